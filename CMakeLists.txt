@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(shoal VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/ShoalLibrary.cmake)
+
+add_subdirectory(proto)
+foreach(folder core io net data model store checkpoint client train predict)
+  add_subdirectory(lib/${folder})
+endforeach()
+foreach(folder master ps worker operator cli)
+  add_subdirectory(${folder})
+endforeach()
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

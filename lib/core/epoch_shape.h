@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "proto/model.pb.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+struct BatchId {
+  int epoch = 0;
+  int64_t task = 0;
+  int index = 0;
+
+  static BatchId From(const pb::BatchId& id) { return {id.epoch(), id.task(), id.index()}; }
+  pb::BatchId ToProto() const;
+  bool operator==(const BatchId&) const = default;
+};
+
+// How every epoch of a job is cut into tasks and batches, and in sync mode into steps.
+//
+// Tasks differ by at most one batch, the longer ones first. Lane l works through tasks l,
+// l + lanes, and so on, one batch a step, so only an epoch's last step can lack some lanes.
+class EpochShape {
+ public:
+  // The cut for `records` training records, of which there is at least one.
+  static EpochShape For(int64_t records, const pb::TrainingSpec& training);
+
+  // `lanes` is 0 in async mode.
+  EpochShape(int64_t batches, int64_t tasks, int lanes);
+  explicit EpochShape(const pb::EpochShape& shape)
+      : EpochShape(shape.batches(), shape.tasks(), shape.lanes()) {}
+  pb::EpochShape ToProto() const;
+
+  int64_t batches() const { return batches_; }
+  int64_t tasks() const { return tasks_; }
+  int lanes() const { return lanes_; }
+  bool sync() const { return lanes_ > 0; }
+
+  int BatchesIn(int64_t task) const;
+  int64_t BatchesBefore(int64_t task) const;
+  bool Contains(const BatchId& batch) const;
+
+  // The model's version once `epochs` epochs are trained.
+  int64_t VersionAfter(int epochs) const;
+
+  // Sync mode only. A batch is computed from the version at which its step begins.
+  int LaneOf(int64_t task) const { return static_cast<int>(task % lanes_); }
+  int LanesAt(int64_t version) const;
+  std::optional<BatchId> BatchAt(int64_t version, int lane) const;
+
+ private:
+  int64_t batches_;
+  int64_t tasks_;
+  int lanes_;
+};
+
+constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace shoal

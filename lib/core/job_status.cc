@@ -1,0 +1,34 @@
+#include "lib/core/job_status.h"
+
+#include "lib/core/text.h"
+
+namespace shoal {
+
+pb::JobStatus BlankStatus(const pb::Job& job) {
+  pb::JobStatus status;
+  status.set_name(job.metadata().name());
+  status.set_epochs(job.spec().training().epochs());
+  status.mutable_records();
+  status.mutable_tasks();
+  status.mutable_gradients();
+  status.mutable_master();
+  status.mutable_workers()->set_desired(job.spec().worker().replicas());
+  status.mutable_ps()->set_desired(job.spec().ps().replicas());
+  return status;
+}
+
+pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std::string& reason,
+                    const std::string& message) {
+  status.set_phase(phase);
+  status.clear_activity();
+  if (!reason.empty()) status.set_reason(reason);
+  status.set_message(Printable(message));
+  status.mutable_tasks()->set_running(0);
+  for (pb::JobStatus::Group* group : {status.mutable_workers(), status.mutable_ps()}) {
+    group->set_replicas(0);
+    group->clear_members();
+  }
+  return status;
+}
+
+}  // namespace shoal

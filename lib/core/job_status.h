@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "proto/spec.pb.h"
+#include "proto/status.pb.h"
+
+namespace shoal {
+
+// The status of a job of which nothing is known yet.
+pb::JobStatus BlankStatus(const pb::Job& job);
+
+// `status`, as that of a job that has ended and has no live processes.
+pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std::string& reason,
+                    const std::string& message);
+
+inline bool HasEnded(const pb::JobStatus& status) {
+  return status.phase() != pb::JobStatus::Pending && status.phase() != pb::JobStatus::Running;
+}
+
+// The activity of a master that is still reading its output, and takes no members yet.
+inline constexpr const char* kStarting = "starting";
+
+}  // namespace shoal

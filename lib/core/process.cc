@@ -1,0 +1,57 @@
+#include "lib/core/process.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <utility>
+
+namespace shoal {
+namespace {
+
+constexpr int kWakeSignal = SIGUSR2;
+
+SignalQueue StopSignals() { return SignalQueue({SIGTERM, SIGINT, kWakeSignal}); }
+
+}  // namespace
+
+SignalQueue::SignalQueue(std::initializer_list<int> signals) {
+  sigemptyset(&signals_);
+  for (const int signal : signals) sigaddset(&signals_, signal);
+  pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
+std::optional<int> SignalQueue::Next(absl::Duration timeout) {
+  const timespec wait = absl::ToTimespec(timeout);
+  const int signal = sigtimedwait(&signals_, nullptr, &wait);
+  return signal < 0 ? std::nullopt : std::optional(signal);
+}
+
+void StopWatcher::HoldSignals() { StopSignals(); }
+
+StopWatcher::StopWatcher(std::function<void()> on_stop) {
+  HoldSignals();
+  thread_ = std::jthread([on_stop = std::move(on_stop)](const std::stop_token& stop) {
+    SignalQueue signals = StopSignals();
+    while (!stop.stop_requested()) {
+      if (signals.Next(absl::Hours(1)).value_or(kWakeSignal) != kWakeSignal) on_stop();
+    }
+  });
+}
+
+StopWatcher::~StopWatcher() {
+  thread_.request_stop();
+  pthread_kill(thread_.native_handle(), kWakeSignal);
+}
+
+int UsableCpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+void KeepLargeAllocations() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+}  // namespace shoal

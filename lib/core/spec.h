@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+// Reads and checks a manifest, after applying `overrides` such as "spec.training.epochs=3". The
+// result has its defaults filled in and its column ranges spelled out, and reads back unchanged.
+absl::StatusOr<pb::Job> ParseJob(const std::string& yaml,
+                                 std::span<const std::string> overrides = {});
+
+// Names the first field in which two specs describe different models, with both its values.
+// Replicas, epochs and the like may differ, since they can change in the life of a model.
+std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::JobSpec& wanted);
+
+// For a new model. ParseJob leaves the field unset, because a resumed model keeps its own number.
+int PartitionsFor(const pb::PsSpec& ps);
+
+inline absl::Duration LeaseOf(const pb::JobSpec& spec) {
+  return absl::Seconds(spec.lease_seconds());
+}
+
+inline bool HasHiddenLayers(const pb::ModelSpec& model) {
+  return model.type() == pb::ModelSpec::wideDeep || model.type() == pb::ModelSpec::deepfm;
+}
+
+inline bool IsSync(const pb::JobSpec& spec) {
+  return spec.training().mode() == pb::TrainingSpec::sync;
+}
+
+}  // namespace shoal

@@ -1,0 +1,213 @@
+#include "lib/core/spec_rules.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+namespace {
+
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr int kMostColumns = 100'000;
+
+// Such as "C" and 26.
+struct NumberedName {
+  std::string stem;
+  int number = 0;
+  int digits = 0;
+};
+
+std::optional<NumberedName> SplitNumber(const std::string& name) {
+  const size_t start = name.find_last_not_of("0123456789") + 1;
+  NumberedName split{.stem = name.substr(0, start),
+                     .digits = static_cast<int>(name.size() - start)};
+  if (!absl::SimpleAtoi(name.substr(start), &split.number)) return std::nullopt;
+  return split;
+}
+
+// Turns C1..C3 into C1, C2, C3, and f08..f10 into f08, f09, f10.
+absl::Status ExpandRanges(const std::string& path, Names& names) {
+  Names expanded;
+  for (const std::string& name : names) {
+    if (name.empty()) return Invalid("%s: a column's name may not be empty", path);
+    const size_t dots = name.find("..");
+    const auto first = SplitNumber(name.substr(0, dots));
+    const auto last = dots == std::string::npos ? std::nullopt : SplitNumber(name.substr(dots + 2));
+    if (!first || !last) {
+      *expanded.Add() = name;
+      continue;
+    }
+    if (first->stem != last->stem || first->number > last->number) {
+      return Invalid("%s: %s is not a range; write one like C1..C26, from low to high", path,
+                     Quoted(name));
+    }
+    if (last->number - first->number >= kMostColumns - expanded.size()) {
+      return Invalid("%s: %s makes more than %s columns", path, Quoted(name),
+                     WithCommas(kMostColumns));
+    }
+    for (int64_t number = first->number; number <= last->number; ++number) {
+      *expanded.Add() = absl::StrFormat("%s%0*d", first->stem, first->digits, number);
+    }
+  }
+  std::set<std::string> seen;
+  for (const std::string& name : expanded) {
+    if (!seen.insert(name).second) return Invalid("%s: %s is listed twice", path, Quoted(name));
+  }
+  names = std::move(expanded);
+  return absl::OkStatus();
+}
+
+absl::Status CompleteColumns(const std::string& path, const Names& declared, Names& used) {
+  SHOAL_RETURN_IF_ERROR(ExpandRanges(path, used));
+  const std::set<std::string> known(declared.begin(), declared.end());
+  for (const std::string& name : used) {
+    if (!known.empty() && !known.contains(name)) {
+      return Invalid("%s: %s is not in spec.data.columns; %s", path, Quoted(name),
+                     Suggestion(name, std::vector(declared.begin(), declared.end())));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CompleteFeatures(pb::DataSpec& data) {
+  std::set<std::tuple<int, int, std::string>> seen;
+  for (int i = 0; i < data.features_size(); ++i) {
+    pb::FeatureSpec& feature = *data.mutable_features(i);
+    const std::string path = absl::StrFormat("spec.data.features[%d]", i);
+    SHOAL_RETURN_IF_ERROR(
+        CompleteColumns(path + ".columns", data.columns(), *feature.mutable_columns()));
+    if (feature.type() == pb::FeatureSpec::numeric) {
+      feature.set_transform(feature.transform());
+    } else if (feature.has_transform()) {
+      return Invalid("%s.transform: only numeric features have one; remove it", path);
+    }
+    for (const std::string& column : feature.columns()) {
+      if (column == data.label().columns(0)) {
+        return Invalid("%s.columns: %s is the label, and cannot be a feature too", path,
+                       Quoted(column));
+      }
+      if (!seen.emplace(feature.type(), feature.transform(), column).second) {
+        return Invalid("%s.columns: %s is already such a feature; keep one", path, Quoted(column));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLocal(const std::string& path, const std::string& location) {
+  if (location.empty()) return Invalid("%s: a path may not be empty", path);
+  if (location.find("://") == std::string::npos) return absl::OkStatus();
+  return Invalid("%s: %s is a URL, and only local paths are supported", path, Quoted(location));
+}
+
+absl::Status CompleteData(pb::DataSpec& data) {
+  for (const auto& entry : data.train())
+    SHOAL_RETURN_IF_ERROR(CheckLocal("spec.data.train", entry));
+  for (const auto& entry : data.eval()) SHOAL_RETURN_IF_ERROR(CheckLocal("spec.data.eval", entry));
+  if (data.has_eval_fraction() && !data.eval().empty()) {
+    return Invalid("spec.data.evalFraction: cannot go with spec.data.eval; keep one of them");
+  }
+  if (data.separator() == "\\t") data.set_separator("\t");
+  if (data.has_separator() &&
+      (data.separator().size() != 1 || data.separator().find_first_of("\"\r\n") == 0 ||
+       !absl::ascii_isascii(data.separator().front()))) {
+    return Invalid(
+        "spec.data.separator: must be one ASCII character, and no quote or line break, "
+        "but is %s",
+        Quoted(data.separator()));
+  }
+  SHOAL_RETURN_IF_ERROR(ExpandRanges("spec.data.columns", *data.mutable_columns()));
+  SHOAL_RETURN_IF_ERROR(CompleteColumns("spec.data.label.columns", data.columns(),
+                                        *data.mutable_label()->mutable_columns()));
+  if (data.label().columns_size() != 1) {
+    return Invalid("spec.data.label.columns: must name one column, but names %d",
+                   data.label().columns_size());
+  }
+  return CompleteFeatures(data);
+}
+
+absl::Status CompleteModel(pb::JobSpec& spec) {
+  pb::ModelSpec& model = *spec.mutable_model();
+  if (HasHiddenLayers(model) && model.hidden().empty()) {
+    model.add_hidden(256);
+    model.add_hidden(128);
+  }
+  if (model.task() != pb::ModelSpec::binary && !spec.data().label().positive().empty()) {
+    return Invalid("spec.data.label.positive: only a binary task has it, but spec.model.task is %s",
+                   pb::ModelSpec::Task_Name(model.task()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CompleteTraining(pb::TrainingSpec& training) {
+  const bool sync = training.mode() == pb::TrainingSpec::sync;
+  if (sync && training.has_max_staleness()) {
+    return Invalid("spec.training.maxStaleness: nothing is stale in sync mode; remove it");
+  }
+  pb::OptimizerSpec& optimizer = *training.mutable_optimizer();
+  const bool adagrad = optimizer.type() == pb::OptimizerSpec::adagrad;
+  if (!adagrad && optimizer.has_initial_accumulator()) {
+    return Invalid("spec.training.optimizer.initialAccumulator: only adagrad has one; remove it");
+  }
+  if (adagrad && !optimizer.has_initial_accumulator()) optimizer.set_initial_accumulator(0.1);
+  if (!optimizer.has_learning_rate()) {
+    // SGD's step grows with the number of records that are summed, and Adagrad's does not.
+    const double summed =
+        training.loss_reduction() == pb::TrainingSpec::mean
+            ? 1.0
+            : 1.0 * training.batch_size() * (sync ? training.batches_per_step() : 1);
+    optimizer.set_learning_rate(adagrad ? 0.05 : 0.05 / summed);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPs(const pb::PsSpec& ps) {
+  if (!ps.has_partitions() || ps.replicas() <= ps.partitions()) return absl::OkStatus();
+  return Invalid("spec.ps.replicas: %d ps cannot share %s; raise spec.ps.partitions", ps.replicas(),
+                 Counted(ps.partitions(), "partition"));
+}
+
+absl::Status CheckHeader(const pb::Job& job) {
+  if (job.api_version() != "shoal.dev/v1") {
+    return Invalid("apiVersion: must be shoal.dev/v1, but is %s", Quoted(job.api_version()));
+  }
+  if (job.kind() != "ShoalJob") {
+    return Invalid("kind: must be ShoalJob, but is %s", Quoted(job.kind()));
+  }
+  // Names of pods and Services are made from it, and must stay DNS labels.
+  constexpr size_t kLongestName = 50;
+  const std::string& name = job.metadata().name();
+  if (name.empty() || name.size() > kLongestName || !absl::ascii_islower(name.front()) ||
+      name.back() == '-' ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) {
+    return Invalid(
+        "metadata.name: %s must be at most %d lower-case letters, digits and hyphens, "
+        "begin with a letter and not end with a hyphen",
+        Quoted(name), kLongestName);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CompleteAndCheck(pb::Job& job) {
+  SHOAL_RETURN_IF_ERROR(CheckHeader(job));
+  pb::JobSpec& spec = *job.mutable_spec();
+  if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
+  SHOAL_RETURN_IF_ERROR(CheckLocal("spec.output", spec.output()));
+  SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
+  SHOAL_RETURN_IF_ERROR(CompleteModel(spec));
+  SHOAL_RETURN_IF_ERROR(CompleteTraining(*spec.mutable_training()));
+  return CheckPs(spec.ps());
+}
+
+}  // namespace shoal

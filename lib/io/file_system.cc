@@ -1,0 +1,29 @@
+#include "lib/io/file_system.h"
+
+#include "lib/core/status.h"
+
+namespace shoal {
+
+absl::StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
+  constexpr int64_t kLargest = 64 << 20;
+  SHOAL_ASSIGN_OR_RETURN(const auto reader, Open(path));
+  if (reader->info().size > kLargest) {
+    return Invalid("%s is larger than %d MiB; is it the right file?", path, kLargest >> 20);
+  }
+  std::string bytes(reader->info().size, '\0');
+  SHOAL_ASSIGN_OR_RETURN(const size_t size, reader->ReadAt(0, bytes));
+  bytes.resize(size);
+  return bytes;
+}
+
+absl::Status FileSystem::Replace(const std::string& path, std::string_view bytes) {
+  SHOAL_ASSIGN_OR_RETURN(const auto writer, Create(path));
+  SHOAL_RETURN_IF_ERROR(writer->Append(bytes));
+  return writer->Publish(IfExists::kReplace);
+}
+
+std::string JoinPath(const std::string& folder, const std::string& name) {
+  return folder.empty() || folder.ends_with('/') ? folder + name : folder + "/" + name;
+}
+
+}  // namespace shoal

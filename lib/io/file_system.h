@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace shoal {
+
+struct FileInfo {
+  int64_t size = 0;
+  int64_t modified_nanos = 0;
+  bool is_folder = false;
+};
+
+class FileReader {
+ public:
+  virtual ~FileReader() = default;
+
+  virtual const FileInfo& info() const = 0;
+
+  // Fills `buffer` from `offset`, unless the file ends first. Returns the bytes read.
+  virtual absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) = 0;
+};
+
+enum class IfExists { kReplace, kFail };
+
+// A file in the making. It appears under its name whole or not at all, and leaves nothing behind
+// if it is destroyed unpublished.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+
+  virtual absl::Status Append(std::string_view bytes) = 0;
+
+  // Once this succeeds, the file survives a power cut. With kFail, at most one of several writers
+  // of a name succeeds, and the others get ALREADY_EXISTS.
+  virtual absl::Status Publish(IfExists if_exists) = 0;
+};
+
+// Where data and outputs live. Thread-safe; readers and writers are not. A missing file is
+// NOT_FOUND, and every error names its path.
+class FileSystem {
+ public:
+  // A file being written is listed as its name, this mark, and something unique.
+  static constexpr std::string_view kUnpublishedMark = ".part-";
+
+  virtual ~FileSystem() = default;
+
+  virtual absl::StatusOr<FileInfo> Stat(const std::string& path) = 0;
+  virtual absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) = 0;
+
+  // Makes the file's folder too, if need be.
+  virtual absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) = 0;
+
+  // The names in a folder, sorted.
+  virtual absl::StatusOr<std::vector<std::string>> List(const std::string& folder) = 0;
+
+  // Succeeds if the file is already gone.
+  virtual absl::Status Remove(const std::string& path) = 0;
+
+  // For small files.
+  absl::StatusOr<std::string> ReadAll(const std::string& path);
+  absl::Status Replace(const std::string& path, std::string_view bytes);
+};
+
+FileSystem& LocalFileSystem();
+
+std::string JoinPath(const std::string& folder, const std::string& name);
+
+}  // namespace shoal

@@ -1,0 +1,155 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "lib/core/random.h"
+#include "lib/core/status.h"
+#include "lib/io/descriptor.h"
+#include "lib/io/file_system.h"
+
+namespace shoal {
+namespace {
+
+FileInfo InfoFrom(const struct stat& facts) {
+  return {.size = facts.st_size,
+          .modified_nanos = facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec,
+          .is_folder = S_ISDIR(facts.st_mode)};
+}
+
+std::string FolderOf(const std::string& path) {
+  const std::string folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+absl::Status SyncFolder(const std::string& folder) {
+  const Descriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!handle.valid() || fsync(handle.get()) != 0) return SystemError("sync " + folder);
+  return absl::OkStatus();
+}
+
+absl::Status MakeFolder(const std::string& folder) {
+  if (access(folder.c_str(), F_OK) == 0) return absl::OkStatus();
+  if (FolderOf(folder) != folder) SHOAL_RETURN_IF_ERROR(MakeFolder(FolderOf(folder)));
+  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return SystemError("create " + folder);
+  return SyncFolder(FolderOf(folder));
+}
+
+class LocalReader final : public FileReader {
+ public:
+  LocalReader(std::string path, Descriptor file, FileInfo info)
+      : path_(std::move(path)), file_(std::move(file)), info_(info) {}
+
+  const FileInfo& info() const override { return info_; }
+
+  absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override {
+    size_t done = 0;
+    while (done < buffer.size()) {
+      const ssize_t got = pread(file_.get(), buffer.data() + done, buffer.size() - done,
+                                offset + static_cast<int64_t>(done));
+      if (got == 0) break;
+      if (got < 0 && errno != EINTR) return SystemError("read " + path_);
+      done += std::max<ssize_t>(got, 0);
+    }
+    return done;
+  }
+
+ private:
+  const std::string path_;
+  const Descriptor file_;
+  const FileInfo info_;
+};
+
+class LocalWriter final : public FileWriter {
+ public:
+  LocalWriter(std::string path, std::string draft, Descriptor file)
+      : path_(std::move(path)), draft_(std::move(draft)), file_(std::move(file)) {}
+  ~LocalWriter() override { unlink(draft_.c_str()); }
+
+  absl::Status Append(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) return SystemError("write " + path_);
+      bytes.remove_prefix(std::max<ssize_t>(written, 0));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Publish(IfExists if_exists) override {
+    // NFS may report a full disk no sooner than here.
+    if (fsync(file_.get()) != 0 || close(file_.Release()) != 0) {
+      return SystemError("write " + path_);
+    }
+    const auto give_name = if_exists == IfExists::kFail ? link : rename;
+    if (give_name(draft_.c_str(), path_.c_str()) != 0) return SystemError("create " + path_);
+    unlink(draft_.c_str());
+    return SyncFolder(FolderOf(path_));
+  }
+
+ private:
+  const std::string path_;
+  const std::string draft_;
+  Descriptor file_;
+};
+
+class Local final : public FileSystem {
+ public:
+  absl::StatusOr<FileInfo> Stat(const std::string& path) override {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) != 0) return SystemError("open " + path);
+    return InfoFrom(facts);
+  }
+
+  absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) override {
+    // O_NONBLOCK, so that a named pipe is refused rather than waited for.
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    struct stat facts {};
+    if (!file.valid() || fstat(file.get(), &facts) != 0) return SystemError("open " + path);
+    if (!S_ISREG(facts.st_mode)) {
+      return Invalid("cannot read %s: it is %s, not a file", path,
+                     S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
+    }
+    return std::make_unique<LocalReader>(path, std::move(file), InfoFrom(facts));
+  }
+
+  absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) override {
+    SHOAL_RETURN_IF_ERROR(MakeFolder(FolderOf(path)));
+    const std::string draft =
+        absl::StrFormat("%s%s%016x", path, std::string(kUnpublishedMark), Unguessable());
+    Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!file.valid()) return SystemError("create " + path);
+    return std::make_unique<LocalWriter>(path, draft, std::move(file));
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder.empty() ? "." : folder, error), end;
+         !error && entry != end; entry.increment(error)) {
+      names.push_back(entry->path().filename());
+    }
+    if (error) {
+      errno = error.value();
+      return SystemError("list " + folder);
+    }
+    std::ranges::sort(names);
+    return names;
+  }
+
+  absl::Status Remove(const std::string& path) override {
+    if (unlink(path.c_str()) != 0 && errno != ENOENT) return SystemError("delete " + path);
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+FileSystem& LocalFileSystem() {
+  static Local local;
+  return local;
+}
+
+}  // namespace shoal

@@ -1,0 +1,23 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+foreach(name checkpoint control data model ps rule spec status)
+  set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} --cpp_out=${generated}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
+    DEPENDS ${name}.proto)
+  list(APPEND sources ${outputs})
+endforeach()
+
+add_library(shoal_proto STATIC ${sources})
+target_include_directories(shoal_proto PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(shoal_proto SYSTEM PUBLIC ${generated})
+target_link_libraries(shoal_proto PUBLIC
+  protobuf::libprotobuf Threads::Threads absl::cleanup absl::flat_hash_map absl::flat_hash_set
+  absl::status absl::statusor absl::str_format absl::strings absl::time)
+target_precompile_headers(shoal_proto PRIVATE
+  <algorithm> <chrono> <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>
+  <absl/container/flat_hash_map.h> <absl/status/statusor.h> <absl/strings/str_format.h>
+  <absl/time/time.h> <google/protobuf/generated_message_reflection.h> <google/protobuf/message.h>)
