@@ -1,0 +1,119 @@
+#include "lib/data/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "lib/core/epoch_shape.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/indexer.h"
+
+namespace shoal {
+namespace {
+
+// Chan's formula.
+void Merge(const pb::Moments& part, pb::Moments& whole) {
+  if (part.count() == 0) return;
+  const auto before = static_cast<double>(whole.count());
+  whole.set_count(whole.count() + part.count());
+  const double share = static_cast<double>(part.count()) / static_cast<double>(whole.count());
+  const double distance = part.mean() - whole.mean();
+  whole.set_mean(whole.mean() + distance * share);
+  whole.set_squared_deviations(whole.squared_deviations() + part.squared_deviations() +
+                               distance * distance * before * share);
+}
+
+int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
+  const auto& sources = task.sources();
+  const auto known = std::ranges::find(sources, file.file().path(),
+                                       [](const auto& source) { return source.file().path(); });
+  if (known != sources.end()) return static_cast<int>(known - sources.begin());
+  pb::TaskData::Source& source = *task.add_sources();
+  *source.mutable_file() = file.file();
+  *source.mutable_dialect() = file.dialect();
+  return task.sources_size() - 1;
+}
+
+}  // namespace
+
+Dataset::Dataset(const pb::DataIndex& index, bool for_evaluation) : first_ordinals_{0} {
+  for (const pb::FileIndex& file : index.files()) {
+    if (file.file().for_evaluation() != for_evaluation || file.records() == 0) continue;
+    files_.push_back(&file);
+    first_ordinals_.push_back(first_ordinals_.back() + file.records());
+  }
+}
+
+void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const {
+  SHOAL_CHECK(0 <= begin && end <= records());
+  while (begin < end) {
+    const auto position =
+        std::ranges::upper_bound(first_ordinals_, begin) - first_ordinals_.begin() - 1;
+    const pb::FileIndex& file = *files_[position];
+    const int64_t first = begin - first_ordinals_[position];
+    const int64_t count = std::min(end - begin, file.records() - first);
+    const auto first_mark = static_cast<int>(first / kRecordsPerMark);
+    const auto end_mark = static_cast<int>(DivideUp(first + count, kRecordsPerMark));
+    const bool to_the_end = end_mark == file.mark_offsets_size();
+
+    pb::Span& span = *task.add_spans();
+    span.set_source(SourceFor(file, task));
+    span.set_begin_offset(file.mark_offsets(first_mark));
+    span.set_begin_line(file.mark_lines(first_mark));
+    span.set_end_offset(to_the_end ? file.file().size() : file.mark_offsets(end_mark));
+    span.set_end_line(to_the_end ? file.lines() : file.mark_lines(end_mark) - 1);
+    span.set_skip(first % kRecordsPerMark);
+    span.set_records(count);
+    span.set_ordinal(begin);
+    begin += count;
+  }
+}
+
+pb::Statistics Dataset::Statistics() const {
+  pb::Moments label;
+  std::vector<pb::Moments> numerics(files_.empty() ? 0 : files_.front()->numerics_size());
+  for (const pb::FileIndex* file : files_) {
+    Merge(file->label(), label);
+    for (int i = 0; i < file->numerics_size(); ++i) Merge(file->numerics(i), numerics[i]);
+  }
+  pb::Statistics statistics;
+  statistics.set_label_mean(label.mean());
+  for (const pb::Moments& moments : numerics) {
+    const double squares = moments.squared_deviations();
+    statistics.add_means(moments.mean());
+    statistics.add_deviations(
+        squares > 0 ? std::sqrt(squares / static_cast<double>(moments.count())) : 1);
+  }
+  return statistics;
+}
+
+absl::Status Dataset::CheckBothClasses(const std::string& field) const {
+  constexpr size_t kMostShown = 8;
+  const double mean = Statistics().label_mean();
+  if (0 < mean && mean < 1) return absl::OkStatus();
+  std::set<std::string> examples;
+  for (const pb::FileIndex* file : files_) {
+    for (const std::string& example : file->label_examples()) {
+      if (examples.size() < kMostShown) examples.insert(Quoted(example));
+    }
+  }
+  return Invalid(
+      "%s: has one class only, since every label means %g (%s has %s); check "
+      "spec.data.label.positive",
+      field, mean, files_.front()->file().path(), absl::StrJoin(examples, ", "));
+}
+
+std::string DescribeLines(const pb::TaskData& task) {
+  std::set<std::tuple<std::string, int64_t, int64_t>> ranges;
+  for (const pb::Span& span : task.spans()) {
+    ranges.emplace(task.sources(span.source()).file().path(), span.begin_line(), span.end_line());
+  }
+  return absl::StrJoin(ranges, ", ", [](std::string* out, const auto& range) {
+    const auto& [path, first, last] = range;
+    absl::StrAppendFormat(out, "%s lines %d-%d", path, first, last);
+  });
+}
+
+}  // namespace shoal

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "proto/data.pb.h"
+
+namespace shoal {
+
+// The training or the evaluation files of an index, seen as one sequence of records.
+class Dataset {
+ public:
+  // `index` must outlive this.
+  Dataset(const pb::DataIndex& index, bool for_evaluation);
+
+  int64_t records() const { return first_ordinals_.back(); }
+
+  // Adds the spans that hold the records [begin, end).
+  void AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const;
+
+  // Merged file by file, in order. A constant column gets the deviation 1.
+  pb::Statistics Statistics() const;
+
+  // For a binary task: an error, showing the labels found, unless both classes occur.
+  absl::Status CheckBothClasses(const std::string& field) const;
+
+ private:
+  std::vector<const pb::FileIndex*> files_;
+  std::vector<int64_t> first_ordinals_;  // By file, and then the total.
+};
+
+// Such as "a.csv lines 1-257, b.csv lines 513-769".
+std::string DescribeLines(const pb::TaskData& task);
+
+}  // namespace shoal

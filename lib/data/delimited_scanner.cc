@@ -1,0 +1,199 @@
+#include "lib/data/delimited_scanner.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "absl/strings/str_replace.h"
+#include "lib/core/status.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace shoal {
+namespace {
+
+constexpr size_t kBlock = 64;
+constexpr int64_t kReadSize = 256 << 10;
+
+// One bit for each byte of a block.
+struct Marks {
+  uint64_t separators = 0;
+  uint64_t stops = 0;  // Line breaks and quotes.
+};
+
+Marks FindMarks(const char* block, char separator) {
+  Marks marks;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kBlock; i += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i));
+    const auto is = [&](char wanted) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)); };
+    marks.separators |= static_cast<uint64_t>(_mm_movemask_epi8(is(separator))) << i;
+    marks.stops |= static_cast<uint64_t>(_mm_movemask_epi8(is('\n') | is('\r') | is('"'))) << i;
+  }
+#else
+  for (size_t i = 0; i < kBlock; ++i) {
+    marks.separators |= uint64_t{block[i] == separator} << i;
+    marks.stops |= uint64_t{block[i] == '\n' || block[i] == '\r' || block[i] == '"'} << i;
+  }
+#endif
+  return marks;
+}
+
+bool IsSpace(char c) { return c == ' ' || c == '\t'; }
+bool IsLineBreak(char c) { return c == '\n' || c == '\r'; }
+
+std::string_view Trimmed(std::string_view text) {
+  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
+  while (!text.empty() && IsSpace(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+int64_t CountLineBreaks(const char* begin, const char* end) {
+  int64_t breaks = 0;
+  for (const char* c = begin; c < end; ++c) {
+    if (*c == '\n' || (*c == '\r' && c[1] != '\n')) ++breaks;
+  }
+  return breaks;
+}
+
+}  // namespace
+
+DelimitedScanner::DelimitedScanner(FileReader& file, std::string path, char separator,
+                                   Position begin, int64_t end_offset)
+    : file_(file),
+      path_(std::move(path)),
+      separator_(separator),
+      end_offset_(end_offset),
+      buffer_(kBlock, '\n'),
+      buffer_offset_(begin.offset),
+      cursor_(buffer_.data()),
+      limit_(buffer_.data()),
+      line_(begin.line) {}
+
+absl::StatusOr<bool> DelimitedScanner::Next() {
+  while (cursor_ < limit_ || !exhausted()) {
+    record_ = next_position();
+    Scan scan = ScanPlain();
+    const bool quoted = scan == Scan::kHasQuote;
+    if (quoted) scan = ScanQuoted();
+    if (scan == Scan::kNeedsMore) {
+      SHOAL_RETURN_IF_ERROR(Refill());
+    } else if (scan != Scan::kRecord) {
+      return Invalid("%s, column %d: %s; a quote inside a quoted field is written twice (\"\")",
+                     Place(), field_count_ + 1,
+                     scan == Scan::kUnclosedQuote ? "a quote is never closed"
+                                                  : "text follows the closing quote");
+    } else if ((quoted && field_count_ == 1) ||
+               !std::ranges::all_of(fields(), &std::string_view::empty)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::string DelimitedScanner::Place() const {
+  return absl::StrFormat("%s, line %d", path_, record_.line);
+}
+
+DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
+  size_t count = 0;
+  const char* field = cursor_;
+  for (const char* block = cursor_;; block += kBlock) {
+    const Marks marks = FindMarks(block, separator_);
+    if (fields_.size() <= count + kBlock) fields_.resize(2 * (count + kBlock));
+    std::string_view* const out = fields_.data();
+    const uint64_t before_stop = (marks.stops - 1) & ~marks.stops;
+    for (uint64_t bits = marks.separators & before_stop; bits != 0; bits &= bits - 1) {
+      const char* end = block + std::countr_zero(bits);
+      out[count++] = {field, end};
+      field = end + 1;
+    }
+    if (marks.stops == 0) continue;
+    const char* stop = block + std::countr_zero(marks.stops);
+    if (*stop == '"') return Scan::kHasQuote;
+    out[count++] = {field, stop};
+    field_count_ = count;
+
+    // One search of the line spares most records a look at both ends of every field.
+    const std::string_view line(cursor_, stop);
+    if (line.find(' ') != std::string_view::npos ||
+        (separator_ != '\t' && line.find('\t') != std::string_view::npos)) {
+      std::transform(out, out + count, out, Trimmed);
+    }
+    return EndRecord(stop, 0);
+  }
+}
+
+DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
+  field_count_ = 0;
+  unescaped_.clear();
+  const auto skip_spaces = [&](const char* c) {
+    while (IsSpace(*c) && *c != separator_) ++c;
+    return c;
+  };
+  for (const char* c = cursor_;; ++c) {
+    c = skip_spaces(c);
+    std::string_view field;
+    if (*c == '"') {
+      const char* close = FindClosingQuote(c + 1);
+      if (close == limit_) return exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
+      field = Unescaped({c + 1, close});
+      c = skip_spaces(close + 1);
+      if (*c != separator_ && !IsLineBreak(*c)) return Scan::kTextAfterQuote;
+    } else {
+      const char* begin = c;
+      while (*c != separator_ && !IsLineBreak(*c)) ++c;
+      field = Trimmed({begin, c});
+    }
+    if (fields_.size() == field_count_) fields_.emplace_back();
+    fields_[field_count_++] = field;
+    if (*c != separator_) return EndRecord(c, CountLineBreaks(cursor_, c));
+  }
+}
+
+const char* DelimitedScanner::FindClosingQuote(const char* text) const {
+  const char* quote = std::find(text, limit_, '"');
+  while (quote != limit_ && quote[1] == '"') quote = std::find(quote + 2, limit_, '"');
+  return quote;
+}
+
+std::string_view DelimitedScanner::Unescaped(std::string_view text) {
+  if (text.find_first_of("\"\r") == std::string_view::npos) return text;
+  // A field is the same whichever line endings the file was saved with.
+  return unescaped_.emplace_back(absl::StrReplaceAll(
+      {text.data(), text.size()}, {{"\"\"", "\""}, {"\r\n", "\n"}, {"\r", "\n"}}));
+}
+
+DelimitedScanner::Scan DelimitedScanner::EndRecord(const char* terminator, int64_t inner_lines) {
+  const char* next = terminator + (terminator[0] == '\r' && terminator[1] == '\n' ? 2 : 1);
+  if (next > limit_ && !exhausted()) return Scan::kNeedsMore;
+  cursor_ = std::min(next, limit_);
+  line_ += inner_lines + 1;
+  return Scan::kRecord;
+}
+
+absl::Status DelimitedScanner::Refill() {
+  const int64_t kept = limit_ - cursor_;
+  if (kept >= kLongestRecord) {
+    return Invalid("%s: the record is longer than %d MiB; is a quote left open?", Place(),
+                   kLongestRecord >> 20);
+  }
+  buffer_offset_ += cursor_ - buffer_.data();
+  std::memmove(buffer_.data(), cursor_, kept);
+  const int64_t wanted = std::min(std::max(kReadSize, kept), end_offset_ - buffer_offset_ - kept);
+  buffer_.resize(std::max(buffer_.size(), kept + wanted + kBlock + 1));
+  SHOAL_ASSIGN_OR_RETURN(const size_t got, file_.ReadAt(buffer_offset_ + kept,
+                                                        std::span(buffer_).subspan(kept, wanted)));
+  if (std::cmp_less(got, wanted)) {
+    return Error(absl::StatusCode::kDataLoss, "%s became shorter while it was being read", path_);
+  }
+  buffer_[kept + wanted] = '\n';
+  cursor_ = buffer_.data();
+  limit_ = cursor_ + kept + wanted;
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "lib/io/file_system.h"
+#include "proto/data.pb.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+// The distance between the records whose positions an index keeps.
+inline constexpr int64_t kRecordsPerMark = 256;
+
+// Reads a file once: checks every record, counts them, marks where to enter the file, and gathers
+// statistics. CANCELLED soon after `wanted` turns false.
+absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
+                                        const pb::JobSpec& spec,
+                                        const std::function<bool()>& wanted);
+
+// A hash of all of a file's bytes.
+absl::StatusOr<uint64_t> Fingerprint(FileReader& file);
+
+// Opens a listed file, unless it has changed size since.
+absl::StatusOr<std::unique_ptr<FileReader>> OpenUnchanged(FileSystem& files,
+                                                          const pb::DataFile& file);
+
+}  // namespace shoal

@@ -1,0 +1,95 @@
+#include "lib/data/task_plan.h"
+
+#include <algorithm>
+
+#include "lib/core/random.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+namespace {
+
+constexpr int64_t kRunsPerTask = 32;
+constexpr int64_t kRecordsPerEvaluationTask = 16384;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSpec& spec,
+                                                                 pb::DataIndex index) {
+  std::unique_ptr<const TaskPlan> plan(new TaskPlan(spec, std::move(index)));
+  const bool has_eval_files = !spec.data().eval().empty();
+  if (plan->train_.records() == 0) return Invalid("spec.data.train: the files hold no records");
+  if (has_eval_files && plan->eval_.records() == 0) {
+    return Invalid("spec.data.eval: the files hold no records");
+  }
+  if (spec.data().has_eval_fraction() && (plan->held_out_ == 0 || plan->train_records() == 0)) {
+    return Invalid("spec.data.evalFraction: %g of %s leaves none to %s",
+                   spec.data().eval_fraction(), Counted(plan->train_.records(), "record"),
+                   plan->held_out_ == 0 ? "evaluate on" : "train on");
+  }
+  if (spec.model().task() == pb::ModelSpec::binary) {
+    SHOAL_RETURN_IF_ERROR(plan->train_.CheckBothClasses("spec.data.train"));
+    if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckBothClasses("spec.data.eval"));
+  }
+  return plan;
+}
+
+TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
+    : training_(spec.training()),
+      shuffle_(spec.data().shuffle()),
+      index_(std::move(index)),
+      train_(index_, /*for_evaluation=*/false),
+      eval_(index_, /*for_evaluation=*/true),
+      holdout_(spec),
+      held_out_(holdout_.HeldBefore(train_.records())) {}
+
+pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
+  const EpochShape cut = shape();
+  const int64_t begin = cut.BatchesBefore(task) * training_.batch_size();
+  const int64_t end =
+      std::min(train_records(), cut.BatchesBefore(task + 1) * training_.batch_size());
+  pb::TaskData data;
+  data.set_records(end - begin);
+  if (held_out_ > 0) data.set_filter(pb::TaskData::NOT_HELD_OUT);
+  if (!shuffle_) {
+    AppendKept(begin, end, data);
+    return data;
+  }
+  data.set_shuffle_seed(SubSeed(training_.seed(), Purpose::kRecordOrder, epoch, task));
+  const uint64_t seed = SubSeed(training_.seed(), Purpose::kRunOrder, epoch);
+  const int64_t run_length = DivideUp(train_records(), cut.tasks() * kRunsPerTask);
+  const int64_t whole_runs = train_records() / run_length;  // What is left over stays last.
+  for (int64_t position = begin; position < end;) {
+    const int64_t slot = position / run_length;
+    const auto run =
+        slot < whole_runs ? static_cast<int64_t>(Permute(slot, whole_runs, seed)) : slot;
+    const int64_t first = run * run_length + position % run_length;
+    const int64_t count = std::min(end, (slot + 1) * run_length) - position;
+    AppendKept(first, first + count, data);
+    position += count;
+  }
+  return data;
+}
+
+void TaskPlan::AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const {
+  train_.AppendSpans(holdout_.AfterKept(begin, train_.records()),
+                     holdout_.AfterKept(end, train_.records()), task);
+}
+
+int64_t TaskPlan::evaluation_tasks() const {
+  return DivideUp((held_out_ > 0 ? train_ : eval_).records(), kRecordsPerEvaluationTask);
+}
+
+pb::TaskData TaskPlan::EvaluationTask(int64_t task) const {
+  const Dataset& source = held_out_ > 0 ? train_ : eval_;
+  const int64_t begin = task * kRecordsPerEvaluationTask;
+  const int64_t end = std::min(source.records(), begin + kRecordsPerEvaluationTask);
+  pb::TaskData data;
+  source.AppendSpans(begin, end, data);
+  if (held_out_ > 0) data.set_filter(pb::TaskData::HELD_OUT);
+  data.set_records(held_out_ > 0 ? holdout_.HeldBefore(end) - holdout_.HeldBefore(begin)
+                                 : end - begin);
+  return data;
+}
+
+}  // namespace shoal
