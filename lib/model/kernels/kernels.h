@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The hot loops, built once for each instruction set.
+//
+// Only plain data crosses this header, and the kernels use no inline function from outside: the
+// linker keeps one copy of such a function, which might then be the one built for AVX-512.
+//
+// A result depends on the values and the instruction set alone, never on addresses, cache sizes or
+// the other rows of a batch. Only `multiply` fuses operations; the rest agree on every set.
+namespace shoal {
+
+// C = A B, where A is m x k, B is k x n, and C is row-major.
+struct Product {
+  struct Operand {
+    const float* values;
+    size_t stride;
+    bool transposed = false;
+  };
+
+  size_t m, n, k;
+  Operand a, b;
+  float* c;
+  size_t c_stride;
+  // Each of these is optional, and they apply in this order.
+  const float* bias = nullptr;  // Added to every row.
+  bool relu = false;
+  const float* gate = nullptr;  // Shaped like C, which becomes 0 wherever this is not positive.
+};
+
+// A batch's look-ups. A row is `dim` embedding values and then a first-order weight.
+struct Lookups {
+  size_t records, features, dim;
+  const uint32_t* positions;  // By record and feature: an index into `rows`.
+  const float* rows;
+  // If not null, by record: the sum of its embeddings. The pairwise term is then computed too.
+  float* sums;
+  // If not null, by record: its embeddings side by side, or the gradient of that.
+  float* concatenated;
+  size_t concatenated_stride;
+};
+
+struct Kernels {
+  // `scratch` has room for ProductScratch(product) floats.
+  void (*multiply)(const Product& product, float* scratch);
+
+  void (*sum_columns)(const float* matrix, size_t rows, size_t columns, float* sums);
+
+  // Sets each record's score to its first-order and pairwise terms.
+  void (*gather)(const Lookups& lookups, float* scores);
+
+  // The reverse: adds to the gradient of each row, record by record.
+  void (*scatter)(const Lookups& lookups, const float* score_gradients, float* row_gradients);
+
+  // Optimizers. Each row is `width` weights and then as many of each slot; `gradients` is packed.
+  void (*sgd)(float* const* rows, size_t count, size_t width, const float* gradients, float rate);
+  void (*adagrad)(float* const* rows, size_t count, size_t width, const float* gradients,
+                  float rate);
+
+  // values[i] = center + radius * (a draw from [-1, 1) that depends on seed and first + i).
+  void (*draw_uniform)(uint64_t seed, uint32_t first, size_t count, float center, float radius,
+                       float* values);
+
+  bool (*all_finite)(const float* values, size_t count);
+};
+
+// B is packed a block of columns at a time, and A a few rows at a time.
+inline constexpr size_t kWidestPanel = 64;
+inline constexpr size_t kPanelRows = 6;
+inline constexpr size_t kPackedBlockFloats = 64 << 10;
+
+static constexpr size_t ProductScratch(const Product& product) {
+  return kPackedBlockFloats + (kWidestPanel + 2 * kPanelRows) * product.k + 2 * kWidestPanel;
+}
+
+namespace baseline {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
+
+}  // namespace shoal

@@ -1,0 +1,95 @@
+#include "lib/model/mlp.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+
+namespace shoal {
+
+Mlp::Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden) : kernels_(kernels) {
+  for (const size_t outputs : hidden) {
+    layers_.push_back({.inputs = inputs, .outputs = outputs, .offset = weight_count_});
+    weight_count_ += (inputs + 1) * outputs;
+    inputs = outputs;
+  }
+  layers_.push_back({.inputs = inputs, .outputs = 1, .offset = weight_count_});
+  weight_count_ += inputs;
+}
+
+void Mlp::Declare(const std::string& name, pb::ModelLayout& layout) const {
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    const Layer& layer = layers_[i];
+    const std::string prefix = layers_.size() == 1 ? name : absl::StrCat(name, "/", i);
+    pb::Variable& matrix = *layout.add_dense();
+    matrix.set_name(prefix + "/weights");
+    matrix.add_shape(static_cast<int64_t>(layer.inputs));
+    matrix.add_shape(static_cast<int64_t>(layer.outputs));
+    if (layers_.size() > 1) {  // Glorot's rule. A lone weighted sum has no symmetry to break.
+      matrix.mutable_initializer()->set_radius(
+          std::sqrt(6.0F / static_cast<float>(layer.inputs + layer.outputs)));
+    }
+    if (i + 1 == layers_.size()) break;
+    pb::Variable& bias = *layout.add_dense();
+    bias.set_name(prefix + "/bias");
+    bias.add_shape(static_cast<int64_t>(layer.outputs));
+  }
+}
+
+void Mlp::AddScores(const float* weights, const float* input, std::span<float> scores) {
+  input_ = input;
+  for (Layer& layer : layers_) {
+    const bool hidden = &layer != &layers_.back();
+    const float* matrix = weights + layer.offset;
+    layer.activations.resize(scores.size() * layer.outputs);
+    Multiply({.m = scores.size(),
+              .n = layer.outputs,
+              .k = layer.inputs,
+              .a = {input, layer.inputs},
+              .b = {matrix, layer.outputs},
+              .c = layer.activations.data(),
+              .c_stride = layer.outputs,
+              .bias = hidden ? matrix + layer.inputs * layer.outputs : nullptr,
+              .relu = hidden});
+    input = layer.activations.data();
+  }
+  std::ranges::transform(scores, layers_.back().activations, scores.begin(), std::plus());
+}
+
+void Mlp::Backward(const float* weights, std::span<const float> score_gradients, float* gradients,
+                   float* input_gradients, size_t input_columns) {
+  const size_t records = score_gradients.size();
+  const float* upstream = score_gradients.data();
+  for (size_t i = layers_.size(); i-- > 0;) {
+    const Layer& layer = layers_[i];
+    float* below = i == 0 ? nullptr : layers_[i - 1].activations.data();
+    Multiply({.m = layer.inputs,
+              .n = layer.outputs,
+              .k = records,
+              .a = {i == 0 ? input_ : below, layer.inputs, /*transposed=*/true},
+              .b = {upstream, layer.outputs},
+              .c = gradients + layer.offset,
+              .c_stride = layer.outputs});
+    if (i + 1 < layers_.size()) {
+      kernels_.sum_columns(upstream, records, layer.outputs,
+                           gradients + layer.offset + layer.inputs * layer.outputs);
+    }
+    Multiply({.m = records,
+              .n = i == 0 ? input_columns : layer.inputs,
+              .k = layer.outputs,
+              .a = {upstream, layer.outputs},
+              .b = {weights + layer.offset, layer.outputs, /*transposed=*/true},
+              .c = i == 0 ? input_gradients : below,
+              .c_stride = layer.inputs,
+              .gate = below});
+    upstream = below;
+  }
+}
+
+void Mlp::Multiply(const Product& product) {
+  scratch_.resize(std::max(scratch_.size(), ProductScratch(product)));
+  kernels_.multiply(product, scratch_.data());
+}
+
+}  // namespace shoal
