@@ -1,0 +1,189 @@
+#include "lib/checkpoint/output.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "lib/core/log.h"
+#include "lib/core/proto_json.h"
+#include "lib/core/status.h"
+
+namespace shoal {
+namespace {
+
+std::string ManifestName(int64_t number) { return absl::StrFormat("manifest-%010d", number); }
+
+std::string WithoutDraftMark(const std::string& name) {
+  return name.substr(0, name.find(FileSystem::kUnpublishedMark));
+}
+
+// 0 for any other file.
+int64_t ManifestNumber(const std::string& name) {
+  absl::string_view digits = name;
+  int64_t number = 0;
+  return absl::ConsumePrefix(&digits, "manifest-") && absl::SimpleAtoi(digits, &number) ? number
+                                                                                        : 0;
+}
+
+// The serial that ends the name of an index or a snapshot.
+std::optional<Serial> SerialIn(const std::string& name) {
+  Serial serial = 0;
+  const bool ours = name.starts_with("index-") || name.starts_with("snapshot-");
+  if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
+  return serial;
+}
+
+// A job that fell back has given up its later checkpoints, so numbers must fall to count.
+bool HoldsEarlierCheckpoint(const pb::Manifest& older, const pb::Manifest& newer) {
+  return older.job_id() == newer.job_id() && older.has_checkpoint() &&
+         older.checkpoint().number() < newer.checkpoint().number();
+}
+
+}  // namespace
+
+absl::StatusOr<Output::Contents> Output::Read() const {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
+  Contents contents;
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    contents.has_snapshots = contents.has_snapshots || name->starts_with("snapshot-");
+    if (ManifestNumber(*name) == 0) continue;
+    contents.highest_number = std::max(contents.highest_number, ManifestNumber(*name));
+    pb::Manifest manifest;
+    const absl::Status read =
+        ReadRecords(*files_, PathOf(*name), FileKind::kManifest, manifest, absl::OkStatus).status();
+    if (absl::IsDataLoss(read)) {
+      // A running master may have retired it since the listing.
+      if (absl::IsNotFound(files_->Stat(PathOf(*name)).status())) {
+        SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> now, ListCheckpoints());
+        if (now != names) return Read();
+      }
+      if (contents.manifests.empty()) contents.damage.push_back(read);
+      continue;
+    }
+    SHOAL_RETURN_IF_ERROR(read);
+    if (contents.manifests.empty() || HoldsEarlierCheckpoint(manifest, contents.manifests.back())) {
+      contents.manifests.push_back(std::move(manifest));
+    }
+  }
+  return contents;
+}
+
+absl::Status Output::Commit(const pb::Manifest& manifest) const {
+  const std::string path = PathOf(ManifestName(manifest.number()));
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         RecordWriter::Create(*files_, path, FileKind::kManifest));
+  SHOAL_RETURN_IF_ERROR(writer.Append(manifest));
+  const absl::Status written = writer.Finish().status();
+
+  // The number may have been free only because a later master has already retired it.
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
+  const bool overtaken = std::ranges::any_of(
+      names, [&](const std::string& name) { return ManifestNumber(name) > manifest.number(); });
+  if (overtaken || absl::IsAlreadyExists(written)) {
+    if (written.ok()) files_->Remove(path).IgnoreError();
+    return Error(absl::StatusCode::kAborted, "another master has taken over %s", folder_);
+  }
+  SHOAL_RETURN_IF_ERROR(written);
+  if (const absl::Status swept = Sweep(manifest); !swept.ok()) {
+    LogWarning("old checkpoints stay for now: %s", swept.message());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Output::Sweep(const pb::Manifest& newest) const {
+  SHOAL_ASSIGN_OR_RETURN(Contents contents, Read());
+  std::vector<pb::Manifest>& kept = contents.manifests;
+  if (kept.empty() || kept.front().number() != newest.number()) return absl::OkStatus();
+  kept.resize(std::min<size_t>(kept.size(), newest.job().spec().checkpoint().keep()));
+  std::set<std::string> needed;
+  for (const pb::Manifest& manifest : kept) {
+    needed.insert({ManifestName(manifest.number()), manifest.index().name()});
+    for (const pb::Snapshot& snapshot : manifest.checkpoint().snapshots()) {
+      for (const pb::StoredFile& file : snapshot.files()) needed.insert(file.name());
+    }
+  }
+  // A file that no manifest names yet may still be named, unless its moment has passed. Manifests
+  // sort before snapshots, so a manifest is gone before its files are.
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
+  for (const std::string& name : names) {
+    const int64_t number = ManifestNumber(WithoutDraftMark(name));
+    const std::optional<Serial> serial = SerialIn(WithoutDraftMark(name));
+    const bool past = serial ? IncarnationOf(*serial) < newest.incarnation() ||
+                                   *serial <= newest.checkpoint().attempt()
+                             : 0 < number && number <= newest.number();
+    if (past && !needed.contains(name)) SHOAL_RETURN_IF_ERROR(files_->Remove(PathOf(name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<pb::StoredFile> Output::WriteIndex(const pb::DataIndex& index, Serial serial) const {
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordWriter writer,
+      RecordWriter::Create(*files_, PathOf(absl::StrFormat("index-%x", serial)), FileKind::kIndex));
+  for (const pb::FileIndex& file : index.files()) SHOAL_RETURN_IF_ERROR(writer.Append(file));
+  return writer.Finish();
+}
+
+absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) const {
+  pb::DataIndex index;
+  pb::FileIndex file;
+  SHOAL_RETURN_IF_ERROR(ReadStored(stored, FileKind::kIndex, file, [&] {
+    index.add_files()->Swap(&file);
+    return absl::OkStatus();
+  }));
+  return index;
+}
+
+std::string Output::SnapshotName(int partition, Serial ownership, Serial attempt) {
+  return absl::StrFormat("snapshot-%05d-%x-%x", partition, ownership, attempt);
+}
+
+absl::StatusOr<RecordWriter> Output::CreateSnapshot(const std::string& name) const {
+  return RecordWriter::Create(*files_, PathOf(name), FileKind::kSnapshot);
+}
+
+absl::Status Output::ReadSnapshot(
+    const pb::Snapshot& snapshot,
+    const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const {
+  pb::SnapshotRecord record;
+  for (const pb::StoredFile& file : snapshot.files()) {
+    SHOAL_RETURN_IF_ERROR(
+        ReadStored(file, FileKind::kSnapshot, record, [&] { return take(record); }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Output::WriteStatus(const pb::JobStatus& status) const {
+  return files_->Replace(JoinPath(folder_, "status.json"), ToJsonText(status, 2) + "\n");
+}
+
+absl::StatusOr<pb::JobStatus> Output::ReadStatus() const {
+  const std::string path = JoinPath(folder_, "status.json");
+  SHOAL_ASSIGN_OR_RETURN(const std::string text, files_->ReadAll(path));
+  pb::JobStatus status;
+  SHOAL_RETURN_IF_ERROR(Within(path, FromOwnJsonText(text, status)));
+  return status;
+}
+
+std::string Output::PathOf(const std::string& name) const {
+  return JoinPath(JoinPath(folder_, "checkpoints"), name);
+}
+
+absl::StatusOr<std::vector<std::string>> Output::ListCheckpoints() const {
+  absl::StatusOr<std::vector<std::string>> names = files_->List(JoinPath(folder_, "checkpoints"));
+  if (absl::IsNotFound(names.status())) return std::vector<std::string>();
+  return names;
+}
+
+absl::Status Output::ReadStored(const pb::StoredFile& stored, FileKind kind,
+                                google::protobuf::MessageLite& record,
+                                const std::function<absl::Status()>& on_record) const {
+  const std::string path = PathOf(stored.name());
+  SHOAL_ASSIGN_OR_RETURN(const uint64_t checksum,
+                         ReadRecords(*files_, path, kind, record, on_record));
+  if (checksum == stored.checksum()) return absl::OkStatus();
+  return Error(absl::StatusCode::kDataLoss, "%s is not the file that its manifest names", path);
+}
+
+}  // namespace shoal

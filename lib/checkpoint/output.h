@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/record_file.h"
+#include "lib/core/ids.h"
+#include "lib/io/file_system.h"
+#include "proto/checkpoint.pb.h"
+
+namespace shoal {
+
+// A job's output folder. It keeps no state of its own, so copies and threads may share it.
+//
+//   status.json
+//   checkpoints/manifest-NUMBER                        the highest intact one counts
+//   checkpoints/index-SERIAL
+//   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a manifest names it
+//
+// Files under checkpoints/ never change once they have their names.
+class Output {
+ public:
+  struct Contents {
+    // One for each checkpoint that still counts, newest first. The first may have no checkpoint.
+    std::vector<pb::Manifest> manifests;
+    int64_t highest_number = 0;
+    // Of the manifests that are newer than all of those.
+    std::vector<absl::Status> damage;
+    bool has_snapshots = false;
+  };
+
+  Output(FileSystem& files, std::string folder) : files_(&files), folder_(std::move(folder)) {}
+
+  const std::string& folder() const { return folder_; }
+  FileSystem& files() const { return *files_; }
+
+  // An output that does not exist is empty. UNIMPLEMENTED if a later release wrote it.
+  absl::StatusOr<Contents> Read() const;
+
+  // Makes `manifest` the state of the job, and deletes what is then no longer needed. ABORTED if
+  // its number or a higher one is taken, which means that another master has taken over.
+  absl::Status Commit(const pb::Manifest& manifest) const;
+
+  absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
+  absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
+
+  static std::string SnapshotName(int partition, Serial ownership, Serial attempt);
+  absl::StatusOr<RecordWriter> CreateSnapshot(const std::string& name) const;
+
+  // The records of the base, and then of each increment. DATA_LOSS if a file is missing or damaged.
+  absl::Status ReadSnapshot(
+      const pb::Snapshot& snapshot,
+      const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const;
+
+  absl::Status WriteStatus(const pb::JobStatus& status) const;
+  absl::StatusOr<pb::JobStatus> ReadStatus() const;
+
+ private:
+  std::string PathOf(const std::string& name) const;
+  absl::StatusOr<std::vector<std::string>> ListCheckpoints() const;
+  absl::Status ReadStored(const pb::StoredFile& stored, FileKind kind,
+                          google::protobuf::MessageLite& record,
+                          const std::function<absl::Status()>& on_record) const;
+  absl::Status Sweep(const pb::Manifest& newest) const;
+
+  FileSystem* files_;
+  std::string folder_;
+};
+
+// Whether a manifest's checkpoint is the final model.
+inline bool IsFinished(const pb::Manifest& manifest) {
+  return manifest.epochs_done() >= manifest.job().spec().training().epochs();
+}
+
+}  // namespace shoal

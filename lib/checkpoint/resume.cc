@@ -1,0 +1,220 @@
+#include "lib/checkpoint/resume.h"
+
+#include <algorithm>
+#include <set>
+
+#include "lib/core/epoch_shape.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/file_list.h"
+#include "lib/data/indexer.h"
+
+namespace shoal {
+namespace {
+
+using Difference = std::optional<std::string>;
+
+absl::Status NoneLeft(const Output& output, const std::string& damage) {
+  return Error(absl::StatusCode::kDataLoss,
+               "%s, and no earlier checkpoint is intact; restore %s from a backup, or choose "
+               "another output to start afresh",
+               damage, output.folder());
+}
+
+absl::StatusOr<Difference> ContentDifference(FileSystem& files, const pb::DataFile& stored) {
+  const absl::StatusOr<std::unique_ptr<FileReader>> file = files.Open(stored.path());
+  if (absl::IsNotFound(file.status())) return stored.path() + " is gone";
+  SHOAL_RETURN_IF_ERROR(file.status());
+  const FileInfo& info = (*file)->info();
+  if (info.size != stored.size()) {
+    return absl::StrFormat("%s had %s and now has %s", stored.path(),
+                           Counted(stored.size(), "byte"), WithCommas(info.size));
+  }
+  if (info.modified_nanos == stored.modified_nanos()) return std::nullopt;
+  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, Fingerprint(**file));
+  if (fingerprint == stored.fingerprint()) return std::nullopt;
+  return stored.path() + " has other contents now";
+}
+
+absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::Manifest& stored,
+                                          Occasion occasion) {
+  std::set<std::string> known;
+  for (const pb::DataFile& file : stored.files()) {
+    SHOAL_ASSIGN_OR_RETURN(Difference difference, ContentDifference(files, file));
+    if (difference) return difference;
+    known.insert(file.path());
+  }
+  if (occasion == Occasion::kMasterRestart) return std::nullopt;
+  SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, stored.job().spec().data()));
+  for (const pb::DataFile& file : listed) {
+    if (!known.contains(file.path())) return file.path() + " is new";
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::Manifest& stored,
+                                         const pb::JobSpec& wanted, Occasion occasion) {
+  if (Difference difference = ModelDifference(stored.job().spec(), wanted)) return difference;
+  for (const pb::Snapshot& snapshot : stored.checkpoint().snapshots()) {
+    const EpochShape shape(stored.blueprint().shape());
+    if (snapshot.version() > shape.VersionAfter(wanted.training().epochs())) {
+      return absl::StrFormat("spec.training.epochs is %d, but it has trained into epoch %d",
+                             wanted.training().epochs(),
+                             DivideUp(snapshot.version(), shape.VersionAfter(1)));
+    }
+  }
+  return DataDifference(files, stored, occasion);
+}
+
+absl::Status Verify(const Output& output, const pb::Checkpoint& checkpoint) {
+  for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
+    SHOAL_RETURN_IF_ERROR(
+        output.ReadSnapshot(snapshot, [](const auto&) { return absl::OkStatus(); }));
+  }
+  return absl::OkStatus();
+}
+
+std::string FellBack(const std::string& damage, const pb::Manifest& to) {
+  return absl::StrFormat("%s; falling back to checkpoint %d, at version %d", damage,
+                         to.checkpoint().number(), to.checkpoint().version());
+}
+
+// Damage that shows without reading snapshots: in the manifests, or as a manifest that is gone.
+Difference NewestIsLost(const Output& output, const Output::Contents& contents) {
+  if (!contents.damage.empty()) return MessageOf(contents.damage.front());
+  if (contents.manifests.empty()) {
+    if (!contents.has_snapshots) return std::nullopt;
+    return output.folder() + " has snapshots, but their manifests are missing";
+  }
+  const int64_t last = output.ReadStatus().value_or(pb::JobStatus()).checkpoint().number();
+  if (last <= contents.manifests.front().checkpoint().number()) return std::nullopt;
+  return absl::StrFormat("the manifest of checkpoint %d is missing from %s", last, output.folder());
+}
+
+// Goes on from `stored` if it is the same job.
+absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb::Job job,
+                           Occasion occasion, ResumePoint& point) {
+  pb::PsSpec& ps = *job.mutable_spec()->mutable_ps();
+  if (!ps.has_partitions()) ps.set_partitions(stored.job().spec().ps().partitions());
+  SHOAL_ASSIGN_OR_RETURN(const Difference difference,
+                         JobDifference(output.files(), stored, job.spec(), occasion));
+  if (difference && stored.has_checkpoint()) {
+    return Error(absl::StatusCode::kAlreadyExists,
+                 "%s holds another job: %s. Undo that to resume it, or choose another output",
+                 output.folder(), *difference);
+  }
+  if (difference) return false;
+  point.manifest = stored;
+  *point.manifest.mutable_job() = std::move(job);
+  return true;
+}
+
+absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::Manifest& manifest) {
+  *manifest.mutable_job() = job;
+  manifest.mutable_job()->mutable_spec()->mutable_ps()->set_partitions(
+      PartitionsFor(job.spec().ps()));
+  SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, job.spec().data()));
+  manifest.mutable_files()->Add(listed.begin(), listed.end());
+  return absl::OkStatus();
+}
+
+// The ps find damage as they restore, but a finished job restores nothing.
+absl::Status EnsureFinalModelIsIntact(const Output& output, Inheritance& inheritance) {
+  if (!IsFinished(inheritance.manifest)) return absl::OkStatus();
+  absl::Status verified = Verify(output, inheritance.manifest.checkpoint());
+  if (!absl::IsDataLoss(verified)) return verified;
+  SHOAL_ASSIGN_OR_RETURN(inheritance.manifest,
+                         FallBack(output, inheritance.manifest, MessageOf(verified)));
+  inheritance.warnings.push_back(FellBack(MessageOf(verified), inheritance.manifest));
+  return absl::OkStatus();
+}
+
+absl::Status LoadIndex(const Output& output, Inheritance& inheritance) {
+  if (!inheritance.manifest.has_index()) return absl::OkStatus();
+  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(inheritance.manifest.index());
+  if (absl::IsDataLoss(index.status())) {
+    inheritance.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");
+    inheritance.manifest.clear_index();
+    return absl::OkStatus();
+  }
+  SHOAL_ASSIGN_OR_RETURN(inheritance.index, std::move(index));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
+                                            Occasion occasion) {
+  SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+  ResumePoint point;
+  if (const Difference lost = NewestIsLost(output, contents)) {
+    if (contents.manifests.empty() || !contents.manifests.front().has_checkpoint()) {
+      return NoneLeft(output, *lost);
+    }
+    point.warnings.push_back(FellBack(*lost, contents.manifests.front()));
+  }
+  bool adopted = false;
+  if (!contents.manifests.empty()) {
+    SHOAL_ASSIGN_OR_RETURN(adopted,
+                           Adopt(output, contents.manifests.front(), job, occasion, point));
+  }
+  if (!adopted) SHOAL_RETURN_IF_ERROR(StartAfresh(output.files(), job, point.manifest));
+  point.manifest.set_number(contents.highest_number + 1);
+  return point;
+}
+
+absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
+                                     uint64_t job_id, const std::string& isa) {
+  constexpr int kMostRaces = 10;
+  absl::Status committed;
+  for (int race = 0; race < kMostRaces; ++race) {
+    Inheritance inheritance;
+    SHOAL_ASSIGN_OR_RETURN(static_cast<ResumePoint&>(inheritance),
+                           FindResumePoint(output, job, occasion));
+    pb::Manifest& manifest = inheritance.manifest;
+    inheritance.may_have_ps = occasion == Occasion::kMasterRestart;
+    if (manifest.job_id() == 0) {
+      manifest.set_job_id(job_id);
+      if (IsSync(job.spec())) manifest.set_isa(isa);
+    }
+    manifest.set_incarnation(manifest.number());
+    SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, inheritance));
+    SHOAL_RETURN_IF_ERROR(LoadIndex(output, inheritance));
+    committed = output.Commit(manifest);
+    if (committed.ok()) return inheritance;
+    if (!absl::IsAborted(committed)) break;
+  }
+  return committed;
+}
+
+absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current,
+                                      const std::string& damage) {
+  SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+  for (const pb::Manifest& earlier : contents.manifests) {
+    if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
+      continue;
+    // Giving up a checkpoint deletes it, so make sure first that there is something to gain.
+    const absl::Status verified = Verify(output, earlier.checkpoint());
+    if (absl::IsDataLoss(verified)) continue;
+    SHOAL_RETURN_IF_ERROR(verified);
+    *current.mutable_checkpoint() = earlier.checkpoint();
+    current.set_epochs_done(earlier.epochs_done());
+    *current.mutable_evaluations() = earlier.evaluations();
+    return current;
+  }
+  return NoneLeft(output, damage);
+}
+
+std::string ReasonFor(const absl::Status& error) {
+  switch (error.code()) {
+    case absl::StatusCode::kAlreadyExists: return "OutputConflict";
+    case absl::StatusCode::kDataLoss: return "CheckpointDamaged";
+    case absl::StatusCode::kUnimplemented: return "FormatTooNew";
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kInvalidArgument: return "BadData";
+    default: return "StorageError";
+  }
+}
+
+}  // namespace shoal

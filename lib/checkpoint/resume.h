@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/output.h"
+#include "proto/checkpoint.pb.h"
+
+// Where a job goes on from, given what its output holds.
+namespace shoal {
+
+// A glob is expanded again when a job is started, but not when only its master is replaced.
+enum class Occasion { kStart, kMasterRestart };
+
+struct ResumePoint {
+  // With the next free number, and `job` as its job. Its job id is 0 if the job starts afresh.
+  pb::Manifest manifest;
+  std::vector<std::string> warnings;
+};
+
+// Reads only. An output holds a job once it has a checkpoint; until then any job may replace it.
+//   ALREADY_EXISTS  it holds another job, or the data has changed. The message names the
+//   difference. DATA_LOSS       it has had checkpoints, and none is intact.
+absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
+                                            Occasion occasion);
+
+struct Inheritance : ResumePoint {
+  std::optional<pb::DataIndex> index;
+  bool may_have_ps = false;  // An earlier master's ps may still be running.
+};
+
+// Makes the caller the job's master, by committing a manifest, which fences every earlier master.
+// The last two arguments are used only if the job starts afresh.
+absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
+                                     uint64_t job_id, const std::string& isa);
+
+// `current` with the progress of the checkpoint before its own, which has turned out damaged.
+// DATA_LOSS if there is none.
+absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current,
+                                      const std::string& damage);
+
+// The `reason` of a job that one of these errors fails.
+std::string ReasonFor(const absl::Status& error);
+
+}  // namespace shoal

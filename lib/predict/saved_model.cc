@@ -1,0 +1,100 @@
+#include "lib/predict/saved_model.h"
+
+#include "absl/strings/str_join.h"
+#include "lib/core/log.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/model/isa.h"
+
+namespace shoal {
+namespace {
+
+std::string NumberOf(const pb::Manifest& manifest) {
+  return std::to_string(manifest.checkpoint().number());
+}
+
+// The manifests that may answer to `checkpoint`, best first. Only "latest" has a second choice.
+absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
+                                                     const std::string& checkpoint) {
+  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
+  std::vector<pb::Manifest>& all = contents.manifests;
+  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  const bool has_final = !all.empty() && IsFinished(all.front());
+  if (!contents.damage.empty() && (all.empty() || (checkpoint.empty() && !has_final))) {
+    return contents.damage.front();
+  }
+  for (const absl::Status& damage : contents.damage) LogWarning("%s", damage.message());
+  if (all.empty()) {
+    return Error(absl::StatusCode::kNotFound, "%s holds no model; %s", output.folder(),
+                 contents.highest_number > 0 ? "its job has not saved a checkpoint"
+                                             : "give the folder that is a job's output");
+  }
+  if (checkpoint == "latest") return all;
+  if (checkpoint.empty()) {
+    if (has_final) return std::vector{all.front()};
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "%s has no final model, because its job has not finished; resume the job, or add "
+                 "--checkpoint latest",
+                 output.folder());
+  }
+  std::vector<std::string> kept;
+  for (const pb::Manifest& manifest : all) {
+    if (NumberOf(manifest) == checkpoint) return std::vector{manifest};
+    kept.push_back(NumberOf(manifest));
+  }
+  return Error(absl::StatusCode::kNotFound, "%s has no checkpoint %s; it keeps %s", output.folder(),
+               Quoted(checkpoint), absl::StrJoin(kept, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::string& checkpoint) {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::Manifest> candidates,
+                         Candidates(output, checkpoint));
+  absl::Status loaded;
+  for (const pb::Manifest& manifest : candidates) {
+    if (!loaded.ok())
+      LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(manifest));
+    // A sync job's own instruction set gives its very bits, but any set gives its predictions.
+    absl::StatusOr<Isa> isa = ChooseIsa(manifest.isa());
+    if (!isa.ok()) isa = ChooseIsa();
+    SHOAL_RETURN_IF_ERROR(isa.status());
+    SavedModel model(manifest, *isa->kernels);
+    loaded = model.LoadPartitions(output);
+    if (loaded.ok()) return model;
+    if (!absl::IsDataLoss(loaded)) break;
+  }
+  // A running job may have retired the checkpoint while it was being read.
+  if (checkpoint == "latest" && absl::IsDataLoss(loaded)) {
+    SHOAL_ASSIGN_OR_RETURN(const auto now, Candidates(output, checkpoint));
+    if (NumberOf(now.front()) != NumberOf(candidates.front())) return Load(output, checkpoint);
+  }
+  return loaded;
+}
+
+SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
+    : manifest_(std::move(manifest)),
+      config_(std::make_shared<StoreConfig>(spec(), manifest_.blueprint(), kernels)),
+      dense_(config_->dense().size()) {}
+
+absl::Status SavedModel::LoadPartitions(const Output& output) {
+  for (int id = 0; id < config_->partitions(); ++id) {
+    Partition& partition = partitions_.emplace_back(config_, id);
+    SHOAL_RETURN_IF_ERROR(
+        output.ReadSnapshot(manifest_.checkpoint().snapshots(id),
+                            [&](const auto& record) { return partition.Load(record); }));
+    config_->dense().CopyIn(id, partition.dense_weights().data(), dense_);
+  }
+  return absl::OkStatus();
+}
+
+void SavedModel::Read(int table, const KeySet& keys, std::vector<float>& rows) const {
+  const size_t width = config_->width(table);
+  rows.resize(keys.keys().size() * width);
+  for (int id = 0; id < config_->partitions(); ++id) {
+    partitions_[id].Read(table, keys.keys().subspan(keys.begin(id), keys.count(id)),
+                         Partition::Missing::kZeros, rows.data() + keys.begin(id) * width);
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/output.h"
+#include "lib/data/key_set.h"
+#include "lib/store/partition.h"
+
+namespace shoal {
+
+// A job's final model or one of its checkpoints, whole and in memory. For one thread.
+class SavedModel {
+ public:
+  // `checkpoint` is "" for the final model, "latest", or a checkpoint's number.
+  static absl::StatusOr<SavedModel> Load(const Output& output, const std::string& checkpoint);
+
+  const pb::Manifest& manifest() const { return manifest_; }
+  const pb::JobSpec& spec() const { return manifest_.job().spec(); }
+  const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
+  const StoreConfig& config() const { return *config_; }
+  std::span<const Partition> partitions() const { return partitions_; }
+  const std::vector<float>& dense() const { return dense_; }
+
+  // A row for each key. One that was never trained is zeros.
+  void Read(int table, const KeySet& keys, std::vector<float>& rows) const;
+
+ private:
+  SavedModel(pb::Manifest manifest, const Kernels& kernels);
+  absl::Status LoadPartitions(const Output& output);
+
+  pb::Manifest manifest_;
+  std::shared_ptr<const StoreConfig> config_;
+  std::vector<Partition> partitions_;
+  std::vector<float> dense_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "lib/store/ledger.h"
+#include "lib/store/store_config.h"
+#include "lib/store/table.h"
+#include "proto/checkpoint.pb.h"
+#include "proto/ps.pb.h"
+
+namespace shoal {
+
+// A view of one batch's gradient for one partition. Its shapes are trusted.
+struct Gradient {
+  struct Rows {
+    std::span<const Key> keys;  // Distinct.
+    std::span<const float> values;
+  };
+
+  BatchId batch;
+  int trained = 0;
+  int skipped = 0;
+  std::vector<Rows> tables;
+  std::span<const float> dense;
+};
+
+// One piece of a model: rows, dense blocks, optimizer slots, version and ledger, which only ever
+// change, move or are saved together. Not thread-safe, even to read.
+class Partition {
+ public:
+  struct Answer {
+    pb::Pushed::Outcome outcome;
+    int next;  // The index needed next from the batch's task.
+  };
+
+  // The initial state.
+  Partition(std::shared_ptr<const StoreConfig> config, int id);
+
+  int64_t version() const { return version_; }
+  const Ledger& ledger() const { return ledger_; }
+  const Table& table(int index) const { return tables_[index]; }
+  std::span<const float> dense_weights() const { return {dense_.data(), dense_size_}; }
+  size_t Rows() const;
+  size_t MemoryBytes() const;
+
+  // Writes each key's weights to `out`. It creates no row.
+  enum class Missing { kFirstValue, kZeros };
+  void Read(int table, std::span<const Key> keys, Missing missing, float* out) const;
+
+  // Async mode: applies the gradient if its batch is next and it is fresh enough.
+  Answer Offer(const Gradient& gradient, int64_t pulled_version, int64_t max_staleness);
+
+  // Sync mode: keeps the gradient for the coming step. Only CommitStep() applies it.
+  Answer Stage(const Gradient& gradient, int64_t pulled_version);
+  bool StepIsStaged() const;
+  void CommitStep();
+
+  // Begins a snapshot of the present state, which NextPinned() yields whatever is written later.
+  // An increment holds the rows that changed since the last pin or load.
+  enum class SnapshotKind { kBase, kIncrement, kMove };
+  void Pin(SnapshotKind kind);
+  void Unpin();
+  bool NextPinned(pb::SnapshotRecord& record);
+
+  // Takes in a snapshot's records in order, and then those of its increments. DATA_LOSS if one
+  // does not fit this partition.
+  absl::Status Load(const pb::SnapshotRecord& record);
+  void FinishLoading();
+
+ private:
+  void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense);
+  absl::Status LoadHead(const pb::SnapshotRecord::Head& head);
+  absl::Status LoadChunk(const pb::SnapshotRecord::Chunk& chunk);
+
+  std::shared_ptr<const StoreConfig> config_;
+  int id_;
+  size_t dense_size_;
+
+  int64_t version_ = 0;
+  Ledger ledger_;
+  std::vector<Table> tables_;
+  std::vector<float> dense_;
+  std::map<int, pb::StagedLane> staged_;  // By lane.
+
+  std::optional<pb::SnapshotRecord::Head> pinned_head_;
+
+  mutable std::vector<Table::Row> found_;  // Scratch.
+  std::vector<float*> targets_;
+};
+
+}  // namespace shoal
