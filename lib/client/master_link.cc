@@ -1,0 +1,105 @@
+#include "lib/client/master_link.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "lib/core/clock.h"
+#include "lib/core/log.h"
+#include "lib/core/random.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+
+namespace shoal {
+namespace {
+
+// A member gives up on a silent master a little before the master would give up on the member. So
+// a ps that is cut off has stopped serving by the time that its partitions go to another.
+constexpr double kSilenceInLeases = 0.7;
+
+constexpr absl::Duration kFirstRetry = absl::Milliseconds(10);
+constexpr absl::Duration kLongestRetry = absl::Milliseconds(200);
+
+pb::Identity NewIdentity(const std::string& name) {
+  pb::Identity identity;
+  identity.set_name(name);
+  identity.set_instance(Unguessable() | 1);
+  identity.set_pid(getpid());
+  return identity;
+}
+
+}  // namespace
+
+MasterLink::MasterLink(const MemberOptions& options, absl::Duration report_interval)
+    : master_(options.master),
+      report_interval_(report_interval),
+      client_(RpcClient::Create(kAttendMethod, options.token)),
+      attendance_(NewIdentity(options.name)),
+      last_heard_(Now()) {}
+
+void MasterLink::ReportSoon() { client_->Wake(); }
+
+absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
+  absl::Duration retry = kFirstRetry;
+  while (Now() - stranded_since_ < patience) {
+    if (Now() >= next_report_) SendReport(member);
+    const absl::Time too_quiet = last_heard_ + kSilenceInLeases * lease_;
+    const RpcClient::Event event = client_->Next(std::min(next_report_, too_quiet));
+    switch (event.kind) {
+      case RpcClient::Event::Kind::kMessage: {
+        SHOAL_ASSIGN_OR_RETURN(const bool stays, TakeOrders(member));
+        if (!stays) return absl::OkStatus();
+        retry = kFirstRetry;
+        break;
+      }
+      case RpcClient::Event::Kind::kEnded:
+        if (absl::IsUnauthenticated(event.status))
+          return Within("the master refused", event.status);
+        LoseTouch(member);
+        next_report_ = Now() + std::exchange(retry, std::min(2 * retry, kLongestRetry));
+        break;
+      case RpcClient::Event::Kind::kWoken: next_report_ = absl::InfinitePast(); break;
+      case RpcClient::Event::Kind::kTimeout:
+        if (Now() >= too_quiet) LoseTouch(member);
+        break;
+    }
+  }
+  LogWarning("leaving without word from the master");
+  return absl::OkStatus();
+}
+
+void MasterLink::SendReport(Member& member) {
+  pb::Report report = attendance_.NextReport();
+  member.Describe(report);
+  client_->Send(master_, report, orders_);
+  next_report_ = Now() + std::min(report_interval_, lease_ / 4);
+  if (report.leaving() && !in_touch_) stranded_since_ = std::min(stranded_since_, Now());
+}
+
+absl::StatusOr<bool> MasterLink::TakeOrders(Member& member) {
+  switch (attendance_.Receive(orders_)) {
+    case Attendance::Verdict::kIgnore: return true;
+    case Attendance::Verdict::kForeign: LogInfo("another job has replaced this one"); return false;
+    case Attendance::Verdict::kObey: break;
+  }
+  if (orders_.dismissed()) return false;
+  if (orders_.has_setup()) {
+    lease_ = LeaseOf(orders_.setup().spec());
+    SHOAL_RETURN_IF_ERROR(member.Configure(orders_.job_id(), orders_.setup()));
+    next_report_ = absl::InfinitePast();
+  }
+  last_heard_ = Now();
+  in_touch_ = true;
+  stranded_since_ = absl::InfiniteFuture();
+  member.Obey(orders_);
+  return true;
+}
+
+void MasterLink::LoseTouch(Member& member) {
+  client_->Drop(master_);
+  last_heard_ = Now();
+  in_touch_ = false;
+  member.OnOutOfTouch();
+}
+
+}  // namespace shoal

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "lib/client/attendance.h"
+#include "lib/net/rpc.h"
+#include "proto/control.pb.h"
+
+namespace shoal {
+
+// How a worker or a ps finds its job.
+struct MemberOptions {
+  std::string name;
+  std::string master;  // HOST:PORT
+  std::string token;
+};
+
+// Keeps a worker or a ps in touch with the master, and with the masters that replace it.
+class MasterLink {
+ public:
+  // Called on the thread that runs the link.
+  class Member {
+   public:
+    virtual ~Member() = default;
+    // An error ends the link: this process cannot take part.
+    virtual absl::Status Configure(uint64_t job_id, const pb::Setup& setup) = 0;
+    virtual void Obey(const pb::Orders& orders) = 0;
+    virtual void Describe(pb::Report& report) = 0;
+    // Until the next Obey(), the master may think that this member is lost.
+    virtual void OnOutOfTouch() {}
+  };
+
+  // A report goes out at least every `report_interval`, and more often under a short lease.
+  MasterLink(const MemberOptions& options, absl::Duration report_interval);
+
+  // Returns once the member is dismissed, or has said that it is leaving and found no master for
+  // `patience`.
+  absl::Status Run(Member& member, absl::Duration patience);
+
+  // Has a report sent now. From any thread.
+  void ReportSoon();
+
+ private:
+  void SendReport(Member& member);
+  // Whether the member is to stay.
+  absl::StatusOr<bool> TakeOrders(Member& member);
+  void LoseTouch(Member& member);
+
+  const std::string master_;
+  const absl::Duration report_interval_;
+  const std::unique_ptr<RpcClient> client_;
+  Attendance attendance_;
+  pb::Orders orders_;
+  absl::Duration lease_ = absl::Seconds(10);
+
+  absl::Time next_report_ = absl::InfinitePast();
+  absl::Time last_heard_;  // Or when the stream was last given up.
+  bool in_touch_ = false;
+  absl::Time stranded_since_ = absl::InfiniteFuture();  // Leaving, and out of touch.
+};
+
+}  // namespace shoal

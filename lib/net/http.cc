@@ -1,0 +1,22 @@
+#include "lib/net/http.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "lib/core/proto_json.h"
+
+namespace shoal {
+
+HttpResponse HttpResponse::Error(int status, const std::string& code, const std::string& message) {
+  return {.status = status,
+          .body = Dump({{"error", {{"code", code}, {"message", message}}}}) + "\n"};
+}
+
+std::string HttpResponse::ErrorMessage() const {
+  const auto json = nlohmann::json::parse(body, nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json::json_pointer message("/error/message");
+  if (json.contains(message) && json.at(message).is_string()) return json.at(message);
+  return absl::StrFormat("the server answered with status %d", status);
+}
+
+}  // namespace shoal

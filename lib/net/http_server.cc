@@ -1,0 +1,190 @@
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
+#include <boost/beast/core.hpp>
+#include <boost/beast/http.hpp>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "lib/core/status.h"
+#include "lib/net/http.h"
+
+namespace shoal {
+namespace {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+namespace http = beast::http;
+using asio::ip::tcp;
+
+constexpr int kThreads = 4;
+constexpr int kMostConnections = 256;
+constexpr size_t kLargestHeader = 16 << 10;
+constexpr size_t kLargestBody = 1 << 20;
+constexpr std::chrono::seconds kIdleTime(30);
+
+// What connections share with their server.
+struct Traffic {
+  void Count(int& counter, int change) {
+    const std::scoped_lock lock(mutex);
+    counter += change;
+    changed.notify_all();
+  }
+
+  HttpServer::Handler handler;
+  std::mutex mutex;
+  std::condition_variable changed;
+  int connections = 0;
+  int answering = 0;
+};
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(tcp::socket socket, Traffic& traffic) : stream_(std::move(socket)), traffic_(traffic) {
+    traffic_.Count(traffic_.connections, 1);
+  }
+  ~Connection() { traffic_.Count(traffic_.connections, -1); }
+
+  void Read() {
+    auto parser = std::make_shared<Parser>();
+    parser->header_limit(kLargestHeader);
+    parser->body_limit(kLargestBody);
+    stream_.expires_after(kIdleTime);
+    // The header goes first, because Beast 1.74 overlooks a declared length over the limit when
+    // part of the body arrives with it.
+    http::async_read_header(stream_, buffer_, *parser,
+                            [self = shared_from_this(), parser](beast::error_code error, size_t) {
+                              if (error) return self->Answer(error, *parser);
+                              http::async_read(self->stream_, self->buffer_, *parser,
+                                               [self, parser](beast::error_code failed, size_t) {
+                                                 self->Answer(failed, *parser);
+                                               });
+                            });
+  }
+
+ private:
+  using Parser = http::request_parser<http::string_body>;
+
+  static HttpResponse Refusal(beast::error_code error) {
+    if (error == http::error::body_limit) {
+      return HttpResponse::Error(413, "TooLarge", "a request's body may have at most 1 MiB");
+    }
+    if (error == http::error::header_limit) {
+      return HttpResponse::Error(431, "TooLarge", "a request's header may have at most 16 KiB");
+    }
+    return HttpResponse::Error(400, "BadRequest", "not valid HTTP: " + error.message());
+  }
+
+  void Answer(beast::error_code error, Parser& parser) {
+    const bool malformed = error.category() == make_error_code(http::error::bad_method).category();
+    if (error == http::error::end_of_stream || (error && !malformed)) return;
+    traffic_.Count(traffic_.answering, 1);
+    auto& request = parser.get();
+    const bool head = request.method() == http::verb::head;
+    const std::string target(request.target());
+    HttpResponse answer =
+        error ? Refusal(error)
+              : traffic_.handler({.method = head ? "GET" : std::string(request.method_string()),
+                                  .path = target.substr(0, target.find('?')),
+                                  .authorization = std::string(request[http::field::authorization]),
+                                  .body = std::move(request.body())});
+    response_ = {};
+    response_.result(answer.status);
+    response_.keep_alive(!error && request.keep_alive());
+    response_.set(http::field::content_type, answer.content_type);
+    response_.set("X-Content-Type-Options", "nosniff");
+    if (answer.status == 401) response_.set(http::field::www_authenticate, "Bearer");
+    if (!answer.allow.empty()) response_.set(http::field::allow, answer.allow);
+    response_.content_length(answer.body.size());
+    if (!head) response_.body() = std::move(answer.body);
+    stream_.expires_after(kIdleTime);
+    http::async_write(stream_, response_,
+                      [self = shared_from_this()](beast::error_code failed, size_t) {
+                        self->traffic_.Count(self->traffic_.answering, -1);
+                        if (failed) return;
+                        if (self->response_.keep_alive()) return self->Read();
+                        self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
+                        self->Discard();
+                      });
+  }
+
+  // Closing with unread input would reset the connection before the client has read the answer.
+  void Discard() {
+    buffer_.clear();
+    stream_.async_read_some(buffer_.prepare(kLargestHeader),
+                            [self = shared_from_this()](beast::error_code error, size_t) {
+                              if (!error) self->Discard();
+                            });
+  }
+
+  beast::tcp_stream stream_;
+  Traffic& traffic_;
+  beast::flat_buffer buffer_;
+  http::response<http::string_body> response_;
+};
+
+class BeastServer final : public HttpServer {
+ public:
+  // Throws if it cannot listen.
+  BeastServer(const Address& address, Handler handler)
+      : acceptor_(context_, tcp::endpoint(asio::ip::make_address(address.host), address.port)),
+        address_{.host = address.host, .port = acceptor_.local_endpoint().port()} {
+    traffic_.handler = std::move(handler);
+    Accept();
+    for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { context_.run(); });
+  }
+
+  ~BeastServer() override {
+    std::unique_lock lock(traffic_.mutex);
+    traffic_.changed.wait_for(lock, std::chrono::seconds(1),
+                              [&] { return traffic_.answering == 0; });
+    context_.stop();
+  }
+
+  Address address() const override { return address_; }
+
+ private:
+  void Accept() {
+    acceptor_.async_accept(
+        asio::make_strand(context_), [this](beast::error_code error, tcp::socket socket) {
+          if (error) {  // Out of descriptors, most likely.
+            pause_.expires_after(std::chrono::milliseconds(100));
+            return pause_.async_wait([this](beast::error_code) { Accept(); });
+          }
+          if (HasRoom()) {
+            socket.set_option(tcp::no_delay(true), error);
+            const auto executor = socket.get_executor();
+            asio::dispatch(executor, [connection = std::make_shared<Connection>(
+                                          std::move(socket), traffic_)] { connection->Read(); });
+          }
+          Accept();
+        });
+  }
+
+  bool HasRoom() {
+    const std::scoped_lock lock(traffic_.mutex);
+    return traffic_.connections < kMostConnections;
+  }
+
+  Traffic traffic_;
+  asio::io_context context_;
+  tcp::acceptor acceptor_;
+  asio::steady_timer pause_{context_};
+  const Address address_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
+                                                              Handler handler) {
+  try {
+    return std::make_unique<BeastServer>(address, std::move(handler));
+  } catch (const boost::system::system_error& error) {
+    return Error(absl::StatusCode::kUnavailable, "cannot listen on %s: %s", address.ToString(),
+                 error.code().message());
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "lib/net/address.h"
+
+// gRPC, as Shoal uses it: long-lived streams in both directions, each opened with the job's token.
+//
+// A stream holds at most one message that is waiting to be sent, and a newer one replaces it. That
+// bounds memory when a peer stops reading, and suits both protocols: one sends whole states, and
+// the other has one request in flight.
+namespace shoal {
+
+using RpcMessage = google::protobuf::MessageLite;
+
+inline constexpr const char* kAttendMethod = "/shoal.pb.Master/Attend";
+inline constexpr const char* kExchangeMethod = "/shoal.pb.Ps/Exchange";
+inline constexpr const char* kHandOverMethod = "/shoal.pb.Ps/HandOver";
+
+inline constexpr int kLargestRpcMessage = 1 << 30;
+
+// The server's end of a stream. Thread-safe, and harmless to use after the stream has ended.
+class RpcPeer {
+ public:
+  virtual ~RpcPeer() = default;
+  virtual void Send(const RpcMessage& message) = 0;
+  virtual void Cancel() = 0;
+};
+
+// Serves one stream, and is destroyed when it ends. Calls come one at a time, on the server's
+// threads, so they must not wait for other streams.
+class RpcHandler {
+ public:
+  virtual ~RpcHandler() = default;
+  // The next message is parsed into this, so that its buffers are reused.
+  virtual RpcMessage& inbox() = 0;
+  virtual void OnMessage() = 0;
+};
+
+class RpcServer {
+ public:
+  using HandlerFactory = std::function<std::unique_ptr<RpcHandler>(std::shared_ptr<RpcPeer>)>;
+  struct Options {
+    Address address;
+    std::string token;
+    int threads = 1;
+    std::map<std::string, HandlerFactory> methods;
+  };
+
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Options options);
+
+  // Cancels every stream and waits for its handler to be destroyed.
+  virtual ~RpcServer() = default;
+
+  virtual Address address() const = 0;
+};
+
+// Streams of one method to any number of servers. For one thread, except Wake().
+class RpcClient {
+ public:
+  struct Event {
+    enum class Kind { kMessage, kEnded, kWoken, kTimeout };
+    Kind kind;
+    std::string address;
+    absl::Status status;  // Why the stream ended; never OK.
+  };
+
+  static std::unique_ptr<RpcClient> Create(std::string method, std::string token);
+  virtual ~RpcClient() = default;
+
+  // Opens a stream to `address` if there is none. What comes back is parsed into `inbox`, which
+  // must stay valid while Next() can deliver to it.
+  virtual void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) = 0;
+
+  // Does the sending and receiving, until there is something to tell.
+  virtual Event Next(absl::Time deadline) = 0;
+
+  // Ends a stream and its connection. Nothing more is heard of it.
+  virtual void Drop(const std::string& address) = 0;
+
+  // Makes the current or the next call of Next() return. From any thread.
+  virtual void Wake() = 0;
+};
+
+}  // namespace shoal

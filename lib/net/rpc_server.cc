@@ -1,0 +1,193 @@
+#include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "lib/core/status.h"
+#include "lib/net/rpc.h"
+#include "lib/net/rpc_wire.h"
+#include "lib/net/token.h"
+
+namespace shoal {
+namespace {
+
+// Kept alive by its pending operations, and by whoever holds it as a peer.
+class ServerStream final : public RpcPeer, public std::enable_shared_from_this<ServerStream> {
+ public:
+  explicit ServerStream(std::function<void()> on_finished) : on_finished_(std::move(on_finished)) {}
+
+  void Await(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
+             rpc::Completion on_call) {
+    service.RequestCall(&call_->context, &call_->stream, &queue, &queue,
+                        rpc::Tag(std::move(on_call)));
+  }
+
+  void Serve(const RpcServer::Options& options) {
+    const auto& headers = call_->context.client_metadata();
+    const auto shown = headers.find(rpc::kAuthorizationKey);
+    if (shown == headers.end() ||
+        !Presents({shown->second.data(), shown->second.size()}, options.token)) {
+      return End({grpc::UNAUTHENTICATED, "this call needs the job's token"});
+    }
+    const auto method = options.methods.find(call_->context.method());
+    if (method == options.methods.end()) return End({grpc::UNIMPLEMENTED, "no such method"});
+    handler_ = method->second(shared_from_this());
+    Read();
+  }
+
+  void Send(const RpcMessage& message) override {
+    grpc::ByteBuffer bytes = rpc::Serialize(message);
+    const std::scoped_lock lock(mutex_);
+    if (ending_) return;
+    outbox_.Put(std::move(bytes));
+    Flush();
+  }
+
+  void Cancel() override {
+    const std::scoped_lock lock(mutex_);
+    if (call_) call_->context.TryCancel();
+  }
+
+ private:
+  struct Call {
+    grpc::GenericServerContext context;
+    grpc::GenericServerAsyncReaderWriter stream{&context};
+    grpc::ByteBuffer received;
+  };
+
+  void Read() {
+    call_->stream.Read(&call_->received,
+                       rpc::Tag([self = shared_from_this()](bool ok) { self->OnRead(ok); }));
+  }
+
+  void OnRead(bool ok) {
+    if (!ok) return End(grpc::Status::OK);
+    if (!rpc::Parse(call_->received, handler_->inbox())) {
+      return End({grpc::INVALID_ARGUMENT, "the message cannot be parsed"});
+    }
+    call_->received.Clear();
+    handler_->OnMessage();
+    Read();
+  }
+
+  void End(const grpc::Status& status) {
+    handler_.reset();
+    const std::scoped_lock lock(mutex_);
+    ending_ = status;
+    Flush();
+  }
+
+  // Starts the next write or, when there are no more, the finish. Needs `mutex_`.
+  void Flush() {
+    if (const auto bytes = outbox_.Take()) {
+      call_->stream.Write(*bytes, rpc::Tag([self = shared_from_this()](bool /*ok*/) {
+        const std::scoped_lock lock(self->mutex_);
+        self->outbox_.OnWritten();
+        self->Flush();
+      }));
+    } else if (ending_ && !outbox_.writing()) {
+      call_->stream.Finish(*ending_, rpc::Tag([self = shared_from_this()](bool /*ok*/) {
+        {
+          const std::scoped_lock lock(self->mutex_);
+          self->call_.reset();  // A peer may outlive the server, and a call may not.
+        }
+        self->on_finished_();
+      }));
+    }
+  }
+
+  const std::function<void()> on_finished_;
+  std::unique_ptr<Call> call_ = std::make_unique<Call>();
+  std::unique_ptr<RpcHandler> handler_;
+
+  std::mutex mutex_;
+  rpc::Outbox outbox_;
+  std::optional<grpc::Status> ending_;
+};
+
+class GrpcServer final : public RpcServer {
+ public:
+  explicit GrpcServer(Options options) : options_(std::move(options)) {}
+
+  ~GrpcServer() override {
+    if (server_) {
+      {
+        const std::scoped_lock lock(mutex_);
+        stopping_ = true;
+      }
+      server_->Shutdown(std::chrono::system_clock::now());
+      std::unique_lock lock(mutex_);
+      idle_.wait(lock, [this] { return streams_ == 0; });
+    }
+    queue_->Shutdown();
+    RunCompletions();
+  }
+
+  absl::Status Listen() {
+    grpc::ServerBuilder builder;
+    for (const auto& [name, value] : rpc::ConnectionSettings()) {
+      builder.AddChannelArgument(name, value);
+    }
+    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    const std::string wanted = options_.address.ToString();
+    builder.AddListeningPort(wanted, grpc::InsecureServerCredentials(), &options_.address.port);
+    builder.RegisterAsyncGenericService(&service_);
+    queue_ = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    if (!server_) return Error(absl::StatusCode::kUnavailable, "cannot listen on %s", wanted);
+    AwaitStream();
+    for (int i = 0; i < options_.threads; ++i) threads_.emplace_back([this] { RunCompletions(); });
+    return absl::OkStatus();
+  }
+
+  Address address() const override { return options_.address; }
+
+ private:
+  void RunCompletions() {
+    void* tag = nullptr;
+    for (bool ok = false; queue_->Next(&tag, &ok);) rpc::Complete(tag, ok);
+  }
+
+  void AwaitStream() {
+    const std::scoped_lock lock(mutex_);
+    if (stopping_) return;
+    ++streams_;
+    auto stream = std::make_shared<ServerStream>([this] { OnStreamGone(); });
+    stream->Await(service_, *queue_, [this, stream](bool ok) {
+      if (!ok) return OnStreamGone();
+      AwaitStream();
+      stream->Serve(options_);
+    });
+  }
+
+  void OnStreamGone() {
+    const std::scoped_lock lock(mutex_);
+    if (--streams_ == 0) idle_.notify_all();
+  }
+
+  Options options_;
+  grpc::AsyncGenericService service_;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::Server> server_;
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  int streams_ = 0;  // With the one that is awaited.
+  bool stopping_ = false;
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Options options) {
+  auto server = std::make_unique<GrpcServer>(std::move(options));
+  SHOAL_RETURN_IF_ERROR(server->Listen());
+  return server;
+}
+
+}  // namespace shoal

@@ -1,0 +1,52 @@
+#include "lib/net/rpc_wire.h"
+
+#include <grpc/grpc.h>
+#include <grpcpp/support/proto_buffer_reader.h>
+
+#include "absl/synchronization/mutex.h"
+#include "lib/core/status.h"
+
+namespace shoal::rpc {
+
+std::vector<std::pair<const char*, int>> ConnectionSettings() {
+  // Debian's Abseil is built with its debugging aids on, and this one costs on every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  constexpr int kWindow = 16 << 20;
+  return {
+      {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kLargestRpcMessage},
+      // A fixed, wide window lets a whole pull or push leave without waiting for credit.
+      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindow},
+      {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindow - 1},
+      // Leases find dead peers. Pings only clear away the connections that they leave behind.
+      {GRPC_ARG_KEEPALIVE_TIME_MS, 120'000},
+      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 120'000},
+      {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
+      {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 60'000},
+      {GRPC_ARG_ENABLE_CHANNELZ, 0},
+  };
+}
+
+grpc::ByteBuffer Serialize(const RpcMessage& message) {
+  const size_t size = message.ByteSizeLong();
+  SHOAL_CHECK(size <= kLargestRpcMessage);
+  grpc_slice bytes = grpc_slice_malloc(size);
+  message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(bytes));
+  const grpc::Slice slice(bytes, grpc::Slice::STEAL_REF);
+  return {&slice, 1};
+}
+
+bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message) {
+  grpc::ProtoBufferReader reader(&bytes);
+  return reader.status().ok() && message.ParseFromZeroCopyStream(&reader);
+}
+
+void* Tag(Completion completion) { return new Completion(std::move(completion)); }
+
+void Complete(void* tag, bool ok) {
+  const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));
+  (*completion)(ok);
+}
+
+}  // namespace shoal::rpc

@@ -1,0 +1,149 @@
+#include "lib/train/batch_runner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/task_reader.h"
+
+namespace shoal {
+namespace {
+
+// A score does not depend on its batch, so evaluation is free to take large ones.
+constexpr size_t kEvaluationBatch = 1024;
+
+// By the nominal size, so that a record weighs the same in a short batch.
+float GradientScale(const pb::JobSpec& spec) {
+  const pb::TrainingSpec& training = spec.training();
+  if (training.loss_reduction() == pb::TrainingSpec::sum) return 1;
+  const double batches = IsSync(spec) ? training.batches_per_step() : 1;
+  return static_cast<float>(1 / (batches * training.batch_size()));
+}
+
+}  // namespace
+
+BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
+                         std::unique_ptr<Model> model)
+    : spec_(setup.spec()),
+      statistics_(setup.blueprint().statistics()),
+      kernels_(kernels),
+      model_(std::move(model)),
+      gradient_scale_(GradientScale(spec_)),
+      exchange_(job_id, setup.blueprint().layout(), spec_.ps().partitions()),
+      keys_(setup.blueprint().layout().tables_size()) {}
+
+absl::Status BatchRunner::Begin(FileSystem& files, Turn turn) {
+  turn_ = std::move(turn);
+  has_gradient_ = false;
+  outcome_ = {.next = turn_.batch};
+  const bool training = assignment().has_train();
+  std::optional<Records>& records = turn_.piece->records;
+  if (!records) {
+    SHOAL_ASSIGN_OR_RETURN(
+        records,
+        ReadTask(files, training ? assignment().train().data() : assignment().evaluate().data(),
+                 spec_, statistics_));
+  }
+  const size_t size = training ? spec_.training().batch_size() : kEvaluationBatch;
+  batch_ = records->Slice(turn_.batch * size, size);
+  for (int t = 0; t < std::ssize(keys_); ++t) {
+    keys_[t].Build(model_->Uses(batch_, t), spec_.ps().partitions());
+  }
+  return absl::OkStatus();
+}
+
+std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
+  if (!has_gradient_) {
+    return exchange_.PreparePull(routes, keys_, turn_.version(), assignment().has_evaluate());
+  }
+  BatchId id = BatchId::From(assignment().train().batch());
+  id.index = turn_.batch;
+  return exchange_.PreparePush(routes, keys_, id, batch_.size(), gradient_);
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
+  if (const pb::PsReply* refusal = exchange_.Refusal()) return OnRefusal(*refusal);
+  if (!has_gradient_) {
+    SHOAL_RETURN_IF_ERROR(exchange_.FinishPull(keys_, weights_));
+    return assignment().has_train() ? Differentiate() : Evaluate();
+  }
+  SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.FinishPush());
+  if (verdict.stale) {
+    outcome_.totals.set_stale(1);
+  } else if (verdict.duplicate) {
+    outcome_.totals.set_duplicate(1);
+  } else {
+    outcome_.totals.set_records(batch_.size());
+    outcome_.totals.set_loss(loss_);
+  }
+  return GoOnWith(verdict.next);
+}
+
+TurnOutcome BatchRunner::TakeOutcome() {
+  turn_ = {};
+  return std::move(outcome_);
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::OnRefusal(const pb::PsReply& refusal) {
+  if (refusal.refusal() == pb::PsReply::MALFORMED) {
+    return Error(absl::StatusCode::kInternal, "a ps refused a request: %s", refusal.message());
+  }
+  if (refusal.refusal() == pb::PsReply::VERSION_PASSED && assignment().has_train()) {
+    // Another worker did this lane's steps.
+    return GoOnWith(static_cast<int>(std::min<int64_t>(
+        refusal.version() - assignment().train().first_version(), assignment().train().batches())));
+  }
+  return Step::kTryAgainLater;
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::Differentiate() {
+  loss_ = model_->Differentiate(batch_, keys_, weights_, gradient_scale_, gradient_);
+  const auto finite = [&](const std::vector<float>& values) {
+    return kernels_.all_finite(values.data(), values.size());
+  };
+  if (!std::isfinite(loss_) || !finite(gradient_.dense) ||
+      !std::ranges::all_of(gradient_.tables, finite)) {
+    return Diverged(absl::StrFormat("in epoch %d", assignment().train().batch().epoch() + 1));
+  }
+  has_gradient_ = true;
+  return Step::kGoOn;
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::Evaluate() {
+  Workpiece& piece = *turn_.piece;
+  Tally& tally = piece.tally ? *piece.tally : piece.tally.emplace(spec_.model().task());
+  tally.Add(model_->Score(batch_, keys_, weights_), batch_.labels);
+  if (!tally.finite()) return Diverged("on the evaluation data");
+  outcome_.next = turn_.batch + 1;
+  if (tally.records() == assignment().evaluate().data().records()) {
+    *outcome_.result.emplace().mutable_tally() = tally.ToProto();
+  }
+  return Step::kDone;
+}
+
+BatchRunner::Step BatchRunner::GoOnWith(int next) {
+  outcome_.next = next;
+  if (next >= assignment().train().batches()) outcome_.result.emplace();
+  return Step::kDone;
+}
+
+absl::Status BatchRunner::Diverged(const std::string& where) const {
+  return Error(absl::StatusCode::kOutOfRange,
+               "the loss or its gradient stopped being finite %s. Lower "
+               "spec.training.optimizer.learningRate (now %g), and give large numeric features the "
+               "standardize or log1p transform",
+               where, spec_.training().optimizer().learning_rate());
+}
+
+pb::Failure FailureFrom(const absl::Status& error) {
+  pb::Failure failure;
+  failure.set_reason(absl::IsOutOfRange(error) ? "Diverged"
+                     : absl::IsInternal(error) ? "InternalError"
+                                               : "BadData");
+  failure.set_message(Printable(MessageOf(error)));
+  return failure;
+}
+
+}  // namespace shoal

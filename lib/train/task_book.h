@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "lib/core/ids.h"
+#include "lib/data/batch.h"
+#include "lib/model/metrics.h"
+#include "proto/control.pb.h"
+
+namespace shoal {
+
+// An assignment, and what has been made of it so far. Only the thread whose turn it is uses it.
+struct Workpiece {
+  pb::Assignment assignment;
+  std::optional<Records> records;
+  std::optional<Tally> tally;
+};
+
+// One batch of an assignment, or the whole of an indexing one.
+struct Turn {
+  Serial id() const { return piece->assignment.id(); }
+
+  // The exact version to pull, if there is one.
+  std::optional<int64_t> version() const;
+
+  std::shared_ptr<Workpiece> piece;
+  int batch = 0;
+};
+
+struct TurnOutcome {
+  int next = 0;  // The batch to go on with: a later one, the same again, or an earlier one.
+  std::optional<pb::TaskResult> result;  // Instead, if the assignment is finished.
+  pb::WorkerReport::Totals totals;
+};
+
+// A worker's assignments: how far each has got, and whose turn is next. Pure.
+class TaskBook {
+ public:
+  // Takes on new assignments, and forgets those that the orders no longer list.
+  void Update(const pb::WorkerOrders& orders);
+
+  // Null while some partition has no owner.
+  std::shared_ptr<const pb::Routes> routes() const;
+
+  // The most urgent work that no thread is doing. It is the caller's until Finish().
+  std::optional<Turn> Take();
+
+  // Returns whether the master should hear of it at once.
+  bool Finish(const Turn& turn, TurnOutcome outcome);
+
+  bool Holds(const Turn& turn) const { return entries_.contains(turn.id()); }
+
+  // Whether a lane of an earlier step lies idle, so that waiting for this turn's version could
+  // be waiting for ourselves.
+  bool IsOvertaken(const Turn& turn) const;
+
+  void Describe(pb::WorkerReport& report) const;
+
+ private:
+  struct Entry {
+    bool idle() const { return !taken && !result; }
+
+    Turn next;
+    bool taken = false;
+    int stale_in_a_row = 0;
+    std::optional<pb::TaskResult> result;
+  };
+
+  std::map<Serial, Entry> entries_;
+  std::shared_ptr<const pb::Routes> routes_ = std::make_shared<pb::Routes>();
+  pb::WorkerReport::Totals totals_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,154 @@
+#include "lib/train/trainer.h"
+
+#include <algorithm>
+
+#include "lib/core/clock.h"
+#include "lib/core/log.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/data/indexer.h"
+#include "lib/model/isa.h"
+
+namespace shoal {
+namespace {
+
+constexpr absl::Duration kHeartbeat = absl::Seconds(1);
+constexpr absl::Duration kRetryPause = absl::Milliseconds(20);
+constexpr absl::Duration kTimeToLeave = absl::Seconds(2);
+
+}  // namespace
+
+Trainer::Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model)
+    : token_(options.token),
+      files_(files),
+      make_model_(std::move(make_model)),
+      link_(options, kHeartbeat) {}
+
+Trainer::~Trainer() {
+  {
+    const std::scoped_lock lock(mutex_);
+    leave_by_ = absl::InfinitePast();
+    Announce();
+  }
+  for (const auto& bench : benches_) bench->thread.join();
+}
+
+absl::Status Trainer::Run() { return link_.Run(*this, /*patience=*/absl::ZeroDuration()); }
+
+void Trainer::Leave() {
+  const std::scoped_lock lock(mutex_);
+  if (!leave_by_) leave_by_ = Now() + kTimeToLeave;
+  Announce();
+  link_.ReportSoon();
+}
+
+absl::Status Trainer::Configure(uint64_t job_id, const pb::Setup& setup) {
+  SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(setup.isa()));
+  const std::scoped_lock lock(mutex_);
+  setup_ = std::make_shared<pb::Setup>(setup);
+  if (!benches_.empty()) return absl::OkStatus();
+  job_id_ = job_id;
+  kernels_ = isa.kernels;
+  for (int i = 0; i < std::max(1, setup.spec().worker().threads()); ++i) {
+    Bench& bench = *benches_.emplace_back(std::make_unique<Bench>(token_));
+    bench.thread = std::jthread([this, &bench] { Work(bench); });
+  }
+  return absl::OkStatus();
+}
+
+void Trainer::Obey(const pb::Orders& orders) {
+  const std::scoped_lock lock(mutex_);
+  book_.Update(orders.worker());
+  Announce();
+}
+
+void Trainer::Describe(pb::Report& report) {
+  const std::scoped_lock lock(mutex_);
+  report.mutable_worker()->set_threads(static_cast<int>(benches_.size()));
+  book_.Describe(*report.mutable_worker());
+  report.set_leaving(leave_by_ && (busy_ == 0 || Now() > *leave_by_));
+  if (failure_) *report.mutable_failure() = *failure_;
+}
+
+void Trainer::Work(Bench& bench) {
+  std::unique_lock lock(mutex_);
+  while (!leave_by_ && !failure_) {
+    const std::optional<Turn> turn = book_.Take();
+    if (!turn) {
+      changed_.wait(lock);
+      continue;
+    }
+    const std::shared_ptr<const pb::Setup> setup = setup_;
+    ++busy_;
+    lock.unlock();
+    absl::StatusOr<TurnOutcome> outcome =
+        turn->piece->assignment.has_index() ? Index(*turn, *setup) : RunBatch(bench, *turn, *setup);
+    lock.lock();
+    --busy_;
+    if (!outcome.ok() && !failure_) failure_ = FailureFrom(outcome.status());
+    if (!outcome.ok() || book_.Finish(*turn, *std::move(outcome)) || leave_by_) link_.ReportSoon();
+  }
+}
+
+absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& setup) {
+  absl::StatusOr<pb::FileIndex> index =
+      IndexFile(files_, turn.piece->assignment.index(), setup.spec(), [&] {
+        const std::scoped_lock lock(mutex_);
+        return IsWorthwhile(turn, /*has_gradient=*/false);
+      });
+  TurnOutcome outcome;
+  if (absl::IsCancelled(index.status())) return outcome;
+  SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_index(), std::move(index));
+  return outcome;
+}
+
+absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
+                                              const pb::Setup& setup) {
+  BatchRunner& runner = bench.runner ? *bench.runner
+                                     : bench.runner.emplace(job_id_, setup, *kernels_,
+                                                            make_model_(setup.spec(), *kernels_));
+  SHOAL_RETURN_IF_ERROR(runner.Begin(files_, turn));
+  const auto still_wanted = [&](const std::string& address) {
+    const std::scoped_lock lock(mutex_);
+    const auto routes = book_.routes();
+    return IsWorthwhile(turn, runner.has_gradient()) &&
+           (!routes ||
+            std::ranges::find(routes->addresses(), address) != routes->addresses().end());
+  };
+
+  std::shared_ptr<const pb::Routes> routes;
+  for (auto step = BatchRunner::Step::kGoOn; step != BatchRunner::Step::kDone;) {
+    {
+      std::unique_lock lock(mutex_);
+      if (step == BatchRunner::Step::kTryAgainLater && book_.routes() == routes) {
+        changed_.wait_until(lock, ToSteady(Now() + kRetryPause));
+      }
+      // Under one lock, so that a voided assignment never meets the routes that came after it.
+      if (!IsWorthwhile(turn, runner.has_gradient())) break;
+      routes = book_.routes();
+    }
+    step = BatchRunner::Step::kTryAgainLater;
+    if (!routes) continue;
+    const absl::Status called = bench.caller.Call(
+        runner.Calls(*routes), LeaseOf(setup.spec()) + absl::Seconds(5), still_wanted);
+    if (called.ok()) {
+      SHOAL_ASSIGN_OR_RETURN(step, runner.OnReplies());
+    } else if (absl::IsDeadlineExceeded(called) && (runner.has_gradient() || !turn.version())) {
+      LogWarning("ps %s; trying again", called.message());
+    }
+  }
+  return runner.TakeOutcome();
+}
+
+bool Trainer::IsWorthwhile(const Turn& turn, bool has_gradient) const {
+  if (!book_.Holds(turn)) return false;
+  if (has_gradient) return !leave_by_ || Now() < *leave_by_;
+  return !leave_by_ && !book_.IsOvertaken(turn);
+}
+
+void Trainer::Announce() {
+  changed_.notify_all();
+  for (const auto& bench : benches_) bench->caller.Reconsider();
+}
+
+}  // namespace shoal

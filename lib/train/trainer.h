@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "lib/client/master_link.h"
+#include "lib/client/ps_caller.h"
+#include "lib/train/batch_runner.h"
+#include "lib/train/task_book.h"
+
+namespace shoal {
+
+// A worker's loop, over any model: threads that take turns from the book, and a link to the master.
+class Trainer final : private MasterLink::Member {
+ public:
+  using ModelFactory = std::function<std::unique_ptr<Model>(const pb::JobSpec&, const Kernels&)>;
+
+  Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model);
+  ~Trainer() override;
+
+  // Works until the master dismisses this worker.
+  absl::Status Run();
+
+  // Finishes the batches in hand and gives the tasks back. From any thread.
+  void Leave();
+
+ private:
+  // What one thread works with.
+  struct Bench {
+    explicit Bench(const std::string& token) : caller(token) {}
+
+    PsCaller caller;
+    std::optional<BatchRunner> runner;
+    std::jthread thread;
+  };
+
+  absl::Status Configure(uint64_t job_id, const pb::Setup& setup) override;
+  void Obey(const pb::Orders& orders) override;
+  void Describe(pb::Report& report) override;
+
+  void Work(Bench& bench);
+  absl::StatusOr<TurnOutcome> Index(const Turn& turn, const pb::Setup& setup);
+  absl::StatusOr<TurnOutcome> RunBatch(Bench& bench, const Turn& turn, const pb::Setup& setup);
+
+  // These need `mutex_`.
+  bool IsWorthwhile(const Turn& turn, bool has_gradient) const;
+  void Announce();
+
+  const std::string token_;
+  FileSystem& files_;
+  const ModelFactory make_model_;
+  MasterLink link_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  uint64_t job_id_ = 0;
+  const Kernels* kernels_ = nullptr;
+  std::shared_ptr<const pb::Setup> setup_;
+  TaskBook book_;
+  int busy_ = 0;
+  std::optional<absl::Time> leave_by_;
+  std::optional<pb::Failure> failure_;
+  std::vector<std::unique_ptr<Bench>> benches_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,21 @@
+#include "master/commit.h"
+
+#include "lib/checkpoint/resume.h"
+#include "lib/core/status.h"
+
+namespace shoal {
+
+absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit) {
+  pb::Manifest& manifest = commit.manifest;
+  if (commit.index != nullptr) {
+    SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_index(),
+                           output.WriteIndex(*commit.index, commit.index_serial));
+  }
+  if (commit.damage) {
+    SHOAL_ASSIGN_OR_RETURN(manifest, FallBack(output, manifest, *commit.damage));
+  }
+  SHOAL_RETURN_IF_ERROR(output.Commit(manifest));
+  return std::move(manifest);
+}
+
+}  // namespace shoal

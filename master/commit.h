@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/output.h"
+#include "proto/checkpoint.pb.h"
+
+namespace shoal {
+
+// A change to the job's durable state.
+struct Commit {
+  pb::Manifest manifest;
+  // If not null, it is stored first, under `index_serial`, and named in the manifest.
+  const pb::DataIndex* index = nullptr;
+  Serial index_serial = 0;
+  // If present, the manifest's checkpoint is damaged in this way, and gives way to an earlier one.
+  std::optional<std::string> damage;
+};
+
+// Returns the manifest as it was committed.
+absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit);
+
+}  // namespace shoal

@@ -1,0 +1,279 @@
+// The Coordinator's members and stages.
+#include "master/coordinator.h"
+
+#include <algorithm>
+
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+namespace {
+
+// Long enough for the ps of an earlier master to have found this one.
+constexpr absl::Duration kTimeToReconnect = absl::Milliseconds(500);
+
+constexpr int kCrashesUntilBlamed = 3;
+
+}  // namespace
+
+Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
+    : manifest_(std::move(inheritance.manifest)),
+      lease_(LeaseOf(spec())),
+      serials_(manifest_.incarnation()),
+      events_(manifest_.events()),
+      members_(lease_, now),
+      meter_(manifest_.counters()),
+      claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
+      shown_ledger_(manifest_.checkpoint().ledger()),
+      shown_version_(manifest_.checkpoint().version()),
+      next_checkpoint_(now + absl::Seconds(spec().checkpoint().every_seconds())) {
+  supervision_.mutable_replicas()->set_workers(spec().worker().replicas());
+  supervision_.mutable_replicas()->set_ps(spec().ps().replicas());
+  setup_.set_revision(serials_.Next());
+  *setup_.mutable_spec() = spec();
+  setup_.set_isa(manifest_.isa());
+
+  if (manifest_.has_checkpoint()) {
+    events_.Add(now, pb::Event::MasterStarted,
+                "resuming; the last checkpoint is number %d, at version %d",
+                manifest_.checkpoint().number(), manifest_.checkpoint().version());
+  } else {
+    events_.Add(now, pb::Event::MasterStarted, "%s",
+                inheritance.may_have_ps ? "a new master has taken over" : "starting");
+  }
+  for (const std::string& warning : inheritance.warnings)
+    events_.Add(now, pb::Event::Warning, "%s", warning);
+  if (inheritance.index) AdoptPlan(*std::move(inheritance.index), now);
+}
+
+void Coordinator::OnReport(pb::Report report, absl::Time now) {
+  const MemberId id = report.identity().instance();
+  if (id == 0 || report.role_case() == pb::Report::ROLE_NOT_SET) return;
+  if (report.job_id() != 0 && report.job_id() != manifest_.job_id()) {
+    FillHeader(effects_.orders.emplace_back(id, pb::Orders()).second);  // It will see, and exit.
+    return;
+  }
+  fenced_ = fenced_ || report.incarnation() > manifest_.incarnation();
+
+  if (const Member* known = members_.Find(id)) {
+    if (report.sequence() <= known->report.sequence()) return;
+    constexpr int64_t kLossWindow = 50'000;
+    meter_.OnTotals(
+        known->report.worker().totals(), report.worker().totals(),
+        plan_ ? std::min(kLossWindow, DivideUp(plan_->train_records(), 2)) : kLossWindow);
+  } else if (!ended()) {
+    silent_.erase(report.identity().name());
+    events_.Add(now, pb::Event::Joined, "%s joined", report.identity().name());
+  }
+  const Member& member = members_.Hear(std::move(report), now);
+  if (member.report.has_failure()) {
+    Fail(member.report.failure().reason(), member.report.failure().message(), now);
+  }
+  if (stage_ && !member.is_ps()) stage_->OnReport(member, now);
+}
+
+void Coordinator::OnDisconnect(MemberId id, absl::Time now) {
+  if (Member* member = members_.Find(id)) Remove(*member, "its connection dropped", now);
+}
+
+void Coordinator::Remove(Member& member, const char* how, absl::Time now) {
+  last_work_[member.name()] = WorkOf(member.id());
+  const int requeued = Release(member.id());
+  if (member.dismissed) {
+    if (!ended()) events_.Add(now, pb::Event::Left, "%s left", member.name());
+  } else if (member.is_ps()) {
+    events_.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
+                Counted(placement_ ? placement_->PartitionsOf(member.id()) : 0, "partition"), how);
+  } else {
+    events_.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
+                Counted(requeued, "task"), how);
+  }
+  members_.Remove(member.id());
+}
+
+int Coordinator::Release(MemberId worker) {
+  const int requeued = stage_ ? stage_->dealer().Release(worker) : 0;
+  meter_.OnRequeued(requeued);
+  return requeued;
+}
+
+std::vector<std::string> Coordinator::WorkOf(MemberId worker) const {
+  std::vector<std::string> work;
+  for (const Grant& grant : GrantsOf(worker)) work.push_back(DescribeWork(grant.assignment));
+  return work;
+}
+
+void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time now) {
+  const pb::Scale& replicas = supervision.replicas();
+  if (replicas.workers() != supervision_.replicas().workers() ||
+      replicas.ps() != supervision_.replicas().ps()) {
+    events_.Add(now, pb::Event::Scaled, "scaling to %s and %d ps",
+                Counted(replicas.workers(), "worker"), replicas.ps());
+  }
+  for (auto& [id, ps] : members_.ps()) {
+    ps.draining = ps.draining || std::ranges::count(supervision.drain(), ps.name()) > 0;
+  }
+  for (const pb::Supervision::Crash& crash : supervision.crashes()) {
+    if (crash.number() > crashes_seen_) OnCrash(crash, now);
+  }
+  if (supervision.suspend() && !suspended_at_) suspended_at_ = now;
+  supervision_ = supervision;
+}
+
+void Coordinator::OnCrash(const pb::Supervision::Crash& crash, absl::Time now) {
+  crashes_seen_ = crash.number();
+  for (const std::string& work : std::exchange(last_work_[crash.member()], {})) {
+    if (++crashes_by_work_[work] < kCrashesUntilBlamed) continue;
+    Fail("TaskKillsWorkers",
+         absl::StrFormat("%d workers crashed on the same task, the last by %s. It reads %s",
+                         kCrashesUntilBlamed, crash.cause(), work),
+         now);
+  }
+}
+
+Coordinator::Effects Coordinator::Advance(absl::Time now) {
+  if (fenced_) return {};
+  for (const MemberId id : members_.Expired(now)) {
+    Member& member = *members_.Find(id);
+    silent_[member.name()] = member.report.identity().pid();
+    Remove(member, "its lease ran out", now);
+    effects_.expired.push_back(id);
+  }
+  if (!ended()) OpenStage(now);
+  if (!ended()) Place(now);
+  if (!ended()) {
+    TrackProgress(now);
+    Persist(now);
+  }
+  DismissLeavers(now);
+  if (!ended()) Deal(now);
+  for (Members* group : {&members_.workers(), &members_.ps()}) {
+    for (auto& [id, member] : *group) SendOrders(member, now);
+  }
+  effects_.events = events_.TakeNew();
+  return std::exchange(effects_, {});
+}
+
+void Coordinator::AdoptPlan(pb::DataIndex index, absl::Time now) {
+  absl::StatusOr<std::unique_ptr<const TaskPlan>> plan = TaskPlan::Create(spec(), std::move(index));
+  if (!plan.ok()) return Fail("BadData", MessageOf(plan.status()), now);
+  plan_ = *std::move(plan);
+  if (IsSync(spec()) && supervision_.replicas().workers() > plan_->shape().lanes()) {
+    events_.Add(now, pb::Event::Warning,
+                "only %d of the %d workers will train, since a step has that many batches; raise "
+                "spec.training.batchesPerStep",
+                plan_->shape().lanes(), supervision_.replicas().workers());
+  }
+}
+
+void Coordinator::OpenStage(absl::Time now) {
+  if (!manifest_.has_index()) {
+    if (!stage_ && !plan_) stage_ = std::make_unique<IndexingStage>(manifest_, serials_);
+    return;
+  }
+  if (IsFinished(manifest_)) return End(pb::JobStatus::Succeeded, "", "", now);
+  if (!placement_) {
+    placement_.emplace(manifest_, serials_, events_, claims_until_);
+    setup_.set_revision(serials_.Next());
+    *setup_.mutable_blueprint() = manifest_.blueprint();
+  }
+  if (EpochIsSaved() && !StageAs<EvaluationStage>()) {
+    stage_ = std::make_unique<EvaluationStage>(*plan_, spec().model().task(),
+                                               manifest_.checkpoint().version(), serials_);
+  } else if (!stage_) {
+    stage_ = std::make_unique<TrainingStage>(*plan_, manifest_.epochs_done(), serials_, lease_);
+  }
+}
+
+void Coordinator::Place(absl::Time now) {
+  if (!placement_) return;
+  const Placement::Outcome outcome = placement_->Update({.ps = members_.ps(),
+                                                         .manifest = manifest_,
+                                                         .desired_ps = supervision_.replicas().ps(),
+                                                         .may_restore = !writing_,
+                                                         .may_move = !save_ && !suspended_at_,
+                                                         .now = now});
+  if (outcome.failure) return Fail("StorageError", *outcome.failure, now);
+  if (outcome.damage && !writing_ && now >= retry_at_) {
+    events_.Add(now, pb::Event::Warning, "%s", *outcome.damage);
+    BeginCommit(Writing::kFallBack).damage = outcome.damage;
+  }
+  if (outcome.voids_assignments) {
+    common_.reset();
+    // The model that is being evaluated is the checkpoint, so a restore does not disturb it.
+    if (StageAs<TrainingStage>()) stage_.reset();
+    OpenStage(now);
+  }
+}
+
+void Coordinator::TrackProgress(absl::Time now) {
+  if (placement_ && placement_->settled()) {
+    // In sync mode all snapshots must be of one version.
+    if (!save_ || save_->AllPinned(members_.ps())) placement_->CommitStepIfStaged();
+    const bool after_restore = !common_;
+    const Ledger& common = common_.emplace(placement_->CommonLedger(members_.ps()));
+    const int64_t lost = Ledger(plan_->shape(), shown_ledger_).batches() - common.batches();
+    if (after_restore && lost > 0) {
+      events_.Add(now, pb::Event::Replaying, "replaying %s", Counted(lost, "batch"));
+    }
+    shown_ledger_ = common.ToProto();
+    shown_version_ = placement_->LowestVersion();
+    if (auto* training = StageAs<TrainingStage>())
+      training->OnProgress(common, placement_->committed_version());
+  }
+  if (common_) meter_.OnTrained(common_->trained(), now);
+}
+
+void Coordinator::Deal(absl::Time now) {
+  std::vector<Seat> seats;
+  threads_ = 0;
+  for (const auto& [id, worker] : members_.workers()) {
+    const int threads = worker.report.worker().threads();
+    if (worker.staying() && threads > 0) seats.push_back({id, threads});
+    threads_ += threads;
+  }
+  if (stage_ && !suspended_at_ && (common_ || !placement_)) stage_->dealer().Deal(seats, now);
+}
+
+void Coordinator::DismissLeavers(absl::Time now) {
+  for (auto& [id, worker] : members_.workers()) {
+    if (worker.dismissed || (worker.staying() && !ended())) continue;
+    worker.dismissed = true;
+    Release(id);
+  }
+  const bool any_staying =
+      std::ranges::any_of(members_.ps(), [](const auto& ps) { return ps.second.staying(); });
+  if (any_staying || !has_leaving_ps() || !placement_) {
+    stranded_at_.reset();
+  } else if (!stranded_at_) {
+    stranded_at_ = now + placement_->grace();
+  }
+  // With nowhere to move to, they go once they are saved, or cannot be.
+  const bool done_all_we_can = stranded_at_ && now >= *stranded_at_ &&
+                               (saved_as_of_ >= *stranded_at_ || EpochIsSaved() ||
+                                storage_failures_ > 0 || placement_->has_orphans());
+  for (auto& [id, ps] : members_.ps()) {
+    const bool needed = placement_ && (placement_->Needs(id) || placement_->has_orphans());
+    if (ended() || (!ps.staying() && (!needed || done_all_we_can))) ps.dismissed = true;
+  }
+}
+
+bool Coordinator::has_leaving_ps() const {
+  return std::ranges::any_of(
+      members_.ps(), [](const auto& ps) { return !ps.second.staying() && !ps.second.dismissed; });
+}
+
+void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::string message,
+                      absl::Time now) {
+  if (ended()) return;
+  ending_ = {phase, std::move(reason), std::move(message)};
+  stage_.reset();
+  save_.reset();
+  events_.Add(now, pb::Event::Finished, "the job has %s",
+              phase == pb::JobStatus::Succeeded ? "succeeded"
+              : phase == pb::JobStatus::Failed  ? "failed"
+                                                : "been suspended");
+}
+
+}  // namespace shoal

@@ -1,0 +1,67 @@
+// What the Coordinator tells its members.
+#include <algorithm>
+
+#include "lib/core/random.h"
+#include "master/coordinator.h"
+
+namespace shoal {
+namespace {
+
+constexpr int64_t kStalenessPerBatchInFlight = 8;
+
+}  // namespace
+
+void Coordinator::SendOrders(Member& member, absl::Time now) {
+  // Unchanged orders are repeated, as the master's own heartbeat.
+  const uint64_t gist = Gist(member);
+  if (gist == member.told && now < member.told_at + std::min(lease_ / 4, absl::Seconds(1))) return;
+  member.told = gist;
+  member.told_at = now;
+
+  pb::Orders& orders = effects_.orders.emplace_back(member.id(), pb::Orders()).second;
+  FillHeader(orders);
+  orders.set_dismissed(member.dismissed);
+  if (member.dismissed) return;
+  if (member.report.setup_revision() != setup_.revision()) *orders.mutable_setup() = setup_;
+  if (member.is_ps()) {
+    pb::PsOrders& ps = *orders.mutable_ps();
+    ps.set_hold(true);
+    if (placement_) placement_->FillOrders(member.id(), ps);
+    if (save_) *ps.mutable_save() = save_->orders();
+    ps.set_max_staleness(spec().training().has_max_staleness()
+                             ? spec().training().max_staleness()
+                             : kStalenessPerBatchInFlight * std::max<int64_t>(1, threads_));
+    return;
+  }
+  pb::WorkerOrders& worker = *orders.mutable_worker();
+  const pb::Routes& routes = placement_ ? placement_->routes() : pb::Routes::default_instance();
+  if (member.report.worker().routes_revision() != routes.revision() || routes.revision() == 0) {
+    *worker.mutable_routes() = routes;
+  }
+  for (const Grant& grant : GrantsOf(member.id())) *worker.add_assignments() = grant.assignment;
+}
+
+void Coordinator::FillHeader(pb::Orders& orders) {
+  orders.set_job_id(manifest_.job_id());
+  orders.set_incarnation(manifest_.incarnation());
+  orders.set_sequence(++sequence_);
+}
+
+// Changes whenever the member's orders would, and costs far less than writing them.
+uint64_t Coordinator::Gist(const Member& member) const {
+  uint64_t gist = SubSeed(setup_.revision(), member.dismissed);
+  if (!member.is_ps()) {
+    for (const Grant& grant : GrantsOf(member.id())) gist = SubSeed(gist, grant.assignment.id());
+  }
+  if (!placement_) return gist;
+  if (!member.is_ps()) return SubSeed(gist, placement_->routes().revision());
+  return SubSeed(gist, placement_->revision(), placement_->committed_version(),
+                 save_ ? save_->orders().attempt() : 0, threads_);
+}
+
+std::span<const Grant> Coordinator::GrantsOf(MemberId worker) const {
+  if (!stage_ || suspended_at_) return {};
+  return stage_->dealer().GrantsOf(worker);
+}
+
+}  // namespace shoal

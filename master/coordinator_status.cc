@@ -1,0 +1,109 @@
+// What the Coordinator tells people and the reconciler.
+#include <algorithm>
+
+#include "lib/core/job_status.h"
+#include "master/coordinator.h"
+
+namespace shoal {
+namespace {
+
+using Shown = pb::JobStatus::Member;
+
+template <typename AddDetails>
+void DescribeGroup(const Members& members, int desired, pb::JobStatus::Group& group,
+                   AddDetails add_details) {
+  for (const auto& [id, member] : members) {
+    Shown& shown = *group.add_members();
+    shown.set_id(member.name());
+    shown.set_state(member.staying() ? Shown::Running : Shown::Leaving);
+    shown.set_pid(member.report.identity().pid());
+    add_details(member, shown);
+  }
+  // So that worker-10 comes after worker-9.
+  std::sort(group.mutable_members()->pointer_begin(), group.mutable_members()->pointer_end(),
+            [](const Shown* a, const Shown* b) {
+              return std::pair(a->id().size(), a->id()) < std::pair(b->id().size(), b->id());
+            });
+  group.set_desired(desired);
+  group.set_replicas(group.members_size());
+}
+
+}  // namespace
+
+pb::JobStatus Coordinator::Status() const {
+  pb::JobStatus status = BlankStatus(manifest_.job());
+  if (ending_) {
+    status.set_phase(ending_->phase);
+    if (!ending_->reason.empty()) status.set_reason(ending_->reason);
+    status.set_message(ending_->message);
+  } else {
+    status.set_phase(plan_ || !members_.workers().empty() ? pb::JobStatus::Running
+                                                          : pb::JobStatus::Pending);
+    status.set_activity(Activity());
+    status.set_message(storage_warning_);
+  }
+  DescribeProgress(status);
+  *status.mutable_evaluations() = manifest_.evaluations();
+  if (manifest_.has_checkpoint()) {
+    status.mutable_checkpoint()->set_number(manifest_.checkpoint().number());
+    status.mutable_checkpoint()->set_model_version(manifest_.checkpoint().version());
+    status.mutable_checkpoint()->set_time(manifest_.checkpoint().time());
+  }
+  const Members nobody;
+  DescribeGroup(ended() ? nobody : members_.workers(), supervision_.replicas().workers(),
+                *status.mutable_workers(), [](const Member& /*worker*/, Shown& /*shown*/) {});
+  DescribeGroup(ended() ? nobody : members_.ps(), supervision_.replicas().ps(),
+                *status.mutable_ps(), [&](const Member& ps, Shown& shown) {
+                  shown.set_partitions(placement_ ? placement_->PartitionsOf(ps.id()) : 0);
+                  shown.set_rows(ps.report.ps().rows());
+                  shown.set_memory_bytes(ps.report.ps().memory_bytes());
+                });
+  return status;
+}
+
+void Coordinator::DescribeProgress(pb::JobStatus& status) const {
+  const int epochs = spec().training().epochs();
+  status.set_epoch(std::min(manifest_.epochs_done() + 1, epochs));
+  status.set_model_version(shown_version_);
+  const pb::Counters& counters = meter_.counters();
+  if (counters.has_loss()) status.set_loss(counters.loss());
+  status.mutable_gradients()->set_stale(counters.stale());
+  status.mutable_gradients()->set_duplicate(counters.duplicate());
+  status.mutable_tasks()->set_requeued(counters.requeued());
+  if (stage_) status.mutable_tasks()->set_running(stage_->dealer().running());
+  if (!plan_) return;
+
+  const EpochShape shape = plan_->shape();
+  const Ledger ledger(shape, shown_ledger_);
+  pb::JobStatus::Records& records = *status.mutable_records();
+  records.set_total(epochs * plan_->train_records());
+  records.set_trained(ledger.trained());
+  records.set_skipped(ledger.skipped());
+  records.set_per_second(ended() ? meter_.OverallRate() : meter_.RecentRate());
+  status.mutable_gradients()->set_accepted(ledger.batches());
+  int64_t done = ledger.epoch() * shape.tasks() + ledger.finished_below();
+  for (int64_t task = ledger.finished_below(); task < ledger.untouched_from(); ++task) {
+    if (ledger.NextIn(ledger.epoch(), task) == shape.BatchesIn(task)) ++done;
+  }
+  status.mutable_tasks()->set_total(epochs * shape.tasks());
+  status.mutable_tasks()->set_done(done);
+}
+
+std::string Coordinator::Activity() const {
+  if (suspended_at_) return "suspending";
+  if (supervision_.replicas().workers() == 0 && members_.workers().empty()) return "paused";
+  if (!placement_) return "indexing";
+  if (placement_->routes().owners().empty()) return "restoring";
+  if (EpochIsSaved()) return "evaluating";
+  return EpochIsTrained() ? "saving" : "training";
+}
+
+void Coordinator::ListSilent(pb::SupervisionReply& reply) const {
+  for (const auto& [name, pid] : silent_) {
+    pb::SupervisionReply::Silent& silent = *reply.add_silent();
+    silent.set_id(name);
+    silent.set_pid(pid);
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,257 @@
+#include "master/master.h"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <mutex>
+
+#include "lib/core/clock.h"
+#include "lib/core/job_status.h"
+#include "lib/core/log.h"
+#include "lib/core/process.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/thread_pool.h"
+#include "lib/model/isa.h"
+#include "lib/net/rpc.h"
+#include "master/coordinator.h"
+#include "master/rest.h"
+
+namespace shoal {
+namespace {
+
+constexpr absl::Duration kTick = absl::Milliseconds(25);
+
+// When all of a job's processes get SIGTERM, the ps need this long to say so.
+constexpr absl::Duration kLingerAfterSigterm = absl::Milliseconds(300);
+
+constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
+
+// Connects a Coordinator to gRPC, REST, the disk and the clock.
+class MasterProcess final : private JobApi {
+ public:
+  explicit MasterProcess(const MasterOptions& options)
+      : options_(options),
+        output_(LocalFileSystem(), options.job.spec().output()),
+        status_without_job_(BlankStatus(options.job)) {
+    status_without_job_.set_activity(kStarting);
+  }
+
+  absl::Status Run() {
+    SHOAL_ASSIGN_OR_RETURN(const auto rest,
+                           HttpServer::Start(options_.rest, [this](const HttpRequest& request) {
+                             return Route(request, *this, options_.token);
+                           }));
+    const StopWatcher watcher([this] {
+      const std::scoped_lock lock(mutex_);
+      stop_at_ = std::min(stop_at_, Now() + kLingerAfterSigterm);
+    });
+    std::unique_ptr<RpcServer> rpc;
+    if (const absl::Status started = TakeOverJob(); started.ok()) {
+      const auto attend = [this](std::shared_ptr<RpcPeer> peer) {
+        return std::make_unique<MemberStream>(*this, std::move(peer));
+      };
+      SHOAL_ASSIGN_OR_RETURN(rpc, RpcServer::Start({.address = options_.rpc,
+                                                    .token = options_.token,
+                                                    .methods = {{kAttendMethod, attend}}}));
+    } else {
+      const std::scoped_lock lock(mutex_);
+      status_without_job_ =
+          Ended(status_without_job_, pb::JobStatus::Failed, ReasonFor(started), MessageOf(started));
+    }
+    return Tick();
+  }
+
+ private:
+  class MemberStream final : public RpcHandler {
+   public:
+    MemberStream(MasterProcess& master, std::shared_ptr<RpcPeer> peer)
+        : master_(master), peer_(std::move(peer)) {}
+
+    ~MemberStream() override {
+      const std::scoped_lock lock(master_.mutex_);
+      const auto current = master_.peers_.find(id_);
+      if (current == master_.peers_.end() || current->second != peer_)
+        return;  // It has reconnected.
+      master_.peers_.erase(current);
+      master_.coordinator_->OnDisconnect(id_, Now());
+      master_.Advance();
+    }
+
+    RpcMessage& inbox() override { return report_; }
+
+    void OnMessage() override {
+      const std::scoped_lock lock(master_.mutex_);
+      if (id_ == 0) {
+        id_ = report_.identity().instance();
+        master_.peers_[id_] = peer_;
+      }
+      master_.coordinator_->OnReport(std::move(report_), Now());
+      master_.Advance();
+    }
+
+   private:
+    MasterProcess& master_;
+    const std::shared_ptr<RpcPeer> peer_;
+    MemberId id_ = 0;
+    pb::Report report_;
+  };
+
+  absl::Status TakeOverJob() {
+    SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
+    SHOAL_ASSIGN_OR_RETURN(
+        Inheritance inheritance,
+        TakeOver(output_, options_.job,
+                 options_.restarts > 0 ? Occasion::kMasterRestart : Occasion::kStart,
+                 Unguessable() | 1, isa.name));
+    const std::scoped_lock lock(mutex_);
+    coordinator_ = std::make_unique<Coordinator>(std::move(inheritance), Now());
+    Advance();
+    return absl::OkStatus();
+  }
+
+  // Until there is no more reason to stay.
+  absl::Status Tick() {
+    std::unique_lock lock(mutex_);
+    absl::Time give_up_at = absl::InfiniteFuture();
+    for (;; changed_.wait_until(lock, ToSteady(Now() + kTick))) {
+      if (coordinator_) Advance();
+      if (coordinator_ && coordinator_->fenced()) {
+        LogWarning("another master has taken over");
+        break;
+      }
+      if (!coordinator_ || coordinator_->ended()) {
+        give_up_at = std::min(give_up_at, Now() + LeaseOf(options_.job.spec()));
+        if (Now() >= give_up_at || (reconciler_knows_the_end_ && peers_.empty())) break;
+      }
+      if (Now() >= stop_at_ && !(coordinator_ && coordinator_->has_leaving_ps())) break;
+    }
+    stopped_ = true;
+    return absl::OkStatus();
+  }
+
+  // Carries out the coordinator's decisions. Needs `mutex_`.
+  void Advance() {
+    if (stopped_) return;
+    Coordinator::Effects effects = coordinator_->Advance(Now());
+    for (const auto& [id, orders] : effects.orders) {
+      if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Send(orders);
+    }
+    for (const MemberId id : effects.expired) {
+      if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Cancel();
+    }
+    bool status_is_news = false;
+    for (const pb::Event& event : effects.events) {
+      const bool is_bad = event.type() == pb::Event::Warning || event.type() == pb::Event::Lost;
+      Log(is_bad ? Severity::kWarning : Severity::kInfo, event.message());
+      status_is_news = status_is_news || event.type() == pb::Event::MasterStarted ||
+                       event.type() == pb::Event::Checkpointed ||
+                       event.type() == pb::Event::Finished;
+    }
+    if (status_is_news) {
+      disk_.Add([this, status = CurrentStatus()] {
+        if (const absl::Status written = output_.WriteStatus(status); !written.ok())
+          LogWarning("%s", written.message());
+      });
+    }
+    if (effects.commit) {
+      disk_.Add([this, commit = *std::move(effects.commit)] {
+        absl::StatusOr<pb::Manifest> committed = CarryOut(output_, commit);
+        const std::scoped_lock lock(mutex_);
+        coordinator_->OnCommitted(std::move(committed), Now());
+        Advance();
+      });
+    }
+    if (coordinator_->ended() && peers_.empty()) changed_.notify_all();
+  }
+
+  // Needs `mutex_`.
+  pb::JobStatus CurrentStatus() const {
+    pb::JobStatus status = coordinator_ ? coordinator_->Status() : status_without_job_;
+    status.mutable_master()->set_pid(getpid());
+    status.mutable_master()->set_restarts(options_.restarts);
+    return status;
+  }
+
+  pb::JobStatus Status() override {
+    const std::scoped_lock lock(mutex_);
+    return CurrentStatus();
+  }
+
+  pb::EventList Events() override {
+    const std::scoped_lock lock(mutex_);
+    pb::EventList list;
+    if (coordinator_) *list.mutable_events() = coordinator_->Events();
+    return list;
+  }
+
+  // Answers once the reconciler has the request, so that it outlives this master.
+  absl::Status Scale(const pb::Scale& scale) override {
+    std::unique_lock lock(mutex_);
+    if (HasEnded(CurrentStatus())) return absl::FailedPreconditionError("the job has ended");
+    if (!coordinator_) return absl::UnavailableError("the master is still starting; try again");
+    if (const int partitions = coordinator_->spec().ps().partitions(); scale.ps() > partitions) {
+      return Invalid("ps: must be at most %d, the number of the model's partitions, but is %d",
+                     partitions, scale.ps());
+    }
+    pending_scale_.MergeFrom(scale);
+    scale_request_ = static_cast<int64_t>(Unguessable() >> 12) + 1;
+    if (scale_waiters_ < kMostScaleWaiters) {
+      ++scale_waiters_;
+      changed_.wait_until(lock, ToSteady(Now() + kLongestWaitForReconciler),
+                          [this] { return scale_request_ == 0; });
+      --scale_waiters_;
+    }
+    return absl::OkStatus();
+  }
+
+  pb::SupervisionReply Supervise(const pb::Supervision& supervision) override {
+    const std::scoped_lock lock(mutex_);
+    pb::SupervisionReply reply;
+    if (supervision.scale_request() == scale_request_) {
+      scale_request_ = 0;
+      pending_scale_.Clear();
+    } else if (scale_request_ != 0) {
+      reply.set_scale_request(scale_request_);
+      *reply.mutable_scale() = pending_scale_;
+    }
+    if (coordinator_) {
+      coordinator_->OnSupervision(supervision, Now());
+      Advance();
+      coordinator_->ListSilent(reply);
+    }
+    *reply.mutable_status() = CurrentStatus();
+    reconciler_knows_the_end_ = HasEnded(reply.status());
+    changed_.notify_all();
+    return reply;
+  }
+
+  // Each holds one of the REST server's few threads, and the reconciler needs one too.
+  static constexpr int kMostScaleWaiters = 2;
+
+  const MasterOptions options_;
+  const Output output_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::unique_ptr<Coordinator> coordinator_;  // Null while starting, and if that fails.
+  pb::JobStatus status_without_job_;
+  std::map<MemberId, std::shared_ptr<RpcPeer>> peers_;
+  pb::Scale pending_scale_;
+  int64_t scale_request_ = 0;
+  int scale_waiters_ = 0;
+  bool reconciler_knows_the_end_ = false;
+  absl::Time stop_at_ = absl::InfiniteFuture();
+  bool stopped_ = false;
+
+  ThreadPool disk_{1};
+};
+
+}  // namespace
+
+absl::Status RunMaster(const MasterOptions& options) {
+  StopWatcher::HoldSignals();
+  return MasterProcess(options).Run();
+}
+
+}  // namespace shoal

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "lib/net/address.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+struct MasterOptions {
+  pb::Job job;
+  std::string token;
+  Address rest;
+  Address rpc;
+  int restarts = 0;  // How many masters this run of the job has had before.
+};
+
+// The master process. OK once the job has ended, however it did, or after SIGTERM.
+absl::Status RunMaster(const MasterOptions& options);
+
+}  // namespace shoal

@@ -1,0 +1,112 @@
+#include "master/stage.h"
+
+#include "lib/data/dataset.h"
+
+namespace shoal {
+namespace {
+
+// Calls take(task, result) for each result that is the first of its task.
+template <typename Take>
+void TakeResults(TaskQueue& queue, const Member& worker, absl::Time now, Take take) {
+  for (const pb::TaskResult& result : worker.report.worker().results()) {
+    if (const auto task = queue.Finish(worker.id(), result.assignment(), now, now)) {
+      queue.MarkDone(*task);
+      take(*task, result);
+    }
+  }
+}
+
+}  // namespace
+
+IndexingStage::IndexingStage(const pb::Manifest& manifest, SerialSource& serials)
+    : queue_(manifest.files_size(), [this, &serials](int64_t task) {
+        pb::Assignment assignment;
+        assignment.set_id(serials.Next());
+        *assignment.mutable_index() = index_.files(static_cast<int>(task)).file();
+        return assignment;
+      }) {
+  for (const pb::DataFile& file : manifest.files()) *index_.add_files()->mutable_file() = file;
+}
+
+void IndexingStage::OnReport(const Member& worker, absl::Time now) {
+  TakeResults(queue_, worker, now, [&](int64_t task, const pb::TaskResult& result) {
+    *index_.mutable_files(static_cast<int>(task)) = result.index();
+  });
+}
+
+TrainingStage::TrainingStage(const TaskPlan& plan, int epoch, SerialSource& serials,
+                             absl::Duration doubt_after)
+    : plan_(plan), shape_(plan.shape()), epoch_(epoch), doubt_after_(doubt_after), common_(shape_) {
+  const Issue issue = [this, &serials](int64_t task) { return Assign(task, serials.Next()); };
+  if (shape_.sync()) {
+    dealer_.reset(lanes_ = new LaneDealer(shape_, epoch, issue));
+  } else {
+    dealer_.reset(queue_ = new TaskQueue(shape_.tasks(), issue));
+  }
+}
+
+void TrainingStage::OnReport(const Member& worker, absl::Time now) {
+  if (queue_ == nullptr) return;
+  for (const pb::TaskResult& result : worker.report.worker().results()) {
+    queue_->Finish(worker.id(), result.assignment(), now, now + doubt_after_);
+  }
+  for (const Serial assignment : worker.report.worker().struggling()) {
+    queue_->MarkStruggling(worker.id(), assignment);
+  }
+}
+
+void TrainingStage::OnProgress(const Ledger& common, int64_t committed_version) {
+  const int64_t from = common_.epoch() == epoch_ ? common_.finished_below() : 0;
+  common_ = common;
+  version_ = committed_version;
+  if (lanes_ != nullptr) return lanes_->SetVersion(committed_version);
+  if (queue_->all_done()) return;
+  const int64_t to = common.epoch() > epoch_ ? shape_.tasks() : common.untouched_from();
+  for (int64_t task = from; task < to; ++task) {
+    if (common.NextIn(epoch_, task) == shape_.BatchesIn(task)) queue_->MarkDone(task);
+  }
+}
+
+pb::Assignment TrainingStage::Assign(int64_t task, Serial id) const {
+  pb::Assignment assignment;
+  assignment.set_id(id);
+  pb::Assignment::Train& train = *assignment.mutable_train();
+  *train.mutable_data() = plan_.TrainTask(epoch_, task);
+  train.set_batches(shape_.BatchesIn(task));
+  BatchId first{epoch_, task, common_.NextIn(epoch_, task)};
+  if (shape_.sync()) {
+    first = shape_.BatchAt(version_, shape_.LaneOf(task)).value_or(first);
+    train.set_first_version(version_ - first.index);
+  }
+  *train.mutable_batch() = first.ToProto();
+  return assignment;
+}
+
+EvaluationStage::EvaluationStage(const TaskPlan& plan, Task task, int64_t version,
+                                 SerialSource& serials)
+    : queue_(plan.evaluation_tasks(),
+             [&plan, version, &serials](int64_t number) {
+               pb::Assignment assignment;
+               assignment.set_id(serials.Next());
+               *assignment.mutable_evaluate()->mutable_data() = plan.EvaluationTask(number);
+               assignment.mutable_evaluate()->set_version(version);
+               return assignment;
+             }),
+      tally_(task) {}
+
+void EvaluationStage::OnReport(const Member& worker, absl::Time now) {
+  TakeResults(queue_, worker, now,
+              [&](int64_t task, const pb::TaskResult& result) { early_[task] = result.tally(); });
+  while (const auto next = early_.extract(merged_)) {
+    tally_.Merge(next.mapped());
+    ++merged_;
+  }
+}
+
+std::string DescribeWork(const pb::Assignment& assignment) {
+  if (assignment.has_index()) return assignment.index().path();
+  return DescribeLines(assignment.has_train() ? assignment.train().data()
+                                              : assignment.evaluate().data());
+}
+
+}  // namespace shoal

@@ -1,0 +1,198 @@
+#include "ps/ps.h"
+
+#include <algorithm>
+#include <map>
+
+#include "lib/core/clock.h"
+#include "lib/core/process.h"
+#include "lib/core/status.h"
+#include "lib/core/thread_pool.h"
+#include "lib/model/isa.h"
+#include "ps/chores.h"
+#include "ps/host.h"
+
+namespace shoal {
+namespace {
+
+// Its reports carry the job's progress.
+constexpr absl::Duration kReportInterval = absl::Milliseconds(100);
+
+// How long a leaving ps waits for a master that can take its partitions in hand.
+constexpr absl::Duration kPatience = absl::Seconds(5);
+
+// Connects a Host to gRPC, the disk and the master.
+class PsProcess final : private MasterLink::Member {
+ public:
+  explicit PsProcess(const MemberOptions& options)
+      : token_(options.token), link_(options, kReportInterval) {}
+
+  ~PsProcess() override {
+    server_.reset();
+    if (Host* host = host_) host->Obey({});  // Cancels every chore.
+  }
+
+  absl::Status Run(const Address& listen) {
+    SHOAL_ASSIGN_OR_RETURN(
+        server_, RpcServer::Start({.address = listen,
+                                   .token = token_,
+                                   .threads = std::clamp(UsableCpus() / 2, 1, 16),
+                                   .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
+                                               {kHandOverMethod, Factory<HandOverStream>()}}}));
+    const StopWatcher watcher([this] {
+      leaving_ = true;
+      link_.ReportSoon();
+    });
+    return link_.Run(*this, kPatience);
+  }
+
+ private:
+  class ExchangeStream final : public RpcHandler {
+   public:
+    ExchangeStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
+        : ps_(ps), peer_(std::move(peer)) {}
+    ~ExchangeStream() override {
+      const std::scoped_lock lock(ps_.parked_mutex_);
+      ps_.parked_.erase(peer_);
+    }
+
+    RpcMessage& inbox() override { return request_; }
+
+    void OnMessage() override {
+      if (ps_.TryToServe(request_, *peer_)) return;
+      // Again under the lock, in case the orders came in between.
+      const std::scoped_lock lock(ps_.parked_mutex_);
+      if (!ps_.TryToServe(request_, *peer_)) ps_.parked_[peer_] = request_;
+    }
+
+   private:
+    PsProcess& ps_;
+    const std::shared_ptr<RpcPeer> peer_;
+    pb::PsRequest request_;
+  };
+
+  class HandOverStream final : public RpcHandler {
+   public:
+    HandOverStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
+        : ps_(ps), peer_(std::move(peer)) {}
+
+    RpcMessage& inbox() override { return request_; }
+
+    void OnMessage() override {
+      Host* host = ps_.host_;
+      if (host == nullptr) return peer_->Cancel();
+      host->HandOver(request_, reply_);
+      peer_->Send(reply_);
+    }
+
+   private:
+    PsProcess& ps_;
+    const std::shared_ptr<RpcPeer> peer_;
+    pb::HandOverRequest request_;
+    pb::HandOverReply reply_;
+  };
+
+  template <typename Stream>
+  RpcServer::HandlerFactory Factory() {
+    return [this](std::shared_ptr<RpcPeer> peer) {
+      return std::make_unique<Stream>(*this, std::move(peer));
+    };
+  }
+
+  absl::Status Configure(uint64_t job_id, const pb::Setup& setup) override {
+    SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(setup.isa()));
+    if (host_ != nullptr || !setup.has_blueprint()) return absl::OkStatus();
+    output_ = std::make_unique<Output>(LocalFileSystem(), setup.spec().output());
+    owned_host_ = std::make_unique<Host>(
+        job_id, std::make_shared<StoreConfig>(setup.spec(), setup.blueprint(), *isa.kernels));
+    host_ = owned_host_.get();
+    return absl::OkStatus();
+  }
+
+  void Obey(const pb::Orders& orders) override {
+    if (!owned_host_) return;
+    for (Chore& chore : owned_host_->Obey(orders.ps())) {
+      chores_.Add([this, chore = std::move(chore)] { Do(chore); });
+    }
+    PassOnNews();
+    const std::scoped_lock lock(parked_mutex_);
+    std::erase_if(parked_, [&](const auto& pull) { return TryToServe(pull.second, *pull.first); });
+  }
+
+  void Describe(pb::Report& report) override {
+    report.set_leaving(leaving_);
+    report.mutable_ps()->set_address(server_->address().ToString());
+    if (owned_host_) owned_host_->Describe(*report.mutable_ps());
+  }
+
+  void OnOutOfTouch() override {
+    if (owned_host_) owned_host_->StopServing();
+  }
+
+  bool TryToServe(const pb::PsRequest& request, RpcPeer& peer) {
+    thread_local pb::PsReply reply;  // Keeps its buffers.
+    Host* host = host_;
+    if (host == nullptr) {
+      peer.Cancel();
+      return true;
+    }
+    if (!host->Serve(request, reply)) return false;
+    PassOnNews();
+    peer.Send(reply);
+    return true;
+  }
+
+  void PassOnNews() {
+    if (owned_host_->TakeNews()) link_.ReportSoon();
+  }
+
+  void Do(const Chore& chore) {
+    if (std::holds_alternative<Chore::Save>(chore.work)) {
+      Save(*owned_host_, *output_, chore);
+    } else if (std::holds_alternative<pb::Snapshot>(chore.work)) {
+      Restore(*owned_host_, *output_, chore);
+    } else {
+      Fetch(chore);
+    }
+    PassOnNews();
+  }
+
+  // A silent old owner needs no deadline here: the master gives up on it, and so ends the chore.
+  void Fetch(const Chore& chore) {
+    Fetcher fetcher(*owned_host_, chore);
+    pb::HandOverReply reply;
+    const auto client = RpcClient::Create(kHandOverMethod, token_);
+    client->Send(fetcher.address(), fetcher.request(), reply);
+    while (owned_host_->Wants(chore)) {
+      const RpcClient::Event event = client->Next(Now() + kReportInterval);
+      if (event.kind == RpcClient::Event::Kind::kEnded) return fetcher.OnFailure(event.status);
+      if (event.kind == RpcClient::Event::Kind::kMessage && fetcher.OnReply(reply)) {
+        client->Send(fetcher.address(), fetcher.request(), reply);
+      }
+    }
+  }
+
+  const std::string token_;
+  MasterLink link_;
+  std::atomic<bool> leaving_ = false;
+
+  // Set once, on the link's thread, and then published through `host_`.
+  std::unique_ptr<Output> output_;
+  std::unique_ptr<Host> owned_host_;
+  std::atomic<Host*> host_ = nullptr;
+
+  // Pulls for a version that is still to come. They hold no thread.
+  std::mutex parked_mutex_;
+  std::map<std::shared_ptr<RpcPeer>, pb::PsRequest> parked_;
+
+  std::unique_ptr<RpcServer> server_;
+  ThreadPool chores_{std::clamp(UsableCpus(), 2, 8)};
+};
+
+}  // namespace
+
+absl::Status RunPs(const MemberOptions& options, const Address& listen) {
+  StopWatcher::HoldSignals();
+  return PsProcess(options).Run(listen);
+}
+
+}  // namespace shoal

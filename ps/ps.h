@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "lib/client/master_link.h"
+#include "lib/net/address.h"
+
+namespace shoal {
+
+// The ps process: serves, moves and saves partitions until it is dismissed. On SIGTERM it asks to
+// leave, and goes on serving until its partitions are safe. Others reach it at `listen`.
+absl::Status RunPs(const MemberOptions& options, const Address& listen);
+
+}  // namespace shoal

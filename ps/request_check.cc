@@ -1,0 +1,114 @@
+#include "ps/request_check.h"
+
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "lib/core/repeated.h"
+#include "lib/core/status.h"
+#include "lib/net/rpc.h"
+
+namespace shoal {
+namespace {
+
+template <typename A, typename B>
+absl::Status CheckCount(const char* what, A found, B wanted) {
+  if (std::cmp_equal(found, wanted)) return absl::OkStatus();
+  return Invalid("it has %d %s, and needs %d", found, what, wanted);
+}
+
+absl::Status CheckSlice(const pb::Slice& slice, const StoreConfig& config) {
+  SHOAL_RETURN_IF_ERROR(CheckCount("ownerships", slice.ownerships_size(), slice.partitions_size()));
+  SHOAL_RETURN_IF_ERROR(CheckCount("tables of keys", slice.tables_size(), config.tables()));
+  int64_t previous = -1;
+  for (const int64_t partition : slice.partitions()) {
+    if (partition <= std::exchange(previous, partition) || partition >= config.partitions()) {
+      return Invalid("partition %d is out of order, or not below %d", partition,
+                     config.partitions());
+    }
+  }
+  for (const pb::Slice::Table& table : slice.tables()) {
+    SHOAL_RETURN_IF_ERROR(CheckCount("key counts", table.counts_size(), slice.partitions_size()));
+    SHOAL_RETURN_IF_ERROR(
+        CheckCount("keys", table.keys_size(),
+                   std::accumulate(table.counts().begin(), table.counts().end(), int64_t{0})));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckKeys(std::span<const Key> keys, int partition, int partitions) {
+  thread_local std::vector<const Key*> seen;
+  seen.assign(std::bit_ceil(4 * keys.size()), nullptr);
+  for (const Key& key : keys) {
+    if (PartitionOf(key, partitions) != partition) {
+      return Invalid("key %d belongs to partition %d, not %d", key, PartitionOf(key, partitions),
+                     partition);
+    }
+    size_t slot = Mix(key) & (seen.size() - 1);
+    for (; seen[slot] != nullptr; slot = (slot + 1) & (seen.size() - 1)) {
+      if (*seen[slot] == key) return Invalid("key %d appears twice", key);
+    }
+    seen[slot] = &key;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckValues(std::span<const float> values, size_t wanted, const StoreConfig& config) {
+  SHOAL_RETURN_IF_ERROR(CheckCount("values", values.size(), wanted));
+  if (config.kernels().all_finite(values.data(), values.size())) return absl::OkStatus();
+  return Invalid("a value is not finite");
+}
+
+size_t DenseSizeOf(const pb::Slice& slice, const StoreConfig& config) {
+  size_t size = 0;
+  for (const int partition : slice.partitions()) size += config.dense().SizeIn(partition);
+  return size;
+}
+
+absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
+  const pb::Slice& slice = push.slice();
+  SHOAL_RETURN_IF_ERROR(CheckSlice(slice, config));
+  if (!config.shape().Contains(BatchId::From(push.batch())) || push.trained() < 0 ||
+      push.skipped() < 0) {
+    return Invalid("there is no batch {%s} with %d records trained and %d skipped",
+                   push.batch().ShortDebugString(), push.trained(), push.skipped());
+  }
+  SHOAL_RETURN_IF_ERROR(CheckCount("versions", push.versions_size(), slice.partitions_size()));
+  SHOAL_RETURN_IF_ERROR(CheckCount("tables of values", push.tables_size(), config.tables()));
+  for (int t = 0; t < config.tables(); ++t) {
+    std::span<const Key> keys = View(slice.tables(t).keys());
+    SHOAL_RETURN_IF_ERROR(
+        CheckValues(View(push.tables(t).values()), keys.size() * config.width(t), config));
+    for (int i = 0; i < slice.partitions_size(); ++i) {
+      const size_t count = slice.tables(t).counts(i);
+      SHOAL_RETURN_IF_ERROR(
+          CheckKeys(keys.first(count), static_cast<int>(slice.partitions(i)), config.partitions()));
+      keys = keys.subspan(count);
+    }
+  }
+  return CheckValues(View(push.dense()), DenseSizeOf(slice, config), config);
+}
+
+}  // namespace
+
+absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& config) {
+  size_t floats = 0;
+  for (const pb::Pull& pull : request.pulls()) {
+    SHOAL_RETURN_IF_ERROR(Within("bad pull", CheckSlice(pull.slice(), config)));
+    floats += DenseSizeOf(pull.slice(), config);
+    for (int t = 0; t < config.tables(); ++t)
+      floats += pull.slice().tables(t).keys_size() * config.width(t);
+  }
+  if (floats * sizeof(float) > kLargestRpcMessage / 2) {
+    return Invalid(
+        "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or add ps",
+        floats * sizeof(float) >> 20);
+  }
+  for (const pb::Push& push : request.pushes()) {
+    SHOAL_RETURN_IF_ERROR(Within("bad push", CheckPush(push, config)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

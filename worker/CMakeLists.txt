@@ -1,0 +1,1 @@
+shoal_library(worker SOURCES worker.cc USES core io model client train)
