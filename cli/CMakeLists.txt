@@ -1,0 +1,12 @@
+shoal_library(cli
+  SOURCES commands.cc generate.cc job_client.cc manifest.cc model_commands.cc progress.cc role_commands.cc
+          run.cc status_commands.cc validate.cc
+  USES core io net data model checkpoint client predict master ps worker operator
+  PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(shoal main.cc)
+target_link_libraries(shoal PRIVATE shoal_cli CLI11::CLI11)
+set_source_files_properties(main.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_DEFINITIONS SHOAL_VERSION="${PROJECT_VERSION}")
+shoal_defaults(shoal)
+install(TARGETS shoal)

@@ -1,0 +1,23 @@
+#include "cli/commands.h"
+
+#include <cstdio>
+
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal::cli {
+
+Exit Finish(const absl::Status& status, Exit if_error) {
+  if (status.ok()) return Exit::kDone;
+  absl::FPrintF(stderr, "error: %s\n", Printable(MessageOf(status)));
+  return if_error;
+}
+
+absl::Status Print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return absl::OkStatus();
+  }
+  return SystemError("write to standard output");
+}
+
+}  // namespace shoal::cli

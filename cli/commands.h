@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+// The subcommands. Each struct is a command's arguments, and Execute() carries it out.
+namespace shoal::cli {
+
+enum class Exit { kDone = 0, kFailed = 1, kBadUsage = 2, kInterrupted = 130 };
+
+// Prints the error, if it is one.
+Exit Finish(const absl::Status& status, Exit if_error = Exit::kFailed);
+
+// To standard output. Fails if that is closed or full.
+absl::Status Print(const std::string& text);
+
+struct Run {
+  Exit Execute() const;
+
+  std::string manifest;
+  std::string output;
+  std::vector<std::string> overrides;
+  std::string listen = "127.0.0.1:0";
+  bool json = false;
+};
+
+struct Validate {
+  Exit Execute() const;
+
+  std::string manifest;
+  bool no_data = false;
+};
+
+struct Status {
+  Exit Execute() const;
+
+  std::string run;
+  bool json = false;
+};
+
+struct Scale {
+  Exit Execute() const;
+
+  std::string run;
+  std::optional<int> workers;
+  std::optional<int> ps;
+};
+
+struct ModelChoice {
+  std::string run;
+  std::string checkpoint;
+};
+
+struct Predict {
+  Exit Execute() const;
+
+  ModelChoice model;
+  std::vector<std::string> files;
+  std::vector<std::string> keep;
+};
+
+struct Evaluate {
+  Exit Execute() const;
+
+  ModelChoice model;
+  std::vector<std::string> files;
+  bool json = false;
+};
+
+struct Inspect {
+  Exit Execute() const;
+
+  ModelChoice model;
+  bool json = false;
+};
+
+struct Generate {
+  Exit Execute() const;
+
+  std::string folder;
+  int64_t rows = 1'000'000;
+  uint64_t seed = 0;
+};
+
+struct Master {
+  Exit Execute() const;
+
+  std::string manifest;
+  std::string listen = "127.0.0.1:8080";
+  std::string rpc = "127.0.0.1:8081";
+  int restarts = 0;
+};
+
+struct Ps {
+  Exit Execute() const;
+
+  std::string name;
+  std::string master;
+  std::string listen = "127.0.0.1:0";
+};
+
+struct Worker {
+  Exit Execute() const;
+
+  std::string name;
+  std::string master;
+};
+
+}  // namespace shoal::cli

@@ -1,0 +1,61 @@
+#include "cli/job_client.h"
+
+#include <cstdlib>
+
+#include "absl/time/clock.h"
+#include "lib/core/clock.h"
+#include "lib/core/status.h"
+#include "lib/net/token.h"
+#include "operator/run_folder.h"
+
+namespace shoal::cli {
+namespace {
+
+constexpr absl::Duration kTimeout = absl::Seconds(5);
+
+absl::StatusOr<Endpoint> Locate(const std::string& run) {
+  if (IsUrl(run)) {
+    const char* token = std::getenv(kTokenVariable);
+    return Endpoint{.url = run.substr(0, run.find('/', run.find("://") + 3)),
+                    .token = token != nullptr ? token : ""};
+  }
+  const std::optional<Endpoint> running = RunFolder::FindRunning(run);
+  if (!running) return Error(absl::StatusCode::kNotFound, "no job is running in %s", run);
+  if (running->url.empty())
+    return Error(absl::StatusCode::kUnavailable, "the job in %s is still starting", run);
+  return *running;
+}
+
+absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest& request) {
+  SHOAL_ASSIGN_OR_RETURN(const Endpoint endpoint, Locate(run));
+  SHOAL_ASSIGN_OR_RETURN(const auto client, HttpClient::Create(endpoint.url, kTimeout));
+  if (request.method != "GET") request.authorization = Bearer(endpoint.token);
+  SHOAL_ASSIGN_OR_RETURN(const HttpResponse response, client->Call(request));
+  switch (response.status) {
+    case 200: return response.body;
+    case 400: return absl::InvalidArgumentError(response.ErrorMessage());
+    case 401:
+      return Error(absl::StatusCode::kUnauthenticated,
+                   "the master refused the token; set %s to the job's", kTokenVariable);
+    case 503: return absl::UnavailableError(response.ErrorMessage());
+    default: return absl::UnknownError(response.ErrorMessage());
+  }
+}
+
+}  // namespace
+
+bool IsUrl(const std::string& run) {
+  return run.starts_with("http://") || run.starts_with("https://");
+}
+
+absl::StatusOr<std::string> CallJob(const std::string& run, HttpRequest request) {
+  // A locked folder shows that a master is coming. A URL may simply be wrong.
+  const absl::Time deadline = Now() + (IsUrl(run) ? absl::Seconds(2) : absl::Seconds(20));
+  while (true) {
+    absl::StatusOr<std::string> body = CallOnce(run, request);
+    if (!absl::IsUnavailable(body.status()) || Now() > deadline) return body;
+    absl::SleepFor(absl::Milliseconds(50));
+  }
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,116 @@
+#include "cli/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "absl/strings/str_format.h"
+#include "lib/core/clock.h"
+#include "lib/core/job_status.h"
+#include "lib/core/log.h"
+#include "lib/core/text.h"
+#include "lib/model/metrics.h"
+
+namespace shoal::cli {
+namespace {
+
+constexpr absl::Duration kBetweenLogLines = absl::Seconds(5);
+
+std::string TimeLeft(const pb::JobStatus::Records& records) {
+  const int64_t left = records.total() - records.trained() - records.skipped();
+  const int64_t seconds = (left + records.per_second() - 1) / records.per_second();
+  if (seconds < 60) return absl::StrFormat("%ds", seconds);
+  if (seconds < 3600) return absl::StrFormat("%dm%02ds", seconds / 60, seconds % 60);
+  return absl::StrFormat("%dh%02dm", seconds / 3600, seconds / 60 % 60);
+}
+
+std::string DescribeGroup(const pb::JobStatus::Group& group) {
+  std::string text = absl::StrFormat("%d of %d", group.replicas(), group.desired());
+  for (const pb::JobStatus::Member& member : group.members()) {
+    absl::StrAppendFormat(&text, "\n  %-10s %s, pid %d", Printable(member.id()),
+                          pb::JobStatus::Member::State_Name(member.state()), member.pid());
+    if (!member.has_partitions()) continue;
+    absl::StrAppendFormat(&text, ", %s, %s, %d MiB", Counted(member.partitions(), "partition"),
+                          Counted(member.rows(), "row"), member.memory_bytes() >> 20);
+  }
+  return text;
+}
+
+size_t TerminalWidth() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
+}
+
+}  // namespace
+
+std::string ProgressLine(const pb::JobStatus& status) {
+  const pb::JobStatus::Records& records = status.records();
+  std::string line;
+  if (records.total() > 0) {
+    line = absl::StrFormat("epoch %d/%d  %d%%  ", status.epoch(), status.epochs(),
+                           100 * (records.trained() + records.skipped()) / records.total());
+  }
+  const bool moving = status.activity() == "training" && records.per_second() > 0;
+  line += moving ? WithCommas(records.per_second()) + " records/s" : status.activity();
+  if (status.has_loss()) absl::StrAppendFormat(&line, "  loss %.4g", status.loss());
+  if (moving) absl::StrAppendFormat(&line, "  %s left", TimeLeft(records));
+  return absl::StrFormat("%s  %s, %d ps", line, Counted(status.workers().replicas(), "worker"),
+                         status.ps().replicas());
+}
+
+std::string Summary(const pb::JobStatus& status) {
+  std::string text;
+  const auto add = [&](const std::string& label, const std::string& value) {
+    absl::StrAppendFormat(&text, "%-12s %s\n", label, value);
+  };
+  const std::string& detail = status.has_reason() ? status.reason() : status.activity();
+  add("job", Printable(status.name()));
+  add("phase", pb::JobStatus::Phase_Name(status.phase()) +
+                   (detail.empty() ? "" : " (" + Printable(detail) + ")"));
+  if (!status.message().empty()) add("message", Printable(status.message()));
+  const pb::JobStatus::Records& records = status.records();
+  add("progress", absl::StrFormat("epoch %d of %d, %s of %s, version %d", status.epoch(),
+                                  status.epochs(), WithCommas(records.trained()),
+                                  Counted(records.total(), "record"), status.model_version()));
+  if (records.per_second() > 0) add("rate", WithCommas(records.per_second()) + " records/s");
+  if (status.has_loss()) add("loss", absl::StrFormat("%.6g", status.loss()));
+  add("gradients", absl::StrFormat("%s accepted, %s stale, %s duplicate",
+                                   WithCommas(status.gradients().accepted()),
+                                   WithCommas(status.gradients().stale()),
+                                   WithCommas(status.gradients().duplicate())));
+  if (!status.evaluations().empty()) {
+    const pb::Evaluation& last = *status.evaluations().rbegin();
+    add("evaluation", absl::StrFormat("%s (epoch %d, %s)", Describe(last.metrics()), last.epoch(),
+                                      Counted(last.records(), "record")));
+  }
+  if (status.has_checkpoint()) {
+    add("checkpoint", absl::StrFormat("number %d, version %d, %s", status.checkpoint().number(),
+                                      status.checkpoint().model_version(),
+                                      Printable(status.checkpoint().time())));
+  }
+  if (!HasEnded(status)) {
+    add("master", absl::StrFormat("pid %d, %s", status.master().pid(),
+                                  Counted(status.master().restarts(), "restart")));
+    add("workers", DescribeGroup(status.workers()));
+    add("ps", DescribeGroup(status.ps()));
+  }
+  return text;
+}
+
+ProgressDisplay::ProgressDisplay()
+    : on_terminal_(isatty(STDERR_FILENO) != 0), next_line_(Now() + absl::Seconds(1)) {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (on_terminal_) absl::FPrintF(stderr, "\r\033[K");
+}
+
+void ProgressDisplay::Show(const pb::JobStatus& status) {
+  if (HasEnded(status)) return;
+  if (on_terminal_) {
+    absl::FPrintF(stderr, "\r%s\033[K", ProgressLine(status).substr(0, TerminalWidth() - 1));
+  } else if (Now() >= next_line_) {
+    next_line_ = Now() + kBetweenLogLines;
+    LogInfo("%s", ProgressLine(status));
+  }
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,62 @@
+// `shoal status` and `shoal scale`.
+#include "cli/commands.h"
+#include "cli/job_client.h"
+#include "cli/progress.h"
+#include "lib/checkpoint/output.h"
+#include "lib/core/job_status.h"
+#include "lib/core/proto_json.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal::cli {
+namespace {
+
+absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run) {
+  const absl::StatusOr<std::string> live = CallJob(run, {.method = "GET", .path = "/v1/job"});
+  if (!absl::IsNotFound(live.status())) {
+    SHOAL_RETURN_IF_ERROR(live.status());
+    pb::JobStatus status;
+    SHOAL_RETURN_IF_ERROR(Within(run, FromOwnJsonText(*live, status)));
+    return status;
+  }
+  absl::StatusOr<pb::JobStatus> stored = Output(LocalFileSystem(), run).ReadStatus();
+  if (absl::IsNotFound(stored.status())) {
+    return Error(absl::StatusCode::kNotFound,
+                 "%s holds no job; give a job's output folder or its URL", run);
+  }
+  if (!stored.ok() || HasEnded(*stored)) return stored;
+  return Ended(*stored, pb::JobStatus::Suspended, "",
+               "its processes are gone; run the job again to resume it");
+}
+
+}  // namespace
+
+Exit Status::Execute() const {
+  const absl::StatusOr<pb::JobStatus> status = FetchStatus(run);
+  if (!status.ok()) return Finish(status.status());
+  return Finish(Print(json ? ToJsonText(*status, 2) + "\n" : Summary(*status)));
+}
+
+Exit Scale::Execute() const {
+  if (!workers && !ps) return Finish(Invalid("give --workers, --ps or both"), Exit::kBadUsage);
+  pb::Scale scale;
+  if (workers) scale.set_workers(*workers);
+  if (ps) scale.set_ps(*ps);
+  const std::string body = ToJsonText(scale);
+  if (const absl::Status bad = FromJsonText(body, scale); !bad.ok()) {
+    return Finish(Invalid("--%s", bad.message()), Exit::kBadUsage);
+  }
+  const absl::StatusOr<std::string> answer =
+      CallJob(run, {.method = "PUT", .path = "/v1/job/scale", .body = body});
+  if (!answer.ok())
+    return Finish(answer.status(),
+                  absl::IsInvalidArgument(answer.status()) ? Exit::kBadUsage : Exit::kFailed);
+  pb::JobStatus status;
+  if (const absl::Status bad = FromOwnJsonText(*answer, status); !bad.ok()) return Finish(bad);
+  return Finish(
+      Print(absl::StrFormat("%s is scaling to %s and %d ps\n", Printable(status.name()),
+                            Counted(workers.value_or(status.workers().desired()), "worker"),
+                            ps.value_or(status.ps().desired()))));
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,55 @@
+#include "cli/commands.h"
+#include "cli/manifest.h"
+#include "lib/core/log.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/file_list.h"
+#include "lib/data/record_stream.h"
+
+namespace shoal::cli {
+namespace {
+
+constexpr int64_t kRecordsChecked = 1000;
+
+// Returns how many records it has checked.
+absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec& spec) {
+  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
+                         RecordStream::Open(LocalFileSystem(), path, spec, Labels::kNeeded));
+  for (const std::string& warning : stream.dialect().warnings) LogWarning("%s", warning);
+  std::vector<double> numbers(Features(spec.data()).numerics.size());
+  for (int64_t checked = 0; checked < kRecordsChecked; ++checked) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.scanner().Next());
+    if (!more) return checked;
+    double label = 0;
+    SHOAL_RETURN_IF_ERROR(stream.decoder().DecodeRaw(stream.scanner(), label, numbers));
+  }
+  return kRecordsChecked;
+}
+
+absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
+  SHOAL_RETURN_IF_ERROR(EnterFolderOf(manifest));
+  SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(LocalFileSystem(), spec.data()));
+  int64_t train = 0;
+  int64_t eval = 0;
+  for (const pb::DataFile& file : files) {
+    SHOAL_ASSIGN_OR_RETURN(const int64_t checked, CheckOpening(file.path(), spec));
+    (file.for_evaluation() ? eval : train) += checked;
+  }
+  if (train == 0 || (eval == 0 && !spec.data().eval().empty())) {
+    return Invalid("spec.data.%s: the files hold no records", train == 0 ? "train" : "eval");
+  }
+  return Print(absl::StrFormat("%s is valid, and so are the first records of its data (%s in %s)\n",
+                               Printable(manifest), WithCommas(train + eval),
+                               Counted(std::ssize(files), "file")));
+}
+
+}  // namespace
+
+Exit Validate::Execute() const {
+  const absl::StatusOr<pb::Job> job = LoadManifest(manifest);
+  if (!job.ok()) return Finish(job.status(), Exit::kBadUsage);
+  return Finish(no_data ? Print(Printable(manifest) + " is valid\n")
+                        : CheckData(manifest, job->spec()));
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,23 @@
+# DeepFM on a click log. Make the data first:
+#   shoal generate examples/data
+apiVersion: shoal.dev/v1
+kind: ShoalJob
+metadata:
+  name: clicks
+spec:
+  data:
+    train: [data/train-*.tsv]
+    eval: [data/eval.tsv]
+    columns: [label, I1..I13, C1..C26]
+    label: {columns: [label]}
+    features:
+      - {type: numeric, columns: [I1..I13], transform: log1p}
+      - {type: categorical, columns: [C1..C26]}
+  model: {type: deepfm, embeddingDim: 16, hidden: [256, 128]}
+  training:
+    epochs: 1
+    batchSize: 512
+    optimizer: {type: adagrad, learningRate: 0.05}
+  output: runs/clicks
+  worker: {replicas: 2}
+  ps: {replicas: 2}

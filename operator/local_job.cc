@@ -1,0 +1,167 @@
+#include "operator/local_job.h"
+
+#include <filesystem>
+
+#include "lib/checkpoint/resume.h"
+#include "lib/core/clock.h"
+#include "lib/core/job_status.h"
+#include "lib/core/log.h"
+#include "lib/core/process.h"
+#include "lib/core/proto_json.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/net/http.h"
+#include "lib/net/token.h"
+#include "operator/local_processes.h"
+#include "operator/reconciler.h"
+#include "operator/run_folder.h"
+
+namespace shoal {
+namespace {
+
+constexpr absl::Duration kPass = absl::Milliseconds(100);
+constexpr absl::Duration kHurriedPass = absl::Milliseconds(10);
+
+// Takes the output, unless the job cannot run there. Then it is left as it was.
+absl::StatusOr<RunFolder> Claim(const Output& output, const pb::Job& job) {
+  absl::StatusOr<RunFolder> folder = RunFolder::Lock(output.folder());
+  if (!absl::IsNotFound(folder.status())) SHOAL_RETURN_IF_ERROR(folder.status());
+  SHOAL_RETURN_IF_ERROR(FindResumePoint(output, job, Occasion::kStart).status());
+  if (folder.ok()) return folder;
+  std::error_code error;
+  std::filesystem::create_directories(output.folder(), error);
+  if (error)
+    return Error(absl::StatusCode::kUnavailable, "cannot create %s: %s", output.folder(),
+                 error.message());
+  return RunFolder::Lock(output.folder());
+}
+
+// Connects a Reconciler to child processes and to the master's REST.
+class LocalJob {
+ public:
+  LocalJob(const pb::Job& job, SignalQueue& signals)
+      : job_(job), signals_(signals), reconciler_(job) {}
+
+  absl::StatusOr<pb::JobStatus> Run(RunFolder& folder, const Address& rest,
+                                    const std::function<void(const pb::JobStatus&)>& on_progress) {
+    SHOAL_ASSIGN_OR_RETURN(const ReservedPort rpc, ReservedPort::Reserve({}));
+    rest_ = rest.ToString();
+    rpc_ = rpc.address().ToString();
+    SHOAL_RETURN_IF_ERROR(folder.Advertise({.url = "http://" + rest_, .token = token_}));
+    SHOAL_ASSIGN_OR_RETURN(
+        master_,
+        HttpClient::Create("http://" + rest_, std::min(LeaseOf(job_.spec()), absl::Seconds(1))));
+    LogInfo("running %s, with its status at http://%s/v1/job", job_.metadata().name(), rest_);
+
+    while (true) {
+      const std::vector<Instance> instances = processes_.List();
+      const std::string sent = ToJsonText(reconciler_.supervision());
+      const std::optional<pb::SupervisionReply> reply =
+          HasEnded(reconciler_.status()) ? std::nullopt : Ask(sent);
+      for (const Action& action : reconciler_.Reconcile(instances, reply, Now())) {
+        SHOAL_RETURN_IF_ERROR(CarryOut(action));
+      }
+      if (reconciler_.finished()) return reconciler_.status();
+      if (reply) on_progress(reconciler_.status());
+
+      const bool hurry = !reply || sent != ToJsonText(reconciler_.supervision());
+      if (signals_.Next(hurry ? kHurriedPass : kPass).value_or(SIGCHLD) != SIGCHLD &&
+          !Interrupt()) {
+        return Ended(
+            reconciler_.status(), pb::JobStatus::Suspended, "",
+            "stopped without saving; run the job again to resume from its last checkpoint");
+      }
+    }
+  }
+
+  const pb::JobStatus& status() const { return reconciler_.status(); }
+
+ private:
+  // False if the user will not wait.
+  bool Interrupt() {
+    // Tools such as `timeout` signal a process and then its group, which is one request.
+    constexpr absl::Duration kSameRequest = absl::Milliseconds(200);
+    if (interrupted_at_) return Now() < *interrupted_at_ + kSameRequest;
+    interrupted_at_ = Now();
+    LogInfo("saving a checkpoint before stopping; interrupt again to stop at once");
+    reconciler_.Suspend();
+    return true;
+  }
+
+  std::optional<pb::SupervisionReply> Ask(const std::string& supervision) {
+    const absl::StatusOr<HttpResponse> response = master_->Call({.method = "PUT",
+                                                                 .path = "/v1/job/supervision",
+                                                                 .authorization = Bearer(token_),
+                                                                 .body = supervision});
+    pb::SupervisionReply reply;
+    if (!response.ok() || response->status != 200 || !FromOwnJsonText(response->body, reply).ok())
+      return std::nullopt;
+    return reply;
+  }
+
+  absl::Status CarryOut(const Action& action) {
+    switch (action.kind) {
+      case Action::Kind::kStart: return Start(action.role, action.name);
+      case Action::Kind::kStop: processes_.Stop(action.name); break;
+      case Action::Kind::kKill: processes_.Kill(action.name); break;
+      case Action::Kind::kRemove: processes_.Remove(action.name); break;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Start(Role role, const std::string& name) {
+    if (role != Role::kMaster)
+      return processes_.Start(role, name, {"--name", name, "--master", rpc_}, "");
+    const pb::Supervision& wanted = reconciler_.supervision();
+    pb::Job job = job_;
+    job.mutable_spec()->mutable_worker()->set_replicas(wanted.replicas().workers());
+    job.mutable_spec()->mutable_ps()->set_replicas(wanted.replicas().ps());
+    return processes_.Start(role, name,
+                            {"/dev/stdin", "--listen", rest_, "--rpc", rpc_, "--restarts",
+                             std::to_string(wanted.master_restarts())},
+                            ToJsonText(job));
+  }
+
+  const pb::Job& job_;
+  SignalQueue& signals_;
+  const std::string token_ = NewToken();
+  std::string rest_;
+  std::string rpc_;
+  Reconciler reconciler_;
+  LocalProcesses processes_{{{kTokenVariable, token_}}};
+  std::unique_ptr<HttpClient> master_;
+  std::optional<absl::Time> interrupted_at_;
+};
+
+}  // namespace
+
+pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
+                         const std::function<void(const pb::JobStatus&)>& on_progress) {
+  SignalQueue signals({SIGINT, SIGTERM, SIGCHLD});
+  const auto failed = [&](const pb::JobStatus& status, const std::string& reason,
+                          const absl::Status& error) {
+    return Ended(status, pb::JobStatus::Failed, reason, MessageOf(error));
+  };
+  const absl::StatusOr<ReservedPort> rest = ReservedPort::Reserve(listen);
+  if (!rest.ok()) return failed(BlankStatus(job), "CannotStart", rest.status());
+  const Output output(LocalFileSystem(), job.spec().output());
+  absl::StatusOr<RunFolder> folder = Claim(output, job);
+  if (!folder.ok()) {
+    return failed(
+        BlankStatus(job),
+        absl::IsFailedPrecondition(folder.status()) ? "OutputInUse" : ReasonFor(folder.status()),
+        folder.status());
+  }
+  pb::JobStatus status;
+  {
+    LocalJob local(job, signals);
+    const absl::StatusOr<pb::JobStatus> ended = local.Run(*folder, rest->address(), on_progress);
+    status = ended.ok() ? *ended : failed(local.status(), "CannotStart", ended.status());
+  }
+  // The master writes it too, unless it was the master that could not go on.
+  const absl::StatusOr<pb::JobStatus> written = output.ReadStatus();
+  if (!written.ok() || !HasEnded(*written)) output.WriteStatus(status).IgnoreError();
+  return status;
+}
+
+}  // namespace shoal
