@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(shoal_test_support STATIC support/jobs.cc support/memory_files.cc)
+target_link_libraries(shoal_test_support PUBLIC shoal_master shoal_operator shoal_predict shoal_ps
+                      shoal_train)
+shoal_defaults(shoal_test_support)
+
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
+add_executable(shoal_tests ${unit_tests})
+target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main)
+target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)
+target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>
+  <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)
+gtest_discover_tests(shoal_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+
+add_executable(shoal_sim sim/cluster.cc sim/main.cc sim/master_node.cc sim/member_node.cc
+               sim/ps_node.cc sim/scenario.cc sim/worker_node.cc sim/world.cc)
+target_link_libraries(shoal_sim PRIVATE shoal_test_support absl::flags absl::flags_parse)
+shoal_defaults(shoal_sim)
+foreach(first 0 1000)
+  add_test(NAME Simulator.SeedsFrom${first} COMMAND shoal_sim --first ${first} --seeds 1000)
+endforeach()
+
+add_test(NAME Kernels.ShareNoSymbols
+  COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/lib/model/kernel_symbols.sh $<TARGET_FILE:shoal_model>)

@@ -1,0 +1,7 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.e2e.helpers")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--chaos-runs", type=int, default=3, help="seeded chaos runs for each mode")

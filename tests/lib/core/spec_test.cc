@@ -1,0 +1,111 @@
+#include "lib/core/spec.h"
+
+#include "lib/core/proto_json.h"
+#include "tests/support/jobs.h"
+#include "tests/support/matchers.h"
+
+namespace shoal {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(SpecTest, FillsInTheDocumentedDefaults) {
+  const pb::JobSpec spec = TestJob({"model={}", "ps={}", "output=null"}).spec();
+  EXPECT_EQ(spec.model().type(), pb::ModelSpec::wideDeep);
+  EXPECT_THAT(spec.model().hidden(), ElementsAre(256, 128));
+  EXPECT_EQ(spec.training().batch_size(), 512);
+  EXPECT_EQ(spec.training().optimizer().learning_rate(), 0.05);
+  EXPECT_EQ(spec.output(), "runs/test");
+  EXPECT_EQ(PartitionsFor(spec.ps()), 64);
+  EXPECT_EQ(PartitionsFor(TestJob({"ps={replicas: 100}"}).spec().ps()), 512);
+}
+
+TEST(SpecTest, ReadsBackFromItsOwnJson) {
+  const pb::Job job =
+      TestJob({"data.columns=[label, x, id, f08..f10]", "training.seed=9007199254740991"});
+  EXPECT_THAT(job.spec().data().columns(), ElementsAre("label", "x", "id", "f08", "f09", "f10"));
+  EXPECT_EQ(ValueOf(ParseJob(ToJsonText(job))).SerializeAsString(), job.SerializeAsString());
+}
+
+TEST(SpecTest, ReadsScalarsAsKubernetesDoes) {
+  const auto batch_size = [](const std::string& text) {
+    return TestJob({"training.batchSize=" + text}).spec().training().batch_size();
+  };
+  EXPECT_EQ(batch_size("010"), 8);
+  EXPECT_EQ(batch_size("0x10"), 16);
+  EXPECT_EQ(batch_size("1_000"), 1000);
+  EXPECT_EQ(batch_size("1e3"), 1000);
+  EXPECT_FALSE(TestJob({"model.bias=off"}).spec().model().bias());
+  EXPECT_EQ(TestJob({"data.label.columns=['y']"}).spec().data().label().columns(0), "y");
+  EXPECT_EQ(TestJob({"worker={threads: 2, <<: {threads: 5, replicas: 7}}"})
+                .spec()
+                .worker()
+                .ShortDebugString(),
+            "replicas: 7 threads: 2");
+}
+
+TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"spec.training.batchsize=1",
+       R"(spec.training.batchsize: unknown field; did you mean "batchSize"?)"},
+      {"spec.training.batchSize=0", "spec.training.batchSize: must be at least 1, but is 0"},
+      {"spec.training.batchSize='8'", R"(expected a whole number, but found the text "8")"},
+      {"spec.training.epochs=1.5", "expected a whole number"},
+      {"spec.training.maxStaleness=1e10", "must be at most 2147483647"},
+      {"spec.training={mode: sync, maxStaleness: 1}", "spec.training.maxStaleness"},
+      {"spec.training.optimizer.learningRate=.nan", "expected a number"},
+      {"spec.model.type=deepFM", R"(did you mean "deepfm"?)"},
+      {"spec.model={hidden: []}", "spec.model.hidden: may not be empty"},
+      {"spec.data.label.columns=[y]",
+       "spec.data.label.columns[0]: expected text, but found the boolean true; quote it"},
+      {"spec.data.label.positive=['a']", "only a binary task"},
+      {"spec.data.train=a.csv", "write it as [a, b]"},
+      {"spec.data.train=[]", "spec.data.train: is required"},
+      {"spec.data.train=[s3://a/b]", "only local paths"},
+      {"spec.data.columns=[label, x, idd]",
+       R"(spec.data.features[1].columns: "id" is not in spec.data.columns)"},
+      {"spec.data.columns=[C9..C1]", "is not a range"},
+      {"spec.data.columns=[C1..C2000000000]", "more than 100,000 columns"},
+      {"spec.data.features[0].columns=[label]", "is the label"},
+      {"spec.data.features[1].transform=log1p", "only numeric features"},
+      {"spec.data.evalFraction=1", "must be below 1"},
+      {"spec.data.separator=ab", "one ASCII character"},
+      {"spec.ps.replicas=5", "5 ps cannot share 4 partitions"},
+      {"metadata.name=a.b", "metadata.name"},
+      {"kind=Job", "kind: must be ShoalJob"},
+      {"kind", "expected FIELD=VALUE"},
+  };
+  for (const auto& [change, complaint] : cases) {
+    EXPECT_THAT(ParseJob(TestManifest(), std::vector<std::string>{change}), FailsWith(complaint))
+        << change;
+  }
+}
+
+TEST(SpecTest, RefusesDocumentsThatAreNotOneJob) {
+  EXPECT_THAT(ParseJob(""), FailsWith("empty"));
+  EXPECT_THAT(ParseJob("a: [1"), FailsWith("not valid YAML"));
+  EXPECT_THAT(ParseJob("[1]"), FailsWith("expected a map"));
+  EXPECT_THAT(ParseJob(TestManifest() + "kind: x\n"),
+              FailsWith(R"(line 15: "kind" appears twice)"));
+  EXPECT_THAT(ParseJob(TestManifest() + "---\n" + TestManifest()), FailsWith("a second document"));
+  EXPECT_THAT(ParseJob("a: &a [*a]"), FailsWith("levels"));
+  EXPECT_THAT(ParseJob("---\n" + TestManifest() + "---\n"), IsOk());
+}
+
+TEST(SpecTest, OnlyFieldsThatDecideTheModelDiffer) {
+  const auto difference = [](const std::string& change) {
+    return ModelDifference(TestJob().spec(), TestJob({change}).spec());
+  };
+  for (const char* change :
+       {"training.epochs=9", "worker.threads=3", "ps.replicas=2", "leaseSeconds=1",
+        "checkpoint.keep=5", "output=elsewhere", "training.seed=0"}) {
+    EXPECT_EQ(difference(change), std::nullopt) << change;
+  }
+  EXPECT_EQ(difference("training.seed=1"), "spec.training.seed was 0 and is now 1");
+  EXPECT_EQ(difference("data.evalFraction=0.5"), "spec.data.evalFraction was unset and is now 0.5");
+  EXPECT_EQ(difference("data.features[1].columns=[id, z]"),
+            R"(spec.data.features[1].columns was ["id"] and is now ["id","z"])");
+}
+
+}  // namespace
+}  // namespace shoal

@@ -1,0 +1,172 @@
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "lib/core/random.h"
+#include "lib/model/isa.h"
+#include "tests/support/matchers.h"
+
+namespace shoal {
+namespace {
+
+using Floats = std::vector<float>;
+using testing::FloatNear;
+using testing::Pointwise;
+
+Floats Noise(size_t count, uint64_t seed) {
+  Random random(seed);
+  Floats values(count);
+  for (float& value : values) value = static_cast<float>(2 * random.Uniform() - 1);
+  return values;
+}
+
+Floats Multiplied(const Kernels& kernels, Product product) {
+  Floats c(product.m * product.c_stride, -7);
+  Floats scratch(ProductScratch(product));
+  product.c = c.data();
+  kernels.multiply(product, scratch.data());
+  return c;
+}
+
+Floats MultipliedPlainly(const Product& p) {
+  const auto at = [](const Product::Operand& matrix, size_t row, size_t column) -> double {
+    return matrix
+        .values[matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column];
+  };
+  Floats c(p.m * p.c_stride, -7);
+  for (size_t i = 0; i < p.m * p.n; ++i) {
+    const size_t row = i / p.n;
+    const size_t column = i % p.n;
+    double sum = p.bias != nullptr ? p.bias[column] : 0;
+    for (size_t k = 0; k < p.k; ++k) sum += at(p.a, row, k) * at(p.b, k, column);
+    const bool shut =
+        (p.relu && sum < 0) || (p.gate != nullptr && p.gate[row * p.c_stride + column] <= 0);
+    c[row * p.c_stride + column] = shut ? 0 : static_cast<float>(sum);
+  }
+  return c;
+}
+
+class KernelsTest : public testing::TestWithParam<Isa> {
+ protected:
+  void SetUp() override {
+    if (!GetParam().usable) GTEST_SKIP() << "this CPU lacks " << GetParam().name;
+  }
+
+  // `run` takes kernels and returns what they computed.
+  template <typename Run>
+  void ExpectBaselineBits(Run run) {
+    EXPECT_EQ(run(kernels), run(baseline::kKernels));
+  }
+
+  const Kernels& kernels = *GetParam().kernels;
+};
+
+TEST_P(KernelsTest, ProductsOfEveryShapeMatchTheBaselineAndThePlainSum) {
+  Random random(1);
+  for (int round = 0; round < 200; ++round) {
+    const size_t m = 1 + random.Below(20);
+    const size_t n = round == 0 ? 300 : 1 + random.Below(140);
+    const size_t k = round == 0 ? 600 : random.Below(40);
+    const bool turn_a = round % 3 == 1;
+    const bool turn_b = round % 3 == 2;
+    const Floats a = Noise(m * k, 1);
+    const Floats b = Noise(k * n, 2);
+    const Floats extra = Noise(m * (n + 3), 3);
+    const Product product{.m = m,
+                          .n = n,
+                          .k = k,
+                          .a = {a.data(), turn_a ? m : k, turn_a},
+                          .b = {b.data(), turn_b ? k : n, turn_b},
+                          .c_stride = n + 3,
+                          .bias = round % 2 == 0 ? extra.data() : nullptr,
+                          .relu = round % 4 == 0,
+                          .gate = round % 5 == 1 ? extra.data() : nullptr};
+    const Floats c = Multiplied(kernels, product);
+    ASSERT_THAT(c, Pointwise(FloatNear(1e-4), MultipliedPlainly(product))) << round;
+    ASSERT_THAT(c, Pointwise(FloatNear(1e-4), Multiplied(baseline::kKernels, product))) << round;
+  }
+}
+
+TEST_P(KernelsTest, ARowsBitsDoNotDependOnItsBatch) {
+  const Floats a = Noise(size_t{13} * 301, 1);
+  const Floats b = Noise(size_t{301} * 37, 2);
+  const Floats all =
+      Multiplied(kernels, {13, 37, 301, {a.data(), 301}, {b.data(), 37}, nullptr, 37});
+  for (ptrdiff_t row = 0; row < 13; ++row) {
+    EXPECT_EQ(Multiplied(kernels, {1, 37, 301, {&a[row * 301], 301}, {b.data(), 37}, nullptr, 37}),
+              Floats(all.begin() + row * 37, all.begin() + (row + 1) * 37));
+  }
+}
+
+TEST_P(KernelsTest, LookupsGiveTheBaselinesBits) {
+  for (const size_t dim : {0, 1, 7, 16, 37}) {
+    ExpectBaselineBits([&](const Kernels& set) {
+      const std::vector<uint32_t> positions = {0, 2, 2, 1, 0, 3};
+      const Floats rows = Noise(4 * (dim + 1), 1);
+      std::array results = {Floats(2), Floats(2 * dim), Floats(6 * dim), Floats(rows.size())};
+      auto& [scores, sums, concatenated, gradients] = results;
+      const Lookups lookups{
+          2, 3, dim, positions.data(), rows.data(), sums.data(), concatenated.data(), 3 * dim};
+      set.gather(lookups, scores.data());
+      set.scatter(lookups, Noise(2, 2).data(), gradients.data());
+      return results;
+    });
+  }
+}
+
+TEST_P(KernelsTest, ElementwiseKernelsGiveTheBaselinesBits) {
+  for (const size_t width : {1, 17, 100}) {
+    ExpectBaselineBits([&](const Kernels& set) {
+      const Floats gradients = Noise(3 * width, 1);
+      std::array results = {Floats(2 * width, 0.1F), Floats(width), Floats(width)};
+      float* const row = results[0].data();
+      set.sgd(&row, 1, width, gradients.data(), 0.3F);
+      set.adagrad(&row, 1, width, &gradients[width], 0.3F);
+      set.sum_columns(gradients.data(), 3, width, results[1].data());
+      set.draw_uniform(99, 5, width, 1, 0.5F, results[2].data());
+      return results;
+    });
+  }
+}
+
+TEST_P(KernelsTest, OptimizersMatchTheirFormulas) {
+  const Floats gradients = {1, 2, 3, 0};
+  Floats values = {1, 1, 1, 1, 0, 0, 0, 0};
+  float* const row = values.data();
+  for (int step = 0; step < 2; ++step) kernels.adagrad(&row, 1, 4, gradients.data(), 0.5F);
+  EXPECT_THAT(values, Pointwise(FloatNear(1e-7),
+                                Floats{0.14644662F, 0.14644662F, 0.14644662F, 1, 2, 8, 18, 0}));
+  values = {1, 1, 1, 1, 0, 0, 0, 0};
+  kernels.sgd(&row, 1, 4, gradients.data(), 0.5F);
+  EXPECT_EQ(values, (Floats{0.5, 0, -0.5, 1, 0, 0, 0, 0}));
+}
+
+TEST_P(KernelsTest, DrawsAreUniformAndDependOnlyOnTheirPosition) {
+  Floats whole(10'000);
+  Floats part(20);
+  kernels.draw_uniform(7, 0, whole.size(), 0, 2, whole.data());
+  kernels.draw_uniform(7, 33, part.size(), 0, 2, part.data());
+  EXPECT_EQ(part, Floats(whole.begin() + 33, whole.begin() + 53));
+  EXPECT_NEAR(std::reduce(whole.begin(), whole.end()) / 10'000, 0, 0.05);
+  EXPECT_NEAR(std::inner_product(whole.begin(), whole.end(), whole.begin(), 0.0) / 10'000, 4.0 / 3,
+              0.05);
+}
+
+TEST_P(KernelsTest, FindsAValueThatIsNotFiniteAnywhere) {
+  using Limits = std::numeric_limits<float>;
+  Floats values(70, -Limits::max());
+  EXPECT_TRUE(kernels.all_finite(values.data(), values.size()));
+  for (float& value : values) {
+    for (const float bad : {Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
+      value = bad;
+      EXPECT_FALSE(kernels.all_finite(values.data(), values.size()));
+    }
+    value = 0;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, KernelsTest, testing::ValuesIn(AllIsas().begin(), AllIsas().end()),
+                         [](const auto& instance) { return instance.param.name; });
+
+}  // namespace
+}  // namespace shoal

@@ -1,0 +1,156 @@
+#include "tests/sim/cluster.h"
+
+#include "lib/core/job_status.h"
+#include "tests/support/jobs.h"
+
+namespace shoal::sim {
+
+Node::Node(Cluster& cluster, Role node_role)
+    : role(node_role), cluster_(cluster), world_(cluster.world()), output_(world_.disk(), "out") {}
+
+Cluster::Cluster(World& world, pb::Job job, Trainer::ModelFactory make_model)
+    : world_(world), job_(std::move(job)), make_model_(std::move(make_model)), reconciler_(job_) {
+  world_.kill = [this](Process& process) { Kill(dynamic_cast<Node&>(process)); };
+  world_.Every(absl::Milliseconds(150), operator_, [this] { Reconcile(); });
+}
+
+MasterNode* Cluster::master() const {
+  const auto listed = listed_.find("master");
+  if (listed == listed_.end() || !listed->second->alive || listed->second->forgotten)
+    return nullptr;
+  return dynamic_cast<MasterNode*>(listed->second);
+}
+
+PsNode& Cluster::PsAt(const std::string& address) const {
+  return dynamic_cast<PsNode&>(*nodes_.at(std::stoi(address) - 1));
+}
+
+void Cluster::Reconcile() {
+  std::vector<Instance> instances;
+  for (const auto& [name, node] : listed_) {
+    const auto running = node->stopping ? Instance::State::kStopping : Instance::State::kRunning;
+    instances.push_back({name, node->role, node->pid,
+                         node->alive && !node->forgotten ? running : Instance::State::kExited});
+  }
+  std::optional<pb::SupervisionReply> reply;
+  if (MasterNode* node = master();
+      node != nullptr && node->paused_until <= world_.now() && world_.CanReach(operator_, *node)) {
+    reply = node->Supervise(reconciler_->supervision());
+    if (scale_request_) {
+      reply->set_scale_request(reconciler_->supervision().scale_request() + 1);
+      *reply->mutable_scale() = *std::exchange(scale_request_, std::nullopt);
+    }
+  }
+  for (const Action& action : reconciler_->Reconcile(instances, reply, world_.now()))
+    CarryOut(action);
+  if (!reconciler_->finished()) return;
+
+  const pb::JobStatus& status = reconciler_->status();
+  if (status.phase() != pb::JobStatus::Suspended && status.reason() != "StorageError") {
+    outcome_ = status;
+    return;
+  }
+  world_.Note("the user runs the job again");
+  reconciler_.emplace(job_);
+}
+
+void Cluster::CarryOut(const Action& action) {
+  if (action.kind == Action::Kind::kStart) {
+    if (action.role == Role::kMaster) {
+      nodes_.push_back(
+          std::make_unique<MasterNode>(*this, job_, reconciler_->supervision().master_restarts()));
+    } else if (action.role == Role::kPs) {
+      nodes_.push_back(std::make_unique<PsNode>(*this));
+    } else {
+      nodes_.push_back(std::make_unique<WorkerNode>(*this));
+    }
+    Node& node = *(listed_[action.name] = nodes_.back().get());
+    node.name = action.name;
+    node.pid = static_cast<int>(nodes_.size());
+    world_.Note("%s starts as pid %d", node.name, node.pid);
+    return world_.After(world_.UpTo(absl::Milliseconds(100)), node, [&node] { node.Start(); });
+  }
+  Node& node = *listed_.at(action.name);
+  if (action.kind == Action::Kind::kRemove) {
+    listed_.erase(action.name);
+  } else if (action.kind == Action::Kind::kStop) {
+    node.stopping = true;
+    world_.After({}, node, [&node] { node.OnSigterm(); });
+  } else if (node.paused_until > world_.now() || !world_.CanReach(operator_, node)) {
+    world_.Note("%s is deleted by force, but lives on", node.name);
+    node.forgotten = true;
+  } else {
+    Kill(node);
+  }
+}
+
+void Cluster::Kill(Node& node) {
+  if (!std::exchange(node.alive, false)) return;
+  world_.Note("%s (pid %d) is gone", node.name, node.pid);
+  for (const auto& other : nodes_) {
+    if (other->alive)
+      world_.Send(node, *other, [&node, &other = *other] { other.OnDeathOf(node); });
+  }
+}
+
+Node* Cluster::AnyAlive() {
+  const auto role = static_cast<Role>(world_.Between(0, 2));
+  std::vector<Node*> alive;
+  for (const auto& node : nodes_) {
+    if (node->alive && node->role == role) alive.push_back(node.get());
+  }
+  return alive.empty() ? nullptr : alive[world_.Between(0, static_cast<int>(alive.size()) - 1)];
+}
+
+void Cluster::Strike() {
+  Node* victim = AnyAlive();
+  if (victim == nullptr) return;
+  const absl::Duration duration = world_.UpTo(3 * kLease);
+  const int die = world_.Between(1, 100);
+  if (die <= 25) {
+    Kill(*victim);
+  } else if (die <= 45) {
+    world_.Note("%s is paused for %s", victim->name, absl::FormatDuration(duration));
+    victim->paused_until = std::max(victim->paused_until, world_.now() + duration);
+  } else if (die <= 55) {
+    world_.Note("%s gets SIGTERM", victim->name);
+    world_.After({}, *victim, [victim] { victim->OnSigterm(); });
+  } else if (die <= 70) {
+    const Process* other = AnyAlive();
+    if (other == nullptr || other == victim) other = &operator_;
+    world_.Note("%s is cut off from pid %d for %s", victim->name, other->pid,
+                absl::FormatDuration(duration));
+    world_.Cut(*victim, *other, duration);
+  } else if (die <= 91) {
+    scale_request_.emplace().set_workers(world_.Between(1, 4));
+    scale_request_->set_ps(world_.Between(1, std::min(3, job_.spec().ps().partitions())));
+  } else if (die <= 94) {
+    world_.Note("the user presses Ctrl-C");
+    reconciler_->Suspend();
+  } else if (die <= 97) {
+    DamageNewestCheckpoint();
+  } else {
+    world_.Note("the power fails");
+    for (const auto& node : nodes_) node->alive = false;
+    world_.disk().LosePower();
+    reconciler_.emplace(job_);
+  }
+}
+
+// Once, and only where there is an earlier checkpoint; the job keeps them all.
+void Cluster::DamageNewestCheckpoint() {
+  const std::vector<pb::Manifest> manifests =
+      ValueOf(Output(world_.disk(), "out").Read()).manifests;
+  if (job_.spec().checkpoint().keep() < 100 || manifests.size() < 2 || !damaged_.empty()) return;
+  damaged_ =
+      "out/checkpoints/" + manifests.front().checkpoint().snapshots(0).files().rbegin()->name();
+  world_.Note("a bit flips in %s", damaged_);
+  world_.disk().BytesOf(damaged_).back() ^= 1;
+}
+
+void Cluster::MendDamage() {
+  if (!damaged_.empty() && world_.disk().Stat(damaged_).ok())
+    world_.disk().BytesOf(damaged_).back() ^= 1;
+}
+
+}  // namespace shoal::sim

@@ -1,0 +1,87 @@
+#include "lib/core/job_status.h"
+#include "lib/core/status.h"
+#include "tests/sim/cluster.h"
+
+namespace shoal::sim {
+
+MasterNode::MasterNode(Cluster& cluster, pb::Job job, int restarts)
+    : Node(cluster, Role::kMaster),
+      job_(std::move(job)),
+      restarts_(restarts),
+      status_without_job_(BlankStatus(job_)) {
+  status_without_job_.set_activity(kStarting);
+}
+
+void MasterNode::Start() {
+  TakeOverJob();
+  world_.Every(kLease / 8, *this, [this] {
+    if (coordinator_) Advance();
+    const bool needed = coordinator_ && coordinator_->has_leaving_ps();
+    if (told_the_end_ || (leaving_ && !needed) || (coordinator_ && coordinator_->fenced())) Exit();
+  });
+}
+
+void MasterNode::TakeOverJob() {
+  absl::StatusOr<Inheritance> inheritance =
+      TakeOver(output_, job_, restarts_ > 0 ? Occasion::kMasterRestart : Occasion::kStart,
+               world_.Bits() | 1, "baseline");
+  if (inheritance.ok()) {
+    coordinator_.emplace(*std::move(inheritance), world_.now());
+  } else {
+    status_without_job_ = Ended(status_without_job_, pb::JobStatus::Failed,
+                                ReasonFor(inheritance.status()), MessageOf(inheritance.status()));
+  }
+}
+
+void MasterNode::OnDeathOf(Node& other) {
+  if (const auto* member = dynamic_cast<MemberNode*>(&other)) OnHangUp(*member);
+}
+
+void MasterNode::OnReport(MemberNode& from, const pb::Report& report) {
+  if (!coordinator_) return;
+  peers_[from.id()] = &from;
+  coordinator_->OnReport(report, world_.now());
+  Advance();
+}
+
+void MasterNode::OnHangUp(const MemberNode& from) {
+  if (!coordinator_) return;
+  coordinator_->OnDisconnect(from.id(), world_.now());
+  Advance();
+}
+
+pb::SupervisionReply MasterNode::Supervise(const pb::Supervision& supervision) {
+  pb::SupervisionReply reply;
+  if (coordinator_) {
+    coordinator_->OnSupervision(supervision, world_.now());
+    Advance();
+    coordinator_->ListSilent(reply);
+  }
+  *reply.mutable_status() = coordinator_ ? coordinator_->Status() : status_without_job_;
+  told_the_end_ = HasEnded(reply.status());
+  return reply;
+}
+
+void MasterNode::Advance() {
+  Coordinator::Effects effects = coordinator_->Advance(world_.now());
+  for (const pb::Event& event : effects.events) {
+    world_.Note("master (pid %d): %s", pid, event.message());
+    cluster_.seen.insert(event.type());
+  }
+  for (auto& [id, orders] : effects.orders) {
+    MemberNode& member = *peers_.at(id);
+    world_.Send(*this, member,
+                [this, &member, orders = std::move(orders)] { member.OnOrders(*this, orders); });
+  }
+  if (!effects.commit) return;
+  world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
+               [this, commit = *std::move(effects.commit)] {
+                 world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
+                              [this, committed = CarryOut(output_, commit)] {
+                                coordinator_->OnCommitted(committed, world_.now());
+                                Advance();
+                              });
+               });
+}
+
+}  // namespace shoal::sim

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lib/client/attendance.h"
+#include "lib/train/batch_runner.h"
+#include "lib/train/trainer.h"
+#include "master/coordinator.h"
+#include "operator/reconciler.h"
+#include "ps/chores.h"
+#include "tests/sim/world.h"
+
+// Stand-ins for the shells of the three roles. Every decision in them is made by shipped code.
+namespace shoal::sim {
+
+class Cluster;
+class MemberNode;
+
+class Node : public Process {
+ public:
+  Node(Cluster& cluster, Role node_role);
+
+  virtual void Start() = 0;
+  virtual void OnSigterm() = 0;
+  virtual void OnDeathOf(Node& /*other*/) {}
+
+  const Role role;
+  bool stopping = false;
+  bool forgotten = false;  // Deleted by force: the reconciler thinks that it is gone.
+
+ protected:
+  void Exit() { world_.kill(*this); }
+
+  Cluster& cluster_;
+  World& world_;
+  const Output output_;
+};
+
+class MasterNode final : public Node {
+ public:
+  MasterNode(Cluster& cluster, pb::Job job, int restarts);
+
+  void Start() override;
+  void OnSigterm() override { leaving_ = true; }
+  void OnDeathOf(Node& other) override;
+
+  void OnReport(MemberNode& from, const pb::Report& report);
+  void OnHangUp(const MemberNode& from);
+  pb::SupervisionReply Supervise(const pb::Supervision& supervision);
+
+ private:
+  void TakeOverJob();
+  void Advance();
+
+  const pb::Job job_;
+  const int restarts_;
+  std::optional<Coordinator> coordinator_;
+  pb::JobStatus status_without_job_;
+  std::map<MemberId, MemberNode*> peers_;
+  bool leaving_ = false;
+  bool told_the_end_ = false;
+};
+
+class MemberNode : public Node {
+ public:
+  MemberNode(Cluster& cluster, Role node_role) : Node(cluster, node_role) {}
+
+  void Start() override;
+  void OnSigterm() override;
+  void OnDeathOf(Node& other) override;
+
+  void OnOrders(const MasterNode& from, pb::Orders orders);
+  MemberId id() const { return pid; }
+
+ protected:
+  virtual void Configure(uint64_t job_id, const pb::Setup& setup) = 0;
+  virtual void Obey(const pb::Orders& orders) = 0;
+  virtual void Describe(pb::Report& report) = 0;
+  virtual void OnOutOfTouch() {}
+
+  void Report();
+  bool leaving() const { return leaving_since_ != absl::InfiniteFuture(); }
+
+ private:
+  void LoseTouch();
+
+  std::optional<Attendance> attendance_;
+  MasterNode* master_ = nullptr;
+  absl::Time heard_;
+  absl::Time leaving_since_ = absl::InfiniteFuture();
+};
+
+class PsNode final : public MemberNode {
+ public:
+  using Reply = std::function<void(const pb::PsReply&)>;
+
+  explicit PsNode(Cluster& cluster) : MemberNode(cluster, Role::kPs) {}
+
+  void Serve(const pb::PsRequest& request, const Reply& reply);
+
+ private:
+  void Configure(uint64_t job_id, const pb::Setup& setup) override;
+  void Obey(const pb::Orders& orders) override;
+  void Describe(pb::Report& report) override;
+  void OnOutOfTouch() override;
+
+  void Do(const Chore& chore);
+  void Fetch(const Chore& chore, const std::shared_ptr<Fetcher>& fetcher);
+  void PassOnNews();
+
+  std::optional<Host> host_;
+  std::vector<std::pair<pb::PsRequest, Reply>> parked_;
+};
+
+class WorkerNode final : public MemberNode {
+ public:
+  explicit WorkerNode(Cluster& cluster) : MemberNode(cluster, Role::kWorker) {}
+
+ private:
+  struct Thread {
+    std::optional<BatchRunner> runner;
+    std::optional<Turn> turn;
+    int round = 0;  // Of calls. A reply to an earlier one is ignored.
+    std::set<const PsCall*> awaited;
+  };
+
+  void Configure(uint64_t job_id, const pb::Setup& setup) override;
+  void Obey(const pb::Orders& orders) override;
+  void Describe(pb::Report& report) override;
+
+  void TakeTurn(Thread& thread);
+  void Call(Thread& thread);
+  void OnReplies(Thread& thread);
+  void CallAgain(Thread& thread, absl::Duration after);
+  void Finish(Thread& thread, TurnOutcome outcome);
+  void Fail(const absl::Status& error);
+
+  uint64_t job_id_ = 0;
+  pb::Setup setup_;
+  TaskBook book_;
+  std::deque<Thread> threads_;
+  std::optional<pb::Failure> failure_;
+};
+
+}  // namespace shoal::sim

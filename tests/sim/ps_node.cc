@@ -1,0 +1,72 @@
+#include "tests/sim/cluster.h"
+
+namespace shoal::sim {
+
+void PsNode::Configure(uint64_t job_id, const pb::Setup& setup) {
+  if (host_ || !setup.has_blueprint()) return;
+  host_.emplace(job_id,
+                std::make_shared<StoreConfig>(setup.spec(), setup.blueprint(), baseline::kKernels));
+}
+
+void PsNode::Obey(const pb::Orders& orders) {
+  if (!host_) return;
+  for (const Chore& chore : host_->Obey(orders.ps())) {
+    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, chore] { Do(chore); });
+  }
+  PassOnNews();
+  for (const auto& [request, reply] : std::exchange(parked_, {})) Serve(request, reply);
+}
+
+void PsNode::Describe(pb::Report& report) {
+  report.mutable_ps()->set_address(std::to_string(pid));
+  if (host_) host_->Describe(*report.mutable_ps());
+}
+
+void PsNode::OnOutOfTouch() {
+  if (host_) host_->StopServing();
+}
+
+void PsNode::Serve(const pb::PsRequest& request, const Reply& reply) {
+  pb::PsReply answer;
+  if (host_->Serve(request, answer)) {
+    PassOnNews();
+    reply(answer);
+  } else {
+    parked_.emplace_back(request, reply);
+  }
+}
+
+void PsNode::Do(const Chore& chore) {
+  if (std::holds_alternative<Chore::Save>(chore.work)) {
+    Save(*host_, output_, chore);
+  } else if (std::holds_alternative<pb::Snapshot>(chore.work)) {
+    Restore(*host_, output_, chore);
+  } else {
+    Fetch(chore, std::make_shared<Fetcher>(*host_, chore));
+  }
+  PassOnNews();
+}
+
+// Over a stream, which repeats nothing, and breaks where a message is lost.
+void PsNode::Fetch(const Chore& chore, const std::shared_ptr<Fetcher>& fetcher) {
+  const auto over = std::make_shared<bool>(false);
+  PsNode& source = cluster_.PsAt(fetcher->address());
+  world_.Send(*this, source, [=, this, &source, request = fetcher->request()] {
+    pb::HandOverReply reply;
+    source.host_->HandOver(request, reply);
+    world_.Send(source, *this, [=, this] {
+      if (!std::exchange(*over, true) && fetcher->OnReply(reply)) Fetch(chore, fetcher);
+      PassOnNews();
+    });
+  });
+  world_.After(kLease, *this, [=, this] {
+    if (!std::exchange(*over, true)) fetcher->OnFailure(absl::UnavailableError("the stream broke"));
+    PassOnNews();
+  });
+}
+
+void PsNode::PassOnNews() {
+  if (host_->TakeNews()) Report();
+}
+
+}  // namespace shoal::sim

@@ -1,0 +1,192 @@
+#include "tests/sim/scenario.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "lib/model/network.h"
+#include "lib/predict/inventory.h"
+#include "tests/sim/cluster.h"
+#include "tests/support/jobs.h"
+
+namespace shoal::sim {
+namespace {
+
+// Under SGD at rate 1, a row's weight counts the times that its record was trained, and the last
+// dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
+class CountingModel final : public Model {
+ public:
+  std::span<const Key> Uses(const Batch& batch, int /*table*/) const override { return batch.keys; }
+
+  std::span<const float> Score(const Batch& /*batch*/, std::span<const KeySet> keys,
+                               const Parameters& weights) override {
+    scores_.clear();
+    for (const uint32_t position : keys[0].positions())
+      scores_.push_back(weights.tables[0][position]);
+    return scores_;
+  }
+
+  double Differentiate(const Batch& batch, std::span<const KeySet> /*keys*/,
+                       const Parameters& weights, float /*scale*/, Parameters& gradient) override {
+    gradient.tables = {std::vector<float>(weights.tables[0].size(), -1)};
+    gradient.dense.assign(weights.dense.size(), static_cast<float>(-batch.size()));
+    return 0;
+  }
+
+ private:
+  std::vector<float> scores_;
+};
+
+// What is left when a job has succeeded.
+struct Result {
+  pb::JobStatus status;
+  SavedModel model;
+  std::set<pb::Event::Type> seen;
+};
+
+// The job of a seed. Few of them are different enough to need an undisturbed run of their own.
+struct Recipe {
+  explicit Recipe(World& world)
+      : sync(world.Chance(0.5)),
+        records(world.Between(0, 2) * 29 + 10),
+        epochs(world.Between(1, 3)) {
+    const auto set = [&](const char* field, const auto& value) {
+      fixed.push_back(absl::StrCat(field, "=", value));
+    };
+    set("training.epochs", epochs);
+    set("training.batchSize", 2);
+    set("leaseSeconds", absl::ToDoubleSeconds(kLease));
+    if (world.Chance(0.5)) set("data.eval", "[data.csv]");
+    if (sync) {
+      set("training.mode", "sync");
+      set("training.batchesPerStep", world.Between(1, 3));
+      set("model", "{type: deepfm, task: regression, embeddingDim: 2, hidden: [3]}");
+    } else {
+      set("training.optimizer", "{type: sgd, learningRate: 1}");
+      if (world.Chance(0.3)) set("training.maxStaleness", world.Between(0, 2));
+    }
+    all = fixed;
+    const int partitions = world.Between(1, 5);
+    all.insert(all.end(),
+               {absl::StrCat("ps.partitions=", partitions),
+                absl::StrCat("ps.replicas=", world.Between(1, std::min(3, partitions))),
+                absl::StrCat("worker.replicas=", world.Between(1, 3)),
+                absl::StrCat("checkpoint.keep=", world.Chance(0.3) ? 1000 : world.Between(1, 2)),
+                absl::StrCat("checkpoint.everySeconds=", world.Chance(0.8) ? 0.15 : 60)});
+  }
+
+  std::string Data() const {
+    std::string csv = "label,x,id\n";
+    for (int i = 0; i < records; ++i)
+      absl::StrAppend(&csv, sync ? i % 3 : 0, ",", i % 7, ",", sync ? i * i % 23 : i, "\n");
+    return csv;
+  }
+
+  bool sync;
+  int records;
+  int epochs;
+  std::vector<std::string> fixed;  // The settings that decide the model.
+  std::vector<std::string> all;
+};
+
+void Storm(World& world, Cluster& cluster) {
+  const auto sometimes = [&](double chance) { return world.Chance(0.5) ? chance : 0; };
+  world.weather = {.delay = sometimes(0.02),
+                   .loss = sometimes(0.03),
+                   .repeat = sometimes(0.05),
+                   .write_error = sometimes(0.003),
+                   .death_in_write = sometimes(0.005)};
+  const absl::Duration longest_calm = absl::Milliseconds(world.Between(200, 2000));
+  for (int strikes = world.Between(2, 16); strikes > 0 && !cluster.outcome(); --strikes) {
+    const absl::Time next = world.now() + (world.Chance(0.25) ? world.UpTo(absl::Milliseconds(20))
+                                                              : world.UpTo(longest_calm));
+    world.RunUntil([&] { return cluster.outcome().has_value(); }, next);
+    if (!cluster.outcome()) cluster.Strike();
+  }
+  world.Note("the weather clears");
+  world.weather = {};
+}
+
+absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
+  world.disk().Put("data.csv", recipe.Data());
+  const Trainer::ModelFactory counting = [](const auto&...) {
+    return std::make_unique<CountingModel>();
+  };
+  Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
+                  recipe.sync ? MakeNetwork : counting);
+  if (stormy) Storm(world, cluster);
+  if (!world.RunUntil([&] { return cluster.outcome().has_value(); },
+                      world.now() + absl::Minutes(3))) {
+    return absl::DeadlineExceededError("the job does not finish");
+  }
+  const pb::JobStatus& status = *cluster.outcome();
+  if (status.phase() != pb::JobStatus::Succeeded)
+    return absl::UnknownError("the job failed: " + status.message());
+  if (status.records().trained() != int64_t{recipe.records} * recipe.epochs) {
+    return Invalid("the status says that %d records were trained", status.records().trained());
+  }
+  cluster.MendDamage();
+  SHOAL_ASSIGN_OR_RETURN(SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));
+  return Result{status, std::move(model), cluster.seen};
+}
+
+absl::Status CheckExactlyOnce(const Recipe& recipe, const Result& result) {
+  size_t rows = 0;
+  for (const Partition& partition : result.model.partitions()) {
+    const Table& table = partition.table(0);
+    rows += table.size();
+    for (Table::Row row = 0; row < table.size(); ++row) {
+      if (*table.Read(row) != static_cast<float>(recipe.epochs)) {
+        return Invalid("a record was trained %g times in %d epochs", *table.Read(row),
+                       recipe.epochs);
+      }
+    }
+  }
+  if (std::cmp_not_equal(rows, recipe.records))
+    return Invalid("%d of %d records were trained", rows, recipe.records);
+  if (result.model.dense().back() != static_cast<float>(recipe.records * recipe.epochs)) {
+    return Invalid("the dense weights absorbed %g records", result.model.dense().back());
+  }
+  const int evaluations = result.model.spec().data().eval().empty() ? 0 : recipe.epochs;
+  if (result.status.evaluations_size() != evaluations)
+    return Invalid("there are %d evaluations", result.status.evaluations_size());
+  for (const pb::Evaluation& evaluation : result.status.evaluations()) {
+    if (evaluation.records() != recipe.records ||
+        evaluation.metrics().mae() != evaluation.epoch()) {
+      return Invalid("this is not of the model after its epoch: %s", evaluation.ShortDebugString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string BitsOf(const Result& result) {
+  std::string bits = TakeInventory(result.model).digest;
+  for (const pb::Evaluation& evaluation : result.status.evaluations())
+    bits += " " + evaluation.ShortDebugString();
+  return bits;
+}
+
+absl::Status CheckSameBits(const Recipe& recipe, const Result& result) {
+  static std::map<std::pair<int, std::vector<std::string>>, std::string> undisturbed;
+  std::string& expected = undisturbed[{recipe.records, recipe.fixed}];
+  if (expected.empty()) {
+    World calm(0, /*verbose=*/false);
+    SHOAL_ASSIGN_OR_RETURN(const Result reference, Run(calm, recipe, /*stormy=*/false));
+    expected = BitsOf(reference);
+  }
+  if (BitsOf(result) == expected) return absl::OkStatus();
+  return Invalid("the result is %s, and that of an undisturbed run is %s", BitsOf(result),
+                 expected);
+}
+
+}  // namespace
+
+absl::StatusOr<std::set<pb::Event::Type>> RunScenario(uint64_t seed, bool verbose) {
+  World world(SubSeed(seed, 0), verbose);
+  const Recipe recipe(world);
+  world.Note("%d records, with %s", recipe.records, absl::StrJoin(recipe.all, " "));
+  SHOAL_ASSIGN_OR_RETURN(const Result result, Run(world, recipe, /*stormy=*/true));
+  SHOAL_RETURN_IF_ERROR(recipe.sync ? CheckSameBits(recipe, result)
+                                    : CheckExactlyOnce(recipe, result));
+  return result.seen;
+}
+
+}  // namespace shoal::sim

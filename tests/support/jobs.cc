@@ -1,0 +1,78 @@
+#include "tests/support/jobs.h"
+
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "lib/core/repeated.h"
+#include "lib/core/spec.h"
+#include "lib/model/isa.h"
+#include "lib/model/network.h"
+
+namespace shoal {
+
+std::string TestManifest() {
+  return R"(
+apiVersion: shoal.dev/v1
+kind: ShoalJob
+metadata: {name: test}
+spec:
+  data:
+    train: [data.csv]
+    label: {columns: [label]}
+    features:
+      - {type: numeric, columns: [x]}
+      - {type: categorical, columns: [id]}
+  model: {type: linear, task: regression}
+  output: out
+  ps: {partitions: 4}
+)";
+}
+
+pb::Job TestJob(std::vector<std::string> changes) {
+  for (std::string& change : changes) change.insert(0, "spec.");
+  return ValueOf(ParseJob(TestManifest(), changes));
+}
+
+pb::Manifest IndexedManifest(std::vector<std::string> changes) {
+  pb::Manifest manifest;
+  manifest.set_number(1);
+  manifest.set_incarnation(1);
+  manifest.set_job_id(1);
+  const pb::JobSpec& spec = (*manifest.mutable_job() = TestJob(std::move(changes))).spec();
+  pb::Blueprint& blueprint = *manifest.mutable_blueprint();
+  *blueprint.mutable_layout() = NetworkLayout(spec, {});
+  *blueprint.mutable_shape() = EpochShape(8, 4, IsSync(spec) ? 2 : 0).ToProto();
+  return manifest;
+}
+
+std::shared_ptr<const StoreConfig> ConfigOf(const pb::Manifest& manifest) {
+  return std::make_shared<StoreConfig>(manifest.job().spec(), manifest.blueprint(),
+                                       *ValueOf(ChooseIsa()).kernels);
+}
+
+std::string StateOf(Partition& partition) {
+  partition.Pin(Partition::SnapshotKind::kMove);
+  std::string head;
+  std::map<Key, std::string> rows;
+  for (pb::SnapshotRecord record; partition.NextPinned(record);) {
+    if (record.has_head()) head = record.head().ShortDebugString();
+    const pb::Rows& chunk = record.chunk().rows();
+    for (int i = 0; i < chunk.keys_size(); ++i) {
+      const size_t width = chunk.values_size() / chunk.keys_size();
+      for (const float value : View(chunk.values()).subspan(i * width, width)) {
+        absl::StrAppendFormat(&rows[chunk.keys(i)], " %a", value);
+      }
+    }
+  }
+  return head + "\n" + absl::StrJoin(rows, "\n", absl::PairFormatter(":"));
+}
+
+std::vector<Key> KeysIn(int partition, int partitions, size_t count) {
+  std::vector<Key> keys;
+  for (Key key = 0; keys.size() < count; ++key) {
+    if (PartitionOf(key, partitions) == partition) keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace shoal
