@@ -65,10 +65,12 @@ bool TaskBook::Finish(const Turn& turn, TurnOutcome outcome) {
   return entry.result || entry.stale_in_a_row == kStaleUntilStruggling;
 }
 
-bool TaskBook::IsOvertaken(const Turn& turn) const {
-  return std::ranges::any_of(entries_, [&](const auto& other) {
+bool TaskBook::IsWorthwhile(const Turn& turn, bool has_gradient) const {
+  const auto is_more_urgent = [&](const auto& other) {
     return other.second.idle() && other.second.next.version() < turn.version();
-  });
+  };
+  return entries_.contains(turn.id()) &&
+         (has_gradient || std::ranges::none_of(entries_, is_more_urgent));
 }
 
 void TaskBook::Describe(pb::WorkerReport& report) const {

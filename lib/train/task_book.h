@@ -50,11 +50,10 @@ class TaskBook {
   // Returns whether the master should hear of it at once.
   bool Finish(const Turn& turn, TurnOutcome outcome);
 
-  bool Holds(const Turn& turn) const { return entries_.contains(turn.id()); }
-
-  // Whether a lane of an earlier step lies idle, so that waiting for this turn's version could
-  // be waiting for ourselves.
-  bool IsOvertaken(const Turn& turn) const;
+  // False once the assignment is withdrawn. Also false, until the turn has a gradient to lose, if a
+  // lane of an earlier step lies idle: waiting for this turn's version could be waiting for
+  // ourselves.
+  bool IsWorthwhile(const Turn& turn, bool has_gradient) const;
 
   void Describe(pb::WorkerReport& report) const;
 

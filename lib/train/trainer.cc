@@ -141,9 +141,8 @@ absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
 }
 
 bool Trainer::IsWorthwhile(const Turn& turn, bool has_gradient) const {
-  if (!book_.Holds(turn)) return false;
-  if (has_gradient) return !leave_by_ || Now() < *leave_by_;
-  return !leave_by_ && !book_.IsOvertaken(turn);
+  const bool has_time = !leave_by_ || (has_gradient && Now() < *leave_by_);
+  return has_time && book_.IsWorthwhile(turn, has_gradient);
 }
 
 void Trainer::Announce() {

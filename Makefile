@@ -1,0 +1,69 @@
+# Each target installs what it needs. The work is in CMake, tests/, bench/ and tools/.
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
+JOBS ?= $(shell nproc)
+
+.PHONY: build test demo lint format soak sanitize mutants bench bench-recovery bench-loops clean \
+        configure build-tests python
+
+build: configure
+	cmake --build --preset release -j $(JOBS) --target shoal
+
+test: build-tests python
+	ctest --test-dir build/release -j $(JOBS) --output-on-failure
+	$(PYTHON) -m pytest
+
+demo: build
+	python3 -m tools.demo
+
+lint: build python
+	tools/install.sh lint
+	git ls-files '*.cc' '*.h' | xargs clang-format-16 --dry-run --Werror
+	$(PYTHON) tools/check_layers.py
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(PYTHON) tools/tidy.py build/release
+
+format: python
+	tools/install.sh lint
+	git ls-files -co --exclude-standard '*.cc' '*.h' | xargs clang-format-16 -i
+	$(VENV)/bin/ruff format
+
+soak: build-tests python
+	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
+	$(PYTHON) -m pytest tests/e2e/test_chaos.py --chaos-runs 50
+
+sanitize: configure python
+	tools/sanitize.sh $(JOBS)
+
+mutants: configure
+	python3 tools/mutants.py
+
+bench: build python
+	$(PYTHON) -m bench.throughput
+
+bench-recovery: build python
+	$(PYTHON) -m bench.recovery
+
+bench-loops: configure
+	cmake --build --preset release -j $(JOBS) --target shoal_bench
+	build/release/shoal_bench
+
+clean:
+	rm -rf build
+
+configure:
+	@tools/install.sh build
+	@test -f build/release/build.ninja || cmake --preset release
+
+build-tests: configure
+	cmake --build --preset release -j $(JOBS)
+
+python: $(VENV)/installed
+
+$(VENV)/installed: tools/requirements.txt
+	tools/install.sh test
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
