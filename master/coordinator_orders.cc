@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lib/core/random.h"
+#include "lib/core/spec.h"
 #include "master/coordinator.h"
 
 namespace shoal {
@@ -14,7 +15,7 @@ constexpr int64_t kStalenessPerBatchInFlight = 8;
 void Coordinator::SendOrders(Member& member, absl::Time now) {
   // Unchanged orders are repeated, as the master's own heartbeat.
   const uint64_t gist = Gist(member);
-  if (gist == member.told && now < member.told_at + std::min(lease_ / 4, absl::Seconds(1))) return;
+  if (gist == member.told && now < member.told_at + HeartbeatFor(lease_)) return;
   member.told = gist;
   member.told_at = now;
 

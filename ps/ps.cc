@@ -14,8 +14,10 @@
 namespace shoal {
 namespace {
 
-// Its reports carry the job's progress.
-constexpr absl::Duration kReportInterval = absl::Milliseconds(100);
+// Reports carry the job's progress, so they are frequent while there is any.
+constexpr absl::Duration kReportWhileBusy = absl::Milliseconds(20);
+
+constexpr absl::Duration kReconsiderFetch = absl::Milliseconds(100);
 
 // How long a leaving ps waits for a master that can take its partitions in hand.
 constexpr absl::Duration kPatience = absl::Seconds(5);
@@ -23,8 +25,7 @@ constexpr absl::Duration kPatience = absl::Seconds(5);
 // Connects a Host to gRPC, the disk and the master.
 class PsProcess final : private MasterLink::Member {
  public:
-  explicit PsProcess(const MemberOptions& options)
-      : token_(options.token), link_(options, kReportInterval) {}
+  explicit PsProcess(const MemberOptions& options) : token_(options.token), link_(options) {}
 
   ~PsProcess() override {
     server_.reset();
@@ -119,6 +120,7 @@ class PsProcess final : private MasterLink::Member {
   }
 
   void Describe(pb::Report& report) override {
+    pushed_ = false;
     report.set_leaving(leaving_);
     report.mutable_ps()->set_address(server_->address().ToString());
     if (owned_host_) owned_host_->Describe(*report.mutable_ps());
@@ -136,6 +138,7 @@ class PsProcess final : private MasterLink::Member {
       return true;
     }
     if (!host->Serve(request, reply)) return false;
+    if (!request.pushes().empty() && !pushed_.exchange(true)) link_.ReportWithin(kReportWhileBusy);
     PassOnNews();
     peer.Send(reply);
     return true;
@@ -163,7 +166,7 @@ class PsProcess final : private MasterLink::Member {
     const auto client = RpcClient::Create(kHandOverMethod, token_);
     client->Send(fetcher.address(), fetcher.request(), reply);
     while (owned_host_->Wants(chore)) {
-      const RpcClient::Event event = client->Next(Now() + kReportInterval);
+      const RpcClient::Event event = client->Next(Now() + kReconsiderFetch);
       if (event.kind == RpcClient::Event::Kind::kEnded) return fetcher.OnFailure(event.status);
       if (event.kind == RpcClient::Event::Kind::kMessage && fetcher.OnReply(reply)) {
         client->Send(fetcher.address(), fetcher.request(), reply);
@@ -174,6 +177,7 @@ class PsProcess final : private MasterLink::Member {
   const std::string token_;
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
+  std::atomic<bool> pushed_ = false;  // Since the last report.
 
   // Set once, on the link's thread, and then published through `host_`.
   std::unique_ptr<Output> output_;

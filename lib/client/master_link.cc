@@ -30,21 +30,25 @@ pb::Identity NewIdentity(const std::string& name) {
 
 }  // namespace
 
-MasterLink::MasterLink(const MemberOptions& options, absl::Duration report_interval)
+MasterLink::MasterLink(const MemberOptions& options)
     : master_(options.master),
-      report_interval_(report_interval),
+
       client_(RpcClient::Create(kAttendMethod, options.token)),
       attendance_(NewIdentity(options.name)),
       last_heard_(Now()) {}
 
-void MasterLink::ReportSoon() { client_->Wake(); }
+void MasterLink::ReportWithin(absl::Duration delay) {
+  const std::scoped_lock lock(mutex_);
+  next_report_ = std::min(next_report_, Now() + delay);
+  client_->Wake();
+}
 
 absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
   absl::Duration retry = kFirstRetry;
   while (Now() - stranded_since_ < patience) {
-    if (Now() >= next_report_) SendReport(member);
+    const absl::Time next_report = ReportIfDue(member);
     const absl::Time too_quiet = last_heard_ + kSilenceInLeases * lease_;
-    const RpcClient::Event event = client_->Next(std::min(next_report_, too_quiet));
+    const RpcClient::Event event = client_->Next(std::min(next_report, too_quiet));
     switch (event.kind) {
       case RpcClient::Event::Kind::kMessage: {
         SHOAL_ASSIGN_OR_RETURN(const bool stays, TakeOrders(member));
@@ -56,11 +60,13 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
         if (absl::IsUnauthenticated(event.status))
           return Within("the master refused", event.status);
         LoseTouch(member);
-        next_report_ = Now() + std::exchange(retry, std::min(2 * retry, kLongestRetry));
+        ReportWithin(std::exchange(retry, std::min(2 * retry, kLongestRetry)));
         break;
-      case RpcClient::Event::Kind::kWoken: next_report_ = absl::InfinitePast(); break;
+      case RpcClient::Event::Kind::kWoken:
       case RpcClient::Event::Kind::kTimeout:
-        if (Now() >= too_quiet) LoseTouch(member);
+        if (Now() < too_quiet) break;
+        LoseTouch(member);
+        ReportSoon();
         break;
     }
   }
@@ -68,12 +74,18 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
   return absl::OkStatus();
 }
 
-void MasterLink::SendReport(Member& member) {
+absl::Time MasterLink::ReportIfDue(Member& member) {
+  const absl::Time next = Now() + HeartbeatFor(lease_);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (Now() < next_report_) return next_report_;
+    next_report_ = next;
+  }
   pb::Report report = attendance_.NextReport();
   member.Describe(report);
   client_->Send(master_, report, orders_);
-  next_report_ = Now() + std::min(report_interval_, lease_ / 4);
   if (report.leaving() && !in_touch_) stranded_since_ = std::min(stranded_since_, Now());
+  return next;
 }
 
 absl::StatusOr<bool> MasterLink::TakeOrders(Member& member) {
@@ -86,7 +98,7 @@ absl::StatusOr<bool> MasterLink::TakeOrders(Member& member) {
   if (orders_.has_setup()) {
     lease_ = LeaseOf(orders_.setup().spec());
     SHOAL_RETURN_IF_ERROR(member.Configure(orders_.job_id(), orders_.setup()));
-    next_report_ = absl::InfinitePast();
+    ReportSoon();
   }
   last_heard_ = Now();
   in_touch_ = true;

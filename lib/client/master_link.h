@@ -1,7 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
@@ -34,31 +34,33 @@ class MasterLink {
     virtual void OnOutOfTouch() {}
   };
 
-  // A report goes out at least every `report_interval`, and more often under a short lease.
-  MasterLink(const MemberOptions& options, absl::Duration report_interval);
+  explicit MasterLink(const MemberOptions& options);
 
   // Returns once the member is dismissed, or has said that it is leaving and found no master for
   // `patience`.
   absl::Status Run(Member& member, absl::Duration patience);
 
-  // Has a report sent now. From any thread.
-  void ReportSoon();
+  // These bring the next report forward. From any thread.
+  void ReportSoon() { ReportWithin(absl::ZeroDuration()); }
+  void ReportWithin(absl::Duration delay);
 
  private:
-  void SendReport(Member& member);
+  // Returns when the next is due.
+  absl::Time ReportIfDue(Member& member);
   // Whether the member is to stay.
   absl::StatusOr<bool> TakeOrders(Member& member);
   void LoseTouch(Member& member);
 
   const std::string master_;
-  const absl::Duration report_interval_;
+
   const std::unique_ptr<RpcClient> client_;
   Attendance attendance_;
   pb::Orders orders_;
   absl::Duration lease_ = absl::Seconds(10);
 
-  absl::Time next_report_ = absl::InfinitePast();
-  absl::Time last_heard_;  // Or when the stream was last given up.
+  std::mutex mutex_;
+  absl::Time next_report_ = absl::InfinitePast();  // Needs `mutex_`.
+  absl::Time last_heard_;                          // Or when the stream was last given up.
   bool in_touch_ = false;
   absl::Time stranded_since_ = absl::InfiniteFuture();  // Leaving, and out of touch.
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,6 +25,11 @@ int PartitionsFor(const pb::PsSpec& ps);
 
 inline absl::Duration LeaseOf(const pb::JobSpec& spec) {
   return absl::Seconds(spec.lease_seconds());
+}
+
+// The longest that the master or a member goes without a word to the other.
+inline absl::Duration HeartbeatFor(absl::Duration lease) {
+  return std::min(lease / 4, absl::Seconds(1));
 }
 
 inline bool HasHiddenLayers(const pb::ModelSpec& model) {

@@ -1,1 +1,1 @@
-shoal_library(store SOURCES ledger.cc partition.cc store_config.cc table.cc USES core model)
+shoal_library(store SOURCES ledger.cc partition.cc slab.cc store_config.cc table.cc USES core model)

@@ -53,9 +53,7 @@ void Table::Find(std::span<const Key> keys, std::vector<Row>& rows) const {
 Table::Row Table::Insert(Key key) {
   SHOAL_CHECK(size_ < kAbsent / 2);
   const auto row = static_cast<Row>(size_++);
-  if (row % kSlabRows == 0) {
-    slabs_.push_back(std::make_unique_for_overwrite<float[]>(kSlabRows * stride_));
-  }
+  if (row % kSlabRows == 0) slabs_.push_back(NewSlab(kSlabRows * stride_));
   if (row % 64 == 0) changed_.push_back(0);
   std::memcpy(Start(row), &key, sizeof key);
   if (size_ > index_.size() / 4 * 3) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/core/ids.h"
+#include "lib/store/slab.h"
 #include "proto/model.pb.h"
 
 namespace shoal {
@@ -73,7 +74,7 @@ class Table {
 
   size_t stride_;
   size_t size_ = 0;
-  std::vector<std::unique_ptr<float[]>> slabs_;
+  std::vector<Slab> slabs_;
   std::vector<Slot> index_;
 
   // One bit for each row.

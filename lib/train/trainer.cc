@@ -12,17 +12,13 @@
 namespace shoal {
 namespace {
 
-constexpr absl::Duration kHeartbeat = absl::Seconds(1);
 constexpr absl::Duration kRetryPause = absl::Milliseconds(20);
 constexpr absl::Duration kTimeToLeave = absl::Seconds(2);
 
 }  // namespace
 
 Trainer::Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model)
-    : token_(options.token),
-      files_(files),
-      make_model_(std::move(make_model)),
-      link_(options, kHeartbeat) {}
+    : token_(options.token), files_(files), make_model_(std::move(make_model)), link_(options) {}
 
 Trainer::~Trainer() {
   {

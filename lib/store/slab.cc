@@ -1,0 +1,62 @@
+#include "lib/store/slab.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <new>
+#include <span>
+#include <utility>
+
+namespace shoal {
+namespace {
+
+class SlabPool {
+ public:
+  static SlabPool& Get() {
+    static auto& pool = *new SlabPool;  // Outlives every table.
+    return pool;
+  }
+
+  void* Take(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    if (auto released = released_.extract(bytes)) return released.mapped();
+    if (unused_.size() < bytes) {
+      const size_t size = std::max(bytes, kRegionBytes);
+      void* region =
+          mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (region == MAP_FAILED) throw std::bad_alloc();
+      madvise(region, size, MADV_HUGEPAGE);
+      unused_ = {static_cast<char*>(region), size};
+    }
+    return std::exchange(unused_, unused_.subspan(bytes)).data();
+  }
+
+  // The memory goes back to the system, and the addresses are kept for the next slab.
+  void Release(void* slab, size_t bytes) {
+    madvise(slab, bytes, MADV_DONTNEED);
+    const std::scoped_lock lock(mutex_);
+    released_.emplace(bytes, slab);
+  }
+
+ private:
+  static constexpr size_t kRegionBytes = 64 << 20;
+
+  std::mutex mutex_;
+  std::span<char> unused_;
+  std::multimap<size_t, void*> released_;
+};
+
+}  // namespace
+
+void ReleaseSlab::operator()(float* slab) const { SlabPool::Get().Release(slab, bytes); }
+
+Slab NewSlab(size_t floats) {
+  const size_t page = getpagesize();
+  const size_t bytes = (floats * sizeof(float) + page - 1) / page * page;
+  return {static_cast<float*>(SlabPool::Get().Take(bytes)), ReleaseSlab{bytes}};
+}
+
+}  // namespace shoal
