@@ -26,7 +26,10 @@ from tools.job import ROOT, SHARED, click_spec, shoal, write_manifest
 SCRIPTS = SHARED / "peers"
 ENVIRONMENTS = Path(os.environ.get("SHOAL_PEERS", Path.home() / ".cache/shoal/peers"))
 PACKAGES = {"tf": ["tensorflow-cpu=2.19.1"], "torch": ["pytorch-cpu", "pyarrow", "numpy"]}
-TUNED_MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456"
+TUNED_MALLOC = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("hugetlb=1", "mmap_threshold=33554432", "trim_threshold=268435456")
+)
 
 # TensorFlow listens on every interface, so it gets a network that has only loopback.
 ISOLATED = [

@@ -7,6 +7,7 @@
 #include "lib/core/log.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/model/isa.h"
 #include "operator/local_job.h"
 
@@ -27,7 +28,12 @@ absl::StatusOr<pb::Job> Prepare(const Run& run) {
   SHOAL_ASSIGN_OR_RETURN(pb::Job job, LoadManifest(run.manifest, run.overrides));
   if (!run.output.empty()) job.mutable_spec()->set_output(Absolute(run.output));
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(run.manifest));
-  job.mutable_spec()->set_output(Absolute(job.spec().output()));
+  const std::string output = Absolute(job.spec().output());
+  if (Printable(output) != output) {
+    return Invalid("the output %s has control characters or is not UTF-8; choose another",
+                   Quoted(output));
+  }
+  job.mutable_spec()->set_output(output);
   return job;
 }
 

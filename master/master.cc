@@ -82,10 +82,9 @@ class MasterProcess final : private JobApi {
 
     void OnMessage() override {
       const std::scoped_lock lock(master_.mutex_);
-      if (id_ == 0) {
-        id_ = report_.identity().instance();
-        master_.peers_[id_] = peer_;
-      }
+      // A stream that was given up may deliver its first report late, and displace this one.
+      const bool is_first = std::exchange(id_, report_.identity().instance()) == 0;
+      if (is_first || !master_.peers_.contains(id_)) master_.peers_[id_] = peer_;
       master_.coordinator_->OnReport(std::move(report_), Now());
       master_.Advance();
     }

@@ -25,7 +25,9 @@ constexpr absl::Duration kHurriedPass = absl::Milliseconds(10);
 // Takes the output, unless the job cannot run there. Then it is left as it was.
 absl::StatusOr<RunFolder> Claim(const Output& output, const pb::Job& job) {
   absl::StatusOr<RunFolder> folder = RunFolder::Lock(output.folder());
-  if (!absl::IsNotFound(folder.status())) SHOAL_RETURN_IF_ERROR(folder.status());
+  if (!absl::IsNotFound(folder.status())) {
+    SHOAL_RETURN_IF_ERROR(folder.ok() ? folder->CheckNothingIsInTheWay() : folder.status());
+  }
   SHOAL_RETURN_IF_ERROR(FindResumePoint(output, job, Occasion::kStart).status());
   if (folder.ok()) return folder;
   std::error_code error;
@@ -158,9 +160,14 @@ pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
     const absl::StatusOr<pb::JobStatus> ended = local.Run(*folder, rest->address(), on_progress);
     status = ended.ok() ? *ended : failed(local.status(), "CannotStart", ended.status());
   }
-  // The master writes it too, unless it was the master that could not go on.
-  const absl::StatusOr<pb::JobStatus> written = output.ReadStatus();
-  if (!written.ok() || !HasEnded(*written)) output.WriteStatus(status).IgnoreError();
+  // The master writes it too, unless it was the master that could not go on. The note of the last
+  // checkpoint stays, because it is how a later run knows that one has gone missing.
+  const pb::JobStatus written = output.ReadStatus().value_or(pb::JobStatus());
+  if (written.phase() != status.phase() || written.message() != status.message()) {
+    if (!status.has_checkpoint() && written.has_checkpoint())
+      *status.mutable_checkpoint() = written.checkpoint();
+    output.WriteStatus(status).IgnoreError();
+  }
   return status;
 }
 

@@ -7,8 +7,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "lib/checkpoint/output.h"
 #include "lib/core/status.h"
 #include "lib/io/file_system.h"
+#include "lib/net/token.h"
 
 namespace shoal {
 namespace {
@@ -51,6 +53,25 @@ RunFolder::~RunFolder() {
   if (!lock_.valid() || !advertised_) return;
   unlinkat(lock_.get(), kEndpointFile, 0);
   unlinkat(lock_.get(), kTokenFile, 0);
+}
+
+absl::Status RunFolder::CheckNothingIsInTheWay() const {
+  const Output output(LocalFileSystem(), folder_);
+  SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+  if (contents.highest_number > 0) return absl::OkStatus();
+  // A job that was stopped at its very start leaves these without a manifest.
+  const std::string url = ReadLine(folder_, kEndpointFile);
+  const std::string token = ReadLine(folder_, kTokenFile);
+  const absl::StatusOr<pb::JobStatus> status = output.ReadStatus();
+  const char* foreign = nullptr;
+  if (!url.empty() && (!url.starts_with("http://") || token.empty())) foreign = kEndpointFile;
+  if (!token.empty() && token.size() != NewToken().size()) foreign = kTokenFile;
+  if (!absl::IsNotFound(status.status()) && !(status.ok() && status->has_epochs()))
+    foreign = "status.json";
+  if (foreign == nullptr) return absl::OkStatus();
+  return Error(absl::StatusCode::kAlreadyExists,
+               "%s is not a job's, and would be overwritten; choose another output",
+               JoinPath(folder_, foreign));
 }
 
 absl::Status RunFolder::Advertise(const Endpoint& endpoint) {

@@ -28,6 +28,9 @@ class RunFolder {
   RunFolder& operator=(RunFolder&&) = default;
   ~RunFolder();
 
+  // ALREADY_EXISTS if a job here would overwrite a file that no job wrote.
+  absl::Status CheckNothingIsInTheWay() const;
+
   absl::Status Advertise(const Endpoint& endpoint);
 
  private:

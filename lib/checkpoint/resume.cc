@@ -83,12 +83,13 @@ std::string FellBack(const std::string& damage, const pb::Manifest& to) {
 // Damage that shows without reading snapshots: in the manifests, or as a manifest that is gone.
 Difference NewestIsLost(const Output& output, const Output::Contents& contents) {
   if (!contents.damage.empty()) return MessageOf(contents.damage.front());
-  if (contents.manifests.empty()) {
-    if (!contents.has_snapshots) return std::nullopt;
+  if (contents.manifests.empty() && contents.has_snapshots) {
     return output.folder() + " has snapshots, but their manifests are missing";
   }
   const int64_t last = output.ReadStatus().value_or(pb::JobStatus()).checkpoint().number();
-  if (last <= contents.manifests.front().checkpoint().number()) return std::nullopt;
+  const int64_t found =
+      contents.manifests.empty() ? 0 : contents.manifests.front().checkpoint().number();
+  if (last <= found) return std::nullopt;
   return absl::StrFormat("the manifest of checkpoint %d is missing from %s", last, output.folder());
 }
 

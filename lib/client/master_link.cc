@@ -57,8 +57,9 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
         break;
       }
       case RpcClient::Event::Kind::kEnded:
-        if (absl::IsUnauthenticated(event.status))
+        if (absl::IsUnauthenticated(event.status) || absl::IsInvalidArgument(event.status)) {
           return Within("the master refused", event.status);
+        }
         LoseTouch(member);
         ReportWithin(std::exchange(retry, std::min(2 * retry, kLongestRetry)));
         break;

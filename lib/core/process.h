@@ -15,7 +15,7 @@ namespace shoal {
 // before any thread starts, since threads inherit the signal mask.
 class SignalQueue {
  public:
-  explicit SignalQueue(std::initializer_list<int> signals);
+  SignalQueue(std::initializer_list<int> signals);
 
   // The next signal, or nothing if none comes in time.
   std::optional<int> Next(absl::Duration timeout);

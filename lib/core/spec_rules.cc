@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
@@ -91,7 +92,7 @@ absl::Status CompleteFeatures(pb::DataSpec& data) {
       return Invalid("%s.transform: only numeric features have one; remove it", path);
     }
     for (const std::string& column : feature.columns()) {
-      if (column == data.label().columns(0)) {
+      if (absl::EqualsIgnoreCase(column, data.label().columns(0))) {
         return Invalid("%s.columns: %s is the label, and cannot be a feature too", path,
                        Quoted(column));
       }

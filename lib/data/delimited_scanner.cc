@@ -89,6 +89,8 @@ absl::StatusOr<bool> DelimitedScanner::Next() {
     } else if ((quoted && field_count_ == 1) ||
                !std::ranges::all_of(fields(), &std::string_view::empty)) {
       return true;
+    } else if (field_count_ > 1) {
+      ++empty_rows_;
     }
   }
   return false;

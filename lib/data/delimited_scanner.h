@@ -40,6 +40,9 @@ class DelimitedScanner {
   Position position() const { return record_; }
   Position next_position() const { return {buffer_offset_ + (cursor_ - buffer_.data()), line_}; }
 
+  // How many lines of separators only have been passed over.
+  int64_t empty_rows() const { return empty_rows_; }
+
   // "PATH, line N", for messages.
   std::string Place() const;
 
@@ -67,6 +70,7 @@ class DelimitedScanner {
   int64_t line_;
 
   Position record_;
+  int64_t empty_rows_ = 0;
   std::vector<std::string_view> fields_;
   size_t field_count_ = 0;
   std::deque<std::string> unescaped_;

@@ -130,7 +130,32 @@ class Detector {
           path_, first.begin.line, Counted(std::ssize(first.fields), "field"),
           data_.columns_size());
     }
-    return Found(opening, has_title ? 1 : 0, columns, first.begin);
+    DetectedDialect found = Found(opening, has_title ? 1 : 0, columns, first.begin);
+    if (std::ssize(columns) < data_.columns_size()) {
+      found.warnings.push_back(absl::StrFormat(
+          "%s has %d of the %d columns; the one that it lacks is taken to be the label, %s", path_,
+          columns.size(), data_.columns_size(), Quoted(data_.label().columns(0))));
+    } else if (HasLoneLabel(first, opening)) {
+      found.warnings.push_back(absl::StrFormat(
+          "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",
+          path_, first.begin.line));
+    }
+    return found;
+  }
+
+  // Under `positive` any text is a label, so a header with other names would pass for a record.
+  bool HasLoneLabel(const Line& first, const Opening& opening) const {
+    const pb::LabelSpec& label = data_.label();
+    if (label.positive().empty() || opening.lines.size() < kLinesExamined) return false;
+    const size_t field =
+        std::ranges::find(data_.columns(), label.columns(0)) - data_.columns().begin();
+    const auto same = [&](const std::string& text) {
+      return absl::EqualsIgnoreCase(text, first.fields[field]);
+    };
+    return std::ranges::none_of(label.positive(), same) &&
+           std::ranges::count_if(opening.lines, [&](const Line& line) {
+             return field < line.fields.size() && same(line.fields[field]);
+           }) == 1;
   }
 
   DetectedDialect Found(const Opening& opening, size_t title_lines,

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -29,6 +30,10 @@ absl::Status AddFilesUnder(FileSystem& files, const std::string& path, int depth
   }
   if (depth > kDeepestFolder) return Invalid("%s is over %d folders deep", path, kDeepestFolder);
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(path));
+  const auto has = [&](const char* name) { return std::ranges::binary_search(names, name); };
+  const bool is_an_output =
+      (has("checkpoints") && has("status.json")) || (has("endpoint") && has("token"));
+  if (is_an_output) return absl::OkStatus();
   for (const std::string& name : names) {
     if (name.starts_with('.') || name.starts_with('_')) continue;
     SHOAL_RETURN_IF_ERROR(AddFilesUnder(files, JoinPath(path, name), depth + 1, found));

@@ -48,6 +48,22 @@ void NoteLabel(std::string_view text, pb::FileIndex& index) {
   }
 }
 
+// Two stray quotes make one field of all that lies between them, and that is still valid CSV.
+void NoteSwallowedRecords(const DelimitedScanner& record, pb::FileIndex& index) {
+  constexpr int kMostWarnings = 10;
+  const int64_t last_line = record.next_position().line - 1;
+  if (last_line == record.position().line || index.warnings_size() >= kMostWarnings) return;
+  const int64_t expected = (last_line - record.position().line) * (std::ssize(record.fields()) - 1);
+  for (const std::string_view field : record.fields()) {
+    if (std::ranges::count(field, static_cast<char>(index.dialect().separator())) != expected)
+      continue;
+    index.add_warnings(
+        absl::StrFormat("%s: a quoted field runs to line %d and looks like whole records; if the "
+                        "quotes are text, quote their fields and double them",
+                        record.Place(), last_line));
+  }
+}
+
 absl::Status CheckSize(const FileReader& reader, const pb::DataFile& file) {
   if (reader.info().size == file.size()) return absl::OkStatus();
   return Error(absl::StatusCode::kFailedPrecondition,
@@ -85,6 +101,7 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
     double label = 0;
     SHOAL_RETURN_IF_ERROR(stream.decoder().DecodeRaw(scanner, label, numbers));
     label_sums.Add(label);
+    NoteSwallowedRecords(scanner, index);
     if (records < kRecordsPerMark) NoteLabel(stream.decoder().LabelText(scanner), index);
     for (size_t i = 0; i < numbers.size(); ++i) {
       if (features.numerics[i].transform == pb::FeatureSpec::standardize) {

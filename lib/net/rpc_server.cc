@@ -40,10 +40,10 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
   }
 
   void Send(const RpcMessage& message) override {
-    grpc::ByteBuffer bytes = rpc::Serialize(message);
+    const grpc::ByteBuffer bytes = rpc::Serialize(message);
     const std::scoped_lock lock(mutex_);
     if (ending_) return;
-    outbox_.Put(std::move(bytes));
+    outbox_.Put(bytes);
     Flush();
   }
 

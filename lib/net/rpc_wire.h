@@ -28,7 +28,7 @@ void Complete(void* tag, bool ok);
 // A stream's writes: one in flight, and the newest of those that came since.
 class Outbox {
  public:
-  void Put(grpc::ByteBuffer bytes) { waiting_ = std::move(bytes); }
+  void Put(const grpc::ByteBuffer& bytes) { waiting_ = bytes; }
   void OnWritten() { writing_ = false; }
   bool writing() const { return writing_; }
 

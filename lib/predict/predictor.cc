@@ -2,6 +2,7 @@
 
 #include "lib/core/log.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/data/record_stream.h"
 #include "lib/model/network.h"
 
@@ -50,6 +51,9 @@ absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, La
     }
     const Batch batch = records.Slice(0, count);
     if (count > 0) SHOAL_RETURN_IF_ERROR(take({Score(batch), batch.labels, kept}));
+  }
+  if (const int64_t empty = stream.scanner().empty_rows(); empty > 0) {
+    LogWarning("%s: skipped %s of separators only", path, Counted(empty, "line"));
   }
   return absl::OkStatus();
 }

@@ -121,3 +121,45 @@ def test_bad_usage_exits_with_2(work, arguments):
 )
 def test_a_folder_that_is_no_output(work, command):
     assert_fails(attempt(*command, work.folder), 1, str(work.folder))
+
+
+def test_a_header_that_is_not_utf8(work):
+    text = GOOD.replace("\n", ",café\n")
+    (work.folder / "data.csv").write_bytes(text.encode("latin-1"))
+    assert work.train(SPEC)["records"]["trained"] == 600
+
+
+def test_stray_quotes_that_swallow_records_draw_a_warning(work):
+    work.write("data.csv", GOOD + '1,1,"Weird Al\n0,2,Rome\n1,3,vinyl 12"\n')
+    assert_fails(work.attempt(SPEC), 0, "data.csv, line 602: a quoted field runs to line 604")
+
+
+def test_a_header_under_other_names_draws_a_warning(work):
+    work.write("data.csv", GOOD.replace("clicked,age,city", "Click,0,Town"))
+    named = {"data": {"columns": ["clicked", "age", "city"], "label": {"positive": ["1"]}}}
+    assert_fails(work.attempt(merged(SPEC, named)), 0, "data.csv, line 1: read as a record")
+    done = attempt("predict", work.output, work.write("new.csv", "30,Oslo\n,\n"))
+    assert_fails(done, 0, "taken to be the label", "skipped 1 line of separators only")
+
+
+@pytest.mark.parametrize("name", ["token", "endpoint", "status.json"])
+def test_a_users_own_file_in_the_output_is_not_overwritten(work, name):
+    work.write("data.csv", GOOD)
+    work.output.mkdir()
+    mine = work.write(f"out/{name}", "{}")
+    assert_fails(work.attempt(SPEC), 1, name, "would be overwritten")
+    assert list(work.output.iterdir()) == [mine]
+    assert mine.read_text() == "{}"
+
+
+def test_an_output_inside_the_data_folder_is_not_data(work):
+    (work.folder / "all").mkdir()
+    work.write("all/data.csv", GOOD)
+    spec = merged(SPEC, {"data": {"train": ["all"]}})
+    for _ in range(2):
+        assert work.train(spec, work.folder / "all/out")["records"]["trained"] == 600
+
+
+def test_an_output_that_is_not_utf8(work):
+    done = attempt("run", work.manifest(SPEC), "--output", work.folder / "caf\udce9")
+    assert_fails(done, 2, "not UTF-8")

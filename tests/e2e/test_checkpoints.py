@@ -113,6 +113,27 @@ def test_with_no_checkpoint_left_the_job_fails(work, kind, how):
     assert snapshots == set((work.output / "checkpoints").glob("snapshot-*"))
 
 
+def test_a_job_whose_checkpoints_are_all_gone_does_not_start_afresh(work):
+    spec = work.proof(100)
+    work.train(spec)
+    shutil.rmtree(work.output / "checkpoints")
+    assert_fails(work.attempt(spec), 1, "CheckpointDamaged", "checkpoint 1 is missing")
+
+
+def test_the_status_of_a_damaged_job_is_failed(work):
+    spec = work.proof(100)
+    work.train(spec)
+    flip_a_bit(newest(work, "snapshot"))
+    assert work.attempt(spec).returncode == 1
+    assert json.loads(shoal("status", work.output, "--json"))["reason"] == "CheckpointDamaged"
+
+
+def test_the_final_model_needs_no_earlier_checkpoint(work):
+    final = work.train(work.proof(1000, training={"epochs": 2}))
+    flip_a_bit(min((work.output / "checkpoints").glob("snapshot-*")))
+    work.assert_exactly_once(final, TWICE)
+
+
 def test_a_damaged_index_is_made_again(work):
     spec = work.proof(1000)
     work.train(spec)

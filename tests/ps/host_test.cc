@@ -27,6 +27,7 @@ class Rig {
       order.mutable_restore();
     }
     orders.set_max_staleness(100);
+    orders.mutable_save()->set_final_version(8);
     Obey();
   }
 

@@ -66,7 +66,7 @@ TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
        R"(spec.data.features[1].columns: "id" is not in spec.data.columns)"},
       {"spec.data.columns=[C9..C1]", "is not a range"},
       {"spec.data.columns=[C1..C2000000000]", "more than 100,000 columns"},
-      {"spec.data.features[0].columns=[label]", "is the label"},
+      {"spec.data.features[0].columns=[Label]", "is the label"},
       {"spec.data.features[1].transform=log1p", "only numeric features"},
       {"spec.data.evalFraction=1", "must be below 1"},
       {"spec.data.separator=ab", "one ASCII character"},
