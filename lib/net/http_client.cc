@@ -28,7 +28,11 @@ class CpprestClient final : public HttpClient {
       if (!request.authorization.empty()) {
         outgoing.headers().add(http::header_names::authorization, request.authorization);
       }
-      if (!request.body.empty()) outgoing.set_body(request.body, "application/json");
+      if (!request.body.empty()) {
+        // As bytes, because the overload for strings casts its buffer to an unrelated type.
+        outgoing.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
+        outgoing.headers().set_content_type("application/json");
+      }
       outgoing.set_progress_handler([](http::message_direction::direction, utility::size64_t size) {
         if (size > kLargestResponse) throw std::length_error("the answer is too large");
       });
