@@ -260,8 +260,7 @@ void Coordinator::DismissLeavers(absl::Time now) {
 }
 
 bool Coordinator::has_leaving_ps() const {
-  return std::ranges::any_of(
-      members_.ps(), [](const auto& ps) { return !ps.second.staying(); });
+  return std::ranges::any_of(members_.ps(), [](const auto& ps) { return !ps.second.staying(); });
 }
 
 void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::string message,
