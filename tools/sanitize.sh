@@ -11,7 +11,7 @@ for preset in "$@"; do
   cmake --build --preset "$preset" -j "$jobs"
 
   # A process that trips a sanitizer is replaced like any other, and its job may well succeed. So
-  # reports go to files, and any file is a failure.
+  # reports go to files, and any finding there is a failure.
   reports=$PWD/build/$preset/reports
   rm -rf "$reports"
   mkdir "$reports"
@@ -28,9 +28,10 @@ for preset in "$@"; do
     ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R Rpc || status=1
     build/venv/bin/python -m pytest tests/e2e/test_chaos.py tests/e2e/test_rest.py || status=1
   fi
-  if [ -n "$(ls "$reports")" ]; then
-    cat "$reports"/*
+  # A process that is killed during its leak check leaves a file with no finding in it.
+  for report in $(grep -rlE 'Sanitizer:|runtime error:' "$reports"); do
+    cat "$report"
     status=1
-  fi
+  done
   [ $status = 0 ] || exit 1
 done
