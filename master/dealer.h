@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -35,8 +36,15 @@ class Dealer {
   // Takes a worker's tasks back, and returns how many of them now have no holder.
   virtual int Release(MemberId worker) = 0;
 
-  virtual std::span<const Grant> GrantsOf(MemberId worker) const = 0;
   virtual int running() const = 0;
+
+  std::span<const Grant> GrantsOf(MemberId worker) const {
+    const auto found = grants_.find(worker);
+    return found == grants_.end() ? std::span<const Grant>() : found->second;
+  }
+
+ protected:
+  std::map<MemberId, std::vector<Grant>> grants_;
 };
 
 }  // namespace shoal

@@ -57,11 +57,6 @@ int LaneDealer::Release(MemberId worker) {
   return returned;
 }
 
-std::span<const Grant> LaneDealer::GrantsOf(MemberId worker) const {
-  const auto found = grants_.find(worker);
-  return found == grants_.end() ? std::span<const Grant>() : found->second;
-}
-
 int LaneDealer::running() const {
   size_t total = 0;
   for (const auto& [worker, grants] : grants_) total += grants.size();

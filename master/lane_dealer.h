@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "lib/core/epoch_shape.h"
@@ -19,7 +18,6 @@ class LaneDealer final : public Dealer {
 
   void Deal(std::span<const Seat> seats, absl::Time now) override;
   int Release(MemberId worker) override;
-  std::span<const Grant> GrantsOf(MemberId worker) const override;
   int running() const override;
 
  private:
@@ -30,7 +28,6 @@ class LaneDealer final : public Dealer {
   const Issue issue_;
   int64_t version_ = 0;
   std::vector<MemberId> holders_;  // By lane; 0 for none.
-  std::map<MemberId, std::vector<Grant>> grants_;
 };
 
 }  // namespace shoal

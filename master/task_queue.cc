@@ -60,11 +60,6 @@ int TaskQueue::Release(MemberId worker) {
   return returned;
 }
 
-std::span<const Grant> TaskQueue::GrantsOf(MemberId worker) const {
-  const auto found = grants_.find(worker);
-  return found == grants_.end() ? std::span<const Grant>() : found->second;
-}
-
 std::optional<int64_t> TaskQueue::Finish(MemberId worker, Serial assignment, absl::Time now,
                                          absl::Time doubt_at) {
   const std::optional<int64_t> task = TaskOf(worker, assignment);

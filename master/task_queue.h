@@ -17,7 +17,6 @@ class TaskQueue final : public Dealer {
 
   void Deal(std::span<const Seat> seats, absl::Time now) override;
   int Release(MemberId worker) override;
-  std::span<const Grant> GrantsOf(MemberId worker) const override;
   int running() const override { return static_cast<int>(running_.size()); }
 
   // Its holder says that an assignment is finished. Takes the task from all who hold it and
@@ -53,7 +52,6 @@ class TaskQueue final : public Dealer {
   std::map<int64_t, Running> running_;
   std::map<int64_t, absl::Time> unconfirmed_;
 
-  std::map<MemberId, std::vector<Grant>> grants_;
   std::optional<absl::Duration> usual_duration_;
 };
 
