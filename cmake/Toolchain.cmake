@@ -18,6 +18,8 @@ if(SHOAL_SANITIZE)
   add_link_options(-fsanitize=${SHOAL_SANITIZE} -static-libasan -static-libubsan)
   # Instrumented code draws false alarms from GCC's flow analysis.
   list(APPEND SHOAL_WARNINGS -Wno-maybe-uninitialized)
+  # Asio has fences, which ThreadSanitizer passes over. It has the locks that matter too.
+  set(SHOAL_ASIO_WARNINGS -Wno-tsan)
 endif()
 
 find_program(CCACHE ccache)

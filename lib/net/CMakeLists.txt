@@ -4,3 +4,5 @@ shoal_library(net
   USES core io
   PRIVATE Boost::headers ${CPPREST_LIBRARY} nlohmann_json::nlohmann_json
           OpenSSL::SSL OpenSSL::Crypto PkgConfig::grpc)
+set_source_files_properties(http_client.cc http_server.cc
+  PROPERTIES COMPILE_OPTIONS "${SHOAL_ASIO_WARNINGS}")

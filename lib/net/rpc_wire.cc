@@ -3,6 +3,10 @@
 #include <grpc/grpc.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 #include "absl/synchronization/mutex.h"
 #include "lib/core/status.h"
 
@@ -42,9 +46,19 @@ bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message) {
   return reader.status().ok() && message.ParseFromZeroCopyStream(&reader);
 }
 
-void* Tag(Completion completion) { return new Completion(std::move(completion)); }
+// ThreadSanitizer cannot see the locks inside gRPC that order these two, so it is told.
+void* Tag(Completion completion) {
+  void* tag = new Completion(std::move(completion));
+#ifdef __SANITIZE_THREAD__
+  __tsan_release(tag);
+#endif
+  return tag;
+}
 
 void Complete(void* tag, bool ok) {
+#ifdef __SANITIZE_THREAD__
+  __tsan_acquire(tag);
+#endif
   const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));
   (*completion)(ok);
 }
