@@ -93,21 +93,35 @@ struct Master {
   std::string listen = "127.0.0.1:8080";
   std::string rpc = "127.0.0.1:8081";
   int restarts = 0;
+  bool quiet_failure = false;
 };
 
-struct Ps {
-  Exit Execute() const;
-
+struct Member {
   std::string name;
   std::string master;
+  std::string uid;
+  int threads = 0;
+};
+
+struct Ps : Member {
+  Exit Execute() const;
+
   std::string listen = "127.0.0.1:0";
 };
 
-struct Worker {
+struct Worker : Member {
+  Exit Execute() const;
+};
+
+struct Operator {
   Exit Execute() const;
 
-  std::string name;
-  std::string master;
+  std::string image;
+  std::vector<std::string> namespaces;
+  std::string listen = "127.0.0.1:8080";
+  std::string api_server;
+  std::string credentials = "/var/run/secrets/kubernetes.io/serviceaccount";
+  std::string lease = "shoal-operator";
 };
 
 }  // namespace shoal::cli

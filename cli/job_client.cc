@@ -28,7 +28,8 @@ absl::StatusOr<Endpoint> Locate(const std::string& run) {
 
 absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest& request) {
   SHOAL_ASSIGN_OR_RETURN(const Endpoint endpoint, Locate(run));
-  SHOAL_ASSIGN_OR_RETURN(const auto client, HttpClient::Create(endpoint.url, kTimeout));
+  SHOAL_ASSIGN_OR_RETURN(const auto client,
+                         HttpClient::Create(endpoint.url, {.timeout = kTimeout}));
   if (request.method != "GET") request.authorization = Bearer(endpoint.token);
   SHOAL_ASSIGN_OR_RETURN(const HttpResponse response, client->Call(request));
   switch (response.status) {

@@ -133,13 +133,17 @@ class CommandLine {
   }
 
   void AddRoles() {
-    constexpr const char* kGroup = "Roles, which `shoal run` starts for you";
+    constexpr const char* kGroup = "Roles, which are started for you";
     constexpr const char* kDetails = "The job's token is taken from SHOAL_TOKEN.";
-    const auto add_member_options = [](CLI::App& app, auto& member) {
+    const auto add_member_options = [](CLI::App& app, Member& member) {
       app.add_option("--name", member.name, "Its name in the job's status")->required();
       app.add_option("--master", member.master, "The master's gRPC address")
           ->type_name("HOST:PORT")
           ->required();
+      app.add_option("--uid", member.uid, "The UID of its pod")->envname("SHOAL_POD_UID");
+      app.add_option("--threads", member.threads, "How many CPUs it has, unless the manifest says")
+          ->envname("SHOAL_CPUS")
+          ->check(CLI::Range(0, 1024));
     };
     Add<Master>(kGroup, "master", "Hand out tasks and partitions, and serve REST", kDetails,
                 [](CLI::App& app, Master& master) {
@@ -154,6 +158,8 @@ class CommandLine {
                       ->capture_default_str();
                   app.add_option("--restarts", master.restarts,
                                  "How many masters this one follows");
+                  app.add_flag("--quiet-failure", master.quiet_failure,
+                               "Leave it to the caller to say why the job failed");
                 });
     Add<Ps>(kGroup, "ps", "Hold partitions of the model", kDetails, [&](CLI::App& app, Ps& ps) {
       add_member_options(app, ps);
@@ -162,6 +168,35 @@ class CommandLine {
           ->capture_default_str();
     });
     Add<Worker>(kGroup, "worker", "Index, train and evaluate", kDetails, add_member_options);
+    Add<Operator>(
+        kGroup, "operator", "Run a Kubernetes cluster's ShoalJobs",
+        "The Helm chart in deploy/helm/shoal installs it.", [](CLI::App& app, Operator& command) {
+          const CLI::Validator is_name(
+              [](const std::string& name) -> std::string {
+                const bool valid = !name.empty() && name.find_first_not_of(
+                                                        "abcdefghijklmnopqrstuvwxyz0123456789.-") ==
+                                                        std::string::npos;
+                return valid ? "" : "a name has only lower-case letters, digits, dots and hyphens";
+              },
+              "");
+          app.add_option("--image", command.image, "The image of jobs that name none")->required();
+          app.add_option("--namespaces", command.namespaces, "Watch these, and not all")
+              ->type_name("A,B")
+              ->delimiter(',')
+              ->check(is_name);
+          app.add_option("--listen", command.listen, "Serve probes and metrics here")
+              ->type_name("HOST:PORT")
+              ->capture_default_str();
+          app.add_option("--lease", command.lease, "The Lease that its replicas compete for")
+              ->capture_default_str()
+              ->check(is_name);
+          app.add_option("--api-server", command.api_server, "Outside a pod: where the API is")
+              ->type_name("URL");
+          app.add_option("--credentials", command.credentials,
+                         "The folder with the files token, ca.crt and namespace")
+              ->type_name("DIR")
+              ->capture_default_str();
+        });
   }
 
   CLI::App app_{"Shoal trains models with huge embedding tables, on processes that come and go.",

@@ -1,12 +1,14 @@
-// `shoal master`, `shoal ps` and `shoal worker`.
+// `shoal master`, `shoal ps`, `shoal worker` and `shoal operator`.
 #include <cstdlib>
 
 #include "cli/commands.h"
 #include "cli/manifest.h"
 #include "lib/core/log.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/net/token.h"
 #include "master/master.h"
+#include "operator/kubernetes/operator.h"
 #include "ps/ps.h"
 #include "worker/worker.h"
 
@@ -30,11 +32,31 @@ Exit RunRole(const std::string& name, Prepare prepare) {
 
 using Process = absl::StatusOr<std::function<absl::Status()>>;
 
+absl::StatusOr<kubernetes::OperatorOptions> Prepare(const Operator& command) {
+  kubernetes::OperatorOptions options{
+      .cluster = {.url = command.api_server, .credentials = command.credentials},
+      .image = command.image,
+      .namespaces = {command.namespaces.begin(), command.namespaces.end()},
+      .lease = command.lease};
+  SHOAL_ASSIGN_OR_RETURN(options.listen, Address::Parse(command.listen));
+  if (options.cluster.url.empty()) {
+    const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
+    const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
+    if (host == nullptr || port == nullptr)
+      return Invalid(
+          "this is not a pod; install the Helm chart, or give --api-server and --credentials");
+    options.cluster.url = "https://" + Address{.host = host, .port = std::atoi(port)}.ToString();
+  }
+  if (!options.cluster.url.starts_with("https://"))
+    return Invalid("--api-server: %s must begin with https://", Quoted(options.cluster.url));
+  return options;
+}
+
 }  // namespace
 
 Exit Master::Execute() const {
   return RunRole("master", [&](const std::string& token) -> Process {
-    MasterOptions options{.token = token, .restarts = restarts};
+    MasterOptions options{.token = token, .restarts = restarts, .logs_failure = !quiet_failure};
     SHOAL_ASSIGN_OR_RETURN(options.job, LoadManifest(manifest));
     SHOAL_ASSIGN_OR_RETURN(options.rest, Address::Parse(listen));
     SHOAL_ASSIGN_OR_RETURN(options.rpc, Address::Parse(rpc));
@@ -45,14 +67,21 @@ Exit Master::Execute() const {
 Exit Ps::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
     SHOAL_ASSIGN_OR_RETURN(const Address address, Address::Parse(listen));
-    return [this, token, address] { return RunPs({name, master, token}, address); };
+    return [this, token, address] { return RunPs({name, master, token, uid, threads}, address); };
   });
 }
 
 Exit Worker::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
-    return [this, token] { return RunWorker({name, master, token}); };
+    return [this, token] { return RunWorker({name, master, token, uid, threads}); };
   });
+}
+
+Exit Operator::Execute() const {
+  SetLogName("operator");
+  const absl::StatusOr<kubernetes::OperatorOptions> options = Prepare(*this);
+  if (!options.ok()) return Finish(options.status(), Exit::kBadUsage);
+  return Finish(kubernetes::RunOperator(*options));
 }
 
 }  // namespace shoal::cli

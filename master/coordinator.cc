@@ -119,6 +119,20 @@ void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time n
   }
   if (supervision.suspend() && !suspended_at_) suspended_at_ = now;
   supervision_ = supervision;
+  AdoptEdits();
+}
+
+// They are stored with the next commit. Until then the reconciler tells any new master too.
+void Coordinator::AdoptEdits() {
+  if (ended()) return;
+  pb::JobSpec& spec = *manifest_.mutable_job()->mutable_spec();
+  if (supervision_.epochs() > spec.training().epochs())
+    spec.mutable_training()->set_epochs(supervision_.epochs());
+  if (!supervision_.has_checkpoint()) return;
+  const absl::Time counted_from =
+      next_checkpoint_ - absl::Seconds(spec.checkpoint().every_seconds());
+  *spec.mutable_checkpoint() = supervision_.checkpoint();
+  next_checkpoint_ = counted_from + absl::Seconds(spec.checkpoint().every_seconds());
 }
 
 void Coordinator::OnCrash(const pb::Supervision::Crash& crash, absl::Time now) {
@@ -136,7 +150,7 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
   if (fenced_) return {};
   for (const MemberId id : members_.Expired(now)) {
     Member& member = *members_.Find(id);
-    silent_[member.name()] = member.report.identity().pid();
+    silent_[member.name()] = member.report.identity();
     Remove(member, "its lease ran out", now);
     effects_.expired.push_back(id);
   }

@@ -64,6 +64,7 @@ class Coordinator {
 
   // Members.
   void Remove(Member& member, const char* how, absl::Time now);
+  void AdoptEdits();
   void OnCrash(const pb::Supervision::Crash& crash, absl::Time now);
   void DismissLeavers(absl::Time now);
   int Release(MemberId worker);
@@ -138,8 +139,8 @@ class Coordinator {
   std::string storage_warning_;
 
   std::optional<absl::Time> suspended_at_;
-  std::optional<absl::Time> stranded_at_;  // When to stop waiting for a ps to move to.
-  std::map<std::string, int> silent_;      // Pids, by name.
+  std::optional<absl::Time> stranded_at_;       // When to stop waiting for a ps to move to.
+  std::map<std::string, pb::Identity> silent_;  // By name.
   std::map<std::string, std::vector<std::string>> last_work_;  // Of lost workers, by name.
   std::map<std::string, int> crashes_by_work_;
   int crashes_seen_ = 0;

@@ -1,4 +1,5 @@
 // The Coordinator's durable state: what is committed, and when.
+#include "lib/core/job_status.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/model/network.h"
@@ -31,7 +32,7 @@ void Coordinator::Persist(absl::Time now) {
   } else if (evaluation != nullptr && evaluation->finished()) {
     CommitEvaluation(evaluation->tally(), now);
   } else if (suspended_at_ && (!StageAs<TrainingStage>() || saved_as_of_ >= *suspended_at_)) {
-    End(pb::JobStatus::Suspended, "", "run the job again to resume it", now);
+    End(pb::JobStatus::Suspended, "", kHowToResume, now);
   } else if (StageAs<TrainingStage>()) {
     Checkpoint(now);
   }
@@ -114,6 +115,7 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
   storage_warning_.clear();
   if (committed->epochs_done() != manifest_.epochs_done() || what == Writing::kFallBack)
     stage_.reset();
+  committed->mutable_job()->Swap(manifest_.mutable_job());  // It may have been edited since.
   manifest_ = *std::move(committed);
 
   const pb::Checkpoint& checkpoint = manifest_.checkpoint();

@@ -17,6 +17,7 @@ void DescribeGroup(const Members& members, int desired, pb::JobStatus::Group& gr
     shown.set_id(member.name());
     shown.set_state(member.staying() ? Shown::Running : Shown::Leaving);
     shown.set_pid(member.report.identity().pid());
+    if (const std::string& uid = member.report.identity().uid(); !uid.empty()) shown.set_uid(uid);
     add_details(member, shown);
   }
   // So that worker-10 comes after worker-9.
@@ -99,10 +100,11 @@ std::string Coordinator::Activity() const {
 }
 
 void Coordinator::ListSilent(pb::SupervisionReply& reply) const {
-  for (const auto& [name, pid] : silent_) {
+  for (const auto& [name, identity] : silent_) {
     pb::SupervisionReply::Silent& silent = *reply.add_silent();
     silent.set_id(name);
-    silent.set_pid(pid);
+    silent.set_pid(identity.pid());
+    silent.set_uid(identity.uid());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "lib/core/clock.h"
+#include "lib/core/hash.h"
 #include "lib/core/job_status.h"
 #include "lib/core/log.h"
 #include "lib/core/process.h"
@@ -26,6 +27,9 @@ constexpr absl::Duration kTick = absl::Milliseconds(25);
 constexpr absl::Duration kLingerAfterSigterm = absl::Milliseconds(300);
 
 constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
+
+// Longer than an operator takes to be replaced.
+constexpr absl::Duration kTimeToTellTheEnd = absl::Seconds(30);
 
 // Connects a Coordinator to gRPC, REST, the disk and the clock.
 class MasterProcess final : private JobApi {
@@ -102,7 +106,7 @@ class MasterProcess final : private JobApi {
         Inheritance inheritance,
         TakeOver(output_, options_.job,
                  options_.restarts > 0 ? Occasion::kMasterRestart : Occasion::kStart,
-                 Unguessable() | 1, isa.name));
+                 Unguessable() | 1, isa.name, RunId()));
     const std::scoped_lock lock(mutex_);
     coordinator_ = std::make_unique<Coordinator>(std::move(inheritance), Now());
     Advance();
@@ -115,18 +119,44 @@ class MasterProcess final : private JobApi {
     absl::Time give_up_at = absl::InfiniteFuture();
     for (;; changed_.wait_until(lock, ToSteady(Now() + kTick))) {
       if (coordinator_) Advance();
-      if (coordinator_ && coordinator_->fenced()) {
+      if (InCharge() && coordinator_->fenced() && !GiveWayToAnotherJob()) {
         LogWarning("another master has taken over");
         break;
       }
-      if (!coordinator_ || coordinator_->ended()) {
-        give_up_at = std::min(give_up_at, Now() + LeaseOf(options_.job.spec()));
+      if (!InCharge() || coordinator_->ended()) {
+        const absl::Duration linger =
+            reconciler_knows_the_end_ ? LeaseOf(options_.job.spec()) : kTimeToTellTheEnd;
+        give_up_at = std::min(give_up_at, Now() + linger);
         if (Now() >= give_up_at || (reconciler_knows_the_end_ && peers_.empty())) break;
       }
       if (Now() >= stop_at_ && !(coordinator_ && coordinator_->has_leaving_ps())) break;
     }
     stopped_ = true;
+    if (const pb::JobStatus status = CurrentStatus();
+        status.has_reason() && options_.logs_failure) {
+      Log(Severity::kError, status.reason() + ": " + status.message());
+    }
     return absl::OkStatus();
+  }
+
+  uint64_t RunId() const { return HashBytes(options_.token); }
+
+  bool InCharge() const { return coordinator_ && !HasEnded(status_without_job_); }
+
+  // Fails this job if it was another that fenced us. Or else our replacement would take the output
+  // back, and so on for ever. Needs `mutex_`.
+  bool GiveWayToAnotherJob() {
+    const absl::StatusOr<Output::Contents> contents = output_.Read();
+    if (!contents.ok() || contents->manifests.empty()) return false;
+    const pb::Manifest& newest = contents->manifests.front();
+    if (newest.run_id() == RunId()) return false;
+    status_without_job_ =
+        Ended(coordinator_->Status(), pb::JobStatus::Failed, "OutputInUse",
+              absl::StrFormat(
+                  "another job, named %s, has taken over %s; give each job an output of its own",
+                  newest.job().metadata().name(), output_.folder()));
+
+    return true;
   }
 
   // Carries out the coordinator's decisions. Needs `mutex_`.
@@ -166,7 +196,7 @@ class MasterProcess final : private JobApi {
 
   // Needs `mutex_`.
   pb::JobStatus CurrentStatus() const {
-    pb::JobStatus status = coordinator_ ? coordinator_->Status() : status_without_job_;
+    pb::JobStatus status = InCharge() ? coordinator_->Status() : status_without_job_;
     status.mutable_master()->set_pid(getpid());
     status.mutable_master()->set_restarts(options_.restarts);
     return status;

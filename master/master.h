@@ -14,6 +14,7 @@ struct MasterOptions {
   Address rest;
   Address rpc;
   int restarts = 0;  // How many masters this run of the job has had before.
+  bool logs_failure = true;
 };
 
 // The master process. OK once the job has ended, however it did, or after SIGTERM.

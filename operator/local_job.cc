@@ -8,11 +8,12 @@
 #include "lib/core/log.h"
 #include "lib/core/process.h"
 #include "lib/core/proto_json.h"
-#include "lib/core/spec.h"
+
 #include "lib/core/status.h"
-#include "lib/net/http.h"
+
 #include "lib/net/token.h"
 #include "operator/local_processes.h"
+#include "operator/master_client.h"
 #include "operator/reconciler.h"
 #include "operator/run_folder.h"
 
@@ -50,16 +51,17 @@ class LocalJob {
     rest_ = rest.ToString();
     rpc_ = rpc.address().ToString();
     SHOAL_RETURN_IF_ERROR(folder.Advertise({.url = "http://" + rest_, .token = token_}));
-    SHOAL_ASSIGN_OR_RETURN(
-        master_,
-        HttpClient::Create("http://" + rest_, std::min(LeaseOf(job_.spec()), absl::Seconds(1))));
+    SHOAL_ASSIGN_OR_RETURN(MasterClient master, MasterClient::Create(rest, token_, job_.spec()));
     LogInfo("running %s, with its status at http://%s/v1/job", job_.metadata().name(), rest_);
 
     while (true) {
       const std::vector<Instance> instances = processes_.List();
       const std::string sent = ToJsonText(reconciler_.supervision());
-      const std::optional<pb::SupervisionReply> reply =
-          HasEnded(reconciler_.status()) ? std::nullopt : Ask(sent);
+      std::optional<pb::SupervisionReply> reply;
+      if (!HasEnded(reconciler_.status())) {
+        if (auto answer = master.Supervise(reconciler_.supervision()); answer.ok())
+          reply = *std::move(answer);
+      }
       for (const Action& action : reconciler_.Reconcile(instances, reply, Now())) {
         SHOAL_RETURN_IF_ERROR(CarryOut(action));
       }
@@ -90,17 +92,6 @@ class LocalJob {
     return true;
   }
 
-  std::optional<pb::SupervisionReply> Ask(const std::string& supervision) {
-    const absl::StatusOr<HttpResponse> response = master_->Call({.method = "PUT",
-                                                                 .path = "/v1/job/supervision",
-                                                                 .authorization = Bearer(token_),
-                                                                 .body = supervision});
-    pb::SupervisionReply reply;
-    if (!response.ok() || response->status != 200 || !FromOwnJsonText(response->body, reply).ok())
-      return std::nullopt;
-    return reply;
-  }
-
   absl::Status CarryOut(const Action& action) {
     switch (action.kind) {
       case Action::Kind::kStart: return Start(action.role, action.name);
@@ -119,8 +110,8 @@ class LocalJob {
     job.mutable_spec()->mutable_worker()->set_replicas(wanted.replicas().workers());
     job.mutable_spec()->mutable_ps()->set_replicas(wanted.replicas().ps());
     return processes_.Start(role, name,
-                            {"/dev/stdin", "--listen", rest_, "--rpc", rpc_, "--restarts",
-                             std::to_string(wanted.master_restarts())},
+                            {"/dev/stdin", "--listen", rest_, "--rpc", rpc_, "--quiet-failure",
+                             "--restarts", std::to_string(wanted.master_restarts())},
                             ToJsonText(job));
   }
 
@@ -131,7 +122,7 @@ class LocalJob {
   std::string rpc_;
   Reconciler reconciler_;
   LocalProcesses processes_{{{kTokenVariable, token_}}};
-  std::unique_ptr<HttpClient> master_;
+
   std::optional<absl::Time> interrupted_at_;
 };
 
@@ -160,6 +151,7 @@ pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
     const absl::StatusOr<pb::JobStatus> ended = local.Run(*folder, rest->address(), on_progress);
     status = ended.ok() ? *ended : failed(local.status(), "CannotStart", ended.status());
   }
+  if (status.reason() == "OutputInUse") return status;  // The file is the other job's now.
   // The master writes it too, unless it was the master that could not go on. The note of the last
   // checkpoint stays, because it is how a later run knows that one has gone missing.
   const pb::JobStatus written = output.ReadStatus().value_or(pb::JobStatus());

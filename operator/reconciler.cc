@@ -4,20 +4,44 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "lib/core/job_status.h"
+
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 
 namespace shoal {
 namespace {
 
-constexpr int kBackoffLimit = 6;
-constexpr absl::Duration kFirstBackoff = absl::Milliseconds(50);
+using State = Instance::State;
+
 constexpr absl::Duration kTimeToStart = absl::Seconds(5);
 constexpr absl::Duration kTimeToStop = absl::Seconds(30);
+constexpr absl::Duration kTimeToFindRoom = absl::Seconds(10);
+constexpr absl::Duration kTimeToFindMaster = absl::Minutes(2);
+constexpr int kCrashesRemembered = 16;
 
-bool IsGone(const Instance& instance) {
-  return instance.state == Instance::State::kExited || instance.state == Instance::State::kCrashed;
+absl::Duration Backoff(int failures, absl::Duration longest) {
+  return std::min(absl::Milliseconds(50) * (1 << std::min(failures, 20)), longest);
+}
+
+bool HasStarted(const Instance& instance) {
+  return instance.state != State::kPending && instance.state != State::kCrowdedOut;
+}
+
+bool AnyHasStarted(Role role, const std::vector<Instance>& live) {
+  return std::ranges::any_of(
+      live, [&](const Instance& one) { return one.role == role && HasStarted(one); });
+}
+
+// `shown` is how the master lists a member.
+bool IsShownAs(const Instance& instance, const auto& shown) {
+  return shown.id() == instance.name &&
+         (instance.uid.empty() ? shown.pid() == instance.pid : shown.uid() == instance.uid);
+}
+
+std::string NameAt(Role role, int index) {
+  return role == Role::kMaster && index == 0 ? NameOf(role)
+                                             : absl::StrCat(NameOf(role), "-", index);
 }
 
 }  // namespace
@@ -31,10 +55,27 @@ const char* NameOf(Role role) {
   return "";
 }
 
-Reconciler::Reconciler(const pb::Job& job)
-    : lease_(LeaseOf(job.spec())), status_(BlankStatus(job)) {
-  supervision_.mutable_replicas()->set_workers(job.spec().worker().replicas());
-  supervision_.mutable_replicas()->set_ps(job.spec().ps().replicas());
+Reconciler::Reconciler(const pb::Job& job, Past past)
+    : lease_(LeaseOf(job.spec())),
+      backoff_limit_(job.spec().backoff_limit()),
+      started_(past.started),
+      status_(std::move(past.status)),
+      masters_started_(HasRun(status_) ? status_.master().restarts() + 1 : 0) {
+  *supervision_.mutable_crashes() = std::move(past.crashes);
+  Edit(job.spec());
+}
+
+void Reconciler::Edit(const pb::JobSpec& spec) {
+  supervision_.mutable_replicas()->set_workers(spec.worker().replicas());
+  supervision_.mutable_replicas()->set_ps(spec.ps().replicas());
+  supervision_.set_epochs(spec.training().epochs());
+  *supervision_.mutable_checkpoint() = spec.checkpoint();
+  deadline_ = spec.has_active_deadline_seconds() ? absl::Seconds(spec.active_deadline_seconds())
+                                                 : absl::InfiniteDuration();
+}
+
+void Reconciler::Fail(const std::string& reason, const std::string& message) {
+  if (!HasEnded(status_)) status_ = Ended(status_, pb::JobStatus::Failed, reason, message);
 }
 
 std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances,
@@ -42,24 +83,47 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
                                           absl::Time now) {
   if (reply && !HasEnded(status_)) Hear(*reply);
   std::vector<Instance> live;
+  std::map<std::string, Watch> watched = std::exchange(watches_, {});
+  std::set<Role> false_starts;
+  names_taken_.clear();
   for (const Instance& instance : instances) {
-    if (IsGone(instance)) {
+    if (instance.state == State::kExited || instance.state == State::kCrashed) {
       Bury(instance, now);
+      const Watch& last = watched[instance.name];
+      if (!last.joined && !last.kill_at) false_starts.insert(instance.role);
       continue;
     }
+    names_taken_.insert(instance.name);
+    if (instance.state == State::kBystander) continue;
     live.push_back(instance);
-    Watch& watch = watches_.try_emplace(instance.name, Watch{.seen = now}).first->second;
+    const Watch& watch = watches_[instance.name] =
+        watched.try_emplace(instance.name, Watch{.seen = now}).first->second;
     if (watch.kill_at && now >= *watch.kill_at) Act(Action::Kind::kKill, instance);
   }
+  for (const Role role : false_starts) OnFalseStart(role, now);
+  std::erase_if(draining_, [&](const std::string& name) { return !watches_.contains(name); });
+  EndIfDue(live, now);
   if (HasEnded(status_)) {
     WindUp(live, now);
   } else {
     KeepMaster(live, reply.has_value(), now);
     KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
-    KeepGroup(Role::kWorker, supervision_.replicas().workers(), live, reply, now);
+    KeepGroup(Role::kWorker, WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers(),
+              live, reply, now);
   }
   supervision_.mutable_drain()->Assign(draining_.begin(), draining_.end());
   return std::exchange(actions_, {});
+}
+
+void Reconciler::OnRefused(Role role, const absl::Status& why, absl::Time now) {
+  Starts& starts = starts_[role];
+  starts.refusal = why;
+  starts.not_before = now + Backoff(++starts.refusals, absl::Seconds(5));
+  if (role == Role::kMaster) --masters_started_;
+}
+
+absl::Status Reconciler::RefusalOf(Role role) const {
+  return starts_.contains(role) ? starts_.at(role).refusal : absl::OkStatus();
 }
 
 void Reconciler::Hear(const pb::SupervisionReply& reply) {
@@ -73,19 +137,57 @@ void Reconciler::Hear(const pb::SupervisionReply& reply) {
 
 void Reconciler::Bury(const Instance& instance, absl::Time now) {
   Act(Action::Kind::kRemove, instance);
-  watches_.erase(instance.name);
-  draining_.erase(instance.name);
-  if (instance.state != Instance::State::kCrashed || HasEnded(status_)) return;
+  if (instance.state != State::kCrashed || HasEnded(status_)) return;
 
-  pb::Supervision::Crash& crash = *supervision_.add_crashes();
-  crash.set_number(supervision_.crashes_size());
+  Crashes& crashes = *supervision_.mutable_crashes();
+  const int number = crashes.empty() ? 1 : crashes.rbegin()->number() + 1;
+  if (crashes.size() >= kCrashesRemembered) crashes.erase(crashes.begin());
+  pb::Supervision::Crash& crash = *crashes.Add();
+  crash.set_number(number);
   crash.set_member(instance.name);
   crash.set_cause(instance.cause);
-  backoff_until_[instance.role] = now + kFirstBackoff * (1 << crash.number());
-  if (crash.number() > kBackoffLimit) {
-    status_ = Ended(status_, pb::JobStatus::Failed, "BackoffLimitExceeded",
-                    absl::StrFormat("the job's processes have crashed %d times, last %s by %s",
-                                    crash.number(), instance.name, instance.cause));
+  if (!instance.uid.empty()) crash.set_uid(instance.uid);
+  starts_[instance.role].not_before = now + Backoff(number, absl::Minutes(1));
+  if (number > backoff_limit_) {
+    Fail("BackoffLimitExceeded",
+         absl::StrFormat("the job's processes have crashed %s, last %s by %s",
+                         Counted(number, "time"), instance.name, instance.cause));
+  }
+}
+
+void Reconciler::OnJoined(const Instance& instance) {
+  if (!std::exchange(watches_.at(instance.name).joined, true))
+    starts_[instance.role].false_starts = 0;
+}
+
+// A node may turn a pod away every time, and that is no crash.
+void Reconciler::OnFalseStart(Role role, absl::Time now) {
+  constexpr int kByChance = 2;
+  Starts& starts = starts_[role];
+  if (++starts.false_starts <= kByChance) return;
+  starts.not_before =
+      std::max(starts.not_before, now + Backoff(starts.false_starts, absl::Seconds(10)));
+}
+
+void Reconciler::EndIfDue(const std::vector<Instance>& live, absl::Time now) {
+  if (!started_) started_ = now;
+  const absl::Duration overdue = now - *started_ - deadline_;
+  if (overdue >= absl::ZeroDuration()) Suspend();
+  if (!supervision_.suspend()) return;
+  suspended_since_ = std::min(suspended_since_, now);
+  const bool master_is_worth_waiting_for =
+      HasRun(status_) && now < suspended_since_ + kTimeToFindMaster;
+  const bool can_save = AnyHasStarted(Role::kPs, live) &&
+                        (AnyHasStarted(Role::kMaster, live) || master_is_worth_waiting_for);
+  if (!HasEnded(status_) && (!can_save || overdue > kTimeToStop)) {
+    status_ = Ended(status_, pb::JobStatus::Suspended, "", kHowToResume);
+  }
+  if (overdue >= absl::ZeroDuration() && status_.phase() == pb::JobStatus::Suspended) {
+    status_ =
+        Ended(status_, pb::JobStatus::Failed, "DeadlineExceeded",
+              absl::StrFormat(
+                  "the job has been active for longer than spec.activeDeadlineSeconds, which is %d",
+                  absl::ToInt64Seconds(deadline_)));
   }
 }
 
@@ -104,17 +206,19 @@ void Reconciler::WindUp(const std::vector<Instance>& live, absl::Time now) {
 
 void Reconciler::KeepMaster(const std::vector<Instance>& live, bool answered, absl::Time now) {
   const auto master = std::ranges::find(live, Role::kMaster, &Instance::role);
-  if (master == live.end()) {
-    if (now < backoff_until_[Role::kMaster]) return;
+  if (Start(Role::kMaster, master == live.end() ? 1 : 0, now) > 0)
     supervision_.set_master_restarts(masters_started_++);
-    return Start(Role::kMaster, NameOf(Role::kMaster), now);
-  }
-  // Silence counts from the first call that fails, in case it was we who were paused.
+  if (master == live.end()) return;
+  masters_started_ = std::max(masters_started_, status_.master().restarts() + 1);
+
   Watch& watch = watches_.at(master->name);
-  if (answered || std::exchange(watch.answered_last, false)) watch.seen = now;
+  // If only we have never reached it, its replacement would fare no better.
+  const bool excused = !HasStarted(*master) || (master->ready && !watch.joined);
+  // Silence counts from the first call that fails, in case it was we who were paused.
+  if (answered || excused || watch.answered_last) watch.seen = now;
   watch.answered_last = answered;
-  watch.ever_answered = watch.ever_answered || answered;
-  if (now > watch.seen + lease_ + (watch.ever_answered ? absl::ZeroDuration() : kTimeToStart)) {
+  if (answered) OnJoined(*master);
+  if (now > watch.seen + lease_ + (watch.joined ? absl::ZeroDuration() : kTimeToStart)) {
     Act(Action::Kind::kKill, *master);
   }
 }
@@ -122,12 +226,10 @@ void Reconciler::KeepMaster(const std::vector<Instance>& live, bool answered, ab
 void Reconciler::KeepGroup(Role role, int desired, const std::vector<Instance>& live,
                            const std::optional<pb::SupervisionReply>& reply, absl::Time now) {
   std::vector<const Instance*> counted;
-  std::set<std::string> names;
   for (const Instance& instance : live) {
-    if (instance.role != role) continue;
-    names.insert(instance.name);
-    if (instance.state == Instance::State::kStopping) continue;
+    if (instance.role != role || instance.state == State::kStopping) continue;
     const pb::JobStatus::Member* member = FindMember(instance);
+    if (member != nullptr) OnJoined(instance);
     if (IsLost(instance, reply, now)) {
       Stop(instance, now);
     } else if (!draining_.contains(instance.name) &&
@@ -137,48 +239,69 @@ void Reconciler::KeepGroup(Role role, int desired, const std::vector<Instance>& 
   }
   // Those that hold nothing yet go first, and then the highest numbers.
   std::ranges::sort(counted, {}, [&](const Instance* instance) {
-    return std::tuple(FindMember(*instance) == nullptr, instance->name.size(), instance->name);
+    return std::tuple(!HasStarted(*instance), FindMember(*instance) == nullptr,
+                      instance->name.size(), instance->name);
   });
   for (; std::ssize(counted) > desired; counted.pop_back()) {
-    if (role == Role::kPs) {
-      draining_.insert(counted.back()->name);  // It may take longer than a stop allows.
-    } else {
+    if (role != Role::kPs || !HasStarted(*counted.back())) {
       Stop(*counted.back(), now);
+    } else if (reply) {                        // Only the master knows which are draining already.
+      draining_.insert(counted.back()->name);  // It may take longer than a stop allows.
     }
   }
-  auto missing = now < backoff_until_[role] ? 0 : desired - std::ssize(counted);
-  for (int index = 0; missing > 0; ++index) {
-    const std::string name = absl::StrCat(NameOf(role), "-", index);
-    if (names.contains(name)) continue;
-    Start(role, name, now);
-    --missing;
-  }
+  Start(role, desired - static_cast<int>(counted.size()), now);
+}
+
+// Workers can do nothing without a master and a ps, yet may hold the very room that those wait for.
+bool Reconciler::WorkersAreInTheWay(const std::vector<Instance>& live, absl::Time now) {
+  const auto lacks_room = [&](Role role) {
+    return !AnyHasStarted(role, live) && (absl::IsResourceExhausted(RefusalOf(role)) ||
+                                          std::ranges::any_of(live, [&](const Instance& one) {
+                                            return one.role == role &&
+                                                   one.state == State::kCrowdedOut;
+                                          }));
+  };
+  crowded_since_ = lacks_room(Role::kMaster) || lacks_room(Role::kPs)
+                       ? std::min(crowded_since_, now)
+                       : absl::InfiniteFuture();
+  return now - crowded_since_ > kTimeToFindRoom;
 }
 
 bool Reconciler::IsLost(const Instance& instance, const std::optional<pb::SupervisionReply>& reply,
                         absl::Time now) {
   Watch& watch = watches_.at(instance.name);
-  if (!reply || status_.activity() == kStarting || FindMember(instance) != nullptr) {
+  if (!reply || status_.activity() == kStarting || !HasStarted(instance) ||
+      FindMember(instance) != nullptr) {
     watch.seen = now;
     return false;
   }
   return now > watch.seen + lease_ + kTimeToStart ||
-         std::ranges::any_of(reply->silent(), [&](const auto& silent) {
-           return silent.id() == instance.name && silent.pid() == instance.pid;
-         });
+         std::ranges::any_of(reply->silent(),
+                             [&](const auto& silent) { return IsShownAs(instance, silent); });
 }
 
 const pb::JobStatus::Member* Reconciler::FindMember(const Instance& instance) const {
   for (const auto& member :
        (instance.role == Role::kPs ? status_.ps() : status_.workers()).members()) {
-    if (member.pid() == instance.pid && member.id() == instance.name) return &member;
+    if (IsShownAs(instance, member)) return &member;
   }
   return nullptr;
 }
 
-void Reconciler::Start(Role role, const std::string& name, absl::Time now) {
-  actions_.push_back({Action::Kind::kStart, role, name});
-  watches_[name] = {.seen = now};
+int Reconciler::Start(Role role, int missing, absl::Time now) {
+  Starts& starts = starts_[role];
+  if (missing <= 0) {
+    starts.refusals = 0;
+    starts.refusal = absl::OkStatus();
+  }
+  int started = 0;
+  for (int index = 0; started < missing && now >= starts.not_before; ++index) {
+    const std::string name = NameAt(role, index);
+    if (names_taken_.contains(name)) continue;
+    actions_.push_back({Action::Kind::kStart, role, name});
+    ++started;
+  }
+  return started;
 }
 
 void Reconciler::Stop(const Instance& instance, absl::Time now) {

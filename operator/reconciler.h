@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "lib/core/job_status.h"
 #include "proto/spec.pb.h"
 #include "proto/status.pb.h"
 
@@ -16,20 +19,27 @@ enum class Role { kMaster, kPs, kWorker };
 
 const char* NameOf(Role role);
 
+inline constexpr std::array kRoles = {Role::kMaster, Role::kPs, Role::kWorker};
+
 // One of a job's processes, as a back end sees it.
 struct Instance {
   enum class State {
+    kPending,     // It has yet to start.
+    kCrowdedOut,  // And there is no room for it.
     kRunning,
-    kStopping,  // It was asked to stop.
-    kExited,    // Cleanly, or killed from outside.
-    kCrashed,   // By its own error, or for its memory.
+    kStopping,   // It was asked to stop.
+    kExited,     // Cleanly, or killed from outside.
+    kCrashed,    // By its own error, or for its memory.
+    kBystander,  // Only its name matters, which is taken.
   };
 
   std::string name;
   Role role;
   int pid = 0;
   State state = State::kRunning;
-  std::string cause;  // Of a crash.
+  std::string cause;   // Of a crash.
+  std::string uid;     // If there is one, it tells processes apart in place of `pid`.
+  bool ready = false;  // The back end's own probe finds it well.
 };
 
 struct Action {
@@ -48,16 +58,38 @@ struct Action {
 // carry out the actions in order.
 class Reconciler {
  public:
-  explicit Reconciler(const pb::Job& job);
+  using Crashes = google::protobuf::RepeatedPtrField<pb::Supervision::Crash>;
+
+  // What an earlier reconciler of the same job knew.
+  struct Past {
+    pb::JobStatus status;
+    Crashes crashes;
+    std::optional<absl::Time> started;
+  };
+
+  explicit Reconciler(const pb::Job& job) : Reconciler(job, {.status = BlankStatus(job)}) {}
+  Reconciler(const pb::Job& job, Past past);
 
   const pb::Supervision& supervision() const { return supervision_; }
+
+  // Takes the fields that may change while the job runs.
+  void Edit(const pb::JobSpec& spec);
 
   // Has the job checkpointed and its processes stopped.
   void Suspend() { supervision_.set_suspend(true); }
 
+  void Fail(const std::string& reason, const std::string& message);
+
   // `reply` is absent if the master did not answer.
   std::vector<Action> Reconcile(const std::vector<Instance>& instances,
                                 const std::optional<pb::SupervisionReply>& reply, absl::Time now);
+
+  // A start could not be carried out, and is to be tried again later. RESOURCE_EXHAUSTED says that
+  // there is no room.
+  void OnRefused(Role role, const absl::Status& why, absl::Time now);
+
+  // Why a role is still short of processes, if a start was refused.
+  absl::Status RefusalOf(Role role) const;
 
   // The last that is known.
   const pb::JobStatus& status() const { return status_; }
@@ -68,32 +100,51 @@ class Reconciler {
  private:
   struct Watch {
     absl::Time seen;             // Last known to be well.
-    bool answered_last = false;  // These two for the master.
-    bool ever_answered = false;
+    bool joined = false;         // The master has listed it, or it is the master and has answered.
+    bool answered_last = false;  // For the master.
     std::optional<absl::Time> kill_at;
+  };
+
+  struct Starts {
+    absl::Time not_before = absl::InfinitePast();
+    int refusals = 0;  // In a row.
+    absl::Status refusal;
+    int false_starts =
+        0;  // Passes that found one gone before it had joined, since the last joined.
   };
 
   void Hear(const pb::SupervisionReply& reply);
   void Bury(const Instance& instance, absl::Time now);
+  void OnJoined(const Instance& instance);
+  void OnFalseStart(Role role, absl::Time now);
+  void EndIfDue(const std::vector<Instance>& live, absl::Time now);
   void WindUp(const std::vector<Instance>& live, absl::Time now);
   void KeepMaster(const std::vector<Instance>& live, bool answered, absl::Time now);
   void KeepGroup(Role role, int desired, const std::vector<Instance>& live,
                  const std::optional<pb::SupervisionReply>& reply, absl::Time now);
+  bool WorkersAreInTheWay(const std::vector<Instance>& live, absl::Time now);
   bool IsLost(const Instance& instance, const std::optional<pb::SupervisionReply>& reply,
               absl::Time now);
   const pb::JobStatus::Member* FindMember(const Instance& instance) const;
   void Act(Action::Kind kind, const Instance& instance) {
     actions_.push_back({kind, instance.role, instance.name});
   }
-  void Start(Role role, const std::string& name, absl::Time now);
+  // Returns how many it has started.
+  int Start(Role role, int missing, absl::Time now);
   void Stop(const Instance& instance, absl::Time now);
 
   const absl::Duration lease_;
+  const int backoff_limit_;
+  absl::Duration deadline_;
+  std::optional<absl::Time> started_;
   pb::Supervision supervision_;
   pb::JobStatus status_;
   std::map<std::string, Watch> watches_;  // By name.
-  std::map<Role, absl::Time> backoff_until_;
+  std::map<Role, Starts> starts_;
+  std::set<std::string> names_taken_;
   std::set<std::string> draining_;
+  absl::Time suspended_since_ = absl::InfiniteFuture();
+  absl::Time crowded_since_ = absl::InfiniteFuture();
   int masters_started_ = 0;
   bool master_ended_it_ = false;
   bool finished_ = false;

@@ -25,7 +25,10 @@ constexpr absl::Duration kPatience = absl::Seconds(5);
 // Connects a Host to gRPC, the disk and the master.
 class PsProcess final : private MasterLink::Member {
  public:
-  explicit PsProcess(const MemberOptions& options) : token_(options.token), link_(options) {}
+  explicit PsProcess(const MemberOptions& options)
+      : token_(options.token),
+        threads_(std::clamp(options.threads > 0 ? options.threads : UsableCpus() / 2, 1, 16)),
+        link_(options) {}
 
   ~PsProcess() override {
     server_.reset();
@@ -36,7 +39,7 @@ class PsProcess final : private MasterLink::Member {
     SHOAL_ASSIGN_OR_RETURN(
         server_, RpcServer::Start({.address = listen,
                                    .token = token_,
-                                   .threads = std::clamp(UsableCpus() / 2, 1, 16),
+                                   .threads = threads_,
                                    .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
                                                {kHandOverMethod, Factory<HandOverStream>()}}}));
     const StopWatcher watcher([this] {
@@ -175,6 +178,7 @@ class PsProcess final : private MasterLink::Member {
   }
 
   const std::string token_;
+  const int threads_;
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> pushed_ = false;  // Since the last report.

@@ -8,7 +8,8 @@ shoal_defaults(shoal_test_support)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
 add_executable(shoal_tests ${unit_tests})
-target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main)
+target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
+                      nlohmann_json::nlohmann_json)
 target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)
 target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>
   <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)

@@ -166,7 +166,7 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
 }
 
 absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
-                                     uint64_t job_id, const std::string& isa) {
+                                     uint64_t job_id, const std::string& isa, uint64_t run_id) {
   constexpr int kMostRaces = 10;
   absl::Status committed;
   for (int race = 0; race < kMostRaces; ++race) {
@@ -180,6 +180,7 @@ absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, O
       if (IsSync(job.spec())) manifest.set_isa(isa);
     }
     manifest.set_incarnation(manifest.number());
+    manifest.set_run_id(run_id);
     SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, inheritance));
     SHOAL_RETURN_IF_ERROR(LoadIndex(output, inheritance));
     committed = output.Commit(manifest);

@@ -21,8 +21,8 @@ struct ResumePoint {
 };
 
 // Reads only. An output holds a job once it has a checkpoint; until then any job may replace it.
-//   ALREADY_EXISTS  it holds another job, or the data has changed. The message names the
-//   difference. DATA_LOSS       it has had checkpoints, and none is intact.
+//   ALREADY_EXISTS  it holds another job, or the data has changed. The message says how.
+//   DATA_LOSS       it has had checkpoints, and none is intact.
 absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
                                             Occasion occasion);
 
@@ -32,9 +32,9 @@ struct Inheritance : ResumePoint {
 };
 
 // Makes the caller the job's master, by committing a manifest, which fences every earlier master.
-// The last two arguments are used only if the job starts afresh.
+// `job_id` and `isa` are used only if the job starts afresh.
 absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
-                                     uint64_t job_id, const std::string& isa);
+                                     uint64_t job_id, const std::string& isa, uint64_t run_id = 0);
 
 // `current` with the progress of the checkpoint before its own, which has turned out damaged.
 // DATA_LOSS if there is none.

@@ -20,9 +20,10 @@ constexpr double kSilenceInLeases = 0.7;
 constexpr absl::Duration kFirstRetry = absl::Milliseconds(10);
 constexpr absl::Duration kLongestRetry = absl::Milliseconds(200);
 
-pb::Identity NewIdentity(const std::string& name) {
+pb::Identity NewIdentity(const MemberOptions& options) {
   pb::Identity identity;
-  identity.set_name(name);
+  identity.set_name(options.name);
+  identity.set_uid(options.uid);
   identity.set_instance(Unguessable() | 1);
   identity.set_pid(getpid());
   return identity;
@@ -32,9 +33,8 @@ pb::Identity NewIdentity(const std::string& name) {
 
 MasterLink::MasterLink(const MemberOptions& options)
     : master_(options.master),
-
       client_(RpcClient::Create(kAttendMethod, options.token)),
-      attendance_(NewIdentity(options.name)),
+      attendance_(NewIdentity(options)),
       last_heard_(Now()) {}
 
 void MasterLink::ReportWithin(absl::Duration delay) {

@@ -17,6 +17,8 @@ struct MemberOptions {
   std::string name;
   std::string master;  // HOST:PORT
   std::string token;
+  std::string uid;  // Of its pod, if it is in one.
+  int threads = 0;  // What it may keep busy. 0 leaves that to the role.
 };
 
 // Keeps a worker or a ps in touch with the master, and with the masters that replace it.
@@ -52,7 +54,6 @@ class MasterLink {
   void LoseTouch(Member& member);
 
   const std::string master_;
-
   const std::unique_ptr<RpcClient> client_;
   Attendance attendance_;
   pb::Orders orders_;

@@ -1,6 +1,8 @@
 #include "lib/core/clock.h"
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
 
 #include "absl/time/clock.h"
 
@@ -19,6 +21,20 @@ std::chrono::steady_clock::time_point ToSteady(absl::Time deadline) {
 
 std::string FormatTimestamp(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
+}
+
+std::optional<absl::Time> ParseTimestamp(const std::string& text) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return time;
+}
+
+bool Pause(absl::Duration duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_until(lock, stop, ToSteady(Now() + duration),
+                                           [] { return false; });
+  return !stop.stop_requested();
 }
 
 }  // namespace shoal

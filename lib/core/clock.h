@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
+#include <stop_token>
 #include <string>
 
 #include "absl/time/time.h"
@@ -16,5 +18,9 @@ std::chrono::steady_clock::time_point ToSteady(absl::Time deadline);
 
 // Such as 2026-12-25T10:00:00Z.
 std::string FormatTimestamp(absl::Time time);
+std::optional<absl::Time> ParseTimestamp(const std::string& text);
+
+// False if it was cut short.
+bool Pause(absl::Duration duration, const std::stop_token& stop);
 
 }  // namespace shoal

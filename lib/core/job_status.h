@@ -18,6 +18,13 @@ inline bool HasEnded(const pb::JobStatus& status) {
   return status.phase() != pb::JobStatus::Pending && status.phase() != pb::JobStatus::Running;
 }
 
+// Whether a master has ever got it going.
+inline bool HasRun(const pb::JobStatus& status) {
+  return status.phase() == pb::JobStatus::Running || status.records().total() > 0;
+}
+
+inline constexpr const char* kHowToResume = "run the job again to resume it";
+
 // The activity of a master that is still reading its output, and takes no members yet.
 inline constexpr const char* kStarting = "starting";
 

@@ -19,6 +19,8 @@ using Field = google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::Reflection;
 
+constexpr const char* kUnknownField = "shoal.dev/UnknownField";
+
 std::string Describe(const Json& value) {
   if (value.is_string()) return "the text " + Quoted(value.get_ref<const std::string&>());
   if (value.is_boolean()) return "the boolean " + value.dump();
@@ -148,13 +150,17 @@ Json ValueOf(const Message& message, const Field& field, int index) {
 
 absl::Status ReadMessage(const Json& json, Message& message, const std::string& path) {
   if (!json.is_object()) return WrongType(path, "a map of fields", json);
+  if (message.GetDescriptor() == pb::PodPart::descriptor()) return absl::OkStatus();
   const std::string prefix = path.empty() ? "" : path + ".";
   const auto& type = *message.GetDescriptor();
   std::vector<std::string> names(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->json_name();
   for (const auto& [key, value] : json.items()) {
     if (std::ranges::find(names, key) == names.end()) {
-      return Invalid("%s%s: unknown field; %s", prefix, Printable(key), Suggestion(key, names));
+      absl::Status unknown =
+          Invalid("%s%s: unknown field; %s", prefix, Printable(key), Suggestion(key, names));
+      unknown.SetPayload(kUnknownField, {});
+      return unknown;
     }
   }
   for (int i = 0; i < type.field_count(); ++i) {
@@ -170,7 +176,8 @@ absl::Status ReadMessage(const Json& json, Message& message, const std::string& 
       SHOAL_RETURN_IF_ERROR(ReadField(*given, message, field, field_path));
     } else if (field.has_default_value()) {
       SHOAL_RETURN_IF_ERROR(ReadValue(ValueOf(message, field, -1), message, field, field_path));
-    } else if (field.message_type() != nullptr && !field.is_repeated()) {
+    } else if (field.message_type() != nullptr &&
+               field.message_type() != pb::PodPart::descriptor() && !field.is_repeated()) {
       SHOAL_RETURN_IF_ERROR(ReadValue(Json::object(), message, field, field_path));
     }
   }
@@ -191,6 +198,10 @@ absl::Status FromJsonText(const std::string& text, Message& message) {
   const Json json = Json::parse(text, bound_depth, /*allow_exceptions=*/false);
   if (json.is_discarded() || too_deep) return Invalid("not valid JSON: %s", Quoted(text));
   return FromJson(json, message);
+}
+
+bool IsUnknownField(const absl::Status& error) {
+  return error.GetPayload(kUnknownField).has_value();
 }
 
 absl::Status FromOwnJsonText(const std::string& text, Message& message) {
@@ -223,6 +234,25 @@ Json ToJson(const Message& message) {
     }
   }
   return json;
+}
+
+Json WithoutDefaults(const Json& json, const Message& message) {
+  Json kept = Json::object();
+  const auto& type = *message.GetDescriptor();
+  const std::unique_ptr<Message> blank(message.New());
+  for (int i = 0; i < type.field_count(); ++i) {
+    const Field& field = *type.field(i);
+    const auto given = json.find(field.json_name());
+    if (given == json.end() || field.message_type() == pb::PodPart::descriptor()) continue;
+    if (field.has_default_value() && *given == ValueOf(*blank, field, -1)) continue;
+    const bool nested =
+        given->is_object() && field.message_type() != nullptr && !field.is_repeated();
+    Json value = nested
+                     ? WithoutDefaults(*given, blank->GetReflection()->GetMessage(*blank, &field))
+                     : *given;
+    if (!nested || !value.empty()) kept[field.json_name()] = std::move(value);
+  }
+  return kept;
 }
 
 std::string ToJsonText(const Message& message, int indent) { return Dump(ToJson(message), indent); }

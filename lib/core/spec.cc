@@ -50,14 +50,14 @@ absl::Status RefuseEmptyHidden(const Json& document, const pb::ModelSpec& model)
 }
 
 // What is left of a spec without the fields that may change.
-Json ModelDefinition(pb::JobSpec spec) {
-  spec.clear_checkpoint();
-  spec.clear_output();
-  spec.clear_worker();
-  spec.clear_lease_seconds();
-  spec.mutable_ps()->clear_replicas();
-  spec.mutable_training()->clear_epochs();
-  return ToJson(spec);
+Json ModelDefinition(const pb::JobSpec& spec) {
+  pb::JobSpec definition;
+  *definition.mutable_data() = spec.data();
+  *definition.mutable_model() = spec.model();
+  *definition.mutable_training() = spec.training();
+  definition.mutable_training()->clear_epochs();
+  definition.mutable_ps()->set_partitions(spec.ps().partitions());
+  return ToJson(definition);
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ namespace {
 using Names = google::protobuf::RepeatedPtrField<std::string>;
 
 constexpr int kMostColumns = 100'000;
+constexpr size_t kLongestRange = 200;
 
 // Such as "C" and 26.
 struct NumberedName {
@@ -51,6 +52,10 @@ absl::Status ExpandRanges(const std::string& path, Names& names) {
       return Invalid("%s: %s is not a range; write one like C1..C26, from low to high", path,
                      Quoted(name));
     }
+    if (name.size() > kLongestRange) {
+      return Invalid("%s: the range %s is longer than %d characters", path, Quoted(name),
+                     kLongestRange);
+    }
     if (last->number - first->number >= kMostColumns - expanded.size()) {
       return Invalid("%s: %s makes more than %s columns", path, Quoted(name),
                      WithCommas(kMostColumns));
@@ -67,25 +72,25 @@ absl::Status ExpandRanges(const std::string& path, Names& names) {
   return absl::OkStatus();
 }
 
-absl::Status CompleteColumns(const std::string& path, const Names& declared, Names& used) {
+absl::Status CompleteColumns(const std::string& path, const std::set<std::string>& known,
+                             Names& used) {
   SHOAL_RETURN_IF_ERROR(ExpandRanges(path, used));
-  const std::set<std::string> known(declared.begin(), declared.end());
+
   for (const std::string& name : used) {
     if (!known.empty() && !known.contains(name)) {
       return Invalid("%s: %s is not in spec.data.columns; %s", path, Quoted(name),
-                     Suggestion(name, std::vector(declared.begin(), declared.end())));
+                     Suggestion(name, std::vector(known.begin(), known.end())));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status CompleteFeatures(pb::DataSpec& data) {
+absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& data) {
   std::set<std::tuple<int, int, std::string>> seen;
   for (int i = 0; i < data.features_size(); ++i) {
     pb::FeatureSpec& feature = *data.mutable_features(i);
     const std::string path = absl::StrFormat("spec.data.features[%d]", i);
-    SHOAL_RETURN_IF_ERROR(
-        CompleteColumns(path + ".columns", data.columns(), *feature.mutable_columns()));
+    SHOAL_RETURN_IF_ERROR(CompleteColumns(path + ".columns", known, *feature.mutable_columns()));
     if (feature.type() == pb::FeatureSpec::numeric) {
       feature.set_transform(feature.transform());
     } else if (feature.has_transform()) {
@@ -100,6 +105,8 @@ absl::Status CompleteFeatures(pb::DataSpec& data) {
         return Invalid("%s.columns: %s is already such a feature; keep one", path, Quoted(column));
       }
     }
+    if (seen.size() > kMostColumns)
+      return Invalid("%s: makes more than %s features in all", path, WithCommas(kMostColumns));
   }
   return absl::OkStatus();
 }
@@ -127,13 +134,14 @@ absl::Status CompleteData(pb::DataSpec& data) {
         Quoted(data.separator()));
   }
   SHOAL_RETURN_IF_ERROR(ExpandRanges("spec.data.columns", *data.mutable_columns()));
-  SHOAL_RETURN_IF_ERROR(CompleteColumns("spec.data.label.columns", data.columns(),
-                                        *data.mutable_label()->mutable_columns()));
+  const std::set<std::string> known(data.columns().begin(), data.columns().end());
+  SHOAL_RETURN_IF_ERROR(
+      CompleteColumns("spec.data.label.columns", known, *data.mutable_label()->mutable_columns()));
   if (data.label().columns_size() != 1) {
     return Invalid("spec.data.label.columns: must name one column, but names %d",
                    data.label().columns_size());
   }
-  return CompleteFeatures(data);
+  return CompleteFeatures(known, data);
 }
 
 absl::Status CompleteModel(pb::JobSpec& spec) {

@@ -2,7 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -12,9 +15,10 @@ namespace shoal {
 
 struct HttpRequest {
   std::string method;
-  std::string path;  // Without the query.
+  std::string path;  // A server's handler gets it without the query.
   std::string authorization;
   std::string body;
+  std::string content_type = "application/json";
 };
 
 struct HttpResponse {
@@ -28,6 +32,7 @@ struct HttpResponse {
   std::string body;
   std::string content_type = "application/json";
   std::string allow;  // With status 405.
+  std::optional<absl::Duration> retry_after;
 };
 
 // Serves HTTP/1.1, with bounds on headers, bodies, connections and idle time.
@@ -44,15 +49,27 @@ class HttpServer {
   virtual Address address() const = 0;
 };
 
+// Thread-safe.
 class HttpClient {
  public:
+  struct Options {
+    absl::Duration timeout;  // For a whole call, however the answer trickles in.
+    std::string ca_file;     // With https: the only authority that is trusted.
+    std::stop_token stop;    // Ends every call.
+  };
+
+  // Takes the next piece of a body. An error ends the call.
+  using Sink = std::function<absl::Status(std::string_view)>;
+
   // `url` is like http://127.0.0.1:8080.
   static absl::StatusOr<std::unique_ptr<HttpClient>> Create(const std::string& url,
-                                                            absl::Duration timeout);
+                                                            Options options);
   virtual ~HttpClient() = default;
 
-  // Any answer is OK, whatever its status. No answer is UNAVAILABLE.
-  virtual absl::StatusOr<HttpResponse> Call(const HttpRequest& request) = 0;
+  // Any answer is OK, whatever its status. No answer is UNAVAILABLE. With a `sink`, the body of a
+  // 200 goes there as it arrives.
+  virtual absl::StatusOr<HttpResponse> Call(const HttpRequest& request, const Sink& sink) = 0;
+  absl::StatusOr<HttpResponse> Call(const HttpRequest& request) { return Call(request, nullptr); }
 };
 
 }  // namespace shoal

@@ -3,8 +3,11 @@
 #include <cpprest/http_client.h>
 #include <pplx/threadpool.h>
 
+#include <condition_variable>
 #include <mutex>
 
+#include "absl/cleanup/cleanup.h"
+#include "lib/core/clock.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/net/http.h"
@@ -16,52 +19,123 @@ namespace http = web::http;
 
 constexpr size_t kLargestResponse = 64 << 20;
 
+// The result of `task`, or what it threw. The library's own timeout is only for silence.
+template <typename T>
+T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& stop) {
+  struct Signal {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    bool done = false;
+  };
+  const auto signal = std::make_shared<Signal>();
+  task.then([signal](const pplx::task<T>& ended) {
+    try {
+      ended.wait();
+    } catch (...) {  // An exception that nobody has looked at ends the process.
+    }
+    const std::scoped_lock lock(signal->mutex);
+    signal->done = true;
+    signal->changed.notify_all();
+  });
+  std::unique_lock lock(signal->mutex);
+  if (signal->changed.wait_until(lock, stop, ToSteady(deadline), [&] { return signal->done; }) &&
+      Now() < deadline)
+    return task.get();
+  throw std::runtime_error(stop.stop_requested() ? "cancelled" : "timed out");
+}
+
+http::http_request Convert(const HttpRequest& request) {
+  http::http_request outgoing(request.method);
+  outgoing.set_request_uri(request.path);
+  if (!request.authorization.empty()) {
+    outgoing.headers().add(http::header_names::authorization, request.authorization);
+  }
+  outgoing.headers().add(http::header_names::user_agent, "shoal");
+  if (!request.body.empty()) {
+    // As bytes, because the overload for strings casts its buffer to an unrelated type.
+    outgoing.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
+    outgoing.headers().set_content_type(request.content_type);
+  }
+  return outgoing;
+}
+
 class CpprestClient final : public HttpClient {
  public:
-  CpprestClient(const std::string& url, const http::client::http_client_config& config)
-      : url_(url), client_(url, config) {}
+  CpprestClient(const std::string& url, Options options,
+                const http::client::http_client_config& config)
+      : url_(url), options_(std::move(options)), client_(url, config) {}
 
-  absl::StatusOr<HttpResponse> Call(const HttpRequest& request) override {
+  absl::StatusOr<HttpResponse> Call(const HttpRequest& request, const Sink& sink) override {
+    if (options_.stop.stop_requested()) return NoAnswer("cancelled");
+    const absl::Time deadline = Now() + options_.timeout;
+    const pplx::cancellation_token_source cancellation;
+    absl::Cleanup hang_up = [&] { cancellation.cancel(); };
     try {
-      http::http_request outgoing(request.method);
-      outgoing.set_request_uri(request.path);
-      if (!request.authorization.empty()) {
-        outgoing.headers().add(http::header_names::authorization, request.authorization);
-      }
-      if (!request.body.empty()) {
-        // As bytes, because the overload for strings casts its buffer to an unrelated type.
-        outgoing.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
-        outgoing.headers().set_content_type("application/json");
-      }
-      outgoing.set_progress_handler([](http::message_direction::direction, utility::size64_t size) {
-        if (size > kLargestResponse) throw std::length_error("the answer is too large");
-      });
-      const http::http_response response = client_.request(outgoing).get();
-      const std::vector<unsigned char> body = response.extract_vector().get();
-      return HttpResponse{.status = response.status_code(),
-                          .body = {body.begin(), body.end()},
-                          .content_type = response.headers().content_type()};
+      const http::http_response incoming = Await(
+          client_.request(Convert(request), cancellation.get_token()), deadline, options_.stop);
+      HttpResponse response{.status = incoming.status_code(),
+                            .content_type = incoming.headers().content_type()};
+      if (int seconds = 0; incoming.headers().match(http::header_names::retry_after, seconds))
+        response.retry_after = absl::Seconds(seconds);
+      const Sink collect = [&](std::string_view piece) {
+        response.body += piece;
+        return response.body.size() > kLargestResponse ? NoAnswer("it is too large")
+                                                       : absl::OkStatus();
+      };
+      SHOAL_RETURN_IF_ERROR(
+          Drain(incoming, sink && response.status == 200 ? sink : collect, deadline));
+      std::move(hang_up).Cancel();
+      return response;
     } catch (const std::exception& error) {
-      return Error(absl::StatusCode::kUnavailable, "no answer from %s: %s", url_, error.what());
+      return NoAnswer(error.what());
     }
   }
 
  private:
+  absl::Status Drain(const http::http_response& incoming, const Sink& sink,
+                     absl::Time deadline) const {
+    auto body = incoming.body().streambuf();
+    // A read waits for all that it asks for, so first wait for one byte, and then take what is
+    // there.
+    for (std::string piece;
+         Await(body.getc(), deadline, options_.stop) != decltype(body)::traits::eof();) {
+      piece.resize(body.in_avail());
+      body.getn(reinterpret_cast<uint8_t*>(piece.data()), piece.size()).wait();
+      SHOAL_RETURN_IF_ERROR(sink(piece));
+    }
+    Await(incoming.content_ready(), deadline, options_.stop);  // Throws if it was cut short.
+    return absl::OkStatus();
+  }
+
+  absl::Status NoAnswer(const char* why) const {
+    return Error(absl::StatusCode::kUnavailable, "no answer from %s: %s", url_, why);
+  }
+
   const std::string url_;
+  const Options options_;
   http::client::http_client client_;
 };
+
+// The file is read for each connection, so it may be replaced.
+void TrustOnly(const std::string& ca_file, http::client::http_client_config& config) {
+  config.set_ssl_context_callback([ca_file](boost::asio::ssl::context& context) {
+    SSL_CTX_set_cert_store(context.native_handle(), X509_STORE_new());
+    SSL_CTX_load_verify_locations(context.native_handle(), ca_file.c_str(), nullptr);
+  });
+}
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string& url,
-                                                               absl::Duration timeout) {
+                                                               Options options) {
   static std::once_flag pool_sized;  // The default is 40 threads.
   std::call_once(pool_sized, [] { crossplat::threadpool::initialize_with_threads(2); });
   try {
     http::client::http_client_config config;
-    config.set_timeout(absl::ToChronoMilliseconds(timeout));
+    config.set_timeout(absl::ToChronoMilliseconds(options.timeout));
     config.set_max_redirects(0);  // A redirect would carry the token elsewhere.
-    return std::make_unique<CpprestClient>(url, config);
+    if (!options.ca_file.empty()) TrustOnly(options.ca_file, config);
+    return std::make_unique<CpprestClient>(url, std::move(options), config);
   } catch (const std::exception& error) {
     return Invalid("%s is not a URL such as http://127.0.0.1:8080: %s", Quoted(url), error.what());
   }

@@ -21,6 +21,8 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // The time to connect. A Service may for a moment route to a pod that is gone, and never answers.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 2000);
   // A numeric address needs no resolver, which would look for DNS records of its own.
   std::string target = address;
   if (const auto numeric = Address::Parse(address); numeric.ok()) {

@@ -18,7 +18,11 @@ constexpr absl::Duration kTimeToLeave = absl::Seconds(2);
 }  // namespace
 
 Trainer::Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model)
-    : token_(options.token), files_(files), make_model_(std::move(make_model)), link_(options) {}
+    : token_(options.token),
+      default_threads_(std::max(1, options.threads)),
+      files_(files),
+      make_model_(std::move(make_model)),
+      link_(options) {}
 
 Trainer::~Trainer() {
   {
@@ -45,7 +49,8 @@ absl::Status Trainer::Configure(uint64_t job_id, const pb::Setup& setup) {
   if (!benches_.empty()) return absl::OkStatus();
   job_id_ = job_id;
   kernels_ = isa.kernels;
-  for (int i = 0; i < std::max(1, setup.spec().worker().threads()); ++i) {
+  const pb::WorkerSpec& worker = setup.spec().worker();
+  for (int i = 0; i < (worker.has_threads() ? worker.threads() : default_threads_); ++i) {
     Bench& bench = *benches_.emplace_back(std::make_unique<Bench>(token_));
     bench.thread = std::jthread([this, &bench] { Work(bench); });
   }

@@ -51,6 +51,7 @@ class Trainer final : private MasterLink::Member {
   void Announce();
 
   const std::string token_;
+  const int default_threads_;
   FileSystem& files_;
   const ModelFactory make_model_;
   MasterLink link_;

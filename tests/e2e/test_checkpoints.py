@@ -226,6 +226,43 @@ def test_an_output_in_use_is_left_untouched(work):
     work.assert_exactly_once(job.finish())
 
 
+def test_a_job_whose_output_is_taken_over_from_elsewhere_gives_way(work):
+    spec = work.proof(100_000, checkpoint={"everySeconds": 0.1}, training={"epochs": 1000})
+    job = work.start(spec)
+    job.wait_for(lambda status: "checkpoint" in status)
+    # As a pod would, which knows nothing of this machine's lock.
+    elsewhere = work.manifest(merged(spec, {"output": str(work.output.resolve())}))
+    command = [SHOAL, "master", elsewhere, "--listen=127.0.0.1:0", "--rpc=127.0.0.1:0"]
+    with subprocess.Popen(
+        command, cwd=work.folder, env={**os.environ, "SHOAL_TOKEN": "x"}
+    ) as other:
+        try:
+            final = job.finish(exit_status=1)
+        finally:
+            other.kill()
+    assert (final["reason"], final["master"]["restarts"]) == ("OutputInUse", 0)
+
+
+def test_a_deadline_fails_the_job_and_it_can_be_resumed(work):
+    spec = work.proof(1000, worker={"replicas": 0})
+    stopped = work.start(merged(spec, {"activeDeadlineSeconds": 1})).finish(exit_status=1)
+    assert stopped["reason"] == "DeadlineExceeded"
+    work.assert_exactly_once(work.train(work.proof(1000)))
+
+
+def test_pod_settings_are_ignored_and_never_stored(work):
+    pods = {
+        "suspend": True,
+        "ttlSecondsAfterFinished": 0,
+        "image": "absent:1",
+        "env": [{"name": "PASSWORD", "value": "hunter2"}],
+        "master": {"template": {"metadata": {"annotations": {"key": "hunter2"}}}},
+    }
+    work.assert_exactly_once(work.train(work.proof(100, **pods)))
+    assert not any(b"hunter2" in stored for stored, _ in contents(work.output).values())
+    work.assert_exactly_once(work.train(work.proof(100)))
+
+
 def test_format_version_1_opens_whole_and_trains_on(work):
     shutil.copytree(ROOT / "tests/fixtures/format-1", work.folder, dirs_exist_ok=True)
     assert digest(work.output) == (work.folder / "digest.txt").read_text().strip()

@@ -29,6 +29,7 @@ class ReconcilerTest : public testing::Test {
                           ->add_members();
       member.set_id(name);
       member.set_pid(instance.pid);
+      member.set_uid(instance.uid);
     }
     std::vector<std::string> done;
     for (const Action& action : reconciler.Reconcile(
@@ -68,8 +69,18 @@ TEST_F(ReconcilerTest, BeingKilledFromOutsideIsNoFailure) {
   for (int i = 0; i < 20; ++i) {
     instances["worker-0"].state = State::kExited;
     ASSERT_EQ(Pass(), "remove worker-0, start worker-0");
+    ASSERT_EQ(Pass(), "");
   }
-  EXPECT_EQ(Pass(), "");
+}
+
+TEST_F(ReconcilerTest, ProcessesThatKeepEndingBeforeTheyJoinAreStartedMoreSlowly) {
+  int started = 0;
+  for (int pass = 0; pass < 600; ++pass) {
+    if (instances.contains("ps-0")) instances["ps-0"].state = State::kExited;
+    if (Pass().ends_with("start ps-0")) ++started;
+  }
+  EXPECT_THAT(started, testing::AllOf(testing::Gt(5), testing::Lt(15)));
+  EXPECT_FALSE(HasEnded(reconciler.status()));
 }
 
 TEST_F(ReconcilerTest, CrashesBackOffAndInTheEndFailTheJob) {
@@ -99,6 +110,7 @@ TEST_F(ReconcilerTest, ScalingDownStopsWorkersButDrainsPs) {
 
 TEST_F(ReconcilerTest, AWorkerThatNeverRegistersIsReplacedAndLaterKilled) {
   absent.insert("worker-0");
+  Pass();
   EXPECT_EQ(Pass(absl::Seconds(14)), "");
   EXPECT_EQ(Pass(absl::Seconds(2)), "stop worker-0, start worker-2");
   EXPECT_EQ(Pass(absl::Seconds(30)), "kill worker-0");
@@ -110,6 +122,94 @@ TEST_F(ReconcilerTest, ASilentMasterIsReplacedAndNobodyElse) {
   EXPECT_EQ(Pass(absl::Seconds(11), /*master_answers=*/false), "kill master");
   EXPECT_EQ(Pass({}, /*master_answers=*/false), "remove master, start master");
   EXPECT_EQ(reconciler.supervision().master_restarts(), 1);
+}
+
+TEST_F(ReconcilerTest, AMasterThatOnlyWeHaveNeverReachedIsLeftAlone) {
+  instances["master"].ready = true;
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(Pass(absl::Hours(1), /*master_answers=*/false), "");
+  instances["master"].ready = false;
+  EXPECT_EQ(Pass(absl::Hours(1), /*master_answers=*/false), "kill master");
+}
+
+TEST_F(ReconcilerTest, APendingPodIsWaitedForAndIsTheFirstToGo) {
+  instances["worker-0"].state = State::kPending;
+  EXPECT_EQ(Pass(absl::Hours(1)), "");
+  EXPECT_EQ(Pass(absl::Hours(1)), "");
+  RequestScale(1, 1);
+  EXPECT_EQ(Pass(), "stop worker-0");
+}
+
+TEST_F(ReconcilerTest, ANameThatIsTakenIsPassedOver) {
+  instances["master"].state = instances["worker-0"].state = State::kBystander;
+  EXPECT_EQ(Pass(), "start master-1, start worker-2");
+}
+
+TEST_F(ReconcilerTest, APodIsNotBlamedForTheSilenceOfAnEarlierOneWithItsNameAndPid) {
+  instances["worker-0"].uid = "new";
+  absent.insert("worker-0");
+  pb::SupervisionReply::Silent& silent = *reply.add_silent();
+  silent.set_id("worker-0");
+  silent.set_pid(instances["worker-0"].pid);
+  silent.set_uid("old");
+  EXPECT_EQ(Pass(), "");
+  silent.set_uid("new");
+  EXPECT_EQ(Pass(), "stop worker-0, start worker-2");
+}
+
+TEST_F(ReconcilerTest, ADrainingPsThatVanishesDoesNotPassThatOnToItsName) {
+  RequestScale(2, 2);
+  Pass();
+  RequestScale(2, 1);
+  Pass();
+  instances.erase("ps-1");
+  RequestScale(2, 2);
+  EXPECT_EQ(Pass(), "start ps-1");
+  EXPECT_THAT(reconciler.supervision().drain(), testing::IsEmpty());
+}
+
+TEST_F(ReconcilerTest, WorkersMakeRoomForTheOnlyPs) {
+  instances["ps-0"].state = State::kCrowdedOut;
+  EXPECT_EQ(Pass(), "");
+  EXPECT_EQ(Pass(absl::Seconds(11)), "stop worker-1, stop worker-0");
+  instances["worker-0"].state = instances["worker-1"].state = State::kExited;
+  EXPECT_EQ(Pass(), "remove worker-0, remove worker-1");
+  instances["ps-0"].state = State::kPending;
+  EXPECT_EQ(Pass(), "start worker-0, start worker-1");
+}
+
+TEST_F(ReconcilerTest, ARefusedMasterIsTriedAgainAndIsNoRestart) {
+  instances.erase("master");
+  reconciler.OnRefused(Role::kMaster, absl::ResourceExhaustedError("quota"), now);
+  EXPECT_EQ(Pass(absl::Milliseconds(1), /*master_answers=*/false), "");
+  EXPECT_THAT(reconciler.RefusalOf(Role::kMaster), FailsWith("quota"));
+  EXPECT_EQ(Pass(absl::Seconds(1), /*master_answers=*/false), "start master");
+  EXPECT_EQ(reconciler.supervision().master_restarts(), 0);
+  Pass();
+  EXPECT_THAT(reconciler.RefusalOf(Role::kMaster), IsOk());
+}
+
+TEST_F(ReconcilerTest, ADeadlineAsksForACheckpointButDoesNotWaitForEver) {
+  reconciler.Edit(TestJob({"activeDeadlineSeconds=60"}).spec());
+  EXPECT_EQ(Pass(absl::Seconds(61)), "");
+  EXPECT_TRUE(reconciler.supervision().suspend());
+  EXPECT_EQ(Pass(absl::Seconds(30)), "kill master, kill ps-0, kill worker-0, kill worker-1");
+  EXPECT_EQ(reconciler.status().reason(), "DeadlineExceeded");
+}
+
+TEST_F(ReconcilerTest, WithNoPsASuspensionHasNothingToWaitFor) {
+  instances["ps-0"].state = State::kPending;
+  reconciler.Suspend();
+  Pass();
+  EXPECT_EQ(reconciler.status().phase(), pb::JobStatus::Suspended);
+}
+
+TEST_F(ReconcilerTest, ASuspensionWaitsForAMasterButNotForEver) {
+  reply.mutable_status()->set_phase(pb::JobStatus::Running);
+  Pass();
+  instances["master"].state = State::kPending;
+  reconciler.Suspend();
+  EXPECT_EQ(Pass({}, /*master_answers=*/false), "");
+  EXPECT_THAT(Pass(absl::Minutes(3), /*master_answers=*/false), testing::HasSubstr("kill ps-0"));
 }
 
 TEST_F(ReconcilerTest, TheMasterExitsLast) {

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "operator/kubernetes/api.h"
+#include "operator/kubernetes/events.h"
+#include "operator/kubernetes/shoal_job.h"
+
+namespace shoal::kubernetes {
+
+// What a job has beside its pods: the token's Secret, the master's Service, and the ps' disruption
+// budget.
+class JobServices {
+ public:
+  JobServices(Api& api, Events& events) : api_(api), events_(events) {}
+
+  // Creates what is missing, and replaces what an earlier job of the same name has left. It looks
+  // once a minute, and at once after an error or an edit.
+  absl::Status Ensure(const ShoalJob& job, absl::Time now);
+
+  // Empty until Ensure() has found them.
+  const std::string& token() const { return token_; }
+  const std::string& master_host() const { return master_host_; }
+
+ private:
+  absl::StatusOr<Json> EnsureObject(const ShoalJob& job, const Resource& resource,
+                                    const Json& wanted);
+  absl::Status EnsureSecret(const ShoalJob& job);
+  absl::Status EnsureService(const ShoalJob& job);
+  absl::Status EnsureBudget(const ShoalJob& job);
+
+  Api& api_;
+  Events& events_;
+  std::string token_;
+  std::string master_host_;
+  int64_t generation_ = 0;
+  absl::Time checked_at_ = absl::InfinitePast();
+};
+
+}  // namespace shoal::kubernetes
