@@ -3,8 +3,8 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
 
-.PHONY: build test demo lint format soak sanitize mutants bench bench-recovery bench-loops clean \
-        configure build-tests python
+.PHONY: build test demo lint format soak sanitize mutants bench bench-recovery bench-loops \
+        bench-kubernetes manifests clean configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -34,7 +34,7 @@ soak: build-tests python
 	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
 	$(PYTHON) -m pytest tests/e2e/test_chaos.py --chaos-runs 50
 
-sanitize: configure python
+sanitize: build python
 	tools/sanitize.sh $(JOBS)
 
 mutants: configure
@@ -49,6 +49,13 @@ bench-recovery: build python
 bench-loops: configure
 	cmake --build --preset release -j $(JOBS) --target shoal_bench
 	build/release/shoal_bench
+
+bench-kubernetes: build python
+	$(PYTHON) -m bench.kubernetes
+
+manifests: configure python
+	$(PYTHON) -m tools.crd > deploy/helm/shoal/files/crd.yaml
+	deploy/render.sh > deploy/shoal.yaml
 
 clean:
 	rm -rf build

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.e2e.helpers")
+pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
 
 
 def pytest_addoption(parser):

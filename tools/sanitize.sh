@@ -8,7 +8,8 @@ shift
 
 for preset in "$@"; do
   cmake --preset "$preset"
-  cmake --build --preset "$preset" -j "$jobs"
+  cmake --build --preset "$preset" -j "$jobs" --target shoal shoal_tests
+  [ "$preset" = tsan ] || cmake --build --preset "$preset" -j "$jobs" --target shoal_sim
 
   # A process that trips a sanitizer is replaced like any other, and its job may well succeed. So
   # reports go to files, and any finding there is a failure.
@@ -17,17 +18,27 @@ for preset in "$@"; do
   mkdir "$reports"
   export ASAN_OPTIONS="log_path=$reports/asan:handle_segv=0:detect_container_overflow=0"
   export UBSAN_OPTIONS="log_path=$reports/ubsan:print_stacktrace=1"
-  export TSAN_OPTIONS="log_path=$reports/tsan:suppressions=$PWD/tools/tsan.supp"
+  # Debian's libraries are not instrumented, so only the accesses of our own code are checked.
+  export TSAN_OPTIONS="log_path=$reports/tsan:handle_segv=0:ignore_noninstrumented_modules=1"
+  TSAN_OPTIONS="$TSAN_OPTIONS:suppressions=$PWD/tools/tsan.supp"
   export SHOAL_BINARY="$PWD/build/$preset/shoal"
 
+  # Only the operator is sanitized in the cluster's test; the pods get the release build.
+  export SHOAL_POD_BINARY="$PWD/build/release/shoal"
+
   status=0
+  pytest() { build/venv/bin/python -m pytest --chaos-runs 1 "$@" || status=1; }
   if [ "$preset" = asan ]; then
     ctest --test-dir build/asan -j "$jobs" --output-on-failure || status=1
-    build/venv/bin/python -m pytest -k "not test_generated_clicks" || status=1
+    pytest tests/e2e
   else
-    ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R Rpc || status=1
-    build/venv/bin/python -m pytest tests/e2e/test_chaos.py tests/e2e/test_rest.py || status=1
+    ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http' || status=1
+    # Several threads in each ps and worker, however few cores there are.
+    export SHOAL_CPUS=3
+    pytest tests/e2e -k 'test_rest or is_exactly_once or gives_the_same_bits'
+    unset SHOAL_CPUS
   fi
+  pytest tests/cluster -k operator_outside
   # A process that is killed during its leak check leaves a file with no finding in it.
   for report in $(grep -rlE 'Sanitizer:|runtime error:' "$reports"); do
     cat "$report"

@@ -1,0 +1,772 @@
+# Made by `make manifests` from proto/. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: shoaljobs.shoal.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: shoal.dev
+  scope: Namespaced
+  names:
+    kind: ShoalJob
+    plural: shoaljobs
+    singular: shoaljob
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.worker.replicas
+        statusReplicasPath: .status.workers.replicas
+        labelSelectorPath: .status.selector
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Workers
+      type: integer
+      jsonPath: .status.workers.replicas
+    - name: PS
+      type: integer
+      jsonPath: .status.ps.replicas
+    - name: Progress
+      type: string
+      jsonPath: .status.progress
+    - name: Version
+      type: integer
+      jsonPath: .status.modelVersion
+    - name: Loss
+      type: number
+      jsonPath: .status.loss
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: 'A training job: a master, parameter servers (ps) and workers, in pods.'
+        type: object
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$')
+          message: metadata.name must be at most 50 lower-case letters, digits and hyphens,
+            begin with a letter and not end with a hyphen
+        - rule: '!has(self.spec.ps.partitions) || self.spec.ps.replicas <= self.spec.ps.partitions'
+          fieldPath: .spec.ps.replicas
+          message: must be at most spec.ps.partitions
+        - rule: self.spec.training.epochs == oldSelf.spec.training.epochs || !has(oldSelf.status)
+            || !has(oldSelf.status.completionTime) && (oldSelf.spec.suspend || oldSelf.status.?activity.orValue('')
+            != 'stopping')
+          fieldPath: .spec.training.epochs
+          message: the job has finished; delete it and apply it again, and it trains on from
+            its output
+        properties:
+          apiVersion:
+            description: shoal.dev/v1
+            type: string
+          kind:
+            description: ShoalJob
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to train, and with what.
+            type: object
+            required:
+            - data
+            properties:
+              data:
+                description: The records, and how their columns become features.
+                type: object
+                required:
+                - train
+                - label
+                - features
+                properties:
+                  train:
+                    description: Files, folders or globs to train on.
+                    type: array
+                    minItems: 1
+                    items:
+                      type: string
+                  eval:
+                    description: Files, folders or globs to evaluate on after each epoch.
+                    type: array
+                    items:
+                      type: string
+                  evalFraction:
+                    description: 'Instead of `eval`: the share of `train` to hold out.'
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 1
+                    exclusiveMaximum: true
+                  format:
+                    description: Unset, it is detected.
+                    type: string
+                    enum:
+                    - csv
+                    - tsv
+                  separator:
+                    description: The character between values. Unset, it is detected.
+                    type: string
+                  columns:
+                    description: Names for files that have no header. C1..C26 is a range, wherever
+                      columns are listed.
+                    type: array
+                    items:
+                      type: string
+                  label:
+                    description: What is predicted.
+                    type: object
+                    required:
+                    - columns
+                    properties:
+                      columns:
+                        description: A list of one column.
+                        type: array
+                        minItems: 1
+                        items:
+                          type: string
+                      positive:
+                        description: The values that mean 1. Any other then means 0.
+                        type: array
+                        items:
+                          type: string
+                  features:
+                    description: What it is predicted from.
+                    type: array
+                    minItems: 1
+                    items:
+                      type: object
+                      required:
+                      - type
+                      - columns
+                      properties:
+                        type:
+                          description: Whether the values are numbers, or ids with a row of
+                            weights each.
+                          type: string
+                          enum:
+                          - numeric
+                          - categorical
+                        columns:
+                          description: Each column is one feature.
+                          type: array
+                          minItems: 1
+                          items:
+                            type: string
+                        transform:
+                          description: For numbers. Unset, standardize.
+                          type: string
+                          enum:
+                          - standardize
+                          - log1p
+                          - none
+                  shuffle:
+                    description: False keeps the files' order.
+                    type: boolean
+                    default: true
+              model:
+                description: What is trained.
+                type: object
+                properties:
+                  type:
+                    description: The architecture.
+                    type: string
+                    enum:
+                    - linear
+                    - fm
+                    - wideDeep
+                    - deepfm
+                    default: wideDeep
+                  task:
+                    description: binary minimises log loss, and regression half the squared
+                      error.
+                    type: string
+                    enum:
+                    - binary
+                    - regression
+                    default: binary
+                  embeddingDim:
+                    description: Values in each id's embedding.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1024
+                    default: 16
+                  hidden:
+                    description: The widths of the hidden layers. Unset, 256 and 128.
+                    type: array
+                    items:
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 16384
+                  bias:
+                    description: Whether the score has a constant term.
+                    type: boolean
+                    default: true
+                default: {}
+              training:
+                description: How it is trained.
+                type: object
+                properties:
+                  mode:
+                    description: sync gives the same bits whatever is killed or rescaled. async
+                      never waits for a slow worker.
+                    type: string
+                    enum:
+                    - async
+                    - sync
+                    default: async
+                  epochs:
+                    description: Passes over the data.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1000000
+                    default: 1
+                  batchSize:
+                    description: Records in a batch.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1048576
+                    default: 512
+                  seed:
+                    description: Decides the shuffling, the held-out share and the first weights.
+                    type: integer
+                    format: int64
+                    minimum: 0
+                    maximum: 9007199254740991
+                    default: 0
+                  lossReduction:
+                    description: How the records of a batch make one gradient.
+                    type: string
+                    enum:
+                    - sum
+                    - mean
+                    default: sum
+                  maxStaleness:
+                    description: 'async: how many versions a gradient may lag. Unset, 8 for
+                      each batch in flight.'
+                    type: integer
+                    format: int32
+                    minimum: 0
+                  batchesPerStep:
+                    description: 'sync: the batches that are summed into one step. More workers
+                      than that stay idle.'
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 4096
+                    default: 4
+                  optimizer:
+                    description: How gradients change the weights.
+                    type: object
+                    properties:
+                      type:
+                        description: The update rule.
+                        type: string
+                        enum:
+                        - sgd
+                        - adagrad
+                        default: adagrad
+                      learningRate:
+                        description: Unset, one that suits the type.
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 3.0e+38
+                      initialAccumulator:
+                        description: 'adagrad: where each sum of squared gradients starts. Unset,
+                          0.1.'
+                        type: number
+                        minimum: 0
+                        maximum: 3.0e+38
+                    default: {}
+                default: {}
+                x-kubernetes-validations:
+                - rule: has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode
+                    == oldSelf.mode)
+                  fieldPath: .mode
+                  message: cannot be edited; delete the job and apply it again
+                - rule: '!has(oldSelf.epochs) || self.epochs >= oldSelf.epochs'
+                  fieldPath: .epochs
+                  message: can only be raised
+                - rule: has(self.batchSize) == has(oldSelf.batchSize) && (!has(self.batchSize)
+                    || self.batchSize == oldSelf.batchSize)
+                  fieldPath: .batchSize
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.seed) == has(oldSelf.seed) && (!has(self.seed) || self.seed
+                    == oldSelf.seed)
+                  fieldPath: .seed
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.lossReduction) == has(oldSelf.lossReduction) && (!has(self.lossReduction)
+                    || self.lossReduction == oldSelf.lossReduction)
+                  fieldPath: .lossReduction
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.maxStaleness) == has(oldSelf.maxStaleness) && (!has(self.maxStaleness)
+                    || self.maxStaleness == oldSelf.maxStaleness)
+                  fieldPath: .maxStaleness
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.batchesPerStep) == has(oldSelf.batchesPerStep) && (!has(self.batchesPerStep)
+                    || self.batchesPerStep == oldSelf.batchesPerStep)
+                  fieldPath: .batchesPerStep
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.optimizer) == has(oldSelf.optimizer) && (!has(self.optimizer)
+                    || self.optimizer == oldSelf.optimizer)
+                  fieldPath: .optimizer
+                  message: cannot be edited; delete the job and apply it again
+              checkpoint:
+                description: How often the model is saved.
+                type: object
+                properties:
+                  everySeconds:
+                    description: There is also a checkpoint after each epoch.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 31536000
+                    default: 60
+                  keep:
+                    description: How many checkpoints are kept.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1000
+                    default: 2
+                default: {}
+              output:
+                description: The folder for checkpoints, the final model and status.json. On
+                  Kubernetes it must be on a mounted volume.
+                type: string
+              worker:
+                description: The processes that do the arithmetic.
+                type: object
+                properties:
+                  replicas:
+                    description: 0 pauses the job and keeps the ps.
+                    type: integer
+                    format: int32
+                    minimum: 0
+                    maximum: 10000
+                    default: 2
+                  threads:
+                    description: Batches that one worker computes at once. Unset, its pod's
+                      CPU limit or request, or 1 locally.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1024
+                  resources:
+                    description: Requests and limits, as in a container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: In place of spec.image.
+                    type: string
+                  template:
+                    description: A pod template, merged over the generated pod, whose container
+                      is named `shoal`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                default: {}
+                x-kubernetes-validations:
+                - rule: has(self.threads) == has(oldSelf.threads) && (!has(self.threads) ||
+                    self.threads == oldSelf.threads)
+                  fieldPath: .threads
+                  message: cannot be edited; delete the job and apply it again
+              ps:
+                description: The parameter servers, which hold the weights.
+                type: object
+                properties:
+                  replicas:
+                    description: Partitions move between them while training goes on.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 4096
+                    default: 1
+                  partitions:
+                    description: The pieces that the model is cut into, fixed for its life.
+                      Unset, 64, or more for many ps.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 16384
+                  resources:
+                    description: Requests and limits, as in a container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: In place of spec.image.
+                    type: string
+                  template:
+                    description: A pod template, merged over the generated pod, whose container
+                      is named `shoal`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                default: {}
+                x-kubernetes-validations:
+                - rule: has(self.partitions) == has(oldSelf.partitions) && (!has(self.partitions)
+                    || self.partitions == oldSelf.partitions)
+                  fieldPath: .partitions
+                  message: cannot be edited; delete the job and apply it again
+              leaseSeconds:
+                description: Silence after which a process counts as lost.
+                type: number
+                minimum: 0.1
+                maximum: 86400
+                default: 10
+              master:
+                description: The process that hands out tasks and serves REST.
+                type: object
+                properties:
+                  resources:
+                    description: Requests and limits, as in a container.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: In place of spec.image.
+                    type: string
+                  template:
+                    description: A pod template, merged over the generated pod, whose container
+                      is named `shoal`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                default: {}
+              suspend:
+                description: Saves a checkpoint and removes the job's pods, until it is false
+                  again.
+                type: boolean
+                default: false
+              backoffLimit:
+                description: Crashes that the job outlives. Being killed from outside, preempted
+                  or evicted is no crash.
+                type: integer
+                format: int32
+                minimum: 0
+                default: 6
+              activeDeadlineSeconds:
+                description: The job saves a checkpoint and fails this long after it was started
+                  or last resumed.
+                type: integer
+                format: int64
+                minimum: 1
+                maximum: 10000000000
+              ttlSecondsAfterFinished:
+                description: The job, but not its output, is deleted this long after it has
+                  finished.
+                type: integer
+                format: int32
+                minimum: 0
+              image:
+                description: For all pods. It needs `shoal` on its PATH. Unset, the operator's
+                  own.
+                type: string
+              imagePullSecrets:
+                description: For all pods, as in a pod's spec.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              serviceAccountName:
+                description: For all pods. Its API token is not mounted.
+                type: string
+              volumes:
+                description: For all pods, as in a pod's spec.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              volumeMounts:
+                description: For all pods, as in a container.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              env:
+                description: For all pods, as in a container.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              envFrom:
+                description: For all pods, as in a container.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - rule: has(self.data) == has(oldSelf.data) && (!has(self.data) || self.data ==
+                oldSelf.data)
+              fieldPath: .data
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.model) == has(oldSelf.model) && (!has(self.model) || self.model
+                == oldSelf.model)
+              fieldPath: .model
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.output) == has(oldSelf.output) && (!has(self.output) || self.output
+                == oldSelf.output)
+              fieldPath: .output
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.leaseSeconds) == has(oldSelf.leaseSeconds) && (!has(self.leaseSeconds)
+                || self.leaseSeconds == oldSelf.leaseSeconds)
+              fieldPath: .leaseSeconds
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.backoffLimit) == has(oldSelf.backoffLimit) && (!has(self.backoffLimit)
+                || self.backoffLimit == oldSelf.backoffLimit)
+              fieldPath: .backoffLimit
+              message: cannot be edited; delete the job and apply it again
+          status:
+            description: How it is going. This outlives the pods.
+            type: object
+            properties:
+              name:
+                description: The job's name.
+                type: string
+              phase:
+                description: Where the job is in its life.
+                type: string
+                enum:
+                - Pending
+                - Running
+                - Suspended
+                - Succeeded
+                - Failed
+              activity:
+                description: What a job that has not ended is doing.
+                type: string
+              reason:
+                description: One word for why the job failed, such as OutputConflict.
+                type: string
+              message:
+                description: Why the job failed, or what stands in its way.
+                type: string
+              modelVersion:
+                description: The batches (async) or steps (sync) that every partition has absorbed.
+                type: integer
+                format: int64
+              epoch:
+                description: The current one, from 1.
+                type: integer
+                format: int32
+              epochs:
+                description: How many there will be.
+                type: integer
+                format: int32
+              loss:
+                description: A moving average for each record.
+                type: number
+              records:
+                description: Progress in records.
+                type: object
+                properties:
+                  total:
+                    description: In all epochs.
+                    type: integer
+                    format: int64
+                  trained:
+                    description: Absorbed by every partition.
+                    type: integer
+                    format: int64
+                  skipped:
+                    description: Left out as bad.
+                    type: integer
+                    format: int64
+                  perSecond:
+                    description: Lately, or over the whole job once it has ended.
+                    type: integer
+                    format: int64
+              tasks:
+                description: Progress in tasks, which are runs of batches.
+                type: object
+                properties:
+                  total:
+                    description: In all epochs.
+                    type: integer
+                    format: int64
+                  done:
+                    description: Absorbed by every partition.
+                    type: integer
+                    format: int64
+                  running:
+                    description: Held by a worker.
+                    type: integer
+                    format: int64
+                  requeued:
+                    description: Taken back from workers that were lost or left.
+                    type: integer
+                    format: int64
+              gradients:
+                description: What became of the gradients.
+                type: object
+                properties:
+                  accepted:
+                    description: Absorbed by every partition.
+                    type: integer
+                    format: int64
+                  stale:
+                    description: Refused as too old, and computed again.
+                    type: integer
+                    format: int64
+                  duplicate:
+                    description: Refused as already absorbed.
+                    type: integer
+                    format: int64
+              evaluations:
+                description: One for each epoch.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    epoch:
+                      description: The one that it follows.
+                      type: integer
+                      format: int32
+                    modelVersion:
+                      description: The version that was evaluated.
+                      type: integer
+                      format: int64
+                    records:
+                      description: How many were evaluated.
+                      type: integer
+                      format: int64
+                    metrics:
+                      description: Those that are defined.
+                      type: object
+                      properties:
+                        auc:
+                          description: 'binary: the area under the ROC curve.'
+                          type: number
+                        logLoss:
+                          description: 'binary: the mean log loss.'
+                          type: number
+                        rmse:
+                          description: 'regression: the root of the mean squared error.'
+                          type: number
+                        mae:
+                          description: 'regression: the mean absolute error.'
+                          type: number
+              checkpoint:
+                description: The newest.
+                type: object
+                properties:
+                  modelVersion:
+                    description: The version that it holds.
+                    type: integer
+                    format: int64
+                  time:
+                    description: When it was saved.
+                    type: string
+                  number:
+                    description: Counts the job's checkpoints from 1.
+                    type: integer
+                    format: int64
+              master:
+                description: The master.
+                type: object
+                properties:
+                  restarts:
+                    description: How many masters the job has had before this one.
+                    type: integer
+                    format: int32
+              workers:
+                description: The workers.
+                type: object
+                properties:
+                  desired:
+                    description: How many there should be.
+                    type: integer
+                    format: int32
+                  replicas:
+                    description: How many the master is in touch with.
+                    type: integer
+                    format: int32
+              ps:
+                description: The parameter servers.
+                type: object
+                properties:
+                  desired:
+                    description: How many there should be.
+                    type: integer
+                    format: int32
+                  replicas:
+                    description: How many the master is in touch with.
+                    type: integer
+                    format: int32
+              observedGeneration:
+                description: The generation of the spec that the operator has acted on.
+                type: integer
+                format: int64
+              conditions:
+                description: What holds for the job, for `kubectl wait`.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: Complete, Failed, Finished (either), Suspended or PodsReady.
+                        SuccessCriteriaMet and FailureTarget tell the outcome while the pods
+                        are still stopping.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, in full.
+                      type: string
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec at the last change of this condition.
+                      type: integer
+                      format: int64
+              image:
+                description: The image of pods for which the spec names none. An upgrade of
+                  the operator does not change it.
+                type: string
+              selector:
+                description: Selects the workers' pods.
+                type: string
+              startTime:
+                description: When the job was started or last resumed.
+                type: string
+              completionTime:
+                description: When it succeeded or failed.
+                type: string
+              progress:
+                description: The share of the records that is done, such as 62%.
+                type: string
+              crashes:
+                description: The newest crashes.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    number:
+                      description: Rises with each crash of the job.
+                      type: integer
+                      format: int32
+                    member:
+                      description: Such as worker-0.
+                      type: string
+                    cause:
+                      description: Such as OOMKilled.
+                      type: string
+                    uid:
+                      description: Of its pod.
+                      type: string
+              outputLocation:
+                description: The volume that holds the output, and the folder within it. No
+                  edit may move it.
+                type: string

@@ -1,0 +1,42 @@
+# The operator's image, and that of every job that names none.
+image:
+  repository: shoal
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# For the operator's pods. A job names its own, in its own namespace.
+imagePullSecrets: []
+
+# The namespaces whose jobs are run. Empty means all. With a list, the operator has rights in those
+# alone.
+namespaces: []
+
+# One acts and the others stand by. Running jobs need none.
+replicas: 1
+
+crd:
+  # Where several releases share a cluster, leave this on in one of them.
+  install: true
+
+userRoles:
+  # The ClusterRoles RELEASE-view and RELEASE-edit.
+  create: true
+  # Adds them to the built-in roles view, edit and admin.
+  aggregate: true
+
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Fills ROOT with all that the image holds: the binary, its libraries, and their licences.
+# usage: image-root.sh BINARY ROOT
+set -eu
+binary=$1
+root=$2
+
+install -D -s "$binary" "$root/usr/local/bin/shoal"
+install -D -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/shoal/copyright"
+for library in $(ldd "$binary" | grep -o '/[^ ]*'); do
+  install -D "$library" "$root$library"
+  package=$(dpkg-query -S "*/$(basename "$library")" | head -n 1 | cut -d: -f1)
+  install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright"
+done
+
+install -d -m 1777 "$root/tmp"
+install -d "$root/etc"
+echo 'shoal:x:65532:65532::/tmp:/usr/local/bin/shoal' >"$root/etc/passwd"
+echo 'shoal:x:65532:' >"$root/etc/group"
+echo 'hosts: files dns' >"$root/etc/nsswitch.conf"

@@ -1,0 +1,265 @@
+"""Drives a Kubernetes cluster with kubectl and helm, as a user would, for tests and benchmarks.
+
+The cluster is the one in SHOAL_TEST_KUBECONFIG, which must be able to run SHOAL_TEST_IMAGE. Without
+that it is the one-node cluster of ../shared. KUBECONFIG alone is never used, since that may well
+name a cluster that matters.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tools.job import ROOT, SHARED, SHOAL, Json
+
+CHART = ROOT / "deploy/helm/shoal"
+TEST_CLUSTER = SHARED / "tools/test-cluster"
+OWN_KUBECONFIG = os.environ.get("SHOAL_TEST_KUBECONFIG")
+POD_BINARY = os.environ.get("SHOAL_POD_BINARY", str(SHOAL))
+AVAILABLE = bool(OWN_KUBECONFIG) or TEST_CLUSTER.exists()
+
+MOUNTS = {
+    "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "shoal-data"}}],
+    "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+}
+
+T = TypeVar("T")
+
+
+class CommandError(Exception):
+    """It holds what the command said."""
+
+
+def until(wanted: Callable[[], T | None], timeout: float = 120, pause: float = 0.3) -> T:
+    deadline = time.monotonic() + timeout
+    while not (result := wanted()):
+        if time.monotonic() > deadline:
+            raise TimeoutError("it never happened")
+        time.sleep(pause)
+    return result
+
+
+def call(*command: object, text: str | None = None, env: Json | None = None) -> str:
+    done = subprocess.run(
+        list(map(str, command)),
+        input=text,
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        timeout=900,
+    )
+    if done.returncode != 0:
+        raise CommandError(f"{' '.join(map(str, command))}: {done.stderr or done.stdout}")
+    return done.stdout
+
+
+class Cluster:
+    def __init__(self, image: str, folder: Path) -> None:
+        self.image = image
+        self.folder = folder
+        self.prefix = (
+            ["env", f"KUBECONFIG={OWN_KUBECONFIG}"]
+            if OWN_KUBECONFIG
+            else [str(TEST_CLUSTER), "exec"]
+        )
+        self.home = "shoal-test-system"
+
+    def kubectl(self, *arguments: object, text: str | None = None) -> str:
+        return call(*self.prefix, "kubectl", *arguments, text=text)
+
+    def helm(self, *arguments: object) -> str:
+        return call(*self.prefix, "helm", "--namespace", self.home, *arguments)
+
+    def install(self, *settings: str, chart: Path = CHART) -> None:
+        """Installs or upgrades, and waits until only the new operator's pods are left."""
+        repository, _, tag = self.image.rpartition(":")
+        values = [f"image.repository={repository}", f"image.tag={tag}", *settings]
+        options = ["--install", "--create-namespace", "--reset-values", "--wait"]
+        self.helm("upgrade", "shoal", chart, *options, *(f"--set={value}" for value in values))
+        until(lambda: all("deletionTimestamp" not in pod["metadata"] for pod in self.operators()))
+
+    def operators(self) -> list[Json]:
+        return Namespace(self, self.home).list("pods")
+
+    def leader(self) -> str:
+        lease = Namespace(self, self.home).get("lease/shoal-operator")
+        holder: str = lease["spec"]["holderIdentity"]
+        return holder.partition("_")[0]
+
+    def metrics(self) -> dict[str, float]:
+        proxy = f"/api/v1/namespaces/{self.home}/pods/{until(self.leader)}:8080/proxy"
+        lines = self.kubectl("get", "--raw", f"{proxy}/metrics").splitlines()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, _, value in samples}
+
+    def writes(self) -> float:
+        """How many the leader has tried, but for its Lease."""
+        calls = self.metrics().items()
+        return sum(n for name, n in calls if "api_requests" in name and '"GET"' not in name)
+
+    def stop_api_server(self, seconds: int) -> None:
+        """Returns when it is back."""
+        if OWN_KUBECONFIG:
+            call(
+                "sh", "-c", os.environ["SHOAL_TEST_API_OUTAGE"], env={"SECONDS_DOWN": str(seconds)}
+            )
+        else:
+            call(TEST_CLUSTER, "restart", "kube-apiserver", seconds)
+
+    @contextlib.contextmanager
+    def namespace(self) -> Iterator[Namespace]:
+        """A new one that admits only restricted pods, with the claim shoal-data."""
+        space = Namespace(self, f"shoal-test-{secrets.token_hex(3)}")
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        space.apply({"kind": "Namespace", "metadata": {"name": space.name, "labels": labels}})
+        try:
+            if not space.list("storageclasses"):
+                self._make_volume(space)
+            space.kubectl("apply", "-f", ROOT / "examples/kubernetes/volume.yaml")
+            until(lambda: space.list("serviceaccounts"))
+            yield space
+        finally:
+            self.kubectl("delete", "namespace", space.name, "--wait=false")
+            self.kubectl("delete", "pv", space.name, "--wait=false", "--ignore-not-found")
+
+    def _make_volume(self, space: Namespace) -> None:
+        folder = self.folder / space.name
+        folder.mkdir()
+        folder.chmod(0o777)
+        spec = {
+            "capacity": {"storage": "4Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "hostPath": {"path": str(folder)},
+            "claimRef": {"namespace": space.name, "name": "shoal-data"},
+        }
+        space.apply({"kind": "PersistentVolume", "metadata": {"name": space.name}, "spec": spec})
+
+
+@contextlib.contextmanager
+def connect() -> Iterator[Cluster]:
+    """The cluster with the chart installed. Leaving undoes both."""
+    with contextlib.ExitStack() as undo:
+        folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="shoal-volumes-")))
+        if OWN_KUBECONFIG:
+            cluster = Cluster(os.environ["SHOAL_TEST_IMAGE"], folder)
+            undo.callback(cluster.kubectl, "delete", "namespace", cluster.home)
+        else:
+            cluster = Cluster("shoal:dev", folder)
+            os.environ["TEST_CLUSTER_NAME"] = "shoal-tests"  # Leaves one that is in use alone.
+            undo.callback(call, TEST_CLUSTER, "down")
+            for step in (["install"], ["down"], ["up"], ["image-from", cluster.image, POD_BINARY]):
+                call(TEST_CLUSTER, *step)
+        cluster.install()
+        undo.callback(cluster.helm, "uninstall", "shoal", "--ignore-not-found")
+        yield cluster
+
+
+class Namespace:
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self.cluster = cluster
+        self.name = name
+
+    def kubectl(self, *arguments: object, text: str | None = None) -> str:
+        return self.cluster.kubectl("--namespace", self.name, *arguments, text=text)
+
+    def apply(self, *objects: Json) -> None:
+        text = "\n".join(json.dumps({"apiVersion": "v1", **one}) for one in objects)
+        self.kubectl("apply", "-f", "-", text=text)
+
+    def get(self, *arguments: str) -> Json:
+        found: Json = json.loads(self.kubectl("get", *arguments, "-o", "json"))
+        return found
+
+    def list(self, *arguments: str) -> list[Json]:
+        items: list[Json] = self.get(*arguments)["items"]
+        return items
+
+    def start(self, name: str, spec: Json, **metadata: Any) -> ClusterJob:
+        self.apply(manifest(name, spec, **metadata))
+        return ClusterJob(self, name)
+
+    def shoal(self, *arguments: object, env: tuple[Json, ...] = ()) -> str:
+        """Runs a command in a pod that has the volume, and returns what it printed."""
+        name = f"shoal-{secrets.token_hex(3)}"
+        container = {
+            "name": "shoal",
+            "image": self.cluster.image,
+            "command": ["shoal", *map(str, arguments)],
+            "env": env,
+            "volumeMounts": MOUNTS["volumeMounts"],
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+            },
+        }
+        user = {"runAsNonRoot": True, "runAsUser": 65532, "fsGroup": 65532}
+        spec = {
+            "restartPolicy": "Never",
+            "containers": [container],
+            "volumes": MOUNTS["volumes"],
+            "securityContext": {**user, "seccompProfile": {"type": "RuntimeDefault"}},
+        }
+        self.apply({"kind": "Pod", "metadata": {"name": name}, "spec": spec})
+        until(lambda: self.get("pod", name)["status"]["phase"] in ("Succeeded", "Failed"))
+        printed = self.kubectl("logs", name)
+        if self.get("pod", name)["status"]["phase"] == "Failed":
+            raise CommandError(printed)
+        self.kubectl("delete", "pod", name)
+        return printed
+
+
+def manifest(name: str, spec: Json, **metadata: Any) -> Json:
+    return {
+        "apiVersion": "shoal.dev/v1",
+        "kind": "ShoalJob",
+        "metadata": {"name": name, **metadata},
+        "spec": {**MOUNTS, "output": f"/data/runs/{name}", **spec},
+    }
+
+
+class ClusterJob:
+    def __init__(self, space: Namespace, name: str) -> None:
+        self.space = space
+        self.name = name
+        self.ref = f"shoaljob/{name}"
+
+    def status(self) -> Json:
+        status: Json = self.space.get(self.ref).get("status", {})
+        return status
+
+    def rest(self, route: str = "/v1/job") -> Json | None:
+        """Through the Service. None while there is no master to answer."""
+        service = f"/api/v1/namespaces/{self.space.name}/services/{self.name}-master:8080"
+        try:
+            body: Json = json.loads(self.space.kubectl("get", "--raw", f"{service}/proxy{route}"))
+        except CommandError:
+            return None
+        return body
+
+    def pods(self, role: str | None = None) -> list[Json]:
+        of_role = f",shoal.dev/role={role}" if role else ""
+        return self.space.list("pods", "-l", f"shoal.dev/job={self.name}{of_role}")
+
+    def patch(self, **spec: Any) -> None:
+        self.space.kubectl("patch", self.ref, "--type", "merge", "-p", json.dumps({"spec": spec}))
+
+    def wait_for(self, condition: str, timeout: int = 180) -> Json:
+        self.space.kubectl(
+            "wait", self.ref, f"--for=condition={condition}", f"--timeout={timeout}s"
+        )
+        return self.status()
+
+    def describe(self) -> str:
+        """With its lines joined, since kubectl wraps them."""
+        return " ".join(self.space.kubectl("describe", self.ref).split())
+
+    def delete(self, *options: str) -> None:
+        self.space.kubectl("delete", self.ref, *options)
