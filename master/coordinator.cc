@@ -281,6 +281,10 @@ void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::strin
                       absl::Time now) {
   if (ended()) return;
   ending_ = {phase, std::move(reason), std::move(message)};
+  if (phase == pb::JobStatus::Suspended) {  // Batches that were in flight came too late for it.
+    shown_ledger_ = manifest_.checkpoint().ledger();
+    shown_version_ = manifest_.checkpoint().version();
+  }
   stage_.reset();
   save_.reset();
   events_.Add(now, pb::Event::Finished, "the job has %s",

@@ -204,7 +204,7 @@ absl::Status JobController::Start(const Action& action, absl::Time now) {
                       .master_host = services_.master_host(),
                       .master_restarts = run_->supervision().master_restarts()};
   SHOAL_ASSIGN_OR_RETURN(const Json pod, BuildPod(job_, action.role, action.name, launch));
-  const absl::Status created = pods_.Start(pod, now);
+  absl::Status created = pods_.Start(pod, now);
   if (absl::IsAlreadyExists(created)) return absl::AbortedError(created.message());
   if (!absl::IsInvalidArgument(created)) return created;
   return Invalid("spec.%s, or a setting for all pods, makes a pod that Kubernetes refuses: %s",

@@ -2,6 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "lib/core/clock.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/text.h"

@@ -3,6 +3,7 @@
 #include <deque>
 #include <fstream>
 
+#include "absl/strings/str_format.h"
 #include "lib/core/proto_json.h"
 #include "operator/kubernetes/api.h"
 #include "tests/support/matchers.h"
