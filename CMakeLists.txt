@@ -3,6 +3,7 @@ project(shoal VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Arrow.cmake)
 include(cmake/ShoalLibrary.cmake)
 
 add_subdirectory(proto)

@@ -2,9 +2,10 @@
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 
 .PHONY: build test demo lint format soak sanitize mutants bench bench-recovery bench-loops \
-        bench-kubernetes manifests clean configure build-tests python
+        bench-data bench-kubernetes fuzz manifests clean configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -37,6 +38,10 @@ soak: build-tests python
 sanitize: build python
 	tools/sanitize.sh $(JOBS)
 
+fuzz: configure python
+	tools/install.sh fuzz
+	tools/fuzz.sh $(JOBS) $(FUZZ_SECONDS)
+
 mutants: configure
 	python3 tools/mutants.py
 
@@ -50,6 +55,10 @@ bench-loops: configure
 	cmake --build --preset release -j $(JOBS) --target shoal_bench
 	build/release/shoal_bench
 
+bench-data: build python
+	cmake --build --preset release -j $(JOBS) --target shoal_bench
+	$(PYTHON) -m bench.data
+
 bench-kubernetes: build python
 	$(PYTHON) -m bench.kubernetes
 
@@ -62,6 +71,7 @@ clean:
 
 configure:
 	@tools/install.sh build
+	@tools/fetch_arrow.sh
 	@test -f build/release/build.ninja || cmake --preset release
 
 build-tests: configure

@@ -1,6 +1,6 @@
 shoal_library(cli
-  SOURCES commands.cc generate.cc job_client.cc manifest.cc model_commands.cc progress.cc role_commands.cc
-          run.cc status_commands.cc validate.cc
+  SOURCES commands.cc generate.cc init.cc job_client.cc manifest.cc model_commands.cc progress.cc
+          role_commands.cc run.cc status_commands.cc validate.cc
   USES core io net data model checkpoint client predict master ps worker operator
   PRIVATE nlohmann_json::nlohmann_json)
 

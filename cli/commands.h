@@ -28,6 +28,15 @@ struct Run {
   bool json = false;
 };
 
+struct Init {
+  Exit Execute() const;
+
+  std::string entry;
+  std::string label;
+  std::vector<std::string> columns;
+  std::string decimal_mark;
+};
+
 struct Validate {
   Exit Execute() const;
 

@@ -81,10 +81,10 @@ absl::Status WriteLog(const std::string& path, ClickLog log, int64_t rows) {
   constexpr size_t kChunk = 1 << 20;
   std::unique_ptr<FileReader> existing;
   std::unique_ptr<FileWriter> writer;
-  if (LocalFileSystem().Stat(path).ok()) {
-    SHOAL_ASSIGN_OR_RETURN(existing, LocalFileSystem().Open(path));
+  if (AnyFileSystem().Stat(path).ok()) {
+    SHOAL_ASSIGN_OR_RETURN(existing, AnyFileSystem().Open(path));
   } else {
-    SHOAL_ASSIGN_OR_RETURN(writer, LocalFileSystem().Create(path));
+    SHOAL_ASSIGN_OR_RETURN(writer, AnyFileSystem().Create(path));
   }
   bool same = true;
   int64_t size = 0;

@@ -19,7 +19,7 @@ absl::StatusOr<Endpoint> Locate(const std::string& run) {
     return Endpoint{.url = run.substr(0, run.find('/', run.find("://") + 3)),
                     .token = token != nullptr ? token : ""};
   }
-  const std::optional<Endpoint> running = RunFolder::FindRunning(run);
+  const std::optional<Endpoint> running = RunFolder::FindRunning(RunFolder::For(run));
   if (!running) return Error(absl::StatusCode::kNotFound, "no job is running in %s", run);
   if (running->url.empty())
     return Error(absl::StatusCode::kUnavailable, "the job in %s is still starting", run);

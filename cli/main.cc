@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "lib/core/process.h"
+#include "lib/io/s3.h"
 
 namespace shoal::cli {
 namespace {
@@ -85,6 +86,20 @@ class CommandLine {
                  app.add_option("--ps", scale.ps, "Partitions move while training goes on")
                      ->type_name("N");
                });
+    Add<Init>(
+        "Jobs", "init", "Print a manifest that suits a file",
+        "Example:\n  shoal init customers.csv --label left > job.yaml",
+        [](CLI::App& app, Init& init) {
+          app.add_option("FILE", init.entry, "A file, folder, glob or s3:// URL")->required();
+          app.add_option("--label", init.label, "What to predict; libsvm and libffm need none")
+              ->type_name("COLUMN");
+          app.add_option("--columns", init.columns, "Names for a file that has no header")
+              ->type_name("A,B,C1..C9")
+              ->delimiter(',')
+              ->allow_extra_args(false);
+          app.add_option("--decimal-mark", init.decimal_mark, "If its numbers do not show which")
+              ->check(CLI::IsMember({"point", "comma"}));
+        });
     Add<Validate>(
         "Jobs", "validate", "Check a manifest and the first records of its data",
         "Example:\n  shoal validate job.yaml", [](CLI::App& app, Validate& validate) {
@@ -210,5 +225,7 @@ class CommandLine {
 int main(int argc, char** argv) {
   prctl(PR_SET_NAME, "shoal");  // A child of `shoal run` would otherwise be listed as "exe".
   shoal::KeepLargeAllocations();
-  return static_cast<int>(shoal::cli::CommandLine().Execute(argc, argv));
+  const shoal::cli::Exit status = shoal::cli::CommandLine().Execute(argc, argv);
+  shoal::CloseS3();
+  return static_cast<int>(status);
 }

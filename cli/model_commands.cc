@@ -25,7 +25,7 @@ Exit WithModel(const ModelChoice& choice, Use use) {
         Exit::kBadUsage);
   }
   const absl::StatusOr<SavedModel> model =
-      SavedModel::Load(Output(LocalFileSystem(), choice.run), choice.checkpoint);
+      SavedModel::Load(Output(AnyFileSystem(), choice.run), choice.checkpoint);
   return Finish(model.ok() ? use(*model) : model.status());
 }
 
@@ -34,12 +34,12 @@ absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> en
                         const std::function<absl::Status(const Predictor::Scored&)>& take) {
   std::vector<pb::DataFile> files;
   for (const std::string& entry : entries) {
-    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(LocalFileSystem(), entry));
+    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(AnyFileSystem(), entry));
     files.insert(files.end(), found.begin(), found.end());
   }
   Predictor predictor(model);
   for (const pb::DataFile& file : files) {
-    SHOAL_RETURN_IF_ERROR(predictor.ScoreFile(LocalFileSystem(), file.path(), labels, keep, take));
+    SHOAL_RETURN_IF_ERROR(predictor.ScoreFile(AnyFileSystem(), file.path(), labels, keep, take));
   }
   return absl::OkStatus();
 }
@@ -63,10 +63,14 @@ Exit Predict::Execute() const {
     csv += "prediction\n";
     SHOAL_RETURN_IF_ERROR(
         ScoreFiles(saved, files, Labels::kIgnored, keep, [&](const Predictor::Scored& batch) {
-          for (size_t i = 0; i < batch.scores.size(); ++i) {
+          const float* score = batch.scores.data();
+          for (size_t i = 0; i < batch.bad.size(); ++i) {
             AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
-            absl::StrAppendFormat(&csv, "%.9g\n",
-                                  PredictionFor(saved.spec().model().task(), batch.scores[i]));
+            // In quotes, or else a reader would pass over the line if it had nothing more.
+            csv += batch.bad[i]
+                       ? "\"\"\n"
+                       : absl::StrFormat("%.9g\n",
+                                         PredictionFor(saved.spec().model().task(), *score++));
           }
           return Print(std::exchange(csv, ""));
         }));

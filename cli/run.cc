@@ -8,6 +8,7 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/io/file_system.h"
 #include "lib/model/isa.h"
 #include "operator/local_job.h"
 
@@ -15,6 +16,7 @@ namespace shoal::cli {
 namespace {
 
 std::string Absolute(const std::string& path) {
+  if (IsOnS3(path)) return path;
   std::error_code error;
   const std::filesystem::path absolute =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
@@ -23,8 +25,8 @@ std::string Absolute(const std::string& path) {
 
 absl::StatusOr<pb::Job> Prepare(const Run& run) {
   SHOAL_RETURN_IF_ERROR(ChooseIsa().status());
-  if (run.output.find("://") != std::string::npos)
-    return Invalid("--output: only local paths are supported");
+  if (run.output.find("://") != std::string::npos && !IsOnS3(run.output))
+    return Invalid("--output: must be a path, or like s3://BUCKET/PATH");
   SHOAL_ASSIGN_OR_RETURN(pb::Job job, LoadManifest(run.manifest, run.overrides));
   if (!run.output.empty()) job.mutable_spec()->set_output(Absolute(run.output));
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(run.manifest));

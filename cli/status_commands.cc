@@ -19,12 +19,16 @@ absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run) {
     SHOAL_RETURN_IF_ERROR(Within(run, FromOwnJsonText(*live, status)));
     return status;
   }
-  absl::StatusOr<pb::JobStatus> stored = Output(LocalFileSystem(), run).ReadStatus();
+  absl::StatusOr<pb::JobStatus> stored = Output(AnyFileSystem(), run).ReadStatus();
   if (absl::IsNotFound(stored.status())) {
     return Error(absl::StatusCode::kNotFound,
                  "%s holds no job; give a job's output folder or its URL", run);
   }
   if (!stored.ok() || HasEnded(*stored)) return stored;
+  if (IsOnS3(run)) {
+    stored->set_message("this is as of its last checkpoint; it is not running on this machine");
+    return stored;
+  }
   return Ended(*stored, pb::JobStatus::Suspended, "",
                "its processes are gone; run the job again to resume it");
 }

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
-#include "lib/core/log.h"
+
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/file_list.h"
@@ -11,28 +11,31 @@ namespace {
 
 constexpr int64_t kRecordsChecked = 1000;
 
-// Returns how many records it has checked.
-absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec& spec) {
+// Returns how many records it has checked, and adds the bad ones to `bad`.
+absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec& spec,
+                                     int64_t& bad) {
+  const Features features(spec.data());
+  SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(path));
   SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(LocalFileSystem(), path, spec, Labels::kNeeded));
-  for (const std::string& warning : stream.dialect().warnings) LogWarning("%s", warning);
-  std::vector<double> numbers(Features(spec.data()).numerics.size());
-  for (int64_t checked = 0; checked < kRecordsChecked; ++checked) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.scanner().Next());
-    if (!more) return checked;
-    double label = 0;
-    SHOAL_RETURN_IF_ERROR(stream.decoder().DecodeRaw(stream.scanner(), label, numbers));
+                         RecordStream::Open(*file, {path, features}, spec.model().task()));
+  int64_t checked = 0;
+  for (; checked < kRecordsChecked; ++checked) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
+    if (!more) break;
+    SHOAL_RETURN_IF_ERROR(stream.CountIfBad(bad));
   }
-  return kRecordsChecked;
+  stream.LogWarnings();
+  return checked;
 }
 
 absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(manifest));
-  SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(LocalFileSystem(), spec.data()));
+  SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(AnyFileSystem(), spec.data()));
   int64_t train = 0;
   int64_t eval = 0;
+  int64_t bad = 0;
   for (const pb::DataFile& file : files) {
-    SHOAL_ASSIGN_OR_RETURN(const int64_t checked, CheckOpening(file.path(), spec));
+    SHOAL_ASSIGN_OR_RETURN(const int64_t checked, CheckOpening(file.path(), spec, bad));
     (file.for_evaluation() ? eval : train) += checked;
   }
   if (train == 0 || (eval == 0 && !spec.data().eval().empty())) {

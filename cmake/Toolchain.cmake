@@ -14,8 +14,11 @@ if(SHOAL_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
   add_compile_options(-fsanitize=${SHOAL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SHOAL_SANITIZE})
+endif()
+if(SHOAL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Beside a shared ASan, GCC's shared UBSan ignores log_path.
-  add_link_options(-fsanitize=${SHOAL_SANITIZE} -static-libasan -static-libubsan)
+  add_link_options(-static-libasan -static-libubsan)
   # Instrumented code draws false alarms from GCC's flow analysis.
   list(APPEND SHOAL_WARNINGS -Wno-maybe-uninitialized)
   # Asio has fences, which ThreadSanitizer passes over. It has the locks that matter too.

@@ -9,9 +9,17 @@ install -D -s "$binary" "$root/usr/local/bin/shoal"
 install -D -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/shoal/copyright"
 for library in $(ldd "$binary" | grep -o '/[^ ]*'); do
   install -D "$library" "$root$library"
-  package=$(dpkg-query -S "*/$(basename "$library")" | head -n 1 | cut -d: -f1)
-  install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright"
+  case $library in
+    */pyarrow/*)
+      mkdir -p "$root/usr/share/doc/arrow"
+      find "${library%/*}"-*.dist-info -name 'LICENSE*' -o -name 'NOTICE*' |
+        xargs cp -t "$root/usr/share/doc/arrow" ;;
+    *)
+      package=$(dpkg-query -S "*/${library##*/}" | head -n 1 | cut -d: -f1)
+      install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright" ;;
+  esac
 done
+install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
 
 install -d -m 1777 "$root/tmp"
 install -d "$root/etc"

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lib/core/job_status.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -67,10 +68,17 @@ void Coordinator::OnReport(pb::Report report, absl::Time now) {
     events_.Add(now, pb::Event::Joined, "%s joined", report.identity().name());
   }
   const Member& member = members_.Hear(std::move(report), now);
-  if (member.report.has_failure()) {
-    Fail(member.report.failure().reason(), member.report.failure().message(), now);
-  }
+  if (member.report.has_failure() && !failure_) OnFailure(member.report.failure(), now);
   if (stage_ && !member.is_ps()) stage_->OnReport(member, now);
+}
+
+// What was trained before the data went wrong is saved first. With nothing trained there must be no
+// checkpoint, or the output would refuse the mended data.
+void Coordinator::OnFailure(const pb::Failure& failure, absl::Time now) {
+  if (failure.reason() == kDiverged || !StageAs<TrainingStage>() || shown_version_ == 0)
+    return Fail(failure.reason(), failure.message(), now);
+  failure_ = {pb::JobStatus::Failed, failure.reason(), failure.message()};
+  if (!suspended_at_) suspended_at_ = now;
 }
 
 void Coordinator::OnDisconnect(MemberId id, absl::Time now) {
@@ -280,7 +288,7 @@ bool Coordinator::has_leaving_ps() const {
 void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::string message,
                       absl::Time now) {
   if (ended()) return;
-  ending_ = {phase, std::move(reason), std::move(message)};
+  ending_ = failure_.value_or(Ending{phase, std::move(reason), std::move(message)});
   if (phase == pb::JobStatus::Suspended) {  // Batches that were in flight came too late for it.
     shown_ledger_ = manifest_.checkpoint().ledger();
     shown_version_ = manifest_.checkpoint().version();
@@ -288,9 +296,9 @@ void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::strin
   stage_.reset();
   save_.reset();
   events_.Add(now, pb::Event::Finished, "the job has %s",
-              phase == pb::JobStatus::Succeeded ? "succeeded"
-              : phase == pb::JobStatus::Failed  ? "failed"
-                                                : "been suspended");
+              ending_->phase == pb::JobStatus::Succeeded ? "succeeded"
+              : ending_->phase == pb::JobStatus::Failed  ? "failed"
+                                                         : "been suspended");
 }
 
 }  // namespace shoal

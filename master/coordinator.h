@@ -64,6 +64,7 @@ class Coordinator {
 
   // Members.
   void Remove(Member& member, const char* how, absl::Time now);
+  void OnFailure(const pb::Failure& failure, absl::Time now);
   void AdoptEdits();
   void OnCrash(const pb::Supervision::Crash& crash, absl::Time now);
   void DismissLeavers(absl::Time now);
@@ -145,6 +146,7 @@ class Coordinator {
   std::map<std::string, int> crashes_by_work_;
   int crashes_seen_ = 0;
 
+  std::optional<Ending> failure_;  // It is to end so, once it is saved.
   std::optional<Ending> ending_;
   bool fenced_ = false;
 };

@@ -45,6 +45,7 @@ void Coordinator::CommitIndex() {
   commit.manifest.clear_files();
   for (const pb::FileIndex& file : plan_->index().files())
     *commit.manifest.add_files() = file.file();
+  if (manifest_.has_checkpoint()) return;  // The weights were made for the one that it has.
   pb::Blueprint& blueprint = *commit.manifest.mutable_blueprint();
   *blueprint.mutable_statistics() = plan_->Statistics();
   *blueprint.mutable_layout() = NetworkLayout(spec(), blueprint.statistics());

@@ -91,7 +91,7 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
 }
 
 std::string Coordinator::Activity() const {
-  if (suspended_at_) return "suspending";
+  if (suspended_at_) return failure_ ? "saving" : "suspending";
   if (supervision_.replicas().workers() == 0 && members_.workers().empty()) return "paused";
   if (!placement_) return "indexing";
   if (placement_->routes().owners().empty()) return "restoring";

@@ -36,7 +36,7 @@ class MasterProcess final : private JobApi {
  public:
   explicit MasterProcess(const MasterOptions& options)
       : options_(options),
-        output_(LocalFileSystem(), options.job.spec().output()),
+        output_(AnyFileSystem(), options.job.spec().output()),
         status_without_job_(BlankStatus(options.job)) {
     status_without_job_.set_activity(kStarting);
   }
@@ -179,8 +179,9 @@ class MasterProcess final : private JobApi {
     }
     if (status_is_news) {
       disk_.Add([this, status = CurrentStatus()] {
-        if (const absl::Status written = output_.WriteStatus(status); !written.ok())
-          LogWarning("%s", written.message());
+        absl::Status done = output_.WriteStatus(status);
+        if (status.phase() == pb::JobStatus::Succeeded) done.Update(output_.RemoveCopies());
+        if (!done.ok()) LogWarning("%s", done.message());
       });
     }
     if (effects.commit) {

@@ -25,18 +25,18 @@ constexpr absl::Duration kHurriedPass = absl::Milliseconds(10);
 
 // Takes the output, unless the job cannot run there. Then it is left as it was.
 absl::StatusOr<RunFolder> Claim(const Output& output, const pb::Job& job) {
-  absl::StatusOr<RunFolder> folder = RunFolder::Lock(output.folder());
+  const std::string path = RunFolder::For(output.folder());
+  absl::StatusOr<RunFolder> folder = RunFolder::Lock(path);
   if (!absl::IsNotFound(folder.status())) {
     SHOAL_RETURN_IF_ERROR(folder.ok() ? folder->CheckNothingIsInTheWay() : folder.status());
   }
   SHOAL_RETURN_IF_ERROR(FindResumePoint(output, job, Occasion::kStart).status());
   if (folder.ok()) return folder;
   std::error_code error;
-  std::filesystem::create_directories(output.folder(), error);
+  std::filesystem::create_directories(path, error);
   if (error)
-    return Error(absl::StatusCode::kUnavailable, "cannot create %s: %s", output.folder(),
-                 error.message());
-  return RunFolder::Lock(output.folder());
+    return Error(absl::StatusCode::kUnavailable, "cannot create %s: %s", path, error.message());
+  return RunFolder::Lock(path);
 }
 
 // Connects a Reconciler to child processes and to the master's REST.
@@ -137,7 +137,7 @@ pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
   };
   const absl::StatusOr<ReservedPort> rest = ReservedPort::Reserve(listen);
   if (!rest.ok()) return failed(BlankStatus(job), "CannotStart", rest.status());
-  const Output output(LocalFileSystem(), job.spec().output());
+  const Output output(AnyFileSystem(), job.spec().output());
   absl::StatusOr<RunFolder> folder = Claim(output, job);
   if (!folder.ok()) {
     return failed(

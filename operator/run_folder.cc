@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "lib/checkpoint/output.h"
+#include "lib/core/hash.h"
 #include "lib/core/status.h"
 #include "lib/io/file_system.h"
 #include "lib/net/token.h"
@@ -28,6 +29,15 @@ std::string ReadLine(const std::string& folder, const char* name) {
 }
 
 }  // namespace
+
+std::string RunFolder::For(const std::string& output) {
+  if (!IsOnS3(output)) return output;
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  const char* home = std::getenv("HOME");
+  const std::string root =
+      cache != nullptr ? cache : JoinPath(home != nullptr ? home : "/tmp", ".cache");
+  return JoinPath(root, absl::StrFormat("shoal/running/%016x", HashBytes(JoinPath(output, ""))));
+}
 
 absl::StatusOr<RunFolder> RunFolder::Lock(const std::string& folder) {
   constexpr int kTries = 10;  // FindRunning() holds the lock too, for an instant.

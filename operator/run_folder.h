@@ -18,6 +18,9 @@ struct Endpoint {
 // goes with the process, however that ends.
 class RunFolder {
  public:
+  // The output itself. For one on S3, a folder in this user's cache.
+  static std::string For(const std::string& output);
+
   // FAILED_PRECONDITION if a running job has it. The folder must exist.
   static absl::StatusOr<RunFolder> Lock(const std::string& folder);
 

@@ -1,7 +1,7 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-foreach(name checkpoint control data kubernetes model ps rule spec status)
+foreach(name checkpoint control data kubernetes model ps rule spec status tf_example)
   set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
   add_custom_command(
     OUTPUT ${outputs}

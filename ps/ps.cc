@@ -105,7 +105,7 @@ class PsProcess final : private MasterLink::Member {
   absl::Status Configure(uint64_t job_id, const pb::Setup& setup) override {
     SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(setup.isa()));
     if (host_ != nullptr || !setup.has_blueprint()) return absl::OkStatus();
-    output_ = std::make_unique<Output>(LocalFileSystem(), setup.spec().output());
+    output_ = std::make_unique<Output>(AnyFileSystem(), setup.spec().output());
     owned_host_ = std::make_unique<Host>(
         job_id, std::make_shared<StoreConfig>(setup.spec(), setup.blueprint(), *isa.kernels));
     host_ = owned_host_.get();

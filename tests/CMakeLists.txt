@@ -9,7 +9,7 @@ shoal_defaults(shoal_test_support)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
 add_executable(shoal_tests ${unit_tests})
 target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
-                      nlohmann_json::nlohmann_json)
+                      nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB)
 target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)
 target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>
   <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)
@@ -25,3 +25,15 @@ endforeach()
 
 add_test(NAME Kernels.ShareNoSymbols
   COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/lib/model/kernel_symbols.sh $<TARGET_FILE:shoal_model>)
+
+# Without libFuzzer they are only compiled, so that they are kept up and linted.
+foreach(target binary manifest text)
+  if(SHOAL_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${target} fuzz/${target}.cc)
+    target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${target} OBJECT fuzz/${target}.cc)
+  endif()
+  target_link_libraries(fuzz_${target} PRIVATE shoal_data PkgConfig::isal)
+  shoal_defaults(fuzz_${target})
+endforeach()

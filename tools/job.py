@@ -74,7 +74,7 @@ def progress(status: Json) -> float:
 class Job:
     """A running job. Leaving its `with` block kills whatever is left of it."""
 
-    def __init__(self, manifest: Path, output: Path, *arguments: str, **popen: Any) -> None:
+    def __init__(self, manifest: Path, output: Path | str, *arguments: str, **popen: Any) -> None:
         self.output = output
         command = [str(SHOAL), "run", str(manifest), "--output", str(output), "--json", *arguments]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen)
@@ -88,7 +88,10 @@ class Job:
 
     @property
     def url(self) -> str:
-        return (self.output / "endpoint").read_text()
+        if isinstance(self.output, Path):
+            return (self.output / "endpoint").read_text()
+        running = Path(os.environ["XDG_CACHE_HOME"]) / "shoal/running"  # For an output on S3.
+        return "".join(path.read_text() for path in running.glob("*/endpoint")) or "http://"
 
     def get(self, route: str = "/v1/job") -> Json | None:
         """None while there is no master to answer."""

@@ -9,7 +9,7 @@ namespace shoal {
 
 absl::Status RunWorker(const MemberOptions& options) {
   StopWatcher::HoldSignals();
-  Trainer trainer(options, LocalFileSystem(), MakeNetwork);
+  Trainer trainer(options, AnyFileSystem(), MakeNetwork);
   const StopWatcher watcher([&] { trainer.Leave(); });
   return trainer.Run();
 }

@@ -26,10 +26,11 @@ int64_t ManifestNumber(const std::string& name) {
                                                                                         : 0;
 }
 
-// The serial that ends the name of an index or a snapshot.
+// The serial that ends the name of an index, a copy or a snapshot.
 std::optional<Serial> SerialIn(const std::string& name) {
   Serial serial = 0;
-  const bool ours = name.starts_with("index-") || name.starts_with("snapshot-");
+  const bool ours =
+      name.starts_with("index-") || name.starts_with("copy-") || name.starts_with("snapshot-");
   if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
   return serial;
 }
@@ -97,6 +98,7 @@ absl::Status Output::Sweep(const pb::Manifest& newest) const {
   if (kept.empty() || kept.front().number() != newest.number()) return absl::OkStatus();
   kept.resize(std::min<size_t>(kept.size(), newest.job().spec().checkpoint().keep()));
   std::set<std::string> needed;
+  for (const pb::DataFile& file : newest.files()) needed.insert(file.copy().name());
   for (const pb::Manifest& manifest : kept) {
     needed.insert({ManifestName(manifest.number()), manifest.index().name()});
     for (const pb::Snapshot& snapshot : manifest.checkpoint().snapshots()) {
@@ -133,6 +135,21 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
     return absl::OkStatus();
   }));
   return index;
+}
+
+absl::StatusOr<bool> Output::HasCopies(const pb::Manifest& manifest) const {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
+  return std::ranges::all_of(manifest.files(), [&](const pb::DataFile& file) {
+    return !file.has_copy() || std::ranges::binary_search(names, file.copy().name());
+  });
+}
+
+absl::Status Output::RemoveCopies() const {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
+  for (const std::string& name : names) {
+    if (name.starts_with("copy-")) SHOAL_RETURN_IF_ERROR(files_->Remove(PathOf(name)));
+  }
+  return absl::OkStatus();
 }
 
 std::string Output::SnapshotName(int partition, Serial ownership, Serial attempt) {

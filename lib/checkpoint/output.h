@@ -18,6 +18,7 @@ namespace shoal {
 //   status.json
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
+//   checkpoints/copy-SERIAL                            see lib/data/data_copy.h
 //   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a manifest names it
 //
 // Files under checkpoints/ never change once they have their names.
@@ -46,6 +47,10 @@ class Output {
 
   absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
+
+  // The copies of data files, which a job that has succeeded has no more use for.
+  absl::StatusOr<bool> HasCopies(const pb::Manifest& manifest) const;
+  absl::Status RemoveCopies() const;
 
   static std::string SnapshotName(int partition, Serial ownership, Serial attempt);
   absl::StatusOr<RecordWriter> CreateSnapshot(const std::string& name) const;

@@ -76,6 +76,7 @@ class FrameReader {
 absl::StatusOr<RecordWriter> RecordWriter::Create(FileSystem& files, const std::string& path,
                                                   FileKind kind) {
   SHOAL_ASSIGN_OR_RETURN(auto file, files.Create(path));
+  if (kind == FileKind::kManifest) file->ExpectRivals();
   RecordWriter writer(std::move(file), path);
   writer.frame_ = MagicOf(kind);
   Put(kFormatVersion, writer.frame_);

@@ -8,7 +8,7 @@
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/file_list.h"
-#include "lib/data/indexer.h"
+#include "lib/data/fingerprint.h"
 
 namespace shoal {
 namespace {
@@ -22,26 +22,11 @@ absl::Status NoneLeft(const Output& output, const std::string& damage) {
                damage, output.folder());
 }
 
-absl::StatusOr<Difference> ContentDifference(FileSystem& files, const pb::DataFile& stored) {
-  const absl::StatusOr<std::unique_ptr<FileReader>> file = files.Open(stored.path());
-  if (absl::IsNotFound(file.status())) return stored.path() + " is gone";
-  SHOAL_RETURN_IF_ERROR(file.status());
-  const FileInfo& info = (*file)->info();
-  if (info.size != stored.size()) {
-    return absl::StrFormat("%s had %s and now has %s", stored.path(),
-                           Counted(stored.size(), "byte"), WithCommas(info.size));
-  }
-  if (info.modified_nanos == stored.modified_nanos()) return std::nullopt;
-  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, Fingerprint(**file));
-  if (fingerprint == stored.fingerprint()) return std::nullopt;
-  return stored.path() + " has other contents now";
-}
-
 absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::Manifest& stored,
                                           Occasion occasion) {
   std::set<std::string> known;
-  for (const pb::DataFile& file : stored.files()) {
-    SHOAL_ASSIGN_OR_RETURN(Difference difference, ContentDifference(files, file));
+  for (pb::DataFile file : stored.files()) {
+    SHOAL_ASSIGN_OR_RETURN(Difference difference, ChangeOf(files, file));
     if (difference) return difference;
     known.insert(file.path());
   }
@@ -133,6 +118,11 @@ absl::Status EnsureFinalModelIsIntact(const Output& output, Inheritance& inherit
 
 absl::Status LoadIndex(const Output& output, Inheritance& inheritance) {
   if (!inheritance.manifest.has_index()) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(const bool has_copies, output.HasCopies(inheritance.manifest));
+  if (!has_copies && !IsFinished(inheritance.manifest)) {
+    inheritance.manifest.clear_index();
+    return absl::OkStatus();
+  }
   absl::StatusOr<pb::DataIndex> index = output.ReadIndex(inheritance.manifest.index());
   if (absl::IsDataLoss(index.status())) {
     inheritance.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");

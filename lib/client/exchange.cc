@@ -59,13 +59,14 @@ std::span<PsCall> Exchange::PreparePull(const pb::Routes& routes, std::span<cons
 }
 
 std::span<PsCall> Exchange::PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
-                                        const BatchId& batch, int trained,
+                                        const BatchId& batch, int trained, int skipped,
                                         const Parameters& gradient) {
   Split(routes, keys, [](pb::PsRequest& request) { return request.add_pushes()->mutable_slice(); });
   for (PsCall& call : calls_) {
     pb::Push& push = *call.request.mutable_pushes(0);
     *push.mutable_batch() = batch.ToProto();
     push.set_trained(trained);
+    push.set_skipped(skipped);
     for (size_t t = 0; t < keys.size(); ++t) push.add_tables();
     for (const int partition : push.slice().partitions()) {
       push.add_versions(pulled_versions_[partition]);

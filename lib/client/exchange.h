@@ -37,7 +37,8 @@ class Exchange {
   std::span<PsCall> PreparePull(const pb::Routes& routes, std::span<const KeySet> keys,
                                 std::optional<int64_t> version, bool for_prediction);
   std::span<PsCall> PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
-                                const BatchId& batch, int trained, const Parameters& gradient);
+                                const BatchId& batch, int trained, int skipped,
+                                const Parameters& gradient);
 
   // Once every call has its reply: the gravest refusal, if any. The two below need there to be
   // none.

@@ -23,6 +23,8 @@ inline bool HasRun(const pb::JobStatus& status) {
   return status.phase() == pb::JobStatus::Running || status.records().total() > 0;
 }
 
+inline constexpr const char* kDiverged = "Diverged";
+
 inline constexpr const char* kHowToResume = "run the job again to resume it";
 
 // The activity of a master that is still reading its output, and takes no members yet.

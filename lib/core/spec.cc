@@ -53,6 +53,7 @@ absl::Status RefuseEmptyHidden(const Json& document, const pb::ModelSpec& model)
 Json ModelDefinition(const pb::JobSpec& spec) {
   pb::JobSpec definition;
   *definition.mutable_data() = spec.data();
+  definition.mutable_data()->clear_max_bad_records();
   *definition.mutable_model() = spec.model();
   *definition.mutable_training() = spec.training();
   definition.mutable_training()->clear_epochs();

@@ -36,91 +36,117 @@ std::optional<NumberedName> SplitNumber(const std::string& name) {
   return split;
 }
 
-// Turns C1..C3 into C1, C2, C3, and f08..f10 into f08, f09, f10.
-absl::Status ExpandRanges(const std::string& path, Names& names) {
-  Names expanded;
-  for (const std::string& name : names) {
-    if (name.empty()) return Invalid("%s: a column's name may not be empty", path);
-    const size_t dots = name.find("..");
-    const auto first = SplitNumber(name.substr(0, dots));
-    const auto last = dots == std::string::npos ? std::nullopt : SplitNumber(name.substr(dots + 2));
-    if (!first || !last) {
-      *expanded.Add() = name;
-      continue;
-    }
-    if (first->stem != last->stem || first->number > last->number) {
-      return Invalid("%s: %s is not a range; write one like C1..C26, from low to high", path,
-                     Quoted(name));
-    }
-    if (name.size() > kLongestRange) {
-      return Invalid("%s: the range %s is longer than %d characters", path, Quoted(name),
-                     kLongestRange);
-    }
-    if (last->number - first->number >= kMostColumns - expanded.size()) {
-      return Invalid("%s: %s makes more than %s columns", path, Quoted(name),
-                     WithCommas(kMostColumns));
-    }
-    for (int64_t number = first->number; number <= last->number; ++number) {
-      *expanded.Add() = absl::StrFormat("%s%0*d", first->stem, first->digits, number);
-    }
-  }
-  std::set<std::string> seen;
-  for (const std::string& name : expanded) {
-    if (!seen.insert(name).second) return Invalid("%s: %s is listed twice", path, Quoted(name));
-  }
-  names = std::move(expanded);
-  return absl::OkStatus();
+absl::Status CheckColumn(const std::string& path, const std::set<std::string>& known,
+                         const std::string& name) {
+  if (name.empty()) return Invalid("%s: a column's name may not be empty", path);
+  if (known.empty() || known.contains(name)) return absl::OkStatus();
+  return Invalid("%s: %s is not in spec.data.columns; %s", path, Quoted(name),
+                 Suggestion(name, std::vector(known.begin(), known.end())));
 }
 
 absl::Status CompleteColumns(const std::string& path, const std::set<std::string>& known,
                              Names& used) {
   SHOAL_RETURN_IF_ERROR(ExpandRanges(path, used));
+  for (const std::string& name : used) SHOAL_RETURN_IF_ERROR(CheckColumn(path, known, name));
+  return absl::OkStatus();
+}
 
-  for (const std::string& name : used) {
-    if (!known.empty() && !known.contains(name)) {
-      return Invalid("%s: %s is not in spec.data.columns; %s", path, Quoted(name),
-                     Suggestion(name, std::vector(known.begin(), known.end())));
-    }
+absl::Status CheckBuckets(const std::string& path, const pb::FeatureSpec& feature) {
+  const auto& boundaries = feature.boundaries();
+  if (feature.transform() == pb::FeatureSpec::bucketize &&
+      feature.has_buckets() != boundaries.empty()) {
+    return Invalid("%s: bucketize needs either boundaries or buckets", path);
+  }
+  if (std::adjacent_find(boundaries.begin(), boundaries.end(), std::greater_equal()) !=
+      boundaries.end()) {
+    return Invalid("%s.boundaries: each must be above the one before", path);
   }
   return absl::OkStatus();
 }
 
+absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& feature) {
+  const bool numeric = feature.type() == pb::FeatureSpec::numeric;
+  const bool bucketed = feature.transform() == pb::FeatureSpec::bucketize;
+  const std::tuple<const char*, bool, const char*> misplaced[] = {
+      {"transform", feature.has_transform() && !numeric, "numeric features"},
+      {"boundaries", !feature.boundaries().empty() && !bucketed,
+       "features with the transform bucketize"},
+      {"buckets", feature.has_buckets() && !bucketed, "features with the transform bucketize"},
+      {"separator", feature.has_separator() && numeric, "categorical features and crosses"},
+      {"combiner", feature.has_combiner() && numeric, "categorical features and crosses"},
+      {"table", feature.has_table() && numeric && !bucketed, "ids and buckets"},
+      {"weightColumn",
+       feature.has_weight_column() &&
+           (feature.type() != pb::FeatureSpec::categorical || feature.columns_size() > 1),
+       "categorical features of one column"}};
+  for (const auto& [field, is_misplaced, owners] : misplaced) {
+    if (is_misplaced) return Invalid("%s.%s: only %s have it; remove it", path, field, owners);
+  }
+  if (feature.has_separator() && feature.separator().empty())
+    return Invalid("%s.separator: may not be empty", path);
+  if (feature.type() == pb::FeatureSpec::cross && feature.columns_size() < 2)
+    return Invalid("%s.columns: a cross needs two or more", path);
+  return CheckBuckets(path, feature);
+}
+
 absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& data) {
-  std::set<std::tuple<int, int, std::string>> seen;
+  std::set<std::pair<size_t, std::string>> seen;  // A hash of the settings, and a column.
+  int64_t columns = 0;
   for (int i = 0; i < data.features_size(); ++i) {
     pb::FeatureSpec& feature = *data.mutable_features(i);
     const std::string path = absl::StrFormat("spec.data.features[%d]", i);
     SHOAL_RETURN_IF_ERROR(CompleteColumns(path + ".columns", known, *feature.mutable_columns()));
-    if (feature.type() == pb::FeatureSpec::numeric) {
-      feature.set_transform(feature.transform());
-    } else if (feature.has_transform()) {
-      return Invalid("%s.transform: only numeric features have one; remove it", path);
-    }
+    SHOAL_RETURN_IF_ERROR(CheckSettings(path, feature));
+    if (feature.has_weight_column())
+      SHOAL_RETURN_IF_ERROR(CheckColumn(path + ".weightColumn", known, feature.weight_column()));
+    if (feature.type() == pb::FeatureSpec::numeric) feature.set_transform(feature.transform());
+    if ((columns += feature.columns_size()) > kMostColumns)
+      return Invalid("%s: makes more than %s features in all", path, WithCommas(kMostColumns));
+
+    pb::FeatureSpec settings = feature;
+    if (feature.type() != pb::FeatureSpec::cross) settings.clear_columns();
+    const size_t kind = std::hash<std::string>()(settings.SerializeAsString());
     for (const std::string& column : feature.columns()) {
       if (absl::EqualsIgnoreCase(column, data.label().columns(0))) {
         return Invalid("%s.columns: %s is the label, and cannot be a feature too", path,
                        Quoted(column));
       }
-      if (!seen.emplace(feature.type(), feature.transform(), column).second) {
+      if (!seen.emplace(kind, column).second)
         return Invalid("%s.columns: %s is already such a feature; keep one", path, Quoted(column));
-      }
     }
-    if (seen.size() > kMostColumns)
-      return Invalid("%s: makes more than %s features in all", path, WithCommas(kMostColumns));
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckLocal(const std::string& path, const std::string& location) {
+absl::Status CheckLocation(const std::string& path, const std::string& location) {
   if (location.empty()) return Invalid("%s: a path may not be empty", path);
-  if (location.find("://") == std::string::npos) return absl::OkStatus();
-  return Invalid("%s: %s is a URL, and only local paths are supported", path, Quoted(location));
+  if (location.find("://") == std::string::npos ||
+      (location.starts_with("s3://") && location.size() > 5))
+    return absl::OkStatus();
+  return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH", path, Quoted(location));
+}
+
+// libsvm and libffm, which the manifest shows by naming no columns.
+absl::Status CheckSparse(const pb::DataSpec& data) {
+  for (const auto& [field, is_set] : {std::pair{"label.columns", !data.label().columns().empty()},
+                                      {"features", !data.features().empty()},
+                                      {"columns", !data.columns().empty()},
+                                      {"weightColumn", data.has_weight_column()},
+                                      {"separator", data.has_separator()}}) {
+    if (is_set)
+      return Invalid(
+          "spec.data.%s: libsvm and libffm have no columns; remove it, or give label.columns and "
+          "features for another format",
+          field);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CompleteData(pb::DataSpec& data) {
   for (const auto& entry : data.train())
-    SHOAL_RETURN_IF_ERROR(CheckLocal("spec.data.train", entry));
-  for (const auto& entry : data.eval()) SHOAL_RETURN_IF_ERROR(CheckLocal("spec.data.eval", entry));
+    SHOAL_RETURN_IF_ERROR(CheckLocation("spec.data.train", entry));
+  for (const auto& entry : data.eval())
+    SHOAL_RETURN_IF_ERROR(CheckLocation("spec.data.eval", entry));
   if (data.has_eval_fraction() && !data.eval().empty()) {
     return Invalid("spec.data.evalFraction: cannot go with spec.data.eval; keep one of them");
   }
@@ -133,6 +159,14 @@ absl::Status CompleteData(pb::DataSpec& data) {
         "but is %s",
         Quoted(data.separator()));
   }
+  const bool names_none = data.label().columns().empty() && data.features().empty();
+  if (data.has_format()
+          ? data.format() == pb::DataSpec::libsvm || data.format() == pb::DataSpec::libffm
+          : names_none)
+    return CheckSparse(data);
+  if (data.label().columns().empty()) return Invalid("spec.data.label.columns: is required");
+  if (data.features().empty())
+    return Invalid("spec.data.features: is required, and may not be empty");
   SHOAL_RETURN_IF_ERROR(ExpandRanges("spec.data.columns", *data.mutable_columns()));
   const std::set<std::string> known(data.columns().begin(), data.columns().end());
   SHOAL_RETURN_IF_ERROR(
@@ -141,6 +175,8 @@ absl::Status CompleteData(pb::DataSpec& data) {
     return Invalid("spec.data.label.columns: must name one column, but names %d",
                    data.label().columns_size());
   }
+  if (data.has_weight_column())
+    SHOAL_RETURN_IF_ERROR(CheckColumn("spec.data.weightColumn", known, data.weight_column()));
   return CompleteFeatures(known, data);
 }
 
@@ -208,11 +244,46 @@ absl::Status CheckHeader(const pb::Job& job) {
 
 }  // namespace
 
+absl::Status ExpandRanges(const std::string& path, Names& names) {
+  Names expanded;
+  for (const std::string& name : names) {
+    if (name.empty()) return Invalid("%s: a column's name may not be empty", path);
+    const size_t dots = name.find("..");
+    const auto first = SplitNumber(name.substr(0, dots));
+    const auto last = dots == std::string::npos ? std::nullopt : SplitNumber(name.substr(dots + 2));
+    if (!first || !last) {
+      *expanded.Add() = name;
+      continue;
+    }
+    if (first->stem != last->stem || first->number > last->number) {
+      return Invalid("%s: %s is not a range; write one like C1..C26, from low to high", path,
+                     Quoted(name));
+    }
+    if (name.size() > kLongestRange) {
+      return Invalid("%s: the range %s is longer than %d characters", path, Quoted(name),
+                     kLongestRange);
+    }
+    if (last->number - first->number >= kMostColumns - expanded.size()) {
+      return Invalid("%s: %s makes more than %s columns", path, Quoted(name),
+                     WithCommas(kMostColumns));
+    }
+    for (int64_t number = first->number; number <= last->number; ++number) {
+      *expanded.Add() = absl::StrFormat("%s%0*d", first->stem, first->digits, number);
+    }
+  }
+  std::set<std::string> seen;
+  for (const std::string& name : expanded) {
+    if (!seen.insert(name).second) return Invalid("%s: %s is listed twice", path, Quoted(name));
+  }
+  names = std::move(expanded);
+  return absl::OkStatus();
+}
+
 absl::Status CompleteAndCheck(pb::Job& job) {
   SHOAL_RETURN_IF_ERROR(CheckHeader(job));
   pb::JobSpec& spec = *job.mutable_spec();
   if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
-  SHOAL_RETURN_IF_ERROR(CheckLocal("spec.output", spec.output()));
+  SHOAL_RETURN_IF_ERROR(CheckLocation("spec.output", spec.output()));
   SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
   SHOAL_RETURN_IF_ERROR(CompleteModel(spec));
   SHOAL_RETURN_IF_ERROR(CompleteTraining(*spec.mutable_training()));

@@ -9,4 +9,8 @@ namespace shoal {
 // rules between fields.
 absl::Status CompleteAndCheck(pb::Job& job);
 
+// Turns C1..C3 into C1, C2, C3, and f08..f10 into f08, f09, f10. An error begins with `path`.
+absl::Status ExpandRanges(const std::string& path,
+                          google::protobuf::RepeatedPtrField<std::string>& names);
+
 }  // namespace shoal

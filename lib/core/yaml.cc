@@ -8,8 +8,13 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "lib/core/encoding.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 
@@ -110,9 +115,52 @@ class Converter {
   int nodes_ = 0;
 };
 
+// As UTF-8 with line feeds, however it was saved.
+absl::StatusOr<std::string> Decoded(std::string_view saved) {
+  std::string text;
+  if (const std::optional<ByteOrder> order = LooksLikeUtf16(saved)) {
+    if (!AppendUtf16(saved, *order, text) || !saved.empty())
+      return Invalid("its UTF-16 is damaged; save it as UTF-8");
+  } else {
+    text = AsUtf8(saved);
+  }
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  if (text.find('\0') != std::string::npos) return Invalid("it is not text; save it as UTF-8");
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+// What word processors and web pages put in, and YAML would take for a part of a name or a value.
+absl::Status RefuseLookalikes(const std::string& text) {
+  int number = 0;
+  for (const absl::string_view whole : absl::StrSplit(text, '\n')) {
+    ++number;
+    const absl::string_view line = whole.substr(0, whole.find('#'));
+    const absl::string_view unindented = absl::StripLeadingAsciiWhitespace(line);
+    const absl::string_view unquoted = line.substr(0, line.find_first_of("\"'"));
+    if (absl::StrContains(unquoted, "\u00a0"))
+      return Invalid(
+          "line %d: has a no-break space; type an ordinary one, or quote the text that needs it",
+          number);
+    for (const char* quote : {"\u201c", "\u2018"}) {
+      for (const char* before : {": ", "- ", "[", ", "}) {
+        if (absl::StrContains(unquoted, absl::StrCat(before, quote)))
+          return Invalid("line %d: has the curly quote %s; type a straight one", number, quote);
+      }
+    }
+    if (!unindented.empty() &&
+        absl::StrContains(line.substr(0, line.size() - unindented.size()), '\t')) {
+      return Invalid("line %d: is indented with a tab; YAML takes only spaces", number);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<Json> ParseYaml(const std::string& text) {
+absl::StatusOr<Json> ParseYaml(const std::string& saved) {
+  SHOAL_ASSIGN_OR_RETURN(const std::string text, Decoded(saved));
+  if (!absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{"))
+    SHOAL_RETURN_IF_ERROR(RefuseLookalikes(text));
   // yaml-cpp trips over some valid JSON, such as tabs and escaped surrogate pairs, but a JSON
   // parser would not notice a repeated key. So JSON is only the second choice.
   std::vector<YAML::Node> documents;
@@ -121,8 +169,12 @@ absl::StatusOr<Json> ParseYaml(const std::string& text) {
       if (!document.IsNull()) documents.push_back(document);
     }
   } catch (const YAML::Exception& error) {
-    Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (!json.is_discarded() && json.is_object()) return json;
+    bool too_deep = false;
+    const auto bound_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+      return !(too_deep = too_deep || depth > kDeepest);
+    };
+    Json json = Json::parse(text, bound_depth, /*allow_exceptions=*/false);
+    if (json.is_object() && !too_deep) return json;
     return Invalid("line %d, column %d: not valid YAML: %s", error.mark.line + 1,
                    error.mark.column + 1, Printable(error.msg));
   }

@@ -1,60 +1,59 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "lib/core/ids.h"
-#include "proto/data.pb.h"
-#include "proto/spec.pb.h"
 
 namespace shoal {
 
-// The spec's features, one for each column, in the order in which a record holds them.
-struct Features {
-  struct Numeric {
-    std::string column;
-    pb::FeatureSpec::Transform transform;
-  };
-
-  explicit Features(const pb::DataSpec& data);
-
-  std::vector<Numeric> numerics;
-  std::vector<std::string> categoricals;
+// The keys of some features, side by side.
+struct KeyLists {
+  std::span<const Key> keys;
+  // Both are empty if each feature has one key that weighs 1, as most do. Otherwise: where each
+  // feature's keys end, and each key's weight.
+  std::span<const uint32_t> ends;
+  std::span<const float> weights;
 };
 
-// A view of decoded records, each array record by record.
+// A view of records as a model takes them, each array record by record.
 struct Batch {
   int size() const { return static_cast<int>(labels.size()); }
 
   std::span<const float> labels;
   std::span<const float> numerics;
-  std::span<const Key> keys;
+  KeyLists ids;
+  std::span<const float> weights;
 };
 
-// Decoded records.
 class Records {
  public:
-  Records(const Features& features, size_t count);
+  Records(size_t numerics_each, size_t features_each)
+      : numerics_each_(numerics_each), features_each_(features_each) {}
 
   size_t size() const { return labels_.size(); }
+  Batch batch() const { return {labels_, numerics_, {keys_, ends_, key_weights_}, weights_}; }
 
-  float& label(size_t record) { return labels_[record]; }
-  std::span<float> numerics(size_t record) {
-    return std::span(numerics_).subspan(record * numerics_each_, numerics_each_);
-  }
-  std::span<Key> keys(size_t record) {
-    return std::span(keys_).subspan(record * keys_each_, keys_each_);
-  }
+  void Reserve(size_t records);
+  void Clear();
 
-  // Up to `count` records, from `first`.
-  Batch Slice(size_t first, size_t count) const;
+  // Returns its numbers, for the caller to fill in.
+  std::span<float> Add(float label, float weight, const KeyLists& ids);
+  void AddFrom(const Records& other, size_t record);
 
  private:
+  // `ids.ends` count from `first`.
+  void AddIds(const KeyLists& ids, uint32_t first);
+
   size_t numerics_each_;
-  size_t keys_each_;
+  size_t features_each_;
   std::vector<float> labels_;
+  std::vector<float> weights_;
   std::vector<float> numerics_;
   std::vector<Key> keys_;
+  std::vector<uint32_t> ends_;
+  std::vector<float> key_weights_;
 };
 
 }  // namespace shoal

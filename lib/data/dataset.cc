@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "lib/core/epoch_shape.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/data/histogram.h"
 #include "lib/data/indexer.h"
+#include "lib/data/record_stream.h"
 
 namespace shoal {
 namespace {
@@ -25,6 +28,17 @@ void Merge(const pb::Moments& part, pb::Moments& whole) {
                                distance * distance * before * share);
 }
 
+// The last bits of a sum depend on how the records are split into files, so they are dropped.
+void AddRounded(const pb::Moments& moments, pb::Statistics& statistics) {
+  constexpr int kBitsKept = 24;
+  const double squares = moments.squared_deviations();
+  const double deviation =
+      squares > 0 ? std::sqrt(squares / static_cast<double>(moments.count())) : 1;
+  const double step = std::ldexp(1, std::ilogb(deviation) - kBitsKept);
+  statistics.add_means(std::round(moments.mean() / step) * step);
+  statistics.add_deviations(std::round(deviation / step) * step);
+}
+
 int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
   const auto& sources = task.sources();
   const auto known = std::ranges::find(sources, file.file().path(),
@@ -33,6 +47,7 @@ int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
   pb::TaskData::Source& source = *task.add_sources();
   *source.mutable_file() = file.file();
   *source.mutable_dialect() = file.dialect();
+  source.set_has_bad_records(file.bad_records() > 0);
   return task.sources_size() - 1;
 }
 
@@ -62,7 +77,8 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
     span.set_source(SourceFor(file, task));
     span.set_begin_offset(file.mark_offsets(first_mark));
     span.set_begin_line(file.mark_lines(first_mark));
-    span.set_end_offset(to_the_end ? file.file().size() : file.mark_offsets(end_mark));
+    const int64_t size = file.file().has_copy() ? file.file().copy().size() : file.file().size();
+    span.set_end_offset(to_the_end ? size : file.mark_offsets(end_mark));
     span.set_end_line(to_the_end ? file.lines() : file.mark_lines(end_mark) - 1);
     span.set_skip(first % kRecordsPerMark);
     span.set_records(count);
@@ -71,27 +87,48 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
   }
 }
 
-pb::Statistics Dataset::Statistics() const {
-  pb::Moments label;
-  std::vector<pb::Moments> numerics(files_.empty() ? 0 : files_.front()->numerics_size());
-  for (const pb::FileIndex* file : files_) {
-    Merge(file->label(), label);
-    for (int i = 0; i < file->numerics_size(); ++i) Merge(file->numerics(i), numerics[i]);
-  }
+pb::Statistics Dataset::Statistics(const Features& features) const {
   pb::Statistics statistics;
-  statistics.set_label_mean(label.mean());
-  for (const pb::Moments& moments : numerics) {
-    const double squares = moments.squared_deviations();
-    statistics.add_means(moments.mean());
-    statistics.add_deviations(
-        squares > 0 ? std::sqrt(squares / static_cast<double>(moments.count())) : 1);
+  statistics.set_label_mean(LabelMoments().mean());
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    const pb::FeatureSpec& spec = *features.numerics()[i].spec;
+    pb::Moments moments;
+    Histogram histogram(spec.buckets());
+    for (const pb::FileIndex* file : files_) {
+      Merge(file->numerics(i), moments);
+      if (spec.has_buckets()) histogram.Merge(file->histograms().at(i));
+    }
+    AddRounded(moments, statistics);
+    if (!spec.has_buckets()) continue;
+    const std::vector<double> boundaries = histogram.Boundaries();
+    (*statistics.mutable_quantiles())[i].mutable_boundaries()->Assign(boundaries.begin(),
+                                                                      boundaries.end());
   }
+  for (const pb::FileIndex* file : files_)
+    statistics.set_fields(std::max(statistics.fields(), file->fields()));
   return statistics;
+}
+
+pb::Moments Dataset::LabelMoments() const {
+  pb::Moments labels;
+  for (const pb::FileIndex* file : files_) Merge(file->label(), labels);
+  return labels;
+}
+
+absl::Status Dataset::CheckColumns(const std::string& field) const {
+  std::map<std::string, size_t> files_without;
+  for (const pb::FileIndex* file : files_) {
+    for (const pb::AbsentColumn& column : file->absent_columns()) {
+      if (++files_without[column.name()] == files_.size())
+        return Invalid("%s", DescribeAbsence(field + " (" + file->file().path() + ")", column));
+    }
+  }
+  return LabelMoments().count() > 0 ? absl::OkStatus() : Invalid("%s: every record is bad", field);
 }
 
 absl::Status Dataset::CheckBothClasses(const std::string& field) const {
   constexpr size_t kMostShown = 8;
-  const double mean = Statistics().label_mean();
+  const double mean = LabelMoments().mean();
   if (0 < mean && mean < 1) return absl::OkStatus();
   std::set<std::string> examples;
   for (const pb::FileIndex* file : files_) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "proto/data.pb.h"
+#include "lib/data/features.h"
 
 namespace shoal {
 
@@ -21,12 +21,17 @@ class Dataset {
   void AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const;
 
   // Merged file by file, in order. A constant column gets the deviation 1.
-  pb::Statistics Statistics() const;
+  pb::Statistics Statistics(const Features& features) const;
+
+  // An error if no record has some column, or none is good.
+  absl::Status CheckColumns(const std::string& field) const;
 
   // For a binary task: an error, showing the labels found, unless both classes occur.
   absl::Status CheckBothClasses(const std::string& field) const;
 
  private:
+  pb::Moments LabelMoments() const;
+
   std::vector<const pb::FileIndex*> files_;
   std::vector<int64_t> first_ordinals_;  // By file, and then the total.
 };

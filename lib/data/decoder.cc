@@ -1,193 +1,285 @@
 #include "lib/data/decoder.h"
 
-#include <fast_float/fast_float.h>
-
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
+#include <functional>
 
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "lib/core/encoding.h"
 #include "lib/core/hash.h"
+#include "lib/core/repeated.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/data/values.h"
 
 namespace shoal {
 namespace {
 
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-constexpr const char* kNotANumber =
-    "is not a finite number; correct it, leave it empty, or make the feature categorical";
+// libffm's. Each has an input of its own in an MLP.
+constexpr uint32_t kMostFields = 10'000;
 
-template <typename Words>
-bool IsAnyOf(std::string_view text, const Words& words) {
-  return std::ranges::any_of(words, [&](const auto& word) {
-    return absl::EqualsIgnoreCase({text.data(), text.size()}, word);
-  });
+// Marks where each feature so far ends, now that not all of them have one key.
+void SpellOutEnds(pb::RawRecord& record) {
+  while (record.key_weights_size() < record.keys_size()) {
+    record.add_key_weights(1);
+    record.add_ends(record.key_weights_size());
+  }
 }
 
-bool ParseUncommonNumber(std::string_view text, double& number) {
-  static constexpr std::array kMissingWords = {"?", "na", "n/a", "nan", "null", "\\n"};
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && end == text.data() + text.size() &&
-      std::abs(number) <= std::numeric_limits<float>::max()) {
-    return true;
-  }
-  number = kMissing;
-  return IsAnyOf(text, kMissingWords);
-}
-
-// False unless the text is a number that fits a float, or stands for a missing one.
-inline bool ParseNumber(std::string_view text, double& number) {
-  constexpr size_t kExactDigits = 15;
-  if (text.size() > kExactDigits) return ParseUncommonNumber(text, number);
-  int64_t whole = 0;
-  for (const char c : text) {
-    const unsigned digit = static_cast<unsigned char>(c) - '0';
-    if (digit > 9) return ParseUncommonNumber(text, number);
-    whole = whole * 10 + digit;
-  }
-  number = text.empty() ? kMissing : static_cast<double>(whole);
-  return true;
-}
-
-// Most such columns are small counts, and a logarithm costs as much as the rest of a field.
-float SignedLog1p(double number) {
-  static const auto small = [] {
-    std::array<float, 4096> table{};
-    for (size_t i = 0; i < table.size(); ++i) table[i] = std::log1p(static_cast<float>(i));
-    return table;
-  }();
-  if (number >= 0 && number < small.size()) {
-    if (const auto whole = static_cast<int>(number); whole == number) return small[whole];
-  }
-  const auto value = static_cast<float>(number);
-  return std::copysign(std::log1p(std::abs(value)), value);
-}
-
-bool ParseBinaryLabel(std::string_view text, double& label) {
-  static constexpr std::array kTrueWords = {"true", "yes"};
-  static constexpr std::array kFalseWords = {"false", "no"};
-  if (ParseNumber(text, label) && (label == 1 || label == 0 || label == -1)) {
-    label = std::max(label, 0.0);
-    return true;
-  }
-  label = IsAnyOf(text, kTrueWords) ? 1 : 0;
-  return label == 1 || IsAnyOf(text, kFalseWords);
+float ShareOfEach(pb::FeatureSpec::Combiner combiner, size_t count) {
+  const auto size = static_cast<float>(std::max<size_t>(count, 1));
+  return 1 / (combiner == pb::FeatureSpec::mean    ? size
+              : combiner == pb::FeatureSpec::sqrtn ? std::sqrt(size)
+                                                   : 1);
 }
 
 }  // namespace
 
-Key KeyOf(std::string_view column, std::string_view value) {
-  return HashBytes(value, HashBytes(column));
-}
-
-absl::StatusOr<Decoder> Decoder::Create(const pb::JobSpec& spec, const std::string& path,
-                                        const pb::Dialect& dialect, Labels labels) {
-  const auto find = [&](const std::string& column) -> absl::StatusOr<int> {
-    const absl::StatusOr<int> field = FindColumn(dialect, column);
-    return field.ok() ? field : Within(path, field.status());
+absl::StatusOr<Decoder> Decoder::Create(const Features& features, pb::ModelSpec::Task task,
+                                        const std::string& path, const pb::Dialect& dialect,
+                                        Labels labels) {
+  absl::Status missing;
+  const auto find = [&](const std::string& column) {
+    if (column.empty()) return -1;
+    const absl::StatusOr<int> found = FindColumn(dialect, column);
+    missing.Update(found.status());
+    return found.value_or(-1);
   };
-  const pb::LabelSpec& label = spec.data().label();
-  Decoder decoder;
-  decoder.columns_.assign(dialect.columns().begin(), dialect.columns().end());
-  decoder.binary_ = spec.model().task() == pb::ModelSpec::binary;
-  decoder.positive_.assign(label.positive().begin(), label.positive().end());
+  const pb::DataSpec& data = features.data();
+  Decoder decoder(features);
+  decoder.names_.assign(dialect.columns().begin(), dialect.columns().end());
+  decoder.mark_ = dialect.decimal_mark();
+  decoder.binary_ = task == pb::ModelSpec::binary;
+  for (const std::string& label : data.label().positive()) {
+    decoder.positive_.emplace_back(CanonicalId(label, pb::Dialect::POINT, decoder.id_));
+  }
   if (labels == Labels::kNeeded) {
-    SHOAL_ASSIGN_OR_RETURN(decoder.label_field_, find(label.columns(0)));
+    decoder.label_ = features.is_sparse() ? kSparseLabel : find(data.label().columns(0));
+    decoder.weight_ = find(data.weight_column());
   }
-  const Features features(spec.data());
-  for (const Features::Numeric& numeric : features.numerics) {
-    SHOAL_ASSIGN_OR_RETURN(const int field, find(numeric.column));
-    decoder.numerics_.push_back({field, numeric.transform});
+  for (const Features::Numeric& numeric : features.numerics())
+    decoder.numerics_.push_back(find(numeric.column));
+  for (const Features::Ids& feature : features.ids()) {
+    Ids& ids = decoder.ids_.emplace_back(Ids{.seed = HashBytes(feature.table),
+                                             .weights = find(feature.spec->weight_column()),
+                                             .spec = feature.spec});
+    std::ranges::transform(feature.columns, std::back_inserter(ids.columns), find);
+    ids.is_simple = ids.columns.size() == 1 && ids.weights < 0 && !feature.spec->has_separator();
   }
-  for (const std::string& column : features.categoricals) {
-    SHOAL_ASSIGN_OR_RETURN(const int field, find(column));
-    decoder.categoricals_.push_back({field, HashBytes(column)});
-  }
+  SHOAL_RETURN_IF_ERROR(Within(path, missing));
   return decoder;
 }
 
-absl::Status Decoder::Decode(const DelimitedScanner& record, const pb::Statistics& statistics,
-                             Records& out, size_t position) const {
-  double number = 0;
-  SHOAL_RETURN_IF_ERROR(CheckWidthAndReadLabel(record, number));
-  out.label(position) = static_cast<float>(number);
+absl::Status Decoder::Decode(const RowReader& rows, pb::RawRecord& record) {
+  absl::Status status = DecodeRow(rows.row(), record);
+  return status.ok() ? std::move(status) : Invalid("%s%s", rows.Place(), status.message());
+}
 
-  const std::span<const std::string_view> fields = record.fields();
-  const std::span<float> numerics = out.numerics(position);
-  for (int i = 0; i < std::ssize(numerics_); ++i) {
-    const auto [field, transform] = numerics_[i];
-    if (!ParseNumber(fields[field], number)) return BadValue(record, field, kNotANumber);
-    if (std::isnan(number)) {
-      numerics[i] = 0;
-    } else if (transform == pb::FeatureSpec::log1p) {
-      numerics[i] = SignedLog1p(number);
-    } else if (transform == pb::FeatureSpec::standardize) {
-      numerics[i] = static_cast<float>((number - statistics.means(i)) / statistics.deviations(i));
-    } else {
-      numerics[i] = static_cast<float>(number);
-    }
+std::string_view Decoder::LabelText(const Row& row) const {
+  return OneValue(row, label_).value_or("");
+}
+
+absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
+  record.Clear();
+  if (!row.flaw.empty()) return Invalid(": %s", std::string(row.flaw));
+  if (!row.nested.empty())
+    return Invalid(", column %s: is a list of lists or of objects, and must hold ids or numbers",
+                   Quoted(names_[row.nested[0]]));
+  if (row.fields.size() != names_.size()) SHOAL_RETURN_IF_ERROR(CheckWidth(row));
+  SHOAL_RETURN_IF_ERROR(ReadLabel(row, record));
+  if (features_->is_sparse()) return ReadSparse(row, record);
+
+  double* number = Extend(*record.mutable_numbers(), numerics_.size());
+  for (const int column : numerics_) {
+    if (row.ListAt(column) || !ParseNumber(row.fields[column], mark_, *number))
+      SHOAL_RETURN_IF_ERROR(ReadNumber(row, column, *number));
+    ++number;
   }
-  std::ranges::transform(
-      categoricals_, out.keys(position).begin(),
-      [&](const Categorical& feature) { return HashBytes(fields[feature.field], feature.seed); });
+  for (const Ids& feature : ids_) {
+    if (!feature.is_simple || row.ListAt(feature.columns[0])) {
+      SHOAL_RETURN_IF_ERROR(ReadIds(row, feature, record));
+      continue;
+    }
+    const std::string_view id = row.fields[feature.columns[0]];
+    record.add_keys(HashBytes(row.plain ? id : CanonicalId(id, mark_, id_), feature.seed));
+  }
+  if (!record.ends().empty()) SpellOutEnds(record);
   return absl::OkStatus();
 }
 
-absl::Status Decoder::DecodeRaw(const DelimitedScanner& record, double& label,
-                                std::span<double> numbers) const {
-  SHOAL_RETURN_IF_ERROR(CheckWidthAndReadLabel(record, label));
-  for (size_t i = 0; i < numerics_.size(); ++i) {
-    const int field = numerics_[i].field;
-    if (!ParseNumber(record.fields()[field], numbers[i])) {
-      return BadValue(record, field, kNotANumber);
-    }
+absl::Status Decoder::CheckWidth(const Row& row) const {
+  const std::span<const std::string_view> fields = row.fields;
+  if (fields.size() < names_.size()) {
+    return Invalid(
+        ", column %s: missing, because the record ends after %s with %d of its %d fields; complete "
+        "or remove it",
+        Quoted(names_[fields.size()]), Quoted(fields.back()), fields.size(), names_.size());
   }
-  return absl::OkStatus();
+  // Even an empty one may mean that the others have shifted.
+  return Invalid(
+      ", column %d: %s is one field too many, since the file has %s; quote a field that holds the "
+      "separator",
+      names_.size() + 1, Quoted(fields[names_.size()]), Counted(std::ssize(names_), "column"));
 }
 
-absl::Status Decoder::CheckWidthAndReadLabel(const DelimitedScanner& record, double& label) const {
-  const std::span<const std::string_view> fields = record.fields();
-  if (fields.size() > columns_.size()) {
-    return Invalid(
-        "%s, column %d: %s is one field too many, since the file has %s; quote a field "
-        "that holds the separator",
-        record.Place(), columns_.size() + 1, Quoted(fields[columns_.size()]),
-        Counted(std::ssize(columns_), "column"));
+absl::Status Decoder::ReadLabel(const Row& row, pb::RawRecord& record) {
+  double number = 1;
+  if (weight_ >= 0) {
+    SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, weight_));
+    SHOAL_RETURN_IF_ERROR(ReadWeight(weight_, text, number));
+    if (number < 0)
+      return BadValue(weight_, text, "is negative, which a record's weight may not be");
   }
-  if (fields.size() < columns_.size()) {
-    return Invalid(
-        "%s, column %s: missing, because the record ends after %s with %d of its %d "
-        "fields; complete or remove it",
-        record.Place(), Quoted(columns_[fields.size()]), Quoted(fields.back()), fields.size(),
-        columns_.size());
-  }
-  label = 0;
-  if (label_field_ < 0) return absl::OkStatus();
-  const std::string_view text = fields[label_field_];
+  record.set_weight(static_cast<float>(number));
+  if (label_ < 0) return absl::OkStatus();
+
+  SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, label_));
   if (text.empty())
-    return BadValue(record, label_field_, "is an empty label; fill it in or remove the record");
+    return BadValue(label_, text, "is an empty label; fill it in or remove the record");
   if (!binary_) {
-    if (ParseNumber(text, label) && !std::isnan(label)) return absl::OkStatus();
-    return BadValue(record, label_field_,
-                    "is not a finite number, which a regression's label must be");
-  }
-  if (!positive_.empty()) {
-    label = IsAnyOf(text, positive_) ? 1 : 0;
-  } else if (!ParseBinaryLabel(text, label)) {
-    return BadValue(record, label_field_,
+    if (!ParseNumber(text, mark_, number) || std::isnan(number))
+      return NotANumber(label_, text, ", which a regression's label must be");
+  } else if (!positive_.empty()) {
+    const auto is = std::bind_front(EqualsInAnyCase, CanonicalId(text, mark_, id_));
+    number = std::ranges::any_of(positive_, is) ? 1 : 0;
+    if (number == 0 && is(names_[label_]) &&
+        std::ranges::equal(row.fields, names_, EqualsInAnyCase))
+      return Invalid(": repeats the header; remove the line");
+  } else if (const std::optional<bool> yes = ParseYesOrNo(text, mark_)) {
+    number = *yes ? 1 : 0;
+  } else {
+    return BadValue(label_, text,
                     "is not a label (1, true, yes, 0, -1, false or no); list the values that mean "
                     "1 in spec.data.label.positive, or set spec.model.task to regression");
   }
+  record.set_label(static_cast<float>(number));
   return absl::OkStatus();
 }
 
-absl::Status Decoder::BadValue(const DelimitedScanner& record, int field,
-                               const char* complaint) const {
-  return Invalid("%s, column %s: %s %s", record.Place(), Quoted(columns_[field]),
-                 Quoted(record.fields()[field]), complaint);
+absl::Status Decoder::ReadNumber(const Row& row, int column, double& number) const {
+  SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, column));
+  if (ParseNumber(text, mark_, number)) return absl::OkStatus();
+  return NotANumber(column, text, "; correct it, leave it empty, or make the feature categorical");
+}
+
+absl::Status Decoder::ReadWeight(int column, std::string_view text, double& weight) const {
+  if (ParseNumber(text, mark_, weight) && !std::isnan(weight)) return absl::OkStatus();
+  return NotANumber(column, text, ", which a weight must be");
+}
+
+// Every combination of the columns' values.
+absl::Status Decoder::ReadIds(const Row& row, const Ids& feature, pb::RawRecord& record) {
+  keys_.assign(1, feature.seed);
+  for (const int column : feature.columns) {
+    const auto ids = Values(row, column, feature.spec->separator());
+    if (keys_.size() * ids.size() > kLongestList)
+      return Invalid(", column %s: makes a list of more than %s ids", Quoted(names_[column]),
+                     WithCommas(kLongestList));
+    crossed_.clear();
+    for (const Key so_far : keys_) {
+      for (const std::string_view id : ids)
+        crossed_.push_back(HashBytes(CanonicalId(id, mark_, id_), so_far));
+    }
+    keys_.swap(crossed_);
+  }
+  SHOAL_RETURN_IF_ERROR(Weigh(row, feature));
+  SpellOutEnds(record);
+  Append(std::span<const Key>(keys_), *record.mutable_keys());
+  Append(std::span<const float>(weights_), *record.mutable_key_weights());
+  record.add_ends(record.keys_size());
+  return absl::OkStatus();
+}
+
+absl::Status Decoder::Weigh(const Row& row, const Ids& feature) {
+  weights_.assign(keys_.size(), ShareOfEach(feature.spec->combiner(), keys_.size()));
+  if (feature.weights < 0) return absl::OkStatus();
+  auto given = Values(row, feature.weights, feature.spec->separator());
+  if (keys_.empty() && given.size() == 1 && given[0].empty()) given = {};
+  if (given.size() != keys_.size()) {
+    return Invalid(", column %s: has %s for the %s of %s; give one for each",
+                   Quoted(names_[feature.weights]), Counted(std::ssize(given), "weight"),
+                   Counted(std::ssize(keys_), "id"), Quoted(names_[feature.columns[0]]));
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    double weight = 0;
+    SHOAL_RETURN_IF_ERROR(ReadWeight(feature.weights, given[i], weight));
+    weights_[i] *= static_cast<float>(weight);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Decoder::ReadSparse(const Row& row, pb::RawRecord& record) {
+  const std::span<const std::string_view> indices = *row.lists[kSparseIndices];
+  if (indices.size() > kLongestList)
+    return Invalid(": has more than %s values", WithCommas(kLongestList));
+  std::vector<std::pair<uint32_t, size_t>> by_field;
+  for (const std::string_view text : *row.lists[kSparseFields]) {
+    uint32_t field = 0;
+    if (!absl::SimpleAtoi({text.data(), text.size()}, &field) || field >= kMostFields) {
+      return BadValue(kSparseFields, text,
+                      "is not a whole number below " + WithCommas(kMostFields));
+    }
+    by_field.emplace_back(field, by_field.size());
+  }
+  std::ranges::sort(by_field);
+  for (const auto& [field, item] : by_field) {
+    uint64_t index = 0;
+    if (!absl::SimpleAtoi({indices[item].data(), indices[item].size()}, &index))
+      return BadValue(kSparseIndices, indices[item], "is not a whole number");
+    double value = 0;
+    const std::string_view text = (*row.lists[kSparseValues])[item];
+    if (text.empty() || !ParseNumber(text, mark_, value))
+      return NotANumber(kSparseValues, text, "");
+    if (value == 0 || std::isnan(value)) continue;
+    record.mutable_ends()->Resize(static_cast<int>(field) + 1, record.keys_size());
+    record.add_keys(KeyOf(std::to_string(field), std::to_string(index)));
+    record.add_key_weights(static_cast<float>(value));
+    record.set_ends(static_cast<int>(field), record.keys_size());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string_view> Decoder::OneValue(const Row& row, int column) const {
+  const Row::List list = row.ListAt(column);
+  if (!list) return row.fields[column];
+  if (list->size() <= 1) return list->empty() ? std::string_view() : list->front();
+  return Invalid(", column %s: is a list of %d values, where one is needed", Quoted(names_[column]),
+                 list->size());
+}
+
+std::span<const std::string_view> Decoder::Values(const Row& row, int column,
+                                                  const std::string& separator) {
+  if (const Row::List list = row.ListAt(column)) return *list;
+  if (separator.empty()) return row.fields.subspan(column, 1);
+  pieces_.clear();
+  const std::string_view text = row.fields[column];
+  for (const absl::string_view piece : absl::StrSplit(absl::string_view(text.data(), text.size()),
+                                                      separator, absl::SkipWhitespace())) {
+    pieces_.emplace_back(piece.data(), piece.size());
+  }
+  return pieces_;
+}
+
+absl::Status Decoder::NotANumber(int column, std::string_view text, const char* otherwise) const {
+  const std::optional<DecimalMark> own = DecimalMarkOf(text);
+  if (own == pb::Dialect::UNSURE && mark_ == pb::Dialect::UNSURE) {
+    return BadValue(
+        column, text,
+        "could have a fraction or thousands; set spec.data.decimalMark to point or comma");
+  }
+  if (own && own != pb::Dialect::UNSURE && own != mark_ && mark_ != pb::Dialect::UNSURE) {
+    const bool comma = mark_ == pb::Dialect::COMMA;
+    return BadValue(column, text,
+                    absl::StrFormat("has a decimal %s, but the file is read with a decimal %s; "
+                                    "correct it, or set spec.data.decimalMark",
+                                    comma ? "point" : "comma", comma ? "comma" : "point"));
+  }
+  return BadValue(column, text, std::string("is not a finite number") + otherwise);
+}
+
+absl::Status Decoder::BadValue(int column, std::string_view text,
+                               const std::string& complaint) const {
+  return Invalid(", column %s: %s %s", Quoted(names_[column]), Quoted(text), complaint);
 }
 
 }  // namespace shoal

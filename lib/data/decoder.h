@@ -1,62 +1,73 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/data/batch.h"
-#include "lib/data/delimited_scanner.h"
-#include "lib/data/dialect.h"
-#include "proto/data.pb.h"
-#include "proto/spec.pb.h"
+#include "lib/data/features.h"
+#include "lib/data/formats/rows.h"
 
 namespace shoal {
 
-// The key of a categorical value: XXH3 of the value, seeded with XXH3 of the column's name.
-Key KeyOf(std::string_view column, std::string_view value);
-
-// Turns the fields of one file's records into labels, numbers and keys. An error names the file,
-// the line, the column and the value.
+// Turns the rows of one file into labels, numbers and keys.
 class Decoder {
  public:
-  static absl::StatusOr<Decoder> Create(const pb::JobSpec& spec, const std::string& path,
-                                        const pb::Dialect& dialect, Labels labels);
+  // `features` must outlive it.
+  static absl::StatusOr<Decoder> Create(const Features& features, pb::ModelSpec::Task task,
+                                        const std::string& path, const pb::Dialect& dialect,
+                                        Labels labels);
 
-  // The scanner's current record, as a model takes it.
-  absl::Status Decode(const DelimitedScanner& record, const pb::Statistics& statistics,
-                      Records& out, size_t position) const;
+  // Decodes the reader's row. An error means a bad record, and names the file, the line, the column
+  // and the value.
+  absl::Status Decode(const RowReader& rows, pb::RawRecord& record);
 
-  // Only the label and the numbers, untransformed. A missing number is NaN.
-  absl::Status DecodeRaw(const DelimitedScanner& record, double& label,
-                         std::span<double> numbers) const;
-
-  std::string_view LabelText(const DelimitedScanner& record) const {
-    return record.fields()[label_field_];
-  }
+  std::string_view LabelText(const Row& row) const;
 
  private:
-  struct Numeric {
-    int field;
-    pb::FeatureSpec::Transform transform;
-  };
-  struct Categorical {
-    int field;
+  struct Ids {
+    std::vector<int> columns;
     uint64_t seed;
+    int weights = -1;
+    const pb::FeatureSpec* spec;
+    bool is_simple;  // It takes a field as it is.
   };
 
-  Decoder() = default;
+  explicit Decoder(const Features& features) : features_(&features) {}
 
-  absl::Status CheckWidthAndReadLabel(const DelimitedScanner& record, double& label) const;
-  absl::Status BadValue(const DelimitedScanner& record, int field, const char* complaint) const;
+  // These errors go after the record's place.
+  absl::Status DecodeRow(const Row& row, pb::RawRecord& record);
+  absl::Status CheckWidth(const Row& row) const;
+  absl::Status ReadLabel(const Row& row, pb::RawRecord& record);
+  absl::Status ReadNumber(const Row& row, int column, double& number) const;
+  absl::Status ReadWeight(int column, std::string_view text, double& weight) const;
+  absl::Status ReadIds(const Row& row, const Ids& feature, pb::RawRecord& record);
+  absl::Status Weigh(const Row& row, const Ids& feature);
+  absl::Status ReadSparse(const Row& row, pb::RawRecord& record);
+  absl::StatusOr<std::string_view> OneValue(const Row& row, int column) const;
+  std::span<const std::string_view> Values(const Row& row, int column,
+                                           const std::string& separator);
+  absl::Status NotANumber(int column, std::string_view text, const char* otherwise) const;
+  absl::Status BadValue(int column, std::string_view text, const std::string& complaint) const;
 
-  std::vector<std::string> columns_;
-  int label_field_ = -1;  // If labels are ignored.
+  const Features* features_;
+  std::vector<std::string> names_;
+  pb::Dialect::DecimalMark mark_ = pb::Dialect::POINT;
   bool binary_ = true;
   std::vector<std::string> positive_;
-  std::vector<Numeric> numerics_;
-  std::vector<Categorical> categoricals_;
+  int label_ = -1;  // These two are negative if there is none to read.
+  int weight_ = -1;
+  std::vector<int> numerics_;
+  std::vector<Ids> ids_;
+
+  // Scratch.
+  std::string id_;
+  std::vector<std::string_view> pieces_;
+  std::vector<Key> keys_;
+  std::vector<Key> crossed_;
+  std::vector<float> weights_;
 };
 
 }  // namespace shoal

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
-#include "lib/core/hash.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/data/data_copy.h"
+#include "lib/data/fingerprint.h"
+#include "lib/data/histogram.h"
 #include "lib/data/record_stream.h"
 
 namespace shoal {
@@ -48,92 +51,126 @@ void NoteLabel(std::string_view text, pb::FileIndex& index) {
   }
 }
 
-// Two stray quotes make one field of all that lies between them, and that is still valid CSV.
-void NoteSwallowedRecords(const DelimitedScanner& record, pb::FileIndex& index) {
-  constexpr int kMostWarnings = 10;
-  const int64_t last_line = record.next_position().line - 1;
-  if (last_line == record.position().line || index.warnings_size() >= kMostWarnings) return;
-  const int64_t expected = (last_line - record.position().line) * (std::ssize(record.fields()) - 1);
-  for (const std::string_view field : record.fields()) {
-    if (std::ranges::count(field, static_cast<char>(index.dialect().separator())) != expected)
-      continue;
-    index.add_warnings(
-        absl::StrFormat("%s: a quoted field runs to line %d and looks like whole records; if the "
-                        "quotes are text, quote their fields and double them",
-                        record.Place(), last_line));
-  }
+absl::Status CheckAsListed(const FileInfo& info, const pb::DataFile& file) {
+  if (info.size == file.size() && info.modified_nanos == file.modified_nanos())
+    return absl::OkStatus();
+  return Invalid("%s changed during the job; run it again once the file is complete", file.path());
 }
 
-absl::Status CheckSize(const FileReader& reader, const pb::DataFile& file) {
-  if (reader.info().size == file.size()) return absl::OkStatus();
-  return Error(absl::StatusCode::kFailedPrecondition,
-               "%s changed during the job: it had %s and now has %s; put the original back",
-               file.path(), Counted(file.size(), "byte"), WithCommas(reader.info().size));
+// What an index says of a file's records.
+class Summary {
+ public:
+  explicit Summary(const Features& features)
+      : features_(features), numerics_(features.numerics().size()) {
+    for (int i = 0; i < std::ssize(numerics_); ++i) {
+      const pb::FeatureSpec& spec = *features.numerics()[i].spec;
+      if (spec.transform() == pb::FeatureSpec::standardize) standardized_.push_back(i);
+      if (spec.has_buckets()) histograms_.emplace(i, spec.buckets());
+    }
+  }
+
+  void Add(const pb::RawRecord& record) {
+    label_.Add(record.label());
+    for (const int i : standardized_) numerics_[i].Add(record.numbers(i));
+    for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers(i));
+    if (features_.is_sparse()) fields_ = std::max(fields_, record.ends_size());
+  }
+
+  void WriteTo(pb::FileIndex& index) const {
+    *index.mutable_label() = label_.ToProto();
+    for (const MomentSums& sums : numerics_) *index.add_numerics() = sums.ToProto();
+    for (const auto& [i, histogram] : histograms_)
+      (*index.mutable_histograms())[i] = histogram.ToProto();
+    index.set_fields(fields_);
+  }
+
+ private:
+  const Features& features_;
+  MomentSums label_;
+  std::vector<MomentSums> numerics_;
+  std::vector<int> standardized_;
+  std::map<int, Histogram> histograms_;
+  int fields_ = 0;
+};
+
+absl::Status NoteBadRecord(const absl::Status& flaw, const pb::DataSpec& data,
+                           pb::FileIndex& index) {
+  constexpr int64_t kMostLogged = 20;
+  index.set_bad_records(index.bad_records() + 1);
+  index.set_last_flaw(Printable(MessageOf(flaw)));
+  if (index.bad_records() <= kMostLogged) index.add_warnings("skipping " + index.last_flaw());
+  if (index.bad_records() == kMostLogged + 1)
+    index.add_warnings("skipping more bad records of " + index.file().path());
+  return CheckBadRecords(index.bad_records(), data, index.last_flaw());
+}
+
+absl::Status Scan(RecordStream& stream, const Features& features, CopyWriter* copy,
+                  const std::function<bool()>& wanted, pb::FileIndex& index) {
+  Summary summary(features);
+  for (int64_t records = 0;; index.set_records(++records)) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
+    if (!more) break;
+    if (records % kRecordsPerMark == 0) {
+      if (!wanted()) return absl::CancelledError();
+      const Position& position = stream.rows().position();
+      SHOAL_ASSIGN_OR_RETURN(const int64_t offset,
+                             copy != nullptr ? copy->EndFrame() : position.offset);
+      index.add_mark_offsets(offset);
+      index.add_mark_lines(position.line);
+    }
+    if (copy != nullptr) copy->Add(stream.record());
+    if (stream.record().bad()) {
+      SHOAL_RETURN_IF_ERROR(NoteBadRecord(stream.flaw(), features.data(), index));
+      continue;
+    }
+    summary.Add(stream.record());
+    if (records < kRecordsPerMark) NoteLabel(stream.LabelText(), index);
+  }
+  summary.WriteTo(index);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
-                                        const pb::JobSpec& spec,
+                                        const pb::JobSpec& spec, Serial serial,
                                         const std::function<bool()>& wanted) {
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(files, file.path(), spec, Labels::kNeeded));
-  SHOAL_RETURN_IF_ERROR(CheckSize(stream.file(), file));
-  pb::FileIndex index;
-  *index.mutable_file() = file;
-  *index.mutable_dialect() = stream.dialect().dialect;
-  for (const std::string& warning : stream.dialect().warnings) index.add_warnings(warning);
-
+  SHOAL_ASSIGN_OR_RETURN(const auto reader, files.Open(file.path()));
+  if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
+  Fingerprinter fingerprinter(*reader);
   const Features features(spec.data());
-  std::vector<double> numbers(features.numerics.size());
-  std::vector<MomentSums> numeric_sums(numbers.size());
-  MomentSums label_sums;
-  DelimitedScanner& scanner = stream.scanner();
-  int64_t records = 0;
-  for (;; ++records) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, scanner.Next());
-    if (!more) break;
-    if (records % kRecordsPerMark == 0) {
-      if (!wanted()) return absl::CancelledError();
-      index.add_mark_offsets(scanner.position().offset);
-      index.add_mark_lines(scanner.position().line);
-    }
-    double label = 0;
-    SHOAL_RETURN_IF_ERROR(stream.decoder().DecodeRaw(scanner, label, numbers));
-    label_sums.Add(label);
-    NoteSwallowedRecords(scanner, index);
-    if (records < kRecordsPerMark) NoteLabel(stream.decoder().LabelText(scanner), index);
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      if (features.numerics[i].transform == pb::FeatureSpec::standardize) {
-        numeric_sums[i].Add(numbers[i]);
-      }
-    }
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordStream stream,
+      RecordStream::Open(fingerprinter, {file.path(), features}, spec.model().task()));
+  pb::FileIndex index;
+  pb::DataFile& indexed = *index.mutable_file() = file;
+  indexed.set_modified_nanos(reader->info().modified_nanos);
+  indexed.clear_copy();
+
+  const RowReader& rows = stream.rows();
+  std::unique_ptr<CopyWriter> copy;
+  if (rows.dialect().separator() != 0) {
+    *index.mutable_dialect() = rows.dialect();
+  } else if (!rows.dialect().columns().empty()) {
+    indexed.mutable_copy()->set_name(absl::StrFormat("copy-%x", serial));
+    SHOAL_ASSIGN_OR_RETURN(auto writer,
+                           files.Create(PathOfCopy(spec.output(), indexed.copy().name())));
+    copy = std::make_unique<CopyWriter>(std::move(writer));
   }
-  index.set_records(records);
-  index.set_lines(scanner.next_position().line - 1);
-  *index.mutable_label() = label_sums.ToProto();
-  for (const MomentSums& sums : numeric_sums) *index.add_numerics() = sums.ToProto();
-  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, Fingerprint(stream.file()));
-  index.mutable_file()->set_fingerprint(fingerprint);
+  SHOAL_RETURN_IF_ERROR(Scan(stream, features, copy.get(), wanted, index));
+  index.set_lines(rows.last_line());
+  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
+  for (const pb::AbsentColumn& column : rows.AbsentColumns()) *index.add_absent_columns() = column;
+
+  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, fingerprinter.Finish());
+  indexed.set_fingerprint(fingerprint);
+  SHOAL_ASSIGN_OR_RETURN(const FileInfo afterwards, files.Stat(file.path()));
+  SHOAL_RETURN_IF_ERROR(CheckAsListed(afterwards, indexed));
+  if (copy) {
+    SHOAL_ASSIGN_OR_RETURN(const int64_t size, copy->Finish());
+    indexed.mutable_copy()->set_size(size);
+  }
   return index;
-}
-
-absl::StatusOr<uint64_t> Fingerprint(FileReader& file) {
-  constexpr int64_t kPiece = 128 << 10;  // Part of the stored format.
-  std::vector<char> piece(kPiece);
-  uint64_t hash = 0;
-  for (int64_t offset = 0; offset < file.info().size; offset += kPiece) {
-    SHOAL_ASSIGN_OR_RETURN(const size_t size, file.ReadAt(offset, piece));
-    hash = HashBytes({piece.data(), size}, hash);
-  }
-  return hash;
-}
-
-absl::StatusOr<std::unique_ptr<FileReader>> OpenUnchanged(FileSystem& files,
-                                                          const pb::DataFile& file) {
-  SHOAL_ASSIGN_OR_RETURN(auto reader, files.Open(file.path()));
-  SHOAL_RETURN_IF_ERROR(CheckSize(*reader, file));
-  return reader;
 }
 
 }  // namespace shoal

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/status/statusor.h"
+#include "lib/core/ids.h"
 #include "lib/io/file_system.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
@@ -14,16 +15,10 @@ namespace shoal {
 inline constexpr int64_t kRecordsPerMark = 256;
 
 // Reads a file once: checks every record, counts them, marks where to enter the file, and gathers
-// statistics. CANCELLED soon after `wanted` turns false.
+// statistics. If it needs a copy, that is named after `serial`. CANCELLED soon after `wanted` turns
+// false.
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
-                                        const pb::JobSpec& spec,
+                                        const pb::JobSpec& spec, Serial serial,
                                         const std::function<bool()>& wanted);
-
-// A hash of all of a file's bytes.
-absl::StatusOr<uint64_t> Fingerprint(FileReader& file);
-
-// Opens a listed file, unless it has changed size since.
-absl::StatusOr<std::unique_ptr<FileReader>> OpenUnchanged(FileSystem& files,
-                                                          const pb::DataFile& file);
 
 }  // namespace shoal

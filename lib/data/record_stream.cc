@@ -1,23 +1,59 @@
 #include "lib/data/record_stream.h"
 
+#include "lib/core/log.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 
 namespace shoal {
 
-absl::StatusOr<RecordStream> RecordStream::Open(FileSystem& files, const std::string& path,
-                                                const pb::JobSpec& spec, Labels labels) {
-  RecordStream stream;
-  SHOAL_ASSIGN_OR_RETURN(stream.file_, files.Open(path));
-  SHOAL_ASSIGN_OR_RETURN(stream.dialect_, DetectDialect(*stream.file_, path, spec.data(), labels));
-  const pb::Dialect& dialect = stream.dialect_.dialect;
-  stream.scanner_ =
-      std::make_unique<DelimitedScanner>(*stream.file_, path, dialect.separator(),
-                                         stream.dialect_.first_record, stream.file_->info().size);
-  if (!dialect.columns().empty()) {
-    SHOAL_ASSIGN_OR_RETURN(Decoder decoder, Decoder::Create(spec, path, dialect, labels));
-    stream.decoder_ = std::make_unique<Decoder>(std::move(decoder));
+absl::StatusOr<RecordStream> RecordStream::Open(FileReader& file, const RowRequest& request,
+                                                pb::ModelSpec::Task task) {
+  RecordStream stream(request);
+  SHOAL_ASSIGN_OR_RETURN(stream.rows_, OpenRows(file, request));
+  if (const pb::Dialect& dialect = stream.rows_->dialect(); !dialect.columns().empty()) {
+    SHOAL_ASSIGN_OR_RETURN(stream.decoder_, Decoder::Create(request.features, task, request.path,
+                                                            dialect, request.labels));
   }
   return stream;
+}
+
+absl::StatusOr<bool> RecordStream::Next() {
+  absl::StatusOr<bool> more = rows_->Next();
+  if (!more.value_or(false)) return more;
+  flaw_ = decoder_->Decode(*rows_, record_);
+  if (!flaw_.ok()) {
+    record_.Clear();
+    record_.set_bad(true);
+  }
+  return true;
+}
+
+absl::Status RecordStream::CountIfBad(int64_t& bad) const {
+  if (flaw_.ok()) return absl::OkStatus();
+  SHOAL_RETURN_IF_ERROR(CheckBadRecords(++bad, *data_, MessageOf(flaw_)));
+  LogWarning("skipping %s", flaw_.message());
+  return absl::OkStatus();
+}
+
+void RecordStream::LogWarnings() const {
+  for (const std::string& warning : rows_->warnings()) LogWarning("%s", warning);
+  if (rows_->position().line == 0) return;
+  for (const pb::AbsentColumn& column : rows_->AbsentColumns())
+    LogWarning("%s", DescribeAbsence(path_, column));
+  if (rows_->empty_rows() > 0)
+    LogWarning("%s: skipped %s of separators only", path_, Counted(rows_->empty_rows(), "line"));
+}
+
+absl::Status CheckBadRecords(int64_t bad, const pb::DataSpec& data, const std::string& flaw) {
+  if (bad <= data.max_bad_records()) return absl::OkStatus();
+  if (data.max_bad_records() == 0) return absl::InvalidArgumentError(flaw);
+  return Invalid("%s. With it there are more bad records than spec.data.maxBadRecords, which is %d",
+                 flaw, data.max_bad_records());
+}
+
+std::string DescribeAbsence(const std::string& where, const pb::AbsentColumn& column) {
+  return absl::StrFormat("%s: no record has the column %s%s%s", where, Quoted(column.name()),
+                         column.hint().empty() ? "" : "; ", column.hint());
 }
 
 }  // namespace shoal

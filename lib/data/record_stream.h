@@ -3,33 +3,51 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "lib/data/decoder.h"
 
 namespace shoal {
 
-// A whole file, opened at its first record.
+// A whole file of any format, record by record.
 class RecordStream {
  public:
-  // Logs nothing: the caller passes on `dialect().warnings`.
-  static absl::StatusOr<RecordStream> Open(FileSystem& files, const std::string& path,
-                                           const pb::JobSpec& spec, Labels labels);
+  // `file` and the request's features must outlive it.
+  static absl::StatusOr<RecordStream> Open(FileReader& file, const RowRequest& request,
+                                           pb::ModelSpec::Task task);
 
-  FileReader& file() { return *file_; }
-  const DetectedDialect& dialect() const { return dialect_; }
-  DelimitedScanner& scanner() { return *scanner_; }
+  // Moves to the next record, which may be a bad one. False at the end.
+  absl::StatusOr<bool> Next();
 
-  // Only once the scanner has found a record.
-  const Decoder& decoder() const { return *decoder_; }
+  const pb::RawRecord& record() const { return record_; }
+  // Why the record is bad, if it is.
+  const absl::Status& flaw() const { return flaw_; }
+
+  // For commands, which log. Adds a bad record to `bad`, and fails if that makes too many.
+  absl::Status CountIfBad(int64_t& bad) const;
+  void LogWarnings() const;
+
+  const RowReader& rows() const { return *rows_; }
+  std::string_view LabelText() const { return decoder_->LabelText(rows_->row()); }
 
  private:
-  RecordStream() = default;
+  explicit RecordStream(const RowRequest& request)
+      : path_(request.path), data_(&request.features.data()) {}
 
-  std::unique_ptr<FileReader> file_;
-  DetectedDialect dialect_;
-  std::unique_ptr<DelimitedScanner> scanner_;
-  std::unique_ptr<Decoder> decoder_;
+  std::string path_;
+  const pb::DataSpec* data_;
+
+  std::unique_ptr<RowReader> rows_;
+  std::optional<Decoder> decoder_;  // Absent if the file has no records.
+  pb::RawRecord record_;
+  absl::Status flaw_;
 };
+
+// OK while `bad` records, of which `flaw` is the last, are no more than the spec allows.
+absl::Status CheckBadRecords(int64_t bad, const pb::DataSpec& data, const std::string& flaw);
+
+// For a column that no record of some files has.
+std::string DescribeAbsence(const std::string& where, const pb::AbsentColumn& column);
 
 }  // namespace shoal

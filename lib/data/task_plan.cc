@@ -5,6 +5,7 @@
 #include "lib/core/random.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/data/record_stream.h"
 
 namespace shoal {
 namespace {
@@ -27,6 +28,14 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
                    spec.data().eval_fraction(), Counted(plan->train_.records(), "record"),
                    plan->held_out_ == 0 ? "evaluate on" : "train on");
   }
+  int64_t bad = 0;
+  for (const pb::FileIndex& file : plan->index_.files())
+    SHOAL_RETURN_IF_ERROR(
+        CheckBadRecords(bad += file.bad_records(), spec.data(), file.last_flaw()));
+  SHOAL_RETURN_IF_ERROR(plan->train_.CheckColumns("spec.data.train"));
+  if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckColumns("spec.data.eval"));
+  if (plan->features_.is_sparse() && plan->Statistics().fields() == 0)
+    return Invalid("spec.data.train: the records have labels and nothing else");
   if (spec.model().task() == pb::ModelSpec::binary) {
     SHOAL_RETURN_IF_ERROR(plan->train_.CheckBothClasses("spec.data.train"));
     if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckBothClasses("spec.data.eval"));
@@ -36,7 +45,7 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
 
 TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
     : training_(spec.training()),
-      shuffle_(spec.data().shuffle()),
+      features_(spec.data()),
       index_(std::move(index)),
       train_(index_, /*for_evaluation=*/false),
       eval_(index_, /*for_evaluation=*/true),
@@ -51,7 +60,7 @@ pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
   pb::TaskData data;
   data.set_records(end - begin);
   if (held_out_ > 0) data.set_filter(pb::TaskData::NOT_HELD_OUT);
-  if (!shuffle_) {
+  if (!features_.data().shuffle()) {
     AppendKept(begin, end, data);
     return data;
   }

@@ -23,7 +23,7 @@ class TaskPlan {
                                                                 pb::DataIndex index);
 
   const pb::DataIndex& index() const { return index_; }
-  pb::Statistics Statistics() const { return train_.Statistics(); }
+  pb::Statistics Statistics() const { return train_.Statistics(features_); }
 
   int64_t train_records() const { return train_.records() - held_out_; }
   EpochShape shape() const { return EpochShape::For(train_records(), training_); }
@@ -39,7 +39,7 @@ class TaskPlan {
   void AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const;
 
   const pb::TrainingSpec training_;
-  const bool shuffle_;
+  const Features features_;
   const pb::DataIndex index_;
   const Dataset train_;
   const Dataset eval_;

@@ -4,6 +4,14 @@
 
 namespace shoal {
 
+absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> FileSystem::ListWithInfo(
+    const std::string& folder) {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, List(folder));
+  std::map<std::string, std::optional<FileInfo>> entries;
+  for (const std::string& name : names) entries[name] = std::nullopt;
+  return entries;
+}
+
 absl::StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
   constexpr int64_t kLargest = 64 << 20;
   SHOAL_ASSIGN_OR_RETURN(const auto reader, Open(path));

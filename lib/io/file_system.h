@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,6 +37,10 @@ class FileWriter {
  public:
   virtual ~FileWriter() = default;
 
+  // Says, before anything is appended, that others may be writing the same name. On S3 only then is
+  // kFail enforced, and the file is held in memory for it.
+  virtual void ExpectRivals() {}
+
   virtual absl::Status Append(std::string_view bytes) = 0;
 
   // Once this succeeds, the file survives a power cut. With kFail, at most one of several writers
@@ -60,6 +66,10 @@ class FileSystem {
   // The names in a folder, sorted.
   virtual absl::StatusOr<std::vector<std::string>> List(const std::string& folder) = 0;
 
+  // The same, with what each is, where that comes at no cost.
+  virtual absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> ListWithInfo(
+      const std::string& folder);
+
   // Succeeds if the file is already gone.
   virtual absl::Status Remove(const std::string& path) = 0;
 
@@ -69,6 +79,13 @@ class FileSystem {
 };
 
 FileSystem& LocalFileSystem();
+
+// Local, or S3 for a path like s3://bucket/key.
+FileSystem& AnyFileSystem();
+
+inline constexpr std::string_view kS3Scheme = "s3://";
+
+inline bool IsOnS3(const std::string& path) { return path.starts_with(kS3Scheme); }
 
 std::string JoinPath(const std::string& folder, const std::string& name);
 

@@ -16,5 +16,5 @@ foreach(isa ${isas})
 endforeach()
 
 shoal_library(model
-  SOURCES isa.cc layout.cc loss.cc metrics.cc mlp.cc network.cc ${kernel_objects}
+  SOURCES isa.cc layout.cc loss.cc metrics.cc mlp.cc network.cc pooling.cc ${kernel_objects}
   USES core data)

@@ -15,11 +15,12 @@
 //   wideDeep    x         x                     x
 //   deepfm      x         x            x        x
 //
-// All categorical features live in one table, which their keys keep apart.
+// The ids of all features live in one table, which their keys keep apart.
 namespace shoal {
 
 pb::ModelLayout NetworkLayout(const pb::JobSpec& spec, const pb::Statistics& statistics);
 
-std::unique_ptr<Model> MakeNetwork(const pb::JobSpec& spec, const Kernels& kernels);
+std::unique_ptr<Model> MakeNetwork(const pb::JobSpec& spec, const pb::Statistics& statistics,
+                                   const Kernels& kernels);
 
 }  // namespace shoal

@@ -128,8 +128,12 @@ void TrustOnly(const std::string& ca_file, http::client::http_client_config& con
 
 absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string& url,
                                                                Options options) {
-  static std::once_flag pool_sized;  // The default is 40 threads.
-  std::call_once(pool_sized, [] { crossplat::threadpool::initialize_with_threads(2); });
+  static std::once_flag prepared;
+  std::call_once(prepared, [] {
+    // The pool's threads would outlive OpenSSL's clean-up at exit.
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    crossplat::threadpool::initialize_with_threads(2);  // The default is 40.
+  });
   try {
     http::client::http_client_config config;
     config.set_timeout(absl::ToChronoMilliseconds(options.timeout));

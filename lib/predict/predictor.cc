@@ -1,9 +1,9 @@
 #include "lib/predict/predictor.h"
 
-#include "lib/core/log.h"
+#include "absl/strings/str_join.h"
+#include "lib/core/encoding.h"
 #include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/data/record_stream.h"
+
 #include "lib/model/network.h"
 
 namespace shoal {
@@ -20,41 +20,54 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
   return fields;
 }
 
+// A list is kept with a space between its values.
+std::string TextOf(const Row& row, size_t column) {
+  if (column >= row.fields.size()) return "";
+  const Row::List list = row.ListAt(column);
+  return AsUtf8(list
+                    ? absl::StrJoin(*list, " ",
+                                    [](std::string* out, std::string_view value) { *out += value; })
+                    : std::string(row.fields[column]));
+}
+
 }  // namespace
 
 Predictor::Predictor(const SavedModel& saved)
     : saved_(saved),
-      model_(MakeNetwork(saved.spec(), saved.config().kernels())),
+      features_(saved.spec().data()),
+      transformer_(features_, saved.manifest().blueprint().statistics()),
+      model_(MakeNetwork(saved.spec(), saved.manifest().blueprint().statistics(),
+                         saved.config().kernels())),
       keys_(saved.config().tables()),
       weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {}
 
 absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
                                   std::span<const std::string> keep,
                                   const std::function<absl::Status(const Scored&)>& take) {
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(files, path, saved_.spec(), labels));
-  for (const std::string& warning : stream.dialect().warnings) LogWarning("%s", warning);
-  if (stream.dialect().dialect.columns().empty()) return absl::OkStatus();
-  const absl::StatusOr<std::vector<int>> kept_fields = FindColumns(stream.dialect().dialect, keep);
-  SHOAL_RETURN_IF_ERROR(Within(path, kept_fields.status()));
+  SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordStream stream,
+      RecordStream::Open(*file, {path, features_, labels, {keep.begin(), keep.end()}},
+                         saved_.spec().model().task()));
+  if (stream.rows().dialect().columns().empty()) return absl::OkStatus();
+  const absl::StatusOr<std::vector<int>> kept_columns = FindColumns(stream.rows().dialect(), keep);
+  SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));
 
-  const pb::Statistics& statistics = saved_.manifest().blueprint().statistics();
-  Records records(Features(saved_.spec().data()), kBatchSize);
-  std::vector<std::string> kept;
-  for (size_t count = kBatchSize; count == kBatchSize;) {
-    kept.clear();
-    for (count = 0; count < kBatchSize; ++count) {
-      SHOAL_ASSIGN_OR_RETURN(const bool more, stream.scanner().Next());
+  Records records = transformer_.NewRecords();
+  for (bool more = true; more; records.Clear()) {
+    std::vector<bool> bad;
+    std::vector<std::string> kept;
+    while (bad.size() < kBatchSize) {
+      SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
       if (!more) break;
-      SHOAL_RETURN_IF_ERROR(stream.decoder().Decode(stream.scanner(), statistics, records, count));
-      for (const int field : *kept_fields) kept.emplace_back(stream.scanner().fields()[field]);
+      SHOAL_RETURN_IF_ERROR(stream.CountIfBad(bad_records_));
+      bad.push_back(stream.record().bad());
+      if (!bad.back()) transformer_.Add(stream.record(), records);
+      for (const int column : *kept_columns) kept.push_back(TextOf(stream.rows().row(), column));
     }
-    const Batch batch = records.Slice(0, count);
-    if (count > 0) SHOAL_RETURN_IF_ERROR(take({Score(batch), batch.labels, kept}));
+    SHOAL_RETURN_IF_ERROR(take({Score(records.batch()), records.batch().labels, bad, kept}));
   }
-  if (const int64_t empty = stream.scanner().empty_rows(); empty > 0) {
-    LogWarning("%s: skipped %s of separators only", path, Counted(empty, "line"));
-  }
+  stream.LogWarnings();
   return absl::OkStatus();
 }
 

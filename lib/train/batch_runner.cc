@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/core/job_status.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/data/task_reader.h"
 
 namespace shoal {
 namespace {
@@ -27,11 +27,12 @@ float GradientScale(const pb::JobSpec& spec) {
 BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
                          std::unique_ptr<Model> model)
     : spec_(setup.spec()),
-      statistics_(setup.blueprint().statistics()),
+      reader_(spec_, setup.blueprint().statistics()),
       kernels_(kernels),
       model_(std::move(model)),
       gradient_scale_(GradientScale(spec_)),
       exchange_(job_id, setup.blueprint().layout(), spec_.ps().partitions()),
+      records_(reader_.NewRecords()),
       keys_(setup.blueprint().layout().tables_size()) {}
 
 absl::Status BatchRunner::Begin(FileSystem& files, Turn turn) {
@@ -39,15 +40,14 @@ absl::Status BatchRunner::Begin(FileSystem& files, Turn turn) {
   has_gradient_ = false;
   outcome_ = {.next = turn_.batch};
   const bool training = assignment().has_train();
-  std::optional<Records>& records = turn_.piece->records;
+  std::optional<TaskRecords>& records = turn_.piece->records;
   if (!records) {
-    SHOAL_ASSIGN_OR_RETURN(
-        records,
-        ReadTask(files, training ? assignment().train().data() : assignment().evaluate().data(),
-                 spec_, statistics_));
+    SHOAL_ASSIGN_OR_RETURN(records, reader_.Read(files, training ? assignment().train().data()
+                                                                 : assignment().evaluate().data()));
   }
   const size_t size = training ? spec_.training().batch_size() : kEvaluationBatch;
-  batch_ = records->Slice(turn_.batch * size, size);
+  skipped_ = records->Fill(turn_.batch * size, size, records_);
+  batch_ = records_.batch();
   for (int t = 0; t < std::ssize(keys_); ++t) {
     keys_[t].Build(model_->Uses(batch_, t), spec_.ps().partitions());
   }
@@ -60,7 +60,7 @@ std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
   }
   BatchId id = BatchId::From(assignment().train().batch());
   id.index = turn_.batch;
-  return exchange_.PreparePush(routes, keys_, id, batch_.size(), gradient_);
+  return exchange_.PreparePush(routes, keys_, id, batch_.size(), skipped_, gradient_);
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
@@ -117,7 +117,7 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::Evaluate() {
   tally.Add(model_->Score(batch_, keys_, weights_), batch_.labels);
   if (!tally.finite()) return Diverged("on the evaluation data");
   outcome_.next = turn_.batch + 1;
-  if (tally.records() == assignment().evaluate().data().records()) {
+  if (outcome_.next * kEvaluationBatch >= piece.records->order.size()) {
     *outcome_.result.emplace().mutable_tally() = tally.ToProto();
   }
   return Step::kDone;
@@ -139,9 +139,11 @@ absl::Status BatchRunner::Diverged(const std::string& where) const {
 
 pb::Failure FailureFrom(const absl::Status& error) {
   pb::Failure failure;
-  failure.set_reason(absl::IsOutOfRange(error) ? "Diverged"
+  const bool is_the_data = absl::IsInvalidArgument(error) || absl::IsNotFound(error);
+  failure.set_reason(absl::IsOutOfRange(error) ? kDiverged
                      : absl::IsInternal(error) ? "InternalError"
-                                               : "BadData");
+                     : is_the_data             ? "BadData"
+                                               : "StorageError");
   failure.set_message(Printable(MessageOf(error)));
   return failure;
 }

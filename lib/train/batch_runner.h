@@ -49,14 +49,16 @@ class BatchRunner {
   absl::Status Diverged(const std::string& where) const;
 
   const pb::JobSpec spec_;
-  const pb::Statistics statistics_;
+  TaskReader reader_;
   const Kernels& kernels_;
   const std::unique_ptr<Model> model_;
   const float gradient_scale_;
   Exchange exchange_;
 
   Turn turn_;
-  Batch batch_;
+  Records records_;
+  Batch batch_;  // Of `records_`.
+  int skipped_ = 0;
   std::vector<KeySet> keys_;
   Parameters weights_;
   Parameters gradient_;

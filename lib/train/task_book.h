@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "lib/core/ids.h"
-#include "lib/data/batch.h"
+#include "lib/data/task_reader.h"
 #include "lib/model/metrics.h"
 #include "proto/control.pb.h"
 
@@ -14,7 +14,7 @@ namespace shoal {
 // An assignment, and what has been made of it so far. Only the thread whose turn it is uses it.
 struct Workpiece {
   pb::Assignment assignment;
-  std::optional<Records> records;
+  std::optional<TaskRecords> records;
   std::optional<Tally> tally;
 };
 

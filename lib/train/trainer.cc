@@ -92,8 +92,8 @@ void Trainer::Work(Bench& bench) {
 }
 
 absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& setup) {
-  absl::StatusOr<pb::FileIndex> index =
-      IndexFile(files_, turn.piece->assignment.index(), setup.spec(), [&] {
+  absl::StatusOr<pb::FileIndex> index = IndexFile(
+      files_, turn.piece->assignment.index(), setup.spec(), turn.piece->assignment.id(), [&] {
         const std::scoped_lock lock(mutex_);
         return IsWorthwhile(turn, /*has_gradient=*/false);
       });
@@ -105,9 +105,11 @@ absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& se
 
 absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
                                               const pb::Setup& setup) {
-  BatchRunner& runner = bench.runner ? *bench.runner
-                                     : bench.runner.emplace(job_id_, setup, *kernels_,
-                                                            make_model_(setup.spec(), *kernels_));
+  BatchRunner& runner =
+      bench.runner ? *bench.runner
+                   : bench.runner.emplace(
+                         job_id_, setup, *kernels_,
+                         make_model_(setup.spec(), setup.blueprint().statistics(), *kernels_));
   SHOAL_RETURN_IF_ERROR(runner.Begin(files_, turn));
   const auto still_wanted = [&](const std::string& address) {
     const std::scoped_lock lock(mutex_);

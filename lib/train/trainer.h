@@ -17,7 +17,8 @@ namespace shoal {
 // A worker's loop, over any model: threads that take turns from the book, and a link to the master.
 class Trainer final : private MasterLink::Member {
  public:
-  using ModelFactory = std::function<std::unique_ptr<Model>(const pb::JobSpec&, const Kernels&)>;
+  using ModelFactory = std::function<std::unique_ptr<Model>(const pb::JobSpec&,
+                                                            const pb::Statistics&, const Kernels&)>;
 
   Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model);
   ~Trainer() override;

@@ -7,6 +7,7 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/io/file_system.h"
 #include "lib/net/address.h"
 #include "lib/net/token.h"
 
@@ -245,24 +246,24 @@ absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string&
 
 absl::StatusOr<std::string> LocateOutput(const ShoalJob& job) {
   const std::string output = TextAt(job.spec(), "output");
-  if (!output.starts_with('/')) {
+  if (!output.starts_with('/') && !IsOnS3(output)) {
     return Invalid(
-        "spec.output: must be an absolute path on a mounted volume, such as /data/runs/%s, but is "
+        "spec.output: must be an s3:// URL or an absolute path on a mounted volume, such as "
+        "/data/runs/%s, but is "
         "%s",
         job.name().name, output.empty() ? "unset" : Quoted(output));
   }
   std::set<std::string> places;
   for (const Role role : kRoles) {
     SHOAL_ASSIGN_OR_RETURN(const Json pod, BuildPod(job, role, NameOf(role), {}));
-    if (role == Role::kWorker) continue;  // Workers write nothing.
-    const absl::StatusOr<std::string> place = LocateIn(pod, output);
+    const absl::StatusOr<std::string> place =
+        IsOnS3(output) ? JoinPath(output, "") : LocateIn(pod, output);
     if (!place.ok()) return Invalid("spec.output: %s %s", Quoted(output), place.status().message());
     places.insert(*place);
   }
   if (places.size() > 1)
     return Invalid(
-        "spec.output: %s is not the same folder for the master and the ps; mount one volume there "
-        "in both",
+        "spec.output: %s is not the same folder for every role; mount one volume there in all",
         Quoted(output));
   return *places.begin();
 }

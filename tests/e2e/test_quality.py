@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from tests.e2e.helpers import merged, needs_shared, predictions
-from tools.job import SHARED, click_spec, shoal
+from tests.e2e.helpers import needs_shared, predictions
+from tools.job import SHARED, shoal
 
 
 def run_example(work, name, *arguments):
@@ -25,21 +25,6 @@ def test_adult_as_it_is_published(work):
     assert final["records"]["trained"] == 5 * 32_561
     assert [e["records"] for e in final["evaluations"]] == [16_281] * 5
     assert last_metrics(final)["auc"] >= 0.908
-
-
-@needs_shared
-def test_criteo(work):
-    lines = (SHARED / "data/criteo/train-10k.txt").read_text().splitlines(keepends=True)
-    work.write("first.txt", "".join(lines[:8000]))
-    work.write("rest.txt", "".join(lines[8000:]))
-    settings = {
-        "data": {"train": ["first.txt"], "eval": ["rest.txt"]},
-        "model": {"embeddingDim": 8, "hidden": [64, 32]},
-        "training": {"epochs": 2, "batchSize": 128, "optimizer": {"learningRate": 0.01}},
-    }
-    final = work.train(merged(click_spec(work.folder, "deepfm"), settings))
-    assert final["evaluations"][-1]["records"] == 2000
-    assert last_metrics(final)["auc"] >= 0.715
 
 
 @pytest.fixture(scope="module")

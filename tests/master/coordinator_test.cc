@@ -27,7 +27,7 @@ class Rig {
       pb::TaskResult& result = *worker.add_results();
       result.set_assignment(Work().id());
       *result.mutable_index() =
-          ValueOf(IndexFile(files_, Work().index(), job.spec(), [] { return true; }));
+          ValueOf(IndexFile(files_, Work().index(), job.spec(), Work().id(), [] { return true; }));
     }
     Report();
     FinishCommit();

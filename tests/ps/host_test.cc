@@ -42,7 +42,8 @@ class Rig {
   }
   pb::PsRequest Push(int64_t task) {
     return exchange_
-        .PreparePush(routes_, keys_, {0, task, 0}, 3, {.tables = {{1, 2, 3}}, .dense = {4, 5}})[0]
+        .PreparePush(routes_, keys_, {0, task, 0}, 3, /*skipped=*/0,
+                     {.tables = {{1, 2, 3}}, .dense = {4, 5}})[0]
         .request;
   }
 

@@ -14,7 +14,9 @@ namespace {
 // dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
 class CountingModel final : public Model {
  public:
-  std::span<const Key> Uses(const Batch& batch, int /*table*/) const override { return batch.keys; }
+  std::span<const Key> Uses(const Batch& batch, int /*table*/) const override {
+    return batch.ids.keys;
+  }
 
   std::span<const float> Score(const Batch& /*batch*/, std::span<const KeySet> keys,
                                const Parameters& weights) override {

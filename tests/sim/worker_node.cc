@@ -35,14 +35,15 @@ void WorkerNode::TakeTurn(Thread& thread) {
   const pb::Assignment& assignment = thread.turn->piece->assignment;
   if (assignment.has_index()) {
     TurnOutcome outcome;
-    *outcome.result.emplace().mutable_index() =
-        ValueOf(IndexFile(world_.disk(), assignment.index(), setup_.spec(), [] { return true; }));
+    *outcome.result.emplace().mutable_index() = ValueOf(IndexFile(
+        world_.disk(), assignment.index(), setup_.spec(), assignment.id(), [] { return true; }));
     return world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
                         [this, &thread, outcome] { Finish(thread, outcome); });
   }
   if (!thread.runner) {
-    thread.runner.emplace(job_id_, setup_, baseline::kKernels,
-                          cluster_.make_model()(setup_.spec(), baseline::kKernels));
+    thread.runner.emplace(
+        job_id_, setup_, baseline::kKernels,
+        cluster_.make_model()(setup_.spec(), setup_.blueprint().statistics(), baseline::kKernels));
   }
   if (const absl::Status begun = thread.runner->Begin(world_.disk(), *thread.turn); !begun.ok())
     return Fail(begun);

@@ -1,5 +1,6 @@
 #include "lib/core/spec.h"
 
+#include "absl/strings/str_replace.h"
 #include "lib/core/proto_json.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
@@ -61,7 +62,15 @@ TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
       {"spec.data.label.positive=['a']", "only a binary task"},
       {"spec.data.train=a.csv", "write it as [a, b]"},
       {"spec.data.train=[]", "spec.data.train: is required"},
-      {"spec.data.train=[s3://a/b]", "only local paths"},
+      {"spec.data.train=[gs://a/b]", "neither a path nor like s3://"},
+      {"spec.data.features=[]", "spec.data.features: is required"},
+      {"spec.data.format=libsvm", "spec.data.label.columns: libsvm and libffm have no columns"},
+      {"spec.data.features[0].transform=bucketize", "needs either boundaries or buckets"},
+      {"spec.data.features[0]={type: numeric, columns: [x], transform: bucketize, boundaries: [1, "
+       "1]}",
+       "above the one before"},
+      {"spec.data.features[0].combiner=sum", "only categorical features and crosses"},
+      {"spec.data.features[1].type=cross", "needs two or more"},
       {"spec.data.columns=[label, x, idd]",
        R"(spec.data.features[1].columns: "id" is not in spec.data.columns)"},
       {"spec.data.columns=[C9..C1]", "is not a range"},
@@ -90,6 +99,24 @@ TEST(SpecTest, RefusesDocumentsThatAreNotOneJob) {
   EXPECT_THAT(ParseJob(TestManifest() + "---\n" + TestManifest()), FailsWith("a second document"));
   EXPECT_THAT(ParseJob("a: &a [*a]"), FailsWith("levels"));
   EXPECT_THAT(ParseJob("---\n" + TestManifest() + "---\n"), IsOk());
+}
+
+TEST(SpecTest, ReadsAManifestHoweverItWasSaved) {
+  const std::string text = TestManifest() + "# caf\xe9\n";
+  std::string utf16 = "\xff\xfe";
+  for (const char c : text) utf16 += {c, '\0'};
+  for (const std::string& saved :
+       {text, utf16, "\xef\xbb\xbf" + TestManifest(), absl::StrReplaceAll(text, {{"\n", "\r"}}),
+        absl::StrReplaceAll(text, {{"\n", "\r\n"}})}) {
+    EXPECT_EQ(ValueOf(ParseJob(saved)).SerializeAsString(), TestJob().SerializeAsString());
+  }
+  const auto with = [](const char* from, const char* to) {
+    return ParseJob(absl::StrReplaceAll(TestManifest(), {{from, to}}));
+  };
+  EXPECT_THAT(with("  data:", "\tdata:"), FailsWith("line 6: is indented with a tab"));
+  EXPECT_THAT(with("output: out", "output:\u00a0out"), FailsWith("line 13: has a no-break space"));
+  EXPECT_THAT(with("[data.csv]", "[\u201cdata.csv\u201d]"),
+              FailsWith("line 7: has the curly quote"));
 }
 
 TEST(SpecTest, OnlyFieldsThatDecideTheModelDiffer) {

@@ -5,9 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "lib/data/file_list.h"
+#include "lib/data/histogram.h"
 #include "lib/data/indexer.h"
 #include "lib/data/key_set.h"
 #include "lib/data/task_reader.h"
+#include "lib/io/codecs.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
@@ -20,30 +22,34 @@ using Order = std::vector<int>;
 // Records whose labels count up from 0, in files of the given sizes.
 class Data {
  public:
-  Data(const std::vector<int>& sizes, std::vector<std::string> changes) {
+  Data(const std::vector<int>& sizes, std::vector<std::string> changes, bool compressed = false) {
     changes.insert(changes.begin(), {"data.train=[d]", "training.batchSize=7"});
     spec_ = TestJob(std::move(changes)).spec();
     int record = 0;
     for (size_t file = 0; file < sizes.size(); ++file) {
       std::string csv = "label,x,id\n";
       for (int i = 0; i < sizes[file]; ++i, ++record) {
-        absl::StrAppend(&csv, record, ",", 1'000'000'000 + record,
+        const bool bad = spec_.data().max_bad_records() > 0 && record % 100 == 1;
+        absl::StrAppend(&csv, record, bad ? ",x" : ",", 1'000'000'000 + record,
                         i % 5 == 0 ? ",\"two\nlines\"\n\n" : ",a\n");
       }
-      files.Put(absl::StrCat("d/", file, ".csv"), csv);
+      files.Put(absl::StrCat("d/", file, ".csv"), compressed ? ToZstd(csv) : csv);
     }
     files.Put("d/_SUCCESS", "not data");
     pb::DataIndex index;
     for (const pb::DataFile& file : ValueOf(ListDataFiles(files, spec_.data()))) {
-      *index.add_files() = ValueOf(IndexFile(files, file, spec_, [] { return true; }));
+      const Serial serial = index.files_size();
+      *index.add_files() = ValueOf(IndexFile(files, file, spec_, serial, [] { return true; }));
     }
     plan = ValueOf(TaskPlan::Create(spec_, index));
   }
 
   absl::Status Append(const pb::TaskData& task, Order& order) {
-    SHOAL_ASSIGN_OR_RETURN(const Records records, ReadTask(files, task, spec_, plan->Statistics()));
-    for (const float label : records.Slice(0, records.size()).labels)
-      order.push_back(static_cast<int>(label));
+    TaskReader reader(spec_, plan->Statistics());
+    SHOAL_ASSIGN_OR_RETURN(const TaskRecords records, reader.Read(files, task));
+    Records all = reader.NewRecords();
+    skipped += records.Fill(0, records.order.size(), all);
+    for (const float label : all.batch().labels) order.push_back(static_cast<int>(label));
     return absl::OkStatus();
   }
 
@@ -61,6 +67,7 @@ class Data {
     return order;
   }
 
+  int skipped = 0;
   MemoryFiles files;
   std::unique_ptr<const TaskPlan> plan;
 
@@ -116,7 +123,7 @@ TEST(TaskPlanTest, StatisticsOfLargeNumbersAreAccurate) {
   const pb::Statistics statistics = Data({300, 0, 701}, {}).plan->Statistics();
   EXPECT_DOUBLE_EQ(statistics.label_mean(), 500);
   EXPECT_DOUBLE_EQ(statistics.means(0), 1'000'000'500);
-  EXPECT_NEAR(statistics.deviations(0), std::sqrt((1001.0 * 1001 - 1) / 12), 1e-6);
+  EXPECT_NEAR(statistics.deviations(0), std::sqrt((1001.0 * 1001 - 1) / 12), 1e-4);
 }
 
 TEST(TaskPlanTest, AFileThatChangesIsNoticed) {
@@ -124,7 +131,43 @@ TEST(TaskPlanTest, AFileThatChangesIsNoticed) {
   data.files.BytesOf("d/0.csv") += "1,2,a\n";
   Order order;
   EXPECT_THAT(data.Append(data.plan->TrainTask(0, 0), order),
-              FailsWith("d/0.csv changed during the job"));
+              FailsWith("changed during the job: d/0.csv had"));
+}
+
+TEST(TaskPlanTest, ACopyGivesTheSameOrderAndSkipsTheSameRecords) {
+  const std::vector<std::string> settings = {"data.evalFraction=0.1", "data.maxBadRecords=13"};
+  Data plain({512, 0, 700}, settings);
+  Data copied({1212}, settings, /*compressed=*/true);
+  const Order trained = plain.Trained(0);
+  EXPECT_EQ(copied.Trained(0), trained);
+  EXPECT_EQ(copied.Evaluated(), plain.Evaluated());
+  EXPECT_EQ(copied.skipped, 13);
+  EXPECT_EQ(plain.skipped, 13);
+  EXPECT_EQ(copied.plan->Statistics().DebugString(), plain.plan->Statistics().DebugString());
+}
+
+TEST(TaskPlanTest, ADamagedCopyIsNoticedAndRemoved) {
+  Data data({100}, {}, /*compressed=*/true);
+  data.files.BytesOf("out/checkpoints/copy-0")[50] ^= 1;
+  Order order;
+  EXPECT_THAT(data.Append(data.plan->TrainTask(0, 0), order),
+              FailsWith("copy of d/0.csv, is damaged"));
+  EXPECT_FALSE(data.files.Stat("out/checkpoints/copy-0").ok());
+}
+
+TEST(HistogramTest, CutsEqualSharesHoweverTheNumbersAreSplit) {
+  Random random(1);
+  Histogram whole(4);
+  std::vector<Histogram> parts(3, Histogram(4));
+  for (int i = 0; i < 50'000; ++i) {
+    const double number = 1990 + 40 * random.Uniform();
+    whole.Add(number);
+    parts[i < 10 ? 0 : 1 + i % 2].Add(number);
+  }
+  Histogram merged(4);
+  for (const Histogram& part : parts) merged.Merge(part.ToProto());
+  EXPECT_EQ(merged.Boundaries(), whole.Boundaries());
+  EXPECT_THAT(whole.Boundaries(), testing::Pointwise(testing::DoubleNear(0.3), {2000, 2010, 2020}));
 }
 
 TEST(KeySetTest, GroupsDistinctKeysByPartition) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lib/data/features.h"
 #include "lib/model/isa.h"
 #include "lib/model/metrics.h"
 #include "tests/support/jobs.h"
@@ -10,29 +11,43 @@
 namespace shoal {
 namespace {
 
-using Choice = std::tuple<std::string, std::string, std::string>;  // Type, task and features.
+using Choice = std::tuple<std::string, std::string, std::string,
+                          bool>;  // Type, task, data, and whether there are lists and weights.
 
 class GradientTest : public testing::TestWithParam<Choice> {};
 
 TEST_P(GradientTest, MatchesFiniteDifferences) {
-  const auto& [type, task, features] = GetParam();
+  const auto& [type, task, data, has_lists] = GetParam();
   const pb::JobSpec spec = TestJob({"model={embeddingDim: 9, hidden: [5, 3]}", "model.type=" + type,
-                                    "model.task=" + task, "data.features=" + features})
+                                    "model.task=" + task, data})
                                .spec();
-  const pb::ModelLayout layout = NetworkLayout(spec, {});
-  const std::unique_ptr<Model> model = MakeNetwork(spec, *ValueOf(ChooseIsa()).kernels);
+  pb::Statistics statistics;
+  statistics.set_fields(2);
+  const pb::ModelLayout layout = NetworkLayout(spec, statistics);
+  const std::unique_ptr<Model> model = MakeNetwork(spec, statistics, *ValueOf(ChooseIsa()).kernels);
   Random random(4);
   const auto noise = [&] { return static_cast<float>(random.Uniform() - 0.4); };
 
-  Records records(Features(spec.data()), 7);
-  for (size_t i = 0; i < records.size(); ++i) {
-    records.label(i) = static_cast<float>(i % 2);
-    std::ranges::generate(records.numerics(i), noise);
-    std::ranges::generate(records.keys(i), [&] { return random.Below(5); });  // With repeats.
+  const Features features(spec.data());
+  Records records(features.dense_inputs(), features.keyed_inputs(statistics));
+  for (int i = 0; i < 7; ++i) {
+    std::vector<Key> ids;
+    std::vector<uint32_t> ends;
+    std::vector<float> shares;
+    while (ends.size() < features.keyed_inputs(statistics)) {
+      for (uint64_t count = has_lists ? random.Below(4) : 1; count > 0; --count) {
+        ids.push_back(random.Below(5));  // With repeats.
+        shares.push_back(has_lists ? noise() : 1);
+      }
+      ends.push_back(ids.size());
+    }
+    std::ranges::generate(
+        records.Add(static_cast<float>(i % 2), has_lists ? 1 + noise() : 1, {ids, ends, shares}),
+        noise);
   }
-  const Batch batch = records.Slice(0, records.size());
+  const Batch batch = records.batch();
   std::vector<KeySet> keys(1);
-  keys[0].Build(batch.keys, 3);
+  keys[0].Build(batch.ids.keys, 3);
   Parameters weights{
       .tables = {std::vector<float>(keys[0].keys().size() * WidthOf(layout.tables(0)))},
       .dense = std::vector<float>(DenseBlocks(layout, 1).size())};
@@ -61,12 +76,30 @@ TEST_P(GradientTest, MatchesFiniteDifferences) {
 
 INSTANTIATE_TEST_SUITE_P(
     Each, GradientTest,
-    testing::Combine(
-        testing::Values("linear", "fm", "wideDeep", "deepfm"),
-        testing::Values("binary", "regression"),
-        testing::Values(
-            "[{type: numeric, columns: [x1..x2]}, {type: categorical, columns: [c1..c3]}]",
-            "[{type: numeric, columns: [x1..x2]}]", "[{type: categorical, columns: [c1..c3]}]")));
+    testing::Combine(testing::Values("linear", "fm", "wideDeep", "deepfm"),
+                     testing::Values("binary", "regression"),
+                     testing::Values("data.features=[{type: numeric, columns: [x1..x2]}, {type: "
+                                     "categorical, columns: [c1..c3]}]",
+                                     "data.features=[{type: numeric, columns: [x1..x2]}]",
+                                     "data.features=[{type: categorical, columns: [c1..c3]}]",
+                                     "data={train: [libffm]}"),
+                     testing::Bool()));
+
+TEST(NetworkTest, OnLibsvmAFactorizationMachinePairsTheValuesOfOneList) {
+  const pb::JobSpec spec =
+      TestJob({"model={type: fm, embeddingDim: 1, bias: false}", "data={train: [libsvm]}"}).spec();
+  pb::Statistics statistics;
+  statistics.set_fields(1);
+  const std::vector<Key> ids = {1, 2, 3};
+  Records records(0, 1);
+  records.Add(0, 1, {ids, std::vector<uint32_t>{3}, std::vector<float>{1, 2, 3}});
+  std::vector<KeySet> keys(1);
+  keys[0].Build(ids, 1);
+  const Parameters weights{.tables = {{2, 1000, 5, 0, 7, 0}}};
+  EXPECT_EQ(
+      MakeNetwork(spec, statistics, baseline::kKernels)->Score(records.batch(), keys, weights)[0],
+      1000 + 2 * 10 + 2 * 21 + 10 * 21);
+}
 
 TEST(NetworkTest, AFactorizationMachineSumsAllPairs) {
   const pb::JobSpec spec =
@@ -77,7 +110,7 @@ TEST(NetworkTest, AFactorizationMachineSumsAllPairs) {
   std::vector<KeySet> keys(1);
   keys[0].Build(ids, 1);
   const Parameters weights{.tables = {{1, 2, 100, 3, 4, 200, 5, 6, 300}}, .dense = {1000, 10'000}};
-  EXPECT_EQ(MakeNetwork(spec, baseline::kKernels)->Score({label, x, ids}, keys, weights)[0],
+  EXPECT_EQ(MakeNetwork(spec, {}, baseline::kKernels)->Score({label, x, {ids}}, keys, weights)[0],
             10'000 + 2 * 1000 + 600 + (11 + 17 + 39));
 }
 

@@ -74,6 +74,8 @@ TEST(PodSpecTest, TwoWaysToOneFolderAreOnePlace) {
                 "{output: /x/, volumeMounts: [{name: data, mountPath: /x, subPath: out}]}"))),
             place);
   EXPECT_NE(ValueOf(LocateOutput(JobWith("output: /data/other"))), place);
+  EXPECT_EQ(ValueOf(LocateOutput(JobWith("{output: 's3://b/x', volumeMounts: null}"))),
+            "s3://b/x/");
 }
 
 TEST(ShoalJobTest, TheMastersManifestMeansTheSameWithoutItsDefaults) {

@@ -83,17 +83,15 @@ spec:
                 type: object
                 required:
                 - train
-                - label
-                - features
                 properties:
                   train:
-                    description: Files, folders or globs to train on.
+                    description: Files, folders, globs or s3:// URLs to train on.
                     type: array
                     minItems: 1
                     items:
                       type: string
                   eval:
-                    description: Files, folders or globs to evaluate on after each epoch.
+                    description: The same, to evaluate on after each epoch.
                     type: array
                     items:
                       type: string
@@ -105,11 +103,17 @@ spec:
                     maximum: 1
                     exclusiveMaximum: true
                   format:
-                    description: Unset, it is detected.
+                    description: Unset, each file's name says, or else its content. gzip and
+                      zstd are seen through.
                     type: string
                     enum:
                     - csv
                     - tsv
+                    - jsonl
+                    - libsvm
+                    - libffm
+                    - tfrecord
+                    - parquet
                   separator:
                     description: The character between values. Unset, it is detected.
                     type: string
@@ -122,13 +126,10 @@ spec:
                   label:
                     description: What is predicted.
                     type: object
-                    required:
-                    - columns
                     properties:
                       columns:
-                        description: A list of one column.
+                        description: A list of one column. libsvm and libffm have none.
                         type: array
-                        minItems: 1
                         items:
                           type: string
                       positive:
@@ -136,10 +137,10 @@ spec:
                         type: array
                         items:
                           type: string
+                    default: {}
                   features:
-                    description: What it is predicted from.
+                    description: What it is predicted from. libsvm and libffm have none.
                     type: array
-                    minItems: 1
                     items:
                       type: object
                       required:
@@ -147,14 +148,15 @@ spec:
                       - columns
                       properties:
                         type:
-                          description: Whether the values are numbers, or ids with a row of
-                            weights each.
+                          description: Numbers; ids, with a row of weights each; or one id made
+                            from several columns.
                           type: string
                           enum:
                           - numeric
                           - categorical
+                          - cross
                         columns:
-                          description: Each column is one feature.
+                          description: Each column is one feature, except in a cross.
                           type: array
                           minItems: 1
                           items:
@@ -166,10 +168,62 @@ spec:
                           - standardize
                           - log1p
                           - none
+                          - bucketize
+                        boundaries:
+                          description: 'bucketize: where each bucket after the first begins,
+                            rising.'
+                          type: array
+                          items:
+                            type: number
+                            minimum: -300000000000000012135895401846682943488
+                            maximum: 3.0e+38
+                        buckets:
+                          description: 'bucketize, instead of `boundaries`: this many buckets,
+                            with equal shares of the training data.'
+                          type: integer
+                          format: int32
+                          minimum: 2
+                          maximum: 10000
+                        separator:
+                          description: 'For ids: splits a cell of text into a list.'
+                          type: string
+                        combiner:
+                          description: 'How the rows of a list are pooled: their sum, divided
+                            by their count, by 1, or by the count''s root. Unset, mean.'
+                          type: string
+                          enum:
+                          - mean
+                          - sum
+                          - sqrtn
+                        weightColumn:
+                          description: 'For ids: the column with a weight for each id of the
+                            list.'
+                          type: string
+                        table:
+                          description: Features that name the same table share rows.
+                          type: string
                   shuffle:
                     description: False keeps the files' order.
                     type: boolean
                     default: true
+                  weightColumn:
+                    description: The column by which each record's loss is multiplied.
+                    type: string
+                  maxBadRecords:
+                    description: This many bad records are skipped, counted and logged. One
+                      more fails the job.
+                    type: integer
+                    format: int64
+                    minimum: 0
+                    maximum: 1000000000000000
+                    default: 0
+                  decimalMark:
+                    description: 'In CSV and TSV: 1.5 or 1,5. Unset, each file''s first numbers
+                      say.'
+                    type: string
+                    enum:
+                    - point
+                    - comma
               model:
                 description: What is trained.
                 type: object
@@ -342,8 +396,8 @@ spec:
                     default: 2
                 default: {}
               output:
-                description: The folder for checkpoints, the final model and status.json. On
-                  Kubernetes it must be on a mounted volume.
+                description: The folder or s3:// URL for checkpoints, the final model and status.json.
+                  On Kubernetes a folder must be on a mounted volume.
                 type: string
               worker:
                 description: The processes that do the arithmetic.

@@ -1,21 +1,22 @@
-#include "lib/data/dialect.h"
+#include "lib/data/formats/dialect.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "lib/core/encoding.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/data/formats/delimited_scanner.h"
+#include "lib/data/values.h"
 
 namespace shoal {
 namespace {
 
-using Position = DelimitedScanner::Position;
-
-constexpr size_t kLinesExamined = 8;
+constexpr size_t kLinesExamined = 20;
 
 struct Line {
   std::vector<std::string> fields;
@@ -31,34 +32,38 @@ struct Opening {
   size_t width = 0;  // The most common number of fields.
 };
 
-// Where the text begins, or why the file is not text.
-absl::StatusOr<Position> SkipSignature(FileReader& file, const std::string& path) {
-  std::array<char, 512> buffer{};
-  SHOAL_ASSIGN_OR_RETURN(const size_t size, file.ReadAt(0, buffer));
-  const std::string_view head(buffer.data(), size);
-  if (head.starts_with("\xef\xbb\xbf")) return Position{.offset = 3};
-  if (head.starts_with("\x1f\x8b") || head.starts_with("\x28\xb5\x2f\xfd")) {
-    return Invalid("%s is compressed; decompress it first", path);
-  }
-  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
-    return Invalid("%s is UTF-16; save it as UTF-8", path);
-  }
-  if (head.find('\0') != std::string_view::npos) {
-    return Invalid("%s is not text; it must be CSV or TSV in UTF-8", path);
-  }
-  return Position{};
+// The first whole lines of a file.
+struct Head {
+  std::string_view text;
+  bool is_whole;
+};
+
+absl::StatusOr<Head> ReadHead(ReadBuffer& text) {
+  constexpr size_t kUsualHead = 1 << 20;
+  SHOAL_RETURN_IF_ERROR(text.Want(kUsualHead));
+  const auto line_breaks = [&] {
+    return static_cast<size_t>(
+        std::ranges::count_if(text.bytes(), [](char c) { return c == '\n' || c == '\r'; }));
+  };
+  while (!text.exhausted() && line_breaks() < 2 * kLinesExamined &&
+         text.bytes().size() <= kLongestRecord)
+    SHOAL_RETURN_IF_ERROR(text.Refill());
+  const size_t last_break = text.bytes().find_last_of("\r\n");
+  const bool takes_all = text.exhausted() || last_break == std::string_view::npos;
+  return Head{takes_all ? text.bytes() : text.bytes().substr(0, last_break + 1), text.exhausted()};
 }
 
-Opening ReadOpening(FileReader& file, const std::string& path, char separator, Position begin) {
+Opening ReadOpening(const Head& head, const std::string& path, char separator) {
   Opening opening{.separator = separator};
-  DelimitedScanner scanner(file, path, separator, begin, file.info().size);
+  DelimitedScanner scanner(ReadBuffer(StreamOf(head.text)), path, separator, 1);
   while (opening.lines.size() < kLinesExamined) {
     const absl::StatusOr<bool> more = scanner.Next();
     opening.error = more.status();
     if (!more.value_or(false)) break;
-    opening.lines.push_back({.fields = {scanner.fields().begin(), scanner.fields().end()},
-                             .begin = scanner.position(),
-                             .end = scanner.next_position()});
+    Line& line = opening.lines.emplace_back(
+        Line{.begin = scanner.position(), .end = scanner.next_position()});
+    for (const std::string_view field : scanner.fields())
+      line.fields.emplace_back(TrimmedText(AsUtf8(field)));
   }
   std::pair<ptrdiff_t, size_t> commonest;
   for (const Line& line : opening.lines) {
@@ -77,13 +82,56 @@ std::string CandidateSeparators(const std::string& path, const pb::DataSpec& dat
   return absl::EndsWithIgnoreCase(path, ".csv") ? ",;\t|" : "\t,;|";
 }
 
-std::vector<std::string> NeededColumns(const pb::DataSpec& data, Labels labels) {
-  std::vector<std::string> needed;
-  if (labels == Labels::kNeeded) needed.push_back(data.label().columns(0));
-  for (const pb::FeatureSpec& feature : data.features()) {
-    needed.insert(needed.end(), feature.columns().begin(), feature.columns().end());
+// Spreadsheets pad every line to the width of the widest.
+size_t WidthOf(const Line& line) {
+  return line.fields.rend() - std::find_if_not(line.fields.rbegin(), line.fields.rend(),
+                                               std::mem_fn(&std::string::empty));
+}
+
+// By what the first numbers show. A later one that is written the other way is an error, so a wrong
+// choice cannot go unnoticed unless every number could be read both ways.
+void ChooseDecimalMark(const Head& head, const RowRequest& request, DetectedDialect& found) {
+  pb::Dialect& dialect = found.dialect;
+  if (const pb::DataSpec& data = request.features.data(); data.has_decimal_mark()) {
+    return dialect.set_decimal_mark(
+        data.decimal_mark() == pb::DataSpec::comma ? pb::Dialect::COMMA : pb::Dialect::POINT);
   }
-  return needed;
+  std::set<std::string> numeric;
+  for (const std::string& name : request.features.NumberColumns())
+    numeric.insert(absl::AsciiStrToLower(name));
+  std::vector<size_t> columns;
+  for (int i = 0; i < dialect.columns_size(); ++i) {
+    if (request.everything || numeric.contains(absl::AsciiStrToLower(dialect.columns(i))))
+      columns.push_back(i);
+  }
+  const auto separator = static_cast<char>(dialect.separator());
+  DelimitedScanner scanner(ReadBuffer(StreamOf(head.text.substr(found.first_record.offset))),
+                           request.path, separator, found.first_record.line);
+  std::map<DecimalMark, int> votes;
+  std::string doubt;
+  char doubted = 0;
+  for (constexpr int kConvincing = 100;
+       votes[pb::Dialect::POINT] + votes[pb::Dialect::COMMA] < kConvincing &&
+       scanner.Next().value_or(false);) {
+    for (const size_t column : columns) {
+      const std::string_view text =
+          column < scanner.fields().size() && !scanner.plain() ? scanner.fields()[column] : "";
+      const std::optional<DecimalMark> mark = DecimalMarkOf(text);
+      if (!mark || ++votes[*mark] > 1 || mark != pb::Dialect::UNSURE) continue;
+      doubt = scanner.Place() + ": " + Quoted(text);
+      doubted = text[text.find_first_of(".,")];
+    }
+  }
+  if (votes[pb::Dialect::COMMA] > votes[pb::Dialect::POINT])
+    return dialect.set_decimal_mark(pb::Dialect::COMMA);
+  if (votes[pb::Dialect::POINT] > 0) return;
+  // Semicolons are what spreadsheets use where the comma is taken.
+  if (separator == ';' || (doubted == ',' && separator != ','))
+    return dialect.set_decimal_mark(pb::Dialect::UNSURE);
+  if (!doubt.empty())
+    found.warnings.push_back(doubt +
+                             " is read with a decimal point and commas between thousands; "
+                             "spec.data.decimalMark says otherwise, or that this is right");
 }
 
 size_t CountNamed(const Line& line, std::span<const std::string> needed) {
@@ -96,8 +144,11 @@ size_t CountNamed(const Line& line, std::span<const std::string> needed) {
 // Reads a file's opening against the spec.
 class Detector {
  public:
-  Detector(const std::string& path, const pb::DataSpec& data, Labels labels)
-      : path_(path), data_(data), labels_(labels), needed_(NeededColumns(data, labels)) {}
+  explicit Detector(const RowRequest& request)
+      : path_(request.path),
+        data_(request.features.data()),
+        labels_(request.labels),
+        needed_(request.features.Columns(labels_)) {}
 
   absl::StatusOr<DetectedDialect> Detect(const Opening& opening) const {
     const auto& lines = opening.lines;
@@ -106,11 +157,13 @@ class Detector {
     // A title has fewer fields than the table. A line of data that happens to hold the columns'
     // names is therefore no header.
     if (header != lines.end() && std::all_of(lines.begin(), header, [&](const Line& line) {
-          return data_.columns().empty() || line.fields.size() < header->fields.size();
+          return data_.columns().empty() || WidthOf(line) < WidthOf(*header);
         })) {
       return Found(opening, header - lines.begin(), header->fields, header->end);
     }
-    if (lines.empty()) return opening.error;
+    if (lines.empty())
+      return opening.error.ok() ? Invalid("%s begins with megabytes of blank lines", path_)
+                                : opening.error;
     return data_.columns().empty() ? MissingFromHeader(opening) : WithoutHeader(opening);
   }
 
@@ -120,21 +173,29 @@ class Detector {
     if (labels_ == Labels::kIgnored && opening.width + 1 == columns.size()) {
       std::erase(columns, data_.label().columns(0));
     }
-    const bool has_title =
-        opening.lines.size() > 1 && opening.lines.front().fields.size() == 1 && columns.size() > 1;
-    const Line& first = opening.lines[has_title ? 1 : 0];
-    if (first.fields.size() != columns.size()) {
+    size_t titles = 0;
+    while (titles + 1 < opening.lines.size() && columns.size() > 1 &&
+           IsTitle(opening.lines[titles]))
+      ++titles;
+    const Line& first = opening.lines[titles];
+    const bool rest_is_padding =
+        std::all_of(&first, &opening.lines.back() + 1,
+                    [&](const Line& line) { return WidthOf(line) <= columns.size(); });
+    if (opening.width < columns.size() || (opening.width > columns.size() && !rest_is_padding)) {
       return Invalid(
           "%s, line %d: has %s, but spec.data.columns names %d; check that list and "
           "spec.data.separator",
-          path_, first.begin.line, Counted(std::ssize(first.fields), "field"),
+          path_, first.begin.line, Counted(static_cast<int64_t>(opening.width), "field"),
           data_.columns_size());
     }
-    DetectedDialect found = Found(opening, has_title ? 1 : 0, columns, first.begin);
-    if (std::ssize(columns) < data_.columns_size()) {
+    const bool lacks_label = std::ssize(columns) < data_.columns_size();
+    if (first.fields.size() == opening.width)
+      columns.resize(std::max(columns.size(), opening.width));  // Padding has no names.
+    DetectedDialect found = Found(opening, titles, columns, first.begin);
+    if (lacks_label) {
       found.warnings.push_back(absl::StrFormat(
           "%s has %d of the %d columns; the one that it lacks is taken to be the label, %s", path_,
-          columns.size(), data_.columns_size(), Quoted(data_.label().columns(0))));
+          data_.columns_size() - 1, data_.columns_size(), Quoted(data_.label().columns(0))));
     } else if (HasLoneLabel(first, opening)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",
@@ -143,12 +204,19 @@ class Detector {
     return found;
   }
 
+  // A padded line with only its first field may also be a record whose other values are missing.
+  static bool IsTitle(const Line& line) {
+    return line.fields.size() == 1 ||
+           (WidthOf(line) == 1 && line.fields.front().find(' ') != std::string::npos);
+  }
+
   // Under `positive` any text is a label, so a header with other names would pass for a record.
   bool HasLoneLabel(const Line& first, const Opening& opening) const {
     const pb::LabelSpec& label = data_.label();
     if (label.positive().empty() || opening.lines.size() < kLinesExamined) return false;
     const size_t field =
         std::ranges::find(data_.columns(), label.columns(0)) - data_.columns().begin();
+    if (field >= first.fields.size()) return false;
     const auto same = [&](const std::string& text) {
       return absl::EqualsIgnoreCase(text, first.fields[field]);
     };
@@ -192,18 +260,17 @@ class Detector {
 
 }  // namespace
 
-absl::StatusOr<DetectedDialect> DetectDialect(FileReader& file, const std::string& path,
-                                              const pb::DataSpec& data, Labels labels) {
-  SHOAL_ASSIGN_OR_RETURN(const Position begin, SkipSignature(file, path));
-  const Detector detector(path, data, labels);
+absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest& request) {
+  SHOAL_ASSIGN_OR_RETURN(const Head head, ReadHead(text));
+  const Detector detector(request);
   // The separator is the one that makes sense of the file with the most columns. If none makes
   // sense of it, the one that yields the most fields has the error worth telling.
   absl::StatusOr<DetectedDialect> best;
   std::optional<std::pair<bool, size_t>> best_merit;
-  for (const char separator : CandidateSeparators(path, data)) {
-    const Opening opening = ReadOpening(file, path, separator, begin);
-    if (opening.lines.empty() && opening.error.ok()) {
-      return DetectedDialect{.first_record = {.offset = file.info().size}};
+  for (const char separator : CandidateSeparators(request.path, request.features.data())) {
+    const Opening opening = ReadOpening(head, request.path, separator);
+    if (opening.lines.empty() && opening.error.ok() && head.is_whole) {
+      return DetectedDialect{.first_record = {.offset = std::ssize(head.text)}};
     }
     absl::StatusOr<DetectedDialect> detected = detector.Detect(opening);
     const std::pair<bool, size_t> merit(
@@ -213,21 +280,8 @@ absl::StatusOr<DetectedDialect> DetectDialect(FileReader& file, const std::strin
       best_merit = merit;
     }
   }
+  if (best.ok()) ChooseDecimalMark(head, request, *best);
   return best;
-}
-
-absl::StatusOr<int> FindColumn(const pb::Dialect& dialect, const std::string& name) {
-  const auto& columns = dialect.columns();
-  const bool exact = std::ranges::find(columns, name) != columns.end();
-  const auto matches = [&](const std::string& column) {
-    return exact ? column == name : absl::EqualsIgnoreCase(column, name);
-  };
-  const auto count = std::ranges::count_if(columns, matches);
-  if (count == 1) return static_cast<int>(std::ranges::find_if(columns, matches) - columns.begin());
-  if (count > 1)
-    return Invalid("the header has %d columns %s; rename all but one", count, Quoted(name));
-  return Invalid("there is no column %s; %s", Quoted(name),
-                 Suggestion(name, std::vector(columns.begin(), columns.end())));
 }
 
 }  // namespace shoal

@@ -1,10 +1,9 @@
-#include "lib/data/delimited_scanner.h"
+#include "lib/data/formats/delimited_scanner.h"
 
 #include "absl/strings/str_replace.h"
 #include "lib/core/random.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
-#include "tests/support/memory_files.h"
 
 namespace shoal {
 namespace {
@@ -13,10 +12,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 absl::StatusOr<Rows> Scan(const std::string& text, char separator = ',',
                           std::vector<int64_t>* lines = nullptr) {
-  MemoryFiles files;
-  files.Put("f", text);
-  const auto file = ValueOf(files.Open("f"));
-  DelimitedScanner scanner(*file, "f", separator, {}, std::ssize(text));
+  DelimitedScanner scanner(ReadBuffer(StreamOf(text)), "f", separator, 1);
   for (Rows rows;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, scanner.Next());
     if (!more) return rows;
@@ -47,8 +43,8 @@ TEST(DelimitedScannerTest, QuotesHoldSeparatorsAndLineBreaks) {
 TEST(DelimitedScannerTest, BadQuotingNamesItsPlace) {
   EXPECT_THAT(Scan("a\nb,\"c\nd\n"), FailsWith("f, line 2, column 2: a quote is never closed"));
   EXPECT_THAT(Scan("\"a\"b"), FailsWith("f, line 1, column 1: text follows the closing quote"));
-  EXPECT_THAT(Scan("\"" + std::string(2 * DelimitedScanner::kLongestRecord, 'x')),
-              FailsWith("longer than 16 MiB"));
+  EXPECT_THAT(Scan("\"" + std::string(2 * kLongestRecord, 'x')), FailsWith("longer than 16 MiB"));
+  EXPECT_THAT(Scan(std::string(2 * kMostColumns, ',')), FailsWith("more than 100,000 fields"));
 }
 
 // The files are several buffers long, so every kind of token gets cut by a buffer's end.

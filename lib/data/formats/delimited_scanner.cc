@@ -1,4 +1,4 @@
-#include "lib/data/delimited_scanner.h"
+#include "lib/data/formats/delimited_scanner.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -14,13 +15,13 @@
 namespace shoal {
 namespace {
 
-constexpr size_t kBlock = 64;
-constexpr int64_t kReadSize = 256 << 10;
+constexpr size_t kBlock = ReadBuffer::kPadding;
 
 // One bit for each byte of a block.
 struct Marks {
   uint64_t separators = 0;
   uint64_t stops = 0;  // Line breaks and quotes.
+  uint64_t odd = 0;    // What keeps a row from being plain, and more. Separators may be among them.
 };
 
 Marks FindMarks(const char* block, char separator) {
@@ -32,11 +33,15 @@ Marks FindMarks(const char* block, char separator) {
     const auto is = [&](char wanted) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)); };
     marks.separators |= static_cast<uint64_t>(_mm_movemask_epi8(is(separator))) << i;
     marks.stops |= static_cast<uint64_t>(_mm_movemask_epi8(is('\n') | is('\r') | is('"'))) << i;
+    // Signed, so this takes in the bytes outside ASCII.
+    const __m128i low = _mm_cmplt_epi8(bytes, _mm_set1_epi8('-'));
+    marks.odd |= static_cast<uint64_t>(_mm_movemask_epi8(low | is('.'))) << i;
   }
 #else
   for (size_t i = 0; i < kBlock; ++i) {
     marks.separators |= uint64_t{block[i] == separator} << i;
     marks.stops |= uint64_t{block[i] == '\n' || block[i] == '\r' || block[i] == '"'} << i;
+    marks.odd |= uint64_t{static_cast<signed char>(block[i]) < '-' || block[i] == '.'} << i;
   }
 #endif
   return marks;
@@ -61,26 +66,16 @@ int64_t CountLineBreaks(const char* begin, const char* end) {
 
 }  // namespace
 
-DelimitedScanner::DelimitedScanner(FileReader& file, std::string path, char separator,
-                                   Position begin, int64_t end_offset)
-    : file_(file),
-      path_(std::move(path)),
-      separator_(separator),
-      end_offset_(end_offset),
-      buffer_(kBlock, '\n'),
-      buffer_offset_(begin.offset),
-      cursor_(buffer_.data()),
-      limit_(buffer_.data()),
-      line_(begin.line) {}
-
 absl::StatusOr<bool> DelimitedScanner::Next() {
-  while (cursor_ < limit_ || !exhausted()) {
+  while (cursor() < limit() || !text_.exhausted()) {
     record_ = next_position();
     Scan scan = ScanPlain();
     const bool quoted = scan == Scan::kHasQuote;
     if (quoted) scan = ScanQuoted();
     if (scan == Scan::kNeedsMore) {
       SHOAL_RETURN_IF_ERROR(Refill());
+    } else if (scan == Scan::kTooWide) {
+      return Invalid("%s: has more than %s fields", Place(), WithCommas(kMostColumns));
     } else if (scan != Scan::kRecord) {
       return Invalid("%s, column %d: %s; a quote inside a quoted field is written twice (\"\")",
                      Place(), field_count_ + 1,
@@ -102,12 +97,15 @@ std::string DelimitedScanner::Place() const {
 
 DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
   size_t count = 0;
-  const char* field = cursor_;
-  for (const char* block = cursor_;; block += kBlock) {
+  uint64_t odd = 0;
+  const char* field = cursor();
+  for (const char* block = cursor();; block += kBlock) {
     const Marks marks = FindMarks(block, separator_);
+    if (count >= kMostColumns) return Scan::kTooWide;
     if (fields_.size() <= count + kBlock) fields_.resize(2 * (count + kBlock));
     std::string_view* const out = fields_.data();
     const uint64_t before_stop = (marks.stops - 1) & ~marks.stops;
+    odd |= marks.odd & ~marks.separators & before_stop;
     for (uint64_t bits = marks.separators & before_stop; bits != 0; bits &= bits - 1) {
       const char* end = block + std::countr_zero(bits);
       out[count++] = {field, end};
@@ -118,30 +116,26 @@ DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
     if (*stop == '"') return Scan::kHasQuote;
     out[count++] = {field, stop};
     field_count_ = count;
-
-    // One search of the line spares most records a look at both ends of every field.
-    const std::string_view line(cursor_, stop);
-    if (line.find(' ') != std::string_view::npos ||
-        (separator_ != '\t' && line.find('\t') != std::string_view::npos)) {
-      std::transform(out, out + count, out, Trimmed);
-    }
+    plain_ = odd == 0;
+    if (!plain_) std::transform(out, out + count, out, Trimmed);
     return EndRecord(stop, 0);
   }
 }
 
 DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
   field_count_ = 0;
+  plain_ = false;
   unescaped_.clear();
   const auto skip_spaces = [&](const char* c) {
     while (IsSpace(*c) && *c != separator_) ++c;
     return c;
   };
-  for (const char* c = cursor_;; ++c) {
+  for (const char* c = cursor();; ++c) {
     c = skip_spaces(c);
     std::string_view field;
     if (*c == '"') {
       const char* close = FindClosingQuote(c + 1);
-      if (close == limit_) return exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
+      if (close == limit()) return text_.exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
       field = Unescaped({c + 1, close});
       c = skip_spaces(close + 1);
       if (*c != separator_ && !IsLineBreak(*c)) return Scan::kTextAfterQuote;
@@ -150,15 +144,16 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
       while (*c != separator_ && !IsLineBreak(*c)) ++c;
       field = Trimmed({begin, c});
     }
+    if (field_count_ == kMostColumns) return Scan::kTooWide;
     if (fields_.size() == field_count_) fields_.emplace_back();
     fields_[field_count_++] = field;
-    if (*c != separator_) return EndRecord(c, CountLineBreaks(cursor_, c));
+    if (*c != separator_) return EndRecord(c, CountLineBreaks(cursor(), c));
   }
 }
 
 const char* DelimitedScanner::FindClosingQuote(const char* text) const {
-  const char* quote = std::find(text, limit_, '"');
-  while (quote != limit_ && quote[1] == '"') quote = std::find(quote + 2, limit_, '"');
+  const char* quote = std::find(text, limit(), '"');
+  while (quote != limit() && quote[1] == '"') quote = std::find(quote + 2, limit(), '"');
   return quote;
 }
 
@@ -171,31 +166,16 @@ std::string_view DelimitedScanner::Unescaped(std::string_view text) {
 
 DelimitedScanner::Scan DelimitedScanner::EndRecord(const char* terminator, int64_t inner_lines) {
   const char* next = terminator + (terminator[0] == '\r' && terminator[1] == '\n' ? 2 : 1);
-  if (next > limit_ && !exhausted()) return Scan::kNeedsMore;
-  cursor_ = std::min(next, limit_);
+  if (next > limit() && !text_.exhausted()) return Scan::kNeedsMore;
+  text_.Consume(std::min(next, limit()) - cursor());
   line_ += inner_lines + 1;
   return Scan::kRecord;
 }
 
 absl::Status DelimitedScanner::Refill() {
-  const int64_t kept = limit_ - cursor_;
-  if (kept >= kLongestRecord) {
-    return Invalid("%s: the record is longer than %d MiB; is a quote left open?", Place(),
-                   kLongestRecord >> 20);
-  }
-  buffer_offset_ += cursor_ - buffer_.data();
-  std::memmove(buffer_.data(), cursor_, kept);
-  const int64_t wanted = std::min(std::max(kReadSize, kept), end_offset_ - buffer_offset_ - kept);
-  buffer_.resize(std::max(buffer_.size(), kept + wanted + kBlock + 1));
-  SHOAL_ASSIGN_OR_RETURN(const size_t got, file_.ReadAt(buffer_offset_ + kept,
-                                                        std::span(buffer_).subspan(kept, wanted)));
-  if (std::cmp_less(got, wanted)) {
-    return Error(absl::StatusCode::kDataLoss, "%s became shorter while it was being read", path_);
-  }
-  buffer_[kept + wanted] = '\n';
-  cursor_ = buffer_.data();
-  limit_ = cursor_ + kept + wanted;
-  return absl::OkStatus();
+  if (text_.bytes().size() < kLongestRecord) return text_.Refill();
+  return Invalid("%s: the record is longer than %d MiB; is a quote left open?", Place(),
+                 kLongestRecord >> 20);
 }
 
 }  // namespace shoal

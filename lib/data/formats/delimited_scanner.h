@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/io/file_system.h"
+#include "lib/data/formats/rows.h"
 
 namespace shoal {
 
@@ -19,16 +19,9 @@ namespace shoal {
 // nothing but spaces and separators is no record.
 class DelimitedScanner {
  public:
-  static constexpr int64_t kLongestRecord = 16 << 20;
-
-  struct Position {
-    int64_t offset = 0;
-    int64_t line = 1;
-  };
-
-  // Scans from `begin`, which is the start of a line, to `end_offset`.
-  DelimitedScanner(FileReader& file, std::string path, char separator, Position begin,
-                   int64_t end_offset);
+  // `text` is at the start of the line with the number `line`.
+  DelimitedScanner(ReadBuffer text, std::string path, char separator, int64_t line)
+      : text_(std::move(text)), path_(std::move(path)), separator_(separator), line_(line) {}
 
   // Moves to the next record. False at the end.
   absl::StatusOr<bool> Next();
@@ -36,9 +29,12 @@ class DelimitedScanner {
   // Valid until the next call of Next().
   std::span<const std::string_view> fields() const { return {fields_.data(), field_count_}; }
 
+  // As Row::plain.
+  bool plain() const { return plain_; }
+
   // Where the current record begins, and where the scan for the next will.
   Position position() const { return record_; }
-  Position next_position() const { return {buffer_offset_ + (cursor_ - buffer_.data()), line_}; }
+  Position next_position() const { return {text_.offset(), line_}; }
 
   // How many lines of separators only have been passed over.
   int64_t empty_rows() const { return empty_rows_; }
@@ -47,7 +43,7 @@ class DelimitedScanner {
   std::string Place() const;
 
  private:
-  enum class Scan { kRecord, kNeedsMore, kHasQuote, kUnclosedQuote, kTextAfterQuote };
+  enum class Scan { kRecord, kNeedsMore, kHasQuote, kUnclosedQuote, kTextAfterQuote, kTooWide };
 
   Scan ScanPlain();
   Scan ScanQuoted();
@@ -55,20 +51,15 @@ class DelimitedScanner {
   std::string_view Unescaped(std::string_view text);
   Scan EndRecord(const char* terminator, int64_t inner_lines);
   absl::Status Refill();
-  bool exhausted() const { return buffer_offset_ + (limit_ - buffer_.data()) >= end_offset_; }
+  const char* cursor() const { return text_.bytes().data(); }
+  const char* limit() const { return cursor() + text_.bytes().size(); }
 
-  FileReader& file_;
+  ReadBuffer text_;
   const std::string path_;
   const char separator_;
-  const int64_t end_offset_;
-
-  // The bytes read end at `limit_`. A line feed and padding follow, so scans need no bounds check.
-  std::vector<char> buffer_;
-  int64_t buffer_offset_;
-  const char* cursor_;
-  const char* limit_;
   int64_t line_;
 
+  bool plain_ = false;
   Position record_;
   int64_t empty_rows_ = 0;
   std::vector<std::string_view> fields_;

@@ -1,0 +1,27 @@
+# Apache Arrow, for Parquet and S3: the system's, or else the libraries that tools/fetch_arrow.sh takes
+# from Apache's pyarrow wheel.
+option(SHOAL_ARROW "Read Parquet and use S3" ON)
+set(SHOAL_PYARROW ${PROJECT_SOURCE_DIR}/build/arrow/pyarrow CACHE PATH "An unpacked pyarrow wheel")
+if(NOT SHOAL_ARROW)
+  return()
+endif()
+
+find_package(CURL REQUIRED)
+add_library(shoal_arrow INTERFACE)
+find_package(Parquet QUIET)
+if(Parquet_FOUND)
+  find_package(ArrowS3 QUIET)  # In older releases it is a part of libarrow.
+  target_link_libraries(shoal_arrow INTERFACE Parquet::parquet_shared
+                        $<TARGET_NAME_IF_EXISTS:ArrowS3::arrow_s3_shared>)
+  return()
+endif()
+
+file(GLOB arrow_libraries ${SHOAL_PYARROW}/libparquet.so.* ${SHOAL_PYARROW}/libarrow_s3.so.*
+     ${SHOAL_PYARROW}/libarrow.so.*)
+if(NOT arrow_libraries)
+  message(FATAL_ERROR "There is no Arrow. Run tools/fetch_arrow.sh, or set -DSHOAL_ARROW=OFF.")
+endif()
+target_include_directories(shoal_arrow SYSTEM INTERFACE ${SHOAL_PYARROW}/include)
+# The wheel's libparquet exports an OpenSSL of its own, so the system's must be loaded before it.
+target_link_libraries(shoal_arrow INTERFACE OpenSSL::SSL OpenSSL::Crypto ${arrow_libraries})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

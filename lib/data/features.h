@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/core/ids.h"
+#include "proto/data.pb.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+enum class Labels { kNeeded, kIgnored };
+
+// The key of an id: XXH3 of its text, seeded with XXH3 of its table's name.
+Key KeyOf(std::string_view table, std::string_view id);
+
+// The spec's features one by one, in the order in which a record holds them.
+class Features {
+ public:
+  struct Numeric {
+    bool is_bucketed() const { return spec->transform() == pb::FeatureSpec::bucketize; }
+
+    std::string column;
+    const pb::FeatureSpec* spec;
+  };
+
+  // A categorical feature is a cross of one column.
+  struct Ids {
+    std::vector<std::string> columns;
+    std::string table;
+    const pb::FeatureSpec* spec;
+  };
+
+  explicit Features(const pb::DataSpec& data);
+
+  const pb::DataSpec& data() const { return *data_; }
+  const std::vector<Numeric>& numerics() const { return numerics_; }
+  const std::vector<Ids>& ids() const { return ids_; }
+
+  // libsvm or libffm, whose records have indices and values in place of columns.
+  bool is_sparse() const { return data_->features().empty() && data_->label().columns().empty(); }
+
+  // What a model is given for each record: so many numbers, and so many lists of keys.
+  size_t dense_inputs() const { return numerics_.size() - bucketed_; }
+  size_t keyed_inputs(const pb::Statistics& statistics) const {
+    return is_sparse() ? statistics.fields() : ids_.size() + bucketed_;
+  }
+
+  // Every column that is read, and those of them that hold numbers.
+  std::vector<std::string> Columns(Labels labels) const;
+  std::vector<std::string> NumberColumns() const;
+
+ private:
+  std::shared_ptr<const pb::DataSpec> data_;  // The features point into it.
+  std::vector<Numeric> numerics_;
+  std::vector<Ids> ids_;
+  size_t bucketed_ = 0;
+};
+
+}  // namespace shoal

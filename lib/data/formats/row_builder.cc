@@ -1,0 +1,121 @@
+#include "lib/data/formats/row_builder.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "lib/core/encoding.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+
+void RowBuilder::Clear() {
+  cells_.assign(cells_.size(), {});
+  text_.clear();
+  ends_.clear();
+  nested_.clear();
+  flaw_.clear();
+}
+
+void RowBuilder::Begin(int column, bool is_list) {
+  current_ = column;
+  if (current_ >= cells_.size()) cells_.resize(current_ + 1);
+  cells_[current_] = {.begun = true, .is_list = is_list, .first = ends_.size()};
+}
+
+void RowBuilder::Add(std::string_view text) {
+  ends_.push_back(text_.append(text).size());
+  ++cells_[current_].count;
+}
+
+template <typename Number>
+void RowBuilder::AddNumber(Number number) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    if (std::isnan(number)) return Add(std::string_view());
+    // The shortest form of 100000 is 1e+05, which would be another id.
+    if (number == std::floor(number) && std::abs(number) < 0x1p63)
+      return Add(static_cast<int64_t>(number));
+  }
+  std::array<char, 32> digits;
+  Add(std::string_view(digits.data(),
+                       std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr));
+}
+
+void RowBuilder::Add(int64_t number) { AddNumber(number); }
+void RowBuilder::Add(uint64_t number) { AddNumber(number); }
+void RowBuilder::Add(float number) { AddNumber(number); }
+void RowBuilder::Add(double number) { AddNumber(number); }
+
+void RowBuilder::Spoil(std::string flaw) {
+  if (flaw_.empty()) flaw_ = std::move(flaw);
+}
+
+Row RowBuilder::Finish(size_t columns) {
+  cells_.resize(columns);
+  values_.clear();
+  for (size_t begin = 0; const size_t end : ends_) {
+    values_.push_back(std::string_view(text_).substr(begin, end - begin));
+    begin = end;
+  }
+  fields_.assign(columns, {});
+  lists_.assign(columns, std::nullopt);
+  for (size_t column = 0; column < columns; ++column) {
+    const Cell& cell = cells_[column];
+    if (cell.is_list) {
+      lists_[column] = std::span(values_).subspan(cell.first, cell.count);
+    } else if (cell.count > 0) {
+      fields_[column] = values_[cell.first];
+    }
+  }
+  const bool plain = std::ranges::none_of(text_, [](char c) {
+    return c == '.' || c == ',' || c == '\'' || static_cast<signed char>(c) <= ' ';
+  });
+  return {.fields = fields_, .lists = lists_, .nested = nested_, .plain = plain, .flaw = flaw_};
+}
+
+NamedColumns::NamedColumns(const RowRequest& request, pb::Dialect& dialect)
+    : dialect_(dialect), everything_(request.everything) {
+  for (const std::string& column : request.Columns()) {
+    wanted_[column] = dialect.columns_size();
+    wanted_.try_emplace(absl::AsciiStrToLower(column), dialect.columns_size());
+    dialect.add_columns(column);
+  }
+}
+
+int NamedColumns::Find(std::string_view name) {
+  if (const auto met = met_.find(absl::string_view(name.data(), name.size())); met != met_.end())
+    return met->second;
+  const std::string tidy(TrimmedText(AsUtf8(name)));
+  auto wanted = wanted_.find(tidy);
+  if (wanted == wanted_.end()) wanted = wanted_.find(absl::AsciiStrToLower(tidy));
+  int column = wanted == wanted_.end() ? -1 : wanted->second;
+  if (column < 0 && met_.size() >= kMostColumns) return column;  // Names may be ids themselves.
+  if (column < 0 && everything_) {
+    column = dialect_.columns_size();
+    dialect_.add_columns(tidy);
+  }
+  return met_[std::string(name)] = column;
+}
+
+std::vector<pb::AbsentColumn> NamedColumns::Absent() const {
+  std::set<int> present;
+  std::vector<std::string> others;
+  for (const auto& [name, column] : met_) {
+    present.insert(column);
+    if (column < 0 || everything_) others.push_back(name);
+  }
+  std::ranges::sort(others);
+  constexpr size_t kMostHints = 20;
+  std::vector<pb::AbsentColumn> absent;
+  for (int column = 0; column < dialect_.columns_size(); ++column) {
+    if (present.contains(column)) continue;
+    absent.emplace_back().set_name(dialect_.columns(column));
+    if (!others.empty() && absent.size() <= kMostHints)
+      absent.back().set_hint(Suggestion(dialect_.columns(column), others));
+  }
+  return absent;
+}
+
+}  // namespace shoal

@@ -1,0 +1,194 @@
+#include "lib/data/formats/rows.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/formats/formats.h"
+#include "lib/io/codecs.h"
+
+namespace shoal {
+namespace {
+
+using Format = pb::DataSpec::Format;
+
+constexpr size_t kSniffed = 4096;
+
+std::optional<Format> FormatByName(const std::string& path) {
+  static const std::map<std::string, Format> extensions = {{".csv", pb::DataSpec::csv},
+                                                           {".tsv", pb::DataSpec::tsv},
+                                                           {".jsonl", pb::DataSpec::jsonl},
+                                                           {".ndjson", pb::DataSpec::jsonl},
+                                                           {".json", pb::DataSpec::jsonl},
+                                                           {".libsvm", pb::DataSpec::libsvm},
+                                                           {".svm", pb::DataSpec::libsvm},
+                                                           {".libffm", pb::DataSpec::libffm},
+                                                           {".ffm", pb::DataSpec::libffm},
+                                                           {".tfrecord", pb::DataSpec::tfrecord},
+                                                           {".tfrecords", pb::DataSpec::tfrecord},
+                                                           {".parquet", pb::DataSpec::parquet}};
+  const std::string lower = absl::AsciiStrToLower(path);
+  absl::string_view name = lower;
+  for (const char* compression : {".gz", ".gzip", ".zst", ".zstd", ".zlib"})
+    absl::ConsumeSuffix(&name, compression);
+  const auto found =
+      extensions.find(std::string(name.substr(std::min(name.size(), name.rfind('.')))));
+  return found == extensions.end() ? std::nullopt : std::optional(found->second);
+}
+
+absl::Status RefuseOtherKinds(std::string_view opening, const std::string& path) {
+  static const std::map<std::string_view, const char*> kinds = {
+      {"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"},
+      {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
+      {"BZh91AY", "compressed with bzip2; use gzip or zstd"},
+      {"\xfd"
+       "7zXZ",
+       "compressed with xz; use gzip or zstd"},
+      {"PAR1\x15", "Parquet within a compressed file; decompress it"},
+      {"version https://git-lfs", "a Git LFS pointer; run git lfs pull"}};
+  for (const auto& [magic, kind] : kinds) {
+    if (opening.starts_with(magic)) return Invalid("%s is %s", path, kind);
+  }
+  if (opening.find('\0') == std::string_view::npos) return absl::OkStatus();
+  return Invalid("%s is not Parquet, TFRecord, or text in UTF-8, UTF-16 or Latin-1", path);
+}
+
+// Returns whether it was compressed.
+absl::StatusOr<bool> Decompress(ReadBuffer& bytes, const std::string& path,
+                                std::optional<Format> format) {
+  const std::string_view opening = bytes.bytes();
+  if (LooksLikeTfRecord(opening)) return false;  // Its first length may look like anything.
+  const bool is_zlib = format == pb::DataSpec::tfrecord && opening.starts_with('\x78');
+  const bool is_skippable_frame =
+      opening.size() > 4 && (opening[0] & 0xf0) == 0x50 && opening.substr(1, 3) == "\x2a\x4d\x18";
+  if (opening.starts_with("\x1f\x8b") || is_zlib) {
+    bytes = ReadBuffer(FromGzip(std::move(bytes), path));
+  } else if (opening.starts_with("\x28\xb5\x2f\xfd") || is_skippable_frame) {
+    bytes = ReadBuffer(FromZstd(std::move(bytes), path));
+  } else {
+    return false;
+  }
+  SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
+  return true;
+}
+
+absl::StatusOr<std::unique_ptr<RowReader>> OpenText(ReadBuffer text, const RowRequest& request,
+                                                    std::optional<Format> format,
+                                                    bool is_the_file) {
+  const std::string& path = request.path;
+  if (const std::optional<ByteOrder> order = LooksLikeUtf16(text.bytes())) {
+    text = ReadBuffer(FromUtf16(std::move(text), path, *order));
+    SHOAL_RETURN_IF_ERROR(text.Want(kSniffed));
+    is_the_file = false;
+  }
+  if (text.bytes().starts_with(kUtf8Mark)) text.Consume(kUtf8Mark.size());
+  const std::string_view opening = text.bytes().substr(0, kSniffed);
+  SHOAL_RETURN_IF_ERROR(RefuseOtherKinds(opening.substr(0, 512), path));
+
+  const std::string_view first =
+      opening.substr(std::min(opening.size(), opening.find_first_not_of(" \t\r\n")));
+  if (!format && first.starts_with('{')) format = pb::DataSpec::jsonl;
+  const bool is_sparse = format == pb::DataSpec::libsvm || format == pb::DataSpec::libffm ||
+                         (!request.features.data().has_format() && LooksLikeSparse(opening));
+  if (request.features.is_sparse() && (is_sparse || first.empty() || !format))
+    return OpenSparse(std::move(text), request);
+  if (request.features.is_sparse()) {
+    return Invalid(
+        "%s is not libsvm or libffm, so the manifest needs spec.data.label.columns and "
+        "spec.data.features",
+        path);
+  }
+  if (is_sparse && !request.features.data().has_separator()) {
+    return Invalid(
+        "%s is libsvm or libffm, which has no columns; leave out spec.data.label.columns and "
+        "spec.data.features",
+        path);
+  }
+  if (format == pb::DataSpec::jsonl) return OpenJsonLines(std::move(text), request);
+  return OpenDelimited(std::move(text), request, is_the_file);
+}
+
+}  // namespace
+
+std::string RowReader::Place() const {
+  return absl::StrFormat("%s, %s %d", path_, unit_, position_.line);
+}
+
+std::vector<std::string> RowRequest::Columns() const {
+  std::vector<std::string> columns = features.Columns(labels);
+  for (const std::string& column : also) {
+    const auto same = [&](const std::string& other) {
+      return absl::EqualsIgnoreCase(other, column);
+    };
+    if (std::ranges::none_of(columns, same)) columns.push_back(column);
+  }
+  return columns;
+}
+
+absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowRequest& request) {
+  const std::string& path = request.path;
+  const pb::DataSpec& data = request.features.data();
+  ReadBuffer bytes(StreamOf(file, path, 0, file.info().size));
+  SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
+  if (bytes.bytes().empty()) return OpenDelimited(std::move(bytes), request, /*is_the_file=*/true);
+
+  std::optional<Format> format = data.has_format() ? data.format() : FormatByName(path);
+  // A header of text may begin with the same four letters.
+  if (bytes.bytes().starts_with("PAR1\x15")) format = pb::DataSpec::parquet;
+  SHOAL_ASSIGN_OR_RETURN(const bool was_compressed, Decompress(bytes, path, format));
+  if (LooksLikeTfRecord(bytes.bytes())) format = pb::DataSpec::tfrecord;
+  const bool is_parquet = format == pb::DataSpec::parquet && !was_compressed;
+  if (format != pb::DataSpec::tfrecord && !is_parquet)
+    return OpenText(std::move(bytes), request, format, !was_compressed);
+  if (request.features.is_sparse()) {
+    return Invalid(
+        "%s has columns, so the manifest needs spec.data.label.columns and spec.data.features",
+        path);
+  }
+  if (is_parquet) return OpenParquet(file, request);
+  return OpenTfRecord(std::move(bytes), request);
+}
+
+absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const std::string& path,
+                                                         Position& position) {
+  while (!text.bytes().empty() || !text.exhausted()) {
+    const std::string_view bytes = text.bytes();
+    const char* end = bytes.data();
+    while (*end != '\n' && *end != '\r') ++end;
+    const std::string_view line(bytes.data(), end);
+    if (line.size() > kLongestRecord) {
+      return Invalid(
+          "%s, line %d: is longer than %d MiB; does the file have one record on each line?", path,
+          position.line + 1, kLongestRecord >> 20);
+    }
+    const size_t size = line.size() + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+    if (size > bytes.size() && !text.exhausted()) {
+      SHOAL_RETURN_IF_ERROR(text.Refill());
+      continue;
+    }
+    position = {text.offset(), position.line + 1};
+    text.Consume(std::min(size, bytes.size()));
+    if (line.find_first_not_of(" \t") != std::string_view::npos) return line;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<int> FindColumn(const pb::Dialect& dialect, const std::string& name) {
+  const auto& columns = dialect.columns();
+  const bool exact = std::ranges::find(columns, name) != columns.end();
+  const auto matches = [&](const std::string& column) {
+    return exact ? column == name : absl::EqualsIgnoreCase(column, name);
+  };
+  const auto count = std::ranges::count_if(columns, matches);
+  if (count == 1) return static_cast<int>(std::ranges::find_if(columns, matches) - columns.begin());
+  if (count > 1)
+    return Invalid("the header has %d columns %s; rename all but one", count, Quoted(name));
+  return Invalid("there is no column %s; %s", Quoted(name),
+                 Suggestion(name, std::vector(columns.begin(), columns.end())));
+}
+
+}  // namespace shoal

@@ -1,0 +1,96 @@
+#include "lib/data/transformer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "lib/core/repeated.h"
+#include "lib/data/values.h"
+
+namespace shoal {
+namespace {
+
+// Most such columns are small counts, and a logarithm costs as much as the rest of a field.
+float SignedLog1p(double number) {
+  static const auto small = [] {
+    std::array<float, 4096> table{};
+    for (size_t i = 0; i < table.size(); ++i) table[i] = std::log1p(static_cast<float>(i));
+    return table;
+  }();
+  if (number >= 0 && number < small.size()) {
+    if (const auto whole = static_cast<int>(number); whole == number) return small[whole];
+  }
+  const auto value = static_cast<float>(number);
+  return std::copysign(std::log1p(std::abs(value)), value);
+}
+
+}  // namespace
+
+Transformer::Transformer(const Features& features, const pb::Statistics& statistics)
+    : dense_inputs_(features.dense_inputs()),
+      keyed_inputs_(features.keyed_inputs(statistics)),
+      is_sparse_(features.is_sparse()) {
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    const Features::Numeric& numeric = features.numerics()[i];
+    const pb::FeatureSpec& spec = *numeric.spec;
+    if (!numeric.is_bucketed()) {
+      dense_.push_back({i, spec.transform(), statistics.means(i), statistics.deviations(i)});
+      continue;
+    }
+    // The column may be a categorical feature too.
+    Bucketed& bucketed = bucketed_.emplace_back(
+        Bucketed{i, spec.has_table() ? spec.table() : numeric.column + " bucket"});
+    const auto& boundaries =
+        spec.has_buckets() ? statistics.quantiles().at(i).boundaries() : spec.boundaries();
+    std::ranges::transform(boundaries, std::back_inserter(bucketed.boundaries), Settled);
+  }
+}
+
+void Transformer::Add(const pb::RawRecord& record, Records& records) {
+  float* out = records.Add(record.label(), record.weight(), IdsOf(record)).data();
+  const std::span<const double> numbers = View(record.numbers());
+  for (const Dense& feature : dense_) {
+    const double number = numbers[feature.number];
+    if (std::isnan(number)) {
+      *out++ = 0;
+    } else if (feature.transform == pb::FeatureSpec::log1p) {
+      *out++ = SignedLog1p(number);
+    } else if (feature.transform == pb::FeatureSpec::standardize) {
+      *out++ = static_cast<float>((number - feature.mean) / feature.deviation);
+    } else {
+      *out++ = static_cast<float>(number);
+    }
+  }
+}
+
+KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
+  const KeyLists own{View(record.keys()), View(record.ends()), View(record.key_weights())};
+  if (is_sparse_) {  // A field that training never met has nothing to add.
+    ends_.assign(own.ends.begin(), own.ends.end());
+    ends_.resize(keyed_inputs_, own.keys.size());
+    const uint32_t known = ends_.empty() ? 0 : ends_.back();
+    return {own.keys.first(known), ends_, own.weights.first(known)};
+  }
+  if (bucketed_.empty()) return own;
+
+  keys_.assign(own.keys.begin(), own.keys.end());
+  weights_.assign(own.weights.begin(), own.weights.end());
+  ends_.assign(own.ends.begin(), own.ends.end());
+  if (own.ends.empty()) {
+    ends_.resize(keys_.size());
+    std::iota(ends_.begin(), ends_.end(), 1);
+  }
+  for (const Bucketed& feature : bucketed_) {
+    if (const double number = record.numbers(feature.number); !std::isnan(number)) {
+      const auto bucket =
+          std::ranges::upper_bound(feature.boundaries, number) - feature.boundaries.begin();
+      keys_.push_back(KeyOf(feature.table, std::to_string(bucket)));
+    }
+    ends_.push_back(keys_.size());
+  }
+  weights_.resize(keys_.size(), 1);
+  return {keys_, ends_, weights_};
+}
+
+}  // namespace shoal

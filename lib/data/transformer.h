@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "lib/data/batch.h"
+#include "lib/data/features.h"
+
+namespace shoal {
+
+// The part of preparing a record that needs the statistics of the training data.
+class Transformer {
+ public:
+  Transformer(const Features& features, const pb::Statistics& statistics);
+
+  // With room for what Add() makes.
+  Records NewRecords() const { return {dense_inputs_, keyed_inputs_}; }
+
+  void Add(const pb::RawRecord& record, Records& records);
+
+ private:
+  struct Dense {
+    int number;
+    pb::FeatureSpec::Transform transform;
+    double mean;
+    double deviation;
+  };
+  struct Bucketed {
+    int number;
+    std::string table;
+    std::vector<double> boundaries;
+  };
+
+  KeyLists IdsOf(const pb::RawRecord& record);
+
+  size_t dense_inputs_;
+  size_t keyed_inputs_;
+  bool is_sparse_;
+  std::vector<Dense> dense_;
+  std::vector<Bucketed> bucketed_;
+
+  // Scratch.
+  std::vector<Key> keys_;
+  std::vector<uint32_t> ends_;
+  std::vector<float> weights_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "proto/data.pb.h"
+
+// What the text of a cell means. Every format comes down to text, so all of them agree.
+namespace shoal {
+
+using DecimalMark = pb::Dialect::DecimalMark;
+
+inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+
+// A fraction is kept to a float's precision, so 0.1 is the same from a file of floats as from text.
+inline double Settled(double number) {
+  return number == std::floor(number) ? number : static_cast<float>(number);
+}
+
+bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number);
+
+// False unless the text is a number that fits a float, or stands for a missing one, which is NaN.
+inline bool ParseNumber(std::string_view text, DecimalMark mark, double& number) {
+  constexpr size_t kExactDigits = 15;
+  if (text.size() > kExactDigits) return ParseUncommonNumber(text, mark, number);
+  int64_t whole = 0;
+  for (const char c : text) {
+    const unsigned digit = static_cast<unsigned char>(c) - '0';
+    if (digit > 9) return ParseUncommonNumber(text, mark, number);
+    whole = whole * 10 + digit;
+  }
+  number = text.empty() ? kMissing : static_cast<double>(whole);
+  return true;
+}
+
+// What a cell tells of its file's decimal mark: 1,5 one thing, 1,500 that it matters, and 15
+// nothing.
+std::optional<DecimalMark> DecimalMarkOf(std::string_view text);
+
+// The one spelling of an id: in UTF-8, with no spaces round it, and 1260 for 1,260.0. The result
+// may lie in `scratch`.
+std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch);
+
+// 1, true or yes; 0, -1, false or no.
+std::optional<bool> ParseYesOrNo(std::string_view text, DecimalMark mark);
+
+bool EqualsInAnyCase(std::string_view a, std::string_view b);
+
+}  // namespace shoal

@@ -1,0 +1,44 @@
+#include "lib/core/status.h"
+#include "lib/io/s3.h"
+
+namespace shoal {
+namespace {
+
+class Router final : public FileSystem {
+ public:
+  absl::StatusOr<FileInfo> Stat(const std::string& path) override {
+    return Pass(&FileSystem::Stat, path);
+  }
+  absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) override {
+    return Pass(&FileSystem::Open, path);
+  }
+  absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) override {
+    return Pass(&FileSystem::Create, path);
+  }
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
+    return Pass(&FileSystem::List, folder);
+  }
+  absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> ListWithInfo(
+      const std::string& folder) override {
+    return Pass(&FileSystem::ListWithInfo, folder);
+  }
+  absl::Status Remove(const std::string& path) override { return Pass(&FileSystem::Remove, path); }
+
+ private:
+  template <typename Result>
+  static Result Pass(Result (FileSystem::*call)(const std::string&), const std::string& path) {
+    if (!IsOnS3(path)) return (LocalFileSystem().*call)(path);
+    const absl::StatusOr<FileSystem*> s3 = S3FileSystem();
+    if (!s3.ok()) return Within(path, s3.status());
+    return ((*s3)->*call)(path);
+  }
+};
+
+}  // namespace
+
+FileSystem& AnyFileSystem() {
+  static Router router;
+  return router;
+}
+
+}  // namespace shoal

@@ -1,0 +1,128 @@
+"""Data and outputs on a real S3 server."""
+
+import gzip
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+
+from tests.e2e import formats
+from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
+from tests.e2e.s3_server import S3Server, find_weed
+from tests.e2e.test_chaos import FAULTS, FRAGILE, sync_spec, torment
+from tools.job import SHOAL, shoal
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    weed = find_weed()
+    if not weed:
+        pytest.skip("there is neither SeaweedFS nor micromamba to install it")
+    server = S3Server(weed, tmp_path_factory.mktemp("s3"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+@pytest.fixture
+def s3(server, work, monkeypatch):
+    """The test's output is on S3 too."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(work.folder / "cache"))
+    work.output = f"s3://bucket/{work.folder.name}/the out+put"
+    return server
+
+
+def test_data_and_output_of_every_kind(work, s3):
+    records = [{"id": f"r{i}", "label": 1} for i in range(900)]
+    s3.put("bucket/kinds/a.csv", formats.delimited(records[:300]))
+    s3.put("bucket/kinds/b b.jsonl.gz", gzip.compress(formats.json_lines(records[300:600])))
+    s3.put("bucket/kinds/day=1/c.parquet", formats.parquet(records[600:]))
+    s3.put("bucket/kinds/_SUCCESS", b"")
+    spec = work.proof(900, data={"train": ["s3://bucket/kinds/"]})
+    work.assert_exactly_once(work.train(spec))
+    assert json.loads(shoal("status", work.output, "--json"))["phase"] == "Succeeded"
+    assert len(shoal("predict", work.output, "s3://bucket/kinds/*.csv").split()) == 301
+    work.assert_exactly_once(work.train(merged(spec, {"training": {"epochs": 2}})), "0.4375")
+    assert_fails(work.attempt(merged(spec, {"training": {"seed": 1}})), 1, "OutputConflict")
+
+
+def test_a_listing_of_several_pages(work, s3):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: s3.put(f"bucket/many/{i}.csv", b"id,label\na,1\n"), range(1100)))
+    spec = work.proof(0, data={"train": ["s3://bucket/many/*.csv"]})
+    assert "1,100 in 1,100 files" in shoal("validate", work.manifest(spec))
+
+
+def test_async_is_exactly_once(work, s3):
+    job = work.start(work.proof(100_000, **FRAGILE))
+    assert torment(job, seed=1) >= FAULTS / 2
+    work.assert_exactly_once(job.finish())
+
+
+def test_sync_gives_the_same_bits(work, s3, clicks):
+    job = work.start(sync_spec(clicks, **FRAGILE))
+    assert torment(job, seed=1) >= FAULTS / 2
+    job.finish()
+    work.train(sync_spec(clicks, worker={"replicas": 1}), work.folder / "local")
+    assert digest(work.output) == digest(work.folder / "local")
+
+
+def test_a_master_that_wakes_after_another_has_taken_over_writes_nothing(work, s3):
+    spec = work.proof(100_000, checkpoint={"everySeconds": 0.1}, leaseSeconds=60)
+    job = work.start(merged(spec, {"training": {"epochs": 1000}}))
+    master = job.wait_for(lambda status: "checkpoint" in status)["master"]["pid"]
+    job.signal(master, SIGSTOP)
+    elsewhere = work.manifest(merged(spec, {"output": work.output, "training": {"epochs": 1000}}))
+    command = [SHOAL, "master", elsewhere, "--listen=127.0.0.1:0", "--rpc=127.0.0.1:0"]
+    options = {"cwd": work.folder, "env": {**os.environ, "SHOAL_TOKEN": "x"}}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as other:
+        try:
+            # Its manifest has the very number that the sleeper will try next.
+            assert "resuming" in other.stderr.readline()
+            job.signal(master, SIGCONT)
+            assert job.finish(exit_status=1)["reason"] == "OutputInUse"
+        finally:
+            other.kill()
+
+
+def test_what_is_refused_or_missing_is_named(work, s3):
+    s3.put("bucket/one.csv", b"id,label\na,1\n")
+    on_s3 = work.proof(1, data={"train": ["s3://bucket/one.csv"]})
+    wrong = {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    refused = "S3 refuses the credentials"
+    assert_fails(work.attempt(work.proof(1), env=wrong), 1, work.output, refused)
+    assert_fails(attempt("validate", work.manifest(on_s3), env=wrong), 1, "one.csv", refused)
+    for missing in ("s3://bucket/none.csv", "s3://no-bucket/*.csv"):
+        manifest = work.manifest(work.proof(1, data={"train": [missing]}))
+        assert_fails(attempt("validate", manifest), 1, "no file matches " + missing)
+
+
+def test_credentials_that_are_withdrawn_save_and_fail_and_the_job_resumes(work, s3):
+    work.output = work.folder / "out"
+    spec = work.proof(100_000, data={"train": ["s3://bucket/proof.csv"]}, worker={"replicas": 1})
+    s3.put("bucket/proof.csv", (work.folder / "proof.csv").read_bytes())
+    job = work.start(spec)
+    seen = job.wait_for(trained_past(0))
+    job.scale(workers=0)
+    job.wait_for(lambda status: status["activity"] == "paused")
+    try:
+        s3.stop()
+        s3.start(secret="another")
+        job.scale(workers=1)
+        failed = job.finish(exit_status=1)
+    finally:
+        s3.stop()
+        s3.start()
+    assert "s3://bucket/proof.csv: S3 refuses the credentials" in failed["message"]
+    assert failed["checkpoint"]["modelVersion"] >= seen["modelVersion"]
+    work.assert_exactly_once(work.train(spec))

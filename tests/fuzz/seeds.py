@@ -1,0 +1,41 @@
+"""Writes a first corpus for each fuzzer into FOLDER/binary, FOLDER/manifest and FOLDER/text."""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+
+from tests.e2e.formats import tf_example, tfrecord
+from tools.job import ROOT
+
+RECORD = {"label": 1, "w": 0.5, "x": 1.5, "a": "p", "b": ["q", "r"], "v": [1.0, 2.0]}
+TABLE = 'label,w,x,a,b,v\n1,0.5,"1,234.5",p,q|r,1|2\r\n0,1,NA,"a ""b""",,\n'
+TEXTS = [
+    TABLE.encode(),
+    TABLE.partition("\n")[2].encode(),
+    ("Title\n" + TABLE.replace(",", ";").replace(".", ",")).encode("utf-16"),
+    (json.dumps({**RECORD, "o": {"n": float("nan")}}) + "\n").encode() * 2,
+    b"+1 qid:1 3:1 7:0.5 # note\n-1 2:1\n",
+    b"1 0:3:1 2:7:0.5\n",
+    b"a\tp\ncaf\xe9\tq\n",
+]
+RECORDS = tfrecord([RECORD] * 2)
+CORPORA = {
+    "text": [bytes([choice]) + text for choice in range(10) for text in TEXTS],
+    "binary": [
+        tf_example(RECORD),
+        RECORDS,
+        gzip.compress(RECORDS),
+        pa.compress(RECORDS, "zstd", asbytes=True),
+    ],
+    "manifest": [path.read_bytes() for path in (ROOT / "examples").rglob("*.yaml")],
+}
+
+if __name__ == "__main__":
+    for target, seeds in CORPORA.items():
+        folder = Path(sys.argv[1]) / target
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / f"seed-{number}").write_bytes(seed)
