@@ -17,7 +17,7 @@ import pyarrow.parquet
 
 from tools.job import ROOT, Job, Json, click_spec, pids, shoal, write_manifest
 
-SMALL = 300_000
+SMALL = 1_000_000
 NAMES = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
 
 
