@@ -22,7 +22,7 @@ NAMES = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 
 
 
 def write_files(folder: Path, rows: int) -> dict[str, Path]:
-    """One file of each kind. The Parquet file is a single row group."""
+    """One file of each kind. Parquet has a million rows in each row group."""
     shoal("generate", folder, "--rows", rows)
     plain, packed, table = folder / "all.tsv", folder / "all.tsv.gz", folder / "all.parquet"
     with plain.open("wb") as whole:
@@ -37,7 +37,7 @@ def write_files(folder: Path, rows: int) -> dict[str, Path]:
         pyarrow.csv.ParseOptions(delimiter="\t"),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(NAMES[14:], pa.string())),
     )
-    pyarrow.parquet.write_table(records, table, row_group_size=rows)
+    pyarrow.parquet.write_table(records, table, row_group_size=SMALL)
     return {"plain": plain, "gzip": packed, "parquet": table}
 
 

@@ -25,6 +25,7 @@ IndexingStage::IndexingStage(const pb::Manifest& manifest, SerialSource& serials
         *assignment.mutable_index() = index_.files(static_cast<int>(task)).file();
         return assignment;
       }) {
+  queue_.NeverDoubleUp();
   for (const pb::DataFile& file : manifest.files()) *index_.add_files()->mutable_file() = file;
 }
 

@@ -43,7 +43,7 @@ std::optional<int64_t> TaskQueue::PickFor(MemberId worker, absl::Time now) {
   while (first_undealt_ < std::ssize(done_)) {
     if (const int64_t task = first_undealt_++; !done_[task]) return task;
   }
-  return late;
+  return doubles_up_ ? late : std::nullopt;
 }
 
 int TaskQueue::Release(MemberId worker) {

@@ -31,6 +31,9 @@ class TaskQueue final : public Dealer {
   int64_t done() const { return done_count_; }
   bool all_done() const { return done_count_ == std::ssize(done_); }
 
+  // For tasks whose lengths say nothing of each other, so that none is ever overdue.
+  void NeverDoubleUp() { doubles_up_ = false; }
+
  private:
   struct Running {
     std::vector<MemberId> holders;
@@ -53,6 +56,7 @@ class TaskQueue final : public Dealer {
   std::map<int64_t, absl::Time> unconfirmed_;
 
   std::optional<absl::Duration> usual_duration_;
+  bool doubles_up_ = true;
 };
 
 }  // namespace shoal

@@ -17,7 +17,31 @@ void AppendCharacter(char32_t code, std::string& utf8) {
     utf8 += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
 }
 
+char32_t ToLower(char32_t code) {
+  const auto in = [&](char32_t first, char32_t last) { return first <= code && code <= last; };
+  if (in(U'A', U'Z') || (in(U'À', U'Þ') && code != U'×') || in(U'Α', U'Ϋ') || in(U'А', U'Я'))
+    return code + 0x20;
+  if (in(U'Ѐ', U'Џ')) return code + 0x50;
+  if (in(U'Ā', U'Į') || in(U'Ŋ', U'Ŷ')) return code | 1;
+  return in(U'Ĺ', U'Ň') || in(U'Ź', U'Ž') ? code + (code & 1) : code;
+}
+
 }  // namespace
+
+std::string FoldCase(std::string_view utf8) {
+  std::string folded;
+  for (size_t i = 0; i < utf8.size(); ++i) {
+    const auto lead = static_cast<unsigned char>(utf8[i]);
+    if (lead < 0x80) {
+      AppendCharacter(ToLower(lead), folded);
+    } else if (lead >> 5 == 0b110 && i + 1 < utf8.size()) {
+      AppendCharacter(ToLower((lead & 0x1f) << 6 | (utf8[++i] & 0x3f)), folded);
+    } else {
+      folded += utf8[i];
+    }
+  }
+  return folded;
+}
 
 bool IsUtf8(std::string_view text) {
   return google::protobuf::internal::IsStructurallyValidUTF8(text.data(),

@@ -27,6 +27,9 @@ std::optional<ByteOrder> LooksLikeUtf16(std::string_view opening);
 // not valid.
 bool AppendUtf16(std::string_view& text, ByteOrder order, std::string& utf8);
 
+// In lower case, for the Latin, Greek and Cyrillic letters in common use.
+std::string FoldCase(std::string_view utf8);
+
 // Without the spaces, tabs and no-break spaces at either end.
 std::string_view TrimmedText(std::string_view utf8);
 

@@ -38,10 +38,11 @@ float ShareOfEach(pb::FeatureSpec::Combiner combiner, size_t count) {
 absl::StatusOr<Decoder> Decoder::Create(const Features& features, pb::ModelSpec::Task task,
                                         const std::string& path, const pb::Dialect& dialect,
                                         Labels labels) {
+  const ColumnFinder finder(dialect);
   absl::Status missing;
   const auto find = [&](const std::string& column) {
-    if (column.empty()) return -1;
-    const absl::StatusOr<int> found = FindColumn(dialect, column);
+    if (column.empty() || !missing.ok()) return -1;
+    const absl::StatusOr<int> found = finder.Find(column);
     missing.Update(found.status());
     return found.value_or(-1);
   };
@@ -101,7 +102,8 @@ absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
       continue;
     }
     const std::string_view id = row.fields[feature.columns[0]];
-    record.add_keys(HashBytes(row.plain ? id : CanonicalId(id, mark_, id_), feature.seed));
+    record.add_keys(HashBytes(row.plain && IsSurelyCanonical(id) ? id : CanonicalId(id, mark_, id_),
+                              feature.seed));
   }
   if (!record.ends().empty()) SpellOutEnds(record);
   return absl::OkStatus();
@@ -134,7 +136,7 @@ absl::Status Decoder::ReadLabel(const Row& row, pb::RawRecord& record) {
   if (label_ < 0) return absl::OkStatus();
 
   SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, label_));
-  if (text.empty())
+  if (text.empty() || (!row.plain && TrimmedText(text).empty()))
     return BadValue(label_, text, "is an empty label; fill it in or remove the record");
   if (!binary_) {
     if (!ParseNumber(text, mark_, number) || std::isnan(number))

@@ -41,6 +41,12 @@ absl::Status AddFilesUnder(FileSystem& files, const Entry& entry, int depth,
   const bool is_an_output = (within.contains("checkpoints") && within.contains("status.json")) ||
                             (within.contains("endpoint") && within.contains("token"));
   if (is_an_output) return absl::OkStatus();
+  if (within.contains("_delta_log") || within.contains(".hoodie")) {
+    return Invalid(
+        "%s is a Delta or Hudi table, whose folder also holds rows that were deleted; write it out "
+        "as plain Parquet",
+        path);
+  }
   for (const auto& [name, its_info] : within) {
     if (name.starts_with('.') || name.starts_with('_')) continue;
     SHOAL_RETURN_IF_ERROR(AddFilesUnder(files, {JoinPath(path, name), its_info}, depth + 1, found));
@@ -63,6 +69,7 @@ absl::Status AddMatches(FileSystem& files, const std::string& folder, const std:
   const auto within = files.ListWithInfo(folder);
   if (!within.ok()) return LeadsNowhere(within.status()) ? absl::OkStatus() : within.status();
   for (const auto& [name, info] : *within) {
+    if (name.starts_with('_') && !step.starts_with('_')) continue;
     if (fnmatch(step.c_str(), name.c_str(), FNM_PERIOD) == 0)
       matches.push_back({JoinPath(folder, name), info});
   }

@@ -11,7 +11,7 @@
 namespace shoal {
 
 // The files that a path, folder or glob stands for, sorted. Folders and globs pass over names that
-// begin with a dot, and folders those with an underscore too. NOT_FOUND if there are none.
+// begin with a dot or an underscore. NOT_FOUND if there are none.
 absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const std::string& entry);
 
 // The training files, then the evaluation files.

@@ -160,7 +160,12 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   SHOAL_RETURN_IF_ERROR(Scan(stream, features, copy.get(), wanted, index));
   index.set_lines(rows.last_line());
   for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
-  for (const pb::AbsentColumn& column : rows.AbsentColumns()) *index.add_absent_columns() = column;
+  if (file.size() == 0) index.add_warnings(file.path() + " is empty");
+  for (const pb::AbsentColumn& column :
+       index.records() > 0 ? rows.AbsentColumns() : std::vector<pb::AbsentColumn>()) {
+    *index.add_absent_columns() = column;
+    if (index.absent_columns_size() <= 3) index.add_warnings(DescribeAbsence(file.path(), column));
+  }
 
   SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, fingerprinter.Finish());
   indexed.set_fingerprint(fingerprint);

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "lib/core/encoding.h"
 #include "lib/core/hash.h"
 #include "lib/core/log.h"
 #include "lib/core/status.h"
@@ -23,6 +24,7 @@ using Kind = SurveyedColumn::Kind;
 
 constexpr int64_t kMostCells = 10'000'000;
 constexpr int64_t kMostRecords = 200'000;
+constexpr int64_t kThinning = 101;
 constexpr size_t kMostFiles = 64;
 constexpr size_t kMostClasses = 12;
 
@@ -136,8 +138,10 @@ bool HasLongTail(const std::vector<double>& sorted) {
 }
 
 bool CountsUp(const std::vector<double>& numbers) {
-  return std::ranges::adjacent_find(numbers, [](double a, double b) { return b != a + 1; }) ==
-         numbers.end();
+  size_t steps = 0;  // Not all, since there may be several files, and gaps in the sample.
+  for (size_t i = 1; i < numbers.size(); ++i) steps += numbers[i] == numbers[i - 1] + 1 ? 1 : 0;
+  return 2 * steps > numbers.size() &&
+         std::ranges::none_of(numbers, [](double number) { return std::isnan(number); });
 }
 
 SurveyedColumn Judge(const Sample& sample, const std::vector<double>& labels) {
@@ -161,16 +165,19 @@ SurveyedColumn Judge(const Sample& sample, const std::vector<double>& labels) {
   std::vector<double> sorted = sample.numbers;
   std::erase_if(sorted, [](double number) { return std::isnan(number); });
   std::ranges::sort(sorted);
-  if (sample.texts > 0 && 10 * sample.texts < std::ssize(sorted))
-    column.remark = "not all are numbers, such as " + Quoted(sample.first_text);
+  if (sample.texts > 0 && 10 * sample.texts < std::ssize(sorted)) {
+    column.remark = absl::StrFormat("it has %s among its numbers; mend that if they are amounts",
+                                    Quoted(sample.first_text));
+    return 2 * column.distinct > records ? useless(column.remark) : column;
+  }
   if (sample.texts == 0 && !sorted.empty()) {
     column.remark = WhyIds(sample, sorted, column.distinct, labels);
     if (column.remark.empty())
       column.kind = HasLongTail(sorted) ? Kind::kLongTailed : Kind::kNumbers;
   }
   constexpr int64_t kEnoughToTell = 20;
-  const bool is_unique =
-      column.kind == Kind::kIds ? 100 * column.distinct >= 95 * records : CountsUp(sample.numbers);
+  const bool is_unique = 100 * column.distinct >= 95 * records &&
+                         (column.kind == Kind::kIds || CountsUp(sample.numbers));
   return records >= kEnoughToTell && is_unique
              ? useless("it is a row key, with another value in nearly every record")
              : column;
@@ -189,16 +196,18 @@ class Surveyor {
     SHOAL_ASSIGN_OR_RETURN(const int label,
                            features_.is_sparse()
                                ? kSparseLabel
-                               : FindColumn(dialect, features_.data().label().columns(0)));
+                               : ColumnFinder(dialect).Find(features_.data().label().columns(0)));
     survey_.label = dialect.columns(label);
     std::vector<size_t> places;  // In `samples_`, by column.
     for (int64_t read = 0;; ++read) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());
       if (!more) break;
-      if (read * static_cast<int64_t>(files) >=
-          std::min(kMostRecords, kMostCells / dialect.columns_size())) {
+      const int64_t allowance =
+          std::min(kMostRecords, kMostCells / dialect.columns_size()) / static_cast<int64_t>(files);
+      if (read > allowance) {  // It goes on, thinly, since the file may be sorted.
         survey_.saw_all = false;
-        break;
+        if (read > kThinning * allowance / 2) break;
+        if (read % kThinning != 0) continue;
       }
       const Row& row = rows->row();
       if (!row.flaw.empty()) return Invalid("%s: %s", rows->Place(), std::string(row.flaw));
@@ -267,7 +276,7 @@ class Surveyor {
       survey_.classes[id] = 1;
     }
     survey_.label_is_yes_or_no = survey_.label_is_yes_or_no && ParseYesOrNo(text, mark);
-    label_.Add(absl::AsciiStrToLower(std::string(text)), mark, survey_.records);
+    label_.Add(FoldCase(AsUtf8(text)), mark, survey_.records);
     return absl::OkStatus();
   }
 
@@ -292,7 +301,7 @@ class Surveyor {
   }
 
   size_t PlaceOf(const std::string& name, const std::vector<size_t>& taken) {
-    const auto [entry, is_new] = places_.try_emplace(absl::AsciiStrToLower(name), samples_.size());
+    const auto [entry, is_new] = places_.try_emplace(FoldCase(name), samples_.size());
     if (is_new) samples_.push_back({.name = name});
     if (!is_new && std::ranges::count(taken, entry->second) > 0)
       samples_[entry->second].is_repeated = true;

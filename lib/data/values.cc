@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "lib/core/encoding.h"
 
 namespace shoal {
@@ -33,7 +32,7 @@ size_t TakeDigits(std::string_view& text, std::string& plain) {
 }
 
 // Turns 1 234,5 into 1234.5 if `decimal` is the comma. What follows the fraction is left in `text`.
-std::optional<std::string> Ungrouped(std::string_view& text, char decimal) {
+std::optional<std::string> Ungrouped(std::string_view& text, char decimal, size_t smallest_group) {
   if (text.size() > kLongestGroupedNumber) return std::nullopt;
   std::string plain = Take(text, "-") || Take(text, "\u2212") ? "-" : "";
   const bool may_group = !text.starts_with('0');
@@ -44,9 +43,9 @@ std::optional<std::string> Ungrouped(std::string_view& text, char decimal) {
       std::ranges::find_if(separators, [&](std::string_view one) { return text.starts_with(one); });
   if (separator != separators.end()) {
     if (!may_group || digits < 1 || digits > 3) return std::nullopt;
-    while (Take(text, *separator)) {  // India has groups of two before the last.
+    while (Take(text, *separator)) {
       digits = TakeDigits(text, plain);
-      if (digits != 2 && digits != 3) return std::nullopt;
+      if (digits < smallest_group || digits > 3) return std::nullopt;
     }
     if (digits != 3) return std::nullopt;
   }
@@ -64,7 +63,8 @@ std::optional<double> ParsePlain(std::string_view text) {
 
 std::optional<double> ParseWith(std::string_view text, char decimal) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  const std::optional<std::string> plain = Ungrouped(text, decimal);
+  // India has groups of two before the last.
+  const std::optional<std::string> plain = Ungrouped(text, decimal, /*smallest_group=*/2);
   const bool only_an_exponent_follows =
       text.empty() || text.starts_with('e') || text.starts_with('E');
   return plain && only_an_exponent_follows ? ParsePlain(*plain + std::string(text)) : std::nullopt;
@@ -73,7 +73,7 @@ std::optional<double> ParseWith(std::string_view text, char decimal) {
 }  // namespace
 
 bool EqualsInAnyCase(std::string_view a, std::string_view b) {
-  return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
+  return a.size() == b.size() && FoldCase(a) == FoldCase(b);
 }
 
 bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number) {
@@ -106,10 +106,20 @@ std::optional<DecimalMark> DecimalMarkOf(std::string_view text) {
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch) {
   if (!IsUtf8(text)) text = scratch = FromWindows1252(text);
   text = TrimmedText(text);
-  if (text.empty() || kDigits.find(text.back()) == std::string_view::npos) return text;
+  if (text == "True" || text == "TRUE") return "true";
+  if (text == "False" || text == "FALSE") return "false";
+  const bool may_be_an_address = std::ranges::count(text, '.') >= 3;
+  if (text.empty() || kDigits.find(text.back()) == std::string_view::npos || may_be_an_address)
+    return text;
+  if (const auto number =
+          text.find("e+") != std::string_view::npos ? ParsePlain(text) : std::nullopt;
+      number && *number == std::floor(*number) && std::abs(*number) < 1e15) {
+    return scratch = std::to_string(static_cast<int64_t>(*number));  // R writes 100000 as 1e+05.
+  }
   if (mark == pb::Dialect::UNSURE) mark = DecimalMarkOf(text).value_or(pb::Dialect::POINT);
   std::string_view rest = text;
-  std::optional<std::string> plain = Ungrouped(rest, mark == pb::Dialect::COMMA ? ',' : '.');
+  std::optional<std::string> plain =
+      Ungrouped(rest, mark == pb::Dialect::COMMA ? ',' : '.', /*smallest_group=*/3);
   if (!plain || !rest.empty() || mark == pb::Dialect::UNSURE) return text;
   // Other zeros stay, since 1.10 may be a version and 007 a code.
   if (const size_t last = plain->find_last_not_of('0');

@@ -18,7 +18,10 @@ inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
 // A fraction is kept to a float's precision, so 0.1 is the same from a file of floats as from text.
 inline double Settled(double number) {
-  return number == std::floor(number) ? number : static_cast<float>(number);
+  constexpr double kNoFloatHasAFraction = 0x1p24;
+  return number == std::floor(number) || std::abs(number) >= kNoFloatHasAFraction
+             ? number
+             : static_cast<float>(number);
 }
 
 bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number);
@@ -41,9 +44,14 @@ inline bool ParseNumber(std::string_view text, DecimalMark mark, double& number)
 // nothing.
 std::optional<DecimalMark> DecimalMarkOf(std::string_view text);
 
-// The one spelling of an id: in UTF-8, with no spaces round it, and 1260 for 1,260.0. The result
-// may lie in `scratch`.
+// The one spelling of an id: in UTF-8, with no spaces round it, 1260 for 1,260.0 and true for TRUE.
+// The result may lie in `scratch`.
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch);
+
+// Whether a field of a plain row is its own canonical id, at a glance.
+inline bool IsSurelyCanonical(std::string_view text) {
+  return text.size() - 4 > 1 || (text[0] != 'T' && text[0] != 'F');
+}
 
 // 1, true or yes; 0, -1, false or no.
 std::optional<bool> ParseYesOrNo(std::string_view text, DecimalMark mark);

@@ -112,7 +112,7 @@ class ObjectWriter final : public FileWriter {
 
   // Arrow would publish it.
   ~ObjectWriter() override {
-    if (upload_ && !upload_->closed()) upload_->Abort().Warn();
+    if (upload_ && !upload_->closed()) std::ignore = upload_->Abort();
   }
 
   void ExpectRivals() override { whole_.emplace(); }
@@ -147,8 +147,10 @@ class ObjectWriter final : public FileWriter {
     }
     // A store that ignores the condition would let two masters write at once.
     static std::atomic<bool> tested = false;
-    if (status.ok() && !tested.exchange(true) && put.Send(*whole_).ok()) {
-      tested = false;
+    if (!status.ok() || tested) return status;
+    const absl::Status again = put.Send(*whole_);
+    tested = absl::IsAlreadyExists(again);
+    if (again.ok()) {
       return absl::FailedPreconditionError(
           "this S3 server ignores If-None-Match, which an output needs; upgrade it, or use a "
           "volume");
@@ -281,7 +283,7 @@ absl::StatusOr<FileSystem*> S3FileSystem() {
 }
 
 void CloseS3() {
-  if (fs::IsS3Initialized()) fs::EnsureS3Finalized().Warn();
+  if (fs::IsS3Initialized()) std::ignore = fs::EnsureS3Finalized();
 }
 
 }  // namespace shoal

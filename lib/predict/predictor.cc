@@ -15,7 +15,7 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
                                              std::span<const std::string> names) {
   std::vector<int> fields;
   for (const std::string& name : names) {
-    SHOAL_ASSIGN_OR_RETURN(fields.emplace_back(), FindColumn(dialect, name));
+    SHOAL_ASSIGN_OR_RETURN(fields.emplace_back(), ColumnFinder(dialect).Find(name));
   }
   return fields;
 }

@@ -243,6 +243,21 @@ def test_bad_records_are_skipped_counted_and_logged(work, pack):
     assert Counter(row["prediction"] for row in rows) == {"0.4375": 50, "": 1}
 
 
+def test_files_that_would_quietly_add_or_lack_something(work):
+    records = [{"id": f"r{i}", "label": 1} for i in range(8)]
+    for name in ("table/a", "table/_temporary/a", "delta/a", "delta/_delta_log/0.json"):
+        (work.folder / name).parent.mkdir(exist_ok=True)
+        (work.folder / name).write_bytes(formats.parquet(records))
+    work.write("renamed.jsonl", '{"uid": "r", "label": 1}')
+    work.write("nothing.parquet", "")
+    assert_fails(work.attempt(work.proof(0, data={"train": ["delta"]})), 1, "Delta")
+    files = ["table/*", "renamed.jsonl", "nothing.parquet"]
+    done = work.attempt(work.proof(0, data={"train": files}), "--json")
+    warnings = ['renamed.jsonl: no record has the column "id"', "nothing.parquet is empty"]
+    assert_fails(done, 0, *warnings)
+    assert json.loads(done.stdout)["records"]["trained"] == 9
+
+
 def test_a_records_weight_multiplies_its_step(work):
     spec = work.proof(0, data={"weightColumn": "w"})
     data = work.write("proof.csv", "id,label,w\na,1,0\nb,1,0.5\nc,1,3\n")

@@ -51,6 +51,12 @@ def test_it_tells_numbers_from_ids_and_leaves_out_what_is_useless(work, write):
     assert final["evaluations"][-1]["metrics"]["auc"] > 0.9
 
 
+def test_a_large_sorted_file_is_not_judged_by_its_head(work):
+    rows = (f"{i},{'ab'[i > 250_000]},{i % 7},{int(i > 280_000)}\n" for i in range(300_000))
+    manifest = shoal("init", work.write("a.csv", "n,side,x,y\n" + "".join(rows)), "--label", "y")
+    assert kinds(manifest) == {"side": "categorical", "x": "numeric"}
+
+
 @pytest.mark.parametrize("scale", [1e-4, 1, 50, 1e6])
 def test_a_regression_trains_at_any_scale(work, scale):
     rng = random.Random(1)
@@ -71,6 +77,7 @@ def test_a_regression_trains_at_any_scale(work, scale):
         ("a,label\n1,1\n2,1\n", "label", "nothing to learn"),
         ("a,label\n1,1\n1,0\n", "label", "no column but the label"),
         ("a;label\n1,250;1\n2;0\n", "label", "--decimal-mark"),
+        ("a\tb\tlabel\n1.5\t3,17\t1\n", "label", "--decimal-mark which is a number"),
         ("a,label\n1,1\n", "", "needs --label"),
     ],
 )

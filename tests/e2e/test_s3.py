@@ -102,9 +102,9 @@ def test_what_is_refused_or_missing_is_named(work, s3):
     refused = "S3 refuses the credentials"
     assert_fails(work.attempt(work.proof(1), env=wrong), 1, work.output, refused)
     assert_fails(attempt("validate", work.manifest(on_s3), env=wrong), 1, "one.csv", refused)
-    for missing in ("s3://bucket/none.csv", "s3://no-bucket/*.csv"):
-        manifest = work.manifest(work.proof(1, data={"train": [missing]}))
-        assert_fails(attempt("validate", manifest), 1, "no file matches " + missing)
+    for missing, cause in [("bucket/none.csv", "no file matches"), ("none/*", "does not exist")]:
+        manifest = work.manifest(work.proof(1, data={"train": [f"s3://{missing}"]}))
+        assert_fails(attempt("validate", manifest), 1, f"s3://{missing.rstrip('*')}", cause)
 
 
 def test_credentials_that_are_withdrawn_save_and_fail_and_the_job_resumes(work, s3):

@@ -133,8 +133,8 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
   for (const char* c = cursor();; ++c) {
     c = skip_spaces(c);
     std::string_view field;
-    if (*c == '"') {
-      const char* close = FindClosingQuote(c + 1);
+    const char* close = *c == '"' ? FindClosingQuote(c + 1) : nullptr;
+    if (close != nullptr && !IsLiteral(c, close)) {
       if (close == limit()) return text_.exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
       field = Unescaped({c + 1, close});
       c = skip_spaces(close + 1);
@@ -149,6 +149,16 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
     fields_[field_count_++] = field;
     if (*c != separator_) return EndRecord(c, CountLineBreaks(cursor(), c));
   }
+}
+
+// Much TSV has no quoting, so there "Weird Al" Yankovic is a field as it stands.
+bool DelimitedScanner::IsLiteral(const char* open, const char* close) const {
+  if (separator_ != '\t' || close == limit() ||
+      std::string_view(open, close).find_first_of("\t\r\n") != std::string_view::npos)
+    return false;
+  const char* after = close + 1;
+  while (*after == ' ') ++after;
+  return *after != '\t' && !IsLineBreak(*after);
 }
 
 const char* DelimitedScanner::FindClosingQuote(const char* text) const {

@@ -47,6 +47,7 @@ class DelimitedScanner {
 
   Scan ScanPlain();
   Scan ScanQuoted();
+  bool IsLiteral(const char* open, const char* close) const;
   const char* FindClosingQuote(const char* text) const;
   std::string_view Unescaped(std::string_view text);
   Scan EndRecord(const char* terminator, int64_t inner_lines);

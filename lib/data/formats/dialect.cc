@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "lib/core/encoding.h"
@@ -88,57 +87,85 @@ size_t WidthOf(const Line& line) {
                                                std::mem_fn(&std::string::empty));
 }
 
+// The first number that is written in some way, and how many are.
+struct Witness {
+  std::string place;
+  std::string text;
+  int count = 0;
+};
+
+std::map<DecimalMark, Witness> FindWitnesses(DelimitedScanner& scanner,
+                                             std::span<const size_t> columns) {
+  constexpr int kConvincing = 100;
+  std::map<DecimalMark, Witness> seen;
+  while (seen[pb::Dialect::POINT].count + seen[pb::Dialect::COMMA].count < kConvincing &&
+         scanner.Next().value_or(false)) {
+    for (const size_t column : columns) {
+      if (scanner.plain() || column >= scanner.fields().size()) break;
+      const std::string_view text = scanner.fields()[column];
+      const std::optional<DecimalMark> mark = DecimalMarkOf(text);
+      if (mark && seen[*mark].count++ == 0) seen[*mark] = {scanner.Place(), std::string(text), 1};
+    }
+  }
+  return seen;
+}
+
 // By what the first numbers show. A later one that is written the other way is an error, so a wrong
 // choice cannot go unnoticed unless every number could be read both ways.
-void ChooseDecimalMark(const Head& head, const RowRequest& request, DetectedDialect& found) {
+absl::Status ChooseDecimalMark(const Head& head, const RowRequest& request,
+                               DetectedDialect& found) {
   pb::Dialect& dialect = found.dialect;
   if (const pb::DataSpec& data = request.features.data(); data.has_decimal_mark()) {
-    return dialect.set_decimal_mark(
-        data.decimal_mark() == pb::DataSpec::comma ? pb::Dialect::COMMA : pb::Dialect::POINT);
+    dialect.set_decimal_mark(data.decimal_mark() == pb::DataSpec::comma ? pb::Dialect::COMMA
+                                                                        : pb::Dialect::POINT);
+    return absl::OkStatus();
   }
   std::set<std::string> numeric;
-  for (const std::string& name : request.features.NumberColumns())
-    numeric.insert(absl::AsciiStrToLower(name));
+  for (const std::string& name : request.features.NumberColumns()) numeric.insert(FoldCase(name));
   std::vector<size_t> columns;
   for (int i = 0; i < dialect.columns_size(); ++i) {
-    if (request.everything || numeric.contains(absl::AsciiStrToLower(dialect.columns(i))))
-      columns.push_back(i);
+    if (request.everything || numeric.contains(FoldCase(dialect.columns(i)))) columns.push_back(i);
   }
   const auto separator = static_cast<char>(dialect.separator());
   DelimitedScanner scanner(ReadBuffer(StreamOf(head.text.substr(found.first_record.offset))),
                            request.path, separator, found.first_record.line);
-  std::map<DecimalMark, int> votes;
-  std::string doubt;
-  char doubted = 0;
-  for (constexpr int kConvincing = 100;
-       votes[pb::Dialect::POINT] + votes[pb::Dialect::COMMA] < kConvincing &&
-       scanner.Next().value_or(false);) {
-    for (const size_t column : columns) {
-      const std::string_view text =
-          column < scanner.fields().size() && !scanner.plain() ? scanner.fields()[column] : "";
-      const std::optional<DecimalMark> mark = DecimalMarkOf(text);
-      if (!mark || ++votes[*mark] > 1 || mark != pb::Dialect::UNSURE) continue;
-      doubt = scanner.Place() + ": " + Quoted(text);
-      doubted = text[text.find_first_of(".,")];
-    }
+  std::map<DecimalMark, Witness> seen = FindWitnesses(scanner, columns);
+  const Witness& point = seen[pb::Dialect::POINT];
+  const Witness& comma = seen[pb::Dialect::COMMA];
+  const Witness& doubt = seen[pb::Dialect::UNSURE];
+  if (request.everything && point.count > 0 &&
+      comma.count > 0) {  // One of them is no number, but which?
+    return Invalid("%s has %s, and %s has %s; say with spec.data.decimalMark which is a number",
+                   point.place, Quoted(point.text), comma.place, Quoted(comma.text));
   }
-  if (votes[pb::Dialect::COMMA] > votes[pb::Dialect::POINT])
-    return dialect.set_decimal_mark(pb::Dialect::COMMA);
-  if (votes[pb::Dialect::POINT] > 0) return;
-  // Semicolons are what spreadsheets use where the comma is taken.
-  if (separator == ';' || (doubted == ',' && separator != ','))
-    return dialect.set_decimal_mark(pb::Dialect::UNSURE);
-  if (!doubt.empty())
-    found.warnings.push_back(doubt +
-                             " is read with a decimal point and commas between thousands; "
-                             "spec.data.decimalMark says otherwise, or that this is right");
+  if (point.count > 0 || comma.count > 0) {
+    dialect.set_decimal_mark(comma.count > point.count ? pb::Dialect::COMMA : pb::Dialect::POINT);
+  } else if (separator == ';' || (absl::StrContains(doubt.text, ',') && separator != ',')) {
+    dialect.set_decimal_mark(
+        pb::Dialect::UNSURE);  // Spreadsheets use semicolons where the comma is taken.
+  } else if (doubt.count > 0) {
+    found.warnings.push_back(
+        absl::StrFormat("%s: %s is read with a decimal point and commas between thousands; "
+                        "spec.data.decimalMark says otherwise, or that this is right",
+                        doubt.place, Quoted(doubt.text)));
+  }
+  return absl::OkStatus();
+}
+
+// With 0,5;3,25;0 both a comma and a semicolon make three fields, but only one leaves none behind.
+bool LeavesSeparators(const Opening& opening) {
+  return std::ranges::any_of(opening.lines, [](const Line& line) {
+    return std::ranges::any_of(line.fields, [](const std::string& field) {
+      return field.find_first_of(";\t") != std::string::npos;
+    });
+  });
 }
 
 size_t CountNamed(const Line& line, std::span<const std::string> needed) {
   std::set<std::string> names;
-  for (const std::string& field : line.fields) names.insert(absl::AsciiStrToLower(field));
+  for (const std::string& field : line.fields) names.insert(FoldCase(field));
   return std::ranges::count_if(
-      needed, [&](const std::string& name) { return names.contains(absl::AsciiStrToLower(name)); });
+      needed, [&](const std::string& name) { return names.contains(FoldCase(name)); });
 }
 
 // Reads a file's opening against the spec.
@@ -152,8 +179,10 @@ class Detector {
 
   absl::StatusOr<DetectedDialect> Detect(const Opening& opening) const {
     const auto& lines = opening.lines;
-    const auto header = std::ranges::find_if(
-        lines, [&](const Line& line) { return CountNamed(line, needed_) == needed_.size(); });
+    const auto header = std::ranges::find_if(lines, [&](const Line& line) {
+      const bool is_padded_title = WidthOf(line) == 1 && line.fields.size() > 1;
+      return !is_padded_title && CountNamed(line, needed_) == needed_.size();
+    });
     // A title has fewer fields than the table. A line of data that happens to hold the columns'
     // names is therefore no header.
     if (header != lines.end() && std::all_of(lines.begin(), header, [&](const Line& line) {
@@ -242,9 +271,11 @@ class Detector {
   absl::Status MissingFromHeader(const Opening& opening) const {
     const Line& header = *std::ranges::max_element(
         opening.lines, {}, [&](const Line& line) { return CountNamed(line, needed_); });
-    const std::string& missing = *std::ranges::find_if(needed_, [&](const std::string& name) {
-      return CountNamed(header, {&name, 1}) == 0;
-    });
+    std::set<std::string> present;
+    for (const std::string& field : header.fields) present.insert(FoldCase(field));
+    const auto absent = std::ranges::find_if(
+        needed_, [&](const std::string& name) { return !present.contains(FoldCase(name)); });
+    const std::string& missing = absent == needed_.end() ? needed_.front() : *absent;
     return Invalid("%s, line %d: the header has no column %s; %s%s", path_, header.begin.line,
                    Quoted(missing), Suggestion(missing, header.fields),
                    CountNamed(header, needed_) > 0
@@ -266,21 +297,22 @@ absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest
   // The separator is the one that makes sense of the file with the most columns. If none makes
   // sense of it, the one that yields the most fields has the error worth telling.
   absl::StatusOr<DetectedDialect> best;
-  std::optional<std::pair<bool, size_t>> best_merit;
+  std::optional<std::tuple<bool, size_t, bool>> best_merit;
   for (const char separator : CandidateSeparators(request.path, request.features.data())) {
     const Opening opening = ReadOpening(head, request.path, separator);
     if (opening.lines.empty() && opening.error.ok() && head.is_whole) {
       return DetectedDialect{.first_record = {.offset = std::ssize(head.text)}};
     }
     absl::StatusOr<DetectedDialect> detected = detector.Detect(opening);
-    const std::pair<bool, size_t> merit(
-        detected.ok(), detected.ok() ? detected->dialect.columns().size() : opening.width);
+    const std::tuple<bool, size_t, bool> merit(
+        detected.ok(), detected.ok() ? detected->dialect.columns().size() : opening.width,
+        !LeavesSeparators(opening));
     if (merit > best_merit) {
       best = std::move(detected);
       best_merit = merit;
     }
   }
-  if (best.ok()) ChooseDecimalMark(head, request, *best);
+  if (best.ok()) SHOAL_RETURN_IF_ERROR(ChooseDecimalMark(head, request, *best));
   return best;
 }
 

@@ -12,19 +12,34 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Python writes a missing float as NaN, which is not JSON.
-std::string WithNullForNan(std::string_view line) {
+bool IsEscapedSurrogate(std::string_view text, std::string_view third_digits) {
+  return text.size() >= 6 && text.starts_with("\\u") && (text[2] | ' ') == 'd' &&
+         third_digits.find(text[3]) != std::string_view::npos;
+}
+
+// Python writes NaN, Infinity and halves of surrogate pairs, none of which is JSON.
+std::string Mended(std::string_view rest) {
+  constexpr std::string_view kHigh = "89abAB";
+  constexpr std::string_view kLow = "cdefCDEF";
   std::string mended;
-  bool in_text = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (!in_text && line.substr(i, 3) == "NaN") {
-      mended += "null";
-      i += 2;
-      continue;
+  const auto replace = [&](size_t size, std::string_view with) {
+    mended += with;
+    rest.remove_prefix(std::min(size, rest.size()));
+  };
+  for (bool in_text = false; !rest.empty();) {
+    if (!in_text && rest.starts_with("NaN")) {
+      replace(3, "null");
+    } else if (!in_text && (rest.starts_with("Infinity") || rest.starts_with("-Infinity"))) {
+      replace(rest.find('y') + 1, "\"inf\"");
+    } else if (IsEscapedSurrogate(rest, kHigh) && IsEscapedSurrogate(rest.substr(6), kLow)) {
+      replace(12, rest.substr(0, 12));
+    } else if (IsEscapedSurrogate(rest, kHigh) || IsEscapedSurrogate(rest, kLow)) {
+      replace(6, "\\ufffd");
+    } else {
+      in_text = in_text != (rest[0] == '"');
+      const size_t size = rest[0] == '\\' ? 2 : 1;
+      replace(size, rest.substr(0, size));
     }
-    mended += line[i];
-    if (line[i] == '"') in_text = !in_text;
-    if (line[i] == '\\') mended += line.substr(++i, 1);
   }
   return mended;
 }
@@ -60,6 +75,9 @@ class RowFromJson final : public Json::json_sax_t {
 
   bool start_object(size_t /*size*/) override {
     if (within_list_ > 0) return Nest();
+    if (!prefixes_.empty() && columns_.IsWanted(name_))
+      return Spoil(
+          absl::StrFormat("%s is an object; name one of its fields, as in a.b", Quoted(name_)));
     if (!prefixes_.empty()) name_ += '.';
     prefixes_.push_back(name_.size());
     return IsShallow();
@@ -105,7 +123,7 @@ class RowFromJson final : public Json::json_sax_t {
     column_ = name_.size() > kLongestName ? -1 : columns_.Find(name_);
     if (column_ < 0) return true;
     if (builder_.Has(column_))
-      return Spoil(absl::StrFormat("has %s twice; keep one", Quoted(name_)));
+      return Spoil(absl::StrFormat("has %s twice, in some letter case; rename one", Quoted(name_)));
     builder_.Begin(column_, is_list);
     return true;
   }
@@ -152,7 +170,7 @@ class JsonLinesReader final : public RowReader {
           "into that",
           path_);
     }
-    if (!parser_.Parse(*line)) parser_.Parse(WithNullForNan(AsUtf8(*line)));
+    if (!parser_.Parse(*line)) parser_.Parse(Mended(AsUtf8(*line)));
     row_ = builder_.Finish(dialect_.columns_size());
     return true;
   }

@@ -25,7 +25,7 @@
 namespace shoal {
 namespace {
 
-// With these, memory does not grow with the size of a row group.
+// With these, a row group is never in memory whole.
 constexpr int64_t kRowsAtOnce = 1024;
 constexpr int64_t kBytesPerColumnAtOnce = 64 << 10;
 
@@ -130,13 +130,23 @@ void AddCell(const arrow::Array& array, int64_t row, int column, RowBuilder& bui
   }
 }
 
+struct Column {
+  std::string name;
+  std::vector<int> leaves;  // More than one for a list of structs.
+};
+
+void AddLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
+  if (field.is_leaf()) leaves.push_back(field.column_index);
+  for (const auto& child : field.children) AddLeaves(child, leaves);
+}
+
 // The field b of a struct a is the column a.b.
-void ListColumns(const parquet::arrow::SchemaField& field, const std::string& name,
-                 bool within_list, std::vector<std::pair<std::string, int>>& leaves) {
-  if (field.is_leaf()) leaves.emplace_back(name, field.column_index);
-  const bool is_struct = !within_list && field.field->type()->id() == arrow::Type::STRUCT;
+void AddColumns(const parquet::arrow::SchemaField& field, const std::string& name,
+                std::vector<Column>& columns) {
+  if (field.field->type()->id() != arrow::Type::STRUCT)
+    return AddLeaves(field, columns.emplace_back(Column{name}).leaves);
   for (const auto& child : field.children)
-    ListColumns(child, is_struct ? name + "." + child.field->name() : name, !is_struct, leaves);
+    AddColumns(child, name + "." + child.field->name(), columns);
 }
 
 // Spark and Hive keep a column in folders' names, as in day=2026-12-25/part-0.parquet.
@@ -220,37 +230,33 @@ class ParquetReader final : public RowReader {
 
   // Returns the leaves to read.
   absl::StatusOr<std::vector<int>> ChooseColumns(const RowRequest& request) {
-    std::vector<std::pair<std::string, int>> leaves;
+    std::vector<Column> present;
     for (const auto& field : reader_->manifest().schema_fields)
-      ListColumns(field, field.field->name(), false, leaves);
-    if (leaves.size() > kMostColumns)
+      AddColumns(field, field.field->name(), present);
+    if (present.size() > kMostColumns)
       return Invalid("%s has more than %s columns", path_, WithCommas(kMostColumns));
     std::map<std::string, std::string> partitions = PartitionsIn(path_);
-    std::vector<std::string> names;
-    for (const auto& [name, leaf] : leaves) {
-      if (names.empty() || names.back() != name) names.push_back(name);
-      partitions.erase(name);
-    }
-    for (const auto& [name, value] : partitions) names.push_back(name);
+    for (const Column& column : present) partitions.erase(column.name);
+    for (const auto& [name, value] : partitions) present.push_back({name});
 
     pb::Dialect all;
-    for (const std::string& name : names) all.add_columns(std::string(TrimmedText(AsUtf8(name))));
+    for (const Column& column : present)
+      all.add_columns(std::string(TrimmedText(AsUtf8(column.name))));
+    const ColumnFinder finder(all);
     std::set<int> chosen;
     for (const std::string& wanted : request.Columns()) {
-      const absl::StatusOr<int> found = FindColumn(all, wanted);
+      const absl::StatusOr<int> found = finder.Find(wanted);
       if (!found.ok()) return Within(path_, found.status());
       chosen.insert(*found);
     }
+    std::vector<int> read;
     for (int i = 0; i < all.columns_size(); ++i) {
       if (!request.everything && !chosen.contains(i)) continue;
-      if (partitions.contains(names[i]))
-        constants_[dialect_.columns_size()] = partitions.at(names[i]);
-      columns_[names[i]] = dialect_.columns_size();
+      const auto& [name, leaves] = present[i];
+      if (partitions.contains(name)) constants_[dialect_.columns_size()] = partitions.at(name);
+      columns_[name] = dialect_.columns_size();
       dialect_.add_columns(all.columns(i));
-    }
-    std::vector<int> read;
-    for (const auto& [name, leaf] : leaves) {
-      if (columns_.contains(name)) read.push_back(leaf);
+      read.insert(read.end(), leaves.begin(), leaves.end());
     }
     return read;
   }

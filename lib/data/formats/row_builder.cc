@@ -5,7 +5,6 @@
 #include <cmath>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "lib/core/encoding.h"
 #include "lib/core/text.h"
 
@@ -69,9 +68,8 @@ Row RowBuilder::Finish(size_t columns) {
       fields_[column] = values_[cell.first];
     }
   }
-  const bool plain = std::ranges::none_of(text_, [](char c) {
-    return c == '.' || c == ',' || c == '\'' || static_cast<signed char>(c) <= ' ';
-  });
+  const bool plain = std::ranges::none_of(
+      text_, [](char c) { return c == '.' || static_cast<signed char>(c) < '-'; });
   return {.fields = fields_, .lists = lists_, .nested = nested_, .plain = plain, .flaw = flaw_};
 }
 
@@ -79,7 +77,7 @@ NamedColumns::NamedColumns(const RowRequest& request, pb::Dialect& dialect)
     : dialect_(dialect), everything_(request.everything) {
   for (const std::string& column : request.Columns()) {
     wanted_[column] = dialect.columns_size();
-    wanted_.try_emplace(absl::AsciiStrToLower(column), dialect.columns_size());
+    wanted_.try_emplace(FoldCase(column), dialect.columns_size());
     dialect.add_columns(column);
   }
 }
@@ -89,7 +87,7 @@ int NamedColumns::Find(std::string_view name) {
     return met->second;
   const std::string tidy(TrimmedText(AsUtf8(name)));
   auto wanted = wanted_.find(tidy);
-  if (wanted == wanted_.end()) wanted = wanted_.find(absl::AsciiStrToLower(tidy));
+  if (wanted == wanted_.end()) wanted = wanted_.find(FoldCase(tidy));
   int column = wanted == wanted_.end() ? -1 : wanted->second;
   if (column < 0 && met_.size() >= kMostColumns) return column;  // Names may be ids themselves.
   if (column < 0 && everything_) {
@@ -98,6 +96,8 @@ int NamedColumns::Find(std::string_view name) {
   }
   return met_[std::string(name)] = column;
 }
+
+bool NamedColumns::IsWanted(const std::string& name) const { return wanted_.contains(name); }
 
 std::vector<pb::AbsentColumn> NamedColumns::Absent() const {
   std::set<int> present;

@@ -65,6 +65,7 @@ class NamedColumns {
 
   // Negative if it is not wanted.
   int Find(std::string_view name);
+  bool IsWanted(const std::string& name) const;
 
   std::vector<pb::AbsentColumn> Absent() const;
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
+
 #include "absl/strings/strip.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -121,9 +121,7 @@ std::string RowReader::Place() const {
 std::vector<std::string> RowRequest::Columns() const {
   std::vector<std::string> columns = features.Columns(labels);
   for (const std::string& column : also) {
-    const auto same = [&](const std::string& other) {
-      return absl::EqualsIgnoreCase(other, column);
-    };
+    const auto same = [&](const std::string& other) { return FoldCase(other) == FoldCase(column); };
     if (std::ranges::none_of(columns, same)) columns.push_back(column);
   }
   return columns;
@@ -177,18 +175,22 @@ absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const
   return std::nullopt;
 }
 
-absl::StatusOr<int> FindColumn(const pb::Dialect& dialect, const std::string& name) {
-  const auto& columns = dialect.columns();
-  const bool exact = std::ranges::find(columns, name) != columns.end();
-  const auto matches = [&](const std::string& column) {
-    return exact ? column == name : absl::EqualsIgnoreCase(column, name);
-  };
-  const auto count = std::ranges::count_if(columns, matches);
-  if (count == 1) return static_cast<int>(std::ranges::find_if(columns, matches) - columns.begin());
-  if (count > 1)
-    return Invalid("the header has %d columns %s; rename all but one", count, Quoted(name));
-  return Invalid("there is no column %s; %s", Quoted(name),
-                 Suggestion(name, std::vector(columns.begin(), columns.end())));
+ColumnFinder::ColumnFinder(const pb::Dialect& dialect) : dialect_(dialect) {
+  for (int i = 0; i < dialect.columns_size(); ++i)
+    by_folded_name_[FoldCase(dialect.columns(i))].push_back(i);
+}
+
+absl::StatusOr<int> ColumnFinder::Find(const std::string& name) const {
+  const auto& columns = dialect_.columns();
+  const auto alike = by_folded_name_.find(FoldCase(name));
+  if (alike == by_folded_name_.end())
+    return Invalid("there is no column %s; %s", Quoted(name),
+                   Suggestion(name, std::vector(columns.begin(), columns.end())));
+  std::vector<int> found = alike->second;
+  const auto differs = [&](int column) { return columns[column] != name; };
+  if (!std::ranges::all_of(found, differs)) std::erase_if(found, differs);
+  if (found.size() == 1) return found.front();
+  return Invalid("the header has %d columns %s; rename all but one", found.size(), Quoted(name));
 }
 
 }  // namespace shoal

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,7 +31,7 @@ struct Row {
   std::span<const List> lists;  // Empty, or by column. A list stands in place of its field.
   std::span<const size_t>
       nested;  // Columns with lists of lists or of objects, which no feature can take.
-  // No field has a space, a point, a comma, an apostrophe or a byte outside ASCII.
+  // Every byte is ASCII from the hyphen up, and none is a point. So no id needs tidying.
   bool plain = false;
   std::string_view flaw;  // Why it is no record, if it is not. The rows after it are unharmed.
 };
@@ -95,8 +96,18 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowR
 std::unique_ptr<RowReader> ReenterRows(FileReader& file, const std::string& path, char separator,
                                        Position begin, int64_t end_offset);
 
-// The position of a column, by its exact name or else in any letter case.
-absl::StatusOr<int> FindColumn(const pb::Dialect& dialect, const std::string& name);
+class ColumnFinder {
+ public:
+  // `dialect` must outlive it.
+  explicit ColumnFinder(const pb::Dialect& dialect);
+
+  // The position of a column, by its exact name or else in any letter case.
+  absl::StatusOr<int> Find(const std::string& name) const;
+
+ private:
+  const pb::Dialect& dialect_;
+  std::map<std::string, std::vector<int>> by_folded_name_;
+};
 
 // The columns that libsvm and libffm are read as. The last three are lists, side by side.
 enum SparseColumn { kSparseLabel, kSparseFields, kSparseIndices, kSparseValues };

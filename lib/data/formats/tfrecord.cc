@@ -69,6 +69,9 @@ class TfRecordReader final : public RowReader {
   void Take(const pb::TfExample::Feature& feature) {
     const int column = columns_.Find(feature.name());
     if (column < 0) return;
+    if (builder_.Has(column))
+      return builder_.Spoil(
+          absl::StrFormat("has %s twice, in some letter case; rename one", Quoted(feature.name())));
     const pb::TfExample::Value& value = feature.value();
     const int count =
         value.texts().values_size() + value.floats().values_size() + value.integers().values_size();

@@ -183,6 +183,7 @@ TEST(DecoderTest, NumbersReadBackInEveryStyle) {
     double number = 0;
     ASSERT_TRUE(ParseNumber(text, mark, number)) << text;
     ASSERT_EQ(number, Settled(std::stod(plain))) << text;
+    if (std::ranges::count(text, '.') >= 3) continue;  // As an id it may be an address.
     std::string scratch;
     ASSERT_EQ(CanonicalId(text, mark, scratch), fraction == ".0" ? std::to_string(whole) : plain)
         << text;
@@ -196,6 +197,37 @@ TEST(DecoderTest, IdsThatOnlyLookAlikeStayApart) {
     EXPECT_EQ(CanonicalId(id, pb::Dialect::POINT, scratch), id);
   }
   EXPECT_EQ(CanonicalId("caf\xe9 \x80", pb::Dialect::POINT, scratch), "café €");
+}
+
+TEST(DecoderTest, WhatToolsSpellDifferentlyIsOneId) {
+  for (const auto& [written, id] : {std::pair{"TRUE", "true"},
+                                    {"False", "false"},
+                                    {"1e+05", "100000"},
+                                    {"1.12.123.123", "1.12.123.123"},
+                                    {"1.200", "1200"}}) {
+    EXPECT_THAT(ValueOf(Decode(absl::StrCat("label;x;id\n0;14,0;", written, "\n0;14;", written))),
+                testing::Each(Record{0, 2, KeyOf("id", id)}))
+        << written;
+  }
+  EXPECT_EQ(ValueOf(LabelFrom("S\xcd", "[sí]")), 1);
+  EXPECT_EQ(ValueOf(LabelFrom("ДА", "[да]")), 1);
+  EXPECT_THAT(LabelFrom("\" \"", "[sí]"), FailsWith("empty label"));
+  EXPECT_EQ(Settled(1'700'000'000.5), 1'700'000'000.5);
+}
+
+TEST(DecoderTest, WhatOnlyLooksLikeTrouble) {
+  const auto id = [](const std::string& text, std::vector<std::string> changes = {}) {
+    return std::get<2>(ValueOf(Decode(text, std::move(changes))).at(0));
+  };
+  EXPECT_EQ(id("label\tx\tid\n0\t1\t\"Weird Al\" Y\n"), KeyOf("id", "\"Weird Al\" Y"));
+  EXPECT_EQ(id("0,5;3,25;a\n", {"data.columns=[label, x, id]", "data.format=csv"}),
+            KeyOf("id", "a"));
+  EXPECT_EQ(id(R"({"label": 0, "id": "NaN\ud834\udd1e", "a": -Infinity, "b": "\"\ud83d"})"),
+            KeyOf("id", "NaN𝄞"));
+  EXPECT_EQ(id(R"({"label": 0, "id": 123456789012345678901234})"),
+            KeyOf("id", "123456789012345678901234"));
+  EXPECT_THAT(Decode(R"({"label": 0, "id": {"$numberLong": "5"}})"),
+              FailsWith(R"("id" is an object)"));
 }
 
 TEST(DecoderTest, ListsArePooledByCountAndWeighed) {
