@@ -1,4 +1,4 @@
 shoal_library(core
   SOURCES clock.cc encoding.cc epoch_shape.cc job_status.cc log.cc process.cc proto_json.cc
           random.cc spec.cc spec_rules.cc status.cc text.cc thread_pool.cc yaml.cc
-  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog yaml-cpp)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::utf8proc spdlog::spdlog yaml-cpp)

@@ -1,9 +1,13 @@
 #include "lib/core/encoding.h"
 
 #include <google/protobuf/stubs/common.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
+#include <memory>
+
+#include "absl/strings/ascii.h"
 
 // Not iconv, whose converters are loaded at run time and so would be missing from the image.
 namespace shoal {
@@ -17,30 +21,25 @@ void AppendCharacter(char32_t code, std::string& utf8) {
     utf8 += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
 }
 
-char32_t ToLower(char32_t code) {
-  const auto in = [&](char32_t first, char32_t last) { return first <= code && code <= last; };
-  if (in(U'A', U'Z') || (in(U'À', U'Þ') && code != U'×') || in(U'Α', U'Ϋ') || in(U'А', U'Я'))
-    return code + 0x20;
-  if (in(U'Ѐ', U'Џ')) return code + 0x50;
-  if (in(U'Ā', U'Į') || in(U'Ŋ', U'Ŷ')) return code | 1;
-  return in(U'Ĺ', U'Ň') || in(U'Ź', U'Ž') ? code + (code & 1) : code;
+// Text that is not UTF-8 stays as it is.
+std::string Mapped(std::string_view text, int options) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  return size < 0 ? std::string(text) : std::string(reinterpret_cast<const char*>(mapped), size);
 }
 
 }  // namespace
 
+bool IsAscii(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isascii); }
+
+std::string Composed(std::string_view utf8) { return Mapped(utf8, 0); }
+
 std::string FoldCase(std::string_view utf8) {
-  std::string folded;
-  for (size_t i = 0; i < utf8.size(); ++i) {
-    const auto lead = static_cast<unsigned char>(utf8[i]);
-    if (lead < 0x80) {
-      AppendCharacter(ToLower(lead), folded);
-    } else if (lead >> 5 == 0b110 && i + 1 < utf8.size()) {
-      AppendCharacter(ToLower((lead & 0x1f) << 6 | (utf8[++i] & 0x3f)), folded);
-    } else {
-      folded += utf8[i];
-    }
-  }
-  return folded;
+  return IsAscii(utf8) ? absl::AsciiStrToLower({utf8.data(), utf8.size()})
+                       : Mapped(utf8, UTF8PROC_CASEFOLD);
 }
 
 bool IsUtf8(std::string_view text) {

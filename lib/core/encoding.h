@@ -9,6 +9,7 @@ namespace shoal {
 
 inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
+bool IsAscii(std::string_view text);
 bool IsUtf8(std::string_view text);
 
 // Windows-1252, which is Latin-1 with a few more characters.
@@ -27,7 +28,10 @@ std::optional<ByteOrder> LooksLikeUtf16(std::string_view opening);
 // not valid.
 bool AppendUtf16(std::string_view& text, ByteOrder order, std::string& utf8);
 
-// In lower case, for the Latin, Greek and Cyrillic letters in common use.
+// Unicode's form C, in which é is one character. macOS writes it as two.
+std::string Composed(std::string_view utf8);
+
+// Composed, and without letter case.
 std::string FoldCase(std::string_view utf8);
 
 // Without the spaces, tabs and no-break spaces at either end.

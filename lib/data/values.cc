@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/match.h"
 #include "lib/core/encoding.h"
 
 namespace shoal {
@@ -73,7 +74,9 @@ std::optional<double> ParseWith(std::string_view text, char decimal) {
 }  // namespace
 
 bool EqualsInAnyCase(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && FoldCase(a) == FoldCase(b);
+  if (IsAscii(a) && IsAscii(b))
+    return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
+  return FoldCase(a) == FoldCase(b);
 }
 
 bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number) {
@@ -104,7 +107,7 @@ std::optional<DecimalMark> DecimalMarkOf(std::string_view text) {
 }
 
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch) {
-  if (!IsUtf8(text)) text = scratch = FromWindows1252(text);
+  if (!IsAscii(text)) text = scratch = Composed(AsUtf8(text));
   text = TrimmedText(text);
   if (text == "True" || text == "TRUE") return "true";
   if (text == "False" || text == "FALSE") return "false";

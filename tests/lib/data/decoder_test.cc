@@ -203,6 +203,7 @@ TEST(DecoderTest, WhatToolsSpellDifferentlyIsOneId) {
   for (const auto& [written, id] : {std::pair{"TRUE", "true"},
                                     {"False", "false"},
                                     {"1e+05", "100000"},
+                                    {"Zoe\u0308", "Zo\u00eb"},
                                     {"1.12.123.123", "1.12.123.123"},
                                     {"1.200", "1200"}}) {
     EXPECT_THAT(ValueOf(Decode(absl::StrCat("label;x;id\n0;14,0;", written, "\n0;14;", written))),
