@@ -1,11 +1,13 @@
 #include "lib/core/yaml.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
+#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -115,6 +117,36 @@ class Converter {
   int nodes_ = 0;
 };
 
+// yaml-cpp reads a stray comma as an empty document, again and again without moving on.
+class StrayCommaFinder final : public YAML::EventHandler {
+ public:
+  // Throws as YAML::LoadAll() does, which would never return.
+  void Check(const std::string& text) {
+    std::istringstream stream(text);
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(*this);) {
+    }
+  }
+
+ private:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "this cannot begin a value");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+  int last_start_ = -1;
+};
+
 // As UTF-8 with line feeds, however it was saved.
 absl::StatusOr<std::string> Decoded(std::string_view saved) {
   std::string text;
@@ -165,6 +197,7 @@ absl::StatusOr<Json> ParseYaml(const std::string& saved) {
   // parser would not notice a repeated key. So JSON is only the second choice.
   std::vector<YAML::Node> documents;
   try {
+    StrayCommaFinder().Check(text);
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);
     }

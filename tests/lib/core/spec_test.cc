@@ -93,6 +93,7 @@ TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
 TEST(SpecTest, RefusesDocumentsThatAreNotOneJob) {
   EXPECT_THAT(ParseJob(""), FailsWith("empty"));
   EXPECT_THAT(ParseJob("a: [1"), FailsWith("not valid YAML"));
+  EXPECT_THAT(ParseJob("{}, {}"), FailsWith("line 1, column 3: not valid YAML"));
   EXPECT_THAT(ParseJob("[1]"), FailsWith("expected a map"));
   EXPECT_THAT(ParseJob(TestManifest() + "kind: x\n"),
               FailsWith(R"(line 15: "kind" appears twice)"));
