@@ -206,6 +206,7 @@ class S3 final : public FileSystem {
   absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
     SHOAL_ASSIGN_OR_RETURN(const auto entries, ListWithInfo(folder));
     std::vector<std::string> names;
+    names.reserve(entries.size());
     for (const auto& [name, info] : entries) names.push_back(name);
     return names;
   }

@@ -271,7 +271,5 @@ def test_format_version_1_opens_whole_and_trains_on(work):
     assert found == pytest.approx(expected, rel=1e-6)
 
     # The job is in sync mode, so this holds only if the optimizer's slots came back too.
-    more = ("run", work.folder / "job.yaml", "--set", "spec.training.epochs=3")
-    shoal(*more)
-    shoal(*more, "--output", work.folder / "fresh", env={"SHOAL_ISA": "baseline"})
-    assert digest(work.output) == digest(work.folder / "fresh")
+    shoal("run", work.folder / "job.yaml", "--set", "spec.training.epochs=3")
+    assert digest(work.output) == (work.folder / "digest-after-3-epochs.txt").read_text().strip()
