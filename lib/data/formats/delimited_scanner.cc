@@ -56,6 +56,11 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
+const char* AfterSpaces(const char* c, char separator) {
+  while (IsSpace(*c) && *c != separator) ++c;
+  return c;
+}
+
 int64_t CountLineBreaks(const char* begin, const char* end) {
   int64_t breaks = 0;
   for (const char* c = begin; c < end; ++c) {
@@ -126,18 +131,14 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
   field_count_ = 0;
   plain_ = false;
   unescaped_.clear();
-  const auto skip_spaces = [&](const char* c) {
-    while (IsSpace(*c) && *c != separator_) ++c;
-    return c;
-  };
   for (const char* c = cursor();; ++c) {
-    c = skip_spaces(c);
+    c = AfterSpaces(c, separator_);
     std::string_view field;
     const char* close = *c == '"' ? FindClosingQuote(c + 1) : nullptr;
     if (close != nullptr && !IsLiteral(c, close)) {
       if (close == limit()) return text_.exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
       field = Unescaped({c + 1, close});
-      c = skip_spaces(close + 1);
+      c = AfterSpaces(close + 1, separator_);
       if (*c != separator_ && !IsLineBreak(*c)) return Scan::kTextAfterQuote;
     } else {
       const char* begin = c;
