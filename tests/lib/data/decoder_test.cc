@@ -85,8 +85,7 @@ TEST(DecoderTest, OneRecordInManyDresses) {
   for (const char* text :
        {"label,x,id\n3,14,a\n", "id\tunused\tx\tlabel\r\na\t\t14.0\t3",
         "\xef\xbb\xbfLabel; X ;\"ID\"\n3;+14;\"a\"\n\n", "Report, March\nlabel|x|id\n3|1.4e1|a\n",
-        "label;x;id\n3,0;14,00;\xa0"
-        "a\n",
+        "label;x;id\n3,0;14,00;\240a\n",
         R"({"X": 14.0, "id": ["a"], "label": "3", "other": NaN})"}) {
     EXPECT_THAT(ValueOf(Decode(text)), ElementsAre(expected)) << text;
   }
