@@ -1,16 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
 project(shoal VERSION 0.1.0 LANGUAGES C CXX)
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Arrow.cmake)
 include(cmake/ShoalLibrary.cmake)
 
 add_subdirectory(proto)
-foreach(folder core io net data model store checkpoint client train predict)
+foreach(folder core io net data model store checkpoint client train predict api)
   add_subdirectory(lib/${folder})
 endforeach()
-foreach(folder master ps worker operator cli)
+foreach(folder master ps worker operator cli sdk)
   add_subdirectory(${folder})
 endforeach()
 

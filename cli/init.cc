@@ -64,13 +64,13 @@ class Draft {
     if (survey_.classes.size() < 2)
       return Invalid("every label that was read is %s, so there is nothing to learn",
                      Quoted(survey_.classes.begin()->first));
-    if (!is_binary() && !survey_.label_is_numeric) {
+    if (has_classes() &&
+        (survey_.has_more_classes || 2 * std::ssize(survey_.classes) > survey_.records)) {
       return Invalid(
-          "the label %s is neither a number nor one of two classes: it has %s. Choose another, or "
-          "write the manifest with label.positive listing those that mean 1",
-          Quoted(survey_.label),
-          absl::StrJoin(survey_.classes, ", ",
-                        [](std::string* out, const auto& one) { *out += Quoted(one.first); }));
+          "the label %s is not a number, and has too many values to be a class, such as %s. Choose "
+          "another, or "
+          "write the manifest with model.task multiclass or with label.positive",
+          Quoted(survey_.label), Quoted(survey_.classes.begin()->first));
     }
     Add("# From %s%s.", survey_.saw_all ? "" : "a sample of ", Counted(survey_.records, "record"));
     Add("apiVersion: shoal.dev/v1\nkind: ShoalJob\nmetadata:\n  name: %s\nspec:\n  data:",
@@ -95,6 +95,8 @@ class Draft {
 
   bool is_sparse() const { return data_.label().columns().empty(); }
   bool is_binary() const { return survey_.classes.size() == 2; }
+  bool has_classes() const { return !is_binary() && !survey_.label_is_numeric; }
+  bool is_regression() const { return !is_binary() && !has_classes(); }
   const std::pair<const std::string, int64_t>& rarest() const {
     return *std::ranges::min_element(survey_.classes, {},
                                      &std::pair<const std::string, int64_t>::second);
@@ -169,17 +171,17 @@ class Draft {
     constexpr double kSteps = 600;
     int epochs = static_cast<int>(
         std::clamp(std::ceil(kSteps * batch / static_cast<double>(records)), 2.0, 50.0));
-    double rate = has_rare_ids || !is_binary() ? 0.02 : 0.05;
+    double rate = has_rare_ids || is_regression() ? 0.02 : 0.05;
     if (has_rare_ids) epochs = 2;
-    if (!is_binary()) epochs *= 3;
+    if (is_regression()) epochs *= 3;
     if (!survey_.saw_all) epochs = 1;
 
     // Adagrad's steps do not grow with the labels, and no rate suits an MLP whose output is huge.
-    const double scale = is_binary() ? 1 : survey_.label_deviation;
+    const double scale = is_regression() ? survey_.label_deviation : 1;
     const bool is_linear = is_sparse() || scale > 100 || scale < 0.01;
-    if (is_linear) rate *= is_binary() ? 1 : 10 * scale;
+    if (is_linear) rate *= is_regression() ? 10 * scale : 1;
     Add("  model:\n    type: %s", is_linear ? "linear" : "wideDeep");
-    if (!is_binary()) Add("    task: regression");
+    if (!is_binary()) Add("    task: %s", has_classes() ? "multiclass" : "regression");
     if (!is_linear)
       Add("    embeddingDim: %d\n    hidden: %s", records < 20'000 ? 4 : 8,
           survey_.saw_all ? "[64, 32]" : "[256, 128]");

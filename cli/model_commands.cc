@@ -6,9 +6,9 @@
 #include "cli/commands.h"
 #include "lib/core/log.h"
 #include "lib/core/proto_json.h"
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/data/file_list.h"
 #include "lib/model/metrics.h"
 #include "lib/predict/inventory.h"
 #include "lib/predict/predictor.h"
@@ -31,17 +31,14 @@ Exit WithModel(const ModelChoice& choice, Use use) {
 
 absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
                         Labels labels, std::span<const std::string> keep,
-                        const std::function<absl::Status(const Predictor::Scored&)>& take) {
-  std::vector<pb::DataFile> files;
-  for (const std::string& entry : entries) {
-    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(AnyFileSystem(), entry));
-    files.insert(files.end(), found.begin(), found.end());
+                        const Predictor::Take& take) {
+  if (IsCustom(model.spec())) {
+    return Invalid(
+        "only its own program can run a custom model; call shoal::PredictFiles() or use an "
+        "estimator there");
   }
-  Predictor predictor(model);
-  for (const pb::DataFile& file : files) {
-    SHOAL_RETURN_IF_ERROR(predictor.ScoreFile(AnyFileSystem(), file.path(), labels, keep, take));
-  }
-  return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, MakeBuiltInModel));
+  return predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take);
 }
 
 // Each cell with a comma after it, and quoted if a reader could otherwise get other text back.
@@ -54,23 +51,64 @@ void AppendCells(std::span<const std::string> cells, std::string& csv) {
   }
 }
 
+// The columns that follow those that are kept: `prediction`, which is the likeliest class or else
+// the first output, and then one for each output if there are several.
+class PredictionColumns {
+ public:
+  explicit PredictionColumns(const SavedModel& saved)
+      : objective_(saved.objective()), values_(objective_.outputs) {
+    const auto& classes = saved.manifest().blueprint().statistics().classes();
+    const auto& names = classes.empty() ? saved.spec().data().label().columns() : classes;
+    if (objective_.outputs > 1) names_.assign(names.begin(), names.end());
+  }
+
+  void AppendHeader(std::string& csv) const {
+    std::vector<std::string> cells = {"prediction"};
+    for (const std::string& name : names_) cells.push_back("prediction_" + name);
+    AppendCells(cells, csv);
+    csv.back() = '\n';
+  }
+
+  // In quotes, or else a reader would pass over the line if it had nothing more.
+  void AppendBlanks(std::string& csv) const {
+    absl::StrAppend(&csv, "\"\"", std::string(names_.size(), ','), "\n");
+  }
+
+  // Takes one record's scores off the front.
+  void Append(std::span<const float>& scores, std::string& csv) {
+    objective_.Predict(scores.data(), values_.data());
+    if (objective_.task == Objective::Task::kMulticlass) {
+      AppendCells(
+          {&names_[std::ranges::max_element(scores.first(values_.size())) - scores.begin()], 1},
+          csv);
+    } else {
+      absl::StrAppendFormat(&csv, "%.9g,", values_[0]);
+    }
+    for (size_t k = 0; k < names_.size(); ++k) absl::StrAppendFormat(&csv, "%.9g,", values_[k]);
+    csv.back() = '\n';
+    scores = scores.subspan(values_.size());
+  }
+
+ private:
+  Objective objective_;
+  std::vector<std::string> names_;
+  std::vector<float> values_;
+};
+
 }  // namespace
 
 Exit Predict::Execute() const {
   return WithModel(model, [&](const SavedModel& saved) {
+    PredictionColumns columns(saved);
     std::string csv;
     AppendCells(keep, csv);
-    csv += "prediction\n";
+    columns.AppendHeader(csv);
     SHOAL_RETURN_IF_ERROR(
         ScoreFiles(saved, files, Labels::kIgnored, keep, [&](const Predictor::Scored& batch) {
-          const float* score = batch.scores.data();
+          std::span<const float> scores = batch.scores;
           for (size_t i = 0; i < batch.bad.size(); ++i) {
             AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
-            // In quotes, or else a reader would pass over the line if it had nothing more.
-            csv += batch.bad[i]
-                       ? "\"\"\n"
-                       : absl::StrFormat("%.9g\n",
-                                         PredictionFor(saved.spec().model().task(), *score++));
+            batch.bad[i] ? columns.AppendBlanks(csv) : columns.Append(scores, csv);
           }
           return Print(std::exchange(csv, ""));
         }));
@@ -80,8 +118,7 @@ Exit Predict::Execute() const {
 
 Exit Evaluate::Execute() const {
   return WithModel(model, [&](const SavedModel& saved) {
-    const Task task = saved.spec().model().task();
-    Tally tally(task);
+    Tally tally(saved.objective());
     SHOAL_RETURN_IF_ERROR(
         ScoreFiles(saved, files, Labels::kNeeded, {}, [&](const Predictor::Scored& batch) {
           tally.Add(batch.scores, batch.labels);
@@ -96,7 +133,7 @@ Exit Evaluate::Execute() const {
     result.set_model_version(saved.manifest().checkpoint().version());
     result.set_records(tally.records());
     *result.mutable_metrics() = tally.Metrics();
-    if (task == pb::ModelSpec::binary && !result.metrics().has_auc()) {
+    if (saved.spec().model().task() == pb::ModelSpec::binary && !result.metrics().has_auc()) {
       LogWarning(
           "all labels are of one class, so there is no AUC; the job's spec.data.label.positive "
           "decides");
@@ -114,7 +151,7 @@ Exit Inspect::Execute() const {
     nlohmann::ordered_json facts = {{"name", manifest.job().metadata().name()},
                                     {"type", pb::ModelSpec::Type_Name(saved.spec().model().type())},
                                     {"task", pb::ModelSpec::Task_Name(saved.spec().model().task())},
-                                    {"modelVersion", manifest.checkpoint().version()},
+                                    {"modelVersion", VersionOf(manifest.checkpoint())},
                                     {"checkpoint", manifest.checkpoint().number()},
                                     {"partitions", saved.config().partitions()},
                                     {"rows", inventory.rows},
@@ -126,12 +163,15 @@ Exit Inspect::Execute() const {
                             value.is_string() ? value.get<std::string>() : WithCommas(value));
     }
     text += "variables\n";
+    facts["variables"] = nlohmann::ordered_json::array();
     for (const Inventory::Variable& variable : inventory.variables) {
-      absl::StrAppendFormat(&text, "  %-18s [%s]\n", variable.name,
-                            absl::StrJoin(variable.shape, ", "));
+      absl::StrAppendFormat(
+          &text, "  %-18s [%s]%s\n", variable.name, absl::StrJoin(variable.shape, ", "),
+          variable.type == Type::kFloat32 ? "" : absl::StrCat(" ", NameOf(variable.type)));
       nlohmann::ordered_json& entry = facts["variables"].emplace_back();
       entry = {{"name", variable.name},
                {"kind", variable.rows ? "table" : "dense"},
+               {"type", NameOf(variable.type)},
                {"shape", variable.shape}};
       if (variable.rows) entry["rows"] = *variable.rows;
     }

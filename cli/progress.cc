@@ -51,6 +51,8 @@ std::string ProgressLine(const pb::JobStatus& status) {
   }
   const bool moving = status.activity() == "training" && records.per_second() > 0;
   line += moving ? WithCommas(records.per_second()) + " records/s" : status.activity();
+  if (records.total() == 0 && status.model_version() > 0)
+    absl::StrAppendFormat(&line, "  version %d", status.model_version());
   if (status.has_loss()) absl::StrAppendFormat(&line, "  loss %.4g", status.loss());
   if (moving) absl::StrAppendFormat(&line, "  %s left", TimeLeft(records));
   return absl::StrFormat("%s  %s, %d ps", line, Counted(status.workers().replicas(), "worker"),
@@ -68,17 +70,25 @@ std::string Summary(const pb::JobStatus& status) {
                    (detail.empty() ? "" : " (" + Printable(detail) + ")"));
   if (!status.message().empty()) add("message", Printable(status.message()));
   const pb::JobStatus::Records& records = status.records();
-  add("progress", absl::StrFormat("epoch %d of %d, %s of %s, version %d", status.epoch(),
-                                  status.epochs(), WithCommas(records.trained()),
-                                  Counted(records.total(), "record"), status.model_version()));
+  const bool has_tasks = records.total() > 0 || status.model_version() == 0;
+  add("progress",
+      !has_tasks ? absl::StrFormat("version %d", status.model_version())
+                 : absl::StrFormat("epoch %d of %d, %s of %s, version %d", status.epoch(),
+                                   status.epochs(), WithCommas(records.trained()),
+                                   Counted(records.total(), "record"), status.model_version()));
   if (records.per_second() > 0) add("rate", WithCommas(records.per_second()) + " records/s");
   if (status.has_loss()) add("loss", absl::StrFormat("%.6g", status.loss()));
-  add("gradients", absl::StrFormat("%s accepted, %s stale, %s duplicate",
-                                   WithCommas(status.gradients().accepted()),
-                                   WithCommas(status.gradients().stale()),
-                                   WithCommas(status.gradients().duplicate())));
+  if (has_tasks)
+    add("gradients", absl::StrFormat("%s accepted, %s stale, %s duplicate",
+                                     WithCommas(status.gradients().accepted()),
+                                     WithCommas(status.gradients().stale()),
+                                     WithCommas(status.gradients().duplicate())));
   if (!status.evaluations().empty()) {
-    const pb::Evaluation& last = *status.evaluations().rbegin();
+    // Of the model that is kept.
+    const auto& all = status.evaluations();
+    const auto best =
+        std::ranges::find(all, status.best_model_version(), &pb::Evaluation::model_version);
+    const pb::Evaluation& last = best != all.end() ? *best : *all.rbegin();
     add("evaluation", absl::StrFormat("%s (epoch %d, %s)", Describe(last.metrics()), last.epoch(),
                                       Counted(last.records(), "record")));
   }
@@ -92,6 +102,7 @@ std::string Summary(const pb::JobStatus& status) {
                                   Counted(status.master().restarts(), "restart")));
     add("workers", DescribeGroup(status.workers()));
     add("ps", DescribeGroup(status.ps()));
+    if (status.has_model_servers()) add("servers", DescribeGroup(status.model_servers()));
   }
   return text;
 }

@@ -60,20 +60,24 @@ Exit Master::Execute() const {
     SHOAL_ASSIGN_OR_RETURN(options.job, LoadManifest(manifest));
     SHOAL_ASSIGN_OR_RETURN(options.rest, Address::Parse(listen));
     SHOAL_ASSIGN_OR_RETURN(options.rpc, Address::Parse(rpc));
-    return [options] { return RunMaster(options); };
+    return [options] { return RunMaster(options, StopWatcher().stops()); };
   });
 }
 
 Exit Ps::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
     SHOAL_ASSIGN_OR_RETURN(const Address address, Address::Parse(listen));
-    return [this, token, address] { return RunPs({name, master, token, uid, threads}, address); };
+    return [this, token, address] {
+      return RunPs({name, master, token, uid, threads}, address, StopWatcher().stops());
+    };
   });
 }
 
 Exit Worker::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
-    return [this, token] { return RunWorker({name, master, token, uid, threads}); };
+    return [this, token] {
+      return RunBuiltInWorker({name, master, token, uid, threads}, StopWatcher().stops().leave);
+    };
   });
 }
 

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
-
+#include "lib/checkpoint/warm_start.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/file_list.h"
@@ -17,7 +17,7 @@ absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec&
   const Features features(spec.data());
   SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(path));
   SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(*file, {path, features}, spec.model().task()));
+                         RecordStream::Open(*file, {path, features}, spec.model()));
   int64_t checked = 0;
   for (; checked < kRecordsChecked; ++checked) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
@@ -30,6 +30,8 @@ absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec&
 
 absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(manifest));
+  if (spec.training().has_warm_start())
+    SHOAL_RETURN_IF_ERROR(WarmStart::Find(AnyFileSystem(), spec).status());
   SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(AnyFileSystem(), spec.data()));
   int64_t train = 0;
   int64_t eval = 0;
@@ -51,8 +53,8 @@ absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
 Exit Validate::Execute() const {
   const absl::StatusOr<pb::Job> job = LoadManifest(manifest);
   if (!job.ok()) return Finish(job.status(), Exit::kBadUsage);
-  return Finish(no_data ? Print(Printable(manifest) + " is valid\n")
-                        : CheckData(manifest, job->spec()));
+  return Finish(no_data || !job->spec().has_data() ? Print(Printable(manifest) + " is valid\n")
+                                                   : CheckData(manifest, job->spec()));
 }
 
 }  // namespace shoal::cli

@@ -24,4 +24,9 @@ endif()
 target_include_directories(shoal_arrow SYSTEM INTERFACE ${SHOAL_PYARROW}/include)
 # The wheel's libparquet exports an OpenSSL of its own, so the system's must be loaded before it.
 target_link_libraries(shoal_arrow INTERFACE OpenSSL::SSL OpenSSL::Crypto ${arrow_libraries})
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# They are installed too, so that nothing depends on the checkout.
+install(FILES ${arrow_libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/shoal)
+file(GLOB_RECURSE arrow_notices ${SHOAL_PYARROW}-*/LICENSE* ${SHOAL_PYARROW}-*/NOTICE*)
+install(FILES ${arrow_notices} DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow)
+set(CMAKE_INSTALL_RPATH $ORIGIN/shoal $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/shoal)

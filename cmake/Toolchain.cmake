@@ -5,6 +5,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# The same objects go into the binary and into libshoal.so, whose functions nobody replaces.
+add_compile_options(-fPIC -fno-semantic-interposition)
+
 # A fused multiply-add rounds differently, so only a kernel that asks for one may get it.
 add_compile_options(-ffp-contract=off)
 set(SHOAL_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)

@@ -11,6 +11,11 @@ absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit) {
     SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_index(),
                            output.WriteIndex(*commit.index, commit.index_serial));
   }
+  if (commit.warm_start != nullptr) {
+    SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_checkpoint(),
+                           commit.warm_start->Write(output, manifest, commit.index_serial));
+  }
+  if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(manifest.checkpoint()));
   if (commit.damage) {
     SHOAL_ASSIGN_OR_RETURN(manifest, FallBack(output, manifest, *commit.damage));
   }

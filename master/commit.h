@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "lib/checkpoint/output.h"
+#include "lib/checkpoint/warm_start.h"
 #include "proto/checkpoint.pb.h"
 
 namespace shoal {
@@ -15,6 +16,9 @@ struct Commit {
   // If not null, it is stored first, under `index_serial`, and named in the manifest.
   const pb::DataIndex* index = nullptr;
   Serial index_serial = 0;
+  // If not null, it is written under that serial too, and becomes the manifest's checkpoint.
+  const WarmStart* warm_start = nullptr;
+  bool verifies_checkpoint = false;
   // If present, the manifest's checkpoint is damaged in this way, and gives way to an earlier one.
   std::optional<std::string> damage;
 };

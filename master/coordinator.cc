@@ -7,6 +7,7 @@
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
@@ -25,6 +26,7 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
       events_(manifest_.events()),
       members_(lease_, now),
       meter_(manifest_.counters()),
+      warm_start_(std::move(inheritance.warm_start)),
       claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
       shown_ledger_(manifest_.checkpoint().ledger()),
       shown_version_(manifest_.checkpoint().version()),
@@ -34,11 +36,16 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
   setup_.set_revision(serials_.Next());
   *setup_.mutable_spec() = spec();
   setup_.set_isa(manifest_.isa());
+  if (IsCustom(spec())) {
+    desk_.emplace(Desk::Surroundings{manifest_, setup_, members_, [this]() -> const pb::Routes& {
+                                       return placement_->routes();
+                                     }});
+  }
 
   if (manifest_.has_checkpoint()) {
     events_.Add(now, pb::Event::MasterStarted,
                 "resuming; the last checkpoint is number %d, at version %d",
-                manifest_.checkpoint().number(), manifest_.checkpoint().version());
+                manifest_.checkpoint().number(), VersionOf(manifest_.checkpoint()));
   } else {
     events_.Add(now, pb::Event::MasterStarted, "%s",
                 inheritance.may_have_ps ? "a new master has taken over" : "starting");
@@ -81,6 +88,14 @@ void Coordinator::OnFailure(const pb::Failure& failure, absl::Time now) {
   if (!suspended_at_) suspended_at_ = now;
 }
 
+void Coordinator::OnQuestion(pb::Question question) {
+  if (desk_) return desk_->OnQuestion(std::move(question));
+  pb::Answer& answer = effects_.answers.emplace_back(question.id().client(), pb::Answer()).second;
+  answer.set_number(question.id().number());
+  answer.set_code(static_cast<int>(absl::StatusCode::kFailedPrecondition));
+  answer.set_message("only a job whose spec.model.type is custom has variables");
+}
+
 void Coordinator::OnDisconnect(MemberId id, absl::Time now) {
   if (Member* member = members_.Find(id)) Remove(*member, "its connection dropped", now);
 }
@@ -93,10 +108,13 @@ void Coordinator::Remove(Member& member, const char* how, absl::Time now) {
   } else if (member.is_ps()) {
     events_.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
                 Counted(placement_ ? placement_->PartitionsOf(member.id()) : 0, "partition"), how);
+  } else if (member.report.worker().threads() == 0 && desk_) {
+    events_.Add(now, pb::Event::Lost, "%s was lost: %s", member.name(), how);
   } else {
     events_.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
                 Counted(requeued, "task"), how);
   }
+  if (desk_) desk_->OnGone(member.id());
   members_.Remove(member.id());
 }
 
@@ -127,6 +145,7 @@ void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time n
   }
   if (supervision.suspend() && !suspended_at_) suspended_at_ = now;
   supervision_ = supervision;
+  if (desk_) desk_->OnSupervision(supervision);
   AdoptEdits();
 }
 
@@ -170,7 +189,8 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
   }
   DismissLeavers(now);
   if (!ended()) Deal(now);
-  for (Members* group : {&members_.workers(), &members_.ps()}) {
+  if (desk_ && !ended()) effects_.answers = desk_->TakeAnswers();
+  for (Members* group : members_.groups()) {
     for (auto& [id, member] : *group) SendOrders(member, now);
   }
   effects_.events = events_.TakeNew();
@@ -190,22 +210,38 @@ void Coordinator::AdoptPlan(pb::DataIndex index, absl::Time now) {
 }
 
 void Coordinator::OpenStage(absl::Time now) {
-  if (!manifest_.has_index()) {
+  if (!spec().has_data() && !manifest_.has_blueprint()) return;
+  if (spec().has_data() && !manifest_.has_index()) {
     if (!stage_ && !plan_) stage_ = std::make_unique<IndexingStage>(manifest_, serials_);
     return;
   }
-  if (IsFinished(manifest_)) return End(pb::JobStatus::Succeeded, "", "", now);
+  if (IsFinished(manifest_)) return End(pb::JobStatus::Succeeded, "", WhyItEnded(), now);
   if (!placement_) {
     placement_.emplace(manifest_, serials_, events_, claims_until_);
     setup_.set_revision(serials_.Next());
     *setup_.mutable_blueprint() = manifest_.blueprint();
   }
-  if (EpochIsSaved() && !StageAs<EvaluationStage>()) {
-    stage_ = std::make_unique<EvaluationStage>(*plan_, spec().model().task(),
-                                               manifest_.checkpoint().version(), serials_);
-  } else if (!stage_) {
-    stage_ = std::make_unique<TrainingStage>(*plan_, manifest_.epochs_done(), serials_, lease_);
+  if (MilestoneIsSaved() && !StageAs<EvaluationStage>()) {
+    stage_ = std::make_unique<EvaluationStage>(
+        *plan_, ObjectiveOf(spec(), manifest_.blueprint().statistics()),
+        manifest_.checkpoint().version(), serials_);
+  } else if (!stage_ && plan_) {
+    stage_ = std::make_unique<TrainingStage>(*plan_, NextMilestone(manifest_), serials_, lease_);
   }
+}
+
+bool Coordinator::MilestoneIsReached() const {
+  if (spec().has_data()) return common_ && shown_version_ >= NextMilestone(manifest_);
+  return supervision_.completed_size() >= std::max(1, supervision_.replicas().workers());
+}
+
+std::string Coordinator::WhyItEnded() const {
+  if (!HasStoppedEarly(manifest_)) return "";
+  const pb::EarlyStoppingSpec& stopping = spec().training().early_stopping();
+  return absl::StrFormat(
+      "stopped early, since %s did not improve in %s; the model is that of version %d",
+      pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
+      Counted(stopping.patience(), "evaluation"), manifest_.best().version());
 }
 
 void Coordinator::Place(absl::Time now) {
@@ -221,6 +257,7 @@ void Coordinator::Place(absl::Time now) {
     events_.Add(now, pb::Event::Warning, "%s", *outcome.damage);
     BeginCommit(Writing::kFallBack).damage = outcome.damage;
   }
+  if (outcome.rolled_back && desk_) desk_->BeginEra(serials_.Next());
   if (outcome.voids_assignments) {
     common_.reset();
     // The model that is being evaluated is the checkpoint, so a restore does not disturb it.
@@ -230,7 +267,9 @@ void Coordinator::Place(absl::Time now) {
 }
 
 void Coordinator::TrackProgress(absl::Time now) {
-  if (placement_ && placement_->settled()) {
+  if (placement_ && placement_->settled() && desk_)
+    desk_->journal().OnFollowed(placement_->LowestSequence());
+  if (placement_ && placement_->settled() && plan_) {
     // In sync mode all snapshots must be of one version.
     if (!save_ || save_->AllPinned(members_.ps())) placement_->CommitStepIfStaged();
     const bool after_restore = !common_;
@@ -259,10 +298,12 @@ void Coordinator::Deal(absl::Time now) {
 }
 
 void Coordinator::DismissLeavers(absl::Time now) {
-  for (auto& [id, worker] : members_.workers()) {
-    if (worker.dismissed || (worker.staying() && !ended())) continue;
-    worker.dismissed = true;
-    Release(id);
+  for (Members* group : {&members_.workers(), &members_.servers()}) {
+    for (auto& [id, member] : *group) {
+      if (member.dismissed || (member.staying() && !ended())) continue;
+      member.dismissed = true;
+      Release(id);
+    }
   }
   const bool any_staying =
       std::ranges::any_of(members_.ps(), [](const auto& ps) { return ps.second.staying(); });
@@ -273,7 +314,7 @@ void Coordinator::DismissLeavers(absl::Time now) {
   }
   // With nowhere to move to, they go once they are saved, or cannot be.
   const bool done_all_we_can = stranded_at_ && now >= *stranded_at_ &&
-                               (saved_as_of_ >= *stranded_at_ || EpochIsSaved() ||
+                               (saved_as_of_ >= *stranded_at_ || (MilestoneIsSaved() && !desk_) ||
                                 storage_failures_ > 0 || placement_->has_orphans());
   for (auto& [id, ps] : members_.ps()) {
     const bool needed = placement_ && (placement_->Needs(id) || placement_->has_orphans());

@@ -8,6 +8,7 @@
 
 #include "lib/checkpoint/resume.h"
 #include "master/commit.h"
+#include "master/desk.h"
 #include "master/event_log.h"
 #include "master/membership.h"
 #include "master/meter.h"
@@ -29,11 +30,13 @@ class Coordinator {
     std::vector<MemberId> expired;  // Their streams are to be closed.
     std::optional<Commit> commit;   // No other follows until OnCommitted().
     std::vector<pb::Event> events;
+    Desk::Answers answers;
   };
 
   Coordinator(Inheritance inheritance, absl::Time now);
 
   void OnReport(pb::Report report, absl::Time now);
+  void OnQuestion(pb::Question question);
   void OnDisconnect(MemberId id, absl::Time now);
   void OnSupervision(const pb::Supervision& supervision, absl::Time now);
   void OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now);
@@ -60,7 +63,7 @@ class Coordinator {
     std::string message;
   };
 
-  enum class Writing { kIndex, kCheckpoint, kEvaluation, kFallBack };
+  enum class Writing { kIndex, kCheckpoint, kEvaluation, kFallBack, kBlueprint, kRestore };
 
   // Members.
   void Remove(Member& member, const char* how, absl::Time now);
@@ -85,16 +88,22 @@ class Coordinator {
   Kind* StageAs() const {
     return dynamic_cast<Kind*>(stage_.get());
   }
-  bool EpochIsTrained() const { return common_ && common_->epoch() > manifest_.epochs_done(); }
-  bool EpochIsSaved() const {
-    return manifest_.checkpoint().ledger().epoch() > manifest_.epochs_done();
+  bool IsChanging() const { return StageAs<TrainingStage>() || (desk_ && placement_); }
+  bool MilestoneIsReached() const;
+  bool MilestoneIsSaved() const {
+    return plan_ && manifest_.checkpoint().version() >= NextMilestone(manifest_);
   }
+  std::string WhyItEnded() const;
 
   // Durable state.
   void Persist(absl::Time now);
+  void DrawBlueprint(absl::Time now);
+  absl::Status CompleteBlueprint(const pb::ModelLayout* declared, absl::Time now);
   void CommitIndex();
+  void CommitRestore(const pb::Checkpoint& checkpoint);
   void CommitEvaluation(const Tally& tally, absl::Time now);
   void Checkpoint(absl::Time now);
+  void CommitCheckpoint(pb::Checkpoint checkpoint);
   bool CheckpointIsNeeded(absl::Time now) const;
   Commit& BeginCommit(Writing what);
   void OnStorageFailure(const absl::Status& error, Writing what, absl::Time now);
@@ -102,6 +111,7 @@ class Coordinator {
   // Orders and status.
   void SendOrders(Member& member, absl::Time now);
   void FillHeader(pb::Orders& orders);
+  int64_t JournalToFollow() const;
   uint64_t Gist(const Member& member) const;
   std::span<const Grant> GrantsOf(MemberId worker) const;
   std::string Activity() const;
@@ -119,8 +129,12 @@ class Coordinator {
   int64_t sequence_ = 0;
   int64_t threads_ = 0;  // Of all workers.
 
-  // Absent until the data is indexed.
+  std::optional<WarmStart> warm_start_;
+  std::optional<Desk> desk_;  // For a custom job.
+
+  // Absent until the data is indexed. A job without data never has a plan, or a stage.
   std::unique_ptr<const TaskPlan> plan_;
+  std::optional<pb::Blueprint> blueprint_;  // If this master has drawn it.
   std::optional<Placement> placement_;
   absl::Time claims_until_;
 
@@ -131,6 +145,8 @@ class Coordinator {
   int64_t shown_version_ = 0;
 
   std::optional<SaveAttempt> save_;
+  Desk::Wishes wishes_;         // That `save_` meets.
+  bool save_is_final_ = false;  // In a job without data.
   std::optional<Writing> writing_;
   absl::Time saved_as_of_ = absl::InfinitePast();
   absl::Time saving_as_of_;

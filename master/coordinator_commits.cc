@@ -1,8 +1,10 @@
 // The Coordinator's durable state: what is committed, and when.
 #include "lib/core/job_status.h"
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/model/network.h"
+#include "lib/model/calling.h"
+#include "lib/model/settings.h"
 #include "master/coordinator.h"
 
 namespace shoal {
@@ -27,15 +29,60 @@ void Coordinator::Persist(absl::Time now) {
     if (ended()) return;
   }
   const auto* evaluation = StageAs<EvaluationStage>();
-  if (plan_ && !manifest_.has_index()) {
-    CommitIndex();
+  if (spec().has_data() ? plan_ && !manifest_.has_index() : !manifest_.has_blueprint()) {
+    DrawBlueprint(now);
   } else if (evaluation != nullptr && evaluation->finished()) {
     CommitEvaluation(evaluation->tally(), now);
-  } else if (suspended_at_ && (!StageAs<TrainingStage>() || saved_as_of_ >= *suspended_at_)) {
+  } else if (suspended_at_ && (!IsChanging() || saved_as_of_ >= *suspended_at_)) {
     End(pb::JobStatus::Suspended, "", kHowToResume, now);
-  } else if (StageAs<TrainingStage>()) {
+  } else if (desk_ && desk_->wanted_restore() != nullptr) {
+    CommitRestore(*desk_->wanted_restore());
+  } else if (IsChanging()) {
     Checkpoint(now);
   }
+}
+
+void Coordinator::DrawBlueprint(absl::Time now) {
+  if (!plan_) {  // The ps want a shape, though no task will ever come.
+    *BeginCommit(Writing::kBlueprint).manifest.mutable_blueprint()->mutable_shape() =
+        EpochShape(1, 1, 0).ToProto();
+    return;
+  }
+  if (manifest_.has_checkpoint() || blueprint_) return CommitIndex();
+  const auto* declaring = StageAs<DeclaringStage>();
+  if (declaring != nullptr && !declaring->layout()) {
+    if (suspended_at_) End(pb::JobStatus::Suspended, "", kHowToResume, now);
+    return;
+  }
+  const absl::Status drawn =
+      CompleteBlueprint(declaring != nullptr ? &*declaring->layout() : nullptr, now);
+  if (!drawn.ok()) return Fail(ReasonFor(drawn), MessageOf(drawn), now);
+  if (blueprint_) CommitIndex();
+}
+
+// Without a declared layout, that of a custom model only gets as far as asking for one.
+absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, absl::Time now) {
+  pb::Blueprint blueprint;
+  SHOAL_ASSIGN_OR_RETURN(
+      *blueprint.mutable_statistics(),
+      warm_start_ ? warm_start_->CarryOver(plan_->Statistics()) : plan_->Statistics());
+  if (declared != nullptr) {
+    *blueprint.mutable_layout() = *declared;
+    stage_.reset();
+  } else if (IsCustom(spec())) {
+    stage_ = std::make_unique<DeclaringStage>(blueprint.statistics(), serials_);
+    return absl::OkStatus();
+  } else {
+    SHOAL_ASSIGN_OR_RETURN(*blueprint.mutable_layout(),
+                           LayoutOf(MakeBuiltInModel, SettingsOf(spec(), blueprint.statistics())));
+  }
+  *blueprint.mutable_shape() = plan_->shape().ToProto();
+  if (warm_start_) {
+    SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> warnings, warm_start_->Fit(blueprint));
+    for (const std::string& warning : warnings) events_.Add(now, pb::Event::Warning, "%s", warning);
+  }
+  blueprint_ = std::move(blueprint);
+  return absl::OkStatus();
 }
 
 void Coordinator::CommitIndex() {
@@ -45,11 +92,19 @@ void Coordinator::CommitIndex() {
   commit.manifest.clear_files();
   for (const pb::FileIndex& file : plan_->index().files())
     *commit.manifest.add_files() = file.file();
-  if (manifest_.has_checkpoint()) return;  // The weights were made for the one that it has.
-  pb::Blueprint& blueprint = *commit.manifest.mutable_blueprint();
-  *blueprint.mutable_statistics() = plan_->Statistics();
-  *blueprint.mutable_layout() = NetworkLayout(spec(), blueprint.statistics());
-  *blueprint.mutable_shape() = plan_->shape().ToProto();
+  if (manifest_.has_checkpoint()) return;  // The weights were made for the blueprint that it has.
+  *commit.manifest.mutable_blueprint() = *blueprint_;
+  if (warm_start_) commit.warm_start = &*warm_start_;
+}
+
+// As a new checkpoint, since numbers and attempts only rise.
+void Coordinator::CommitRestore(const pb::Checkpoint& checkpoint) {
+  save_.reset();
+  Commit& commit = BeginCommit(Writing::kRestore);
+  commit.verifies_checkpoint = true;
+  pb::Checkpoint& next = *commit.manifest.mutable_checkpoint() = checkpoint;
+  next.set_number(manifest_.checkpoint().number() + 1);
+  next.set_attempt(manifest_.checkpoint().attempt());
 }
 
 void Coordinator::CommitEvaluation(const Tally& tally, absl::Time now) {
@@ -62,21 +117,29 @@ void Coordinator::CommitEvaluation(const Tally& tally, absl::Time now) {
         now);
   }
   pb::Manifest& next = BeginCommit(Writing::kEvaluation).manifest;
-  next.set_epochs_done(next.epochs_done() + 1);
   pb::Evaluation& evaluation = *next.add_evaluations();
-  evaluation.set_epoch(next.epochs_done());
+  evaluation.set_epoch(next.epochs_done() + 1);
   evaluation.set_model_version(next.checkpoint().version());
   evaluation.set_records(tally.records());
   *evaluation.mutable_metrics() = metrics;
+  PassMilestone(next);
 }
 
 void Coordinator::Checkpoint(absl::Time now) {
   if (!save_) {
-    const bool is_due =
-        now >= next_checkpoint_ && shown_version_ != manifest_.checkpoint().version();
-    if (placement_->settled() && (is_due || CheckpointIsNeeded(now))) {
-      save_.emplace(serials_.Next(), manifest_, *placement_, now);
-    }
+    const pb::Checkpoint& last = manifest_.checkpoint();
+    const bool has_changed =
+        shown_version_ != last.version() ||
+        (desk_ && desk_->journal().state().sequence() != last.journal().sequence());
+    if (!placement_->settled() ||
+        !((has_changed && now >= next_checkpoint_) || CheckpointIsNeeded(now)))
+      return;
+    save_.emplace(serials_.Next(), manifest_, *placement_, now);
+    if (!desk_) return;
+    save_->Include(desk_->journal().state());
+    wishes_ = desk_->wishes();
+    save_is_final_ = !plan_ && MilestoneIsReached();
+    if (save_is_final_) save_->MakeFinal();
     return;
   }
   std::optional<absl::StatusOr<pb::Checkpoint>> collected = save_->Collect(members_.ps(), now);
@@ -84,14 +147,32 @@ void Coordinator::Checkpoint(absl::Time now) {
   saving_as_of_ = save_->began();
   save_.reset();
   if (!collected->ok()) return OnStorageFailure(collected->status(), Writing::kCheckpoint, now);
+  CommitCheckpoint(**std::move(collected));
+}
+
+void Coordinator::CommitCheckpoint(pb::Checkpoint checkpoint) {
+  constexpr int kMostNamed = 5;
   pb::Manifest& next = BeginCommit(Writing::kCheckpoint).manifest;
-  *next.mutable_checkpoint() = **std::move(collected);
-  // An epoch is over only when the snapshots' own ledgers say so.
-  if (plan_->evaluation_tasks() == 0) next.set_epochs_done(next.checkpoint().ledger().epoch());
+  auto& saved = *next.mutable_saved();
+  for (const std::string& name : wishes_.names) {
+    if (const auto same = std::ranges::find(saved, name, &pb::NamedCheckpoint::name);
+        same != saved.end())
+      saved.erase(same);
+    pb::NamedCheckpoint& named = *saved.Add();
+    named.set_name(name);
+    *named.mutable_checkpoint() = checkpoint;
+  }
+  saved.DeleteSubrange(0, std::max(0, saved.size() - kMostNamed));
+  *next.mutable_checkpoint() = std::move(checkpoint);
+  if (save_is_final_) next.set_epochs_done(spec().training().epochs());
+  // A milestone is passed only when the snapshots' own ledgers say so.
+  if (plan_ && plan_->evaluation_tasks() == 0 && next.checkpoint().version() >= NextMilestone(next))
+    PassMilestone(next);
 }
 
 bool Coordinator::CheckpointIsNeeded(absl::Time now) const {
-  return EpochIsTrained() || suspended_at_ ||
+  return (MilestoneIsReached() && !MilestoneIsSaved()) || suspended_at_ ||
+         (desk_ && desk_->wants_checkpoint()) ||
          (stranded_at_ && now >= *stranded_at_ && saved_as_of_ < *stranded_at_);
 }
 
@@ -111,10 +192,13 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
     fenced_ = true;
     return;
   }
+  // The job is none the worse, so only the program hears of it.
+  if (!committed.ok() && what == Writing::kRestore)
+    return desk_->OnRestored(absl::DataLossError(committed.status().message()));
   if (!committed.ok()) return OnStorageFailure(committed.status(), what, now);
   storage_failures_ = 0;
   storage_warning_.clear();
-  if (committed->epochs_done() != manifest_.epochs_done() || what == Writing::kFallBack)
+  if (committed->version_done() != manifest_.version_done() || what == Writing::kFallBack)
     stage_.reset();
   committed->mutable_job()->Swap(manifest_.mutable_job());  // It may have been edited since.
   manifest_ = *std::move(committed);
@@ -125,8 +209,17 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
       events_.Add(now, pb::Event::Indexed, "indexed %s: %s to train on",
                   Counted(manifest_.files_size(), "file"),
                   Counted(plan_->train_records(), "record"));
+      if (warm_start_)
+        events_.Add(now, pb::Event::Restored, "starting from the model in %s",
+                    spec().training().warm_start().from());
+      break;
+    case Writing::kBlueprint: break;
+    case Writing::kRestore:
+      desk_->OnRestored(absl::OkStatus());
+      placement_->DiscardAll();
       break;
     case Writing::kCheckpoint:
+      if (desk_) desk_->OnSaved(wishes_);
       saved_as_of_ = saving_as_of_;
       next_checkpoint_ = now + absl::Seconds(spec().checkpoint().every_seconds());
       // The snapshots may be ahead of the ps' last reports.
@@ -135,17 +228,20 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
         shown_ledger_ = checkpoint.ledger();
       }
       events_.Add(now, pb::Event::Checkpointed, "saved checkpoint %d, at version %d",
-                  checkpoint.number(), checkpoint.version());
+                  checkpoint.number(), VersionOf(checkpoint));
       break;
     case Writing::kEvaluation: {
       const pb::Evaluation& evaluation = *manifest_.evaluations().rbegin();
-      events_.Add(now, pb::Event::Evaluated, "epoch %d: %s, on %s", evaluation.epoch(),
+      events_.Add(now, pb::Event::Evaluated, "epoch %d%s: %s, on %s", evaluation.epoch(),
+                  evaluation.epoch() > manifest_.epochs_done()
+                      ? absl::StrFormat(", version %d", evaluation.model_version())
+                      : "",
                   Describe(evaluation.metrics()), Counted(evaluation.records(), "record"));
       break;
     }
     case Writing::kFallBack:
       events_.Add(now, pb::Event::Warning, "falling back to checkpoint %d, at version %d",
-                  checkpoint.number(), checkpoint.version());
+                  checkpoint.number(), VersionOf(checkpoint));
       common_.reset();
       if (placement_) placement_->DiscardAll();
       break;
@@ -153,7 +249,8 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
 }
 
 void Coordinator::OnStorageFailure(const absl::Status& error, Writing what, absl::Time now) {
-  if (absl::IsDataLoss(error)) return Fail(ReasonFor(error), MessageOf(error), now);
+  if (absl::IsDataLoss(error) || WarmStart::Blames(error))
+    return Fail(ReasonFor(error), MessageOf(error), now);
   storage_warning_ = absl::StrFormat(
       "%s; %s", error.message(),
       manifest_.has_checkpoint()

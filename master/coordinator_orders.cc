@@ -29,11 +29,18 @@ void Coordinator::SendOrders(Member& member, absl::Time now) {
     ps.set_hold(true);
     if (placement_) placement_->FillOrders(member.id(), ps);
     if (save_) *ps.mutable_save() = save_->orders();
+    if (desk_ && placement_) {
+      const int64_t last = JournalToFollow();
+      for (const pb::JournalEntry& entry : desk_->journal().unfollowed()) {
+        if (entry.sequence() <= last) *ps.add_journal() = entry;
+      }
+    }
     ps.set_max_staleness(spec().training().has_max_staleness()
                              ? spec().training().max_staleness()
                              : kStalenessPerBatchInFlight * std::max<int64_t>(1, threads_));
     return;
   }
+  if (member.report.has_server()) return;
   pb::WorkerOrders& worker = *orders.mutable_worker();
   const pb::Routes& routes = placement_ ? placement_->routes() : pb::Routes::default_instance();
   if (member.report.worker().routes_revision() != routes.revision() || routes.revision() == 0) {
@@ -48,6 +55,13 @@ void Coordinator::FillHeader(pb::Orders& orders) {
   orders.set_sequence(++sequence_);
 }
 
+// All snapshots must be of one entry.
+int64_t Coordinator::JournalToFollow() const {
+  if (!desk_) return 0;
+  return save_ && !save_->AllPinned(members_.ps()) ? save_->sequence()
+                                                   : desk_->journal().state().sequence();
+}
+
 // Changes whenever the member's orders would, and costs far less than writing them.
 uint64_t Coordinator::Gist(const Member& member) const {
   uint64_t gist = SubSeed(setup_.revision(), member.dismissed);
@@ -57,7 +71,7 @@ uint64_t Coordinator::Gist(const Member& member) const {
   if (!placement_) return gist;
   if (!member.is_ps()) return SubSeed(gist, placement_->routes().revision());
   return SubSeed(gist, placement_->revision(), placement_->committed_version(),
-                 save_ ? save_->orders().attempt() : 0, threads_);
+                 save_ ? save_->orders().attempt() : 0, threads_, JournalToFollow());
 }
 
 std::span<const Grant> Coordinator::GrantsOf(MemberId worker) const {

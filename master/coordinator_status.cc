@@ -38,8 +38,8 @@ pb::JobStatus Coordinator::Status() const {
     if (!ending_->reason.empty()) status.set_reason(ending_->reason);
     status.set_message(ending_->message);
   } else {
-    status.set_phase(plan_ || !members_.workers().empty() ? pb::JobStatus::Running
-                                                          : pb::JobStatus::Pending);
+    status.set_phase(plan_ || placement_ || !members_.workers().empty() ? pb::JobStatus::Running
+                                                                        : pb::JobStatus::Pending);
     status.set_activity(Activity());
     status.set_message(storage_warning_);
   }
@@ -47,12 +47,18 @@ pb::JobStatus Coordinator::Status() const {
   *status.mutable_evaluations() = manifest_.evaluations();
   if (manifest_.has_checkpoint()) {
     status.mutable_checkpoint()->set_number(manifest_.checkpoint().number());
-    status.mutable_checkpoint()->set_model_version(manifest_.checkpoint().version());
+    status.mutable_checkpoint()->set_model_version(VersionOf(manifest_.checkpoint()));
     status.mutable_checkpoint()->set_time(manifest_.checkpoint().time());
   }
+  if (manifest_.has_best()) status.set_best_model_version(manifest_.best().version());
   const Members nobody;
+  const auto no_details = [](const Member& /*member*/, Shown& /*shown*/) {};
+  if (status.has_model_servers()) {
+    DescribeGroup(ended() ? nobody : members_.servers(), status.model_servers().desired(),
+                  *status.mutable_model_servers(), no_details);
+  }
   DescribeGroup(ended() ? nobody : members_.workers(), supervision_.replicas().workers(),
-                *status.mutable_workers(), [](const Member& /*worker*/, Shown& /*shown*/) {});
+                *status.mutable_workers(), no_details);
   DescribeGroup(ended() ? nobody : members_.ps(), supervision_.replicas().ps(),
                 *status.mutable_ps(), [&](const Member& ps, Shown& shown) {
                   shown.set_partitions(placement_ ? placement_->PartitionsOf(ps.id()) : 0);
@@ -64,8 +70,10 @@ pb::JobStatus Coordinator::Status() const {
 
 void Coordinator::DescribeProgress(pb::JobStatus& status) const {
   const int epochs = spec().training().epochs();
-  status.set_epoch(std::min(manifest_.epochs_done() + 1, epochs));
-  status.set_model_version(shown_version_);
+  const bool has_stopped = IsFinished(manifest_) && !manifest_.evaluations().empty();
+  status.set_epoch(has_stopped ? manifest_.evaluations().rbegin()->epoch()
+                               : std::min(manifest_.epochs_done() + 1, epochs));
+  status.set_model_version(spec().has_data() ? shown_version_ : desk_->journal().state().version());
   const pb::Counters& counters = meter_.counters();
   if (counters.has_loss()) status.set_loss(counters.loss());
   status.mutable_gradients()->set_stale(counters.stale());
@@ -77,7 +85,9 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
   const EpochShape shape = plan_->shape();
   const Ledger ledger(shape, shown_ledger_);
   pb::JobStatus::Records& records = *status.mutable_records();
-  records.set_total(epochs * plan_->train_records());
+  const pb::TrainingSpec& training = spec().training();
+  records.set_total(plan_->RecordsUpTo(std::min(
+      shape.VersionAfter(epochs), training.has_max_steps() ? training.max_steps() : INT64_MAX)));
   records.set_trained(ledger.trained());
   records.set_skipped(ledger.skipped());
   records.set_per_second(ended() ? meter_.OverallRate() : meter_.RecentRate());
@@ -93,10 +103,10 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
 std::string Coordinator::Activity() const {
   if (suspended_at_) return failure_ ? "saving" : "suspending";
   if (supervision_.replicas().workers() == 0 && members_.workers().empty()) return "paused";
-  if (!placement_) return "indexing";
+  if (!placement_) return spec().has_data() ? "indexing" : "restoring";
   if (placement_->routes().owners().empty()) return "restoring";
-  if (EpochIsSaved()) return "evaluating";
-  return EpochIsTrained() ? "saving" : "training";
+  if (MilestoneIsSaved()) return "evaluating";
+  return MilestoneIsReached() ? "saving" : "training";
 }
 
 void Coordinator::ListSilent(pb::SupervisionReply& reply) const {

@@ -5,16 +5,15 @@
 
 namespace shoal {
 
-LaneDealer::LaneDealer(const EpochShape& shape, int epoch, Issue issue)
-    : shape_(shape), epoch_(epoch), issue_(std::move(issue)), holders_(shape.lanes()) {}
+LaneDealer::LaneDealer(const EpochShape& shape, int64_t until, Issue issue)
+    : shape_(shape), until_(until), issue_(std::move(issue)), holders_(shape.lanes()) {}
 
 void LaneDealer::Deal(std::span<const Seat> seats, absl::Time /*now*/) {
   Balance(seats);
   std::set<std::pair<MemberId, int64_t>> due;
-  for (int lane = 0; lane < shape_.lanes(); ++lane) {
-    const std::optional<BatchId> batch = shape_.BatchAt(version_, lane);
-    if (holders_[lane] != 0 && batch && batch->epoch == epoch_)
-      due.emplace(holders_[lane], batch->task);
+  for (int lane = 0; lane < shape_.lanes() && version_.value_or(until_) < until_; ++lane) {
+    const std::optional<BatchId> batch = shape_.BatchAt(*version_, lane);
+    if (holders_[lane] != 0 && batch) due.emplace(holders_[lane], batch->task);
   }
   for (auto& entry : grants_) {
     std::erase_if(entry.second, [&](const Grant& grant) {

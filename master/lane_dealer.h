@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "lib/core/epoch_shape.h"
@@ -11,9 +12,10 @@ namespace shoal {
 // stays with its worker unless moving it would shorten a step.
 class LaneDealer final : public Dealer {
  public:
-  LaneDealer(const EpochShape& shape, int epoch, Issue issue);
+  // It deals the steps below the version `until`.
+  LaneDealer(const EpochShape& shape, int64_t until, Issue issue);
 
-  // The step that is to be computed next.
+  // The step that is to be computed next. Until it is known, nothing is dealt.
   void SetVersion(int64_t version) { version_ = version; }
 
   void Deal(std::span<const Seat> seats, absl::Time now) override;
@@ -24,9 +26,9 @@ class LaneDealer final : public Dealer {
   void Balance(std::span<const Seat> seats);
 
   const EpochShape shape_;
-  const int epoch_;
+  const int64_t until_;
   const Issue issue_;
-  int64_t version_ = 0;
+  std::optional<int64_t> version_;
   std::vector<MemberId> holders_;  // By lane; 0 for none.
 };
 

@@ -41,23 +41,32 @@ class MasterProcess final : private JobApi {
     status_without_job_.set_activity(kStarting);
   }
 
-  absl::Status Run() {
+  absl::Status Run(const Stops& stops) {
     SHOAL_ASSIGN_OR_RETURN(const auto rest,
                            HttpServer::Start(options_.rest, [this](const HttpRequest& request) {
                              return Route(request, *this, options_.token);
                            }));
-    const StopWatcher watcher([this] {
+    const std::stop_callback on_leave(stops.leave, [this] {
       const std::scoped_lock lock(mutex_);
       stop_at_ = std::min(stop_at_, Now() + kLingerAfterSigterm);
+    });
+    const std::stop_callback on_halt(stops.halt, [this] {
+      const std::scoped_lock lock(mutex_);
+      stopped_ = true;
+      changed_.notify_all();
     });
     std::unique_ptr<RpcServer> rpc;
     if (const absl::Status started = TakeOverJob(); started.ok()) {
       const auto attend = [this](std::shared_ptr<RpcPeer> peer) {
         return std::make_unique<MemberStream>(*this, std::move(peer));
       };
-      SHOAL_ASSIGN_OR_RETURN(rpc, RpcServer::Start({.address = options_.rpc,
-                                                    .token = options_.token,
-                                                    .methods = {{kAttendMethod, attend}}}));
+      const auto ask = [this](std::shared_ptr<RpcPeer> peer) {
+        return std::make_unique<ClientStream>(*this, std::move(peer));
+      };
+      SHOAL_ASSIGN_OR_RETURN(
+          rpc, RpcServer::Start({.address = options_.rpc,
+                                 .token = options_.token,
+                                 .methods = {{kAttendMethod, attend}, {kAskMethod, ask}}}));
     } else {
       const std::scoped_lock lock(mutex_);
       status_without_job_ =
@@ -100,6 +109,31 @@ class MasterProcess final : private JobApi {
     pb::Report report_;
   };
 
+  class ClientStream final : public RpcHandler {
+   public:
+    ClientStream(MasterProcess& master, std::shared_ptr<RpcPeer> peer)
+        : master_(master), peer_(std::move(peer)) {}
+
+    ~ClientStream() override {
+      const std::scoped_lock lock(master_.mutex_);
+      std::erase_if(master_.clients_, [&](const auto& entry) { return entry.second == peer_; });
+    }
+
+    RpcMessage& inbox() override { return question_; }
+
+    void OnMessage() override {
+      const std::scoped_lock lock(master_.mutex_);
+      master_.clients_[question_.id().client()] = peer_;
+      master_.coordinator_->OnQuestion(std::move(question_));
+      master_.Advance();
+    }
+
+   private:
+    MasterProcess& master_;
+    const std::shared_ptr<RpcPeer> peer_;
+    pb::Question question_;
+  };
+
   absl::Status TakeOverJob() {
     SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
     SHOAL_ASSIGN_OR_RETURN(
@@ -117,7 +151,7 @@ class MasterProcess final : private JobApi {
   absl::Status Tick() {
     std::unique_lock lock(mutex_);
     absl::Time give_up_at = absl::InfiniteFuture();
-    for (;; changed_.wait_until(lock, ToSteady(Now() + kTick))) {
+    for (; !stopped_; changed_.wait_until(lock, ToSteady(Now() + kTick))) {
       if (coordinator_) Advance();
       if (InCharge() && coordinator_->fenced() && !GiveWayToAnotherJob()) {
         LogWarning("another master has taken over");
@@ -165,6 +199,9 @@ class MasterProcess final : private JobApi {
     Coordinator::Effects effects = coordinator_->Advance(Now());
     for (const auto& [id, orders] : effects.orders) {
       if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Send(orders);
+    }
+    for (const auto& [id, answer] : effects.answers) {
+      if (const auto peer = clients_.find(id); peer != clients_.end()) peer->second->Send(answer);
     }
     for (const MemberId id : effects.expired) {
       if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Cancel();
@@ -267,6 +304,7 @@ class MasterProcess final : private JobApi {
   std::unique_ptr<Coordinator> coordinator_;  // Null while starting, and if that fails.
   pb::JobStatus status_without_job_;
   std::map<MemberId, std::shared_ptr<RpcPeer>> peers_;
+  std::map<uint64_t, std::shared_ptr<RpcPeer>> clients_;
   pb::Scale pending_scale_;
   int64_t scale_request_ = 0;
   int scale_waiters_ = 0;
@@ -279,9 +317,8 @@ class MasterProcess final : private JobApi {
 
 }  // namespace
 
-absl::Status RunMaster(const MasterOptions& options) {
-  StopWatcher::HoldSignals();
-  return MasterProcess(options).Run();
+absl::Status RunMaster(const MasterOptions& options, const Stops& stops) {
+  return MasterProcess(options).Run(stops);
 }
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "lib/core/process.h"
 #include "lib/net/address.h"
 #include "proto/spec.pb.h"
 
@@ -17,7 +18,7 @@ struct MasterOptions {
   bool logs_failure = true;
 };
 
-// The master process. OK once the job has ended, however it did, or after SIGTERM.
-absl::Status RunMaster(const MasterOptions& options);
+// The master process. OK once the job has ended, however it did, or once it is stopped.
+absl::Status RunMaster(const MasterOptions& options, const Stops& stops);
 
 }  // namespace shoal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <vector>
@@ -37,6 +38,9 @@ class Membership {
   Members& ps() { return ps_; }
   const Members& workers() const { return workers_; }
   const Members& ps() const { return ps_; }
+  Members& servers() { return servers_; }
+  const Members& servers() const { return servers_; }
+  std::array<Members*, 3> groups() { return {&workers_, &ps_, &servers_}; }
 
   // Null if there is no such member.
   Member* Find(MemberId id);
@@ -55,6 +59,7 @@ class Membership {
   absl::Time last_check_;
   Members workers_;
   Members ps_;
+  Members servers_;
 };
 
 }  // namespace shoal

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "lib/checkpoint/milestones.h"
 #include "lib/core/spec.h"
 #include "lib/core/text.h"
 
@@ -45,7 +46,7 @@ const pb::Snapshot& SnapshotOf(const pb::Manifest& manifest, int partition) {
 std::string DescribeCheckpoint(const pb::Manifest& manifest) {
   if (!manifest.has_checkpoint()) return "the initial state";
   return absl::StrFormat("checkpoint %d, at version %d", manifest.checkpoint().number(),
-                         manifest.checkpoint().version());
+                         VersionOf(manifest.checkpoint()));
 }
 
 }  // namespace
@@ -53,6 +54,7 @@ std::string DescribeCheckpoint(const pb::Manifest& manifest) {
 Placement::Placement(const pb::Manifest& manifest, SerialSource& serials, EventLog& events,
                      absl::Time claims_until)
     : shape_(manifest.blueprint().shape()),
+      has_journal_(IsCustom(manifest.job().spec())),
       grace_(std::min(LeaseOf(manifest.job().spec()), absl::Seconds(2))),
       serials_(serials),
       events_(events),
@@ -71,7 +73,7 @@ Placement::Outcome Placement::Update(const Context& context) {
   FollowMove(context);
   if (std::ranges::count(slots_, MemberId{0}, &Slot::owner) > 0) {
     if (!orphaned_at_) orphaned_at_ = context.now;
-    outcome.voids_assignments = context.may_restore && !outcome.damage && AdoptOrphans(context);
+    if (context.may_restore && !outcome.damage) AdoptOrphans(context, outcome);
   }
   PublishRoutes(context.ps);
   if (settled()) {
@@ -107,6 +109,7 @@ void Placement::Observe(const Context& context, Outcome& outcome) {
       slot.order.clear_source();
       slot.version = copy->version();
       slot.staged = copy->staged();
+      slot.sequence = copy->sequence();
       // An earlier master may have committed a step after this one heard the claims.
       if (shape_.sync()) committed_version_ = std::max(committed_version_, slot.version);
     }
@@ -125,7 +128,8 @@ void Placement::FollowMove(const Context& context) {
   if (!arrived && !failed && slot.owner != 0) return;
 
   if (arrived) {
-    slot = {move_->to, move_->order, /*confirmed=*/true, copy->version(), copy->staged()};
+    slot = {move_->to,       move_->order,   /*confirmed=*/true,
+            copy->version(), copy->staged(), copy->sequence()};
     slot.order.clear_source();
     ++moved_;
   } else if (slot.owner != 0) {  // A new number thaws it.
@@ -137,7 +141,7 @@ void Placement::FollowMove(const Context& context) {
   move_.reset();
 }
 
-bool Placement::AdoptOrphans(const Context& context) {
+void Placement::AdoptOrphans(const Context& context, Outcome& outcome) {
   std::vector<Claim> claims(slots_.size());
   std::vector<int> unclaimed;
   for (int id = 0; id < std::ssize(slots_); ++id) {
@@ -145,11 +149,11 @@ bool Placement::AdoptOrphans(const Context& context) {
     claims[id] = BestClaim(context, id);
     if (claims[id].ps == 0) unclaimed.push_back(id);
   }
-  const bool rolls_back = shape_.sync() && !(unclaimed.empty() && AgreeOnStep(claims));
+  const bool rolls_back = MustRollBack(claims, !unclaimed.empty());
   if (rolls_back || !unclaimed.empty()) {
     const int staying = CountStaying(context.ps);
     const bool expects_more = staying < context.desired_ps && context.now < *orphaned_at_ + grace_;
-    if (staying == 0 || expects_more || context.now < not_before_) return false;
+    if (staying == 0 || expects_more || context.now < not_before_) return;
   }
   if (rolls_back) {
     DiscardAll();
@@ -163,13 +167,22 @@ bool Placement::AdoptOrphans(const Context& context) {
   }
   Restore(context, unclaimed);
   orphaned_at_.reset();
-  return true;
+  is_inherited_ = false;
+  outcome.voids_assignments = true;
+  outcome.rolled_back = rolls_back;
+}
+
+// A journal cannot be replayed, and its newest part dies with its master.
+bool Placement::MustRollBack(const std::vector<Claim>& claims, bool any_unclaimed) {
+  if (has_journal_ && (any_unclaimed || is_inherited_)) return true;
+  return shape_.sync() && (any_unclaimed || !AgreeOnStep(claims));
 }
 
 Placement::Claim Placement::BestClaim(const Context& context, int partition) const {
-  // A copy from before the checkpoint, or from beyond the open epoch, belongs to another history.
+  // A copy from before the checkpoint, or from beyond the next milestone, belongs to another
+  // history.
   const int64_t oldest = SnapshotOf(context.manifest, partition).version();
-  const int64_t newest = shape_.VersionAfter(context.manifest.epochs_done() + 1);
+  const int64_t newest = NextMilestone(context.manifest);
   Claim best;
   Serial to_reach = slots_[partition].order.ownership();
   for (const auto& [id, ps] : context.ps) {
@@ -207,7 +220,7 @@ void Placement::Restore(const Context& context, const std::vector<int>& partitio
   }
   const bool is_first_start = context.manifest.incarnation() == 1 && routes_.revision() == 0;
   if (partitions.empty() || is_first_start) return;
-  if (shape_.sync()) {
+  if (shape_.sync() || has_journal_) {
     events_.Add(context.now, pb::Event::RolledBack, "all partitions return to %s",
                 DescribeCheckpoint(context.manifest));
   } else {
@@ -283,6 +296,10 @@ Ledger Placement::CommonLedger(const Members& ps) const {
 
 int64_t Placement::LowestVersion() const {
   return std::ranges::min_element(slots_, {}, &Slot::version)->version;
+}
+
+int64_t Placement::LowestSequence() const {
+  return std::ranges::min_element(slots_, {}, &Slot::sequence)->sequence;
 }
 
 void Placement::CommitStepIfStaged() {

@@ -31,6 +31,7 @@ class Placement {
   };
   struct Outcome {
     bool voids_assignments = false;
+    bool rolled_back = false;            // All partitions are returning to the checkpoint.
     std::optional<std::string> damage;   // The checkpoint cannot be read.
     std::optional<std::string> failure;  // Restoring keeps failing for another reason.
   };
@@ -44,10 +45,11 @@ class Placement {
   // Makes orphans of all partitions, and refuses every copy that exists.
   void DiscardAll();
 
-  // Every partition is being served, and none is moving. The next three need this.
+  // Every partition is being served, and none is moving. The next four need this.
   bool settled() const { return routes_.owners_size() > 0 && !move_; }
   Ledger CommonLedger(const Members& ps) const;
   int64_t LowestVersion() const;
+  int64_t LowestSequence() const;
 
   // Sync mode: commits the next step if it is staged everywhere.
   void CommitStepIfStaged();
@@ -75,6 +77,7 @@ class Placement {
     bool confirmed = false;         // The owner has it, under that ownership.
     int64_t version = 0;
     bool staged = false;
+    int64_t sequence = 0;
   };
   struct Move {
     MemberId to;
@@ -87,7 +90,8 @@ class Placement {
 
   void Observe(const Context& context, Outcome& outcome);
   void FollowMove(const Context& context);
-  bool AdoptOrphans(const Context& context);
+  void AdoptOrphans(const Context& context, Outcome& outcome);
+  bool MustRollBack(const std::vector<Claim>& claims, bool any_unclaimed);
   Claim BestClaim(const Context& context, int partition) const;
   bool AgreeOnStep(const std::vector<Claim>& claims);
   void Restore(const Context& context, const std::vector<int>& partitions);
@@ -99,6 +103,8 @@ class Placement {
   std::optional<MemberId> Emptiest(const Members& ps) const;
 
   const EpochShape shape_;
+  const bool has_journal_;
+  bool is_inherited_ = true;  // No partition has been placed by this master.
   const absl::Duration grace_;
   SerialSource& serials_;
   EventLog& events_;

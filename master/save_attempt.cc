@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/checkpoint/milestones.h"
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
 
@@ -29,7 +30,7 @@ SaveAttempt::SaveAttempt(Serial attempt, const pb::Manifest& committed, const Pl
   while (parent_.snapshots_size() < committed.job().spec().ps().partitions())
     parent_.add_snapshots();
   orders_.set_attempt(attempt);
-  orders_.set_final_version(shape_.VersionAfter(committed.job().spec().training().epochs()));
+  orders_.set_final_version(LastMilestone(committed));
   for (int id = 0; id < parent_.snapshots_size(); ++id) {
     const pb::Snapshot& snapshot = parent_.snapshots(id);
     if (!IsDueForCompaction(snapshot))

@@ -18,6 +18,13 @@ class SaveAttempt {
   SaveAttempt(Serial attempt, const pb::Manifest& committed, const Placement& placement,
               absl::Time now);
 
+  // For a custom job. The ps are to follow the journal no further until all have pinned.
+  void Include(const pb::JournalState& journal) { *parent_.mutable_journal() = journal; }
+  int64_t sequence() const { return parent_.journal().sequence(); }
+
+  // For a job without data, whose end no version marks.
+  void MakeFinal() { orders_.clear_parents(); }
+
   const pb::PsOrders::Save& orders() const { return orders_; }
   absl::Time began() const { return began_; }
 

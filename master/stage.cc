@@ -35,14 +35,33 @@ void IndexingStage::OnReport(const Member& worker, absl::Time now) {
   });
 }
 
-TrainingStage::TrainingStage(const TaskPlan& plan, int epoch, SerialSource& serials,
+DeclaringStage::DeclaringStage(const pb::Statistics& statistics, SerialSource& serials)
+    : queue_(1, [statistics, &serials](int64_t /*task*/) {
+        pb::Assignment assignment;
+        assignment.set_id(serials.Next());
+        *assignment.mutable_declare() = statistics;
+        return assignment;
+      }) {}
+
+void DeclaringStage::OnReport(const Member& worker, absl::Time now) {
+  TakeResults(queue_, worker, now,
+              [&](int64_t /*task*/, const pb::TaskResult& result) { layout_ = result.layout(); });
+}
+
+TrainingStage::TrainingStage(const TaskPlan& plan, int64_t until, SerialSource& serials,
                              absl::Duration doubt_after)
-    : plan_(plan), shape_(plan.shape()), epoch_(epoch), doubt_after_(doubt_after), common_(shape_) {
+    : plan_(plan),
+      shape_(plan.shape()),
+      until_(until),
+      epoch_(static_cast<int>((until - 1) / shape_.VersionAfter(1))),
+      doubt_after_(doubt_after),
+      common_(shape_) {
   const Issue issue = [this, &serials](int64_t task) { return Assign(task, serials.Next()); };
   if (shape_.sync()) {
-    dealer_.reset(lanes_ = new LaneDealer(shape_, epoch, issue));
+    dealer_.reset(lanes_ = new LaneDealer(shape_, until, issue));
   } else {
-    dealer_.reset(queue_ = new TaskQueue(shape_.tasks(), issue));
+    while (tasks_ < shape_.tasks() && BatchesDue(tasks_) > 0) ++tasks_;
+    dealer_.reset(queue_ = new TaskQueue(tasks_, issue));
   }
 }
 
@@ -62,10 +81,15 @@ void TrainingStage::OnProgress(const Ledger& common, int64_t committed_version) 
   version_ = committed_version;
   if (lanes_ != nullptr) return lanes_->SetVersion(committed_version);
   if (queue_->all_done()) return;
-  const int64_t to = common.epoch() > epoch_ ? shape_.tasks() : common.untouched_from();
+  const int64_t to = common.epoch() > epoch_ ? tasks_ : std::min(tasks_, common.untouched_from());
   for (int64_t task = from; task < to; ++task) {
-    if (common.NextIn(epoch_, task) == shape_.BatchesIn(task)) queue_->MarkDone(task);
+    if (common.NextIn(epoch_, task) >= BatchesDue(task)) queue_->MarkDone(task);
   }
+}
+
+int TrainingStage::BatchesDue(int64_t task) const {
+  const int64_t left = until_ - shape_.VersionAfter(epoch_) - shape_.BatchesBefore(task);
+  return static_cast<int>(std::min<int64_t>(left, shape_.BatchesIn(task)));
 }
 
 pb::Assignment TrainingStage::Assign(int64_t task, Serial id) const {
@@ -73,17 +97,20 @@ pb::Assignment TrainingStage::Assign(int64_t task, Serial id) const {
   assignment.set_id(id);
   pb::Assignment::Train& train = *assignment.mutable_train();
   *train.mutable_data() = plan_.TrainTask(epoch_, task);
-  train.set_batches(shape_.BatchesIn(task));
   BatchId first{epoch_, task, common_.NextIn(epoch_, task)};
   if (shape_.sync()) {
     first = shape_.BatchAt(version_, shape_.LaneOf(task)).value_or(first);
     train.set_first_version(version_ - first.index);
+    train.set_batches(static_cast<int>(
+        std::min<int64_t>(shape_.BatchesIn(task), until_ - train.first_version())));
+  } else {
+    train.set_batches(BatchesDue(task));
   }
   *train.mutable_batch() = first.ToProto();
   return assignment;
 }
 
-EvaluationStage::EvaluationStage(const TaskPlan& plan, Task task, int64_t version,
+EvaluationStage::EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
                                  SerialSource& serials)
     : queue_(plan.evaluation_tasks(),
              [&plan, version, &serials](int64_t number) {
@@ -93,7 +120,7 @@ EvaluationStage::EvaluationStage(const TaskPlan& plan, Task task, int64_t versio
                assignment.mutable_evaluate()->set_version(version);
                return assignment;
              }),
-      tally_(task) {}
+      tally_(objective) {}
 
 void EvaluationStage::OnReport(const Member& worker, absl::Time now) {
   TakeResults(queue_, worker, now,
@@ -105,6 +132,7 @@ void EvaluationStage::OnReport(const Member& worker, absl::Time now) {
 }
 
 std::string DescribeWork(const pb::Assignment& assignment) {
+  if (assignment.has_declare()) return "nothing, and only makes the model";
   if (assignment.has_index()) return assignment.index().path();
   return DescribeLines(assignment.has_train() ? assignment.train().data()
                                               : assignment.evaluate().data());

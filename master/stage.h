@@ -12,8 +12,9 @@
 #include "master/task_queue.h"
 #include "proto/checkpoint.pb.h"
 
-// A job goes through stages: indexing, and then for each epoch training and evaluation. A stage
-// says what its tasks are and gathers their results. Pure.
+// A job goes through stages: indexing, declaring if its model is custom, and then for each
+// milestone training and evaluation. A stage says what its tasks are and gathers their results.
+// Pure.
 namespace shoal {
 
 class Stage {
@@ -39,11 +40,29 @@ class IndexingStage final : public Stage {
   TaskQueue queue_;
 };
 
+// Only a worker knows the layout of a custom model.
+class DeclaringStage final : public Stage {
+ public:
+  DeclaringStage(const pb::Statistics& statistics, SerialSource& serials);
+
+  Dealer& dealer() override { return queue_; }
+  void OnReport(const Member& worker, absl::Time now) override;
+
+  const std::optional<pb::ModelLayout>& layout() const { return layout_; }
+
+ private:
+  TaskQueue queue_;
+  std::optional<pb::ModelLayout> layout_;
+};
+
 // What workers say they have trained is only a hint. The ledgers decide.
 class TrainingStage final : public Stage {
  public:
-  // `plan` must outlive this. A hint that no ledger bears out is forgotten after `doubt_after`.
-  TrainingStage(const TaskPlan& plan, int epoch, SerialSource& serials, absl::Duration doubt_after);
+  // Trains up to the version `until`, which in async mode stands for the first so many batches,
+  // task by task. `plan` must outlive this. A hint that no ledger bears out is forgotten after
+  // `doubt_after`.
+  TrainingStage(const TaskPlan& plan, int64_t until, SerialSource& serials,
+                absl::Duration doubt_after);
 
   Dealer& dealer() override { return *dealer_; }
   void OnReport(const Member& worker, absl::Time now) override;
@@ -54,10 +73,14 @@ class TrainingStage final : public Stage {
 
  private:
   pb::Assignment Assign(int64_t task, Serial id) const;
+  // In async mode: how many of a task's batches come before `until_`.
+  int BatchesDue(int64_t task) const;
 
   const TaskPlan& plan_;
   const EpochShape shape_;
+  const int64_t until_;
   const int epoch_;
+  int64_t tasks_ = 0;  // In async mode: those that have any batches due.
   const absl::Duration doubt_after_;
   Ledger common_;
   int64_t version_ = 0;
@@ -69,7 +92,8 @@ class TrainingStage final : public Stage {
 // Each task counts once, and sums are added in task order, so who did which makes no difference.
 class EvaluationStage final : public Stage {
  public:
-  EvaluationStage(const TaskPlan& plan, Task task, int64_t version, SerialSource& serials);
+  EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
+                  SerialSource& serials);
 
   Dealer& dealer() override { return queue_; }
   void OnReport(const Member& worker, absl::Time now) override;

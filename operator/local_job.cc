@@ -6,11 +6,11 @@
 #include "lib/core/clock.h"
 #include "lib/core/job_status.h"
 #include "lib/core/log.h"
+#include "lib/core/member_name.h"
 #include "lib/core/process.h"
 #include "lib/core/proto_json.h"
-
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
-
 #include "lib/net/token.h"
 #include "operator/local_processes.h"
 #include "operator/master_client.h"
@@ -103,16 +103,40 @@ class LocalJob {
   }
 
   absl::Status Start(Role role, const std::string& name) {
-    if (role != Role::kMaster)
-      return processes_.Start(role, name, {"--name", name, "--master", rpc_}, "");
-    const pb::Supervision& wanted = reconciler_.supervision();
-    pb::Job job = job_;
-    job.mutable_spec()->mutable_worker()->set_replicas(wanted.replicas().workers());
-    job.mutable_spec()->mutable_ps()->set_replicas(wanted.replicas().ps());
-    return processes_.Start(role, name,
-                            {"/dev/stdin", "--listen", rest_, "--rpc", rpc_, "--quiet-failure",
-                             "--restarts", std::to_string(wanted.master_restarts())},
-                            ToJsonText(job));
+    if (role == Role::kModelServer || (role == Role::kWorker && IsCustom(job_.spec())))
+      return StartProgram(role, name);
+    LocalProcesses::Command command{.words = {NameOf(role), "--name", name, "--master", rpc_},
+                                    .is_own = true,
+                                    .environment = {{kTokenVariable, token_}}};
+    if (role == Role::kMaster) {
+      const pb::Supervision& wanted = reconciler_.supervision();
+      pb::Job job = job_;
+      job.mutable_spec()->mutable_worker()->set_replicas(wanted.replicas().workers());
+      job.mutable_spec()->mutable_ps()->set_replicas(wanted.replicas().ps());
+      command.words = {NameOf(role),
+                       "/dev/stdin",
+                       "--listen",
+                       rest_,
+                       "--rpc",
+                       rpc_,
+                       "--quiet-failure",
+                       "--restarts",
+                       std::to_string(wanted.master_restarts())};
+      command.input = ToJsonText(job);
+    }
+    return processes_.Start({.name = name, .role = role}, std::move(command));
+  }
+
+  // It may be a script, whose own pid the master never hears.
+  absl::Status StartProgram(Role role, const std::string& name) {
+    const std::string uid = absl::StrFormat("%016x", Unguessable());
+    return Within(role == Role::kWorker ? "spec.worker.command" : "spec.modelServers",
+                  processes_.Start({.name = name, .role = role, .uid = uid},
+                                   {.words = CommandOf(name, job_.spec()),
+                                    .environment = {{kTokenVariable, token_},
+                                                    {kNameVariable, name},
+                                                    {kMasterVariable, rpc_},
+                                                    {kUidVariable, uid}}}));
   }
 
   const pb::Job& job_;
@@ -121,7 +145,7 @@ class LocalJob {
   std::string rest_;
   std::string rpc_;
   Reconciler reconciler_;
-  LocalProcesses processes_{{{kTokenVariable, token_}}};
+  LocalProcesses processes_;
 
   std::optional<absl::Time> interrupted_at_;
 };

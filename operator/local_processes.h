@@ -13,13 +13,19 @@ namespace shoal {
 // if it is killed. Use it from the main thread only, since the kernel ties a child to that thread.
 class LocalProcesses {
  public:
-  // Children run this program, with `environment` added to ours.
-  explicit LocalProcesses(const std::map<std::string, std::string>& environment);
+  struct Command {
+    // A program, which is sought on the PATH unless it has a slash, and its arguments.
+    std::vector<std::string> words;
+    bool is_own = false;                             // They are arguments of this program instead.
+    std::map<std::string, std::string> environment;  // Added to ours.
+    std::string input;                               // Its standard input, as a file.
+  };
+
+  LocalProcesses();
   ~LocalProcesses();
 
-  // `input` becomes the child's standard input, as a file.
-  absl::Status Start(Role role, const std::string& name, std::vector<std::string> arguments,
-                     const std::string& input);
+  // An error if there is no such program.
+  absl::Status Start(Instance instance, Command command);
   void Stop(const std::string& name);
   void Kill(const std::string& name);
   void Remove(const std::string& name) { children_.erase(name); }
@@ -27,8 +33,6 @@ class LocalProcesses {
   std::vector<Instance> List();
 
  private:
-  std::string program_;
-  std::vector<std::string> environment_;
   std::map<std::string, Instance> children_;
 };
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-
+#include "lib/core/member_name.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -51,6 +51,7 @@ const char* NameOf(Role role) {
     case Role::kMaster: return "master";
     case Role::kPs: return "ps";
     case Role::kWorker: return "worker";
+    case Role::kModelServer: return "model-server";
   }
   return "";
 }
@@ -58,6 +59,9 @@ const char* NameOf(Role role) {
 Reconciler::Reconciler(const pb::Job& job, Past past)
     : lease_(LeaseOf(job.spec())),
       backoff_limit_(job.spec().backoff_limit()),
+      runs_programs_(IsCustom(job.spec())),
+      has_tasks_(job.spec().has_data()),
+      model_servers_(job.spec().model_servers()),
       started_(past.started),
       status_(std::move(past.status)),
       masters_started_(HasRun(status_) ? status_.master().restarts() + 1 : 0) {
@@ -86,10 +90,15 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   std::map<std::string, Watch> watched = std::exchange(watches_, {});
   std::set<Role> false_starts;
   names_taken_.clear();
+  supervision_.clear_completed();
   for (const Instance& instance : instances) {
+    if (HasCompleted(instance)) {  // It stays, as the record of that.
+      supervision_.add_completed(instance.name);
+      continue;
+    }
     if (instance.state == State::kExited || instance.state == State::kCrashed) {
-      Bury(instance, now);
       const Watch& last = watched[instance.name];
+      Bury(instance, last.joined, now);
       if (!last.joined && !last.kill_at) false_starts.insert(instance.role);
       continue;
     }
@@ -108,8 +117,11 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   } else {
     KeepMaster(live, reply.has_value(), now);
     KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
-    KeepGroup(Role::kWorker, WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers(),
-              live, reply, now);
+    const int workers = WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers();
+    runs_programs_ ? KeepSeats("", workers, live, reply, now)
+                   : KeepGroup(Role::kWorker, workers, live, reply, now);
+    for (const pb::ModelServerSpec& group : model_servers_)
+      KeepSeats(group.name(), group.replicas(), live, reply, now);
   }
   supervision_.mutable_drain()->Assign(draining_.begin(), draining_.end());
   return std::exchange(actions_, {});
@@ -135,8 +147,20 @@ void Reconciler::Hear(const pb::SupervisionReply& reply) {
   }
 }
 
-void Reconciler::Bury(const Instance& instance, absl::Time now) {
+bool Reconciler::HasCompleted(const Instance& instance) const {
+  return instance.succeeded && instance.state == State::kExited && instance.role == Role::kWorker &&
+         runs_programs_ && !has_tasks_ && !HasEnded(status_) &&
+         IndexIn(instance.name) < supervision_.replicas().workers();
+}
+
+void Reconciler::Bury(Instance instance, bool joined, absl::Time now) {
   Act(Action::Kind::kRemove, instance);
+  const bool is_to_stay = instance.role == Role::kModelServer ||
+                          (instance.role == Role::kWorker && runs_programs_ && has_tasks_);
+  if (is_to_stay && instance.succeeded && !joined) {  // Or else it would be started for ever.
+    instance.state = State::kCrashed;
+    instance.cause = "exiting with status 0 before it had joined the job";
+  }
   if (instance.state != State::kCrashed || HasEnded(status_)) return;
 
   Crashes& crashes = *supervision_.mutable_crashes();
@@ -252,6 +276,33 @@ void Reconciler::KeepGroup(Role role, int desired, const std::vector<Instance>& 
   Start(role, desired - static_cast<int>(counted.size()), now);
 }
 
+// A program knows its share of the work by its index, so a replacement takes the same one.
+void Reconciler::KeepSeats(const std::string& group, int desired, const std::vector<Instance>& live,
+                           const std::optional<pb::SupervisionReply>& reply, absl::Time now) {
+  const Role role = group.empty() ? Role::kWorker : Role::kModelServer;
+  std::set<int> seated;
+  for (const std::string& name : supervision_.completed()) {
+    if (group.empty()) seated.insert(IndexIn(name));
+  }
+  for (const Instance& instance : live) {
+    if (instance.role != role || GroupIn(instance.name) != group ||
+        instance.state == State::kStopping)
+      continue;
+    if (FindMember(instance) != nullptr) OnJoined(instance);
+    const int index = IndexIn(instance.name);
+    if (IsLost(instance, reply, now) || index >= desired || !seated.insert(index).second)
+      Stop(instance, now);
+  }
+  if (std::ssize(seated) >= desired) Start(role, 0, now);
+  for (int index = 0; index < desired && now >= starts_[role].not_before; ++index) {
+    if (seated.contains(index)) continue;
+    std::string name = absl::StrCat(PrefixOfGroup(group), index);
+    for (int attempt = 1; names_taken_.contains(name); ++attempt)
+      name = absl::StrCat(PrefixOfGroup(group), index, "-", attempt);
+    actions_.push_back({Action::Kind::kStart, role, name});
+  }
+}
+
 // Workers can do nothing without a master and a ps, yet may hold the very room that those wait for.
 bool Reconciler::WorkersAreInTheWay(const std::vector<Instance>& live, absl::Time now) {
   const auto lacks_room = [&](Role role) {
@@ -275,14 +326,18 @@ bool Reconciler::IsLost(const Instance& instance, const std::optional<pb::Superv
     watch.seen = now;
     return false;
   }
-  return now > watch.seen + lease_ + kTimeToStart ||
+  // A user's program may do anything before it joins, and after it has left.
+  const bool is_program = runs_programs_ && instance.role != Role::kPs;
+  return (!is_program && now > watch.seen + lease_ + kTimeToStart) ||
          std::ranges::any_of(reply->silent(),
                              [&](const auto& silent) { return IsShownAs(instance, silent); });
 }
 
 const pb::JobStatus::Member* Reconciler::FindMember(const Instance& instance) const {
-  for (const auto& member :
-       (instance.role == Role::kPs ? status_.ps() : status_.workers()).members()) {
+  for (const auto& member : (instance.role == Role::kPs       ? status_.ps()
+                             : instance.role == Role::kWorker ? status_.workers()
+                                                              : status_.model_servers())
+                                .members()) {
     if (IsShownAs(instance, member)) return &member;
   }
   return nullptr;

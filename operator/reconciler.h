@@ -15,11 +15,16 @@
 
 namespace shoal {
 
-enum class Role { kMaster, kPs, kWorker };
+enum class Role { kMaster, kPs, kWorker, kModelServer };
 
 const char* NameOf(Role role);
 
-inline constexpr std::array kRoles = {Role::kMaster, Role::kPs, Role::kWorker};
+// The part of the spec that has the settings of its pods.
+inline const char* SectionOf(Role role) {
+  return NameOf(role == Role::kModelServer ? Role::kWorker : role);
+}
+
+inline constexpr std::array kRoles = {Role::kMaster, Role::kPs, Role::kWorker, Role::kModelServer};
 
 // One of a job's processes, as a back end sees it.
 struct Instance {
@@ -37,9 +42,10 @@ struct Instance {
   Role role;
   int pid = 0;
   State state = State::kRunning;
-  std::string cause;   // Of a crash.
-  std::string uid;     // If there is one, it tells processes apart in place of `pid`.
-  bool ready = false;  // The back end's own probe finds it well.
+  std::string cause;       // Of a crash.
+  std::string uid;         // If there is one, it tells processes apart in place of `pid`.
+  bool ready = false;      // The back end's own probe finds it well.
+  bool succeeded = false;  // It has exited with status 0, and nobody asked it to.
 };
 
 struct Action {
@@ -114,7 +120,7 @@ class Reconciler {
   };
 
   void Hear(const pb::SupervisionReply& reply);
-  void Bury(const Instance& instance, absl::Time now);
+  void Bury(Instance instance, bool joined, absl::Time now);
   void OnJoined(const Instance& instance);
   void OnFalseStart(Role role, absl::Time now);
   void EndIfDue(const std::vector<Instance>& live, absl::Time now);
@@ -122,6 +128,9 @@ class Reconciler {
   void KeepMaster(const std::vector<Instance>& live, bool answered, absl::Time now);
   void KeepGroup(Role role, int desired, const std::vector<Instance>& live,
                  const std::optional<pb::SupervisionReply>& reply, absl::Time now);
+  void KeepSeats(const std::string& group, int desired, const std::vector<Instance>& live,
+                 const std::optional<pb::SupervisionReply>& reply, absl::Time now);
+  bool HasCompleted(const Instance& instance) const;
   bool WorkersAreInTheWay(const std::vector<Instance>& live, absl::Time now);
   bool IsLost(const Instance& instance, const std::optional<pb::SupervisionReply>& reply,
               absl::Time now);
@@ -135,6 +144,9 @@ class Reconciler {
 
   const absl::Duration lease_;
   const int backoff_limit_;
+  const bool runs_programs_;
+  const bool has_tasks_;
+  const google::protobuf::RepeatedPtrField<pb::ModelServerSpec> model_servers_;
   absl::Duration deadline_;
   std::optional<absl::Time> started_;
   pb::Supervision supervision_;

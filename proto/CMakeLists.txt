@@ -1,7 +1,8 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-foreach(name checkpoint control data kubernetes model ps rule spec status tf_example)
+foreach(name checkpoint control data kubernetes model program ps rule spec status tf_example
+        variables)
   set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
   add_custom_command(
     OUTPUT ${outputs}
@@ -12,7 +13,7 @@ foreach(name checkpoint control data kubernetes model ps rule spec status tf_exa
 endforeach()
 
 add_library(shoal_proto STATIC ${sources})
-target_include_directories(shoal_proto PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(shoal_proto PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(shoal_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(shoal_proto PUBLIC
   protobuf::libprotobuf Threads::Threads absl::cleanup absl::flat_hash_map absl::flat_hash_set

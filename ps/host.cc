@@ -36,6 +36,10 @@ std::vector<Chore> Host::Obey(const pb::PsOrders& orders) {
         held.partition->version() < orders.committed_version()) {
       held.partition->CommitStep();
     }
+    for (const pb::JournalEntry& entry : orders.journal()) {
+      if (held.state == Reported::SERVING && held.partition->variables().Follow(entry))
+        news_ = true;
+    }
   }
   BeginSave(orders.save(), chores);
   max_staleness_ = orders.max_staleness();
@@ -114,6 +118,7 @@ void Host::Describe(pb::PsReport& report) const {
     const Partition& partition = *held.partition;
     reported.set_version(partition.version());
     reported.set_staged(partition.StepIsStaged());
+    reported.set_sequence(partition.variables().sequence());
     report.set_memory_bytes(report.memory_bytes() + static_cast<int64_t>(partition.MemoryBytes()));
     if (held.state != Reported::SERVING) continue;
     report.set_rows(report.rows() + static_cast<int64_t>(partition.Rows()));

@@ -86,6 +86,7 @@ class Host {
   void BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores);
   bool ServePull(const pb::Pull& pull, pb::PsReply& reply);
   void ServePush(const pb::Push& push, pb::PsReply& reply);
+  void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
   const uint64_t job_id_;
   const std::shared_ptr<const StoreConfig> config_;

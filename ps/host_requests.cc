@@ -1,4 +1,4 @@
-// Host's service to workers: pulls and pushes.
+// Host's service to workers: pulls and pushes, and the reads and writes of programs.
 #include <algorithm>
 
 #include "lib/core/repeated.h"
@@ -36,7 +36,21 @@ bool Host::Serve(const pb::PsRequest& request, pb::PsReply& reply) {
   for (const pb::Push& push : request.pushes()) {
     if (reply.refusal() == pb::PsReply::NONE) ServePush(push, reply);
   }
+  for (const pb::VariableRequest::Share& share : request.variables().shares()) {
+    if (reply.refusal() == pb::PsReply::NONE) ServeVariables(share, reply);
+  }
   return true;
+}
+
+void Host::ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply) {
+  Slot& slot = slots_[share.partition()];
+  const std::scoped_lock lock(slot.mutex);
+  if (!Serves(slot.held, share.ownership())) return Refuse(pb::PsReply::NOT_OWNER, reply);
+  const absl::Status served =
+      slot.held.partition->variables().Serve(share, *reply.mutable_variables()->add_shares());
+  if (served.ok()) return;
+  Refuse(pb::PsReply::MALFORMED, reply);
+  reply.set_message(MessageOf(served));
 }
 
 bool Host::ServePull(const pb::Pull& pull, pb::PsReply& reply) {
@@ -83,7 +97,8 @@ void Host::ServePush(const pb::Push& push, pb::PsReply& reply) {
                 .skipped = push.skipped(),
                 .dense = View(push.dense())};
   for (int t = 0; t < slice.tables_size(); ++t) {
-    rest.tables.push_back({View(slice.tables(t).keys()), View(push.tables(t).values())});
+    rest.tables.push_back(
+        {View(slice.tables(t).keys()), View(push.tables(t).values()), View(push.tables(t).uses())});
   }
   Gradient share = rest;
   bool completes_something = false;
@@ -91,8 +106,10 @@ void Host::ServePush(const pb::Push& push, pb::PsReply& reply) {
     const auto id = static_cast<int>(slice.partitions(i));
     for (int t = 0; t < slice.tables_size(); ++t) {
       const size_t count = slice.tables(t).counts(i);
-      share.tables[t] = {TakeFront(rest.tables[t].keys, count),
-                         TakeFront(rest.tables[t].values, count * config_->width(t))};
+      share.tables[t] = {
+          TakeFront(rest.tables[t].keys, count),
+          TakeFront(rest.tables[t].values, count * config_->width(t)),
+          TakeFront(rest.tables[t].uses, config_->limits().admits_all() ? 0 : count)};
     }
     share.dense = TakeFront(rest.dense, config_->dense().SizeIn(id));
 

@@ -25,28 +25,28 @@ constexpr absl::Duration kPatience = absl::Seconds(5);
 // Connects a Host to gRPC, the disk and the master.
 class PsProcess final : private MasterLink::Member {
  public:
-  explicit PsProcess(const MemberOptions& options)
-      : token_(options.token),
-        threads_(std::clamp(options.threads > 0 ? options.threads : UsableCpus() / 2, 1, 16)),
-        link_(options) {}
+  explicit PsProcess(const Identity& identity)
+      : token_(identity.token),
+        threads_(std::clamp(identity.threads > 0 ? identity.threads : UsableCpus() / 2, 1, 16)),
+        link_(identity) {}
 
   ~PsProcess() override {
     server_.reset();
     if (Host* host = host_) host->Obey({});  // Cancels every chore.
   }
 
-  absl::Status Run(const Address& listen) {
+  absl::Status Run(const Address& listen, const Stops& stops) {
     SHOAL_ASSIGN_OR_RETURN(
         server_, RpcServer::Start({.address = listen,
                                    .token = token_,
                                    .threads = threads_,
                                    .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
                                                {kHandOverMethod, Factory<HandOverStream>()}}}));
-    const StopWatcher watcher([this] {
+    const std::stop_callback on_leave(stops.leave, [this] {
       leaving_ = true;
       link_.ReportSoon();
     });
-    return link_.Run(*this, kPatience);
+    return link_.Run(*this, kPatience, stops.halt);
   }
 
  private:
@@ -198,9 +198,8 @@ class PsProcess final : private MasterLink::Member {
 
 }  // namespace
 
-absl::Status RunPs(const MemberOptions& options, const Address& listen) {
-  StopWatcher::HoldSignals();
-  return PsProcess(options).Run(listen);
+absl::Status RunPs(const Identity& identity, const Address& listen, const Stops& stops) {
+  return PsProcess(identity).Run(listen, stops);
 }
 
 }  // namespace shoal

@@ -6,8 +6,8 @@
 
 namespace shoal {
 
-// The ps process: serves, moves and saves partitions until it is dismissed. On SIGTERM it asks to
-// leave, and goes on serving until its partitions are safe. Others reach it at `listen`.
-absl::Status RunPs(const MemberOptions& options, const Address& listen);
+// The ps process: serves, moves and saves partitions until it is dismissed. Told to leave, it
+// goes on serving until its partitions are safe. Others reach it at `listen`.
+absl::Status RunPs(const Identity& identity, const Address& listen, const Stops& stops);
 
 }  // namespace shoal

@@ -80,6 +80,8 @@ absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
     std::span<const Key> keys = View(slice.tables(t).keys());
     SHOAL_RETURN_IF_ERROR(
         CheckValues(View(push.tables(t).values()), keys.size() * config.width(t), config));
+    SHOAL_RETURN_IF_ERROR(CheckCount("counts of uses", push.tables(t).uses_size(),
+                                     config.limits().admits_all() ? 0 : keys.size()));
     for (int i = 0; i < slice.partitions_size(); ++i) {
       const size_t count = slice.tables(t).counts(i);
       SHOAL_RETURN_IF_ERROR(
@@ -107,6 +109,10 @@ absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& confi
   }
   for (const pb::Push& push : request.pushes()) {
     SHOAL_RETURN_IF_ERROR(Within("bad push", CheckPush(push, config)));
+  }
+  for (const pb::VariableRequest::Share& share : request.variables().shares()) {
+    if (std::cmp_greater_equal(share.partition(), config.partitions()))
+      return Invalid("partition %d is not below %d", share.partition(), config.partitions());
   }
   return absl::OkStatus();
 }

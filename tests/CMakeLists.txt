@@ -2,12 +2,14 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_library(shoal_test_support STATIC support/jobs.cc support/memory_files.cc)
-target_link_libraries(shoal_test_support PUBLIC shoal_master shoal_operator shoal_predict shoal_ps
-                      shoal_train)
+target_link_libraries(shoal_test_support PUBLIC shoal_sdk)
 shoal_defaults(shoal_test_support)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
-add_executable(shoal_tests ${unit_tests})
+add_executable(shoal_tests ${unit_tests} api/job_fixture.cc)
+add_dependencies(shoal_tests shoal)
+set_source_files_properties(api/job_fixture.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_DEFINITIONS SHOAL_BINARY="$<TARGET_FILE:shoal>")
 target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
                       nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB)
 target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)
@@ -37,3 +39,9 @@ foreach(target binary manifest text)
   target_link_libraries(fuzz_${target} PRIVATE shoal_data PkgConfig::isal)
   shoal_defaults(fuzz_${target})
 endforeach()
+
+# The end-to-end tests build these against the installed package. Here they get warnings and the linter.
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/cpp/*.cc)
+add_library(shoal_examples OBJECT ${examples})
+target_include_directories(shoal_examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(shoal_examples PRIVATE ${SHOAL_WARNINGS} -O0)

@@ -3,5 +3,29 @@ import pytest
 pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
 
 
+import shutil
+import subprocess
+
+import pytest
+
+from tools.job import ROOT
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory):
+    """A copy of examples/cpp, built into its `build` against Shoal as it is installed."""
+    folder = tmp_path_factory.mktemp("examples")
+    source = shutil.copytree(
+        ROOT / "examples/cpp", folder / "cpp", ignore=shutil.ignore_patterns("build", "runs")
+    )
+    for command in (
+        ["--install", ROOT / "build/release", "--prefix", folder / "prefix"],
+        ["-S", source, "-B", source / "build", f"-DCMAKE_PREFIX_PATH={folder}/prefix", "-GNinja"],
+        ["--build", source / "build"],
+    ):
+        subprocess.run(["cmake", *command], check=True)
+    return source
+
+
 def pytest_addoption(parser):
     parser.addoption("--chaos-runs", type=int, default=3, help="seeded chaos runs for each mode")

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tools.check_layers import ROLES, violations
+from tools.check_layers import ABOVE_ROLES, ROLES, violations
 from tools.job import ROOT
 
 
@@ -12,11 +12,12 @@ from tools.job import ROOT
         ("ps/host.cc", '#include "master/stage.h"', "does not declare"),
         ("lib/store/table.h", '#include "lib/net/rpc.h"', "does not declare"),
         ("lib/core/log.cc", "#include <grpcpp/server.h>", "only lib/net may"),
-        ("lib/core/CMakeLists.txt", "shoal_library(x USES worker)", "only cli/ may"),
+        ("lib/core/CMakeLists.txt", "shoal_library(x USES worker)", "only cli/ and sdk/ may"),
+        ("include/shoal/client.h", '#include "lib/core/log.h"', "not installed"),
     ],
 )
 def test_a_forbidden_dependency_is_found(tmp_path, path, line, phrase):
-    for folder in ("lib", "cli", *ROLES):
+    for folder in ("include", "lib", *ROLES, *ABOVE_ROLES):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     assert not list(violations(tmp_path))
     with (tmp_path / path).open("a") as file:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROLES = ("master", "ps", "worker", "operator")
+ABOVE_ROLES = ("cli", "sdk")
 
 # These are slow to compile, and are to be replaceable.
 CONFINED = {"grpc": "lib/net", "boost/": "lib/net", "cpprest/": "lib/net", "CLI/": "cli"}
@@ -19,13 +20,20 @@ def declared_uses(folder: Path) -> set[str]:
 
 
 def violations(root: Path) -> Iterator[str]:
-    for folder in [*sorted((root / "lib").iterdir()), *(root / name for name in (*ROLES, "cli"))]:
+    for header in sorted((root / "include/shoal").glob("*.h")):
+        for path in re.findall(r'^#include "(.+?)"', header.read_text(), re.M):
+            if not path.startswith(("shoal/", "absl/status/")):
+                yield f"{header.relative_to(root)}: includes {path}, which is not installed"
+    for folder in [
+        *sorted((root / "lib").iterdir()),
+        *(root / name for name in (*ROLES, *ABOVE_ROLES)),
+    ]:
         name = folder.relative_to(root).as_posix()
         uses = declared_uses(folder)
-        if name != "cli":
+        if name not in ABOVE_ROLES:
             for role in sorted(uses.intersection(ROLES)):
-                yield f"{name}/CMakeLists.txt: uses {role}, which only cli/ may"
-        allowed = tuple(f"{other}/" for other in (name, "proto", "absl", *uses))
+                yield f"{name}/CMakeLists.txt: uses {role}, which only cli/ and sdk/ may"
+        allowed = tuple(f"{other}/" for other in (name, "proto", "absl", "shoal", *uses))
         for source in sorted([*folder.rglob("*.h"), *folder.rglob("*.cc")]):
             place = source.relative_to(root)
             for quote, path in re.findall(r'^#include ([<"])(.+?)[>"]', source.read_text(), re.M):

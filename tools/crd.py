@@ -87,22 +87,36 @@ class Definitions:
         options: Any = message_factory.GetMessageClass(extension.containing_type)
         return options.FromString(field.GetOptions().SerializeToString()).Extensions[extension]
 
-    def object_schema(self, message: Descriptor, is_input: bool) -> Json:
+    def object_schema(
+        self, message: Descriptor, is_input: bool, within: tuple[Descriptor, ...] = ()
+    ) -> Json:
+        """A schema cannot refer to itself, so a field that leads back `within` is left out."""
         if message.name == "PodPart":
             return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        fields = [field for field in message.fields if field.full_name not in NOT_IN_STATUS]
+        fields = [
+            field
+            for field in message.fields
+            if field.full_name not in NOT_IN_STATUS
+            and (message not in within or field.message_type not in within)
+        ]
         required = [field.json_name for field in fields if self.rule(field).required]
-        properties = {field.json_name: self.field_schema(field, is_input) for field in fields}
+        properties = {
+            field.json_name: self.field_schema(field, is_input, (*within, message))
+            for field in fields
+        }
         return {
             "type": "object",
             **({"required": required} if required else {}),
             "properties": properties,
         }
 
-    def field_schema(self, field: FieldDescriptor, is_input: bool) -> Json:
+    def field_schema(
+        self, field: FieldDescriptor, is_input: bool, within: tuple[Descriptor, ...]
+    ) -> Json:
         rule = self.rule(field)
+        is_input = is_input and not rule.as_given
         if field.message_type:
-            schema = self.object_schema(field.message_type, is_input)
+            schema = self.object_schema(field.message_type, is_input, within)
         else:
             schema = {**SCALARS[field.type], **bounds(rule)}
         if field.enum_type:
@@ -122,7 +136,11 @@ class Definitions:
         return {"description": self.comments[field.full_name], **schema}
 
     def may_change(self, field: FieldDescriptor) -> bool:
-        within = field.message_type.fields if field.message_type else []
+        within = (
+            field.message_type.fields
+            if field.message_type and not self.rule(field).as_given
+            else []
+        )
         return self.rule(field).HasField("edit") or any(map(self.may_change, within))
 
     def add_edit_rules(self, message: Descriptor, schema: Json) -> None:

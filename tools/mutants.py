@@ -25,8 +25,9 @@ MUTANTS = (
     Mutant(
         "1: an epoch ends by the live ledgers, not by the snapshots' own",
         "master/coordinator_commits.cc",
-        "**std::move(collected);",
-        "**std::move(collected); *next.mutable_checkpoint()->mutable_ledger() = shown_ledger_;",
+        "= std::move(checkpoint);",
+        "= std::move(checkpoint); next.mutable_checkpoint()->set_version(shown_version_);"
+        "*next.mutable_checkpoint()->mutable_ledger() = shown_ledger_;",
     ),
     Mutant(
         "2: a ps ignores ownership numbers",

@@ -1,1 +1,1 @@
-shoal_library(worker SOURCES worker.cc USES core io model client train)
+shoal_library(worker SOURCES worker.cc USES api)

@@ -1,17 +1,12 @@
+// It has nothing to work with that a user's program lacks.
 #include "worker/worker.h"
 
-#include "lib/core/process.h"
-#include "lib/io/file_system.h"
-#include "lib/model/network.h"
-#include "lib/train/trainer.h"
+#include "shoal/worker.h"
 
 namespace shoal {
 
-absl::Status RunWorker(const MemberOptions& options) {
-  StopWatcher::HoldSignals();
-  Trainer trainer(options, AnyFileSystem(), MakeNetwork);
-  const StopWatcher watcher([&] { trainer.Leave(); });
-  return trainer.Run();
+absl::Status RunBuiltInWorker(const Identity& identity, std::stop_token leave) {
+  return WorkOnTasks(identity, MakeBuiltInModel, /*hooks=*/{}, std::move(leave));
 }
 
 }  // namespace shoal

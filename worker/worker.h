@@ -1,12 +1,12 @@
 #pragma once
 
-#include "absl/status/status.h"
-#include "lib/client/master_link.h"
+#include <stop_token>
+
+#include "shoal/identity.h"
 
 namespace shoal {
 
-// The worker process: indexes, trains and evaluates the spec's model until it is dismissed. On
-// SIGTERM it finishes its batches and hands its tasks back.
-absl::Status RunWorker(const MemberOptions& options);
+// The worker process: indexes, trains and evaluates the spec's model until it is dismissed.
+absl::Status RunBuiltInWorker(const Identity& identity, std::stop_token leave);
 
 }  // namespace shoal

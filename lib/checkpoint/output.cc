@@ -98,13 +98,18 @@ absl::Status Output::Sweep(const pb::Manifest& newest) const {
   if (kept.empty() || kept.front().number() != newest.number()) return absl::OkStatus();
   kept.resize(std::min<size_t>(kept.size(), newest.job().spec().checkpoint().keep()));
   std::set<std::string> needed;
+  const auto need = [&](const pb::Checkpoint& checkpoint) {
+    for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
+      for (const pb::StoredFile& file : snapshot.files()) needed.insert(file.name());
+    }
+  };
   for (const pb::DataFile& file : newest.files()) needed.insert(file.copy().name());
   for (const pb::Manifest& manifest : kept) {
     needed.insert({ManifestName(manifest.number()), manifest.index().name()});
-    for (const pb::Snapshot& snapshot : manifest.checkpoint().snapshots()) {
-      for (const pb::StoredFile& file : snapshot.files()) needed.insert(file.name());
-    }
+    need(manifest.checkpoint());
+    need(manifest.best());
   }
+  for (const pb::NamedCheckpoint& named : newest.saved()) need(named.checkpoint());
   // A file that no manifest names yet may still be named, unless its moment has passed. Manifests
   // sort before snapshots, so a manifest is gone before its files are.
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
@@ -168,6 +173,12 @@ absl::Status Output::ReadSnapshot(
     SHOAL_RETURN_IF_ERROR(
         ReadStored(file, FileKind::kSnapshot, record, [&] { return take(record); }));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Output::Verify(const pb::Checkpoint& checkpoint) const {
+  for (const pb::Snapshot& snapshot : checkpoint.snapshots())
+    SHOAL_RETURN_IF_ERROR(ReadSnapshot(snapshot, [](const auto&) { return absl::OkStatus(); }));
   return absl::OkStatus();
 }
 

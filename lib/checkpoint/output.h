@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/record_file.h"
 #include "lib/core/ids.h"
 #include "lib/io/file_system.h"
@@ -60,6 +61,9 @@ class Output {
       const pb::Snapshot& snapshot,
       const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const;
 
+  // Reads all of a checkpoint, to the same end.
+  absl::Status Verify(const pb::Checkpoint& checkpoint) const;
+
   absl::Status WriteStatus(const pb::JobStatus& status) const;
   absl::StatusOr<pb::JobStatus> ReadStatus() const;
 
@@ -74,10 +78,5 @@ class Output {
   FileSystem* files_;
   std::string folder_;
 };
-
-// Whether a manifest's checkpoint is the final model.
-inline bool IsFinished(const pb::Manifest& manifest) {
-  return manifest.epochs_done() >= manifest.job().spec().training().epochs();
-}
 
 }  // namespace shoal

@@ -52,14 +52,6 @@ absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::Manifest& 
   return DataDifference(files, stored, occasion);
 }
 
-absl::Status Verify(const Output& output, const pb::Checkpoint& checkpoint) {
-  for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
-    SHOAL_RETURN_IF_ERROR(
-        output.ReadSnapshot(snapshot, [](const auto&) { return absl::OkStatus(); }));
-  }
-  return absl::OkStatus();
-}
-
 std::string FellBack(const std::string& damage, const pb::Manifest& to) {
   return absl::StrFormat("%s; falling back to checkpoint %d, at version %d", damage,
                          to.checkpoint().number(), to.checkpoint().version());
@@ -90,7 +82,10 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb:
                  "%s holds another job: %s. Undo that to resume it, or choose another output",
                  output.folder(), *difference);
   }
-  if (difference) return false;
+  // A program may have changed, and with it the layout.
+  if (difference ||
+      (IsCustom(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
+    return false;
   point.manifest = stored;
   *point.manifest.mutable_job() = std::move(job);
   return true;
@@ -108,7 +103,7 @@ absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::Manifest& ma
 // The ps find damage as they restore, but a finished job restores nothing.
 absl::Status EnsureFinalModelIsIntact(const Output& output, Inheritance& inheritance) {
   if (!IsFinished(inheritance.manifest)) return absl::OkStatus();
-  absl::Status verified = Verify(output, inheritance.manifest.checkpoint());
+  absl::Status verified = output.Verify(FinalModelOf(inheritance.manifest));
   if (!absl::IsDataLoss(verified)) return verified;
   SHOAL_ASSIGN_OR_RETURN(inheritance.manifest,
                          FallBack(output, inheritance.manifest, MessageOf(verified)));
@@ -151,6 +146,9 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
                            Adopt(output, contents.manifests.front(), job, occasion, point));
   }
   if (!adopted) SHOAL_RETURN_IF_ERROR(StartAfresh(output.files(), job, point.manifest));
+  if (job.spec().training().has_warm_start() && !point.manifest.has_checkpoint()) {
+    SHOAL_ASSIGN_OR_RETURN(point.warm_start, WarmStart::Find(output.files(), job.spec()));
+  }
   point.manifest.set_number(contents.highest_number + 1);
   return point;
 }
@@ -187,18 +185,23 @@ absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current
     if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
       continue;
     // Giving up a checkpoint deletes it, so make sure first that there is something to gain.
-    const absl::Status verified = Verify(output, earlier.checkpoint());
+    absl::Status verified = output.Verify(earlier.checkpoint());
+    if (verified.ok()) verified = output.Verify(earlier.best());
     if (absl::IsDataLoss(verified)) continue;
     SHOAL_RETURN_IF_ERROR(verified);
     *current.mutable_checkpoint() = earlier.checkpoint();
     current.set_epochs_done(earlier.epochs_done());
+    current.set_version_done(earlier.version_done());
     *current.mutable_evaluations() = earlier.evaluations();
+    current.clear_best();
+    if (earlier.has_best()) *current.mutable_best() = earlier.best();
     return current;
   }
   return NoneLeft(output, damage);
 }
 
 std::string ReasonFor(const absl::Status& error) {
+  if (WarmStart::Blames(error)) return "BadWarmStart";
   switch (error.code()) {
     case absl::StatusCode::kAlreadyExists: return "OutputConflict";
     case absl::StatusCode::kDataLoss: return "CheckpointDamaged";

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "lib/checkpoint/output.h"
+#include "lib/checkpoint/warm_start.h"
 #include "proto/checkpoint.pb.h"
 
 // Where a job goes on from, given what its output holds.
@@ -18,6 +19,7 @@ struct ResumePoint {
   // With the next free number, and `job` as its job. Its job id is 0 if the job starts afresh.
   pb::Manifest manifest;
   std::vector<std::string> warnings;
+  std::optional<WarmStart> warm_start;  // If that is still to be made.
 };
 
 // Reads only. An output holds a job once it has a checkpoint; until then any job may replace it.

@@ -1,3 +1,3 @@
 shoal_library(client
-  SOURCES attendance.cc exchange.cc master_link.cc ps_caller.cc
+  SOURCES attendance.cc exchange.cc master_link.cc presence.cc ps_caller.cc session.cc
   USES core data model net)

@@ -60,7 +60,8 @@ std::span<PsCall> Exchange::PreparePull(const pb::Routes& routes, std::span<cons
 
 std::span<PsCall> Exchange::PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
                                         const BatchId& batch, int trained, int skipped,
-                                        const Parameters& gradient) {
+                                        const Parameters& gradient,
+                                        std::span<const std::vector<uint32_t>> uses) {
   Split(routes, keys, [](pb::PsRequest& request) { return request.add_pushes()->mutable_slice(); });
   for (PsCall& call : calls_) {
     pb::Push& push = *call.request.mutable_pushes(0);
@@ -75,6 +76,9 @@ std::span<PsCall> Exchange::PreparePush(const pb::Routes& routes, std::span<cons
                    .subspan(keys[t].begin(partition) * widths_[t],
                             keys[t].count(partition) * widths_[t]),
                *push.mutable_tables(t)->mutable_values());
+        if (uses.empty()) continue;
+        Append(std::span(uses[t]).subspan(keys[t].begin(partition), keys[t].count(partition)),
+               *push.mutable_tables(t)->mutable_uses());
       }
       dense_.CopyOut(partition, gradient.dense,
                      Extend(*push.mutable_dense(), dense_.SizeIn(partition)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,12 +34,17 @@ class Exchange {
 
   Exchange(uint64_t job_id, const pb::ModelLayout& layout, int partitions);
 
-  // `keys` has a set for each table, and stays the same from a pull to its push.
+  // `keys` has a set for each table, and stays the same from a pull to its push. Under admission,
+  // `uses` has a count for each of them.
   std::span<PsCall> PreparePull(const pb::Routes& routes, std::span<const KeySet> keys,
                                 std::optional<int64_t> version, bool for_prediction);
   std::span<PsCall> PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
                                 const BatchId& batch, int trained, int skipped,
-                                const Parameters& gradient);
+                                const Parameters& gradient,
+                                std::span<const std::vector<uint32_t>> uses = {});
+
+  // Of the last pull.
+  int64_t LowestVersion() const { return std::ranges::min(pulled_versions_); }
 
   // Once every call has its reply: the gravest refusal, if any. The two below need there to be
   // none.

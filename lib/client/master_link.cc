@@ -20,21 +20,22 @@ constexpr double kSilenceInLeases = 0.7;
 constexpr absl::Duration kFirstRetry = absl::Milliseconds(10);
 constexpr absl::Duration kLongestRetry = absl::Milliseconds(200);
 
-pb::Identity NewIdentity(const MemberOptions& options) {
+pb::Identity IdentityToReport(const Identity& own, MemberId id) {
   pb::Identity identity;
-  identity.set_name(options.name);
-  identity.set_uid(options.uid);
-  identity.set_instance(Unguessable() | 1);
+  identity.set_name(own.name);
+  identity.set_uid(own.uid);
+  identity.set_instance(id);
   identity.set_pid(getpid());
   return identity;
 }
 
 }  // namespace
 
-MasterLink::MasterLink(const MemberOptions& options)
-    : master_(options.master),
-      client_(RpcClient::Create(kAttendMethod, options.token)),
-      attendance_(NewIdentity(options)),
+MasterLink::MasterLink(const Identity& identity)
+    : master_(identity.master),
+      id_(Unguessable() | 1),
+      client_(RpcClient::Create(kAttendMethod, identity.token)),
+      attendance_(IdentityToReport(identity, id_)),
       last_heard_(Now()) {}
 
 void MasterLink::ReportWithin(absl::Duration delay) {
@@ -43,9 +44,11 @@ void MasterLink::ReportWithin(absl::Duration delay) {
   client_->Wake();
 }
 
-absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
+absl::Status MasterLink::Run(Member& member, absl::Duration patience, const std::stop_token& halt) {
+  const std::stop_callback on_halt(halt, [this] { client_->Wake(); });
   absl::Duration retry = kFirstRetry;
   while (Now() - stranded_since_ < patience) {
+    if (halt.stop_requested()) return absl::OkStatus();
     const absl::Time next_report = ReportIfDue(member);
     const absl::Time too_quiet = last_heard_ + kSilenceInLeases * lease_;
     const RpcClient::Event event = client_->Next(std::min(next_report, too_quiet));
@@ -71,7 +74,7 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience) {
         break;
     }
   }
-  LogWarning("leaving without word from the master");
+  if (patience > absl::ZeroDuration()) LogWarning("leaving without word from the master");
   return absl::OkStatus();
 }
 

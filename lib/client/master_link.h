@@ -7,19 +7,13 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "lib/client/attendance.h"
+#include "lib/core/ids.h"
+#include "lib/core/process.h"
 #include "lib/net/rpc.h"
 #include "proto/control.pb.h"
+#include "shoal/identity.h"
 
 namespace shoal {
-
-// How a worker or a ps finds its job.
-struct MemberOptions {
-  std::string name;
-  std::string master;  // HOST:PORT
-  std::string token;
-  std::string uid;  // Of its pod, if it is in one.
-  int threads = 0;  // What it may keep busy. 0 leaves that to the role.
-};
 
 // Keeps a worker or a ps in touch with the master, and with the masters that replace it.
 class MasterLink {
@@ -36,11 +30,13 @@ class MasterLink {
     virtual void OnOutOfTouch() {}
   };
 
-  explicit MasterLink(const MemberOptions& options);
+  explicit MasterLink(const Identity& identity);
 
   // Returns once the member is dismissed, or has said that it is leaving and found no master for
-  // `patience`.
-  absl::Status Run(Member& member, absl::Duration patience);
+  // `patience`, or at once on `halt`.
+  absl::Status Run(Member& member, absl::Duration patience, const std::stop_token& halt);
+
+  MemberId id() const { return id_; }
 
   // These bring the next report forward. From any thread.
   void ReportSoon() { ReportWithin(absl::ZeroDuration()); }
@@ -54,6 +50,7 @@ class MasterLink {
   void LoseTouch(Member& member);
 
   const std::string master_;
+  const MemberId id_;
   const std::unique_ptr<RpcClient> client_;
   Attendance attendance_;
   pb::Orders orders_;

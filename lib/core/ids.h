@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "lib/core/random.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
@@ -29,9 +30,6 @@ class SerialSource {
 
 // One process among a job's members. Never 0.
 using MemberId = uint64_t;
-
-// Names a row of a table.
-using Key = uint64_t;
 
 // Uses the high half of the mixed key, which leaves the low half to the hash tables.
 constexpr int PartitionOf(Key key, int partitions) {

@@ -14,7 +14,16 @@ pb::JobStatus BlankStatus(const pb::Job& job) {
   status.mutable_master();
   status.mutable_workers()->set_desired(job.spec().worker().replicas());
   status.mutable_ps()->set_desired(job.spec().ps().replicas());
+  for (const pb::ModelServerSpec& group : job.spec().model_servers())
+    status.mutable_model_servers()->set_desired(status.model_servers().desired() +
+                                                group.replicas());
   return status;
+}
+
+std::vector<pb::JobStatus::Group*> GroupsOf(pb::JobStatus& status) {
+  std::vector groups = {status.mutable_workers(), status.mutable_ps()};
+  if (status.has_model_servers()) groups.push_back(status.mutable_model_servers());
+  return groups;
 }
 
 pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std::string& reason,
@@ -24,7 +33,7 @@ pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std:
   if (!reason.empty()) status.set_reason(reason);
   status.set_message(Printable(message));
   status.mutable_tasks()->set_running(0);
-  for (pb::JobStatus::Group* group : {status.mutable_workers(), status.mutable_ps()}) {
+  for (pb::JobStatus::Group* group : GroupsOf(status)) {
     group->set_replicas(0);
     group->clear_members();
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "proto/spec.pb.h"
 #include "proto/status.pb.h"
@@ -9,6 +10,8 @@ namespace shoal {
 
 // The status of a job of which nothing is known yet.
 pb::JobStatus BlankStatus(const pb::Job& job);
+
+std::vector<pb::JobStatus::Group*> GroupsOf(pb::JobStatus& status);
 
 // `status`, as that of a job that has ended and has no live processes.
 pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std::string& reason,
@@ -20,7 +23,8 @@ inline bool HasEnded(const pb::JobStatus& status) {
 
 // Whether a master has ever got it going.
 inline bool HasRun(const pb::JobStatus& status) {
-  return status.phase() == pb::JobStatus::Running || status.records().total() > 0;
+  return status.phase() == pb::JobStatus::Running || status.records().total() > 0 ||
+         status.has_checkpoint();
 }
 
 inline constexpr const char* kDiverged = "Diverged";

@@ -27,14 +27,10 @@ std::optional<int> SignalQueue::Next(absl::Duration timeout) {
   return signal < 0 ? std::nullopt : std::optional(signal);
 }
 
-void StopWatcher::HoldSignals() { StopSignals(); }
-
-StopWatcher::StopWatcher(std::function<void()> on_stop) {
-  HoldSignals();
-  thread_ = std::jthread([on_stop = std::move(on_stop)](const std::stop_token& stop) {
-    SignalQueue signals = StopSignals();
+StopWatcher::StopWatcher() {
+  thread_ = std::jthread([this, signals = StopSignals()](const std::stop_token& stop) mutable {
     while (!stop.stop_requested()) {
-      if (signals.Next(absl::Hours(1)).value_or(kWakeSignal) != kWakeSignal) on_stop();
+      if (signals.Next(absl::Hours(1)).value_or(kWakeSignal) != kWakeSignal) leave_.request_stop();
     }
   });
 }

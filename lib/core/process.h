@@ -1,9 +1,9 @@
 #pragma once
 
 #include <csignal>
-#include <functional>
 #include <initializer_list>
 #include <optional>
+#include <stop_token>
 #include <thread>
 
 #include "absl/time/time.h"
@@ -24,16 +24,22 @@ class SignalQueue {
   sigset_t signals_{};
 };
 
-// Calls `on_stop`, on a thread of its own, each time SIGTERM or SIGINT arrives.
+// How a role is told to end: in good order, or at once, as if its process were killed.
+struct Stops {
+  std::stop_token leave;
+  std::stop_token halt;
+};
+
+// Turns SIGTERM and SIGINT into a request to leave. Construct it before any thread starts.
 class StopWatcher {
  public:
-  // Call this before any thread starts. A signal that comes before the watcher waits for it.
-  static void HoldSignals();
-
-  explicit StopWatcher(std::function<void()> on_stop);
+  StopWatcher();
   ~StopWatcher();
 
+  Stops stops() const { return {.leave = leave_.get_token()}; }
+
  private:
+  std::stop_source leave_;
   std::jthread thread_;
 };
 

@@ -76,7 +76,20 @@ absl::StatusOr<int> ReadEnum(const Json& value, const Field& field, const std::s
   return Invalid("%s: unknown value %s; %s", path, Quoted(given), Suggestion(given, names));
 }
 
-absl::Status ReadMessage(const Json& json, Message& message, const std::string& path);
+const pb::Rule& RuleOf(const Field& field) { return field.options().GetExtension(pb::rule); }
+
+// Whether a map of fields that is absent stands for one with its defaults.
+bool IsImplied(const Field& field) {
+  const auto* type = field.message_type();
+  if (type == nullptr || type == pb::PodPart::descriptor() || field.is_repeated()) return false;
+  for (int i = 0; i < type->field_count(); ++i) {
+    if (RuleOf(*type->field(i)).required()) return false;
+  }
+  return !RuleOf(field).as_given();
+}
+
+absl::Status ReadMessage(const Json& json, Message& message, const std::string& path,
+                         bool with_defaults);
 
 // Sets a singular field, or adds to a repeated one.
 absl::Status ReadValue(const Json& value, Message& message, const Field& field,
@@ -106,7 +119,7 @@ absl::Status ReadValue(const Json& value, Message& message, const Field& field,
       return ReadMessage(value,
                          field.is_repeated() ? *reflection.AddMessage(&message, &field)
                                              : *reflection.MutableMessage(&message, &field),
-                         path);
+                         path, /*with_defaults=*/!RuleOf(field).as_given());
   }
 }
 
@@ -148,7 +161,8 @@ Json ValueOf(const Message& message, const Field& field, int index) {
   }
 }
 
-absl::Status ReadMessage(const Json& json, Message& message, const std::string& path) {
+absl::Status ReadMessage(const Json& json, Message& message, const std::string& path,
+                         bool with_defaults) {
   if (!json.is_object()) return WrongType(path, "a map of fields", json);
   if (message.GetDescriptor() == pb::PodPart::descriptor()) return absl::OkStatus();
   const std::string prefix = path.empty() ? "" : path + ".";
@@ -168,16 +182,14 @@ absl::Status ReadMessage(const Json& json, Message& message, const std::string& 
     const std::string field_path = prefix + names[i];
     const auto given = json.find(names[i]);
     const bool absent = given == json.end() || given->is_null();  // Kubernetes drops nulls too.
-    if (field.options().GetExtension(pb::rule).required() &&
-        (absent || (given->is_array() && given->empty()))) {
+    if (RuleOf(field).required() && (absent || (given->is_array() && given->empty()))) {
       return Invalid("%s: is required%s", field_path, absent ? "" : ", and may not be empty");
     }
     if (!absent) {
       SHOAL_RETURN_IF_ERROR(ReadField(*given, message, field, field_path));
-    } else if (field.has_default_value()) {
+    } else if (with_defaults && field.has_default_value()) {
       SHOAL_RETURN_IF_ERROR(ReadValue(ValueOf(message, field, -1), message, field, field_path));
-    } else if (field.message_type() != nullptr &&
-               field.message_type() != pb::PodPart::descriptor() && !field.is_repeated()) {
+    } else if (IsImplied(field)) {
       SHOAL_RETURN_IF_ERROR(ReadValue(Json::object(), message, field, field_path));
     }
   }
@@ -186,7 +198,9 @@ absl::Status ReadMessage(const Json& json, Message& message, const std::string& 
 
 }  // namespace
 
-absl::Status FromJson(const Json& json, Message& message) { return ReadMessage(json, message, ""); }
+absl::Status FromJson(const Json& json, Message& message) {
+  return ReadMessage(json, message, "", /*with_defaults=*/true);
+}
 
 absl::Status FromJsonText(const std::string& text, Message& message) {
   constexpr int kDeepest = 32;
@@ -245,8 +259,8 @@ Json WithoutDefaults(const Json& json, const Message& message) {
     const auto given = json.find(field.json_name());
     if (given == json.end() || field.message_type() == pb::PodPart::descriptor()) continue;
     if (field.has_default_value() && *given == ValueOf(*blank, field, -1)) continue;
-    const bool nested =
-        given->is_object() && field.message_type() != nullptr && !field.is_repeated();
+    const bool nested = given->is_object() && field.message_type() != nullptr &&
+                        !field.is_repeated() && !RuleOf(field).as_given();
     Json value = nested
                      ? WithoutDefaults(*given, blank->GetReflection()->GetMessage(*blank, &field))
                      : *given;

@@ -24,7 +24,7 @@ constexpr uint64_t SubSeed(uint64_t seed, Steps... path) {
 }
 
 // What a job's seed is spent on. The values are part of what makes a run repeatable.
-enum class Purpose { kHoldout = 1, kRunOrder = 2, kRecordOrder = 3, kRows = 4, kDense = 5 };
+enum class Purpose { kHoldout = 1, kRunOrder, kRecordOrder, kRows, kDense, kAdmission, kVariables };
 
 // SplitMix64.
 class Random {

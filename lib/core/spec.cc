@@ -57,6 +57,7 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   *definition.mutable_model() = spec.model();
   *definition.mutable_training() = spec.training();
   definition.mutable_training()->clear_epochs();
+  definition.mutable_training()->clear_max_steps();
   definition.mutable_ps()->set_partitions(spec.ps().partitions());
   return ToJson(definition);
 }
@@ -85,6 +86,13 @@ int PartitionsFor(const pb::PsSpec& ps) {
 }
 
 std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::JobSpec& wanted) {
+  // The batches trained so far might not all be among the fewer.
+  if (const pb::TrainingSpec &was = stored.training(), &is = wanted.training();
+      is.has_max_steps() && (!was.has_max_steps() || is.max_steps() < was.max_steps())) {
+    return absl::StrFormat("spec.training.maxSteps was %s and is now %d, but can only be raised",
+                           was.has_max_steps() ? std::to_string(was.max_steps()) : "unset",
+                           is.max_steps());
+  }
   const Json before = ModelDefinition(stored);
   const Json after = ModelDefinition(wanted);
   const Json patch = Json::diff(before, after);

@@ -11,6 +11,8 @@
 
 namespace shoal {
 
+inline constexpr size_t kMostClasses = 10'000;
+
 // Reads and checks a manifest, after applying `overrides` such as "spec.training.epochs=3". The
 // result has its defaults filled in and its column ranges spelled out, and reads back unchanged.
 absl::StatusOr<pb::Job> ParseJob(const std::string& yaml,
@@ -33,7 +35,12 @@ inline absl::Duration HeartbeatFor(absl::Duration lease) {
 }
 
 inline bool HasHiddenLayers(const pb::ModelSpec& model) {
-  return model.type() == pb::ModelSpec::wideDeep || model.type() == pb::ModelSpec::deepfm;
+  return model.type() == pb::ModelSpec::wideDeep || model.type() == pb::ModelSpec::deepfm ||
+         model.type() == pb::ModelSpec::mlp || model.type() == pb::ModelSpec::dcn;
+}
+
+inline bool IsCustom(const pb::JobSpec& spec) {
+  return spec.model().type() == pb::ModelSpec::custom;
 }
 
 inline bool IsSync(const pb::JobSpec& spec) {

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "lib/core/model_rules.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -107,7 +108,9 @@ absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& 
     if (feature.type() != pb::FeatureSpec::cross) settings.clear_columns();
     const size_t kind = std::hash<std::string>()(settings.SerializeAsString());
     for (const std::string& column : feature.columns()) {
-      if (absl::EqualsIgnoreCase(column, data.label().columns(0))) {
+      if (std::ranges::any_of(data.label().columns(), [&](const std::string& label) {
+            return absl::EqualsIgnoreCase(column, label);
+          })) {
         return Invalid("%s.columns: %s is the label, and cannot be a feature too", path,
                        Quoted(column));
       }
@@ -171,48 +174,9 @@ absl::Status CompleteData(pb::DataSpec& data) {
   const std::set<std::string> known(data.columns().begin(), data.columns().end());
   SHOAL_RETURN_IF_ERROR(
       CompleteColumns("spec.data.label.columns", known, *data.mutable_label()->mutable_columns()));
-  if (data.label().columns_size() != 1) {
-    return Invalid("spec.data.label.columns: must name one column, but names %d",
-                   data.label().columns_size());
-  }
   if (data.has_weight_column())
     SHOAL_RETURN_IF_ERROR(CheckColumn("spec.data.weightColumn", known, data.weight_column()));
   return CompleteFeatures(known, data);
-}
-
-absl::Status CompleteModel(pb::JobSpec& spec) {
-  pb::ModelSpec& model = *spec.mutable_model();
-  if (HasHiddenLayers(model) && model.hidden().empty()) {
-    model.add_hidden(256);
-    model.add_hidden(128);
-  }
-  if (model.task() != pb::ModelSpec::binary && !spec.data().label().positive().empty()) {
-    return Invalid("spec.data.label.positive: only a binary task has it, but spec.model.task is %s",
-                   pb::ModelSpec::Task_Name(model.task()));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CompleteTraining(pb::TrainingSpec& training) {
-  const bool sync = training.mode() == pb::TrainingSpec::sync;
-  if (sync && training.has_max_staleness()) {
-    return Invalid("spec.training.maxStaleness: nothing is stale in sync mode; remove it");
-  }
-  pb::OptimizerSpec& optimizer = *training.mutable_optimizer();
-  const bool adagrad = optimizer.type() == pb::OptimizerSpec::adagrad;
-  if (!adagrad && optimizer.has_initial_accumulator()) {
-    return Invalid("spec.training.optimizer.initialAccumulator: only adagrad has one; remove it");
-  }
-  if (adagrad && !optimizer.has_initial_accumulator()) optimizer.set_initial_accumulator(0.1);
-  if (!optimizer.has_learning_rate()) {
-    // SGD's step grows with the number of records that are summed, and Adagrad's does not.
-    const double summed =
-        training.loss_reduction() == pb::TrainingSpec::mean
-            ? 1.0
-            : 1.0 * training.batch_size() * (sync ? training.batches_per_step() : 1);
-    optimizer.set_learning_rate(adagrad ? 0.05 : 0.05 / summed);
-  }
-  return absl::OkStatus();
 }
 
 absl::Status CheckPs(const pb::PsSpec& ps) {
@@ -284,9 +248,14 @@ absl::Status CompleteAndCheck(pb::Job& job) {
   pb::JobSpec& spec = *job.mutable_spec();
   if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
   SHOAL_RETURN_IF_ERROR(CheckLocation("spec.output", spec.output()));
-  SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
+  if (!spec.has_data() && !IsCustom(spec)) return Invalid("spec.data: is required");
+  if (spec.has_data()) SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
+  if (spec.training().has_warm_start()) {
+    SHOAL_RETURN_IF_ERROR(
+        CheckLocation("spec.training.warmStart.from", spec.training().warm_start().from()));
+  }
   SHOAL_RETURN_IF_ERROR(CompleteModel(spec));
-  SHOAL_RETURN_IF_ERROR(CompleteTraining(*spec.mutable_training()));
+  SHOAL_RETURN_IF_ERROR(CompleteTraining(spec));
   return CheckPs(spec.ps());
 }
 

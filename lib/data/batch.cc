@@ -26,9 +26,9 @@ void Records::Clear() {
   ends_.clear();
 }
 
-std::span<float> Records::Add(float label, float weight, const KeyLists& ids) {
+std::span<float> Records::Add(std::span<const float> labels, float weight, const KeyLists& ids) {
   AddIds(ids, 0);
-  labels_.push_back(label);
+  for (const float label : labels) labels_.push_back(label);
   weights_.push_back(weight);
   numerics_.resize(numerics_.size() + numerics_each_);
   return std::span(numerics_).last(numerics_each_);
@@ -46,7 +46,8 @@ void Records::AddFrom(const Records& other, size_t record) {
             all.weights.subspan(first, ends.back() - first)},
            first);
   }
-  labels_.push_back(other.labels_[record]);
+  for (size_t i = 0; i < labels_each_; ++i)
+    labels_.push_back(other.labels_[record * labels_each_ + i]);
   weights_.push_back(other.weights_[record]);
   const auto numerics = std::span(other.numerics_).subspan(record * numerics_each_, numerics_each_);
   numerics_.insert(numerics_.end(), numerics.begin(), numerics.end());

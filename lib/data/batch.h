@@ -4,42 +4,23 @@
 #include <span>
 #include <vector>
 
-#include "lib/core/ids.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
-// The keys of some features, side by side.
-struct KeyLists {
-  std::span<const Key> keys;
-  // Both are empty if each feature has one key that weighs 1, as most do. Otherwise: where each
-  // feature's keys end, and each key's weight.
-  std::span<const uint32_t> ends;
-  std::span<const float> weights;
-};
-
-// A view of records as a model takes them, each array record by record.
-struct Batch {
-  int size() const { return static_cast<int>(labels.size()); }
-
-  std::span<const float> labels;
-  std::span<const float> numerics;
-  KeyLists ids;
-  std::span<const float> weights;
-};
-
 class Records {
  public:
-  Records(size_t numerics_each, size_t features_each)
-      : numerics_each_(numerics_each), features_each_(features_each) {}
+  Records(size_t numerics_each, size_t features_each, size_t labels_each = 1)
+      : numerics_each_(numerics_each), features_each_(features_each), labels_each_(labels_each) {}
 
-  size_t size() const { return labels_.size(); }
+  size_t size() const { return weights_.size(); }
   Batch batch() const { return {labels_, numerics_, {keys_, ends_, key_weights_}, weights_}; }
 
   void Reserve(size_t records);
   void Clear();
 
   // Returns its numbers, for the caller to fill in.
-  std::span<float> Add(float label, float weight, const KeyLists& ids);
+  std::span<float> Add(std::span<const float> labels, float weight, const KeyLists& ids);
   void AddFrom(const Records& other, size_t record);
 
  private:
@@ -48,6 +29,7 @@ class Records {
 
   size_t numerics_each_;
   size_t features_each_;
+  size_t labels_each_;
   std::vector<float> labels_;
   std::vector<float> weights_;
   std::vector<float> numerics_;

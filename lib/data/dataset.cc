@@ -90,6 +90,11 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
 pb::Statistics Dataset::Statistics(const Features& features) const {
   pb::Statistics statistics;
   statistics.set_label_mean(LabelMoments().mean());
+  for (int i = 0; i + 1 < static_cast<int>(features.labels()); ++i) {
+    pb::Moments moments;
+    for (const pb::FileIndex* file : files_) Merge(file->more_labels(i), moments);
+    statistics.add_more_label_means(moments.mean());
+  }
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     const pb::FeatureSpec& spec = *features.numerics()[i].spec;
     pb::Moments moments;
@@ -107,6 +112,13 @@ pb::Statistics Dataset::Statistics(const Features& features) const {
   for (const pb::FileIndex* file : files_)
     statistics.set_fields(std::max(statistics.fields(), file->fields()));
   return statistics;
+}
+
+void Dataset::CountClasses(ClassCounts& counts) const {
+  for (const pb::FileIndex* file : files_) {
+    for (const auto& [name, count] : file->classes())
+      counts.try_emplace(KeyOfClass(name), name, 0).first->second.second += count;
+  }
 }
 
 pb::Moments Dataset::LabelMoments() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ class Dataset {
 
   // Merged file by file, in order. A constant column gets the deviation 1.
   pb::Statistics Statistics(const Features& features) const;
+
+  // multiclass: adds how many records have each label, by KeyOfClass().
+  using ClassCounts = std::map<Key, std::pair<std::string, int64_t>>;
+  void CountClasses(ClassCounts& counts) const;
 
   // An error if no record has some column, or none is good.
   absl::Status CheckColumns(const std::string& field) const;

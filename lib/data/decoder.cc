@@ -10,7 +10,6 @@
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/data/values.h"
 
 namespace shoal {
 namespace {
@@ -35,7 +34,7 @@ float ShareOfEach(pb::FeatureSpec::Combiner combiner, size_t count) {
 
 }  // namespace
 
-absl::StatusOr<Decoder> Decoder::Create(const Features& features, pb::ModelSpec::Task task,
+absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::ModelSpec& model,
                                         const std::string& path, const pb::Dialect& dialect,
                                         Labels labels) {
   const ColumnFinder finder(dialect);
@@ -50,12 +49,15 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, pb::ModelSpec:
   Decoder decoder(features);
   decoder.names_.assign(dialect.columns().begin(), dialect.columns().end());
   decoder.mark_ = dialect.decimal_mark();
-  decoder.binary_ = task == pb::ModelSpec::binary;
+  decoder.task_ = model.task();
+  decoder.classes_.assign(model.classes().begin(), model.classes().end());
+  for (const std::string& name : model.classes()) decoder.class_keys_.insert(KeyOfClass(name));
   for (const std::string& label : data.label().positive()) {
     decoder.positive_.emplace_back(CanonicalId(label, pb::Dialect::POINT, decoder.id_));
   }
   if (labels == Labels::kNeeded) {
-    decoder.label_ = features.is_sparse() ? kSparseLabel : find(data.label().columns(0));
+    if (features.is_sparse()) decoder.labels_.push_back(kSparseLabel);
+    std::ranges::transform(data.label().columns(), std::back_inserter(decoder.labels_), find);
     decoder.weight_ = find(data.weight_column());
   }
   for (const Features::Numeric& numeric : features.numerics())
@@ -77,7 +79,7 @@ absl::Status Decoder::Decode(const RowReader& rows, pb::RawRecord& record) {
 }
 
 std::string_view Decoder::LabelText(const Row& row) const {
-  return OneValue(row, label_).value_or("");
+  return OneValue(row, labels_[0]).value_or("");
 }
 
 absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
@@ -87,7 +89,7 @@ absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
     return Invalid(", column %s: is a list of lists or of objects, and must hold ids or numbers",
                    Quoted(names_[row.nested[0]]));
   if (row.fields.size() != names_.size()) SHOAL_RETURN_IF_ERROR(CheckWidth(row));
-  SHOAL_RETURN_IF_ERROR(ReadLabel(row, record));
+  SHOAL_RETURN_IF_ERROR(ReadLabels(row, record));
   if (features_->is_sparse()) return ReadSparse(row, record);
 
   double* number = Extend(*record.mutable_numbers(), numerics_.size());
@@ -124,7 +126,7 @@ absl::Status Decoder::CheckWidth(const Row& row) const {
       names_.size() + 1, Quoted(fields[names_.size()]), Counted(std::ssize(names_), "column"));
 }
 
-absl::Status Decoder::ReadLabel(const Row& row, pb::RawRecord& record) {
+absl::Status Decoder::ReadLabels(const Row& row, pb::RawRecord& record) {
   double number = 1;
   if (weight_ >= 0) {
     SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, weight_));
@@ -133,29 +135,50 @@ absl::Status Decoder::ReadLabel(const Row& row, pb::RawRecord& record) {
       return BadValue(weight_, text, "is negative, which a record's weight may not be");
   }
   record.set_weight(static_cast<float>(number));
-  if (label_ < 0) return absl::OkStatus();
+  for (const int column : labels_) SHOAL_RETURN_IF_ERROR(ReadLabel(row, column, record));
+  return absl::OkStatus();
+}
 
-  SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, label_));
+absl::Status Decoder::ReadLabel(const Row& row, int column, pb::RawRecord& record) {
+  SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, column));
   if (text.empty() || (!row.plain && TrimmedText(text).empty()))
-    return BadValue(label_, text, "is an empty label; fill it in or remove the record");
-  if (!binary_) {
+    return BadValue(column, text, "is an empty label; fill it in or remove the record");
+  if (task_ == pb::ModelSpec::multiclass) return ReadClass(row, text, record);
+  double number = 0;
+  if (task_ == pb::ModelSpec::regression) {
     if (!ParseNumber(text, mark_, number) || std::isnan(number))
-      return NotANumber(label_, text, ", which a regression's label must be");
+      return NotANumber(column, text, ", which a regression's label must be");
   } else if (!positive_.empty()) {
     const auto is = std::bind_front(EqualsInAnyCase, CanonicalId(text, mark_, id_));
     number = std::ranges::any_of(positive_, is) ? 1 : 0;
-    if (number == 0 && is(names_[label_]) &&
-        std::ranges::equal(row.fields, names_, EqualsInAnyCase))
-      return Invalid(": repeats the header; remove the line");
+    if (number == 0 && RepeatsHeader(row)) return Invalid(": repeats the header; remove the line");
   } else if (const std::optional<bool> yes = ParseYesOrNo(text, mark_)) {
     number = *yes ? 1 : 0;
   } else {
-    return BadValue(label_, text,
+    return BadValue(column, text,
                     "is not a label (1, true, yes, 0, -1, false or no); list the values that mean "
-                    "1 in spec.data.label.positive, or set spec.model.task to regression");
+                    "1 in spec.data.label.positive, or set spec.model.task to regression or "
+                    "multiclass");
   }
-  record.set_label(static_cast<float>(number));
+  if (column == labels_[0]) {
+    record.set_label(static_cast<float>(number));
+  } else {
+    record.add_more_labels(static_cast<float>(number));
+  }
   return absl::OkStatus();
+}
+
+absl::Status Decoder::ReadClass(const Row& row, std::string_view text, pb::RawRecord& record) {
+  if (RepeatsHeader(row)) return Invalid(": repeats the header; remove the line");
+  record.set_class_key(HashBytes(CanonicalId(text, mark_, id_)));
+  if (classes_.empty() || class_keys_.contains(record.class_key())) return absl::OkStatus();
+  return BadValue(labels_[0], text,
+                  "is not one of the model's classes; " + Suggestion(text, classes_));
+}
+
+bool Decoder::RepeatsHeader(const Row& row) const {
+  return EqualsInAnyCase(LabelText(row), names_[labels_[0]]) &&
+         std::ranges::equal(row.fields, names_, EqualsInAnyCase);
 }
 
 absl::Status Decoder::ReadNumber(const Row& row, int column, double& number) const {

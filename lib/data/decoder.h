@@ -6,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "lib/data/features.h"
 #include "lib/data/formats/rows.h"
+#include "lib/data/values.h"
 
 namespace shoal {
 
@@ -16,7 +18,7 @@ namespace shoal {
 class Decoder {
  public:
   // `features` must outlive it.
-  static absl::StatusOr<Decoder> Create(const Features& features, pb::ModelSpec::Task task,
+  static absl::StatusOr<Decoder> Create(const Features& features, const pb::ModelSpec& model,
                                         const std::string& path, const pb::Dialect& dialect,
                                         Labels labels);
 
@@ -25,6 +27,9 @@ class Decoder {
   absl::Status Decode(const RowReader& rows, pb::RawRecord& record);
 
   std::string_view LabelText(const Row& row) const;
+  std::string ClassName(const Row& row) {
+    return std::string(CanonicalId(LabelText(row), mark_, id_));
+  }
 
  private:
   struct Ids {
@@ -40,7 +45,10 @@ class Decoder {
   // These errors go after the record's place.
   absl::Status DecodeRow(const Row& row, pb::RawRecord& record);
   absl::Status CheckWidth(const Row& row) const;
-  absl::Status ReadLabel(const Row& row, pb::RawRecord& record);
+  absl::Status ReadLabels(const Row& row, pb::RawRecord& record);
+  absl::Status ReadLabel(const Row& row, int column, pb::RawRecord& record);
+  absl::Status ReadClass(const Row& row, std::string_view text, pb::RawRecord& record);
+  bool RepeatsHeader(const Row& row) const;
   absl::Status ReadNumber(const Row& row, int column, double& number) const;
   absl::Status ReadWeight(int column, std::string_view text, double& weight) const;
   absl::Status ReadIds(const Row& row, const Ids& feature, pb::RawRecord& record);
@@ -55,10 +63,12 @@ class Decoder {
   const Features* features_;
   std::vector<std::string> names_;
   pb::Dialect::DecimalMark mark_ = pb::Dialect::POINT;
-  bool binary_ = true;
+  pb::ModelSpec::Task task_ = pb::ModelSpec::binary;
+  std::vector<std::string> classes_;  // Empty if any label is one.
+  absl::flat_hash_set<Key> class_keys_;
   std::vector<std::string> positive_;
-  int label_ = -1;  // These two are negative if there is none to read.
-  int weight_ = -1;
+  std::vector<int> labels_;
+  int weight_ = -1;  // Negative if there is none to read.
   std::vector<int> numerics_;
   std::vector<Ids> ids_;
 

@@ -4,10 +4,16 @@
 
 #include "absl/strings/str_join.h"
 #include "lib/core/hash.h"
+#include "lib/data/values.h"
 
 namespace shoal {
 
 Key KeyOf(std::string_view table, std::string_view id) { return HashBytes(id, HashBytes(table)); }
+
+Key KeyOfClass(std::string_view name) {
+  std::string scratch;
+  return HashBytes(CanonicalId(name, pb::Dialect::POINT, scratch));
+}
 
 Features::Features(const pb::DataSpec& data) : data_(std::make_shared<pb::DataSpec>(data)) {
   for (const pb::FeatureSpec& feature : data_->features()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ enum class Labels { kNeeded, kIgnored };
 
 // The key of an id: XXH3 of its text, seeded with XXH3 of its table's name.
 Key KeyOf(std::string_view table, std::string_view id);
+
+// What a record holds of a multiclass label.
+Key KeyOfClass(std::string_view name);
 
 // The spec's features one by one, in the order in which a record holds them.
 class Features {
@@ -42,7 +46,8 @@ class Features {
   // libsvm or libffm, whose records have indices and values in place of columns.
   bool is_sparse() const { return data_->features().empty() && data_->label().columns().empty(); }
 
-  // What a model is given for each record: so many numbers, and so many lists of keys.
+  // What a model is given for each record: so many labels, numbers, and lists of keys.
+  size_t labels() const { return std::max(1, data_->label().columns_size()); }
   size_t dense_inputs() const { return numerics_.size() - bucketed_; }
   size_t keyed_inputs(const pb::Statistics& statistics) const {
     return is_sparse() ? statistics.fields() : ids_.size() + bucketed_;

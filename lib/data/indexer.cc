@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/data_copy.h"
@@ -61,7 +62,9 @@ absl::Status CheckAsListed(const FileInfo& info, const pb::DataFile& file) {
 class Summary {
  public:
   explicit Summary(const Features& features)
-      : features_(features), numerics_(features.numerics().size()) {
+      : features_(features),
+        more_labels_(features.labels() - 1),
+        numerics_(features.numerics().size()) {
     for (int i = 0; i < std::ssize(numerics_); ++i) {
       const pb::FeatureSpec& spec = *features.numerics()[i].spec;
       if (spec.transform() == pb::FeatureSpec::standardize) standardized_.push_back(i);
@@ -71,12 +74,24 @@ class Summary {
 
   void Add(const pb::RawRecord& record) {
     label_.Add(record.label());
+    for (int i = 0; i < record.more_labels_size(); ++i) more_labels_[i].Add(record.more_labels(i));
     for (const int i : standardized_) numerics_[i].Add(record.numbers(i));
     for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers(i));
     if (features_.is_sparse()) fields_ = std::max(fields_, record.ends_size());
   }
 
+  absl::Status CountClass(RecordStream& stream) {
+    auto& [name, count] = classes_[stream.record().class_key()];
+    if (count++ == 0) name = stream.ClassName();
+    if (classes_.size() <= kMostClasses) return absl::OkStatus();
+    return Invalid("%s: with the label %s there are more than %s classes; is it a regression?",
+                   stream.rows().Place(), Quoted(name), WithCommas(kMostClasses));
+  }
+
   void WriteTo(pb::FileIndex& index) const {
+    for (const MomentSums& sums : more_labels_) *index.add_more_labels() = sums.ToProto();
+    for (const auto& [key, found] : classes_)
+      (*index.mutable_classes())[found.first] = found.second;
     *index.mutable_label() = label_.ToProto();
     for (const MomentSums& sums : numerics_) *index.add_numerics() = sums.ToProto();
     for (const auto& [i, histogram] : histograms_)
@@ -87,6 +102,8 @@ class Summary {
  private:
   const Features& features_;
   MomentSums label_;
+  std::vector<MomentSums> more_labels_;
+  std::map<Key, std::pair<std::string, int64_t>> classes_;
   std::vector<MomentSums> numerics_;
   std::vector<int> standardized_;
   std::map<int, Histogram> histograms_;
@@ -124,6 +141,7 @@ absl::Status Scan(RecordStream& stream, const Features& features, CopyWriter* co
       continue;
     }
     summary.Add(stream.record());
+    if (stream.record().class_key() != 0) SHOAL_RETURN_IF_ERROR(summary.CountClass(stream));
     if (records < kRecordsPerMark) NoteLabel(stream.LabelText(), index);
   }
   summary.WriteTo(index);
@@ -139,9 +157,8 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
   Fingerprinter fingerprinter(*reader);
   const Features features(spec.data());
-  SHOAL_ASSIGN_OR_RETURN(
-      RecordStream stream,
-      RecordStream::Open(fingerprinter, {file.path(), features}, spec.model().task()));
+  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
+                         RecordStream::Open(fingerprinter, {file.path(), features}, spec.model()));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   indexed.set_modified_nanos(reader->info().modified_nanos);

@@ -7,11 +7,11 @@
 namespace shoal {
 
 absl::StatusOr<RecordStream> RecordStream::Open(FileReader& file, const RowRequest& request,
-                                                pb::ModelSpec::Task task) {
+                                                const pb::ModelSpec& model) {
   RecordStream stream(request);
   SHOAL_ASSIGN_OR_RETURN(stream.rows_, OpenRows(file, request));
   if (const pb::Dialect& dialect = stream.rows_->dialect(); !dialect.columns().empty()) {
-    SHOAL_ASSIGN_OR_RETURN(stream.decoder_, Decoder::Create(request.features, task, request.path,
+    SHOAL_ASSIGN_OR_RETURN(stream.decoder_, Decoder::Create(request.features, model, request.path,
                                                             dialect, request.labels));
   }
   return stream;

@@ -15,7 +15,7 @@ class RecordStream {
  public:
   // `file` and the request's features must outlive it.
   static absl::StatusOr<RecordStream> Open(FileReader& file, const RowRequest& request,
-                                           pb::ModelSpec::Task task);
+                                           const pb::ModelSpec& model);
 
   // Moves to the next record, which may be a bad one. False at the end.
   absl::StatusOr<bool> Next();
@@ -30,6 +30,7 @@ class RecordStream {
 
   const RowReader& rows() const { return *rows_; }
   std::string_view LabelText() const { return decoder_->LabelText(rows_->row()); }
+  std::string ClassName() { return decoder_->ClassName(rows_->row()); }
 
  private:
   explicit RecordStream(const RowRequest& request)

@@ -26,7 +26,7 @@ constexpr int64_t kMostCells = 10'000'000;
 constexpr int64_t kMostRecords = 200'000;
 constexpr int64_t kThinning = 101;
 constexpr size_t kMostFiles = 64;
-constexpr size_t kMostClasses = 12;
+constexpr size_t kMostCounted = 100;  // Classes.
 
 // One column of the records that were read.
 struct Sample {
@@ -272,8 +272,10 @@ class Surveyor {
         survey_.classes, [&](const auto& one) { return EqualsInAnyCase(one.first, id); });
     if (known != survey_.classes.end()) {
       ++known->second;
-    } else if (survey_.classes.size() < kMostClasses) {
+    } else if (survey_.classes.size() < kMostCounted) {
       survey_.classes[id] = 1;
+    } else {
+      survey_.has_more_classes = true;
     }
     survey_.label_is_yes_or_no = survey_.label_is_yes_or_no && ParseYesOrNo(text, mark);
     label_.Add(FoldCase(AsUtf8(text)), mark, survey_.records);

@@ -28,6 +28,7 @@ struct Survey {
   bool saw_all = true;                     // Or else there are more.
   std::string label;                       // As the file spells it.
   std::map<std::string, int64_t> classes;  // The records of each label, unless there are many.
+  bool has_more_classes = false;
   bool label_is_yes_or_no = true;
   bool label_is_numeric = true;
   double label_deviation = 0;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "lib/core/random.h"
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/record_stream.h"
@@ -12,6 +14,13 @@ namespace {
 
 constexpr int64_t kRunsPerTask = 32;
 constexpr int64_t kRecordsPerEvaluationTask = 16384;
+
+// Whole numbers go first, in their own order.
+auto RankOfClass(const std::string& name) {
+  int64_t number = 0;
+  const bool is_number = absl::SimpleAtoi(name, &number);
+  return std::tuple(!is_number, is_number ? number : 0, name);
+}
 
 }  // namespace
 
@@ -40,17 +49,65 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
     SHOAL_RETURN_IF_ERROR(plan->train_.CheckBothClasses("spec.data.train"));
     if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckBothClasses("spec.data.eval"));
   }
+  if (spec.model().task() == pb::ModelSpec::multiclass) SHOAL_RETURN_IF_ERROR(plan->CheckClasses());
   return plan;
 }
 
 TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
     : training_(spec.training()),
+      model_(spec.model()),
       features_(spec.data()),
       index_(std::move(index)),
       train_(index_, /*for_evaluation=*/false),
       eval_(index_, /*for_evaluation=*/true),
       holdout_(spec),
       held_out_(holdout_.HeldBefore(train_.records())) {}
+
+absl::Status TaskPlan::CheckClasses() const {
+  Dataset::ClassCounts counts;
+  train_.CountClasses(counts);
+  if (counts.size() == 1)
+    return Invalid("spec.data.train: has one class only, %s", Quoted(counts.begin()->second.first));
+  eval_.CountClasses(counts);
+  if (counts.size() <= kMostClasses) return absl::OkStatus();
+  return Invalid("spec.data: has %s classes, and a model can have %s",
+                 WithCommas(std::ssize(counts)), WithCommas(kMostClasses));
+}
+
+pb::Statistics TaskPlan::Statistics() const {
+  pb::Statistics statistics = train_.Statistics(features_);
+  std::vector<std::string> classes(model_.classes().begin(), model_.classes().end());
+  if (classes.empty()) {
+    Dataset::ClassCounts found;
+    train_.CountClasses(found);
+    eval_.CountClasses(found);
+    for (const auto& [key, one] : found) classes.push_back(one.first);
+    std::ranges::sort(classes, {}, RankOfClass);
+  }
+  Dataset::ClassCounts counts;
+  train_.CountClasses(counts);
+  for (const std::string& name : classes) {
+    statistics.add_classes(name);
+    // Half a record keeps the logit of a class that has none finite.
+    statistics.add_class_shares(
+        std::max(0.5, static_cast<double>(counts[KeyOfClass(name)].second)) /
+        static_cast<double>(train_.records()));
+  }
+  return statistics;
+}
+
+int64_t TaskPlan::RecordsUpTo(int64_t version) const {
+  const EpochShape cut = shape();
+  const int64_t begun = version % cut.VersionAfter(1);
+  int64_t records = begun * std::max(1, cut.lanes()) * training_.batch_size();
+  // The last task ends with the short batch, and in sync mode may end a step before the others.
+  const int64_t last = cut.tasks() - 1;
+  if (cut.sync() && begun > 0 &&
+      cut.BatchAt(begun - 1, cut.LaneOf(last)) == BatchId{0, last, cut.BatchesIn(last) - 1}) {
+    records -= cut.batches() * training_.batch_size() - train_records();
+  }
+  return version / cut.VersionAfter(1) * train_records() + records;
+}
 
 pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
   const EpochShape cut = shape();

@@ -23,9 +23,11 @@ class TaskPlan {
                                                                 pb::DataIndex index);
 
   const pb::DataIndex& index() const { return index_; }
-  pb::Statistics Statistics() const { return train_.Statistics(features_); }
+  pb::Statistics Statistics() const;
 
   int64_t train_records() const { return train_.records() - held_out_; }
+  // Those of all batches up to a version.
+  int64_t RecordsUpTo(int64_t version) const;
   EpochShape shape() const { return EpochShape::For(train_records(), training_); }
   pb::TaskData TrainTask(int epoch, int64_t task) const;
 
@@ -35,10 +37,13 @@ class TaskPlan {
  private:
   TaskPlan(const pb::JobSpec& spec, pb::DataIndex index);
 
+  absl::Status CheckClasses() const;
+
   // Adds the training records [begin, end), counted without those held out.
   void AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const;
 
   const pb::TrainingSpec training_;
+  const pb::ModelSpec model_;
   const Features features_;
   const pb::DataIndex index_;
   const Dataset train_;

@@ -76,9 +76,9 @@ class TaskReader::Reading {
     const std::string& path = source.file().path();
     SHOAL_RETURN_IF_ERROR(Open(span.source(), path));
     if (!decoders_.contains(span.source())) {
-      SHOAL_ASSIGN_OR_RETURN(
-          Decoder decoder, Decoder::Create(reader_.features_, reader_.task_, path, source.dialect(),
-                                           Labels::kNeeded));
+      SHOAL_ASSIGN_OR_RETURN(Decoder decoder,
+                             Decoder::Create(reader_.features_, reader_.model_, path,
+                                             source.dialect(), Labels::kNeeded));
       decoders_.emplace(span.source(), std::move(decoder));
     }
     Decoder& decoder = decoders_.at(span.source());
@@ -129,7 +129,7 @@ class TaskReader::Reading {
 
 TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics)
     : features_(spec.data()),
-      task_(spec.model().task()),
+      model_(spec.model()),
       output_(spec.output()),
       holdout_(spec),
       transformer_(features_, statistics) {}

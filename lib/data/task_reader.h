@@ -37,7 +37,7 @@ class TaskReader {
   absl::Status CheckUnchanged(FileSystem& files, const pb::DataFile& file);
 
   const Features features_;
-  const pb::ModelSpec::Task task_;
+  const pb::ModelSpec model_;
   const std::string output_;
   const Holdout holdout_;
   Transformer transformer_;

@@ -30,7 +30,10 @@ float SignedLog1p(double number) {
 Transformer::Transformer(const Features& features, const pb::Statistics& statistics)
     : dense_inputs_(features.dense_inputs()),
       keyed_inputs_(features.keyed_inputs(statistics)),
-      is_sparse_(features.is_sparse()) {
+      is_sparse_(features.is_sparse()),
+      labels_(features.labels()) {
+  for (int i = 0; i < statistics.classes_size(); ++i)
+    class_numbers_[KeyOfClass(statistics.classes(i))] = static_cast<float>(i);
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     const Features::Numeric& numeric = features.numerics()[i];
     const pb::FeatureSpec& spec = *numeric.spec;
@@ -48,7 +51,7 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
 }
 
 void Transformer::Add(const pb::RawRecord& record, Records& records) {
-  float* out = records.Add(record.label(), record.weight(), IdsOf(record)).data();
+  float* out = records.Add(LabelsOf(record), record.weight(), IdsOf(record)).data();
   const std::span<const double> numbers = View(record.numbers());
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];
@@ -62,6 +65,12 @@ void Transformer::Add(const pb::RawRecord& record, Records& records) {
       *out++ = static_cast<float>(number);
     }
   }
+}
+
+std::span<const float> Transformer::LabelsOf(const pb::RawRecord& record) {
+  labels_[0] = record.class_key() != 0 ? class_numbers_[record.class_key()] : record.label();
+  std::ranges::copy(record.more_labels(), labels_.begin() + 1);
+  return labels_;
 }
 
 KeyLists Transformer::IdsOf(const pb::RawRecord& record) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "lib/data/batch.h"
 #include "lib/data/features.h"
 
@@ -13,7 +14,7 @@ class Transformer {
   Transformer(const Features& features, const pb::Statistics& statistics);
 
   // With room for what Add() makes.
-  Records NewRecords() const { return {dense_inputs_, keyed_inputs_}; }
+  Records NewRecords() const { return {dense_inputs_, keyed_inputs_, labels_.size()}; }
 
   void Add(const pb::RawRecord& record, Records& records);
 
@@ -30,6 +31,7 @@ class Transformer {
     std::vector<double> boundaries;
   };
 
+  std::span<const float> LabelsOf(const pb::RawRecord& record);
   KeyLists IdsOf(const pb::RawRecord& record);
 
   size_t dense_inputs_;
@@ -37,8 +39,10 @@ class Transformer {
   bool is_sparse_;
   std::vector<Dense> dense_;
   std::vector<Bucketed> bucketed_;
+  absl::flat_hash_map<Key, float> class_numbers_;
 
   // Scratch.
+  std::vector<float> labels_;
   std::vector<Key> keys_;
   std::vector<uint32_t> ends_;
   std::vector<float> weights_;

@@ -16,5 +16,6 @@ foreach(isa ${isas})
 endforeach()
 
 shoal_library(model
-  SOURCES isa.cc layout.cc loss.cc metrics.cc mlp.cc network.cc pooling.cc ${kernel_objects}
+  SOURCES calling.cc cross.cc isa.cc layout.cc metrics.cc mlp.cc network.cc objective.cc
+          optimizer.cc pairs.cc pooling.cc settings.cc ${kernel_objects}
   USES core data)

@@ -3,8 +3,59 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
 
 namespace shoal {
+namespace {
+
+absl::Status Store(const Weights& weights, const std::string& prefix, std::set<std::string>& names,
+                   pb::Variable& stored) {
+  constexpr double kLargest = 1 << 27;  // So that it fits a message.
+  const std::string name = prefix + weights.name;
+  if (weights.name.empty() || Printable(name) != name || !names.insert(name).second)
+    return Invalid("the weights %s need a printable name of their own", Quoted(name));
+  const double size =
+      std::reduce(weights.shape.begin(), weights.shape.end(), 1.0, std::multiplies());
+  if (size > kLargest ||
+      std::ranges::any_of(weights.shape, [](int64_t extent) { return extent < 1; })) {
+    return Invalid("the weights %s have the shape [%s], and must have from 1 to %s values",
+                   Quoted(name), absl::StrJoin(weights.shape, ", "),
+                   WithCommas(static_cast<int64_t>(kLargest)));
+  }
+  stored.set_name(weights.name);
+  stored.mutable_shape()->Assign(weights.shape.begin(), weights.shape.end());
+  stored.mutable_initializer()->set_center(weights.center);
+  stored.mutable_initializer()->set_radius(weights.radius);
+  stored.set_part(static_cast<pb::Variable::Part>(weights.part));
+  stored.set_is_bias(weights.is_bias);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+size_t Weights::size() const {
+  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
+absl::StatusOr<pb::ModelLayout> CheckedLayout(const Layout& layout) {
+  pb::ModelLayout stored;
+  std::set<std::string> names;
+  for (const Layout::Table& table : layout.tables) {
+    if (table.row.empty() || !names.insert(table.name + "/").second)
+      return Invalid("the table %s needs a name of its own, and some weights", Quoted(table.name));
+    pb::TableLayout& stored_table = *stored.add_tables();
+    stored_table.set_name(table.name);
+    for (const Weights& weights : table.row)
+      SHOAL_RETURN_IF_ERROR(Store(weights, table.name + "/", names, *stored_table.add_variables()));
+  }
+  for (const Weights& weights : layout.dense)
+    SHOAL_RETURN_IF_ERROR(Store(weights, "", names, *stored.add_dense()));
+  return stored;
+}
 
 size_t SizeOf(const pb::Variable& variable) {
   return std::reduce(variable.shape().begin(), variable.shape().end(), int64_t{1},
@@ -17,6 +68,21 @@ size_t WidthOf(const pb::TableLayout& table) {
   return width;
 }
 
+std::map<std::string, VariablePlace> PlacesOf(const pb::ModelLayout& layout) {
+  std::map<std::string, VariablePlace> places;
+  const auto locate = [&](const std::string& prefix, const auto& variables, int table) {
+    size_t offset = 0;
+    for (const pb::Variable& variable : variables) {
+      places[prefix + variable.name()] = {&variable, table, offset};
+      offset += SizeOf(variable);
+    }
+  };
+  for (int t = 0; t < layout.tables_size(); ++t)
+    locate(layout.tables(t).name() + "/", layout.tables(t).variables(), t);
+  locate("", layout.dense(), -1);
+  return places;
+}
+
 DenseBlocks::DenseBlocks(const pb::ModelLayout& layout, int partitions) : partitions_(partitions) {
   for (const pb::Variable& variable : layout.dense()) size_ += SizeOf(variable);
 }
@@ -25,6 +91,12 @@ size_t DenseBlocks::SizeIn(int partition) const {
   size_t total = 0;
   ForEachBlock(partition, [&](size_t /*at*/, size_t /*local*/, size_t size) { total += size; });
   return total;
+}
+
+DenseBlocks::Location DenseBlocks::Locate(size_t at) const {
+  const size_t block = at / kBlockSize;
+  return {static_cast<int>(block % partitions_),
+          block / partitions_ * kBlockSize + at % kBlockSize};
 }
 
 void DenseBlocks::CopyOut(int partition, std::span<const float> whole, float* share) const {

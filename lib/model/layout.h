@@ -1,17 +1,33 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "proto/model.pb.h"
+#include "shoal/model.h"
 
 namespace shoal {
+
+// As it is stored. An error if a name is empty or repeated, or a size is out of bounds.
+absl::StatusOr<pb::ModelLayout> CheckedLayout(const Layout& layout);
 
 size_t SizeOf(const pb::Variable& variable);
 
 // The weights in one row.
 size_t WidthOf(const pb::TableLayout& table);
+
+// Where a variable's values are: at `offset` in each row of a table, or else in the dense weights.
+struct VariablePlace {
+  const pb::Variable* variable;
+  int table;  // Negative if it is dense.
+  size_t offset;
+};
+
+// By full name, such as ids/embeddings.
+std::map<std::string, VariablePlace> PlacesOf(const pb::ModelLayout& layout);
 
 // The dense variables, laid end to end, are cut into blocks that are dealt round the partitions.
 // A partition keeps its blocks side by side.
@@ -34,6 +50,12 @@ class DenseBlocks {
     }
   }
 
+  struct Location {
+    int partition;
+    size_t offset;
+  };
+  Location Locate(size_t at) const;
+
   // Between the whole and one partition's share.
   void CopyOut(int partition, std::span<const float> whole, float* share) const;
   void CopyIn(int partition, const float* share, std::span<float> whole) const;
@@ -41,13 +63,6 @@ class DenseBlocks {
  private:
   size_t size_ = 0;
   size_t partitions_;
-};
-
-// The part of a model that one batch uses, or the gradient of that part.
-struct Parameters {
-  // By table: a row for each of the batch's distinct keys.
-  std::vector<std::vector<float>> tables;
-  std::vector<float> dense;
 };
 
 }  // namespace shoal

@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "lib/model/loss.h"
 #include "proto/model.pb.h"
 #include "proto/status.pb.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
@@ -16,7 +16,7 @@ namespace shoal {
 // to 16 significant bits, so it does not depend on how the records were split up or ordered.
 class Tally {
  public:
-  explicit Tally(Task task) : task_(task) {}
+  explicit Tally(const Objective& objective) : objective_(objective) {}
 
   void Add(std::span<const float> scores, std::span<const float> labels);
   void Merge(const pb::Tally& other);
@@ -34,10 +34,14 @@ class Tally {
     int64_t positives = 0;
   };
 
-  Task task_;
+  void AddCurves(pb::Metrics& metrics) const;
+
+  Objective objective_;
   int64_t records_ = 0;
   double loss_ = 0;
   double absolute_error_ = 0;
+  double predicted_positives_ = 0;
+  int64_t correct_ = 0;
   absl::flat_hash_map<uint32_t, Counts> bins_;
 };
 

@@ -8,42 +8,40 @@
 
 namespace shoal {
 
-Mlp::Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden) : kernels_(kernels) {
-  for (const size_t outputs : hidden) {
-    layers_.push_back({.inputs = inputs, .outputs = outputs, .offset = weight_count_});
-    weight_count_ += (inputs + 1) * outputs;
-    inputs = outputs;
+Mlp::Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden, size_t outputs)
+    : kernels_(kernels) {
+  for (const size_t width : hidden) {
+    layers_.push_back({.inputs = inputs, .outputs = width, .offset = weight_count_});
+    weight_count_ += (inputs + 1) * width;
+    inputs = width;
   }
-  layers_.push_back({.inputs = inputs, .outputs = 1, .offset = weight_count_});
-  weight_count_ += inputs;
+  layers_.push_back({.inputs = inputs, .outputs = outputs, .offset = weight_count_});
+  weight_count_ += inputs * outputs;
 }
 
-void Mlp::Declare(const std::string& name, pb::ModelLayout& layout) const {
+void Mlp::Declare(const std::string& name, Part part, std::vector<Weights>& dense) const {
   for (size_t i = 0; i < layers_.size(); ++i) {
-    const Layer& layer = layers_[i];
+    const auto inputs = static_cast<int64_t>(layers_[i].inputs);
+    const auto outputs = static_cast<int64_t>(layers_[i].outputs);
     const std::string prefix = layers_.size() == 1 ? name : absl::StrCat(name, "/", i);
-    pb::Variable& matrix = *layout.add_dense();
-    matrix.set_name(prefix + "/weights");
-    matrix.add_shape(static_cast<int64_t>(layer.inputs));
-    matrix.add_shape(static_cast<int64_t>(layer.outputs));
-    if (layers_.size() > 1) {  // Glorot's rule. A lone weighted sum has no symmetry to break.
-      matrix.mutable_initializer()->set_radius(
-          std::sqrt(6.0F / static_cast<float>(layer.inputs + layer.outputs)));
-    }
-    if (i + 1 == layers_.size()) break;
-    pb::Variable& bias = *layout.add_dense();
-    bias.set_name(prefix + "/bias");
-    bias.add_shape(static_cast<int64_t>(layer.outputs));
+    // Glorot's rule. A lone first-order sum has no symmetry to break.
+    const float radius =
+        part == Part::kWide ? 0 : std::sqrt(6.0F / static_cast<float>(inputs + outputs));
+    dense.push_back({prefix + "/weights", {inputs, outputs}, part, radius});
+    if (i + 1 < layers_.size())
+      dense.push_back(
+          {.name = prefix + "/bias", .shape = {outputs}, .part = part, .is_bias = true});
   }
 }
 
 void Mlp::AddScores(const float* weights, const float* input, std::span<float> scores) {
+  const size_t records = scores.size() / layers_.back().outputs;
   input_ = input;
   for (Layer& layer : layers_) {
     const bool hidden = &layer != &layers_.back();
     const float* matrix = weights + layer.offset;
-    layer.activations.resize(scores.size() * layer.outputs);
-    Multiply({.m = scores.size(),
+    layer.activations.resize(records * layer.outputs);
+    Multiply({.m = records,
               .n = layer.outputs,
               .k = layer.inputs,
               .a = {input, layer.inputs},
@@ -59,7 +57,7 @@ void Mlp::AddScores(const float* weights, const float* input, std::span<float> s
 
 void Mlp::Backward(const float* weights, std::span<const float> score_gradients, float* gradients,
                    float* input_gradients, size_t input_columns) {
-  const size_t records = score_gradients.size();
+  const size_t records = score_gradients.size() / layers_.back().outputs;
   const float* upstream = score_gradients.data();
   for (size_t i = layers_.size(); i-- > 0;) {
     const Layer& layer = layers_[i];

@@ -5,21 +5,21 @@
 #include <vector>
 
 #include "lib/model/kernels/kernels.h"
-#include "proto/model.pb.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
-// Hidden layers with bias and ReLU, then one output without either. With no hidden layers it is a
+// Hidden layers with bias and ReLU, then outputs without either. With no hidden layers it is a
 // weighted sum. It holds activations but no weights, and is for one thread.
 class Mlp {
  public:
-  Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden);
+  Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden, size_t outputs);
 
   // Adds its variables, in the order in which `weights` and `gradients` hold them.
-  void Declare(const std::string& name, pb::ModelLayout& layout) const;
+  void Declare(const std::string& name, Part part, std::vector<Weights>& dense) const;
   size_t weight_count() const { return weight_count_; }
 
-  // `input` has a row for each score, and must stay as it is until Backward().
+  // `input` has a row for each row of scores, and must stay as it is until Backward().
   void AddScores(const float* weights, const float* input, std::span<float> scores);
 
   // Sets `gradients`. `input_gradients` is shaped like the input, and may be the input itself;

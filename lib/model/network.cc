@@ -1,146 +1,191 @@
-#include "lib/model/network.h"
-
+// The built-in models. The ids of all features live in one table, which their keys keep apart.
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <functional>
 #include <optional>
 
-#include "lib/core/repeated.h"
-#include "lib/core/spec.h"
-#include "lib/data/features.h"
-#include "lib/model/loss.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/model/cross.h"
+#include "lib/model/isa.h"
 #include "lib/model/mlp.h"
+#include "lib/model/pairs.h"
 #include "lib/model/pooling.h"
+#include "shoal/model.h"
 
 namespace shoal {
 namespace {
 
-constexpr float kEmbeddingRadius = 0.01F;
+// The terms whose sum, with the bias, is a model's score.
+struct Terms {
+  const char* type;
+  bool first_order, pairwise, deep, crossed;
+  float embedding_radius;
+};
 
-// The dense weights are the MLP's, then one for each numeric feature, then the bias.
+// mf has nothing but its products to learn from, and those of tiny embeddings hardly move.
+constexpr std::array<Terms, 7> kModels = {{{"linear", true, false, false, false, 0},
+                                           {"fm", true, true, false, false, 0.01F},
+                                           {"mf", true, true, false, false, 0.1F},
+                                           {"mlp", false, false, true, false, 0.01F},
+                                           {"wideDeep", true, false, true, false, 0.01F},
+                                           {"deepfm", true, true, true, false, 0.01F},
+                                           {"dcn", false, false, true, true, 0.01F}}};
+
+// The dense weights are those of the MLP, the cross network, the pairs and the numeric features,
+// where it has them, and then the bias.
 class Network final : public Model {
  public:
-  Network(const pb::ModelSpec& model, const Features& features, const pb::Statistics& statistics,
-          const Kernels& kernels)
-      : kernels_(kernels),
-        task_(model.task()),
-        has_bias_(model.bias()),
-        has_pairs_(model.type() == pb::ModelSpec::fm || model.type() == pb::ModelSpec::deepfm),
-        numerics_(features.dense_inputs()),
-        categoricals_(features.keyed_inputs(statistics)),
-        dim_(model.type() == pb::ModelSpec::linear ? 0 : model.embedding_dim()),
-        wide_(kernels, numerics_, {}),
-        pooling_(dim_, has_pairs_ && features.is_sparse()) {
-    if (HasHiddenLayers(model)) deep_.emplace(kernels, deep_inputs(), View(model.hidden()));
+  Network(const ModelSettings& settings, const Terms& terms, const Kernels& kernels)
+      : settings_(settings),
+        kernels_(kernels),
+        terms_(terms),
+        outputs_(settings.objective.outputs),
+        dim_(terms.pairwise || terms.deep ? settings.embedding_dim : 0),
+        first_order_(terms.first_order ? outputs_ : 0),
+        fuses_pairs_(terms.pairwise && outputs_ == 1),
+        pooling_(dim_, dim_ + first_order_, fuses_pairs_ && settings.sparse_format) {
+    if (terms.deep)
+      cross_at_ = deep_.emplace(kernels, deep_inputs(), settings.hidden, outputs_).weight_count();
+    if (terms.crossed) cross_.emplace(kernels, deep_inputs(), settings.cross_layers, outputs_);
+    if (terms.pairwise && !fuses_pairs_) pairs_.emplace(kernels, dim_, outputs_);
+    if (terms.first_order && settings.numerics > 0)
+      wide_.emplace(kernels, settings.numerics, std::span<const int>(), outputs_);
+    pairs_at_ = cross_at_ + (cross_ ? cross_->weight_count() : 0);
+    wide_at_ = pairs_at_ + (pairs_ ? pairs_->weight_count() : 0);
+    bias_at_ = wide_at_ + (wide_ ? wide_->weight_count() : 0);
   }
 
-  pb::ModelLayout Layout(double label_mean) const {
-    pb::ModelLayout layout;
-    const auto declare = [](pb::Variable& variable, const char* name, size_t size) {
-      variable.set_name(name);
-      variable.add_shape(static_cast<int64_t>(size));
-      return variable.mutable_initializer();
-    };
-    pb::TableLayout& table = *layout.add_tables();
-    table.set_name("ids");
-    if (dim_ > 0) declare(*table.add_variables(), "embeddings", dim_)->set_radius(kEmbeddingRadius);
-    declare(*table.add_variables(), "weights", 1);
-    if (deep_) deep_->Declare("deep", layout);
-    if (numerics_ > 0) wide_.Declare("numeric", layout);
-    if (has_bias_) {
-      declare(*layout.add_dense(), "bias", 1)
-          ->set_center(static_cast<float>(ScoreForMean(task_, label_mean)));
+  Layout Declare() const override {
+    Layout layout{.tables = {{"ids"}}};
+    std::vector<Weights>& row = layout.tables[0].row;
+    if (dim_ > 0)
+      row.push_back(
+          {"embeddings", {static_cast<int64_t>(dim_)}, Part::kEmbeddings, terms_.embedding_radius});
+    if (first_order_ > 0)
+      row.push_back({"weights", {static_cast<int64_t>(first_order_)}, Part::kWide});
+    if (deep_) deep_->Declare("deep", Part::kDense, layout.dense);
+    if (cross_) cross_->Declare(layout.dense);
+    if (pairs_) pairs_->Declare(layout.dense);
+    if (wide_) wide_->Declare("numeric", Part::kWide, layout.dense);
+    for (size_t k = 0; settings_.bias && k < outputs_; ++k) {
+      layout.dense.push_back(
+          {.name = outputs_ == 1 ? "bias" : absl::StrFormat("bias/%d", k),
+           .shape = {1},
+           .part = Part::kWide,
+           .center = k < settings_.mean_scores.size() ? settings_.mean_scores[k] : 0,
+           .is_bias = true});
     }
     return layout;
   }
 
-  std::span<const Key> Uses(const Batch& batch, int /*table*/) const override {
-    return batch.ids.keys;
-  }
-
-  std::span<const float> Score(const Batch& batch, std::span<const KeySet> keys,
-                               const Parameters& weights) override {
-    const size_t records = batch.size();
-    scores_.resize(records);
-    if (records == 0) return scores_;
-    if (HasLists(batch)) pooling_.Forward(batch.ids, keys[0].positions(), weights.tables[0]);
-    if (has_pairs_) embedding_sums_.resize(records * dim_);
-    if (deep_) deep_input_.resize(records * deep_inputs());
-    kernels_.gather(LookupsOf(batch, keys, weights), scores_.data());
-    if (deep_) {
-      for (size_t record = 0; record < records; ++record) {
-        std::ranges::copy(batch.numerics.subspan(record * numerics_, numerics_),
-                          deep_input_.data() + (record + 1) * deep_inputs() - numerics_);
-      }
-      deep_->AddScores(weights.dense.data(), deep_input_.data(), scores_);
-    }
-    if (numerics_ > 0)
-      wide_.AddScores(&weights.dense[wide_offset()], batch.numerics.data(), scores_);
-    if (has_bias_) {
-      for (float& score : scores_) score += weights.dense.back();
-    }
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch,
+                                               const Parameters& weights) override {
+    Forward(batch, weights);
     return scores_;
   }
 
-  double Differentiate(const Batch& batch, std::span<const KeySet> keys, const Parameters& weights,
-                       float scale, Parameters& gradient) override {
-    gradient.tables.resize(1);
-    gradient.tables[0].assign(weights.tables[0].size(), 0);
-    if (Score(batch, keys, weights).empty()) {
-      gradient.dense.assign(weights.dense.size(), 0);
-      return 0;
-    }
-    double loss = 0;
-    std::vector<float>& slopes = scores_;
-    for (size_t i = 0; i < scores_.size(); ++i) {
-      loss += batch.weights[i] * LossFor(task_, scores_[i], batch.labels[i]);
-      slopes[i] = scale * batch.weights[i] * (PredictionFor(task_, scores_[i]) - batch.labels[i]);
-    }
-
-    gradient.dense.resize(weights.dense.size());
-    if (deep_) {
-      deep_->Backward(weights.dense.data(), slopes, gradient.dense.data(), deep_input_.data(),
-                      categoricals_ * dim_);
-    }
-    if (numerics_ > 0) {
-      wide_.Backward(&weights.dense[wide_offset()], slopes, &gradient.dense[wide_offset()], nullptr,
-                     0);
-    }
-    if (has_bias_) gradient.dense.back() = std::accumulate(slopes.begin(), slopes.end(), 0.0F);
-    if (HasLists(batch)) pooled_gradient_.assign(pooling_.pooled().size(), 0);
-    kernels_.scatter(LookupsOf(batch, keys, weights), slopes.data(),
-                     (HasLists(batch) ? pooled_gradient_ : gradient.tables[0]).data());
-    if (HasLists(batch))
-      pooling_.Backward(batch.ids, keys[0].positions(), weights.tables[0], pooled_gradient_,
-                        gradient.tables[0]);
+  absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights, float scale,
+                                       Parameters& gradient) override {
+    if (batch.size() == 0) return 0;
+    Forward(batch, weights);
+    const double loss = settings_.objective.Differentiate(batch, scale, scores_);
+    BackwardThroughLayers(batch, weights.dense.data(), gradient.dense.data());
+    BackwardToRows(batch, weights, gradient);
     return loss;
   }
 
  private:
   static bool HasLists(const Batch& batch) { return !batch.ids.ends.empty(); }
-  size_t deep_inputs() const { return categoricals_ * dim_ + numerics_; }
-  size_t wide_offset() const { return deep_ ? deep_->weight_count() : 0; }
+  size_t embedded() const { return settings_.id_features * dim_; }
+  size_t deep_inputs() const { return embedded() + settings_.numerics; }
 
-  Lookups LookupsOf(const Batch& batch, std::span<const KeySet> keys, const Parameters& weights) {
-    return {.records = batch.labels.size(),
-            .features = categoricals_,
-            .dim = dim_,
-            .positions = HasLists(batch) ? pooling_.positions().data() : keys[0].positions().data(),
-            .rows = (HasLists(batch) ? pooling_.pooled() : weights.tables[0]).data(),
-            .sums = has_pairs_ ? embedding_sums_.data() : nullptr,
-            .concatenated = deep_ ? deep_input_.data() : nullptr,
-            .concatenated_stride = deep_inputs()};
+  void Forward(const Batch& batch, const Parameters& weights) {
+    const size_t records = batch.size();
+    scores_.assign(records * outputs_, 0);
+    if (records == 0) return;
+    if (HasLists(batch)) pooling_.Forward(batch.ids, weights.rows_used[0], weights.tables[0]);
+    if (fuses_pairs_) embedding_sums_.resize(records * dim_);
+    if (deep_) deep_input_.resize(records * deep_inputs());
+    kernels_.gather(LookupsOf(batch, weights), scores_.data());
+    const float* dense = weights.dense.data();
+    if (deep_) {
+      for (size_t record = 0; record < records; ++record) {
+        std::ranges::copy(batch.numerics.subspan(record * settings_.numerics, settings_.numerics),
+                          deep_input_.data() + record * deep_inputs() + embedded());
+      }
+      deep_->AddScores(dense, deep_input_.data(), scores_);
+    }
+    if (cross_) cross_->AddScores(dense + cross_at_, deep_input_.data(), scores_);
+    if (pairs_) pairs_->AddScores(dense + pairs_at_, PairTermsOf(batch, weights), scores_);
+    if (wide_) wide_->AddScores(dense + wide_at_, batch.numerics.data(), scores_);
+    for (size_t k = 0; settings_.bias && k < outputs_; ++k) {
+      for (size_t at = k; at < scores_.size(); at += outputs_) scores_[at] += dense[bias_at_ + k];
+    }
   }
 
+  // By now `scores_` holds their gradients. The MLP goes last, since it overwrites its input.
+  void BackwardThroughLayers(const Batch& batch, const float* dense, float* gradient) {
+    if (settings_.bias)
+      kernels_.sum_columns(scores_.data(), batch.size(), outputs_, gradient + bias_at_);
+    if (wide_) wide_->Backward(dense + wide_at_, scores_, gradient + wide_at_, nullptr, 0);
+    std::span<const float> from_cross;
+    if (cross_) from_cross = cross_->Backward(dense + cross_at_, scores_, gradient + cross_at_);
+    if (deep_) deep_->Backward(dense, scores_, gradient, deep_input_.data(), embedded());
+    std::ranges::transform(from_cross, deep_input_, deep_input_.begin(), std::plus());
+  }
+
+  void BackwardToRows(const Batch& batch, const Parameters& weights, Parameters& gradient) {
+    if (HasLists(batch)) pooled_gradient_.assign(pooling_.pooled().size(), 0);
+    float* looked_up = (HasLists(batch) ? pooled_gradient_ : gradient.tables[0]).data();
+    kernels_.scatter(LookupsOf(batch, weights), scores_.data(), looked_up);
+    if (pairs_) {
+      pairs_->Backward(&weights.dense[pairs_at_], PairTermsOf(batch, weights), scores_,
+                       &gradient.dense[pairs_at_],
+                       settings_.sparse_format ? gradient.tables[0].data() : looked_up);
+    }
+    if (HasLists(batch))
+      pooling_.Backward(batch.ids, weights.rows_used[0], weights.tables[0], pooled_gradient_,
+                        gradient.tables[0]);
+  }
+
+  Lookups LookupsOf(const Batch& batch, const Parameters& weights) {
+    return {
+        .records = batch.weights.size(),
+        .features = settings_.id_features,
+        .dim = dim_,
+        .outputs = first_order_,
+        .positions = HasLists(batch) ? pooling_.positions().data() : weights.rows_used[0].data(),
+        .rows = (HasLists(batch) ? pooling_.pooled() : weights.tables[0]).data(),
+        .sums = fuses_pairs_ ? embedding_sums_.data() : nullptr,
+        .concatenated = deep_ ? deep_input_.data() : nullptr,
+        .concatenated_stride = deep_inputs()};
+  }
+
+  Pairs::Terms PairTermsOf(const Batch& batch, const Parameters& weights) const {
+    const size_t width = dim_ + first_order_;
+    if (HasLists(batch) && !settings_.sparse_format)
+      return {pooling_.pooled(), width, pooling_.positions(), {}, {}, settings_.id_features};
+    return {weights.tables[0], width,          weights.rows_used[0],
+            batch.ids.weights, batch.ids.ends, settings_.id_features};
+  }
+
+  const ModelSettings settings_;
   const Kernels& kernels_;
-  const Task task_;
-  const bool has_bias_;
-  const bool has_pairs_;
-  const size_t numerics_;
-  const size_t categoricals_;
+  const Terms terms_;
+  const size_t outputs_;
   const size_t dim_;
-  Mlp wide_;
+  const size_t first_order_;  // Weights in each row.
+  const bool fuses_pairs_;    // Into the look-ups.
   Pooling pooling_;
   std::optional<Mlp> deep_;
+  std::optional<CrossNetwork> cross_;
+  std::optional<Pairs> pairs_;
+  std::optional<Mlp> wide_;
+  size_t cross_at_ = 0;
+  size_t pairs_at_;
+  size_t wide_at_;
+  size_t bias_at_;
 
   std::vector<float> scores_;
   std::vector<float> pooled_gradient_;
@@ -150,14 +195,16 @@ class Network final : public Model {
 
 }  // namespace
 
-pb::ModelLayout NetworkLayout(const pb::JobSpec& spec, const pb::Statistics& statistics) {
-  return Network(spec.model(), Features(spec.data()), statistics, baseline::kKernels)
-      .Layout(statistics.label_mean());
-}
-
-std::unique_ptr<Model> MakeNetwork(const pb::JobSpec& spec, const pb::Statistics& statistics,
-                                   const Kernels& kernels) {
-  return std::make_unique<Network>(spec.model(), Features(spec.data()), statistics, kernels);
+absl::StatusOr<std::unique_ptr<Model>> MakeBuiltInModel(const ModelSettings& settings) {
+  SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(settings.instruction_set));
+  std::vector<std::string> types;
+  for (const Terms& terms : kModels) {
+    if (settings.type == terms.type)
+      return std::make_unique<Network>(settings, terms, *isa.kernels);
+    types.emplace_back(terms.type);
+  }
+  return Invalid("there is no built-in model %s; %s", Quoted(settings.type),
+                 Suggestion(settings.type, types));
 }
 
 }  // namespace shoal

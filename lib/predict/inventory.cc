@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "absl/strings/escaping.h"
 #include "lib/core/status.h"
+#include "lib/predict/saved_variable.h"
 
 namespace shoal {
 namespace {
@@ -45,52 +45,54 @@ SortedRows SortRows(const SavedModel& model, int index) {
   return rows;
 }
 
-// Where a variable's values are: at `offset` in each of `rows`, or else in the dense weights.
-struct Place {
-  const pb::Variable* variable;
-  size_t offset;
-  const SortedRows* rows;
-};
+void AddName(const std::string& name, Sha256& hash) { hash.Add(name.c_str(), name.size() + 1); }
 
-}  // namespace
-
-Inventory TakeInventory(const SavedModel& model) {
-  Inventory inventory;
-  std::map<std::string, Place> places;
-  const auto locate = [&](const std::string& prefix, const auto& variables,
-                          const SortedRows* rows) {
-    size_t offset = 0;
-    for (const pb::Variable& variable : variables) {
-      places[prefix + variable.name()] = {&variable, offset, rows};
-      offset += SizeOf(variable);
-    }
-  };
+void AddWeights(const SavedModel& model, Sha256& hash, Inventory& inventory) {
   std::vector<SortedRows> tables(model.layout().tables_size());
   for (int t = 0; t < model.layout().tables_size(); ++t) {
     tables[t] = SortRows(model, t);
     inventory.rows += std::ssize(tables[t]);
-    locate(model.layout().tables(t).name() + "/", model.layout().tables(t).variables(), &tables[t]);
   }
-  locate("", model.layout().dense(), nullptr);
-
-  Sha256 hash;
-  for (const auto& [name, place] : places) {
+  for (const auto& [name, place] : PlacesOf(model.layout())) {
     const size_t size = SizeOf(*place.variable);
     Inventory::Variable& entry = inventory.variables.emplace_back(Inventory::Variable{
         name, {place.variable->shape().begin(), place.variable->shape().end()}});
-    hash.Add(name.c_str(), name.size() + 1);
-    if (place.rows == nullptr) {
+    AddName(name, hash);
+    if (place.table < 0) {
       hash.Add(&model.dense()[place.offset], size * sizeof(float));
     } else {
-      entry.rows = std::ssize(*place.rows);
+      entry.rows = std::ssize(tables[place.table]);
       entry.shape.insert(entry.shape.begin(), *entry.rows);
-      for (const auto& [key, values] : *place.rows) {
+      for (const auto& [key, values] : tables[place.table]) {
         hash.Add(&key, sizeof key);
         hash.Add(values + place.offset, size * sizeof(float));
       }
     }
     inventory.weights += entry.rows.value_or(1) * static_cast<int64_t>(size);
   }
+}
+
+void AddVariables(const SavedModel& model, Sha256& hash, Inventory& inventory) {
+  for (const auto& [name, facts] : VariablesOf(model)) {
+    const auto [keys, values] = Gather(model, facts);
+    Inventory::Variable& entry = inventory.variables.emplace_back(
+        Inventory::Variable{name, values.shape(), std::nullopt, values.type()});
+    if (facts.spec().kind() != pb::VariableSpec::INDEXED) entry.rows = std::ssize(keys);
+    AddName(name, hash);
+    hash.Add(keys.data(), keys.size() * sizeof(Id));
+    hash.Add(values.bytes().data(), values.bytes().size());
+    inventory.rows += std::ssize(keys);
+    inventory.weights += static_cast<int64_t>(values.size());
+  }
+}
+
+}  // namespace
+
+Inventory TakeInventory(const SavedModel& model) {
+  Inventory inventory;
+  Sha256 hash;
+  AddWeights(model, hash, inventory);
+  AddVariables(model, hash, inventory);
   inventory.digest = hash.Hex();
   return inventory;
 }

@@ -14,14 +14,14 @@ struct Inventory {
     std::string name;
     std::vector<int64_t> shape;
     std::optional<int64_t> rows;  // For a table's variable, whose shape begins with it.
+    Type type = Type::kFloat32;
   };
 
-  std::vector<Variable> variables;  // By name.
+  std::vector<Variable> variables;  // By name, and then a program's own by name.
   int64_t rows = 0;
   int64_t weights = 0;
 
-  // SHA-256, in hex, of each variable in name order: its name and a zero byte, then its float32
-  // values. A table's rows go in key order, each after its 8-byte key. All is little-endian.
+  // SHA-256, in hex. docs/checkpoints.md says of what.
   std::string digest;
 };
 

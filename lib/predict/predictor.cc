@@ -3,8 +3,8 @@
 #include "absl/strings/str_join.h"
 #include "lib/core/encoding.h"
 #include "lib/core/status.h"
-
-#include "lib/model/network.h"
+#include "lib/data/file_list.h"
+#include "lib/model/calling.h"
 
 namespace shoal {
 namespace {
@@ -32,23 +32,45 @@ std::string TextOf(const Row& row, size_t column) {
 
 }  // namespace
 
-Predictor::Predictor(const SavedModel& saved)
+absl::StatusOr<Predictor> Predictor::Create(const SavedModel& saved,
+                                            const ModelFactory& make_model) {
+  if (!saved.spec().has_data())
+    return Invalid("that job has no spec.data, so nothing says how to read a file for it");
+  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
+                         MakeModelFor(saved.layout(), make_model, saved.settings()));
+  return Predictor(saved, std::move(model));
+}
+
+Predictor::Predictor(const SavedModel& saved, std::unique_ptr<Model> model)
     : saved_(saved),
       features_(saved.spec().data()),
+      spec_(saved.spec().model()),
       transformer_(features_, saved.manifest().blueprint().statistics()),
-      model_(MakeNetwork(saved.spec(), saved.manifest().blueprint().statistics(),
-                         saved.config().kernels())),
+      model_(std::move(model)),
       keys_(saved.config().tables()),
-      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {}
+      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {
+  *spec_.mutable_classes() = saved.manifest().blueprint().statistics().classes();
+}
+
+absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,
+                                   Labels labels, std::span<const std::string> keep,
+                                   const Take& take) {
+  std::vector<pb::DataFile> all;
+  for (const std::string& entry : entries) {
+    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
+    all.insert(all.end(), found.begin(), found.end());
+  }
+  for (const pb::DataFile& file : all)
+    SHOAL_RETURN_IF_ERROR(ScoreFile(files, file.path(), labels, keep, take));
+  return absl::OkStatus();
+}
 
 absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
-                                  std::span<const std::string> keep,
-                                  const std::function<absl::Status(const Scored&)>& take) {
+                                  std::span<const std::string> keep, const Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
   SHOAL_ASSIGN_OR_RETURN(
       RecordStream stream,
-      RecordStream::Open(*file, {path, features_, labels, {keep.begin(), keep.end()}},
-                         saved_.spec().model().task()));
+      RecordStream::Open(*file, {path, features_, labels, {keep.begin(), keep.end()}}, spec_));
   if (stream.rows().dialect().columns().empty()) return absl::OkStatus();
   const absl::StatusOr<std::vector<int>> kept_columns = FindColumns(stream.rows().dialect(), keep);
   SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));
@@ -65,18 +87,17 @@ absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, La
       if (!bad.back()) transformer_.Add(stream.record(), records);
       for (const int column : *kept_columns) kept.push_back(TextOf(stream.rows().row(), column));
     }
-    SHOAL_RETURN_IF_ERROR(take({Score(records.batch()), records.batch().labels, bad, kept}));
+    SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(records.batch()));
+    SHOAL_RETURN_IF_ERROR(take({scores, records.batch().labels, bad, kept}));
   }
   stream.LogWarnings();
   return absl::OkStatus();
 }
 
-std::span<const float> Predictor::Score(const Batch& batch) {
-  for (int t = 0; t < std::ssize(keys_); ++t) {
-    keys_[t].Build(model_->Uses(batch, t), saved_.config().partitions());
-    saved_.Read(t, keys_[t], weights_.tables[t]);
-  }
-  return model_->Score(batch, keys_, weights_);
+absl::StatusOr<std::span<const float>> Predictor::Score(const Batch& batch) {
+  FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
+  for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
+  return CheckedScores(*model_, saved_.objective(), batch, weights_);
 }
 
 }  // namespace shoal

@@ -9,7 +9,6 @@
 #include "absl/status/status.h"
 #include "lib/data/record_stream.h"
 #include "lib/data/transformer.h"
-#include "lib/model/model.h"
 #include "lib/predict/saved_model.h"
 
 namespace shoal {
@@ -26,22 +25,28 @@ class Predictor {
     std::span<const std::string> kept;
   };
 
-  explicit Predictor(const SavedModel& saved);
+  // `saved` must outlive it.
+  static absl::StatusOr<Predictor> Create(const SavedModel& saved, const ModelFactory& make_model);
 
-  // Calls `take` for each batch of the file, in order, with the text of the columns in `keep`. The
-  // spec's allowance of bad records is for all files together.
-  absl::Status ScoreFile(FileSystem& files, const std::string& path, Labels labels,
-                         std::span<const std::string> keep,
-                         const std::function<absl::Status(const Scored&)>& take);
+  // Calls `take` for each batch of the files, folders or globs, in order, with the text of the
+  // columns in `keep`. The spec's allowance of bad records is for all files together.
+  using Take = std::function<absl::Status(const Scored&)>;
+  absl::Status ScoreFiles(FileSystem& files, std::span<const std::string> entries, Labels labels,
+                          std::span<const std::string> keep, const Take& take);
 
  private:
-  std::span<const float> Score(const Batch& batch);
+  Predictor(const SavedModel& saved, std::unique_ptr<Model> model);
+
+  absl::Status ScoreFile(FileSystem& files, const std::string& path, Labels labels,
+                         std::span<const std::string> keep, const Take& take);
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch);
 
   const SavedModel& saved_;
   const Features features_;
+  pb::ModelSpec spec_;  // With the classes that it was trained on.
   Transformer transformer_;
   int64_t bad_records_ = 0;
-  const std::unique_ptr<Model> model_;
+  std::unique_ptr<Model> model_;
   std::vector<KeySet> keys_;
   Parameters weights_;
 };

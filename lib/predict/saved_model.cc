@@ -13,6 +13,11 @@ std::string NumberOf(const pb::Manifest& manifest) {
   return std::to_string(manifest.checkpoint().number());
 }
 
+pb::Manifest With(const pb::Checkpoint& checkpoint, pb::Manifest manifest) {
+  *manifest.mutable_checkpoint() = checkpoint;
+  return manifest;
+}
+
 // The manifests that may answer to `checkpoint`, best first. Only "latest" has a second choice.
 absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
                                                      const std::string& checkpoint) {
@@ -31,13 +36,17 @@ absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
   }
   if (checkpoint == "latest") return all;
   if (checkpoint.empty()) {
-    if (has_final) return std::vector{all.front()};
+    if (has_final) return std::vector{With(FinalModelOf(all.front()), all.front())};
     return Error(absl::StatusCode::kFailedPrecondition,
                  "%s has no final model, because its job has not finished; resume the job, or add "
                  "--checkpoint latest",
                  output.folder());
   }
   std::vector<std::string> kept;
+  for (const pb::NamedCheckpoint& named : all.front().saved()) {
+    if (named.name() == checkpoint) return std::vector{With(named.checkpoint(), all.front())};
+    kept.push_back(Quoted(named.name()));
+  }
   for (const pb::Manifest& manifest : all) {
     if (NumberOf(manifest) == checkpoint) return std::vector{manifest};
     kept.push_back(NumberOf(manifest));
@@ -60,6 +69,7 @@ absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::str
     if (!isa.ok()) isa = ChooseIsa();
     SHOAL_RETURN_IF_ERROR(isa.status());
     SavedModel model(manifest, *isa->kernels);
+    model.instruction_set_ = isa->name;
     loaded = model.LoadPartitions(output);
     if (loaded.ok()) return model;
     if (!absl::IsDataLoss(loaded)) break;

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "lib/checkpoint/output.h"
 #include "lib/data/key_set.h"
+#include "lib/model/settings.h"
 #include "lib/store/partition.h"
 
 namespace shoal {
@@ -15,12 +16,17 @@ namespace shoal {
 // A job's final model or one of its checkpoints, whole and in memory. For one thread.
 class SavedModel {
  public:
-  // `checkpoint` is "" for the final model, "latest", or a checkpoint's number.
+  // `checkpoint` is "" for the final model, "latest", a checkpoint's number, or the name under
+  // which a program saved one.
   static absl::StatusOr<SavedModel> Load(const Output& output, const std::string& checkpoint);
 
   const pb::Manifest& manifest() const { return manifest_; }
   const pb::JobSpec& spec() const { return manifest_.job().spec(); }
   const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
+  Objective objective() const { return ObjectiveOf(spec(), manifest_.blueprint().statistics()); }
+  ModelSettings settings() const {
+    return SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
+  }
   const StoreConfig& config() const { return *config_; }
   std::span<const Partition> partitions() const { return partitions_; }
   const std::vector<float>& dense() const { return dense_; }
@@ -34,6 +40,7 @@ class SavedModel {
 
   pb::Manifest manifest_;
   std::shared_ptr<const StoreConfig> config_;
+  std::string instruction_set_;
   std::vector<Partition> partitions_;
   std::vector<float> dense_;
 };

@@ -25,23 +25,31 @@ class RowSums {
     positions_.reserve(keys_.size() + rows.keys_size());
     for (int i = 0; i < rows.keys_size(); ++i) {
       const auto values = View(rows.values()).subspan(i * width_, width_);
-      const auto [entry, is_new] = positions_.try_emplace(rows.keys(i), values_.size());
+      const auto [entry, is_new] = positions_.try_emplace(rows.keys(i), keys_.size());
       if (is_new) {
         keys_.push_back(rows.keys(i));
         values_.insert(values_.end(), values.begin(), values.end());
       } else {
-        AddTo(values, &values_[entry->second]);
+        AddTo(values, &values_[entry->second * width_]);
       }
+      if (rows.uses().empty()) continue;
+      uses_.resize(keys_.size());
+      uses_[entry->second] += rows.uses(i);
     }
   }
 
-  Gradient::Rows view() const { return {keys_, values_}; }
+  void Divide(size_t divisor) {
+    for (float& value : values_) value /= static_cast<float>(divisor);
+  }
+
+  Gradient::Rows view() const { return {keys_, values_, uses_}; }
 
  private:
   size_t width_;
   absl::flat_hash_map<Key, size_t> positions_;
   std::vector<Key> keys_;
   std::vector<float> values_;
+  std::vector<uint32_t> uses_;
 };
 
 }  // namespace
@@ -51,25 +59,30 @@ Partition::Partition(std::shared_ptr<const StoreConfig> config, int id)
       id_(id),
       dense_size_(config_->dense().SizeIn(id)),
       ledger_(config_->shape()),
-      dense_(config_->FirstDense(id)) {
-  for (int t = 0; t < config_->tables(); ++t)
-    tables_.emplace_back(config_->WithSlots(config_->width(t)));
+      dense_(config_->FirstDense(id)),
+      variables_(config_->kernels(), config_->training().seed()) {
+  for (int t = 0; t < config_->tables(); ++t) {
+    tables_.emplace_back(config_->floats_per_row(t));
+    candidates_.emplace_back(RowLimits::kCandidateFloats);
+  }
 }
 
 size_t Partition::Rows() const {
-  size_t rows = 0;
+  size_t rows = variables_.Keys();
   for (const Table& table : tables_) rows += table.size();
   return rows;
 }
 
 size_t Partition::MemoryBytes() const {
-  size_t bytes = dense_.size() * sizeof(float);
-  for (const Table& table : tables_) bytes += table.MemoryBytes();
+  size_t bytes = dense_.size() * sizeof(float) + variables_.MemoryBytes();
+  for (int t = 0; t < config_->tables(); ++t)
+    bytes += tables_[t].MemoryBytes() + candidates_[t].MemoryBytes();
   return bytes;
 }
 
 void Partition::Read(int table, std::span<const Key> keys, Missing missing, float* out) const {
   const size_t width = config_->width(table);
+  if (!config_->limits().admits_all()) missing = Missing::kZeros;
   tables_[table].Find(keys, found_);
   for (size_t i = 0; i < keys.size(); ++i, out += width) {
     if (found_[i] != Table::kAbsent) {
@@ -92,7 +105,9 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
   if (pulled_version > version_ || pulled_version < version_ - max_staleness) {
     return {pb::Pushed::STALE, next};
   }
-  Apply(gradient.tables, gradient.dense);
+  Apply(gradient.tables, gradient.dense,
+        config_->training().scale_by_staleness() ? std::max<int64_t>(1, version_ - pulled_version)
+                                                 : 1);
   ledger_.Record(batch, gradient.trained, gradient.skipped);
   return {pb::Pushed::ACCEPTED, next + 1};
 }
@@ -114,6 +129,7 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
     pb::Rows& copy = *staged.add_tables();
     Append(rows.keys, *copy.mutable_keys());
     Append(rows.values, *copy.mutable_values());
+    Append(rows.uses, *copy.mutable_uses());
   }
   Append(gradient.dense, *staged.mutable_dense());
   return {pb::Pushed::ACCEPTED, next + 1};
@@ -134,31 +150,49 @@ void Partition::CommitStep() {
     AddTo(View(staged.dense()), dense.data());
     ledger_.Record(BatchId::From(staged.batch()), staged.trained(), staged.skipped());
   }
+  if (config_->training().sparse_reduction() == pb::TrainingSpec::mean) {
+    for (RowSums& table : sums) table.Divide(staged_.size());
+  }
   std::vector<Gradient::Rows> tables(sums.size());
   std::ranges::transform(sums, tables.begin(), &RowSums::view);
-  Apply(tables, dense);
+  Apply(tables, dense, /*rate_divisor=*/1);
   staged_.clear();
 }
 
-void Partition::Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense) {
-  for (int t = 0; t < config_->tables(); ++t) {
-    Table& table = tables_[t];
-    const std::span<const Key> keys = tables[t].keys;
-    table.Find(keys, found_);
-    targets_.resize(keys.size());
-    for (size_t i = 0; i < keys.size(); ++i) {
-      const bool is_new = found_[i] == Table::kAbsent;
-      targets_[i] = table.Write(is_new ? table.Insert(keys[i]) : found_[i]);
-      if (is_new) {
-        config_->FirstWeights(t, keys[i], targets_[i]);
-        config_->FirstSlots(config_->width(t), targets_[i]);
-      }
-    }
-    config_->Optimize(targets_, config_->width(t), tables[t].values.data());
-  }
+void Partition::Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
+                      int64_t rate_divisor) {
+  for (int t = 0; t < config_->tables(); ++t) ApplyToTable(t, tables[t], rate_divisor);
   float* const share = dense_.data();
-  config_->Optimize({&share, 1}, dense_size_, dense.data());
+  config_->dense_format(id_).Optimize(config_->kernels(), version_, rate_divisor, {&share, 1},
+                                      dense.data());
   ++version_;
+}
+
+void Partition::ApplyToTable(int table, const Gradient::Rows& gradient, int64_t rate_divisor) {
+  Table& rows = tables_[table];
+  const RowFormat& format = config_->format(table);
+  const RowLimits& limits = config_->limits();
+  const bool admits_all = limits.admits_all();
+  if (!admits_all) discarded_.assign(rows.floats_per_row(), 0);
+  rows.Find(gradient.keys, found_);
+  targets_.resize(gradient.keys.size());
+  for (size_t i = 0; i < gradient.keys.size(); ++i) {
+    const Key key = gradient.keys[i];
+    if (found_[i] != Table::kAbsent) {
+      targets_[i] = rows.Write(found_[i]);
+    } else if (admits_all || limits.Admit(key, gradient.uses[i], config_->seed(table), version_ + 1,
+                                          candidates_[table])) {
+      targets_[i] = rows.Write(rows.Insert(key));
+      config_->FirstWeights(table, key, targets_[i]);
+      format.FirstSlots(targets_[i]);
+    } else {
+      targets_[i] = discarded_.data();
+    }
+  }
+  format.Optimize(config_->kernels(), version_, rate_divisor, targets_, gradient.values.data());
+  if (!limits.evicts()) return;
+  for (float* row : targets_) row[format.floats()] = RowLimits::Stamp(version_ + 1);
+  limits.Evict(id_, version_ + 1, rows, candidates_[table]);
 }
 
 void Partition::Pin(SnapshotKind kind) {
@@ -170,14 +204,17 @@ void Partition::Pin(SnapshotKind kind) {
   if (kind == SnapshotKind::kMove) {
     for (const auto& [lane, staged] : staged_) *head.add_staged() = staged;
   }
-  for (Table& table : tables_) {
-    table.Pin(kind == SnapshotKind::kIncrement ? Table::Scope::kChanged : Table::Scope::kAll);
-  }
+  const auto scope = kind == SnapshotKind::kIncrement ? Table::Scope::kChanged : Table::Scope::kAll;
+  for (Table& table : tables_) table.Pin(scope);
+  for (Table& table : candidates_) table.Pin(scope);
+  variables_.Pin(kind);
 }
 
 void Partition::Unpin() {
   pinned_head_.reset();
   for (Table& table : tables_) table.Unpin();
+  for (Table& table : candidates_) table.Unpin();
+  variables_.Unpin();
 }
 
 bool Partition::NextPinned(pb::SnapshotRecord& record) {
@@ -189,14 +226,19 @@ bool Partition::NextPinned(pb::SnapshotRecord& record) {
   pb::SnapshotRecord::Chunk& chunk = *record.mutable_chunk();
   for (int t = 0; t < config_->tables(); ++t) {
     chunk.set_table(t);
-    const size_t rows = 1 + kChunkFloats / config_->WithSlots(config_->width(t));
-    if (tables_[t].TakePinned(rows, *chunk.mutable_rows())) return true;
+    for (Table* table : {&tables_[t], &candidates_[t]}) {
+      chunk.set_candidates(table == &candidates_[t]);
+      if (table->TakePinned(1 + kChunkFloats / table->floats_per_row(), *chunk.mutable_erased(),
+                            *chunk.mutable_rows()))
+        return true;
+    }
   }
-  return false;
+  return variables_.NextPinned(record);
 }
 
 absl::Status Partition::Load(const pb::SnapshotRecord& record) {
-  return record.has_head() ? LoadHead(record.head()) : LoadChunk(record.chunk());
+  if (record.has_head()) return LoadHead(record.head());
+  return record.has_chunk() ? LoadChunk(record.chunk()) : variables_.Load(record);
 }
 
 void Partition::FinishLoading() {
@@ -221,19 +263,15 @@ absl::Status Partition::LoadHead(const pb::SnapshotRecord::Head& head) {
 
 absl::Status Partition::LoadChunk(const pb::SnapshotRecord::Chunk& chunk) {
   const pb::Rows& rows = chunk.rows();
+  std::vector<Table>& tables = chunk.candidates() ? candidates_ : tables_;
   const bool known = 0 <= chunk.table() && chunk.table() < config_->tables();
-  const size_t floats = known ? config_->WithSlots(config_->width(chunk.table())) : 0;
+  const size_t floats = known ? tables[chunk.table()].floats_per_row() : 0;
   if (!known || std::cmp_not_equal(rows.values_size(), rows.keys_size() * floats)) {
     return Error(absl::StatusCode::kDataLoss,
                  "holds %d values for %d rows of table %d, whose rows have %d", rows.values_size(),
                  rows.keys_size(), chunk.table(), floats);
   }
-  Table& table = tables_[chunk.table()];
-  table.Find(View(rows.keys()), found_);
-  for (int i = 0; i < rows.keys_size(); ++i) {
-    const Table::Row row = found_[i] == Table::kAbsent ? table.Insert(rows.keys(i)) : found_[i];
-    std::copy_n(rows.values().data() + i * floats, floats, table.Write(row));
-  }
+  tables[chunk.table()].Load(chunk.erased(), rows.keys(), rows.values().data());
   return absl::OkStatus();
 }
 

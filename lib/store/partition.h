@@ -10,6 +10,7 @@
 #include "lib/store/ledger.h"
 #include "lib/store/store_config.h"
 #include "lib/store/table.h"
+#include "lib/store/variable_store.h"
 #include "proto/checkpoint.pb.h"
 #include "proto/ps.pb.h"
 
@@ -20,6 +21,7 @@ struct Gradient {
   struct Rows {
     std::span<const Key> keys;  // Distinct.
     std::span<const float> values;
+    std::span<const uint32_t> uses;  // Of each key, unless all ids are admitted.
   };
 
   BatchId batch;
@@ -29,8 +31,8 @@ struct Gradient {
   std::span<const float> dense;
 };
 
-// One piece of a model: rows, dense blocks, optimizer slots, version and ledger, which only ever
-// change, move or are saved together. Not thread-safe, even to read.
+// One piece of a model: rows, dense blocks, optimizer slots, version, ledger and a program's
+// variables, which only ever change, move or are saved together. Not thread-safe, even to read.
 class Partition {
  public:
   struct Answer {
@@ -45,10 +47,13 @@ class Partition {
   const Ledger& ledger() const { return ledger_; }
   const Table& table(int index) const { return tables_[index]; }
   std::span<const float> dense_weights() const { return {dense_.data(), dense_size_}; }
+  const VariableStore& variables() const { return variables_; }
+  VariableStore& variables() { return variables_; }
   size_t Rows() const;
   size_t MemoryBytes() const;
 
-  // Writes each key's weights to `out`. It creates no row.
+  // Writes each key's weights to `out`. It creates no row. An id that has yet to be admitted is
+  // zeros.
   enum class Missing { kFirstValue, kZeros };
   void Read(int table, std::span<const Key> keys, Missing missing, float* out) const;
 
@@ -62,7 +67,7 @@ class Partition {
 
   // Begins a snapshot of the present state, which NextPinned() yields whatever is written later.
   // An increment holds the rows that changed since the last pin or load.
-  enum class SnapshotKind { kBase, kIncrement, kMove };
+  using SnapshotKind = VariableStore::SnapshotKind;
   void Pin(SnapshotKind kind);
   void Unpin();
   bool NextPinned(pb::SnapshotRecord& record);
@@ -73,7 +78,9 @@ class Partition {
   void FinishLoading();
 
  private:
-  void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense);
+  void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
+             int64_t rate_divisor);
+  void ApplyToTable(int table, const Gradient::Rows& gradient, int64_t rate_divisor);
   absl::Status LoadHead(const pb::SnapshotRecord::Head& head);
   absl::Status LoadChunk(const pb::SnapshotRecord::Chunk& chunk);
 
@@ -84,13 +91,16 @@ class Partition {
   int64_t version_ = 0;
   Ledger ledger_;
   std::vector<Table> tables_;
+  std::vector<Table> candidates_;  // By table: the ids that wait for admission.
   std::vector<float> dense_;
   std::map<int, pb::StagedLane> staged_;  // By lane.
+  VariableStore variables_;
 
   std::optional<pb::SnapshotRecord::Head> pinned_head_;
 
   mutable std::vector<Table::Row> found_;  // Scratch.
   std::vector<float*> targets_;
+  std::vector<float> discarded_;
 };
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/hash.h"
+#include "lib/core/optimizer_rules.h"
 #include "lib/core/random.h"
 
 namespace shoal {
@@ -13,28 +14,50 @@ std::vector<StoreConfig::Segment> StoreConfig::SegmentsOf(const Variables& varia
   size_t begin = 0;
   for (const pb::Variable& variable : variables) {
     segments.push_back({begin, SizeOf(variable), variable.initializer().center(),
-                        variable.initializer().radius()});
+                        variable.initializer().radius(), variable.part()});
     begin += segments.back().size;
   }
   return segments;
 }
 
+template <typename Visit>
+void StoreConfig::ForEachPiece(int partition, Visit visit) const {
+  dense_.ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
+    for (const Segment& segment : dense_segments_) {
+      const size_t begin = std::max(at, segment.begin);
+      const size_t end = std::min(at + size, segment.begin + segment.size);
+      if (begin < end) visit(segment, begin, end, local + begin - at);
+    }
+  });
+}
+
 StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint,
                          const Kernels& kernels)
     : kernels_(kernels),
+      training_(spec.training()),
       shape_(blueprint.shape()),
       partitions_(spec.ps().partitions()),
       dense_(blueprint.layout(), partitions_),
-      dense_seed_(SubSeed(spec.training().seed(), Purpose::kDense)),
+      limits_(spec.model(), partitions_),
+      dense_seed_(SubSeed(training_.seed(), Purpose::kDense)),
       dense_segments_(SegmentsOf(blueprint.layout().dense())),
-      adagrad_(spec.training().optimizer().type() == pb::OptimizerSpec::adagrad),
-      learning_rate_(static_cast<float>(spec.training().optimizer().learning_rate())),
-      initial_accumulator_(static_cast<float>(spec.training().optimizer().initial_accumulator())) {
-  for (const pb::TableLayout& table : blueprint.layout().tables()) {
-    tables_.push_back(
-        {.seed = SubSeed(spec.training().seed(), Purpose::kRows, HashBytes(table.name())),
-         .width = WidthOf(table),
-         .segments = SegmentsOf(table.variables())});
+      dense_formats_(partitions_) {
+  const auto add = [&](const Segment& segment, size_t size, RowFormat& format) {
+    const auto& earlier = blueprint.earlier_steps();
+    format.Add(size, OptimizerOf(segment.part, training_.optimizer()),
+               earlier.contains(segment.part) ? earlier.at(segment.part) : 0);
+  };
+  for (const pb::TableLayout& layout : blueprint.layout().tables()) {
+    TableConfig& table = tables_.emplace_back();
+    table.seed = SubSeed(training_.seed(), Purpose::kRows, HashBytes(layout.name()));
+    table.segments = SegmentsOf(layout.variables());
+    for (const Segment& segment : table.segments) add(segment, segment.size, table.format);
+  }
+  for (int partition = 0; partition < partitions_; ++partition) {
+    ForEachPiece(partition,
+                 [&](const Segment& segment, size_t begin, size_t end, size_t /*local*/) {
+                   add(segment, end - begin, dense_formats_[partition]);
+                 });
   }
 }
 
@@ -54,27 +77,13 @@ void StoreConfig::FirstWeights(int table, Key key, float* weights) const {
   }
 }
 
-void StoreConfig::FirstSlots(size_t weights, float* row) const {
-  std::fill(row + weights, row + WithSlots(weights), initial_accumulator_);
-}
-
 std::vector<float> StoreConfig::FirstDense(int partition) const {
-  std::vector<float> share(WithSlots(dense_.SizeIn(partition)));
-  dense_.ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
-    for (const Segment& segment : dense_segments_) {
-      const size_t begin = std::max(at, segment.begin);
-      const size_t end = std::min(at + size, segment.begin + segment.size);
-      if (begin < end) Draw(segment, dense_seed_, begin, end, &share[local + begin - at]);
-    }
+  std::vector<float> share(dense_format(partition).floats());
+  ForEachPiece(partition, [&](const Segment& segment, size_t begin, size_t end, size_t local) {
+    Draw(segment, dense_seed_, begin, end, &share[local]);
   });
-  FirstSlots(dense_.SizeIn(partition), share.data());
+  dense_format(partition).FirstSlots(share.data());
   return share;
-}
-
-void StoreConfig::Optimize(std::span<float* const> rows, size_t width,
-                           const float* gradients) const {
-  (adagrad_ ? kernels_.adagrad : kernels_.sgd)(rows.data(), rows.size(), width, gradients,
-                                               learning_rate_);
 }
 
 }  // namespace shoal

@@ -3,16 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/cord.h"
 #include "lib/core/job_status.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/model/calling.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
 
 // A score does not depend on its batch, so evaluation is free to take large ones.
 constexpr size_t kEvaluationBatch = 1024;
+
+constexpr const char* kModelError = "ModelError";
 
 // By the nominal size, so that a record weighs the same in a short batch.
 float GradientScale(const pb::JobSpec& spec) {
@@ -30,7 +35,9 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       reader_(spec_, setup.blueprint().statistics()),
       kernels_(kernels),
       model_(std::move(model)),
+      objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
       gradient_scale_(GradientScale(spec_)),
+      restraint_(spec_, setup.blueprint().layout()),
       exchange_(job_id, setup.blueprint().layout(), spec_.ps().partitions()),
       records_(reader_.NewRecords()),
       keys_(setup.blueprint().layout().tables_size()) {}
@@ -48,9 +55,7 @@ absl::Status BatchRunner::Begin(FileSystem& files, Turn turn) {
   const size_t size = training ? spec_.training().batch_size() : kEvaluationBatch;
   skipped_ = records->Fill(turn_.batch * size, size, records_);
   batch_ = records_.batch();
-  for (int t = 0; t < std::ssize(keys_); ++t) {
-    keys_[t].Build(model_->Uses(batch_, t), spec_.ps().partitions());
-  }
+  FindKeys(*model_, batch_, spec_.ps().partitions(), keys_, weights_);
   return absl::OkStatus();
 }
 
@@ -60,7 +65,8 @@ std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
   }
   BatchId id = BatchId::From(assignment().train().batch());
   id.index = turn_.batch;
-  return exchange_.PreparePush(routes, keys_, id, batch_.size(), skipped_, gradient_);
+  return exchange_.PreparePush(routes, keys_, id, batch_.size(), skipped_, gradient_,
+                               restraint_.uses());
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
@@ -77,6 +83,7 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
   } else {
     outcome_.totals.set_records(batch_.size());
     outcome_.totals.set_loss(loss_);
+    outcome_.version = exchange_.LowestVersion();
   }
   return GoOnWith(verdict.next);
 }
@@ -99,7 +106,11 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::OnRefusal(const pb::PsReply& refu
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::Differentiate() {
-  loss_ = model_->Differentiate(batch_, keys_, weights_, gradient_scale_, gradient_);
+  const absl::StatusOr<double> loss =
+      CheckedGradient(*model_, batch_, weights_, gradient_scale_, gradient_);
+  if (!loss.ok()) return ModelError(loss.status());
+  loss_ = *loss;
+  restraint_.Apply(batch_.size(), gradient_scale_, weights_, gradient_);
   const auto finite = [&](const std::vector<float>& values) {
     return kernels_.all_finite(values.data(), values.size());
   };
@@ -113,8 +124,11 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::Differentiate() {
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::Evaluate() {
   Workpiece& piece = *turn_.piece;
-  Tally& tally = piece.tally ? *piece.tally : piece.tally.emplace(spec_.model().task());
-  tally.Add(model_->Score(batch_, keys_, weights_), batch_.labels);
+  Tally& tally = piece.tally ? *piece.tally : piece.tally.emplace(objective_);
+  const absl::StatusOr<std::span<const float>> scores =
+      CheckedScores(*model_, objective_, batch_, weights_);
+  if (!scores.ok()) return ModelError(scores.status());
+  tally.Add(*scores, batch_.labels);
   if (!tally.finite()) return Diverged("on the evaluation data");
   outcome_.next = turn_.batch + 1;
   if (outcome_.next * kEvaluationBatch >= piece.records->order.size()) {
@@ -137,13 +151,21 @@ absl::Status BatchRunner::Diverged(const std::string& where) const {
                where, spec_.training().optimizer().learning_rate());
 }
 
+absl::Status ModelError(const absl::Status& error) {
+  if (error.ok()) return error;
+  absl::Status blamed = absl::UnknownError(error.message());
+  blamed.SetPayload(kModelError, {});
+  return blamed;
+}
+
 pb::Failure FailureFrom(const absl::Status& error) {
   pb::Failure failure;
   const bool is_the_data = absl::IsInvalidArgument(error) || absl::IsNotFound(error);
-  failure.set_reason(absl::IsOutOfRange(error) ? kDiverged
-                     : absl::IsInternal(error) ? "InternalError"
-                     : is_the_data             ? "BadData"
-                                               : "StorageError");
+  failure.set_reason(error.GetPayload(kModelError) ? kModelError
+                     : absl::IsOutOfRange(error)   ? kDiverged
+                     : absl::IsInternal(error)     ? "InternalError"
+                     : is_the_data                 ? "BadData"
+                                                   : "StorageError");
   failure.set_message(Printable(MessageOf(error)));
   return failure;
 }

@@ -8,7 +8,7 @@
 #include "lib/client/exchange.h"
 #include "lib/io/file_system.h"
 #include "lib/model/kernels/kernels.h"
-#include "lib/model/model.h"
+#include "lib/train/restraint.h"
 #include "lib/train/task_book.h"
 
 namespace shoal {
@@ -52,7 +52,9 @@ class BatchRunner {
   TaskReader reader_;
   const Kernels& kernels_;
   const std::unique_ptr<Model> model_;
+  const Objective objective_;
   const float gradient_scale_;
+  Restraint restraint_;
   Exchange exchange_;
 
   Turn turn_;
@@ -66,6 +68,9 @@ class BatchRunner {
   double loss_ = 0;
   TurnOutcome outcome_;
 };
+
+// An error of a user's model or hook, whatever its code.
+absl::Status ModelError(const absl::Status& error);
 
 // The failure to report for an error of Begin(), OnReplies() or indexing.
 pb::Failure FailureFrom(const absl::Status& error);

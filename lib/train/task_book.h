@@ -18,7 +18,7 @@ struct Workpiece {
   std::optional<Tally> tally;
 };
 
-// One batch of an assignment, or the whole of an indexing one.
+// One batch of an assignment, or the whole of one that has no batches.
 struct Turn {
   Serial id() const { return piece->assignment.id(); }
 
@@ -33,6 +33,7 @@ struct TurnOutcome {
   int next = 0;  // The batch to go on with: a later one, the same again, or an earlier one.
   std::optional<pb::TaskResult> result;  // Instead, if the assignment is finished.
   pb::WorkerReport::Totals totals;
+  int64_t version = 0;  // That the batch was computed from.
 };
 
 // A worker's assignments: how far each has got, and whose turn is next. Pure.

@@ -7,7 +7,9 @@
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/data/indexer.h"
+#include "lib/model/calling.h"
 #include "lib/model/isa.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
@@ -17,12 +19,14 @@ constexpr absl::Duration kTimeToLeave = absl::Seconds(2);
 
 }  // namespace
 
-Trainer::Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model)
-    : token_(options.token),
-      default_threads_(std::max(1, options.threads)),
+Trainer::Trainer(const Identity& identity, FileSystem& files, ModelFactory make_model,
+                 Observer observer)
+    : token_(identity.token),
+      default_threads_(std::max(1, identity.threads)),
       files_(files),
       make_model_(std::move(make_model)),
-      link_(options) {}
+      observer_(std::move(observer)),
+      link_(identity) {}
 
 Trainer::~Trainer() {
   {
@@ -33,7 +37,9 @@ Trainer::~Trainer() {
   for (const auto& bench : benches_) bench->thread.join();
 }
 
-absl::Status Trainer::Run() { return link_.Run(*this, /*patience=*/absl::ZeroDuration()); }
+absl::Status Trainer::Run() {
+  return link_.Run(*this, /*patience=*/absl::ZeroDuration(), /*halt=*/{});
+}
 
 void Trainer::Leave() {
   const std::scoped_lock lock(mutex_);
@@ -44,6 +50,8 @@ void Trainer::Leave() {
 
 absl::Status Trainer::Configure(uint64_t job_id, const pb::Setup& setup) {
   SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(setup.isa()));
+  if (!setup.spec().has_data())
+    return Invalid("the job has no spec.data, and so no tasks to train on");
   const std::scoped_lock lock(mutex_);
   setup_ = std::make_shared<pb::Setup>(setup);
   if (!benches_.empty()) return absl::OkStatus();
@@ -82,13 +90,38 @@ void Trainer::Work(Bench& bench) {
     const std::shared_ptr<const pb::Setup> setup = setup_;
     ++busy_;
     lock.unlock();
-    absl::StatusOr<TurnOutcome> outcome =
-        turn->piece->assignment.has_index() ? Index(*turn, *setup) : RunBatch(bench, *turn, *setup);
+    absl::StatusOr<TurnOutcome> outcome = Do(bench, *turn, *setup);
     lock.lock();
     --busy_;
     if (!outcome.ok() && !failure_) failure_ = FailureFrom(outcome.status());
     if (!outcome.ok() || book_.Finish(*turn, *std::move(outcome)) || leave_by_) link_.ReportSoon();
   }
+}
+
+absl::StatusOr<TurnOutcome> Trainer::Do(Bench& bench, const Turn& turn, const pb::Setup& setup) {
+  const pb::Assignment& assignment = turn.piece->assignment;
+  if (assignment.has_index()) return Index(turn, setup);
+  if (assignment.has_declare()) return Declare(turn, setup);
+  if (!bench.runner) {
+    absl::StatusOr<std::unique_ptr<Model>> model =
+        MakeModelFor(setup.blueprint().layout(), make_model_,
+                     SettingsOf(setup.spec(), setup.blueprint().statistics(), setup.isa()));
+    SHOAL_RETURN_IF_ERROR(ModelError(model.status()));
+    bench.runner.emplace(job_id_, setup, *kernels_, *std::move(model));
+  }
+  SHOAL_ASSIGN_OR_RETURN(TurnOutcome outcome, RunBatch(bench, turn, setup));
+  if (observer_ && outcome.totals.records() > 0)
+    SHOAL_RETURN_IF_ERROR(ModelError(observer_(assignment, outcome)));
+  return outcome;
+}
+
+absl::StatusOr<TurnOutcome> Trainer::Declare(const Turn& turn, const pb::Setup& setup) const {
+  const absl::StatusOr<pb::ModelLayout> layout = LayoutOf(
+      make_model_, SettingsOf(setup.spec(), turn.piece->assignment.declare(), setup.isa()));
+  SHOAL_RETURN_IF_ERROR(ModelError(layout.status()));
+  TurnOutcome outcome;
+  *outcome.result.emplace().mutable_layout() = *layout;
+  return outcome;
 }
 
 absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& setup) {
@@ -105,11 +138,7 @@ absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& se
 
 absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
                                               const pb::Setup& setup) {
-  BatchRunner& runner =
-      bench.runner ? *bench.runner
-                   : bench.runner.emplace(
-                         job_id_, setup, *kernels_,
-                         make_model_(setup.spec(), setup.blueprint().statistics(), *kernels_));
+  BatchRunner& runner = *bench.runner;
   SHOAL_RETURN_IF_ERROR(runner.Begin(files_, turn));
   const auto still_wanted = [&](const std::string& address) {
     const std::scoped_lock lock(mutex_);

@@ -17,14 +17,16 @@ namespace shoal {
 // A worker's loop, over any model: threads that take turns from the book, and a link to the master.
 class Trainer final : private MasterLink::Member {
  public:
-  using ModelFactory = std::function<std::unique_ptr<Model>(const pb::JobSpec&,
-                                                            const pb::Statistics&, const Kernels&)>;
+  // Told of each batch that has been trained, on that batch's thread. An error fails the job.
+  using Observer = std::function<absl::Status(const pb::Assignment&, const TurnOutcome&)>;
 
-  Trainer(const MemberOptions& options, FileSystem& files, ModelFactory make_model);
+  Trainer(const Identity& identity, FileSystem& files, ModelFactory make_model, Observer observer);
   ~Trainer() override;
 
   // Works until the master dismisses this worker.
   absl::Status Run();
+
+  MemberId id() const { return link_.id(); }
 
   // Finishes the batches in hand and gives the tasks back. From any thread.
   void Leave();
@@ -44,6 +46,8 @@ class Trainer final : private MasterLink::Member {
   void Describe(pb::Report& report) override;
 
   void Work(Bench& bench);
+  absl::StatusOr<TurnOutcome> Do(Bench& bench, const Turn& turn, const pb::Setup& setup);
+  absl::StatusOr<TurnOutcome> Declare(const Turn& turn, const pb::Setup& setup) const;
   absl::StatusOr<TurnOutcome> Index(const Turn& turn, const pb::Setup& setup);
   absl::StatusOr<TurnOutcome> RunBatch(Bench& bench, const Turn& turn, const pb::Setup& setup);
 
@@ -55,6 +59,7 @@ class Trainer final : private MasterLink::Member {
   const int default_threads_;
   FileSystem& files_;
   const ModelFactory make_model_;
+  const Observer observer_;
   MasterLink link_;
 
   std::mutex mutex_;

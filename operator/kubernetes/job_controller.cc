@@ -199,7 +199,7 @@ bool JobController::CarryOut(const std::vector<Action>& actions, const absl::Sta
 }
 
 absl::Status JobController::Start(const Action& action, absl::Time now) {
-  if (action.role != Role::kWorker) SHOAL_RETURN_IF_ERROR(CheckOutput());
+  SHOAL_RETURN_IF_ERROR(CheckOutput());
   const Launch launch{.image = record_.image(),
                       .master_host = services_.master_host(),
                       .master_restarts = run_->supervision().master_restarts()};
@@ -208,7 +208,7 @@ absl::Status JobController::Start(const Action& action, absl::Time now) {
   if (absl::IsAlreadyExists(created)) return absl::AbortedError(created.message());
   if (!absl::IsInvalidArgument(created)) return created;
   return Invalid("spec.%s, or a setting for all pods, makes a pod that Kubernetes refuses: %s",
-                 NameOf(action.role), created.message());
+                 SectionOf(action.role), created.message());
 }
 
 absl::Status JobController::Remove(const Action& action, absl::Time now) {

@@ -50,7 +50,8 @@ void JobPods::Observe(std::vector<Pod> cached, const Reconciler::Crashes& crashe
     predecessor_alive_ = predecessor_alive_ || (!is_ours && !pod.owner_uid.empty() &&
                                                 pod.job == job_.name().name && pod.is_alive());
     if (!is_ours || CrashesSince(pod, crashes)) pod.instance.state = State::kBystander;
-    if (pod.is_waiting() && pod.settings != job_.DigestOfPodSettings(NameOf(pod.instance.role))) {
+    if (pod.is_waiting() &&
+        pod.settings != job_.DigestOfPodSettings(SectionOf(pod.instance.role))) {
       pod.instance.state = State::kExited;  // The edit may be what mends it.
       pod.reason = "Outdated";
       pod.message = "its settings were edited before it had started";

@@ -126,8 +126,7 @@ void JobRecord::Show(const pb::JobStatus& status) {
       job_.has_loss() && absl::SimpleAtod(absl::StrFormat("%.4g", job_.loss()), &loss))
     job_.set_loss(loss);
   job_.mutable_master()->clear_pid();
-  job_.mutable_workers()->clear_members();
-  job_.mutable_ps()->clear_members();
+  for (pb::JobStatus::Group* group : GroupsOf(job_)) group->clear_members();
   job_.mutable_evaluations()->DeleteSubrange(
       0, std::max(0, job_.evaluations_size() - kEvaluationsShown));
   const auto& records = job_.records();
@@ -144,7 +143,7 @@ std::optional<absl::Time> JobRecord::finished_at() const {
 Json JobRecord::ToJson() const {
   Json json = shoal::ToJson(job_);
   json.update(shoal::ToJson(cluster_));
-  for (const char* group : {"workers", "ps"}) {
+  for (const char* group : {"workers", "ps", "modelServers"}) {
     if (json.contains(group)) json[group].erase("members");
   }
   return json;

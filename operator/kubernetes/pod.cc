@@ -57,6 +57,7 @@ void ReadEnd(const Json& end, const Json& container, Pod& pod) {
   }
   if (!cause.empty() && TextAt(container, "name") != "shoal")
     cause = absl::StrCat("its container ", TextAt(container, "name"), ", with ", cause);
+  pod.instance.succeeded = code == 0 && pod.reason.empty();
   pod.instance.state = cause.empty() ? State::kExited : State::kCrashed;
 }
 
@@ -105,6 +106,7 @@ void ReadDisruption(const Json& object, Pod& pod) {
   const Json& disruption = At(target, "status") == "True" ? target : status;
   if (!disruption.contains("reason") && !pod.grace_ends) return;
   if (!pod.is_alive()) pod.instance.state = State::kExited;
+  pod.instance.succeeded = false;
   pod.reason = TextAt(disruption, "reason");
   pod.message = TextAt(disruption, "message");
   if (pod.is_alive() && pod.grace_ends) pod.instance.state = State::kStopping;

@@ -4,7 +4,10 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "lib/core/member_name.h"
 #include "lib/core/proto_json.h"
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/io/file_system.h"
@@ -32,7 +35,8 @@ Defaults DefaultsOf(Role role) {
   switch (role) {
     case Role::kMaster: return {"50m", "128Mi", 120};
     case Role::kPs: return {"200m", "512Mi", 120};
-    case Role::kWorker: return {"250m", "256Mi", 30};
+    case Role::kWorker:
+    case Role::kModelServer: return {"250m", "256Mi", 30};
   }
   return {};
 }
@@ -65,6 +69,18 @@ Json Picked(const Json& from, std::initializer_list<const char*> fields) {
   return picked;
 }
 
+void RunProgram(const ShoalJob& job, const std::string& member, const Launch& launch,
+                Json& container) {
+  container.erase("args");
+  container["command"] = Json::array();
+  // Kubernetes would expand each $(NAME), and the same manifest is to do the same everywhere.
+  for (const std::string& word : CommandOf(member, job.settings().spec()))
+    container["command"].push_back(absl::StrReplaceAll(word, {{"$", "$$"}}));
+  container["env"].push_back({{"name", kNameVariable}, {"value", member}});
+  container["env"].push_back(
+      {{"name", kMasterVariable}, {"value", Address{launch.master_host, kRpcPort}.ToString()}});
+}
+
 Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, const Launch& launch) {
   const Json token = {
       {"name", kTokenVariable},
@@ -75,10 +91,11 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   container["command"] = Json::array({"shoal"});
   container["args"] = Arguments(role, member, launch);
   container["env"].push_back(token);
-  container["env"].push_back(FromPod("SHOAL_POD_UID", "metadata.uid"));
-  container["env"].push_back(FromPod("SHOAL_POD_IP", "status.podIP"));
-  if (role != Role::kWorker)
-    container["ports"].push_back({{"name", "grpc"}, {"containerPort", kRpcPort}});
+  container["env"].push_back(FromPod(kUidVariable, "metadata.uid"));
+  container["env"].push_back(FromPod(kHostVariable, "status.podIP"));
+  const bool is_own = role == Role::kMaster || role == Role::kPs;
+  if (!is_own && IsCustom(job.settings().spec())) RunProgram(job, member, launch, container);
+  if (is_own) container["ports"].push_back({{"name", "grpc"}, {"containerPort", kRpcPort}});
   if (role == Role::kMaster) {
     container["ports"].push_back({{"name", "http"}, {"containerPort", kRestPort}});
     container["readinessProbe"] = {{"httpGet", {{"path", "/readyz"}, {"port", "http"}}},
@@ -86,7 +103,7 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
     container["volumeMounts"].push_back(
         {{"name", kManifestVolume}, {"mountPath", "/etc/shoal"}, {"readOnly", true}});
   }
-  container.update(Picked(At(job.spec(), NameOf(role)), {"resources"}));
+  container.update(Picked(At(job.spec(), SectionOf(role)), {"resources"}));
   return container;
 }
 
@@ -163,7 +180,7 @@ void FillGaps(Json& container, Role role, const std::string& image) {
       filled["resources"]["requests"]["memory"] = DefaultsOf(role).memory;
     const Json cpus = {
         {"resource", limits.contains("cpu") ? "limits.cpu" : "requests.cpu"}};  // Rounded up.
-    filled["env"].push_back({{"name", "SHOAL_CPUS"}, {"valueFrom", {{"resourceFieldRef", cpus}}}});
+    filled["env"].push_back({{"name", kCpusVariable}, {"valueFrom", {{"resourceFieldRef", cpus}}}});
   }
   MergeOver(filled, container);
   container = std::move(filled);
@@ -215,8 +232,8 @@ absl::StatusOr<std::string> LocateIn(const Json& pod, const std::string& output)
 
 absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string& member,
                               const Launch& launch) {
-  const Json& given = At(job.spec(), NameOf(role), "template");
-  SHOAL_RETURN_IF_ERROR(CheckTemplate(given, absl::StrCat("spec.", NameOf(role), ".template")));
+  const Json& given = At(job.spec(), SectionOf(role), "template");
+  SHOAL_RETURN_IF_ERROR(CheckTemplate(given, absl::StrCat("spec.", SectionOf(role), ".template")));
   Json pod = {
       {"apiVersion", "v1"}, {"kind", "Pod"}, {"spec", GeneratedSpec(job, role, member, launch)}};
   if (const Json& queue = At(job.metadata(), "labels", kQueueLabel); queue.is_string())
@@ -228,13 +245,13 @@ absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string&
   Json own = job.MetadataOfPart(member);
   own["labels"].update({{kRoleLabel, NameOf(role)}, {kMemberLabel, member}});
   own["annotations"]["kubectl.kubernetes.io/default-container"] = kContainer;
-  own["annotations"][kSettingsAnnotation] = job.DigestOfPodSettings(NameOf(role));
+  own["annotations"][kSettingsAnnotation] = job.DigestOfPodSettings(SectionOf(role));
   if (role == Role::kMaster) own["annotations"][kManifestAnnotation] = job.Manifest();
   MergeOver(pod["metadata"], own);
 
   Json& spec = pod["spec"];
   spec["restartPolicy"] = "Never";
-  std::string image = TextAt(job.spec(), NameOf(role), "image");
+  std::string image = TextAt(job.spec(), SectionOf(role), "image");
   if (image.empty()) image = TextAt(job.spec(), "image");
   for (const char* list : {"containers", "initContainers"}) {
     if (!spec.contains(list)) continue;

@@ -21,7 +21,8 @@ ShoalJob::ShoalJob(const Json& object)
   absl::StatusOr<pb::Job> parsed = ParseJob(ManifestWith(spec_));
   validity_ = parsed.status();
   if (parsed.ok()) {
-    parsed->mutable_spec()->clear_data();  // With its ranges spelled out, it can be large.
+    // With its ranges spelled out, it can be large.
+    if (parsed->spec().has_data()) parsed->mutable_spec()->mutable_data()->Clear();
     settings_ = *parsed;
   }
   settings_.mutable_metadata()->set_name(name_.name);

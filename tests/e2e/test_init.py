@@ -67,13 +67,20 @@ def test_a_regression_trains_at_any_scale(work, scale):
     assert final["evaluations"][-1]["metrics"]["rmse"] < 0.15 * scale
 
 
+def test_several_words_as_labels_are_classes(work):
+    rows = [{"x": i % 30, "size": ["small", "middling", "large"][i % 30 // 10]} for i in range(900)]
+    (work.folder / "a.csv").write_bytes(formats.delimited(rows))
+    _, final = init_and_train(work, work.folder / "a.csv", "--label", "size")
+    assert final["evaluations"][-1]["metrics"]["accuracy"] > 0.9
+
+
 @pytest.mark.parametrize(
     ("text", "label", "phrase"),
     [
         ("a,label\n1,2\n", "lable", 'did you mean "label"'),
         ("1,2\n3,4\n", "label", "name its columns in --columns"),
         ("a,label\n", "label", "no records"),
-        ("a,label\n1,x\n2,y\n3,z\n", "label", '"x", "y", "z"'),
+        ("a,label\n1,x\n2,y\n3,z\n", "label", 'too many values to be a class, such as "x"'),
         ("a,label\n1,1\n2,1\n", "label", "nothing to learn"),
         ("a,label\n1,1\n1,0\n", "label", "no column but the label"),
         ("a;label\n1,250;1\n2;0\n", "label", "--decimal-mark"),

@@ -126,3 +126,10 @@ def test_credentials_that_are_withdrawn_save_and_fail_and_the_job_resumes(work, 
     assert "s3://bucket/proof.csv: S3 refuses the credentials" in failed["message"]
     assert failed["checkpoint"]["modelVersion"] >= seen["modelVersion"]
     work.assert_exactly_once(work.train(spec))
+
+
+def test_a_warm_start_from_s3(work, s3):
+    work.train(work.proof(300))
+    source, work.output = work.output, work.folder / "out"
+    final = work.train(work.proof(300, training={"warmStart": {"from": source}}))
+    work.assert_exactly_once(final, expected="0.4375")

@@ -53,7 +53,7 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
   Records batch = transformer.NewRecords();
   Bytes file(bytes);
   absl::StatusOr<RecordStream> stream =
-      RecordStream::Open(file, {"f", features, labels}, spec.model().task());
+      RecordStream::Open(file, {"f", features, labels}, spec.model());
   absl::StatusOr<bool> more = stream.ok() ? stream->Next() : stream.status();
   for (int count = 0; more.value_or(false) && count < 1000; ++count, more = stream->Next()) {
     if (stream->record().bad()) continue;

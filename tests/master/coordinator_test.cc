@@ -55,7 +55,9 @@ class Rig {
     save.Clear();
     save.set_attempt(PsOrders().save().attempt());
     save.set_finished(true);
-    *save.add_saved()->mutable_ledger() = ledger;
+    pb::PsReport::Saved& saved = *save.add_saved();
+    *saved.mutable_ledger() = ledger;
+    saved.set_version(2 * ledger.epoch() + ledger.finished_below());
     Report();
   }
 

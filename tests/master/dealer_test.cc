@@ -75,7 +75,8 @@ TEST(TaskQueueTest, AWorkersWordAloneDoesNotFinishATask) {
 }
 
 TEST(LaneDealerTest, LanesFollowThreadsAndOtherwiseStayPut) {
-  LaneDealer lanes(EpochShape(16, 8, 4), 0, Numbered());
+  LaneDealer lanes(EpochShape(16, 8, 4), /*until=*/4, Numbered());
+  lanes.SetVersion(0);
   lanes.Deal({{{kAnn, 1}}}, At(0));
   EXPECT_THAT(TasksOf(lanes, kAnn), ElementsAre(0, 1, 2, 3));
   const std::vector<Seat> uneven = {{kAnn, 1}, {kBob, 3}};

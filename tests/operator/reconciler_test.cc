@@ -12,6 +12,9 @@ using State = Instance::State;
 // A job of 2 workers and 1 ps, whose processes do as they are told.
 class ReconcilerTest : public testing::Test {
  protected:
+  explicit ReconcilerTest(std::vector<std::string> changes = {})
+      : reconciler(TestJob(std::move(changes))) {}
+
   void SetUp() override {
     ASSERT_EQ(Pass(), "start master, start ps-0, start worker-0, start worker-1");
   }
@@ -57,7 +60,7 @@ class ReconcilerTest : public testing::Test {
     reply.mutable_scale()->set_ps(ps);
   }
 
-  Reconciler reconciler{TestJob()};
+  Reconciler reconciler;
   std::map<std::string, Instance> instances;
   std::set<std::string> absent;  // From the master's list.
   pb::SupervisionReply reply;
@@ -220,6 +223,50 @@ TEST_F(ReconcilerTest, TheMasterExitsLast) {
   instances["master"].state = State::kExited;
   EXPECT_EQ(Pass(), "remove master");
   EXPECT_TRUE(reconciler.finished());
+}
+
+// Its workers are a program that ends by itself.
+class ProgramsTest : public ReconcilerTest {
+ protected:
+  ProgramsTest()
+      : ReconcilerTest({"model.type=custom", "worker.command=[x]", "data=null",
+                        "modelServers=[{name: side, command: [x]}]"}) {}
+
+  void SetUp() override {
+    ASSERT_EQ(Pass(),
+              "start master, start ps-0, start worker-0, start worker-1, start server-side-0");
+  }
+
+  void Succeed(const std::string& name) {
+    instances[name].state = State::kExited;
+    instances[name].succeeded = true;
+  }
+};
+
+TEST_F(ProgramsTest, OneThatHasSucceededStaysDoneAndOneThatWasKilledDoesNot) {
+  Succeed("worker-0");
+  instances["worker-1"].state = State::kExited;
+  EXPECT_EQ(Pass(), "remove worker-1, start worker-1");
+  EXPECT_EQ(Pass(), "");
+  EXPECT_THAT(reconciler.supervision().completed(), testing::ElementsAre("worker-0"));
+}
+
+TEST_F(ProgramsTest, AReplacementHasTheSameIndexEvenIfTheNameIsTaken) {
+  instances["worker-0"].state = State::kBystander;
+  EXPECT_EQ(Pass(), "start worker-0-1");
+  RequestScale(1, 1);
+  EXPECT_EQ(Pass(), "stop worker-1");
+}
+
+TEST_F(ProgramsTest, OneMayTakeAsLongAsItLikesToJoin) {
+  absent = {"worker-0", "server-side-0"};
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(Pass(absl::Seconds(1)), "");
+}
+
+TEST_F(ProgramsTest, AServerThatEndsWithoutJoiningHasCrashed) {
+  Succeed("server-side-0");
+  EXPECT_EQ(Pass(), "remove server-side-0");
+  EXPECT_EQ(reconciler.supervision().crashes_size(), 1);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace shoal::sim {
 Node::Node(Cluster& cluster, Role node_role)
     : role(node_role), cluster_(cluster), world_(cluster.world()), output_(world_.disk(), "out") {}
 
-Cluster::Cluster(World& world, pb::Job job, Trainer::ModelFactory make_model)
+Cluster::Cluster(World& world, pb::Job job, ModelFactory make_model)
     : world_(world), job_(std::move(job)), make_model_(std::move(make_model)), reconciler_(job_) {
   world_.kill = [this](Process& process) { Kill(dynamic_cast<Node&>(process)); };
   world_.Every(absl::Milliseconds(150), operator_, [this] { Reconcile(); });

@@ -15,10 +15,10 @@ inline constexpr absl::Duration kLease = absl::Seconds(1);
 // whenever it stops short of success for a reason that is not Shoal's.
 class Cluster {
  public:
-  Cluster(World& world, pb::Job job, Trainer::ModelFactory make_model);
+  Cluster(World& world, pb::Job job, ModelFactory make_model);
 
   World& world() { return world_; }
-  const Trainer::ModelFactory& make_model() const { return make_model_; }
+  const ModelFactory& make_model() const { return make_model_; }
 
   // The one that its Service leads to, if any.
   MasterNode* master() const;
@@ -45,7 +45,7 @@ class Cluster {
 
   World& world_;
   pb::Job job_;
-  const Trainer::ModelFactory make_model_;
+  const ModelFactory make_model_;
   Process operator_;
   std::optional<Reconciler> reconciler_;
   std::optional<pb::Scale> scale_request_;

@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/model/network.h"
 #include "lib/predict/inventory.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
@@ -14,28 +13,27 @@ namespace {
 // dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
 class CountingModel final : public Model {
  public:
-  std::span<const Key> Uses(const Batch& batch, int /*table*/) const override {
-    return batch.ids.keys;
-  }
+  Layout Declare() const override { return {}; }  // The master has the linear model's.
 
-  std::span<const float> Score(const Batch& /*batch*/, std::span<const KeySet> keys,
-                               const Parameters& weights) override {
+  absl::StatusOr<std::span<const float>> Score(const Batch& /*batch*/,
+                                               const Parameters& weights) override {
     scores_.clear();
-    for (const uint32_t position : keys[0].positions())
-      scores_.push_back(weights.tables[0][position]);
+    for (const uint32_t row : weights.rows_used[0]) scores_.push_back(weights.tables[0][row]);
     return scores_;
   }
 
-  double Differentiate(const Batch& batch, std::span<const KeySet> /*keys*/,
-                       const Parameters& weights, float /*scale*/, Parameters& gradient) override {
-    gradient.tables = {std::vector<float>(weights.tables[0].size(), -1)};
-    gradient.dense.assign(weights.dense.size(), static_cast<float>(-batch.size()));
+  absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& /*weights*/,
+                                       float /*scale*/, Parameters& gradient) override {
+    std::ranges::fill(gradient.tables[0], -1);
+    std::ranges::fill(gradient.dense, -batch.size());
     return 0;
   }
 
  private:
   std::vector<float> scores_;
 };
+
+constexpr int kEvalEverySteps = 11;
 
 // What is left when a job has succeeded.
 struct Result {
@@ -56,17 +54,26 @@ struct Recipe {
     set("training.epochs", epochs);
     set("training.batchSize", 2);
     set("leaseSeconds", absl::ToDoubleSeconds(kLease));
-    if (world.Chance(0.5)) set("data.eval", "[data.csv]");
+    const bool evaluates = world.Chance(0.5);
+    if (evaluates) set("data.eval", "[data.csv]");
+    if (evaluates && world.Chance(0.3)) set("training.evalEverySteps", kEvalEverySteps);
+    const int partitions = world.Between(1, 5);
     if (sync) {
       set("training.mode", "sync");
       set("training.batchesPerStep", world.Between(1, 3));
       set("model", "{type: deepfm, task: regression, embeddingDim: 2, hidden: [3]}");
+      if (world.Chance(0.3)) {
+        set("model.admission", world.Chance(0.5) ? "{minCount: 2}" : "{probability: 0.5}");
+        set("model.eviction", "{idleVersions: 6, maxRows: 8}");
+        set("training.optimizer", "{type: adam, l2: 0.1, overrides: {wide: {type: ftrl}}}");
+        set("ps.partitions", partitions);
+      }
     } else {
       set("training.optimizer", "{type: sgd, learningRate: 1}");
+      if (world.Chance(0.3)) set("model.eviction", "{idleVersions: 1000}");
       if (world.Chance(0.3)) set("training.maxStaleness", world.Between(0, 2));
     }
     all = fixed;
-    const int partitions = world.Between(1, 5);
     all.insert(all.end(),
                {absl::StrCat("ps.partitions=", partitions),
                 absl::StrCat("ps.replicas=", world.Between(1, std::min(3, partitions))),
@@ -109,11 +116,11 @@ void Storm(World& world, Cluster& cluster) {
 
 absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   world.disk().Put("data.csv", recipe.Data());
-  const Trainer::ModelFactory counting = [](const auto&...) {
+  const ModelFactory counting = [](const ModelSettings& /*settings*/) {
     return std::make_unique<CountingModel>();
   };
   Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
-                  recipe.sync ? MakeNetwork : counting);
+                  recipe.sync ? MakeBuiltInModel : counting);
   if (stormy) Storm(world, cluster);
   if (!world.RunUntil([&] { return cluster.outcome().has_value(); },
                       world.now() + absl::Minutes(3))) {
@@ -128,6 +135,29 @@ absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   cluster.MendDamage();
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));
   return Result{status, std::move(model), cluster.seen};
+}
+
+// The mean error of the counting model is how much of an epoch it has absorbed.
+absl::Status CheckEvaluations(const Recipe& recipe, const Result& result) {
+  const pb::JobSpec& spec = result.model.spec();
+  const int64_t batches = DivideUp(recipe.records, 2);
+  auto evaluation = result.status.evaluations().begin();
+  const auto end = result.status.evaluations().end();
+  for (int64_t version = 1; version <= batches * recipe.epochs && !spec.data().eval().empty();
+       ++version) {
+    if (version % batches != 0 &&
+        (!spec.training().has_eval_every_steps() || version % kEvalEverySteps != 0))
+      continue;
+    if (evaluation == end) return Invalid("version %d was not evaluated", version);
+    const int64_t absorbed = version / batches * recipe.records + version % batches * 2;
+    if (evaluation->model_version() != version || evaluation->records() != recipe.records ||
+        std::llround(evaluation->metrics().mae() * recipe.records) != absorbed) {
+      return Invalid("this is not of the model at version %d: %s", version,
+                     evaluation->ShortDebugString());
+    }
+    ++evaluation;
+  }
+  return evaluation == end ? absl::OkStatus() : Invalid("there is an evaluation too many");
 }
 
 absl::Status CheckExactlyOnce(const Recipe& recipe, const Result& result) {
@@ -147,16 +177,7 @@ absl::Status CheckExactlyOnce(const Recipe& recipe, const Result& result) {
   if (result.model.dense().back() != static_cast<float>(recipe.records * recipe.epochs)) {
     return Invalid("the dense weights absorbed %g records", result.model.dense().back());
   }
-  const int evaluations = result.model.spec().data().eval().empty() ? 0 : recipe.epochs;
-  if (result.status.evaluations_size() != evaluations)
-    return Invalid("there are %d evaluations", result.status.evaluations_size());
-  for (const pb::Evaluation& evaluation : result.status.evaluations()) {
-    if (evaluation.records() != recipe.records ||
-        evaluation.metrics().mae() != evaluation.epoch()) {
-      return Invalid("this is not of the model after its epoch: %s", evaluation.ShortDebugString());
-    }
-  }
-  return absl::OkStatus();
+  return CheckEvaluations(recipe, result);
 }
 
 std::string BitsOf(const Result& result) {

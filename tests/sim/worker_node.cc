@@ -1,4 +1,5 @@
 #include "lib/data/indexer.h"
+#include "lib/model/settings.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
 
@@ -43,7 +44,7 @@ void WorkerNode::TakeTurn(Thread& thread) {
   if (!thread.runner) {
     thread.runner.emplace(
         job_id_, setup_, baseline::kKernels,
-        cluster_.make_model()(setup_.spec(), setup_.blueprint().statistics(), baseline::kKernels));
+        ValueOf(cluster_.make_model()(SettingsOf(setup_.spec(), setup_.blueprint().statistics()))));
   }
   if (const absl::Status begun = thread.runner->Begin(world_.disk(), *thread.turn); !begun.ok())
     return Fail(begun);

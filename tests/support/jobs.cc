@@ -5,8 +5,9 @@
 #include "absl/strings/str_join.h"
 #include "lib/core/repeated.h"
 #include "lib/core/spec.h"
+#include "lib/model/calling.h"
 #include "lib/model/isa.h"
-#include "lib/model/network.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 
@@ -40,7 +41,7 @@ pb::Manifest IndexedManifest(std::vector<std::string> changes) {
   manifest.set_job_id(1);
   const pb::JobSpec& spec = (*manifest.mutable_job() = TestJob(std::move(changes))).spec();
   pb::Blueprint& blueprint = *manifest.mutable_blueprint();
-  *blueprint.mutable_layout() = NetworkLayout(spec, {});
+  *blueprint.mutable_layout() = ValueOf(LayoutOf(MakeBuiltInModel, SettingsOf(spec, {})));
   *blueprint.mutable_shape() = EpochShape(8, 4, IsSync(spec) ? 2 : 0).ToProto();
   return manifest;
 }
@@ -58,6 +59,7 @@ std::string StateOf(Partition& partition) {
     if (record.has_head()) head = record.head().ShortDebugString();
     const pb::Rows& chunk = record.chunk().rows();
     for (int i = 0; i < chunk.keys_size(); ++i) {
+      if (record.chunk().candidates()) rows[chunk.keys(i)] = "waiting";
       const size_t width = chunk.values_size() / chunk.keys_size();
       for (const float value : View(chunk.values()).subspan(i * width, width)) {
         absl::StrAppendFormat(&rows[chunk.keys(i)], " %a", value);

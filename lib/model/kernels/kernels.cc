@@ -1,6 +1,7 @@
 #include "lib/model/kernels/kernels.h"
 
 #include "lib/model/kernels/multiply.h"
+#include "lib/model/kernels/optimize.h"
 #include "lib/model/kernels/vector.h"
 
 namespace shoal::SHOAL_ISA {
@@ -25,11 +26,15 @@ void AddLanes(Vector value, float& total) {
 void Gather(const Lookups& lookups, float* scores) {
   [[maybe_unused]] const FlushDenormals scope;
   const Lookups in = lookups;
-  const size_t width = in.dim + 1;
+  const size_t width = in.dim + in.outputs;
   for (size_t record = 0; record < in.records; ++record) {
     const uint32_t* positions = in.positions + record * in.features;
-    float first_order = 0;
-    for (size_t f = 0; f < in.features; ++f) first_order += in.rows[positions[f] * width + in.dim];
+    for (size_t k = 0; k < in.outputs; ++k) {
+      float first_order = 0;
+      for (size_t f = 0; f < in.features; ++f)
+        first_order += in.rows[positions[f] * width + in.dim + k];
+      scores[record * in.outputs + k] = first_order;
+    }
 
     // The sum of all pairs' products is half of: the square of the sum, less the squares.
     float pairwise = 0;
@@ -48,14 +53,14 @@ void Gather(const Lookups& lookups, float* scores) {
       Store(in.sums + record * in.dim + i, sum);
       AddLanes(sum * sum - squares, pairwise);
     });
-    scores[record] = first_order + 0.5F * pairwise;
+    if (in.sums != nullptr) scores[record] += 0.5F * pairwise;
   }
 }
 
 void Scatter(const Lookups& lookups, const float* score_gradients, float* row_gradients) {
   [[maybe_unused]] const FlushDenormals scope;
   const Lookups in = lookups;
-  const size_t width = in.dim + 1;
+  const size_t width = in.dim + in.outputs;
   for (size_t record = 0; record < in.records; ++record) {
     const uint32_t* positions = in.positions + record * in.features;
     const float score_gradient = score_gradients[record];
@@ -71,34 +76,11 @@ void Scatter(const Lookups& lookups, const float* score_gradients, float* row_gr
         Store(row_gradients + at, gradient);
       }
     });
-    for (size_t f = 0; f < in.features; ++f) {
-      row_gradients[positions[f] * width + in.dim] += score_gradient;
+    for (size_t k = 0; k < in.outputs; ++k) {
+      const float slope = score_gradients[record * in.outputs + k];
+      for (size_t f = 0; f < in.features; ++f)
+        row_gradients[positions[f] * width + in.dim + k] += slope;
     }
-  }
-}
-
-void Sgd(float* const* rows, size_t count, size_t width, const float* gradients, float rate) {
-  [[maybe_unused]] const FlushDenormals scope;
-  for (size_t row = 0; row < count; ++row, gradients += width) {
-    float* weights = rows[row];
-    ForEachLane(width, [&]<typename T>(size_t i, T) {
-      Store(weights + i, Load<T>(weights + i) - rate * Load<T>(gradients + i));
-    });
-  }
-}
-
-void Adagrad(float* const* rows, size_t count, size_t width, const float* gradients, float rate) {
-  [[maybe_unused]] const FlushDenormals scope;
-  for (size_t row = 0; row < count; ++row, gradients += width) {
-    float* weights = rows[row];
-    float* squares = weights + width;
-    ForEachLane(width, [&]<typename T>(size_t i, T) {
-      const T gradient = Load<T>(gradients + i);
-      const T total = Load<T>(squares + i) + gradient * gradient;
-      const T step = rate * gradient / SquareRoot(total);
-      Store(squares + i, total);
-      Store(weights + i, Load<T>(weights + i) - (total > 0 ? step : T{}));
-    });
   }
 }
 
@@ -140,8 +122,8 @@ constinit const Kernels kKernels = {.multiply = Multiply,
                                     .sum_columns = SumColumns,
                                     .gather = Gather,
                                     .scatter = Scatter,
-                                    .sgd = Sgd,
-                                    .adagrad = Adagrad,
+                                    .optimize = Optimize<float>,
+                                    .optimize_doubles = Optimize<double>,
                                     .draw_uniform = DrawUniform,
                                     .all_finite = AllFinite};
 

@@ -30,16 +30,43 @@ struct Product {
   const float* gate = nullptr;  // Shaped like C, which becomes 0 wherever this is not positive.
 };
 
-// A batch's look-ups. A row is `dim` embedding values and then a first-order weight.
+// A batch's look-ups. A row is `dim` embedding values and then `outputs` first-order weights.
 struct Lookups {
   size_t records, features, dim;
+  size_t outputs = 1;         // Scores for each record, and 0 if there is no such term.
   const uint32_t* positions;  // By record and feature: an index into `rows`.
   const float* rows;
-  // If not null, by record: the sum of its embeddings. The pairwise term is then computed too.
+  // If not null, by record: the sum of its embeddings. The pairwise term is then computed too,
+  // which needs there to be one output.
   float* sums;
   // If not null, by record: its embeddings side by side, or the gradient of that.
   float* concatenated;
   size_t concatenated_stride;
+};
+
+// One step of an optimizer, with all that is the same for every weight worked out.
+struct Update {
+  enum class Rule { kSgd, kMomentum, kNesterov, kAdagrad, kRmsProp, kAdam, kFtrl };
+
+  Rule rule = Rule::kSgd;
+  double rate = 0;
+  double momentum = 0;  // Or Adam's beta1.
+  double decay = 0;     // RMSProp's rho, or Adam's beta2.
+  double epsilon = 0;
+  double power = 0;  // FTRL's, without its sign.
+  double l1 = 0;
+  double l2 = 0;
+};
+
+// Consecutive weights in each of some rows, with their slots and their gradients.
+template <typename Number>
+struct Stretch {
+  Number* const* rows;
+  size_t count;
+  size_t begin, size;
+  size_t slots;  // Where in a row they begin: `size` values of the first, and then of the second.
+  const Number* gradients;  // Laid out like the weights of the rows, end to end.
+  size_t gradient_stride;
 };
 
 struct Kernels {
@@ -54,10 +81,8 @@ struct Kernels {
   // The reverse: adds to the gradient of each row, record by record.
   void (*scatter)(const Lookups& lookups, const float* score_gradients, float* row_gradients);
 
-  // Optimizers. Each row is `width` weights and then as many of each slot; `gradients` is packed.
-  void (*sgd)(float* const* rows, size_t count, size_t width, const float* gradients, float rate);
-  void (*adagrad)(float* const* rows, size_t count, size_t width, const float* gradients,
-                  float rate);
+  void (*optimize)(const Update& update, const Stretch<float>& stretch);
+  void (*optimize_doubles)(const Update& update, const Stretch<double>& stretch);
 
   // values[i] = center + radius * (a draw from [-1, 1) that depends on seed and first + i).
   void (*draw_uniform)(uint64_t seed, uint32_t first, size_t count, float center, float radius,

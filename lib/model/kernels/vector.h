@@ -23,16 +23,16 @@ inline constexpr size_t kRegisters = 16;
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 
-// T is Vector or float.
-template <typename T>
-T Load(const float* from) {
+// T is Vector, or the number itself.
+template <typename T, typename Number>
+T Load(const Number* from) {
   T value;
   __builtin_memcpy(&value, from, sizeof value);
   return value;
 }
 
-template <typename T>
-void Store(float* to, T value) {
+template <typename T, typename Number>
+void Store(Number* to, T value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
@@ -50,6 +50,7 @@ inline Vector MultiplyAdd(Vector a, Vector b, Vector c) {
 
 // Exactly rounded. The approximate instructions differ between Intel and AMD.
 inline float SquareRoot(float value) { return __builtin_sqrtf(value); }
+inline double SquareRoot(double value) { return __builtin_sqrt(value); }
 inline Vector SquareRoot(Vector value) {
   for (size_t i = 0; i < kLanes; ++i) value[i] = __builtin_sqrtf(value[i]);
   return value;

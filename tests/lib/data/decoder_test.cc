@@ -32,8 +32,8 @@ absl::StatusOr<Records> Read(const std::string& text, std::vector<std::string> c
   files.Put("data", text);
   const auto file = ValueOf(files.Open("data"));
   const Features features(spec.data());
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream, RecordStream::Open(*file, {"data", features, labels},
-                                                                 spec.model().task()));
+  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
+                         RecordStream::Open(*file, {"data", features, labels}, spec.model()));
   Transformer transformer(features, statistics);
   for (Records records = transformer.NewRecords();; transformer.Add(stream.record(), records)) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());

@@ -2,8 +2,12 @@
 #include <limits>
 #include <numeric>
 
+#include "lib/api/conversions.h"
 #include "lib/core/random.h"
 #include "lib/model/isa.h"
+#include "lib/model/optimizer.h"
+#include "tests/support/golden_steps.h"
+#include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 
 namespace shoal {
@@ -106,7 +110,7 @@ TEST_P(KernelsTest, LookupsGiveTheBaselinesBits) {
       std::array results = {Floats(2), Floats(2 * dim), Floats(6 * dim), Floats(rows.size())};
       auto& [scores, sums, concatenated, gradients] = results;
       const Lookups lookups{
-          2, 3, dim, positions.data(), rows.data(), sums.data(), concatenated.data(), 3 * dim};
+          2, 3, dim, 1, positions.data(), rows.data(), sums.data(), concatenated.data(), 3 * dim};
       set.gather(lookups, scores.data());
       set.scatter(lookups, Noise(2, 2).data(), gradients.data());
       return results;
@@ -118,10 +122,13 @@ TEST_P(KernelsTest, ElementwiseKernelsGiveTheBaselinesBits) {
   for (const size_t width : {1, 17, 100}) {
     ExpectBaselineBits([&](const Kernels& set) {
       const Floats gradients = Noise(3 * width, 1);
-      std::array results = {Floats(2 * width, 0.1F), Floats(width), Floats(width)};
+      std::array results = {Floats(3 * width, 0.1F), Floats(width), Floats(width)};
       float* const row = results[0].data();
-      set.sgd(&row, 1, width, gradients.data(), 0.3F);
-      set.adagrad(&row, 1, width, &gradients[width], 0.3F);
+      for (const GoldenSteps& golden : GoldenOptimizerSteps()) {
+        std::fill_n(row + width, 2 * width, 0.1F);
+        set.optimize(UpdateAt({}, ValueOf(ToProto(golden.optimizer))),
+                     {&row, 1, 0, width, width, gradients.data(), width});
+      }
       set.sum_columns(gradients.data(), 3, width, results[1].data());
       set.draw_uniform(99, 5, width, 1, 0.5F, results[2].data());
       return results;
@@ -129,16 +136,39 @@ TEST_P(KernelsTest, ElementwiseKernelsGiveTheBaselinesBits) {
   }
 }
 
-TEST_P(KernelsTest, OptimizersMatchTheirFormulas) {
-  const Floats gradients = {1, 2, 3, 0};
-  Floats values = {1, 1, 1, 1, 0, 0, 0, 0};
-  float* const row = values.data();
-  for (int step = 0; step < 2; ++step) kernels.adagrad(&row, 1, 4, gradients.data(), 0.5F);
-  EXPECT_THAT(values, Pointwise(FloatNear(1e-7),
-                                Floats{0.14644662F, 0.14644662F, 0.14644662F, 1, 2, 8, 18, 0}));
-  values = {1, 1, 1, 1, 0, 0, 0, 0};
-  kernels.sgd(&row, 1, 4, gradients.data(), 0.5F);
-  EXPECT_EQ(values, (Floats{0.5, 0, -0.5, 1, 0, 0, 0, 0}));
+// Each of the four cases is there five times, so that it meets both a vector and the tail.
+TEST_P(KernelsTest, OptimizersReachTheGoldenValues) {
+  constexpr size_t kWidth = 20;
+  for (const GoldenSteps& golden : GoldenOptimizerSteps()) {
+    const pb::OptimizerSpec optimizer = ValueOf(ToProto(golden.optimizer));
+    SCOPED_TRACE(optimizer.ShortDebugString());
+    Floats values(3 * kWidth);
+    Floats gradients(kWidth);
+    for (size_t i = 0; i < kWidth; ++i) {
+      values[i] = 1;
+      values[kWidth + i] = static_cast<float>(FirstValueOfSlot(optimizer, 0));
+      gradients[i] = static_cast<float>(1 + i % 4);
+    }
+    float* const row = values.data();
+    for (const int step : {0, 1}) {
+      kernels.optimize(UpdateAt({step, step}, optimizer),
+                       {&row, 1, 0, kWidth, kWidth, gradients.data(), kWidth});
+      for (size_t i = 0; i < kWidth; ++i) {
+        const double expected = golden.after[step][i % 4];
+        EXPECT_NEAR(values[i], expected, 2e-6 * std::abs(expected));
+      }
+    }
+  }
+}
+
+TEST_P(KernelsTest, AWeightThatHasHadNoGradientStaysWithoutAnAccumulator) {
+  for (const Update::Rule rule : {Update::Rule::kAdagrad, Update::Rule::kFtrl}) {
+    Floats values = {1, 0, 0};
+    float* const row = values.data();
+    const float gradient = 0;
+    kernels.optimize({.rule = rule, .rate = 1, .power = 0.5}, {&row, 1, 0, 1, 1, &gradient, 1});
+    EXPECT_EQ(values, (Floats{1, 0, 0}));
+  }
 }
 
 TEST_P(KernelsTest, DrawsAreUniformAndDependOnlyOnTheirPosition) {

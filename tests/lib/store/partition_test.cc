@@ -17,7 +17,7 @@ class Rig {
   Gradient GradientOf(const BatchId& batch, Key key, float value) {
     key_ = key;
     values_ = {value, value};
-    return {batch, 1, 0, {{{&key_, 1}, {values_.data(), 1}}}, values_};
+    return {batch, 1, 0, {{{&key_, 1}, {values_.data(), 1}, {&uses, 1}}}, values_};
   }
 
   float Weight(Key key) const {
@@ -26,6 +26,15 @@ class Rig {
     return weight;
   }
 
+  // The next batch of an async job, computed `lag` versions ago.
+  void Train(Key key, float value, int lag = 0) {
+    const int64_t done = partition.version();
+    const BatchId batch{static_cast<int>(done / 8), done % 8 / 2, static_cast<int>(done % 2)};
+    ASSERT_EQ(partition.Offer(GradientOf(batch, key, value), done - lag, lag).outcome,
+              Pushed::ACCEPTED);
+  }
+
+  uint32_t uses = 1;
   const std::shared_ptr<const StoreConfig> config;
   Partition partition{config, 0};
 
@@ -89,19 +98,110 @@ TEST(PartitionTest, SyncAppliesAStepOnlyOnCommitAndAsOneGradient) {
   EXPECT_THAT(stage({0, 0, 0}, 0), Answers(Pushed::STALE, 1));
 }
 
-TEST(PartitionTest, ABasePlusItsIncrementsEqualsAFullSnapshot) {
-  Rig rig({});
-  Rig twin({});  // Gets the same gradients, and is never saved in pieces.
+TEST(PartitionTest, AStaleGradientCanCountForLess) {
+  Rig rig({kSgd, "training.scaleByStaleness=true"});
+  for (const int lag : {0, 1, 2, 2, 4}) rig.Train(5, -1, lag);
+  EXPECT_EQ(rig.Weight(5), 1 + 1 + 0.5 + 0.5 + 0.25);
+}
+
+TEST(PartitionTest, TheRowsOfAStepCanBeAveraged) {
+  Rig rig({"training={mode: sync, sparseReduction: mean}", kSgd});
+  for (const int lane : {0, 1}) rig.partition.Stage(rig.GradientOf({0, lane, 0}, 5, -3), 0);
+  rig.partition.CommitStep();
+  EXPECT_EQ(rig.Weight(5), 3);
+  EXPECT_THAT(rig.partition.dense_weights(), testing::ElementsAre(6, 6));
+}
+
+TEST(PartitionTest, AdamCorrectsByTheVersionAndNotByTheRow) {
+  Rig rig({"training.optimizer={type: adam, learningRate: 0.1}"});
+  rig.Train(5, 1);
+  rig.Train(6, 1);
+  EXPECT_FLOAT_EQ(1 + rig.Weight(5), 0.90000004F);
+  EXPECT_FLOAT_EQ(1 + rig.Weight(6), 0.92558634F);
+}
+
+TEST(PartitionTest, EachPartOfARowFollowsItsOwnOptimizer) {
+  const auto config =
+      ConfigOf(IndexedManifest({"model={type: fm, embeddingDim: 2}",
+                                "training.optimizer={learningRate: 0.5, initialAccumulator: 0, "
+                                "overrides: {wide: {type: momentum, learningRate: 1}}}"}));
+  Partition partition(config, 1);
+  const Key key = 5;
+  const std::vector<float> gradient = {1, 2, 3};
+  std::vector<float> before(3);
+  std::vector<float> after(3);
+  partition.Read(0, {&key, 1}, Partition::Missing::kFirstValue, before.data());
+  for (const int index : {0, 1})
+    partition.Offer({{0, 0, index}, 1, 0, {{{&key, 1}, gradient}}}, index, 0);
+  partition.Read(0, {&key, 1}, Partition::Missing::kFirstValue, after.data());
+  EXPECT_NEAR(before[0] - after[0], 1 - 0.14644662, 1e-6);
+  EXPECT_NEAR(before[1] - after[1], 1 - 0.14644662, 1e-6);
+  EXPECT_FLOAT_EQ(after[2], -3 - 5.7F);
+}
+
+TEST(PartitionTest, AnIdIsTrainedFromTheBatchThatReachesItsCount) {
+  Rig rig({kSgd, "model.admission={minCount: 4}"});
+  rig.Train(5, -1);
+  rig.uses = 2;
+  rig.Train(5, -10);
+  EXPECT_EQ(rig.partition.Rows(), 0);
+  rig.Train(5, -100);
+  rig.Train(5, -1000);
+  EXPECT_EQ(rig.Weight(5), 1100);
+}
+
+TEST(PartitionTest, EachOccurrenceHasItsChanceOfAdmission) {
+  Rig rig({"model.admission={probability: 0.25}"});
+  rig.uses = 2;
+  for (Key key = 0; key < 4000; ++key) rig.Train(key, 1);
+  EXPECT_NEAR(rig.partition.Rows(), 4000 * (1 - 0.75 * 0.75), 100);
+}
+
+TEST(PartitionTest, AnIdleRowGoesAndComesBackAfresh) {
+  Rig rig({kSgd, "model.eviction={idleVersions: 3}"});
+  rig.Train(5, -1);
+  for (int i = 0; i < 3; ++i) rig.Train(6, -1);
+  EXPECT_EQ(rig.Weight(5), 1);
+  rig.Train(6, -1);
+  EXPECT_EQ(rig.partition.Rows(), 1);
+  rig.Train(5, -2);
+  EXPECT_EQ(rig.Weight(5), 2);
+}
+
+TEST(PartitionTest, EndlessNewIdsTakeNoMoreMemoryAndSpareTheRowsInUse) {
+  Rig rig({kSgd, "model.admission={minCount: 2}", "model.eviction={maxRows: 400}"});
+  size_t settled = 0;
+  for (Key key = 1; key <= 20'000; ++key) {
+    rig.uses = 1 + key % 2;
+    rig.Train(key, -1);
+    rig.uses = 2;
+    rig.Train(0, -1);
+    ASSERT_LE(rig.partition.Rows(), 100);  // A quarter, since there are 4 partitions.
+    if (key <= 2000) settled = std::max(settled, rig.partition.MemoryBytes());
+    ASSERT_LE(rig.partition.MemoryBytes(), settled + 200);
+  }
+  EXPECT_GT(rig.partition.Rows(), 90);
+  EXPECT_EQ(rig.Weight(0), 20'000);
+}
+
+class SnapshotTest : public testing::TestWithParam<std::vector<std::string>> {};
+
+INSTANTIATE_TEST_SUITE_P(Each, SnapshotTest,
+                         testing::Values(std::vector<std::string>(),
+                                         std::vector<std::string>{
+                                             "model.admission={minCount: 2}",
+                                             "model.eviction={idleVersions: 90, maxRows: 80}"}));
+
+TEST_P(SnapshotTest, ABasePlusItsIncrementsEqualsAFullSnapshot) {
+  Rig rig(GetParam());
+  Rig twin(GetParam());  // Gets the same gradients, and is never saved in pieces.
   Partition restored(rig.config, 0);
   Random random(1);
   const auto train = [&](int batches, uint64_t keys) {
     for (int i = 0; i < batches; ++i) {
-      const int64_t done = rig.partition.version();
-      const BatchId batch{static_cast<int>(done / 8), done % 8 / 2, static_cast<int>(done % 2)};
-      const Gradient gradient =
-          rig.GradientOf(batch, random.Below(keys), static_cast<float>(random.Uniform()));
-      for (Rig* each : {&rig, &twin})
-        ASSERT_EQ(each->partition.Offer(gradient, done, 0).outcome, Pushed::ACCEPTED);
+      const Key key = random.Below(keys);
+      const auto value = static_cast<float>(random.Uniform());
+      for (Rig* each : {&rig, &twin}) each->Train(key, value);
     }
   };
   train(100, 100);
@@ -109,11 +209,10 @@ TEST(PartitionTest, ABasePlusItsIncrementsEqualsAFullSnapshot) {
     rig.partition.Pin(save == 1 ? Partition::SnapshotKind::kBase
                                 : Partition::SnapshotKind::kIncrement);
     const std::string full = StateOf(twin.partition);
-    const size_t rows_at_pin = rig.partition.Rows();
     for (pb::SnapshotRecord record; rig.partition.NextPinned(record); train(40, 200 * save)) {
       ASSERT_THAT(restored.Load(record), IsOk());
     }
-    ASSERT_GT(rig.partition.Rows(), rows_at_pin);
+    ASSERT_NE(StateOf(twin.partition), full);
     ASSERT_EQ(StateOf(restored), full);
   }
 }

@@ -75,11 +75,10 @@ spec:
           spec:
             description: What to train, and with what.
             type: object
-            required:
-            - data
             properties:
               data:
-                description: The records, and how their columns become features.
+                description: The records, and how their columns become features. Only a custom
+                  model can do without.
                 type: object
                 required:
                 - train
@@ -128,7 +127,8 @@ spec:
                     type: object
                     properties:
                       columns:
-                        description: A list of one column. libsvm and libffm have none.
+                        description: One column, or several for a regression. libsvm and libffm
+                          have none.
                         type: array
                         items:
                           type: string
@@ -229,21 +229,26 @@ spec:
                 type: object
                 properties:
                   type:
-                    description: The architecture.
+                    description: The architecture. A custom one is the program in spec.worker.command.
                     type: string
                     enum:
                     - linear
                     - fm
                     - wideDeep
                     - deepfm
+                    - mf
+                    - mlp
+                    - dcn
+                    - custom
                     default: wideDeep
                   task:
-                    description: binary minimises log loss, and regression half the squared
-                      error.
+                    description: binary and multiclass minimise log loss, and regression half
+                      the squared error.
                     type: string
                     enum:
                     - binary
                     - regression
+                    - multiclass
                     default: binary
                   embeddingDim:
                     description: Values in each id's embedding.
@@ -264,6 +269,51 @@ spec:
                     description: Whether the score has a constant term.
                     type: boolean
                     default: true
+                  classes:
+                    description: 'multiclass: the labels. Unset, those found in the data.'
+                    type: array
+                    items:
+                      type: string
+                  crossLayers:
+                    description: 'dcn: how many cross layers there are. Unset, 2.'
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 64
+                  admission:
+                    description: Which ids get a row. Unset, all do.
+                    type: object
+                    properties:
+                      minCount:
+                        description: An id gets its row once it has occurred this often.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 1000000
+                      probability:
+                        description: 'Instead: the chance that each occurrence gives it one.'
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 1
+                  eviction:
+                    description: Which rows are deleted. Unset, none are.
+                    type: object
+                    properties:
+                      idleVersions:
+                        description: A row goes once it has not been trained for more versions
+                          than this.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 1000000000
+                      maxRows:
+                        description: The most rows in a table. Those that have been idle longest
+                          go first.
+                        type: integer
+                        format: int64
+                        minimum: 1
+                        maximum: 1000000000000000
                 default: {}
               training:
                 description: How it is trained.
@@ -329,6 +379,10 @@ spec:
                         enum:
                         - sgd
                         - adagrad
+                        - momentum
+                        - adam
+                        - rmsprop
+                        - ftrl
                         default: adagrad
                       learningRate:
                         description: Unset, one that suits the type.
@@ -337,12 +391,604 @@ spec:
                         exclusiveMinimum: true
                         maximum: 3.0e+38
                       initialAccumulator:
-                        description: 'adagrad: where each sum of squared gradients starts. Unset,
-                          0.1.'
+                        description: 'adagrad and ftrl: where each sum of squared gradients
+                          starts. Unset, 0.1.'
                         type: number
                         minimum: 0
                         maximum: 3.0e+38
+                      momentum:
+                        description: 'momentum and rmsprop: the share of the last step that
+                          is kept. Unset, 0.9 and 0.'
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        exclusiveMaximum: true
+                      nesterov:
+                        description: 'momentum: whether to look a step ahead. Unset, false.'
+                        type: boolean
+                      beta1:
+                        description: 'adam: how slowly the mean gradient moves. Unset, 0.9.'
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        exclusiveMaximum: true
+                      beta2:
+                        description: 'adam: how slowly the mean squared gradient moves. Unset,
+                          0.999.'
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        exclusiveMaximum: true
+                      biasCorrection:
+                        description: 'adam: whether to make up for those means starting at 0.
+                          Unset, true.'
+                        type: boolean
+                      epsilon:
+                        description: 'adam and rmsprop: keeps a divisor from 0. Unset, 1e-8
+                          and 1e-10.'
+                        type: number
+                        minimum: 1.0e-30
+                        maximum: 3.0e+38
+                      rho:
+                        description: 'rmsprop: how slowly the mean squared gradient moves. Unset,
+                          0.9.'
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        exclusiveMaximum: true
+                      learningRatePower:
+                        description: 'ftrl: the rate follows this power of the sum of squared
+                          gradients. Unset, -0.5.'
+                        type: number
+                        minimum: -1
+                        maximum: 0
+                      l1Strength:
+                        description: 'ftrl: the L1 penalty, which holds weights at exactly 0.
+                          Unset, 0.'
+                        type: number
+                        minimum: 0
+                        maximum: 3.0e+38
+                      l2Strength:
+                        description: 'ftrl: the L2 penalty, charged once for all of training.
+                          Unset, 0.'
+                        type: number
+                        minimum: 0
+                        maximum: 3.0e+38
+                      l2:
+                        description: Each record adds this times a weight to the gradient of
+                          each weight that it uses. Unset, 0.
+                        type: number
+                        minimum: 0
+                        maximum: 3.0e+38
+                      schedule:
+                        description: How the learning rate changes with the version. Unset,
+                          it does not.
+                        type: object
+                        required:
+                        - type
+                        properties:
+                          type:
+                            description: The shape of the decay, which follows the warm-up.
+                            type: string
+                            enum:
+                            - constant
+                            - linear
+                            - cosine
+                            - exponential
+                            - step
+                            - inverseSqrt
+                          warmupSteps:
+                            description: The rate first rises evenly over this many versions.
+                              Unset, 0.
+                            type: integer
+                            format: int64
+                            minimum: 0
+                            maximum: 1000000000000000
+                          decaySteps:
+                            description: The versions that the decay takes, or that one decayRate
+                              takes.
+                            type: integer
+                            format: int64
+                            minimum: 1
+                            maximum: 1000000000000000
+                          decayRate:
+                            description: 'exponential and step: what the rate is multiplied
+                              by in each decaySteps.'
+                            type: number
+                            minimum: 0
+                            exclusiveMinimum: true
+                            maximum: 1
+                          finalFraction:
+                            description: The share of the learning rate below which it does
+                              not decay. Unset, 0.
+                            type: number
+                            minimum: 0
+                            maximum: 1
+                      overrides:
+                        description: Other settings for parts of the model.
+                        type: object
+                        properties:
+                          wide:
+                            description: For first-order weights and the bias.
+                            type: object
+                            properties:
+                              type:
+                                description: The update rule.
+                                type: string
+                                enum:
+                                - sgd
+                                - adagrad
+                                - momentum
+                                - adam
+                                - rmsprop
+                                - ftrl
+                              learningRate:
+                                description: Unset, one that suits the type.
+                                type: number
+                                minimum: 0
+                                exclusiveMinimum: true
+                                maximum: 3.0e+38
+                              initialAccumulator:
+                                description: 'adagrad and ftrl: where each sum of squared gradients
+                                  starts. Unset, 0.1.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              momentum:
+                                description: 'momentum and rmsprop: the share of the last step
+                                  that is kept. Unset, 0.9 and 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              nesterov:
+                                description: 'momentum: whether to look a step ahead. Unset,
+                                  false.'
+                                type: boolean
+                              beta1:
+                                description: 'adam: how slowly the mean gradient moves. Unset,
+                                  0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              beta2:
+                                description: 'adam: how slowly the mean squared gradient moves.
+                                  Unset, 0.999.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              biasCorrection:
+                                description: 'adam: whether to make up for those means starting
+                                  at 0. Unset, true.'
+                                type: boolean
+                              epsilon:
+                                description: 'adam and rmsprop: keeps a divisor from 0. Unset,
+                                  1e-8 and 1e-10.'
+                                type: number
+                                minimum: 1.0e-30
+                                maximum: 3.0e+38
+                              rho:
+                                description: 'rmsprop: how slowly the mean squared gradient
+                                  moves. Unset, 0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              learningRatePower:
+                                description: 'ftrl: the rate follows this power of the sum of
+                                  squared gradients. Unset, -0.5.'
+                                type: number
+                                minimum: -1
+                                maximum: 0
+                              l1Strength:
+                                description: 'ftrl: the L1 penalty, which holds weights at exactly
+                                  0. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2Strength:
+                                description: 'ftrl: the L2 penalty, charged once for all of
+                                  training. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2:
+                                description: Each record adds this times a weight to the gradient
+                                  of each weight that it uses. Unset, 0.
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              schedule:
+                                description: How the learning rate changes with the version.
+                                  Unset, it does not.
+                                type: object
+                                required:
+                                - type
+                                properties:
+                                  type:
+                                    description: The shape of the decay, which follows the warm-up.
+                                    type: string
+                                    enum:
+                                    - constant
+                                    - linear
+                                    - cosine
+                                    - exponential
+                                    - step
+                                    - inverseSqrt
+                                  warmupSteps:
+                                    description: The rate first rises evenly over this many
+                                      versions. Unset, 0.
+                                    type: integer
+                                    format: int64
+                                    minimum: 0
+                                    maximum: 1000000000000000
+                                  decaySteps:
+                                    description: The versions that the decay takes, or that
+                                      one decayRate takes.
+                                    type: integer
+                                    format: int64
+                                    minimum: 1
+                                    maximum: 1000000000000000
+                                  decayRate:
+                                    description: 'exponential and step: what the rate is multiplied
+                                      by in each decaySteps.'
+                                    type: number
+                                    minimum: 0
+                                    exclusiveMinimum: true
+                                    maximum: 1
+                                  finalFraction:
+                                    description: The share of the learning rate below which
+                                      it does not decay. Unset, 0.
+                                    type: number
+                                    minimum: 0
+                                    maximum: 1
+                          embeddings:
+                            description: For embeddings.
+                            type: object
+                            properties:
+                              type:
+                                description: The update rule.
+                                type: string
+                                enum:
+                                - sgd
+                                - adagrad
+                                - momentum
+                                - adam
+                                - rmsprop
+                                - ftrl
+                              learningRate:
+                                description: Unset, one that suits the type.
+                                type: number
+                                minimum: 0
+                                exclusiveMinimum: true
+                                maximum: 3.0e+38
+                              initialAccumulator:
+                                description: 'adagrad and ftrl: where each sum of squared gradients
+                                  starts. Unset, 0.1.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              momentum:
+                                description: 'momentum and rmsprop: the share of the last step
+                                  that is kept. Unset, 0.9 and 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              nesterov:
+                                description: 'momentum: whether to look a step ahead. Unset,
+                                  false.'
+                                type: boolean
+                              beta1:
+                                description: 'adam: how slowly the mean gradient moves. Unset,
+                                  0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              beta2:
+                                description: 'adam: how slowly the mean squared gradient moves.
+                                  Unset, 0.999.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              biasCorrection:
+                                description: 'adam: whether to make up for those means starting
+                                  at 0. Unset, true.'
+                                type: boolean
+                              epsilon:
+                                description: 'adam and rmsprop: keeps a divisor from 0. Unset,
+                                  1e-8 and 1e-10.'
+                                type: number
+                                minimum: 1.0e-30
+                                maximum: 3.0e+38
+                              rho:
+                                description: 'rmsprop: how slowly the mean squared gradient
+                                  moves. Unset, 0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              learningRatePower:
+                                description: 'ftrl: the rate follows this power of the sum of
+                                  squared gradients. Unset, -0.5.'
+                                type: number
+                                minimum: -1
+                                maximum: 0
+                              l1Strength:
+                                description: 'ftrl: the L1 penalty, which holds weights at exactly
+                                  0. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2Strength:
+                                description: 'ftrl: the L2 penalty, charged once for all of
+                                  training. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2:
+                                description: Each record adds this times a weight to the gradient
+                                  of each weight that it uses. Unset, 0.
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              schedule:
+                                description: How the learning rate changes with the version.
+                                  Unset, it does not.
+                                type: object
+                                required:
+                                - type
+                                properties:
+                                  type:
+                                    description: The shape of the decay, which follows the warm-up.
+                                    type: string
+                                    enum:
+                                    - constant
+                                    - linear
+                                    - cosine
+                                    - exponential
+                                    - step
+                                    - inverseSqrt
+                                  warmupSteps:
+                                    description: The rate first rises evenly over this many
+                                      versions. Unset, 0.
+                                    type: integer
+                                    format: int64
+                                    minimum: 0
+                                    maximum: 1000000000000000
+                                  decaySteps:
+                                    description: The versions that the decay takes, or that
+                                      one decayRate takes.
+                                    type: integer
+                                    format: int64
+                                    minimum: 1
+                                    maximum: 1000000000000000
+                                  decayRate:
+                                    description: 'exponential and step: what the rate is multiplied
+                                      by in each decaySteps.'
+                                    type: number
+                                    minimum: 0
+                                    exclusiveMinimum: true
+                                    maximum: 1
+                                  finalFraction:
+                                    description: The share of the learning rate below which
+                                      it does not decay. Unset, 0.
+                                    type: number
+                                    minimum: 0
+                                    maximum: 1
+                          dense:
+                            description: For layers.
+                            type: object
+                            properties:
+                              type:
+                                description: The update rule.
+                                type: string
+                                enum:
+                                - sgd
+                                - adagrad
+                                - momentum
+                                - adam
+                                - rmsprop
+                                - ftrl
+                              learningRate:
+                                description: Unset, one that suits the type.
+                                type: number
+                                minimum: 0
+                                exclusiveMinimum: true
+                                maximum: 3.0e+38
+                              initialAccumulator:
+                                description: 'adagrad and ftrl: where each sum of squared gradients
+                                  starts. Unset, 0.1.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              momentum:
+                                description: 'momentum and rmsprop: the share of the last step
+                                  that is kept. Unset, 0.9 and 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              nesterov:
+                                description: 'momentum: whether to look a step ahead. Unset,
+                                  false.'
+                                type: boolean
+                              beta1:
+                                description: 'adam: how slowly the mean gradient moves. Unset,
+                                  0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              beta2:
+                                description: 'adam: how slowly the mean squared gradient moves.
+                                  Unset, 0.999.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              biasCorrection:
+                                description: 'adam: whether to make up for those means starting
+                                  at 0. Unset, true.'
+                                type: boolean
+                              epsilon:
+                                description: 'adam and rmsprop: keeps a divisor from 0. Unset,
+                                  1e-8 and 1e-10.'
+                                type: number
+                                minimum: 1.0e-30
+                                maximum: 3.0e+38
+                              rho:
+                                description: 'rmsprop: how slowly the mean squared gradient
+                                  moves. Unset, 0.9.'
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                exclusiveMaximum: true
+                              learningRatePower:
+                                description: 'ftrl: the rate follows this power of the sum of
+                                  squared gradients. Unset, -0.5.'
+                                type: number
+                                minimum: -1
+                                maximum: 0
+                              l1Strength:
+                                description: 'ftrl: the L1 penalty, which holds weights at exactly
+                                  0. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2Strength:
+                                description: 'ftrl: the L2 penalty, charged once for all of
+                                  training. Unset, 0.'
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              l2:
+                                description: Each record adds this times a weight to the gradient
+                                  of each weight that it uses. Unset, 0.
+                                type: number
+                                minimum: 0
+                                maximum: 3.0e+38
+                              schedule:
+                                description: How the learning rate changes with the version.
+                                  Unset, it does not.
+                                type: object
+                                required:
+                                - type
+                                properties:
+                                  type:
+                                    description: The shape of the decay, which follows the warm-up.
+                                    type: string
+                                    enum:
+                                    - constant
+                                    - linear
+                                    - cosine
+                                    - exponential
+                                    - step
+                                    - inverseSqrt
+                                  warmupSteps:
+                                    description: The rate first rises evenly over this many
+                                      versions. Unset, 0.
+                                    type: integer
+                                    format: int64
+                                    minimum: 0
+                                    maximum: 1000000000000000
+                                  decaySteps:
+                                    description: The versions that the decay takes, or that
+                                      one decayRate takes.
+                                    type: integer
+                                    format: int64
+                                    minimum: 1
+                                    maximum: 1000000000000000
+                                  decayRate:
+                                    description: 'exponential and step: what the rate is multiplied
+                                      by in each decaySteps.'
+                                    type: number
+                                    minimum: 0
+                                    exclusiveMinimum: true
+                                    maximum: 1
+                                  finalFraction:
+                                    description: The share of the learning rate below which
+                                      it does not decay. Unset, 0.
+                                    type: number
+                                    minimum: 0
+                                    maximum: 1
                     default: {}
+                  maxSteps:
+                    description: Training stops at this version, unless its epochs end first.
+                    type: integer
+                    format: int64
+                    minimum: 1
+                    maximum: 1000000000000000
+                  evalEverySteps:
+                    description: The model is saved and evaluated at each multiple of this version,
+                      as well as after each epoch.
+                    type: integer
+                    format: int64
+                    minimum: 1
+                    maximum: 1000000000000000
+                  earlyStopping:
+                    description: Stops once evaluations no longer improve, and keeps the best
+                      model.
+                    type: object
+                    properties:
+                      metric:
+                        description: What is to improve. Unset, logLoss, or rmse for a regression.
+                        type: string
+                        enum:
+                        - auc
+                        - prAuc
+                        - logLoss
+                        - accuracy
+                        - rmse
+                        - mae
+                      patience:
+                        description: The job stops after this many evaluations in a row that
+                          are no better than the best. Unset, 3.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 1000000
+                  warmStart:
+                    description: Starts from the model of another job.
+                    type: object
+                    required:
+                    - from
+                    properties:
+                      from:
+                        description: 'The output of a job that has finished: a folder or an
+                          s3:// URL.'
+                        type: string
+                      optimizerState:
+                        description: Whether the optimizer goes on from where that job's stood.
+                          Unset, true.
+                        type: boolean
+                  clipValue:
+                    description: Each element of a batch's gradient is cut down to this size.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 3.0e+38
+                  clipNorm:
+                    description: A batch's whole gradient is scaled down to this Euclidean length.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 3.0e+38
+                  scaleByStaleness:
+                    description: 'async: divides the learning rate by the versions that a gradient
+                      lags. Unset, false.'
+                    type: boolean
+                  sparseReduction:
+                    description: 'sync: mean divides the gradient of a row by the number of
+                      batches in the step. Unset, sum.'
+                    type: string
+                    enum:
+                    - sum
+                    - mean
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode
@@ -375,6 +1021,38 @@ spec:
                 - rule: has(self.optimizer) == has(oldSelf.optimizer) && (!has(self.optimizer)
                     || self.optimizer == oldSelf.optimizer)
                   fieldPath: .optimizer
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.maxSteps) == has(oldSelf.maxSteps) && (!has(self.maxSteps)
+                    || self.maxSteps == oldSelf.maxSteps)
+                  fieldPath: .maxSteps
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.evalEverySteps) == has(oldSelf.evalEverySteps) && (!has(self.evalEverySteps)
+                    || self.evalEverySteps == oldSelf.evalEverySteps)
+                  fieldPath: .evalEverySteps
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.earlyStopping) == has(oldSelf.earlyStopping) && (!has(self.earlyStopping)
+                    || self.earlyStopping == oldSelf.earlyStopping)
+                  fieldPath: .earlyStopping
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.warmStart) == has(oldSelf.warmStart) && (!has(self.warmStart)
+                    || self.warmStart == oldSelf.warmStart)
+                  fieldPath: .warmStart
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.clipValue) == has(oldSelf.clipValue) && (!has(self.clipValue)
+                    || self.clipValue == oldSelf.clipValue)
+                  fieldPath: .clipValue
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.clipNorm) == has(oldSelf.clipNorm) && (!has(self.clipNorm)
+                    || self.clipNorm == oldSelf.clipNorm)
+                  fieldPath: .clipNorm
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.scaleByStaleness) == has(oldSelf.scaleByStaleness) && (!has(self.scaleByStaleness)
+                    || self.scaleByStaleness == oldSelf.scaleByStaleness)
+                  fieldPath: .scaleByStaleness
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.sparseReduction) == has(oldSelf.sparseReduction) && (!has(self.sparseReduction)
+                    || self.sparseReduction == oldSelf.sparseReduction)
+                  fieldPath: .sparseReduction
                   message: cannot be edited; delete the job and apply it again
               checkpoint:
                 description: How often the model is saved.
@@ -429,11 +1107,20 @@ spec:
                       is named `shoal`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  command:
+                    description: 'For a custom model: the program and its arguments.'
+                    type: array
+                    items:
+                      type: string
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.threads) == has(oldSelf.threads) && (!has(self.threads) ||
                     self.threads == oldSelf.threads)
                   fieldPath: .threads
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.command) == has(oldSelf.command) && (!has(self.command) ||
+                    self.command == oldSelf.command)
+                  fieldPath: .command
                   message: cannot be edited; delete the job and apply it again
               ps:
                 description: The parameter servers, which hold the weights.
@@ -494,6 +1181,33 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 default: {}
+              modelServers:
+                description: 'For a custom model: groups of processes that run a part of it
+                  for the workers.'
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - command
+                  properties:
+                    name:
+                      description: What the workers call the group.
+                      type: string
+                    replicas:
+                      description: How many processes it has.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 1000
+                      default: 1
+                    command:
+                      description: The program and its arguments. Its pods have the settings
+                        of the workers'.
+                      type: array
+                      minItems: 1
+                      items:
+                        type: string
               suspend:
                 description: Saves a checkpoint and removes the job's pods, until it is false
                   again.
@@ -572,6 +1286,10 @@ spec:
             - rule: has(self.leaseSeconds) == has(oldSelf.leaseSeconds) && (!has(self.leaseSeconds)
                 || self.leaseSeconds == oldSelf.leaseSeconds)
               fieldPath: .leaseSeconds
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.modelServers) == has(oldSelf.modelServers) && (!has(self.modelServers)
+                || self.modelServers == oldSelf.modelServers)
+              fieldPath: .modelServers
               message: cannot be edited; delete the job and apply it again
             - rule: has(self.backoffLimit) == has(oldSelf.backoffLimit) && (!has(self.backoffLimit)
                 || self.backoffLimit == oldSelf.backoffLimit)
@@ -674,13 +1392,13 @@ spec:
                     type: integer
                     format: int64
               evaluations:
-                description: One for each epoch.
+                description: One for each epoch, and for each evalEverySteps.
                 type: array
                 items:
                   type: object
                   properties:
                     epoch:
-                      description: The one that it follows.
+                      description: The one that it follows or falls in.
                       type: integer
                       format: int32
                     modelVersion:
@@ -699,13 +1417,25 @@ spec:
                           description: 'binary: the area under the ROC curve.'
                           type: number
                         logLoss:
-                          description: 'binary: the mean log loss.'
+                          description: 'binary and multiclass: the mean log loss.'
                           type: number
                         rmse:
                           description: 'regression: the root of the mean squared error.'
                           type: number
                         mae:
                           description: 'regression: the mean absolute error.'
+                          type: number
+                        prAuc:
+                          description: 'binary: the area under the curve of precision against
+                            recall, as average precision.'
+                          type: number
+                        calibration:
+                          description: 'binary: the mean prediction divided by the mean label.
+                            1 is best.'
+                          type: number
+                        accuracy:
+                          description: 'multiclass: the share of records whose likeliest class
+                            is their label.'
                           type: number
               checkpoint:
                 description: The newest.
@@ -754,6 +1484,23 @@ spec:
                     description: How many the master is in touch with.
                     type: integer
                     format: int32
+              modelServers:
+                description: Of all groups, if the job has any.
+                type: object
+                properties:
+                  desired:
+                    description: How many there should be.
+                    type: integer
+                    format: int32
+                  replicas:
+                    description: How many the master is in touch with.
+                    type: integer
+                    format: int32
+              bestModelVersion:
+                description: 'With early stopping: the version of the best model so far, which
+                  is the one that is kept.'
+                type: integer
+                format: int64
               observedGeneration:
                 description: The generation of the spec that the operator has acted on.
                 type: integer

@@ -1,0 +1,137 @@
+// A model as arithmetic alone: batches and weights go in, and scores or gradients come out. The
+// same one can train on Shoal's tasks (worker.h) or on a reader of your own (estimator.h).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shoal/status.h"
+
+namespace shoal {
+
+// Names a row of a table.
+using Key = uint64_t;
+
+// The keys of some features, side by side.
+struct KeyLists {
+  std::span<const Key> keys;
+  // Both are empty if each feature has one key that weighs 1, as most do. Otherwise: where each
+  // feature's keys end, and each key's weight.
+  std::span<const uint32_t> ends;
+  std::span<const float> weights;
+};
+
+// A view of records as a model takes them, each array record by record.
+struct Batch {
+  int size() const { return static_cast<int>(weights.size()); }
+
+  std::span<const float> labels;  // 0 or 1, a class's number, or a value for each output.
+  std::span<const float> numerics;
+  KeyLists ids;
+  std::span<const float> weights;  // One for each record.
+};
+
+// What scores mean. A record has `outputs` of them: log-odds, values, or one logit for each class.
+struct Objective {
+  enum class Task { kBinary = 1, kRegression, kMulticlass };
+
+  size_t labels_each() const { return task == Task::kRegression ? outputs : 1; }
+
+  // For one record: its probabilities or values, and its log loss or half its squared error.
+  void Predict(const float* scores, float* predictions) const;
+  double Loss(const float* scores, const float* labels) const;
+
+  // Returns the batch's weighted, summed loss, and replaces each score by the derivative of `scale`
+  // times that.
+  double Differentiate(const Batch& batch, float scale, std::span<float> scores) const;
+
+  Task task = Task::kBinary;
+  size_t outputs = 1;
+};
+
+// Each may have an optimizer of its own.
+enum class Part { kWide = 1, kEmbeddings, kDense };
+
+struct Weights {
+  size_t size() const;
+
+  std::string name;
+  std::vector<int64_t> shape;  // In a table, of one row.
+  Part part = Part::kDense;
+  // Each starts at `center`, plus a seeded draw from [-radius, radius).
+  float radius = 0;
+  float center = 0;
+  bool is_bias = false;  // L2 passes it over.
+};
+
+struct Layout {
+  // Has a row for each key, which is these weights side by side.
+  struct Table {
+    std::string name;
+    std::vector<Weights> row;
+  };
+
+  std::vector<Table> tables;
+  std::vector<Weights> dense;
+};
+
+// The part of a model that one batch uses, or the gradient of that part.
+struct Parameters {
+  // By table: a row for each of the batch's distinct keys.
+  std::vector<std::vector<float>> tables;
+  // The layout's dense weights, end to end.
+  std::vector<float> dense;
+  // By table: for each of Model::Uses(), which of the rows it is. Unset in a gradient.
+  std::vector<std::span<const uint32_t>> rows_used;
+};
+
+// One instance serves one thread. For the same bits in sync mode, its results must depend on its
+// arguments alone.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual Layout Declare() const = 0;
+
+  // The keys that a batch looks up in a table, one for each use. Valid until the next call.
+  virtual std::span<const Key> Uses(const Batch& batch, int /*table*/) { return batch.ids.keys; }
+
+  // The scores of each record, valid until the next call.
+  virtual absl::StatusOr<std::span<const float>> Score(const Batch& batch,
+                                                       const Parameters& weights) = 0;
+
+  // Adds the gradient of the batch's summed loss, times `scale`, and returns that loss. `gradient`
+  // is shaped like `weights`, and comes full of zeros.
+  virtual absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights,
+                                               float scale, Parameters& gradient) = 0;
+};
+
+// The manifest's `spec.model`, and what the data has shown.
+struct ModelSettings {
+  std::string type = "wideDeep";
+  Objective objective;
+  size_t numerics = 0;  // In each record.
+  size_t id_features = 0;
+  size_t embedding_dim = 16;
+  std::vector<int> hidden;
+  int cross_layers = 2;
+  bool bias = true;
+  // By output: the score that predicts the labels' mean. Empty for zeros.
+  std::vector<float> mean_scores;
+  // libsvm and libffm, in which the keys of one feature interact too.
+  bool sparse_format = false;
+  // What a sync job's arithmetic must use. Empty for the fastest here.
+  std::string instruction_set;
+};
+
+using ModelFactory = std::function<absl::StatusOr<std::unique_ptr<Model>>(const ModelSettings&)>;
+
+// `linear`, `fm`, `mf`, `mlp`, `wideDeep`, `deepfm` or `dcn`.
+absl::StatusOr<std::unique_ptr<Model>> MakeBuiltInModel(const ModelSettings& settings);
+
+}  // namespace shoal

@@ -1,0 +1,94 @@
+#include "shoal/auc.h"
+
+#include <array>
+#include <cmath>
+
+#include "lib/core/status.h"
+
+namespace shoal {
+namespace {
+
+constexpr int kThresholds = 200;
+constexpr std::array kCounts = {"tp", "fp", "tn", "fn"};
+enum { kTruePositives, kFalsePositives, kTrueNegatives, kFalseNegatives };
+
+double ThresholdAt(int index) {
+  constexpr double kMargin = 1e-7;
+  return index == 0                 ? -kMargin
+         : index == kThresholds - 1 ? 1 + kMargin
+                                    : index / (kThresholds - 1.0);
+}
+
+std::vector<Ids> AllThresholds() {
+  Ids all;
+  for (int index = 0; index < kThresholds; ++index) all.emplace_back(index);
+  return {kCounts.size(), all};
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> CountAtThresholds(std::span<const float> labels,
+                                                      std::span<const float> predictions) {
+  if (labels.size() != predictions.size())
+    return Invalid("there are %d labels for %d predictions", labels.size(), predictions.size());
+  std::vector counts(kCounts.size(), Tensor(Type::kInt64, {kThresholds}));
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (!(0 <= predictions[i] && predictions[i] <= 1))
+      return Invalid("a prediction must be from 0 to 1, but is %g", predictions[i]);
+    const bool is_positive = std::abs(labels[i] - 1) < 1e-6;
+    const std::span<int64_t> above =
+        counts[is_positive ? kTruePositives : kFalsePositives].mutable_values<int64_t>();
+    const std::span<int64_t> below =
+        counts[is_positive ? kFalseNegatives : kTrueNegatives].mutable_values<int64_t>();
+    for (int index = 0; index < kThresholds; ++index)
+      ++(predictions[i] > ThresholdAt(index) ? above : below)[index];
+  }
+  return counts;
+}
+
+std::optional<double> AucOf(std::span<const Tensor> counts) {
+  constexpr double kEpsilon = 1e-6;
+  if (counts[kTruePositives][0] == 0 || counts[kFalsePositives][0] == 0) return std::nullopt;
+  const auto recall = [&](int at) {
+    return (counts[kTruePositives][at] + kEpsilon) /
+           (counts[kTruePositives][at] + counts[kFalseNegatives][at] + kEpsilon);
+  };
+  const auto fallout = [&](int at) {
+    return counts[kFalsePositives][at] /
+           (counts[kFalsePositives][at] + counts[kTrueNegatives][at] + kEpsilon);
+  };
+  double area = 0;
+  for (int at = 1; at < kThresholds; ++at)
+    area += (fallout(at - 1) - fallout(at)) * (recall(at - 1) + recall(at)) / 2;
+  return area;
+}
+
+absl::StatusOr<StreamingAuc> StreamingAuc::Open(Client& client, const std::string& name) {
+  StreamingAuc auc(client);
+  for (const char* count : kCounts) {
+    SHOAL_ASSIGN_OR_RETURN(auc.counts_.emplace_back(), client.Declare({.name = name + "/" + count,
+                                                                       .type = Type::kInt64,
+                                                                       .shape = {kThresholds},
+                                                                       .saved = false}));
+  }
+  return auc;
+}
+
+absl::Status StreamingAuc::Add(std::span<const float> labels, std::span<const float> predictions) {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<Tensor> counts, CountAtThresholds(labels, predictions));
+  return client_->Add(counts_, AllThresholds(), counts);
+}
+
+absl::StatusOr<std::optional<double>> StreamingAuc::Value() {
+  std::vector<Client::Rows> wanted;
+  for (const Variable& count : counts_) wanted.push_back({count.name()});
+  SHOAL_ASSIGN_OR_RETURN(const Client::Pulled pulled, client_->Pull(wanted));
+  return AucOf(pulled.values);
+}
+
+absl::Status StreamingAuc::Reset() {
+  return client_->Assign(counts_, AllThresholds(),
+                         std::vector(kCounts.size(), Tensor(Type::kInt64, {kThresholds})));
+}
+
+}  // namespace shoal

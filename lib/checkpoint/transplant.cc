@@ -1,0 +1,154 @@
+#include "lib/checkpoint/transplant.h"
+
+#include <algorithm>
+
+#include "lib/core/repeated.h"
+#include "lib/core/status.h"
+
+namespace shoal {
+namespace {
+
+absl::Status Misfit(const Output& output) {
+  return Error(absl::StatusCode::kDataLoss, "the snapshots in %s do not fit their manifest",
+               output.folder());
+}
+
+// Partitions are ranges of one hash, so each meets only a few of another cut.
+bool Overlap(int64_t a, int64_t a_count, int64_t b, int64_t b_count) {
+  return a * b_count < (b + 1) * a_count && b * a_count < (a + 1) * b_count;
+}
+
+}  // namespace
+
+bool Fits(const VariablePlace& from, const VariablePlace& to) {
+  return (from.table < 0) == (to.table < 0) &&
+         std::ranges::equal(from.variable->shape(), to.variable->shape());
+}
+
+Transplant::Transplant(const Output& output, const pb::Manifest& source, const pb::Manifest& target)
+    : output_(output),
+      checkpoint_(FinalModelOf(source)),
+      from_(source.job().spec(), source.blueprint(), baseline::kKernels),
+      to_(target.job().spec(), target.blueprint(), baseline::kKernels),
+      with_slots_(to_.training().warm_start().optimizer_state()),
+      tables_(from_.tables(), -1) {
+  const auto before = PlacesOf(source.blueprint().layout());
+  for (const auto& [name, place] : PlacesOf(target.blueprint().layout())) {
+    if (!before.contains(name) || !Fits(before.at(name), place)) continue;
+    matches_.push_back({before.at(name), place});
+    if (place.table >= 0) tables_[before.at(name).table] = place.table;
+  }
+}
+
+absl::Status Transplant::Write(int partition, RecordWriter& writer) {
+  if (dense_.empty()) SHOAL_RETURN_IF_ERROR(ReadDense());
+  pb::SnapshotRecord converted = HeadOf(partition);
+  SHOAL_RETURN_IF_ERROR(writer.Append(converted));
+  // Increments can follow their base in one file, since later rows replace earlier ones.
+  const auto take = [&](const pb::SnapshotRecord& record) {
+    const pb::SnapshotRecord::Chunk& chunk = record.chunk();
+    if (!record.has_chunk()) return absl::OkStatus();
+    if (chunk.table() < 0 || chunk.table() >= from_.tables()) return Misfit(output_);
+    const size_t floats =
+        chunk.candidates() ? RowLimits::kCandidateFloats : from_.floats_per_row(chunk.table());
+    if (std::cmp_not_equal(chunk.rows().values_size(), chunk.rows().keys_size() * floats))
+      return Misfit(output_);
+    if (tables_[chunk.table()] < 0 || (chunk.candidates() && to_.limits().admits_all()))
+      return absl::OkStatus();
+    Convert(chunk, partition, *converted.mutable_chunk());
+    return writer.Append(converted);
+  };
+  for (int source = 0; source < from_.partitions(); ++source) {
+    if (Overlap(source, from_.partitions(), partition, to_.partitions()))
+      SHOAL_RETURN_IF_ERROR(output_.ReadSnapshot(checkpoint_.snapshots(source), take));
+  }
+  return absl::OkStatus();
+}
+
+// A partition's newest file begins with them.
+absl::Status Transplant::ReadDense() {
+  for (int partition = 0; partition < from_.partitions(); ++partition) {
+    pb::Snapshot newest = checkpoint_.snapshots(partition);
+    newest.mutable_files()->DeleteSubrange(0, newest.files_size() - 1);
+    std::vector<float>& share = dense_.emplace_back();
+    const absl::Status read = output_.ReadSnapshot(newest, [&](const pb::SnapshotRecord& record) {
+      share.assign(record.head().dense().begin(), record.head().dense().end());
+      return absl::CancelledError();
+    });
+    if (!absl::IsCancelled(read)) SHOAL_RETURN_IF_ERROR(read);
+    if (share.size() != from_.dense_format(partition).floats()) return Misfit(output_);
+  }
+  return absl::OkStatus();
+}
+
+pb::SnapshotRecord Transplant::HeadOf(int partition) const {
+  std::vector<float> share = to_.FirstDense(partition);
+  to_.dense().ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
+    for (const auto& [from, to] : matches_) {
+      const size_t end = to.table >= 0 ? 0 : std::min(at + size, to.offset + SizeOf(*to.variable));
+      for (size_t weight = std::max(at, to.offset); weight < end; ++weight) {
+        const DenseBlocks::Location source = from_.dense().Locate(from.offset + weight - to.offset);
+        Copy(1, {from_.dense_format(source.partition), source.offset},
+             dense_[source.partition].data(), {to_.dense_format(partition), local + weight - at},
+             share.data());
+      }
+    }
+  });
+  pb::SnapshotRecord record;
+  record.mutable_head()->set_partition(partition);
+  Append(std::span<const float>(share), *record.mutable_head()->mutable_dense());
+  return record;
+}
+
+void Transplant::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
+                         pb::SnapshotRecord::Chunk& to) const {
+  const auto belongs = [&](Key key) { return PartitionOf(key, to_.partitions()) == partition; };
+  to.Clear();
+  to.set_table(tables_[from.table()]);
+  to.set_candidates(from.candidates());
+  std::ranges::copy_if(from.erased(),
+                       google::protobuf::RepeatedFieldBackInserter(to.mutable_erased()), belongs);
+  const pb::Rows& rows = from.rows();
+  for (int i = 0; i < rows.keys_size(); ++i) {
+    if (!belongs(rows.keys(i))) continue;
+    const size_t floats = rows.values_size() / rows.keys_size();
+    const float* row = rows.values().data() + i * floats;
+    const size_t new_floats = from.candidates() ? floats : to_.floats_per_row(to.table());
+    to.mutable_rows()->add_keys(rows.keys(i));
+    float* new_row = Extend(*to.mutable_rows()->mutable_values(), new_floats);
+    if (from.candidates()) {
+      new_row[0] = row[0];
+    } else {
+      ConvertRow(from.table(), row, to.table(), rows.keys(i), new_row);
+    }
+    if (!from.candidates() && !to_.limits().evicts()) continue;
+    const bool has_age = from.candidates() || from_.limits().evicts();
+    new_row[new_floats - 1] = RowLimits::Stamp(
+        has_age ? -int64_t{RowLimits::AgeOf(row[floats - 1], checkpoint_.version())} : 0);
+  }
+}
+
+void Transplant::ConvertRow(int from_table, const float* from, int to_table, Key key,
+                            float* to) const {
+  to_.FirstWeights(to_table, key, to);
+  to_.format(to_table).FirstSlots(to);
+  for (const Match& match : matches_) {
+    if (match.from.table != from_table) continue;
+    Copy(SizeOf(*match.to.variable), {from_.format(from_table), match.from.offset}, from,
+         {to_.format(to_table), match.to.offset}, to);
+  }
+}
+
+void Transplant::Copy(size_t count, Values from, const float* from_row, Values to,
+                      float* to_row) const {
+  std::copy_n(from_row + from.offset, count, to_row + to.offset);
+  const RowFormat::Run& old_run = from.format.RunOf(from.offset);
+  const RowFormat::Run& new_run = to.format.RunOf(to.offset);
+  if (!with_slots_ || old_run.optimizer->type() != new_run.optimizer->type()) return;
+  for (size_t slot = 0; slot < SlotNamesOf(*new_run.optimizer).size(); ++slot) {
+    std::copy_n(from_row + old_run.slots + slot * old_run.size + from.offset - old_run.begin, count,
+                to_row + new_run.slots + slot * new_run.size + to.offset - new_run.begin);
+  }
+}
+
+}  // namespace shoal

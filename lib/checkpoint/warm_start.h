@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lib/checkpoint/output.h"
+
+namespace shoal {
+
+// Another job's final model, as the start of this one. It is copied into this job's first
+// checkpoint, so afterwards nothing depends on it.
+class WarmStart {
+ public:
+  static absl::StatusOr<WarmStart> Find(FileSystem& files, const pb::JobSpec& spec);
+
+  // Whether an error of these is the source's fault, which no retry will mend.
+  static bool Blames(const absl::Status& error);
+
+  // The weights mean something only with the source's scaling, buckets and classes, so those
+  // replace what this job's data has shown. Numeric features match by column and transform.
+  absl::StatusOr<pb::Statistics> CarryOver(pb::Statistics own) const;
+
+  // Notes how far the optimizers have got, and returns a warning for each variable that starts
+  // afresh. An error if a table's rows have another width.
+  absl::StatusOr<std::vector<std::string>> Fit(pb::Blueprint& blueprint) const;
+
+  absl::StatusOr<pb::Checkpoint> Write(const Output& output, const pb::Manifest& manifest,
+                                       Serial attempt) const;
+
+ private:
+  WarmStart(Output output, pb::Manifest source, pb::JobSpec spec)
+      : output_(std::move(output)), source_(std::move(source)), spec_(std::move(spec)) {}
+
+  Output output_;
+  pb::Manifest source_;
+  pb::JobSpec spec_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "proto/spec.pb.h"
+
+// The parts of CompleteAndCheck() that concern the model and its training, in this order, once the
+// data is complete.
+namespace shoal {
+
+absl::Status CompleteModel(pb::JobSpec& spec);
+absl::Status CompleteTraining(pb::JobSpec& spec);
+
+}  // namespace shoal

@@ -1,0 +1,49 @@
+#include "lib/model/settings.h"
+
+#include <cmath>
+
+#include "lib/data/features.h"
+
+namespace shoal {
+namespace {
+
+std::vector<float> MeanScores(pb::ModelSpec::Task task, const pb::Statistics& statistics) {
+  std::vector<float> scores;
+  const auto add = [&](double score) { scores.push_back(static_cast<float>(score)); };
+  const double mean = statistics.label_mean();
+  if (task == pb::ModelSpec::multiclass) {
+    for (const double share : statistics.class_shares()) add(std::log(share));
+  } else {
+    add(task == pb::ModelSpec::binary ? std::log(mean / (1 - mean)) : mean);
+    for (const double more : statistics.more_label_means()) add(more);
+  }
+  return scores;
+}
+
+}  // namespace
+
+Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics) {
+  return {static_cast<Objective::Task>(spec.model().task()),
+          static_cast<size_t>(
+              std::max({1, statistics.classes_size(), spec.data().label().columns_size()}))};
+}
+
+ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statistics,
+                         const std::string& instruction_set) {
+  const pb::ModelSpec& model = spec.model();
+  const Features features(spec.data());
+  return {.type = pb::ModelSpec::Type_Name(model.type()),
+          .objective = ObjectiveOf(spec, statistics),
+          .numerics = features.dense_inputs(),
+          .id_features = features.keyed_inputs(statistics),
+          .embedding_dim = static_cast<size_t>(model.embedding_dim()),
+          .hidden = {model.hidden().begin(), model.hidden().end()},
+          .cross_layers =
+              model.has_cross_layers() ? model.cross_layers() : ModelSettings().cross_layers,
+          .bias = model.bias(),
+          .mean_scores = MeanScores(model.task(), statistics),
+          .sparse_format = features.is_sparse(),
+          .instruction_set = instruction_set};
+}
+
+}  // namespace shoal

@@ -1,0 +1,42 @@
+#include "lib/store/row_format.h"
+
+#include <algorithm>
+
+namespace shoal {
+
+void RowFormat::Add(size_t size, const pb::OptimizerSpec& optimizer, int64_t earlier_steps) {
+  if (runs_.empty() || runs_.back().optimizer != &optimizer ||
+      runs_.back().earlier_steps != earlier_steps)
+    runs_.push_back(
+        {.begin = weights_, .size = 0, .optimizer = &optimizer, .earlier_steps = earlier_steps});
+  runs_.back().size += size;
+  floats_ = weights_ += size;
+  for (Run& run : runs_) {
+    run.slots = floats_;
+    floats_ += run.size * SlotNamesOf(*run.optimizer).size();
+  }
+}
+
+const RowFormat::Run& RowFormat::RunOf(size_t weight) const {
+  return *std::prev(std::ranges::upper_bound(runs_, weight, {}, &Run::begin));
+}
+
+void RowFormat::FirstSlots(float* row) const {
+  for (const Run& run : runs_) {
+    for (size_t slot = 0, slots = SlotNamesOf(*run.optimizer).size(); slot < slots; ++slot) {
+      std::fill_n(row + run.slots + slot * run.size, run.size,
+                  static_cast<float>(FirstValueOfSlot(*run.optimizer, slot)));
+    }
+  }
+}
+
+void RowFormat::Optimize(const Kernels& kernels, int64_t version, int64_t rate_divisor,
+                         std::span<float* const> rows, const float* gradients) const {
+  for (const Run& run : runs_) {
+    kernels.optimize(
+        UpdateAt({version, run.earlier_steps + version, rate_divisor}, *run.optimizer),
+        {rows.data(), rows.size(), run.begin, run.size, run.slots, gradients, weights_});
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,202 @@
+#include "lib/store/variable_store.h"
+
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+namespace {
+
+constexpr size_t kChunkFloats = 64 << 10;
+
+}  // namespace
+
+size_t VariableStore::Keys() const {
+  size_t keys = 0;
+  for (const auto& [name, shard] : shards_) keys += shard.shape().is_hashed() ? shard.blocks() : 0;
+  return keys;
+}
+
+size_t VariableStore::MemoryBytes() const {
+  size_t bytes = 0;
+  for (const auto& [name, shard] : shards_) {
+    for (const auto& [slot, column] : shard.columns()) bytes += column->blocks.MemoryBytes();
+  }
+  return bytes;
+}
+
+absl::StatusOr<const Shard*> VariableStore::Find(const std::string& name) const {
+  const auto found = shards_.find(name);
+  if (found == shards_.end()) return Invalid("there is no variable %s", Quoted(name));
+  return &found->second;
+}
+
+absl::Status VariableStore::Serve(const pb::VariableRequest::Share& request,
+                                  pb::VariableReply::Share& reply) {
+  reply.set_version(version_);
+  for (const pb::VariableRequest::Read& read : request.reads())
+    SHOAL_RETURN_IF_ERROR(Read(read, *reply.add_reads()));
+  if (!request.has_write()) return absl::OkStatus();
+  for (const pb::Change& change : request.write().changes()) {
+    SHOAL_ASSIGN_OR_RETURN(const Shard* shard, Find(change.rows().variable()));
+    SHOAL_RETURN_IF_ERROR(shard->Check(change));
+  }
+  // A request that was given up may come after its successor.
+  pb::StagedWrite& staged = staged_[request.write().id().client()];
+  if (std::pair(staged.id().number(), staged.staged_at()) <=
+      std::pair(request.write().id().number(), request.write().staged_at()))
+    staged = request.write();
+  return absl::OkStatus();
+}
+
+absl::Status VariableStore::Read(const pb::VariableRequest::Read& read,
+                                 pb::VariableReply::Read& reply) const {
+  SHOAL_ASSIGN_OR_RETURN(const Shard* shard, Find(read.rows().variable()));
+  SHOAL_RETURN_IF_ERROR(shard->Check(read.rows()));
+  reply.set_count(static_cast<int64_t>(shard->blocks()));
+  const VariableShape& shape = shard->shape();
+  const auto column = shard->columns().find(read.slot());
+  const bool is_there = column != shard->columns().end();
+  if (!is_there && !read.slot().empty()) return absl::OkStatus();
+  const size_t row_bytes =
+      is_there ? column->second->elements / shape.block_rows() * SizeOf(column->second->type)
+               : shape.row_bytes();
+  for (int i = 0; i < CountIds(read.rows().keys()); ++i)
+    shard->Read(shape.PlaceOf(IdAt(read.rows().keys(), i), read.rows().by_block()), read.slot(),
+                row_bytes, *reply.mutable_values());
+  return absl::OkStatus();
+}
+
+bool VariableStore::Follow(const pb::JournalEntry& entry) {
+  if (entry.sequence() != sequence_ + 1) return false;
+  sequence_ = entry.sequence();
+  if (entry.has_declare()) shards_.try_emplace(entry.declare().name(), entry.declare(), seed_);
+
+  std::vector<pb::Change> aside;
+  std::vector<pb::Change>& gradients = entry.step().aside() ? aside : gradients_;
+  const auto staged = staged_.find(entry.write().client());
+  if (staged != staged_.end() && staged->second.id().number() == entry.write().number()) {
+    for (pb::Change& change : *staged->second.mutable_changes()) {
+      if (change.operation() == pb::Change::GRADIENT) {
+        gradients.push_back(std::move(change));
+      } else {
+        shards_.at(change.rows().variable()).Make(change, sequence_);
+      }
+    }
+    staged_.erase(staged);
+  }
+  if (entry.has_step()) TakeStep(entry.step(), std::exchange(gradients, {}));
+  std::erase_if(staged_, [&](const auto& one) {
+    return one.second.staged_at() + kLongestStaging < sequence_;
+  });
+  return true;
+}
+
+void VariableStore::TakeStep(const pb::JournalEntry::Step& step,
+                             const std::vector<pb::Change>& gradients) {
+  for (const auto& [name, steps_before] : step.steps()) {
+    Shard& shard = shards_.at(name);
+    GradientSums sums(shard.shape());
+    for (const pb::Change& gradient : gradients) {
+      if (gradient.rows().variable() == name)
+        sums.Add(gradient,
+                 gradient.rows().by_block() ? step.dense_divisor() : step.sparse_divisor());
+    }
+    shard.Optimize(*kernels_, step.optimizers().at(name),
+                   {version_, steps_before, step.rate_divisor()}, sums, sequence_);
+  }
+  if (!step.aside()) ++version_;
+}
+
+void VariableStore::Pin(SnapshotKind kind) {
+  Unpin();
+  if (sequence_ == 0) return;
+  pb::VariablesHead& head = pinned_head_.emplace();
+  head.set_sequence(sequence_);
+  head.set_version(version_);
+  head.mutable_gradients()->Add(gradients_.begin(), gradients_.end());
+  if (kind == SnapshotKind::kMove) {
+    for (const auto& [client, write] : staged_) *head.add_staged() = write;
+  }
+  for (const auto& [name, shard] : shards_) {
+    *head.add_specs() = shard.spec();
+    if (!shard.spec().saved() && kind != SnapshotKind::kMove) continue;
+    for (const auto& [slot, column] : shard.columns()) {
+      pb::VariablesHead::Column& listed = *head.add_columns();
+      listed.set_variable(name);
+      listed.set_slot(slot);
+      listed.set_type(ToProto(column->type));
+      listed.set_elements(static_cast<int64_t>(column->elements));
+      listed.set_created_at(column->created_at);
+      column->blocks.Pin(kind == SnapshotKind::kIncrement ? WideTable::Scope::kChanged
+                                                          : WideTable::Scope::kAll);
+      pinned_.push_back({name, slot, column});
+    }
+  }
+}
+
+void VariableStore::Unpin() {
+  pinned_head_.reset();
+  for (const PinnedColumn& pinned : std::exchange(pinned_, {})) pinned.column->blocks.Unpin();
+}
+
+bool VariableStore::NextPinned(pb::SnapshotRecord& record) {
+  if (pinned_head_) {
+    *record.mutable_variables() = *std::exchange(pinned_head_, std::nullopt);
+    return true;
+  }
+  pb::VariableChunk& chunk = *record.mutable_variable_chunk();
+  for (pb::Rows rows; !pinned_.empty(); pinned_.pop_back()) {
+    WideTable& table = pinned_.back().column->blocks;
+    if (!table.TakePinned(1 + kChunkFloats / table.floats_per_row(), *chunk.mutable_erased(), rows))
+      continue;
+    chunk.set_variable(pinned_.back().variable);
+    chunk.set_slot(pinned_.back().slot);
+    chunk.mutable_keys()->Swap(rows.mutable_keys());
+    chunk.set_values(std::string(reinterpret_cast<const char*>(rows.values().data()),
+                                 rows.values_size() * sizeof(float)));
+    return true;
+  }
+  return false;
+}
+
+absl::Status VariableStore::Load(const pb::SnapshotRecord& record) {
+  if (record.has_variables()) return LoadHead(record.variables());
+  const pb::VariableChunk& chunk = record.variable_chunk();
+  if (const auto shard = shards_.find(chunk.variable());
+      shard != shards_.end() && shard->second.columns().contains(chunk.slot())) {
+    WideTable& table = shard->second.columns().at(chunk.slot())->blocks;
+    if (chunk.values().size() == CountIds(chunk.keys()) * table.floats_per_row() * sizeof(float)) {
+      table.Load(chunk.erased(), chunk.keys(), chunk.values().data());
+      return absl::OkStatus();
+    }
+  }
+  return Error(absl::StatusCode::kDataLoss, "holds rows of %s that do not fit it",
+               Quoted(chunk.variable()));
+}
+
+absl::Status VariableStore::LoadHead(const pb::VariablesHead& head) {
+  sequence_ = head.sequence();
+  version_ = head.version();
+  gradients_.assign(head.gradients().begin(), head.gradients().end());
+  for (const pb::StagedWrite& write : head.staged()) staged_[write.id().client()] = write;
+  std::map<std::string, Shard::Columns> before;
+  for (const pb::VariableSpec& spec : head.specs()) {
+    if (const absl::Status checked = CheckSpec(spec); !checked.ok())
+      return absl::DataLossError(checked.message());
+    before[spec.name()] =
+        std::exchange(shards_.try_emplace(spec.name(), spec, seed_).first->second.columns(), {});
+  }
+  for (const pb::VariablesHead::Column& listed : head.columns()) {
+    if (!before.contains(listed.variable()) || !pb::VariableSpec::Type_IsValid(listed.type()))
+      return Error(absl::StatusCode::kDataLoss, "holds a slot of %s that does not fit it",
+                   Quoted(listed.variable()));
+    std::shared_ptr<Shard::Column> column = before[listed.variable()][listed.slot()];
+    if (!column || column->created_at != listed.created_at())
+      column = std::make_shared<Shard::Column>(TypeFrom(listed.type()), listed.elements(),
+                                               listed.created_at());
+    shards_.at(listed.variable()).columns()[listed.slot()] = std::move(column);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "lib/store/shard.h"
+#include "proto/checkpoint.pb.h"
+
+namespace shoal {
+
+// A write that has waited for this many entries of the journal is dropped, and the master no longer
+// commits it. That is how the last write of a client that has died is cleared away.
+inline constexpr int64_t kLongestStaging = 10'000;
+
+// One partition's share of the variables that programs have declared. Only the journal changes it,
+// entry by entry, so all partitions go through the same states.
+class VariableStore {
+ public:
+  VariableStore(const Kernels& kernels, uint64_t seed) : kernels_(&kernels), seed_(seed) {}
+
+  int64_t sequence() const { return sequence_; }
+  const std::map<std::string, Shard>& shards() const { return shards_; }
+  size_t Keys() const;
+  size_t MemoryBytes() const;
+
+  // Answers its reads and stages its write, in place of that client's last. An error changes
+  // nothing.
+  absl::Status Serve(const pb::VariableRequest::Share& request, pb::VariableReply::Share& reply);
+
+  // False if it is not the next entry.
+  bool Follow(const pb::JournalEntry& entry);
+
+  // As in Partition. There are no records while the journal is empty.
+  enum class SnapshotKind { kBase, kIncrement, kMove };
+  void Pin(SnapshotKind kind);
+  void Unpin();
+  bool NextPinned(pb::SnapshotRecord& record);
+  absl::Status Load(const pb::SnapshotRecord& record);
+
+ private:
+  struct PinnedColumn {
+    std::string variable;
+    std::string slot;
+    std::shared_ptr<Shard::Column> column;
+  };
+
+  absl::StatusOr<const Shard*> Find(const std::string& name) const;
+  absl::Status Read(const pb::VariableRequest::Read& read, pb::VariableReply::Read& reply) const;
+  void TakeStep(const pb::JournalEntry::Step& step, const std::vector<pb::Change>& gradients);
+  absl::Status LoadHead(const pb::VariablesHead& head);
+
+  const Kernels* kernels_;
+  uint64_t seed_;
+  int64_t sequence_ = 0;
+  int64_t version_ = 0;
+  std::map<std::string, Shard> shards_;
+  std::map<uint64_t, pb::StagedWrite> staged_;  // By client.
+  std::vector<pb::Change> gradients_;           // Since the last step.
+
+  std::optional<pb::VariablesHead> pinned_head_;
+  std::vector<PinnedColumn> pinned_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "proto/model.pb.h"
+#include "proto/spec.pb.h"
+#include "shoal/model.h"
+
+namespace shoal {
+
+// What is done to a batch's gradient before it is pushed: L2 is added, and then it is clipped.
+class Restraint {
+ public:
+  Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout);
+
+  // `scale` is that of the gradient.
+  void Apply(int records, float scale, const Parameters& weights, Parameters& gradient);
+
+  // By table and row, how often that batch uses it. Empty if the ps have no need of it.
+  std::span<const std::vector<uint32_t>> uses() const {
+    return counts_for_admission_ ? std::span(uses_) : std::span<const std::vector<uint32_t>>();
+  }
+
+ private:
+  struct Penalty {
+    int table;  // Negative for dense weights.
+    size_t begin;
+    size_t size;
+    size_t stride;
+    float l2;
+  };
+
+  void Clip(Parameters& gradient) const;
+
+  std::vector<Penalty> penalties_;
+  bool counts_for_admission_;
+  float clip_value_;  // These two are 0 if unset.
+  double clip_norm_;
+  std::vector<std::vector<uint32_t>> uses_;
+};
+
+}  // namespace shoal

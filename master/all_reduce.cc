@@ -1,0 +1,46 @@
+#include "master/all_reduce.h"
+
+#include "lib/core/elements.h"
+#include "lib/core/repeated.h"
+#include "lib/core/status.h"
+
+namespace shoal {
+namespace {
+
+using Summand = pb::Summands::Summand;
+
+bool IsSparse(const Summand& summand) { return !summand.dense_shape().empty(); }
+
+std::string KindOf(const Summand& summand) {
+  return absl::StrFormat(
+      "%s %s %s", IsSparse(summand) ? "sparse" : "dense", NameOf(TypeFrom(summand.values().type())),
+      ShapeText(View(IsSparse(summand) ? summand.dense_shape() : summand.values().shape())));
+}
+
+}  // namespace
+
+absl::Status AddSummands(const pb::Summands& more, pb::Summands& sum) {
+  if (more.summands_size() != sum.summands_size())
+    return Invalid("it brings %d tensors, and those before it %d", more.summands_size(),
+                   sum.summands_size());
+  for (int i = 0; i < sum.summands_size(); ++i) {
+    const Summand& next = more.summands(i);
+    Summand& total = *sum.mutable_summands(i);
+    const std::string& bytes = next.values().values();
+    pb::Tensor& values = *total.mutable_values();
+    if (KindOf(next) != KindOf(total) ||
+        (!IsSparse(next) && bytes.size() != values.values().size()))
+      return Invalid("its tensor %d is %s, and that of those before it is %s", i, KindOf(next),
+                     KindOf(total));
+    if (IsSparse(next)) {
+      values.mutable_values()->append(bytes);
+      total.mutable_indices()->MergeFrom(next.indices());
+    } else {
+      const Type type = TypeFrom(values.type());
+      AddElements(type, bytes.data(), bytes.size() / SizeOf(type), values.mutable_values()->data());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

@@ -1,0 +1,161 @@
+#include "shoal/test_cluster.h"
+
+#include <filesystem>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "lib/checkpoint/resume.h"
+#include "lib/core/clock.h"
+#include "lib/core/job_status.h"
+#include "lib/core/log.h"
+#include "lib/core/member_name.h"
+#include "lib/core/proto_json.h"
+#include "lib/core/random.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/yaml.h"
+#include "lib/net/token.h"
+#include "master/master.h"
+#include "operator/master_client.h"
+#include "ps/ps.h"
+
+namespace shoal {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+absl::StatusOr<pb::Job> JobFor(const TestCluster::Options& options,
+                               const std::string& temporary_output) {
+  SHOAL_ASSIGN_OR_RETURN(const Json given, ParseYaml(options.spec));
+  Json spec = {{"model", {{"type", "custom"}}},
+               {"output", temporary_output},
+               {"worker", {{"replicas", options.workers}}},
+               {"ps", {{"replicas", options.ps}}}};
+  if (!given.is_null() && !given.is_object())
+    return Invalid("the spec must be a map of fields, but is %s", Dump(given));
+  if (!given.is_null()) spec.merge_patch(given);
+  // The test plays the programs, so it need not name them.
+  const Json unused = Json::array({"true"});
+  if (spec["model"].is_object() && spec["model"]["type"] == "custom" && spec["worker"].is_object())
+    spec["worker"]["command"] = unused;
+  if (spec.contains("modelServers")) {
+    for (Json& group : spec["modelServers"]) {
+      if (group.is_object()) group["command"] = unused;
+    }
+  }
+  return ParseJob(Dump({{"apiVersion", "shoal.dev/v1"},
+                        {"kind", "ShoalJob"},
+                        {"metadata", {{"name", "test"}}},
+                        {"spec", spec}}));
+}
+
+// Destroying it halts the role, as a kill would.
+std::jthread Launch(std::function<absl::Status(const Stops&)> role) {
+  return std::jthread([role = std::move(role)](const std::stop_token& halt) {
+    if (const absl::Status status = role({.halt = halt}); !status.ok())
+      Log(Severity::kError, MessageOf(status));
+  });
+}
+
+class ThreadCluster final : public TestCluster {
+ public:
+  ThreadCluster(pb::Job job, std::string temporary_output, ReservedPort rest, ReservedPort rpc)
+      : job_(std::move(job)),
+        temporary_output_(std::move(temporary_output)),
+        rest_(std::move(rest)),
+        rpc_(std::move(rpc)) {
+    KillMaster();
+    for (int index = 0; index < job_.spec().ps().replicas(); ++index) AddPs();
+  }
+
+  ~ThreadCluster() override {
+    master_ = {};
+    ps_.clear();
+    std::error_code ignored;
+    std::filesystem::remove_all(temporary_output_, ignored);
+  }
+
+  const std::string& output() const override { return job_.spec().output(); }
+
+  Identity Worker(int index) const override { return Server("", index); }
+  Identity Server(const std::string& group, int index) const override {
+    return Named(absl::StrCat(PrefixOfGroup(group), index));
+  }
+
+  void KillPs(int index) override {
+    const std::scoped_lock lock(mutex_);
+    ps_.at(index) = {};
+    ps_[index] = StartPs(index);
+  }
+
+  void AddPs() override {
+    const std::scoped_lock lock(mutex_);
+    ps_.push_back(StartPs(ps_.size()));
+  }
+
+  void KillMaster() override {
+    const std::scoped_lock lock(mutex_);
+    master_ = {};
+    master_ = Launch(std::bind_front(
+        RunMaster, MasterOptions{job_, token_, rest_.address(), rpc_.address(), masters_++}));
+  }
+
+  absl::StatusOr<std::string> Finish() override {
+    pb::Supervision supervision;
+    supervision.mutable_replicas()->set_workers(job_.spec().worker().replicas());
+    supervision.mutable_replicas()->set_ps(job_.spec().ps().replicas());
+    for (int index = 0; index < job_.spec().worker().replicas() && !job_.spec().has_data(); ++index)
+      supervision.add_completed(Worker(index).name);
+    SHOAL_ASSIGN_OR_RETURN(MasterClient master,
+                           MasterClient::Create(rest_.address(), token_, job_.spec()));
+    while (!HasEnded(final_status_)) {
+      if (const auto reply = master.Supervise(supervision); reply.ok())
+        final_status_ = reply->status();
+      Pause(absl::Milliseconds(10), {});
+    }
+    if (final_status_.phase() == pb::JobStatus::Succeeded) return ToJsonText(final_status_);
+    return Error(absl::StatusCode::kUnknown, "%s: %s", final_status_.reason(),
+                 final_status_.message());
+  }
+
+ private:
+  Identity Named(std::string name) const {
+    return {std::move(name), rpc_.address().ToString(), token_};
+  }
+
+  std::jthread StartPs(size_t index) const {
+    return Launch(std::bind_front(RunPs, Named(absl::StrCat("ps-", index)), Address()));
+  }
+
+  const pb::Job job_;
+  const std::string temporary_output_;
+  const ReservedPort rest_;
+  const ReservedPort rpc_;
+  const std::string token_ = NewToken();
+  pb::JobStatus final_status_;
+
+  std::mutex mutex_;
+  int masters_ = 0;
+  std::jthread master_;
+  std::vector<std::jthread> ps_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TestCluster>> TestCluster::Start(const Options& options) {
+  std::error_code unused;
+  const std::string temporary = std::filesystem::temp_directory_path(unused) /
+                                absl::StrFormat("shoal-test-%016x", Unguessable());
+  SHOAL_ASSIGN_OR_RETURN(pb::Job job, JobFor(options, temporary));
+  SHOAL_RETURN_IF_ERROR(
+      FindResumePoint(Output(AnyFileSystem(), job.spec().output()), job, Occasion::kStart)
+          .status());
+  SHOAL_ASSIGN_OR_RETURN(ReservedPort rest, ReservedPort::Reserve({}));
+  SHOAL_ASSIGN_OR_RETURN(ReservedPort rpc, ReservedPort::Reserve({}));
+  return std::make_unique<ThreadCluster>(std::move(job), temporary, std::move(rest),
+                                         std::move(rpc));
+}
+
+}  // namespace shoal
