@@ -3,12 +3,17 @@ VENV := build/venv
 PYTHON := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
+PREFIX ?= /usr/local
 
-.PHONY: build test demo lint format soak sanitize mutants bench bench-recovery bench-loops \
+.PHONY: build install test demo lint format soak sanitize mutants bench bench-recovery bench-loops \
         bench-data bench-kubernetes fuzz manifests clean configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
+
+install: configure
+	cmake --build --preset release -j $(JOBS) --target shoal shoal_shared
+	cmake --install build/release --prefix $(PREFIX)
 
 test: build-tests python
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
@@ -64,7 +69,7 @@ bench-kubernetes: build python
 
 manifests: configure python
 	$(PYTHON) -m tools.crd > deploy/helm/shoal/files/crd.yaml
-	deploy/render.sh > deploy/shoal.yaml
+	deploy/render.sh > build/shoal.yaml && mv build/shoal.yaml deploy/shoal.yaml
 
 clean:
 	rm -rf build

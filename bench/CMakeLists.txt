@@ -7,7 +7,7 @@ target_link_libraries(shoal_bench_eigen PRIVATE Eigen3::Eigen)
 target_include_directories(shoal_bench_eigen PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(shoal_bench_eigen PRIVATE -O3 -march=native -ffp-contract=fast)
 
-add_executable(shoal_bench EXCLUDE_FROM_ALL hot_loops.cc reading.cc
+add_executable(shoal_bench EXCLUDE_FROM_ALL hot_loops.cc reading.cc variables.cc
                $<TARGET_OBJECTS:shoal_bench_eigen>)
-target_link_libraries(shoal_bench PRIVATE shoal_data shoal_store benchmark::benchmark)
+target_link_libraries(shoal_bench PRIVATE shoal_sdk benchmark::benchmark)
 shoal_defaults(shoal_bench)

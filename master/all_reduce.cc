@@ -3,6 +3,7 @@
 #include "lib/core/elements.h"
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
+#include "lib/net/rpc.h"
 
 namespace shoal {
 namespace {
@@ -23,6 +24,7 @@ absl::Status AddSummands(const pb::Summands& more, pb::Summands& sum) {
   if (more.summands_size() != sum.summands_size())
     return Invalid("it brings %d tensors, and those before it %d", more.summands_size(),
                    sum.summands_size());
+  size_t bytes_in_all = 0;
   for (int i = 0; i < sum.summands_size(); ++i) {
     const Summand& next = more.summands(i);
     Summand& total = *sum.mutable_summands(i);
@@ -35,12 +37,15 @@ absl::Status AddSummands(const pb::Summands& more, pb::Summands& sum) {
     if (IsSparse(next)) {
       values.mutable_values()->append(bytes);
       total.mutable_indices()->MergeFrom(next.indices());
+      bytes_in_all += values.values().size() + total.indices_size() * sizeof(int64_t);
     } else {
       const Type type = TypeFrom(values.type());
       AddElements(type, bytes.data(), bytes.size() / SizeOf(type), values.mutable_values()->data());
     }
   }
-  return absl::OkStatus();
+  if (bytes_in_all <= kLargestRpcMessage / 2) return absl::OkStatus();
+  return Invalid("with its rows the sum has %d MiB, and can have %d", bytes_in_all >> 20,
+                 kLargestRpcMessage / 2 >> 20);
 }
 
 }  // namespace shoal

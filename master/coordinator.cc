@@ -12,7 +12,7 @@
 namespace shoal {
 namespace {
 
-// Long enough for the ps of an earlier master to have found this one.
+// Long enough for a member that lives to have found its master again.
 constexpr absl::Duration kTimeToReconnect = absl::Milliseconds(500);
 
 constexpr int kCrashesUntilBlamed = 3;
@@ -114,7 +114,8 @@ void Coordinator::Remove(Member& member, const char* how, absl::Time now) {
     events_.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
                 Counted(requeued, "task"), how);
   }
-  if (desk_) desk_->OnGone(member.id());
+  // Its connection may only have flickered, and then the others should still wait for it.
+  if (desk_) absent_[member.id()] = member.dismissed ? now : now + kTimeToReconnect;
   members_.Remove(member.id());
 }
 
@@ -181,6 +182,12 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
     Remove(member, "its lease ran out", now);
     effects_.expired.push_back(id);
   }
+  std::erase_if(absent_, [&](const auto& entry) {
+    const auto& [id, deadline] = entry;
+    const bool is_back = members_.Find(id) != nullptr;
+    if (!is_back && now >= deadline) desk_->OnGone(id);
+    return is_back || now >= deadline;
+  });
   if (!ended()) OpenStage(now);
   if (!ended()) Place(now);
   if (!ended()) {

@@ -130,7 +130,8 @@ class Coordinator {
   int64_t threads_ = 0;  // Of all workers.
 
   std::optional<WarmStart> warm_start_;
-  std::optional<Desk> desk_;  // For a custom job.
+  std::optional<Desk> desk_;               // For a custom job.
+  std::map<MemberId, absl::Time> absent_;  // When the desk is to be told that each has gone.
 
   // Absent until the data is indexed. A job without data never has a plan, or a stage.
   std::unique_ptr<const TaskPlan> plan_;

@@ -29,8 +29,10 @@ Desk::Desk(Surroundings surroundings)
 void Desk::OnQuestion(Question question) {
   Caller& caller = callers_[question.id().client()];
   if (question.id().number() < caller.question.id().number()) return;
-  if (question.id().number() == caller.question.id().number() &&
-      caller.answer.code() != static_cast<int>(absl::StatusCode::kUnavailable)) {
+  const bool is_outdated =
+      caller.answer.code() == static_cast<int>(absl::StatusCode::kUnavailable) ||
+      (caller.answer.era() != 0 && caller.answer.era() != era_);
+  if (question.id().number() == caller.question.id().number() && !is_outdated) {
     caller.answered = false;
     return;
   }
@@ -109,6 +111,7 @@ absl::StatusOr<Desk::Ready> Desk::Greet(Caller& caller) {
 absl::StatusOr<Desk::Ready> Desk::BeginOnVariables(Caller& caller) {
   const Question& question = caller.question;
   if (question.has_commit()) {
+    if (question.commit().kind() == Question::Commit::REPORT) gates_.OnStep(question.seat());
     SHOAL_RETURN_IF_ERROR(journal_.Commit(question.id().client(), question.commit(),
                                           gates_.in_rounds(), caller.answer));
     return AtOnce;
@@ -260,6 +263,7 @@ void Desk::Poll(Caller& caller) {
   caller.answer.set_version(journal_.state().version());
   caller.answer.set_workers(gates_.workers());
   caller.answer.set_finished(gates_.finished());
+  caller.answer.set_is_late(gates_.IsLate(caller.question.seat()));
 }
 
 Desk::Answers Desk::TakeAnswers() {

@@ -41,6 +41,7 @@ void Gates::Reset() {
   for (auto& [index, chair] : chairs_)
     chair = {.member = chair.member,
              .is_away = chair.is_away,
+             .is_late = chair.is_late,
              .finished = chair.is_away && chair.finished};
   mode_ = Mode::kUnset;
   round_size_ = tickets_taken_ = 0;
@@ -53,9 +54,17 @@ absl::Status Gates::Choose(Mode mode, int index) {
         in_rounds() ? "rounds" : "bounded staleness", in_rounds() ? "bounded staleness" : "rounds");
   }
   mode_ = mode;
-  // Whichever barriers a latecomer waits at, the others are past them.
-  if (!chairs_.at(index).is_late) GuideLatecomers(std::nullopt);
+  OnStep(index);
   return absl::OkStatus();
+}
+
+void Gates::OnStep(int index) {
+  if (!chairs_.contains(index)) return;
+  chairs_.at(index).is_late = false;
+  for (auto& [other, chair] : chairs_) {
+    if (chair.is_late && chair.meeting && passed_barriers_.contains(*chair.meeting))
+      PassAlone(chair);
+  }
 }
 
 absl::Status Gates::EnterAsync(int index, int64_t staleness) {
@@ -73,10 +82,11 @@ bool Gates::MayPassAsync(int index) const {
   return steps - FewestSteps().value_or(steps) <= staleness_;
 }
 
+// One that waits at a meeting takes no steps until the others have come too.
 std::optional<int64_t> Gates::FewestSteps() const {
   std::optional<int64_t> fewest;
   for (const auto& [index, chair] : chairs_) {
-    if (chair.counts() && !(chair.is_late && chair.meeting))
+    if (chair.counts() && !chair.meeting)
       fewest = std::min(chair.steps, fewest.value_or(chair.steps));
   }
   return fewest;
@@ -118,20 +128,8 @@ absl::Status Gates::Arrive(int index, std::string meeting, pb::Summands summands
   return absl::OkStatus();
 }
 
-// A latecomer joins the others where they are, or else passes on its own.
-void Gates::GuideLatecomers(const std::optional<std::string>& meeting) {
-  for (auto& [index, chair] : chairs_) {
-    if (!chair.is_late || !chair.meeting) continue;
-    if (chair.meeting == meeting) {
-      chair.is_late = false;
-    } else {
-      Release(chair, chair.summands);
-    }
-  }
-}
-
 void Gates::SettleMeetings() {
-  std::vector<std::pair<int, Chair*>> counted;
+  Chairs counted;
   for (auto& [index, chair] : chairs_) {
     if (chair.counts()) counted.emplace_back(index, &chair);
   }
@@ -141,22 +139,47 @@ void Gates::SettleMeetings() {
     return one.second->meeting && (all_are_late || !one.second->is_late);
   });
   if (guide == counted.end()) return;
-  const std::string meeting = *guide->second->meeting;
-  GuideLatecomers(meeting);
-  if (std::ranges::any_of(counted, [](const auto& one) { return !one.second->meeting; })) return;
-
-  absl::StatusOr<pb::Summands> sum = counted.front().second->summands;
+  // A latecomer joins the others where they are, or else passes on its own.
   for (const auto& [index, chair] : counted) {
+    if (!chair->is_late || !chair->meeting) continue;
+    if (chair->meeting == guide->second->meeting) {
+      chair->is_late = all_are_late;
+    } else {
+      PassAlone(*chair);
+    }
+  }
+  if (std::ranges::all_of(counted, [](const auto& one) { return one.second->meeting.has_value(); }))
+    HoldMeeting(counted);
+}
+
+void Gates::HoldMeeting(const Chairs& all) {
+  constexpr size_t kMostRemembered = 10'000;
+  const auto& [first_index, first] = all.front();
+  const std::string meeting = *first->meeting;
+  if (first->summands.summands().empty() && passed_barriers_.size() < kMostRemembered)
+    passed_barriers_.insert(meeting);
+  absl::StatusOr<pb::Summands> sum = first->summands;
+  int64_t steps = 0;
+  for (const auto& [index, chair] : all) {
+    steps = std::max(steps, chair->steps);
     if (chair->meeting != meeting) {
       sum = Error(absl::StatusCode::kFailedPrecondition,
                   "worker %d waits at %s and worker %d at %s, so neither could ever go on",
-                  guide->first, meeting, index, *chair->meeting);
-    } else if (sum.ok() && index != counted.front().first) {
+                  first_index, meeting, index, *chair->meeting);
+    } else if (sum.ok() && chair != first) {
       const absl::Status added = AddSummands(chair->summands, *sum);
       if (!added.ok()) sum = Within(absl::StrFormat("worker %d at %s", index, meeting), added);
     }
   }
-  for (const auto& [index, chair] : counted) Release(*chair, sum);
+  for (const auto& [index, chair] : all) {
+    chair->steps = steps;
+    Release(*chair, sum);
+  }
+}
+
+void Gates::PassAlone(Chair& chair) {
+  chair.steps = std::max(chair.steps, FewestSteps().value_or(0));
+  Release(chair, chair.summands);
 }
 
 void Gates::Release(Chair& chair, absl::StatusOr<pb::Summands> outcome) {

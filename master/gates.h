@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "lib/core/ids.h"
@@ -15,7 +16,8 @@ namespace shoal {
 // all-reduce. Pure. Each has a seat, by its index.
 //
 // They wait for a worker that is at work or has yet to appear, and never for one that has finished,
-// left or died. One that comes after the start is a latecomer until it falls into step.
+// left or died. One that comes after the start is a latecomer until it takes a step, or meets
+// one who is none.
 class Gates {
  public:
   // The first call says who is there from the start.
@@ -27,6 +29,11 @@ class Gates {
   bool IsDisplaced(MemberId member) const { return displaced_.contains(member); }
   void OnGone(MemberId member);
   void OnCompleted(int index);
+
+  bool IsLate(int index) const { return chairs_.contains(index) && chairs_.at(index).is_late; }
+
+  // A worker is at its work, so a latecomer need not wait for it at a barrier that it has passed.
+  void OnStep(int index);
 
   // After a restore: everything but who is where.
   void Reset();
@@ -70,14 +77,18 @@ class Gates {
     std::optional<absl::StatusOr<pb::Summands>> outcome;
   };
 
+  using Chairs = std::vector<std::pair<int, Chair*>>;  // With their indices.
+
   absl::Status Choose(Mode mode, int index);
   std::optional<int64_t> FewestSteps() const;
-  void GuideLatecomers(const std::optional<std::string>& meeting);
+  void HoldMeeting(const Chairs& all);
+  void PassAlone(Chair& chair);
   static void Release(Chair& chair, absl::StatusOr<pb::Summands> outcome);
 
   int workers_ = -1;
   std::map<int, Chair> chairs_;
   std::set<MemberId> displaced_;
+  std::set<std::string> passed_barriers_;
   Mode mode_ = Mode::kUnset;
   int64_t staleness_ = 0;
   int round_size_ = 0;  // 0 between rounds.

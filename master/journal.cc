@@ -15,14 +15,14 @@ using Request = pb::Question::Commit;
 // Far more than the clients that live at once.
 constexpr int kMostReceipts = 1 << 16;
 
-void NoteSlot(const std::string& name, Type type, bool is_mark, pb::VariableFacts& facts) {
-  const auto known =
-      std::ranges::find(*facts.mutable_slots(), name, &pb::VariableFacts::Slot::name);
-  pb::VariableFacts::Slot& slot =
-      known == facts.mutable_slots()->end() ? *facts.add_slots() : *known;
+using Slot = pb::VariableFacts::Slot;
+
+Slot& NoteSlot(const std::string& name, Type type, pb::VariableFacts& facts) {
+  const auto known = std::ranges::find(*facts.mutable_slots(), name, &Slot::name);
+  Slot& slot = known == facts.mutable_slots()->end() ? *facts.add_slots() : *known;
   slot.set_name(name);
   slot.set_type(ToProto(type));
-  slot.set_is_mark(is_mark);
+  return slot;
 }
 
 // The capacity of a hashed variable is only a hint.
@@ -80,7 +80,7 @@ absl::Status Journal::Commit(uint64_t client, const Request& commit, bool in_rou
   } else if (commit.kind() == Request::APPLY) {
     AddStep(commit.optimizers(), entry).set_aside(true);
   } else if (!commit.mark().empty()) {
-    NoteSlot(commit.mark(), Type::kInt64, /*is_mark=*/true, *facts);
+    NoteSlot(commit.mark(), Type::kInt64, *facts).set_is_mark(true);
   }
   GiveReceipt(entry.write());
   for (const pb::CallId& id : commit.on_behalf_of()) GiveReceipt(id);
@@ -151,9 +151,10 @@ pb::JournalEntry::Step& Journal::AddStep(const Optimizers& optimizers, pb::Journ
     pb::VariableFacts& facts = state_.mutable_variables()->at(name);
     (*step.mutable_steps())[name] = facts.steps();
     facts.set_steps(facts.steps() + 1);
-    for (const char* slot : SlotNamesOf(optimizer))
-      NoteSlot(slot, SlotTypeOf(optimizer, TypeFrom(facts.spec().type())), /*is_mark=*/false,
-               facts);
+    const std::span<const char* const> slots = SlotNamesOf(optimizer);
+    for (size_t i = 0; i < slots.size(); ++i)
+      NoteSlot(slots[i], SlotTypeOf(optimizer, TypeFrom(facts.spec().type())), facts)
+          .set_first_value(FirstValueOfSlot(optimizer, i));
   }
   return step;
 }

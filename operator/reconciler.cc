@@ -93,7 +93,8 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   supervision_.clear_completed();
   for (const Instance& instance : instances) {
     if (HasCompleted(instance)) {  // It stays, as the record of that.
-      supervision_.add_completed(instance.name);
+      if (IndexIn(instance.name) < supervision_.replicas().workers())
+        supervision_.add_completed(instance.name);
       continue;
     }
     if (instance.state == State::kExited || instance.state == State::kCrashed) {
@@ -149,8 +150,7 @@ void Reconciler::Hear(const pb::SupervisionReply& reply) {
 
 bool Reconciler::HasCompleted(const Instance& instance) const {
   return instance.succeeded && instance.state == State::kExited && instance.role == Role::kWorker &&
-         runs_programs_ && !has_tasks_ && !HasEnded(status_) &&
-         IndexIn(instance.name) < supervision_.replicas().workers();
+         runs_programs_ && !has_tasks_ && !HasEnded(status_);
 }
 
 void Reconciler::Bury(Instance instance, bool joined, absl::Time now) {

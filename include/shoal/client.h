@@ -36,7 +36,7 @@ class Client {
   absl::StatusOr<Client> Fork() const;
 
   // After a restore. Variables that the checkpoint lacks are registered and initialized again, as
-  // this client had done.
+  // this client had done. What gradients() held is dropped.
   absl::Status Reconnect();
 
   // Finishes, and waits until a checkpoint has every write of this client. Without it, a restore
@@ -125,7 +125,8 @@ class Client {
   // turn up elsewhere.
   absl::Status Barrier(const std::string& name = "");
 
-  // A barrier that sums, in the order of the workers. Sparse rows are put end to end, unmerged.
+  // A barrier that sums, in the order of the workers. Sparse rows are put end to end, unmerged. A
+  // latecomer that passes gets its own tensors back.
   absl::StatusOr<std::vector<Tensor>> AllReduce(const std::vector<Tensor>& tensors,
                                                 const std::string& name = "");
   absl::StatusOr<std::vector<SparseTensor>> AllReduce(const std::vector<SparseTensor>& tensors,

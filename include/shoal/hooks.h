@@ -11,6 +11,7 @@
 namespace shoal {
 
 // Priority 1000. At the first connection all workers meet, and worker 0 calls Client::Restore().
+// A replacement that comes later goes on from the variables as they are.
 std::shared_ptr<Hook> RestoreHook(std::string checkpoint = "");
 
 // Priorities 1001 and 1002. Worker 0 initializes the variables that its client has registered, and

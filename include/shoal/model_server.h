@@ -65,6 +65,8 @@ class RemoteModel {
   int group_number() const;
 
   absl::StatusOr<Tensor> Forward(const std::vector<int64_t>& ids);
+  // Each server's share of the ids is a write of its own. So if the sub-model refuses one share, or
+  // this worker dies meanwhile, the others may count.
   absl::Status Backward(const std::vector<int64_t>& ids, const Tensor& row_gradients);
 
  private:

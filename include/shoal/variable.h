@@ -81,7 +81,7 @@ class Variable {
   absl::Status Add(const Ids& ids, const Tensor& rows) const;
 
   // What optimizers and marks keep beside each row, such as "accumulator". A row that has none of
-  // it yet reads as zeros. Without ids, all rows of an indexed variable.
+  // it yet reads as its first value. Without ids, all rows of an indexed variable.
   absl::StatusOr<std::vector<std::string>> Slots() const;
   absl::StatusOr<Tensor> PullSlot(const std::string& slot,
                                   const std::optional<Ids>& ids = {}) const;

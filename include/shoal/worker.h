@@ -14,8 +14,9 @@ namespace shoal {
 // batches and hands its tasks back. Each thread makes a model of its own, perhaps at the same time.
 //
 // Hooks need a custom job, and run one at a time. For them a step is a batch that has been pushed,
-// with the values "loss" (for each record), "records", "epoch" and "version" (that it pulled).
-// End() comes once the worker has been dismissed, so its client can no longer reach the job.
+// with the values "loss" (for each record), "records", "epoch" and "version" (that it pulled). The
+// job does not wait for them: what they write after its last batch may miss the final model, and
+// End() comes once their client can no longer reach it.
 absl::Status WorkOnTasks(const Identity& identity, ModelFactory make_model, Hooks hooks = {},
                          std::stop_token leave = {});
 

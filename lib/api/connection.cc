@@ -16,6 +16,7 @@ class Assembly {
 
   void Request(const Connection::Wanted& wanted, Session::Requests& requests) {
     is_whole_ = !wanted.ids;
+    const std::string blank_row = kind_.BlankRow();
     for (const Destination& source : sources_) {
       pb::VariableRequest::Share& request = requests[source.partition];
       const auto [position, is_new] =
@@ -24,6 +25,7 @@ class Assembly {
           is_new ? *request.add_reads() : *request.mutable_reads(position->second);
       if (is_new) {
         read.set_slot(wanted.slot);
+        read.set_blank_row(blank_row);
         read.mutable_rows()->set_variable(wanted.variable);
         read.mutable_rows()->set_by_block(is_whole_);
       }
@@ -38,12 +40,8 @@ class Assembly {
       const std::string& sent =
           replies.at(source.partition).reads(positions_.at(source.partition)).values();
       const size_t size = source.rows * kind_.bytes();
-      const size_t end = bytes.size() + size;
-      bytes.append(sent,
-                   std::min(sent.size(),
-                            std::exchange(taken[source.partition], taken[source.partition] + size)),
-                   size);
-      bytes.resize(end);  // A partition sends nothing of a slot that it lacks.
+      bytes.append(sent, taken[source.partition], size);
+      taken[source.partition] += size;
     }
     const bool is_scalar = is_whole_ && facts_.spec().shape().empty();
     Shape shape = is_scalar ? Shape() : kind_.ShapeOf(bytes.size() / kind_.bytes());
@@ -71,6 +69,7 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Identity& ide
 absl::Status Connection::Reconnect() {
   const auto once = [this] {
     facts_.clear();
+    for (auto& [scope, gathered] : gradients_) gathered = {};
     SHOAL_RETURN_IF_ERROR(session_.Greet(absl::InfiniteFuture()));
     for (const Registration& registration : registrations_) {
       SHOAL_RETURN_IF_ERROR(Declare(*registration.spec));

@@ -1,5 +1,6 @@
 #include "lib/api/conversions.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "lib/core/optimizer_rules.h"
@@ -103,6 +104,13 @@ absl::Status CheckTensor(const std::string& what, const Tensor& tensor, Type typ
   if (tensor.type() == type && tensor.shape() == shape) return absl::OkStatus();
   return Invalid("%s: is %s, but must be %s", what, Describe(tensor.type(), tensor.shape()),
                  Describe(type, shape));
+}
+
+absl::Status CheckFinite(const std::string& what, const Tensor& tensor) {
+  for (const double value : tensor.ToDoubles()) {
+    if (!std::isfinite(value)) return Invalid("%s holds %g, and must be finite", what, value);
+  }
+  return absl::OkStatus();
 }
 
 Shape WithRows(Shape shape, size_t rows) {

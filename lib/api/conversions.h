@@ -24,6 +24,8 @@ std::string Describe(Type type, const Shape& shape);
 absl::Status CheckTensor(const std::string& what, const Tensor& tensor, Type type,
                          const Shape& shape);
 
+absl::Status CheckFinite(const std::string& what, const Tensor& tensor);
+
 // Of a tensor with at least one dimension.
 Shape WithRows(Shape shape, size_t rows);
 size_t RowBytesOf(const Tensor& tensor);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "lib/api/model_variables.h"
+#include "lib/api/restore_together.h"
 #include "lib/core/clock.h"
 #include "lib/core/log.h"
 #include "lib/core/proto_json.h"
@@ -170,7 +171,7 @@ class Estimator::Impl {
   absl::Status ScoreAll(const Input& input, const UseOptions& options, bool needs_labels,
                         const std::function<void(const Batch&, std::span<const float>)>& take) {
     if (options.checkpoint)
-      SHOAL_RETURN_IF_ERROR(RestoreHook(*options.checkpoint)->OnConnect(client_));
+      SHOAL_RETURN_IF_ERROR(RestoreTogether(client_, *options.checkpoint, Latecomer::kRestores));
     for (int64_t step = 0; step < options.steps.value_or(INT64_MAX); ++step) {
       const absl::StatusOr<Batch> batch = input();
       if (absl::IsOutOfRange(batch.status())) break;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "lib/api/connection.h"
+#include "lib/api/restore_together.h"
 #include "lib/core/clock.h"
 #include "lib/core/log.h"
 #include "lib/core/status.h"
@@ -23,8 +24,6 @@ class ConnectHook final : public Hook {
   std::function<absl::Status(Client&)> on_connect_;
 };
 
-// The first barrier keeps anyone from writing past the restore, and the second from reading before
-// it.
 class Restorer final : public Hook {
  public:
   explicit Restorer(std::string checkpoint) : checkpoint_(std::move(checkpoint)) {}
@@ -32,18 +31,13 @@ class Restorer final : public Hook {
   int priority() const override { return 1000; }
 
   absl::Status OnConnect(Client& client) override {
-    if (done_) return absl::OkStatus();
-    if (!have_met_) SHOAL_RETURN_IF_ERROR(client.Barrier("shoal/restoring"));
-    have_met_ = true;
-    if (client.worker_index() == 0) SHOAL_RETURN_IF_ERROR(client.Restore(checkpoint_));
-    SHOAL_RETURN_IF_ERROR(Retry(client, [&] { return client.Barrier("shoal/restored"); }));
+    if (!done_) SHOAL_RETURN_IF_ERROR(RestoreTogether(client, checkpoint_, Latecomer::kGoesOn));
     done_ = true;
     return absl::OkStatus();
   }
 
  private:
   const std::string checkpoint_;
-  bool have_met_ = false;
   bool done_ = false;
 };
 

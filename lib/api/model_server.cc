@@ -161,6 +161,7 @@ class Runner {
     SHOAL_RETURN_IF_ERROR(CheckTensor(absl::StrFormat("its output for %d ids", ids.size()), rows,
                                       rows.type(), WithRows(rows.shape(), ids.size())));
     const size_t row_bytes = RowBytesOf(rows);
+    SHOAL_RETURN_IF_ERROR(CheckBytes(static_cast<double>(positions.size() * row_bytes)));
     const size_t* position = positions.data();
     for (const Call& call : calls) {
       std::string bytes;

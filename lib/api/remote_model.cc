@@ -1,7 +1,7 @@
 #include <map>
 
-#include "lib/api/connection.h"
 #include "lib/api/conversions.h"
+#include "lib/api/write.h"
 #include "lib/core/clock.h"
 #include "lib/core/hash.h"
 #include "lib/core/status.h"
@@ -50,6 +50,9 @@ class RemoteModel::Impl {
   absl::StatusOr<std::vector<Share>> Pass(const std::vector<int64_t>& ids,
                                           const Tensor* gradients) {
     if (Now() > found_at_ + kRecheck) SHOAL_RETURN_IF_ERROR(FindServers());
+    SHOAL_RETURN_IF_ERROR(CheckBytes(static_cast<double>(
+        ids.size() * sizeof(Id) + (gradients != nullptr ? gradients->bytes().size() : 0))));
+    if (gradients != nullptr) session_.NoteWriteByAnother();
     std::vector<Share> shares = Split(ids, gradients);
     absl::Status status;
     while (status.ok() && !std::ranges::all_of(shares, &Share::done)) status = SendSome(shares);
@@ -60,7 +63,6 @@ class RemoteModel::Impl {
       return Error(static_cast<absl::StatusCode>(share.reply.code()), "the model server %s: %s",
                    name_, share.reply.message());
     }
-    if (gradients != nullptr) session_.NoteWriteByAnother();
     return shares;
   }
 
@@ -159,6 +161,7 @@ absl::Status RemoteModel::Backward(const std::vector<int64_t>& ids, const Tensor
   SHOAL_RETURN_IF_ERROR(CheckTensor(absl::StrFormat("the gradient for %d ids", ids.size()),
                                     row_gradients, row_gradients.type(),
                                     WithRows(row_gradients.shape(), ids.size())));
+  SHOAL_RETURN_IF_ERROR(CheckFinite("the gradient for a model server", row_gradients));
   return impl_->Pass(ids, &row_gradients).status();
 }
 

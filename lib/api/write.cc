@@ -35,8 +35,8 @@ absl::StatusOr<std::vector<Destination>> DestinationsOf(const pb::VariableSpec& 
   if (!ids && shape.is_hashed())
     return Invalid("the variable %s is %s, and needs keys", Quoted(spec.name()), Describe(spec));
   const size_t rows = ids ? ids->size() : shape.rows();
-  SHOAL_RETURN_IF_ERROR(
-      CheckBytes(static_cast<double>(rows) * static_cast<double>(shape.row_bytes())));
+  SHOAL_RETURN_IF_ERROR(CheckBytes(
+      static_cast<double>(rows) * static_cast<double>(shape.row_bytes() + (ids ? sizeof(Id) : 0))));
   std::vector<Destination> destinations;
   for (size_t row = 0; row < rows; row += destinations.back().rows) {
     const Id id = ids ? (*ids)[row] : Id(std::ssize(destinations));
@@ -70,11 +70,7 @@ absl::Status Write::Add(const Gradients& gradients, const Optimizer& optimizer) 
       return Invalid("the variable %s, which is %s, is not trainable", Quoted(entry.variable),
                      Describe(facts->spec()));
     SHOAL_RETURN_IF_ERROR(Add(pb::Change::GRADIENT, facts->spec(), entry.ids, entry.values));
-    for (const double value : entry.values.ToDoubles()) {
-      if (!std::isfinite(value))
-        return Invalid("the gradient for %s holds %g, and must be finite", Quoted(entry.variable),
-                       value);
-    }
+    SHOAL_RETURN_IF_ERROR(CheckFinite("the gradient for " + Quoted(entry.variable), entry.values));
     SHOAL_ASSIGN_OR_RETURN(const pb::OptimizerSpec own,
                            entry.optimizer ? ToProto(*entry.optimizer) : usual);
     commit_.mutable_optimizers()->insert({entry.variable, own});

@@ -10,6 +10,9 @@ namespace {
 
 constexpr absl::Duration kRetryPause = absl::Milliseconds(10);
 
+// For a large question to get there, and its answer back.
+constexpr absl::Duration kTimePerMiB = absl::Seconds(1);
+
 // A worker that has just been added may be up before the master has heard that it should be.
 constexpr absl::Duration kTimeToBeExpected = absl::Seconds(3);
 
@@ -52,13 +55,14 @@ absl::StatusOr<pb::Answer> Session::Ask(pb::Question question, absl::Time deadli
   question.set_member(lifeline_->member());
   question.set_era(era_);
   question.set_seat(seat_);
+  const absl::Duration patience =
+      LeaseOf(spec()) / 2 + kTimePerMiB * (question.ByteSizeLong() >> 20);
   while (true) {
     SHOAL_RETURN_IF_ERROR(lifeline_->WhyEnded());
     master_->Send(identity_.master, question, inbox_);
     // A master that has taken this process for lost has forgotten the question.
-    SHOAL_ASSIGN_OR_RETURN(
-        const bool answered,
-        AwaitAnswer(questions_, std::min(deadline, Now() + LeaseOf(spec()) / 2)));
+    SHOAL_ASSIGN_OR_RETURN(const bool answered,
+                           AwaitAnswer(questions_, std::min(deadline, Now() + patience)));
     if (answered) break;
     if (Now() >= deadline)
       return Error(absl::StatusCode::kUnavailable, "no master is ready at %s", identity_.master);
@@ -71,6 +75,7 @@ absl::StatusOr<pb::Answer> Session::Ask(pb::Question question, absl::Time deadli
     standing_.set_version(inbox_.version());
     standing_.set_workers(inbox_.workers());
     standing_.set_finished(inbox_.finished());
+    standing_.set_is_late(inbox_.is_late());
   }
   return std::move(inbox_);
 }

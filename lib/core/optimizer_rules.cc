@@ -18,7 +18,7 @@ Spec DefaultsOf(Spec::Type type, double summed) {
     // The steps of these two grow with the number of records that are summed.
     case Spec::sgd: spec.set_learning_rate(0.05 / summed); break;
     case Spec::momentum:
-      spec.set_learning_rate(0.02 / summed);
+      spec.set_learning_rate(0.005 / summed);
       spec.set_inertia(0.9);
       spec.set_nesterov(false);
       break;

@@ -49,6 +49,10 @@ size_t RowKind::bytes() const {
   return std::reduce(shape.begin(), shape.end(), SizeOf(type), std::multiplies());
 }
 
+std::string RowKind::BlankRow() const {
+  return Tensor::From(type, shape, std::vector(bytes() / SizeOf(type), blank)).bytes();
+}
+
 Shape RowKind::ShapeOf(size_t rows) const {
   Shape whole = shape;
   whole.insert(whole.begin(), static_cast<int64_t>(rows));
@@ -62,7 +66,7 @@ absl::StatusOr<RowKind> RowKindOf(const pb::VariableFacts& facts, const std::str
   std::vector<std::string> names;
   for (const pb::VariableFacts::Slot& known : facts.slots()) {
     if (known.name() == slot)
-      return RowKind{TypeFrom(known.type()), known.is_mark() ? Shape() : row};
+      return RowKind{TypeFrom(known.type()), known.is_mark() ? Shape() : row, known.first_value()};
     names.push_back(known.name());
   }
   return Error(absl::StatusCode::kNotFound, "the variable %s has no slot %s; %s",

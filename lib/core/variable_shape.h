@@ -50,9 +50,11 @@ class VariableShape {
 struct RowKind {
   size_t bytes() const;
   Shape ShapeOf(size_t rows) const;
+  std::string BlankRow() const;
 
   Type type;
   Shape shape;
+  double blank = 0;  // The first value of a slot.
 };
 absl::StatusOr<RowKind> RowKindOf(const pb::VariableFacts& facts, const std::string& slot = "");
 

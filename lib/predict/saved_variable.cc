@@ -31,10 +31,11 @@ SavedVariable Gather(const SavedModel& model, const pb::VariableFacts& facts,
   std::ranges::sort(blocks);
 
   const RowKind kind = RowKindOf(facts, slot).value();
+  const std::string blank_row = kind.BlankRow();
   std::string bytes;
   for (const Id block : blocks) {
     shard_in(model.partitions()[shape.PartitionOf(block, model.config().partitions())])
-        .Read(shape.PlaceOf(block, /*is_block=*/true), slot, kind.bytes(), bytes);
+        .Read(shape.PlaceOf(block, /*is_block=*/true), slot, blank_row, bytes);
   }
   Shape whole = kind.ShapeOf(bytes.size() / kind.bytes());
   return {shape.is_hashed() ? std::move(blocks) : Ids(),

@@ -91,15 +91,16 @@ absl::Status Shard::Check(const Change& change) const {
                  bytes);
 }
 
-void Shard::Read(const VariableShape::Place& place, const std::string& slot, size_t row_bytes,
-                 std::string& out) const {
-  const size_t at = out.size();
-  out.resize(at + place.rows * row_bytes);
+void Shard::Read(const VariableShape::Place& place, const std::string& slot,
+                 const std::string& blank_row, std::string& out) const {
+  const size_t row_bytes = blank_row.size();
   if (const char* block = Find(slot, place.block)) {
-    std::memcpy(&out[at], block + place.first_row * row_bytes, place.rows * row_bytes);
-  } else if (slot.empty() && spec_.admission() == 1) {
-    FirstValues(place, &out[at]);
+    out.append(block + place.first_row * row_bytes, place.rows * row_bytes);
+    return;
   }
+  for (size_t row = 0; row < place.rows; ++row) out += blank_row;
+  if (slot.empty() && spec_.admission() == 1)
+    FirstValues(place, &out[out.size() - place.rows * row_bytes]);
 }
 
 void Shard::Make(const Change& change, int64_t sequence) {

@@ -42,9 +42,9 @@ class Shard {
   absl::Status Check(const pb::Selection& rows) const;
   absl::Status Check(const pb::Change& change) const;
 
-  // Appends to `out`. An absent row of a slot is zeros.
-  void Read(const VariableShape::Place& place, const std::string& slot, size_t row_bytes,
-            std::string& out) const;
+  // Appends to `out`. `blank_row` has the size of the slot's rows.
+  void Read(const VariableShape::Place& place, const std::string& slot,
+            const std::string& blank_row, std::string& out) const;
 
   // Any but a gradient.
   void Make(const pb::Change& change, int64_t sequence);

@@ -55,14 +55,17 @@ absl::Status VariableStore::Read(const pb::VariableRequest::Read& read,
   reply.set_count(static_cast<int64_t>(shard->blocks()));
   const VariableShape& shape = shard->shape();
   const auto column = shard->columns().find(read.slot());
-  const bool is_there = column != shard->columns().end();
-  if (!is_there && !read.slot().empty()) return absl::OkStatus();
   const size_t row_bytes =
-      is_there ? column->second->elements / shape.block_rows() * SizeOf(column->second->type)
-               : shape.row_bytes();
+      column != shard->columns().end()
+          ? column->second->elements / shape.block_rows() * SizeOf(column->second->type)
+      : read.slot().empty() ? shape.row_bytes()
+                            : read.blank_row().size();
+  if (!read.rows().keys().empty() && read.blank_row().size() != row_bytes)
+    return Invalid("a row of %s has %d bytes, and not %d", Quoted(shard->spec().name()), row_bytes,
+                   read.blank_row().size());
   for (int i = 0; i < CountIds(read.rows().keys()); ++i)
     shard->Read(shape.PlaceOf(IdAt(read.rows().keys(), i), read.rows().by_block()), read.slot(),
-                row_bytes, *reply.mutable_values());
+                read.blank_row(), *reply.mutable_values());
   return absl::OkStatus();
 }
 

@@ -161,6 +161,38 @@ TEST_P(GatesTest, ARestartedWorkerPassesEarlierBarriersAndJoinsTheOthers) {
   ASSERT_OK(ordinary.get());
 }
 
+TEST_P(GatesTest, WorkersThatAreReplacedInTurnEachFallBackIntoStep) {
+  const auto run = [](Client& worker, int steps) {
+    SHOAL_RETURN_IF_ERROR(worker.Barrier("start"));
+    for (int step = 0; step < steps; ++step) SHOAL_RETURN_IF_ERROR(worker.EnterStep(1));
+    return worker.Barrier("end");
+  };
+  std::vector<Client> workers;
+  workers.push_back(ValueOf(Start(2).Fork()));
+  workers.push_back(Connect(1));
+  auto first = InBackground([&] { return run(workers[0], 20); });
+  ASSERT_OK(run(workers[1], 3));  // Waiting at the end, it holds nobody up.
+  ASSERT_OK(first.get());
+  for (const int index : {1, 0}) {
+    workers[index] = Connect(index);
+    auto replacement = InBackground([&] { return run(workers[index], 20); });
+    for (int step = 0; step < 10; ++step) ASSERT_OK(workers[1 - index].EnterStep(1));
+    ASSERT_OK(workers[1 - index].Barrier("end"));
+    ASSERT_OK(replacement.get());
+  }
+}
+
+TEST_P(GatesTest, ALatecomerWaitsAtAnAllReduceThatTheOthersHaveYetToReach) {
+  Client& client = Start(2);
+  const Client old = Connect(1);
+  Client replacement = Connect(1);
+  auto early = InBackground([&] { return replacement.AllReduce({Floats({}, {1})}); });
+  EXPECT_TRUE(Waits(early));
+  for (int step = 0; step < 5; ++step) ASSERT_OK(client.EnterStep(0));
+  EXPECT_THAT(ValueOf(client.AllReduce({Floats({}, {2})})).at(0), Holds({3}));
+  EXPECT_THAT(ValueOf(early.get()).at(0), Holds({3}));
+}
+
 TEST_P(GatesTest, WorkersAtDifferentBarriersAreToldSo) {
   Client& client = Start(2);
   Client other = Connect(1);

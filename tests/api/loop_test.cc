@@ -117,6 +117,22 @@ TEST_P(LoopTest, TheOthersWaitUntilWorkerZeroHasRestoredAndInitialized) {
   EXPECT_THAT(second.get(), Holds({1}));
 }
 
+TEST_P(LoopTest, AReplacementOfWorkerZeroRestoresNothing) {
+  Client& client = Start(2);
+  Client other = Connect(1);
+  ASSERT_OK(client.Save());
+  const auto run = [](Client& worker) {
+    return Loop(worker, Stepping(worker), {RestoreHook()}).Run(5);
+  };
+  auto second = InBackground([&] { return run(other); });
+  ASSERT_OK(run(client));
+  ASSERT_OK(second.get());
+  ASSERT_OK(other.Close());
+  Client replacement = Connect(0);
+  ASSERT_OK(run(replacement));
+  EXPECT_EQ(replacement.version(), 15);
+}
+
 TEST_P(LoopTest, WorkerZeroStopsOnceEnoughOthersHaveFinished) {
   Client& client = Start(3);
   auto endless =

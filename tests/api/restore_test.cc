@@ -36,7 +36,9 @@ TEST_P(RestoreTest, ARestoreUndoesWhatCameAfterTheSaveAndTellsTheOthers) {
   EXPECT_TRUE(IsRestored(waiting.get()));
   EXPECT_TRUE(IsRestored(theirs.Pull().status()));
   EXPECT_TRUE(IsRestored(theirs.Add(Ints({4}, {1, 1, 1, 1}))));
+  other.gradients().Add("v", Floats({}, {1}));
   ASSERT_OK(other.Reconnect());
+  EXPECT_THAT(other.gradients().entries(), testing::IsEmpty());
   EXPECT_THAT(theirs.Pull(), Holds({0, 0, 0, 0}));
 }
 
@@ -57,7 +59,7 @@ TEST_P(RestoreTest, TheNewestFiveSavesKeepTheirKeysSlotsAndVersion) {
     EXPECT_EQ(client.version(), step);
     EXPECT_EQ(ValueOf(h.CountKeys()), 3);
     EXPECT_THAT(h.PullSlot("accumulator", Ids{0, step - 2, step - 1}),
-                Holds({0.1 + step, 0, 1.1}, kGolden));
+                Holds({0.1 + step, 0.1, 1.1}, kGolden));
   }
 }
 

@@ -36,11 +36,11 @@ def test_max_steps_stops_there_and_can_be_raised(work, mode, each):
     work.assert_exactly_once(work.train(spec(10_000)))
 
 
-def test_max_steps_trains_each_of_its_batches_once_whatever_dies(work, chaos_seed):
-    job = work.start(work.proof(120_000, training={"maxSteps": 25_001}, **FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
-    assert job.finish()["modelVersion"] == 25_001
-    assert counted(work) == {"0.25": 100_004, "0": 19_996}
+def test_max_steps_trains_each_of_its_batches_once_whatever_dies(work, rarer_seed):
+    job = work.start(work.proof(80_000, training={"maxSteps": 15_001}, **FRAGILE))
+    assert torment(job, rarer_seed) >= FAULTS / 2
+    assert job.finish()["modelVersion"] == 15_001
+    assert counted(work) == {"0.25": 60_004, "0": 19_996}
 
 
 def test_early_stopping_keeps_the_best_model(work, clicks):

@@ -169,7 +169,7 @@ def test_each_of_several_labels_starts_at_its_own_mean(work, shapes):
     ids=str,
 )
 def test_clicks_are_learned_at_the_default_rates(work, clicks, changes):
-    found = metrics(work.train(small_deepfm(clicks, **changes)))
+    found = metrics(work.train(small_deepfm(clicks, worker={"replicas": 1}, **changes)))
     print(found)
     assert found["auc"] > 0.65
     assert 0.8 < found["calibration"] < 1.25

@@ -41,25 +41,25 @@ def test_a_program_that_is_started_by_hand_says_who_should(examples):
     assert_fails(done, 2, "SHOAL_NAME is not set", "spec.worker.command")
 
 
-def test_a_custom_model_is_trained_exactly_once(work, examples, chaos_seed):
+def test_a_custom_model_is_trained_exactly_once(work, examples, rarer_seed):
     program = examples / "build/dot_product"
     custom = {"model": {"type": "custom"}, "worker": {"command": [str(program)]}}
     job = work.start(merged(work.proof(60_000, **FRAGILE), custom))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+    assert torment(job, rarer_seed) >= FAULTS / 2
     assert job.finish()["records"]["trained"] == 60_000
     predicted = printed_by(program, work.output, work.folder / "proof.csv")
     assert Counter(predicted.split()) == {"0.25": 60_000}
     assert_fails(attempt("predict", work.output, work.folder / "proof.csv"), 1, "PredictFiles")
 
 
-def test_a_custom_model_has_the_same_bits(work, examples, clicks, chaos_seed):
+def test_a_custom_model_has_the_same_bits(work, examples, clicks, rarer_seed):
     data = {"train": [str(clicks / "train-*.tsv")], "eval": [str(clicks / "eval.tsv")]}
     training = {"epochs": 3, "batchSize": 16}
     spec = example(examples, "dot_product", data=data, training=training, ps={"partitions": 8})
     calm = work.train(merged(spec, {"worker": {"replicas": 1}}), work.folder / "calm")
     assert calm["evaluations"][0]["metrics"]["auc"] > 0.6
     job = work.start(merged(spec, FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+    assert torment(job, rarer_seed) >= FAULTS / 2
     assert job.finish()["evaluations"] == calm["evaluations"]
     assert digest(work.output) == digest(work.folder / "calm")
 

@@ -12,15 +12,15 @@ def rows_of(output):
     return json.loads(shoal("inspect", output, "--json"))["rows"]
 
 
-def test_each_id_is_counted_exactly_once(work, chaos_seed):
+def test_each_id_is_counted_exactly_once(work, rarer_seed):
     """The first epoch only counts, so a batch that was repeated or lost in either would show."""
     limits = {"admission": {"minCount": 2}, "eviction": {"idleVersions": 100_000}}
     job = work.start(work.proof(50_000, model=limits, training={"epochs": 2}, **FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+    assert torment(job, rarer_seed) >= FAULTS / 2
     work.assert_exactly_once(job.finish())
 
 
-def test_the_same_rows_are_admitted_and_evicted_whatever_dies(work, clicks, chaos_seed):
+def test_the_same_rows_are_admitted_and_evicted_whatever_dies(work, clicks, rarer_seed):
     limits = {"admission": {"probability": 0.3}, "eviction": {"idleVersions": 60, "maxRows": 4000}}
     optimizer = {
         "type": "adam",
@@ -32,7 +32,7 @@ def test_the_same_rows_are_admitted_and_evicted_whatever_dies(work, clicks, chao
     spec = sync_spec(clicks, model=limits, training=training)
     calm = work.train(merged(spec, {"worker": {"replicas": 1}}), work.folder / "calm")
     job = work.start(merged(spec, FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+    assert torment(job, rarer_seed) >= FAULTS / 2
     assert job.finish()["evaluations"] == calm["evaluations"]
     assert digest(work.output) == digest(work.folder / "calm")
     assert 3000 < rows_of(work.output) <= 4000

@@ -249,6 +249,10 @@ TEST_F(ProgramsTest, OneThatHasSucceededStaysDoneAndOneThatWasKilledDoesNot) {
   EXPECT_EQ(Pass(), "remove worker-1, start worker-1");
   EXPECT_EQ(Pass(), "");
   EXPECT_THAT(reconciler.supervision().completed(), testing::ElementsAre("worker-0"));
+  RequestScale(0, 1);
+  EXPECT_EQ(Pass(), "stop worker-1");
+  RequestScale(1, 1);
+  EXPECT_EQ(Pass(), "");
 }
 
 TEST_F(ProgramsTest, AReplacementHasTheSameIndexEvenIfTheNameIsTaken) {
