@@ -38,8 +38,9 @@ absl::Status CheckSlice(const pb::Slice& slice, const StoreConfig& config) {
 }
 
 absl::Status CheckKeys(std::span<const Key> keys, int partition, int partitions) {
-  thread_local std::vector<const Key*> seen;
-  seen.assign(std::bit_ceil(4 * keys.size()), nullptr);
+  thread_local std::vector<const Key*> buffer;
+  buffer.assign(std::bit_ceil(4 * keys.size()), nullptr);
+  const std::span seen(buffer);  // Finding a thread's own variable is a call, each time.
   for (const Key& key : keys) {
     if (PartitionOf(key, partitions) != partition) {
       return Invalid("key %d belongs to partition %d, not %d", key, PartitionOf(key, partitions),

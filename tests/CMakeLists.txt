@@ -10,6 +10,8 @@ add_executable(shoal_tests ${unit_tests} api/job_fixture.cc)
 add_dependencies(shoal_tests shoal)
 set_source_files_properties(api/job_fixture.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS SHOAL_BINARY="$<TARGET_FILE:shoal>")
+set_source_files_properties(api/test_cluster_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_DEFINITIONS SHOAL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
                       nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB)
 target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)

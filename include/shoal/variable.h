@@ -95,9 +95,8 @@ class Variable {
   // Sets an int64 slot, which starts at 0, in the rows of those keys that have one.
   absl::Status Mark(const Ids& keys, const std::string& slot, int64_t value) const;
 
-  // Deletes each row, with its slots, for which a pattern such as "i>seen" holds: `i` or `d`, one
-  // of
-  // == != < <= > >=, and a slot that has one value for each row.
+  // Deletes each row, with its slots, for which a pattern such as "i>seen" holds. A pattern is
+  // `i` or `d`, one of == != < <= > >=, and a slot that has one value for each row.
   absl::Status Filter(const std::string& pattern, int64_t i, double d = 0) const;
 
  private:

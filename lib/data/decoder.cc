@@ -103,6 +103,7 @@ absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
       SHOAL_RETURN_IF_ERROR(ReadIds(row, feature, record));
       continue;
     }
+    if (skips_keys_) continue;
     const std::string_view id = row.fields[feature.columns[0]];
     record.add_keys(HashBytes(row.plain && IsSurelyCanonical(id) ? id : CanonicalId(id, mark_, id_),
                               feature.seed));

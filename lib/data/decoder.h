@@ -26,6 +26,10 @@ class Decoder {
   // and the value.
   absl::Status Decode(const RowReader& rows, pb::RawRecord& record);
 
+  // For finding bad records and gathering statistics, to which most ids make no difference: the
+  // records' keys then mean nothing.
+  void SkipKeys() { skips_keys_ = true; }
+
   std::string_view LabelText(const Row& row) const;
   std::string ClassName(const Row& row) {
     return std::string(CanonicalId(LabelText(row), mark_, id_));
@@ -71,6 +75,7 @@ class Decoder {
   int weight_ = -1;  // Negative if there is none to read.
   std::vector<int> numerics_;
   std::vector<Ids> ids_;
+  bool skips_keys_ = false;
 
   // Scratch.
   std::string id_;

@@ -174,6 +174,7 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
                            files.Create(PathOfCopy(spec.output(), indexed.copy().name())));
     copy = std::make_unique<CopyWriter>(std::move(writer));
   }
+  if (!copy) stream.SkipKeys();
   SHOAL_RETURN_IF_ERROR(Scan(stream, features, copy.get(), wanted, index));
   index.set_lines(rows.last_line());
   for (const std::string& warning : rows.warnings()) index.add_warnings(warning);

@@ -17,6 +17,11 @@ class RecordStream {
   static absl::StatusOr<RecordStream> Open(FileReader& file, const RowRequest& request,
                                            const pb::ModelSpec& model);
 
+  // As in Decoder.
+  void SkipKeys() {
+    if (decoder_) decoder_->SkipKeys();
+  }
+
   // Moves to the next record, which may be a bad one. False at the end.
   absl::StatusOr<bool> Next();
 

@@ -68,12 +68,17 @@ size_t BasicTable<K>::Probe(size_t position, uint32_t hash) const {
 }
 
 template <typename K>
-size_t BasicTable<K>::PositionOf(K key, size_t position) const {
+[[gnu::always_inline]] inline size_t BasicTable<K>::PositionOf(K key, size_t position) const {
   position &= index_.size() - 1;
   while (index_[position].row != kAbsent && KeyAt(index_[position].row) != key) {
     position = Probe(position + 1, HashOf(key));
   }
   return position;
+}
+
+template <typename K>
+typename BasicTable<K>::Row BasicTable<K>::Find(K key) const {
+  return index_[PositionOf(key, HashOf(key))].row;
 }
 
 template <typename K>

@@ -33,7 +33,7 @@ class BasicTable {
 
   // Looks up many keys at once, so that their cache misses overlap.
   void Find(std::span<const K> keys, std::vector<Row>& rows) const;
-  Row Find(K key) const { return index_[PositionOf(key, HashOf(key))].row; }
+  Row Find(K key) const;
 
   // For a key that is absent. The row's values are yet to be written.
   Row Insert(K key);

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "lib/io/file_system.h"
 #include "tests/api/job_fixture.h"
 
@@ -29,6 +31,40 @@ TEST(TestClusterTest, AProgramMeetsEveryFaultInOneProcess) {
 TEST(TestClusterTest, ABadSpecIsRefusedByItsPath) {
   EXPECT_THAT(TestCluster::Start({.spec = "training: {mod: sync}"}),
               FailsWith("spec.training.mod: unknown field"));
+}
+
+// The fixture's program declared `w` and `h`, created three keys and marked two, and saved "first".
+// Then it reported the gradient {1, 2} for a step and a half, erased the unmarked key, and saved.
+TEST(TestClusterTest, AProgramsOutputInFormatVersion2OpensWhole) {
+  const std::string output = absl::StrFormat("%s/format-2-%d", testing::TempDir(), getpid());
+  std::filesystem::copy(SHOAL_FIXTURES "/format-2/program", output,
+                        std::filesystem::copy_options::recursive);
+  const auto cluster = ValueOf(TestCluster::Start({.spec = absl::StrFormat(R"(
+output: %s
+ps: {partitions: 2}
+training: {mode: sync, batchesPerStep: 2})",
+                                                                           output)}));
+  Client client = ValueOf(cluster->Connect());
+  const Variable w = ValueOf(client.Find("w"));
+  const Variable h = ValueOf(client.Find("h"));
+  const Ids keys = {Id(1, 1), Id(2, 2), Id(3, 3)};
+  EXPECT_EQ(w.spec().type, Type::kFloat16);
+  EXPECT_THAT(w.Pull(), Holds({0.5, 0.5}));
+  EXPECT_THAT(w.PullSlot("accumulator"), Holds({1, 4}));
+  EXPECT_EQ(ValueOf(h.CountKeys()), 2);
+  EXPECT_THAT(h.Pull(keys), Holds({7, 7, 7}));
+  EXPECT_THAT(h.PullSlot("seen", keys), Holds({5, 0, 5}));
+
+  Gradients second_half;
+  second_half.Add("w", Tensor::From(Type::kFloat16, {2}, {1, 2}));
+  ASSERT_OK(client.Report(second_half, {"adagrad", 0.5, 0}, 1));
+  EXPECT_THAT(w.PullSlot("accumulator"), Holds({2, 8}));
+
+  ASSERT_OK(client.Restore("first"));
+  EXPECT_THAT(w.Pull(), Holds({1, 1}));
+  EXPECT_EQ(ValueOf(h.CountKeys()), 3);
+  ASSERT_OK(cluster->Finish());
+  std::filesystem::remove_all(output);
 }
 
 // Ten records, in batches of two, for the linear model posing as a custom one.

@@ -1,5 +1,6 @@
 """Resuming, and what happens when an output is damaged, full or somebody else's."""
 
+import csv
 import json
 import os
 import resource
@@ -263,13 +264,20 @@ def test_pod_settings_are_ignored_and_never_stored(work):
     work.assert_exactly_once(work.train(work.proof(100)))
 
 
-def test_format_version_1_opens_whole_and_trains_on(work):
-    shutil.copytree(ROOT / "tests/fixtures/format-1", work.folder, dirs_exist_ok=True)
+@pytest.mark.parametrize(
+    ("version", "score", "longer", "then"),
+    [
+        (1, "prediction", "epochs=3", "digest-after-3-epochs.txt"),
+        (2, "prediction_Lima", "maxSteps=16", "digest-after-16-steps.txt"),
+    ],
+)
+def test_each_format_version_opens_whole_and_trains_on(work, version, score, longer, then):
+    shutil.copytree(ROOT / f"tests/fixtures/format-{version}", work.folder, dirs_exist_ok=True)
     assert digest(work.output) == (work.folder / "digest.txt").read_text().strip()
-    expected = [float(p) for p in (work.folder / "predictions.csv").read_text().split()[1:]]
-    found = [float(row["prediction"]) for row in predictions(work.output, work.folder / "data.csv")]
-    assert found == pytest.approx(expected, rel=1e-6)
+    stored = csv.DictReader((work.folder / "predictions.csv").read_text().splitlines())
+    found = [float(row[score]) for row in predictions(work.output, work.folder / "data.csv")]
+    assert found == pytest.approx([float(row[score]) for row in stored], rel=1e-6)
 
     # The job is in sync mode, so this holds only if the optimizer's slots came back too.
-    shoal("run", work.folder / "job.yaml", "--set", "spec.training.epochs=3")
-    assert digest(work.output) == (work.folder / "digest-after-3-epochs.txt").read_text().strip()
+    shoal("run", work.folder / "job.yaml", "--set", f"spec.training.{longer}")
+    assert digest(work.output) == (work.folder / then).read_text().strip()
