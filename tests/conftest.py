@@ -1,14 +1,11 @@
-import pytest
-
-pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
-
-
 import shutil
 import subprocess
 
 import pytest
 
 from tools.job import ROOT
+
+pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
 
 
 @pytest.fixture(scope="session")
