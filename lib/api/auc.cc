@@ -33,8 +33,8 @@ absl::StatusOr<std::vector<Tensor>> CountAtThresholds(std::span<const float> lab
     return Invalid("there are %d labels for %d predictions", labels.size(), predictions.size());
   std::vector counts(kCounts.size(), Tensor(Type::kInt64, {kThresholds}));
   for (size_t i = 0; i < labels.size(); ++i) {
-    if (!(0 <= predictions[i] && predictions[i] <= 1))
-      return Invalid("a prediction must be from 0 to 1, but is %g", predictions[i]);
+    const bool is_a_chance = 0 <= predictions[i] && predictions[i] <= 1;
+    if (!is_a_chance) return Invalid("a prediction must be from 0 to 1, but is %g", predictions[i]);
     const bool is_positive = std::abs(labels[i] - 1) < 1e-6;
     const std::span<int64_t> above =
         counts[is_positive ? kTruePositives : kFalsePositives].mutable_values<int64_t>();
@@ -81,6 +81,7 @@ absl::Status StreamingAuc::Add(std::span<const float> labels, std::span<const fl
 
 absl::StatusOr<std::optional<double>> StreamingAuc::Value() {
   std::vector<Client::Rows> wanted;
+  wanted.reserve(counts_.size());
   for (const Variable& count : counts_) wanted.push_back({count.name()});
   SHOAL_ASSIGN_OR_RETURN(const Client::Pulled pulled, client_->Pull(wanted));
   return AucOf(pulled.values);

@@ -43,8 +43,7 @@ absl::Status CheckBatch(const Batch& batch, const ModelSettings& settings, bool 
   for (const float label : needs_labels&& objective.task == Objective::Task::kMulticlass
                                ? batch.labels
                                : std::span<const float>()) {
-    if (!(0 <= label && label < static_cast<float>(objective.outputs)) ||
-        label != std::floor(label))
+    if (label < 0 || label >= static_cast<float>(objective.outputs) || label != std::floor(label))
       return Invalid("a label is %g, but must be the number of one of %d classes, from 0", label,
                      objective.outputs);
   }

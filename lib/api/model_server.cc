@@ -1,5 +1,7 @@
 #include "shoal/model_server.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <array>
 #include <climits>
 #include <condition_variable>
@@ -126,10 +128,10 @@ class Runner {
       SHOAL_RETURN_IF_ERROR(Reconnect());
     std::erase_if(calls, std::bind_front(RefuseIfOlder, era()));
     if (calls.empty()) return absl::OkStatus();
-    const absl::Status status = calls[0].request.has_gradients() ? Backward(calls) : Forward(calls);
+    absl::Status status = calls[0].request.has_gradients() ? Backward(calls) : Forward(calls);
     if (absl::IsCancelled(status)) return status;
-    if (!status.ok() && !NeedsReconnect(status) &&
-        calls.size() > 1) {  // One's fault is not to fail the others.
+    // One's fault is not to fail the others.
+    if (!status.ok() && !NeedsReconnect(status) && calls.size() > 1) {
       for (const Call& call : calls) SHOAL_RETURN_IF_ERROR(Answer({call}));
       return absl::OkStatus();
     }
@@ -243,6 +245,7 @@ absl::Status Serve(const Identity& identity, std::span<const ModelServer> server
   const auto own = std::ranges::find(servers, group, &ModelServer::name);
   if (own == servers.end()) {
     std::vector<std::string> names;
+    names.reserve(servers.size());
     for (const ModelServer& server : servers) names.push_back(server.name);
     return Error(absl::StatusCode::kNotFound,
                  "%s is to run the model server %s, which this program lacks; %s", identity.name,

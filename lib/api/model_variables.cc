@@ -43,6 +43,7 @@ absl::StatusOr<ModelVariables> ModelVariables::Declare(Client& client, const Lay
 
 std::vector<std::string> ModelVariables::names() const {
   std::vector<std::string> all;
+  all.reserve(pieces_.size());
   for (const Piece& piece : pieces_) all.push_back(piece.name);
   return all;
 }
@@ -60,6 +61,7 @@ absl::StatusOr<const Parameters*> ModelVariables::Pull(Tape& tape, Model& model,
   for (size_t t = 0; t < keys_.size(); ++t)
     weights_.tables[t].resize(keys_[t].keys().size() * widths_[t]);
   std::vector<Client::Rows> wanted;
+  wanted.reserve(pieces_.size());
   for (const Piece& piece : pieces_) wanted.push_back({piece.name, IdsOf(piece)});
   SHOAL_ASSIGN_OR_RETURN(const std::vector<Tensor> pulled, tape.Pull(wanted));
   for (size_t i = 0; i < pieces_.size(); ++i) {

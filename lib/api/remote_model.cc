@@ -74,7 +74,7 @@ class RemoteModel::Impl {
     const int64_t number = session_.NextWrite();
     for (size_t s = 0; s < shares.size(); ++s) {
       auto& [positions, request, reply, done] = shares[s];
-      done = positions.empty() && !(ids.empty() && s == 0);  // Even no rows have a shape.
+      done = positions.empty() && (!ids.empty() || s > 0);  // Even no rows have a shape.
       request.set_era(session_.era());
       request.mutable_id()->set_client(SubSeed(session_.id(), HashBytes(name_), s));
       request.mutable_id()->set_number(number);

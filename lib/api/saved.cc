@@ -71,6 +71,7 @@ absl::Status ConvertToText(const std::string& output, const std::vector<std::str
                          SavedModel::Load(Output(AnyFileSystem(), output), options.checkpoint));
   const std::map<std::string, pb::VariableFacts> all = VariablesOf(model);
   std::vector<std::string> names;
+  names.reserve(all.size());
   for (const auto& [name, facts] : all) names.push_back(name);
   for (const std::string& name : variables) {
     if (!all.contains(name))

@@ -43,6 +43,7 @@ absl::StatusOr<Tensor> Tape::Pull(const Variable& variable) { return Read({varia
 
 absl::StatusOr<Tensor> Tape::LookUp(const Variable& variable, const Ids& ids) {
   std::vector<Use> uses;
+  uses.reserve(ids.size());
   for (const Id id : ids) uses.push_back({id, uses.size(), 1});
   return Combine(variable, ids.size(), std::move(uses));
 }

@@ -147,8 +147,8 @@ absl::StatusOr<pb::Answer> Session::Write(Requests requests, pb::Question::Commi
   commit.set_write(NextWrite());
   while (true) {
     commit.set_staged_at(standing_.sequence());
-    for (auto& [partition, request] : requests) {
-      pb::StagedWrite& write = *request.mutable_write();
+    for (auto& request : requests) {
+      pb::StagedWrite& write = *request.second.mutable_write();
       write.mutable_id()->set_client(id_);
       write.mutable_id()->set_number(commit.write());
       write.set_staged_at(commit.staged_at());

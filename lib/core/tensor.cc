@@ -76,7 +76,7 @@ size_t SizeOf(Type type) {
 Float16 Float16::Nearest(double value) {
   return {std::bit_cast<uint16_t>(static_cast<_Float16>(value))};
 }
-double Float16::value() const { return std::bit_cast<_Float16>(bits); }
+double Float16::value() const { return static_cast<double>(std::bit_cast<_Float16>(bits)); }
 
 void ReadElements(Type type, const char* from, std::span<double> to) {
   WithType(type, [&]<typename T>(T) {

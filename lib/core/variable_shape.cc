@@ -101,7 +101,8 @@ absl::Status CheckSpec(const pb::VariableSpec& spec) {
     return Invalid("the variable %s has the shape %s, but needs rows of 1 to %s elements", name,
                    ShapeText(View(spec.shape())), WithCommas(static_cast<int64_t>(kWidestRow)));
   }
-  if (!(0 <= spec.admission() && spec.admission() <= 1) || (!is_hashed && spec.admission() != 1)) {
+  const bool is_a_chance = 0 <= spec.admission() && spec.admission() <= 1;
+  if (!is_a_chance || (!is_hashed && spec.admission() != 1)) {
     return Invalid(
         "the variable %s has the admission %g, which must be from 0 to 1, and 1 unless it is "
         "hashed",

@@ -14,7 +14,7 @@ constexpr size_t kMostRowsInSlab = 512;
 
 template <typename K>
 void AddKey(K key, Halves& halves) {
-  std::memcpy(Extend(halves, sizeof key / sizeof(uint64_t)), &key, sizeof key);
+  std::memcpy(Extend(halves, sizeof key / 8), &key, sizeof key);
 }
 
 template <typename K>

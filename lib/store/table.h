@@ -67,7 +67,7 @@ class BasicTable {
 
  private:
   static constexpr size_t kKeyFloats = sizeof(K) / sizeof(float);
-  static constexpr size_t kKeyHalves = sizeof(K) / sizeof(uint64_t);
+  static constexpr size_t kKeyHalves = sizeof(K) / 8;
 
   // The hash is kept, so that a probe seldom touches a wrong row and growth touches none.
   struct Slot {
