@@ -82,9 +82,9 @@ TEST(TableTest, ItsIncrementsRebuildItWhateverIsErasedMeanwhile) {
   };
   for (int round = 0; round < 200; ++round) {
     change_some(100);
-    ASSERT_EQ(ContentsOf(table), all);
+    const std::map<Key, float> at_pin = ContentsOf(table);
+    ASSERT_EQ(at_pin, all);
     table.Pin(Table::Scope::kChanged);
-    const std::map<Key, float> at_pin = all;
     Halves erased;
     for (pb::Rows rows; table.TakePinned(5, erased, rows); change_some(7))
       copy.Load(erased, rows.keys(), rows.values().data());
