@@ -40,9 +40,8 @@ absl::Status CheckBatch(const Batch& batch, const ModelSettings& settings, bool 
   }
   if (!std::ranges::is_sorted(ids.ends))
     return Invalid("the ends of a batch's lists of keys must not fall");
-  for (const float label : needs_labels&& objective.task == Objective::Task::kMulticlass
-                               ? batch.labels
-                               : std::span<const float>()) {
+  if (!needs_labels || objective.task != Objective::Task::kMulticlass) return absl::OkStatus();
+  for (const float label : batch.labels) {
     if (label < 0 || label >= static_cast<float>(objective.outputs) || label != std::floor(label))
       return Invalid("a label is %g, but must be the number of one of %d classes, from 0", label,
                      objective.outputs);

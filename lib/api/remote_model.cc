@@ -72,6 +72,7 @@ class RemoteModel::Impl {
     for (size_t i = 0; i < ids.size(); ++i)
       shares[PartitionOf(ids[i], static_cast<int>(shares.size()))].positions.push_back(i);
     const int64_t number = session_.NextWrite();
+    const size_t row_bytes = gradients != nullptr ? RowBytesOf(*gradients) : 0;
     for (size_t s = 0; s < shares.size(); ++s) {
       auto& [positions, request, reply, done] = shares[s];
       done = positions.empty() && (!ids.empty() || s > 0);  // Even no rows have a shape.
@@ -81,9 +82,7 @@ class RemoteModel::Impl {
       std::string rows;
       for (const size_t position : positions) {
         request.add_ids(ids[position]);
-        if (gradients != nullptr)
-          rows.append(gradients->bytes(), position * RowBytesOf(*gradients),
-                      RowBytesOf(*gradients));
+        if (gradients != nullptr) rows.append(gradients->bytes(), position * row_bytes, row_bytes);
       }
       if (gradients != nullptr)
         *request.mutable_gradients() = ToProto(Tensor(

@@ -24,6 +24,14 @@ class ReportTest : public JobTest {
 };
 ON_ONE_AND_THREE_PS(ReportTest);
 
+double ToleranceOf(Type type) { return type == Type::kFloat16 ? 1e-3 : 1e-6; }
+
+auto TensorsOf(Type type) {
+  return [type](Shape shape, const std::vector<double>& values) {
+    return Tensor::From(type, std::move(shape), values);
+  };
+}
+
 MATCHER_P2(IsVerdict, accepted, version, "") {
   return arg.ok() && arg->accepted == accepted && arg->version == version;
 }
@@ -65,10 +73,8 @@ TEST_P(ReportTest, AdagradReachesTheGoldenValuesInEachPrecision) {
   Client& client = Start();
   for (const Type type : {Type::kFloat16, Type::kFloat32, Type::kFloat64}) {
     SCOPED_TRACE(NameOf(type));
-    const double t = type == Type::kFloat16 ? 1e-3 : 1e-6;
-    const auto of = [&](Shape shape, const std::vector<double>& values) {
-      return Tensor::From(type, std::move(shape), values);
-    };
+    const double t = ToleranceOf(type);
+    const auto of = TensorsOf(type);
     const Variable a = Given(of({2}, {1, 2}));
     const Variable b = Given(of({2}, {3, 4}));
     const Variable sparse_a = Given(of({2, 1}, {1, 2}));
@@ -103,10 +109,8 @@ TEST_P(ReportTest, LookUpsReachTheGoldenValuesInEachPrecision) {
   Client& client = Start();
   for (const Type type : {Type::kFloat16, Type::kFloat32, Type::kFloat64}) {
     SCOPED_TRACE(NameOf(type));
-    const double t = type == Type::kFloat16 ? 1e-3 : 1e-6;
-    const auto of = [&](Shape shape, const std::vector<double>& values) {
-      return Tensor::From(type, std::move(shape), values);
-    };
+    const double t = ToleranceOf(type);
+    const auto of = TensorsOf(type);
     const Variable twice = Given(of({2}, {1, 2}));
     const Variable doubled = Given(of({2}, {1, 2}));
     for (int step = 0; step < 3; ++step) {
@@ -140,7 +144,7 @@ TEST_P(ReportTest, LookUpsReachTheGoldenValuesInEachPrecision) {
 TEST_P(ReportTest, AResetStartsWeightsAndSlotsAfreshEveryTime) {
   Client& client = Start();
   for (const Type type : {Type::kFloat16, Type::kFloat32, Type::kFloat64}) {
-    const double t = type == Type::kFloat16 ? 1e-3 : 1e-6;
+    const double t = ToleranceOf(type);
     const Variable w = Given(Tensor::From(
         type, {1, 6}, {0.00872496, -0.106952, 0.110467, 0.226505, -0.0147257, -0.0105945}));
     const Tensor gradient = Tensor::From(
