@@ -11,3 +11,7 @@ add_executable(shoal_bench EXCLUDE_FROM_ALL hot_loops.cc reading.cc variables.cc
                $<TARGET_OBJECTS:shoal_bench_eigen>)
 target_link_libraries(shoal_bench PRIVATE shoal_sdk benchmark::benchmark)
 shoal_defaults(shoal_bench)
+
+add_executable(shoal_stand_ins EXCLUDE_FROM_ALL stand_ins.cc)
+target_link_libraries(shoal_stand_ins PRIVATE shoal_sdk absl::flags absl::flags_parse)
+shoal_defaults(shoal_stand_ins)

@@ -6,6 +6,7 @@
 #include "lib/core/log.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/net/rpc.h"
 #include "lib/net/token.h"
 #include "master/master.h"
 #include "operator/kubernetes/operator.h"
@@ -19,6 +20,7 @@ namespace {
 template <typename Prepare>
 Exit RunRole(const std::string& name, Prepare prepare) {
   SetLogName(name);
+  AllowManyConnections();
   const char* token = std::getenv(kTokenVariable);
   if (token == nullptr || *token == '\0') {
     return Finish(
@@ -67,6 +69,7 @@ Exit Master::Execute() const {
 Exit Ps::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
     SHOAL_ASSIGN_OR_RETURN(const Address address, Address::Parse(listen));
+    if (address.IsLoopback()) ExpectFewConnections();  // One machine's workers.
     return [this, token, address] {
       return RunPs({name, master, token, uid, threads}, address, StopWatcher().stops());
     };
@@ -74,6 +77,7 @@ Exit Ps::Execute() const {
 }
 
 Exit Worker::Execute() const {
+  ExpectFewConnections();
   return RunRole(name, [&](const std::string& token) -> Process {
     return [this, token] {
       return RunBuiltInWorker({name, master, token, uid, threads}, StopWatcher().stops().leave);

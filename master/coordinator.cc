@@ -295,12 +295,15 @@ void Coordinator::TrackProgress(absl::Time now) {
 
 void Coordinator::Deal(absl::Time now) {
   std::vector<Seat> seats;
-  threads_ = 0;
+  int64_t all_threads = 0;
   for (const auto& [id, worker] : members_.workers()) {
     const int threads = worker.report.worker().threads();
     if (worker.staying() && threads > 0) seats.push_back({id, threads});
-    threads_ += threads;
+    all_threads += threads;
   }
+  if (placement_)
+    sharing_ = Sharing::For(manifest_, shown_version_, static_cast<int>(members_.ps().size()),
+                            all_threads);
   if (stage_ && !suspended_at_ && (common_ || !placement_)) stage_->dealer().Deal(seats, now);
 }
 

@@ -14,6 +14,7 @@
 #include "master/meter.h"
 #include "master/placement.h"
 #include "master/save_attempt.h"
+#include "master/sharing.h"
 #include "master/stage.h"
 
 namespace shoal {
@@ -41,7 +42,7 @@ class Coordinator {
   void OnSupervision(const pb::Supervision& supervision, absl::Time now);
   void OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now);
 
-  // Call it after each of those, and many times a lease.
+  // Call it after each of those, though several reports may share a call, and many times a lease.
   Effects Advance(absl::Time now);
 
   pb::JobStatus Status() const;
@@ -127,7 +128,7 @@ class Coordinator {
   pb::Setup setup_;
   Effects effects_;
   int64_t sequence_ = 0;
-  int64_t threads_ = 0;  // Of all workers.
+  Sharing sharing_;
 
   std::optional<WarmStart> warm_start_;
   std::optional<Desk> desk_;               // For a custom job.

@@ -1,16 +1,9 @@
 // What the Coordinator tells its members.
-#include <algorithm>
-
 #include "lib/core/random.h"
 #include "lib/core/spec.h"
 #include "master/coordinator.h"
 
 namespace shoal {
-namespace {
-
-constexpr int64_t kStalenessPerBatchInFlight = 8;
-
-}  // namespace
 
 void Coordinator::SendOrders(Member& member, absl::Time now) {
   // Unchanged orders are repeated, as the master's own heartbeat.
@@ -35,13 +28,12 @@ void Coordinator::SendOrders(Member& member, absl::Time now) {
         if (entry.sequence() <= last) *ps.add_journal() = entry;
       }
     }
-    ps.set_max_staleness(spec().training().has_max_staleness()
-                             ? spec().training().max_staleness()
-                             : kStalenessPerBatchInFlight * std::max<int64_t>(1, threads_));
+    ps.set_max_staleness(sharing_.max_staleness);
     return;
   }
   if (member.report.has_server()) return;
   pb::WorkerOrders& worker = *orders.mutable_worker();
+  worker.set_batches_per_call(sharing_.batches_per_call);
   const pb::Routes& routes = placement_ ? placement_->routes() : pb::Routes::default_instance();
   if (member.report.worker().routes_revision() != routes.revision() || routes.revision() == 0) {
     *worker.mutable_routes() = routes;
@@ -69,9 +61,10 @@ uint64_t Coordinator::Gist(const Member& member) const {
     for (const Grant& grant : GrantsOf(member.id())) gist = SubSeed(gist, grant.assignment.id());
   }
   if (!placement_) return gist;
-  if (!member.is_ps()) return SubSeed(gist, placement_->routes().revision());
+  if (!member.is_ps())
+    return SubSeed(gist, placement_->routes().revision(), sharing_.batches_per_call);
   return SubSeed(gist, placement_->revision(), placement_->committed_version(),
-                 save_ ? save_->orders().attempt() : 0, threads_, JournalToFollow());
+                 save_ ? save_->orders().attempt() : 0, sharing_.max_staleness, JournalToFollow());
 }
 
 std::span<const Grant> Coordinator::GrantsOf(MemberId worker) const {

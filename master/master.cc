@@ -23,6 +23,10 @@ namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(25);
 
+constexpr absl::Duration kNeedsNoRest = absl::Microseconds(100);
+constexpr absl::Duration kLongestRest = absl::Milliseconds(10);
+constexpr int kRestPerWork = 10;
+
 // When all of a job's processes get SIGTERM, the ps need this long to say so.
 constexpr absl::Duration kLingerAfterSigterm = absl::Milliseconds(300);
 
@@ -99,7 +103,7 @@ class MasterProcess final : private JobApi {
       const bool is_first = std::exchange(id_, report_.identity().instance()) == 0;
       if (is_first || !master_.peers_.contains(id_)) master_.peers_[id_] = peer_;
       master_.coordinator_->OnReport(std::move(report_), Now());
-      master_.Advance();
+      master_.AdvanceOnceRested();
     }
 
    private:
@@ -151,8 +155,9 @@ class MasterProcess final : private JobApi {
   absl::Status Tick() {
     std::unique_lock lock(mutex_);
     absl::Time give_up_at = absl::InfiniteFuture();
-    for (; !stopped_; changed_.wait_until(lock, ToSteady(Now() + kTick))) {
-      if (coordinator_) Advance();
+    for (; !stopped_;
+         changed_.wait_until(lock, ToSteady(is_behind_ ? rested_at_ : Now() + kTick))) {
+      if (coordinator_) AdvanceOnceRested();
       if (InCharge() && coordinator_->fenced() && !GiveWayToAnotherJob()) {
         LogWarning("another master has taken over");
         break;
@@ -193,10 +198,20 @@ class MasterProcess final : private JobApi {
     return true;
   }
 
+  // Deciding looks at every member, so in a large job many reports share one go. Needs `mutex_`.
+  void AdvanceOnceRested() {
+    if (Now() >= rested_at_) return Advance();
+    if (!std::exchange(is_behind_, true)) changed_.notify_all();
+  }
+
   // Carries out the coordinator's decisions. Needs `mutex_`.
   void Advance() {
     if (stopped_) return;
-    Coordinator::Effects effects = coordinator_->Advance(Now());
+    const absl::Time began = Now();
+    Coordinator::Effects effects = coordinator_->Advance(began);
+    const absl::Duration took = Now() - began;
+    rested_at_ = took < kNeedsNoRest ? began : began + std::min(kLongestRest, kRestPerWork * took);
+    is_behind_ = false;
     for (const auto& [id, orders] : effects.orders) {
       if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Send(orders);
     }
@@ -311,6 +326,8 @@ class MasterProcess final : private JobApi {
   bool reconciler_knows_the_end_ = false;
   absl::Time stop_at_ = absl::InfiniteFuture();
   bool stopped_ = false;
+  absl::Time rested_at_ = absl::InfinitePast();
+  bool is_behind_ = false;  // Reports have come since the last Advance().
 
   ThreadPool disk_{1};
 };

@@ -50,7 +50,7 @@ class Host {
 
   // The workers' side. False if the request wants a version that is still to come: nothing has
   // changed then, and it is to be served again after the next orders.
-  bool Serve(const pb::PsRequest& request, pb::PsReply& reply);
+  bool Serve(const pb::PsRequest& received, pb::PsReply& reply);
 
   // The side of the ps that a partition moves to. The first call freezes the partition.
   void HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply);
@@ -84,8 +84,7 @@ class Host {
 
   void Take(const pb::PsOrders::Partition& order, Holding& held, std::vector<Chore>& chores);
   void BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores);
-  bool ServePull(const pb::Pull& pull, pb::PsReply& reply);
-  void ServePush(const pb::Push& push, pb::PsReply& reply);
+  bool ServeBatches(const pb::PsRequest& request, pb::PsReply& reply);
   void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
   const uint64_t job_id_;

@@ -14,8 +14,10 @@
 namespace shoal {
 namespace {
 
-// Reports carry the job's progress, so they are frequent while there is any.
+// Reports carry the job's progress, so they are frequent while there is any: from a ps that holds
+// the whole model this often, and from one that holds a part less so.
 constexpr absl::Duration kReportWhileBusy = absl::Milliseconds(20);
+constexpr int kMostSlowdown = 10;
 
 constexpr absl::Duration kReconsiderFetch = absl::Milliseconds(100);
 
@@ -114,6 +116,8 @@ class PsProcess final : private MasterLink::Member {
 
   void Obey(const pb::Orders& orders) override {
     if (!owned_host_) return;
+    slowdown_ = std::min(kMostSlowdown, owned_host_->config()->partitions() /
+                                            std::max(1, orders.ps().partitions_size()));
     for (Chore& chore : owned_host_->Obey(orders.ps())) {
       chores_.Add([this, chore = std::move(chore)] { Do(chore); });
     }
@@ -141,7 +145,8 @@ class PsProcess final : private MasterLink::Member {
       return true;
     }
     if (!host->Serve(request, reply)) return false;
-    if (!request.pushes().empty() && !pushed_.exchange(true)) link_.ReportWithin(kReportWhileBusy);
+    if (!request.pushes().empty() && !pushed_.exchange(true))
+      link_.ReportWithin(kReportWhileBusy * slowdown_.load());
     PassOnNews();
     peer.Send(reply);
     return true;
@@ -181,6 +186,7 @@ class PsProcess final : private MasterLink::Member {
   const int threads_;
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
+  std::atomic<int> slowdown_ = 1;
   std::atomic<bool> pushed_ = false;  // Since the last report.
 
   // Set once, on the link's thread, and then published through `host_`.

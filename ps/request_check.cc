@@ -99,13 +99,16 @@ absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& confi
   size_t floats = 0;
   for (const pb::Pull& pull : request.pulls()) {
     SHOAL_RETURN_IF_ERROR(Within("bad pull", CheckSlice(pull.slice(), config)));
-    floats += DenseSizeOf(pull.slice(), config);
+    if (pull.has_version() && !request.pushes().empty())
+      return Invalid("bad pull: it may have to wait for its version, and so cannot go with a push");
+    if (!pull.without_dense()) floats += DenseSizeOf(pull.slice(), config);
     for (int t = 0; t < config.tables(); ++t)
       floats += pull.slice().tables(t).keys_size() * config.width(t);
   }
   if (floats * sizeof(float) > kLargestRpcMessage / 2) {
     return Invalid(
-        "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or add ps",
+        "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or "
+        ".batchesPerCall, or add ps",
         floats * sizeof(float) >> 20);
   }
   for (const pb::Push& push : request.pushes()) {

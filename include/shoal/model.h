@@ -127,6 +127,8 @@ struct ModelSettings {
   bool sparse_format = false;
   // What a sync job's arithmetic must use. Empty for the fastest here.
   std::string instruction_set;
+  // Training may round the operands of matrix products.
+  bool bfloat16_arithmetic = false;
 };
 
 using ModelFactory = std::function<absl::StatusOr<std::unique_ptr<Model>>(const ModelSettings&)>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "lib/client/narrow_wire.h"
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
 
@@ -16,75 +17,78 @@ absl::Status Misshapen(const PsCall& call) {
 
 }  // namespace
 
-Exchange::Exchange(uint64_t job_id, const pb::ModelLayout& layout, int partitions)
-    : job_id_(job_id), dense_(layout, partitions), pulled_versions_(partitions) {
+Exchange::Exchange(uint64_t job_id, const pb::JobSpec& spec, const pb::ModelLayout& layout,
+                   const Kernels& kernels)
+    : job_id_(job_id),
+      kernels_(kernels),
+      narrows_(spec.training().precision().wire() == pb::PrecisionSpec::bfloat16),
+      dense_(layout, spec.ps().partitions()),
+      pulled_versions_(spec.ps().partitions()) {
   for (const pb::TableLayout& table : layout.tables()) widths_.push_back(WidthOf(table));
 }
 
-template <typename AddSlice>
-void Exchange::Split(const pb::Routes& routes, std::span<const KeySet> keys, AddSlice add_slice) {
+void Exchange::Begin(const pb::Routes& routes) {
   SHOAL_CHECK(routes.owners_size() == std::ssize(pulled_versions_));
   calls_.resize(routes.addresses_size());
-  std::vector<pb::Slice*> slices;
+  shares_.resize(calls_.size());
   for (int ps = 0; ps < routes.addresses_size(); ++ps) {
-    PsCall& call = calls_[ps];
-    call.address = routes.addresses(ps);
-    call.request.Clear();
-    call.request.set_job_id(job_id_);
-    slices.push_back(add_slice(call.request));
-    for (size_t t = 0; t < keys.size(); ++t) slices.back()->add_tables();
+    calls_[ps].address = routes.addresses(ps);
+    calls_[ps].request.Clear();
+    calls_[ps].request.set_job_id(job_id_);
+    shares_[ps].Clear();
   }
   for (int partition = 0; partition < routes.owners_size(); ++partition) {
-    pb::Slice& slice = *slices[routes.owners(partition)];
-    slice.add_partitions(partition);
-    slice.add_ownerships(routes.ownerships(partition));
-    for (int t = 0; t < std::ssize(keys); ++t) {
-      const KeySet& set = keys[t];
-      pb::Slice::Table& table = *slice.mutable_tables(t);
+    shares_[routes.owners(partition)].add_partitions(partition);
+    shares_[routes.owners(partition)].add_ownerships(routes.ownerships(partition));
+  }
+}
+
+void Exchange::Fill(size_t ps, std::span<const KeySet> keys, pb::Slice& slice) const {
+  slice.MergeFrom(shares_[ps]);
+  for (const KeySet& set : keys) {
+    pb::Slice::Table& table = *slice.add_tables();
+    for (const int partition : slice.partitions()) {
       table.add_counts(set.count(partition));
       Append(set.keys().subspan(set.begin(partition), set.count(partition)), *table.mutable_keys());
     }
   }
 }
 
-std::span<PsCall> Exchange::PreparePull(const pb::Routes& routes, std::span<const KeySet> keys,
-                                        std::optional<int64_t> version, bool for_prediction) {
-  Split(routes, keys, [&](pb::PsRequest& request) {
-    pb::Pull& pull = *request.add_pulls();
+void Exchange::AddPull(std::span<const KeySet> keys, std::optional<int64_t> version,
+                       bool for_prediction) {
+  for (size_t ps = 0; ps < calls_.size(); ++ps) {
+    pb::Pull& pull = *calls_[ps].request.add_pulls();
+    Fill(ps, keys, *pull.mutable_slice());
     if (version) pull.set_version(*version);
     pull.set_for_prediction(for_prediction);
-    return pull.mutable_slice();
-  });
-  return calls_;
+    pull.set_without_dense(calls_[ps].request.pulls_size() > 1);
+  }
 }
 
-std::span<PsCall> Exchange::PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
-                                        const BatchId& batch, int trained, int skipped,
-                                        const Parameters& gradient,
-                                        std::span<const std::vector<uint32_t>> uses) {
-  Split(routes, keys, [](pb::PsRequest& request) { return request.add_pushes()->mutable_slice(); });
-  for (PsCall& call : calls_) {
-    pb::Push& push = *call.request.mutable_pushes(0);
-    *push.mutable_batch() = batch.ToProto();
-    push.set_trained(trained);
-    push.set_skipped(skipped);
+void Exchange::AddPush(std::span<const KeySet> keys, const BatchGradient& gradient) {
+  for (size_t ps = 0; ps < calls_.size(); ++ps) {
+    pb::Push& push = *calls_[ps].request.add_pushes();
+    Fill(ps, keys, *push.mutable_slice());
+    *push.mutable_batch() = gradient.batch.ToProto();
+    push.set_trained(gradient.trained);
+    push.set_skipped(gradient.skipped);
     for (size_t t = 0; t < keys.size(); ++t) push.add_tables();
     for (const int partition : push.slice().partitions()) {
       push.add_versions(pulled_versions_[partition]);
       for (int t = 0; t < std::ssize(keys); ++t) {
-        Append(std::span<const float>(gradient.tables[t])
-                   .subspan(keys[t].begin(partition) * widths_[t],
-                            keys[t].count(partition) * widths_[t]),
+        const size_t first = keys[t].begin(partition);
+        const size_t count = keys[t].count(partition);
+        Append(std::span(gradient.values.tables[t]).subspan(first * widths_[t], count * widths_[t]),
                *push.mutable_tables(t)->mutable_values());
-        if (uses.empty()) continue;
-        Append(std::span(uses[t]).subspan(keys[t].begin(partition), keys[t].count(partition)),
+        if (gradient.uses.empty()) continue;
+        Append(std::span(gradient.uses[t]).subspan(first, count),
                *push.mutable_tables(t)->mutable_uses());
       }
-      dense_.CopyOut(partition, gradient.dense,
+      dense_.CopyOut(partition, gradient.values.dense,
                      Extend(*push.mutable_dense(), dense_.SizeIn(partition)));
     }
+    if (narrows_) NarrowValues(kernels_, push);
   }
-  return calls_;
 }
 
 const pb::PsReply* Exchange::Refusal() const {
@@ -93,25 +97,15 @@ const pb::PsReply* Exchange::Refusal() const {
   return gravest.reply.refusal() == pb::PsReply::NONE ? nullptr : &gravest.reply;
 }
 
-absl::Status Exchange::FinishPull(std::span<const KeySet> keys, Parameters& weights) {
-  weights.dense.resize(dense_.size());
+absl::Status Exchange::TakePull(int pull, std::span<const KeySet> keys, Parameters& weights) {
   weights.tables.resize(keys.size());
-  for (const PsCall& call : calls_) {
-    const pb::Slice& slice = call.request.pulls(0).slice();
-    if (call.reply.pulls_size() != 1) return Misshapen(call);
-    const pb::Pulled& pulled = call.reply.pulls(0);
-    if (pulled.versions_size() != slice.partitions_size() ||
-        pulled.tables_size() != slice.tables_size()) {
-      return Misshapen(call);
-    }
-    std::span<const float> dense = View(pulled.dense());
-    for (int i = 0; i < slice.partitions_size(); ++i) {
-      const auto partition = static_cast<int>(slice.partitions(i));
-      pulled_versions_[partition] = pulled.versions(i);
-      if (dense.size() < dense_.SizeIn(partition)) return Misshapen(call);
-      dense_.CopyIn(partition, dense.data(), weights.dense);
-      dense = dense.subspan(dense_.SizeIn(partition));
-    }
+  for (PsCall& call : calls_) {
+    const pb::Slice& slice = call.request.pulls(pull).slice();
+    if (call.reply.pulls_size() != call.request.pulls_size()) return Misshapen(call);
+    pb::Pulled& pulled = *call.reply.mutable_pulls(pull);
+    if (pulled.tables_size() != slice.tables_size()) return Misshapen(call);
+    if (narrows_) WidenValues(kernels_, pulled);
+    if (pull == 0) SHOAL_RETURN_IF_ERROR(TakeDense(call, weights));
     for (int t = 0; t < slice.tables_size(); ++t) {
       const auto& values = pulled.tables(t).values();
       if (std::cmp_not_equal(values.size(), slice.tables(t).keys_size() * widths_[t]))
@@ -128,17 +122,35 @@ absl::Status Exchange::FinishPull(std::span<const KeySet> keys, Parameters& weig
   return absl::OkStatus();
 }
 
-absl::StatusOr<Exchange::Verdict> Exchange::FinishPush() const {
+// The first pull's versions are the oldest, and so stand for all.
+absl::Status Exchange::TakeDense(const PsCall& call, Parameters& weights) {
+  const pb::Slice& slice = call.request.pulls(0).slice();
+  const pb::Pulled& pulled = call.reply.pulls(0);
+  if (pulled.versions_size() != slice.partitions_size()) return Misshapen(call);
+  weights.dense.resize(dense_.size());
+  std::span<const float> dense = View(pulled.dense());
+  for (int i = 0; i < slice.partitions_size(); ++i) {
+    const auto partition = static_cast<int>(slice.partitions(i));
+    pulled_versions_[partition] = pulled.versions(i);
+    if (dense.size() < dense_.SizeIn(partition)) return Misshapen(call);
+    dense_.CopyIn(partition, dense.data(), weights.dense);
+    dense = dense.subspan(dense_.SizeIn(partition));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Exchange::Verdict> Exchange::VerdictOn(int push) const {
   Verdict verdict{.next = std::numeric_limits<int>::max(), .duplicate = true};
   for (const PsCall& call : calls_) {
-    const int partitions = call.request.pushes(0).slice().partitions_size();
-    if (call.reply.pushes_size() != 1) return Misshapen(call);
-    const pb::Pushed& pushed = call.reply.pushes(0);
+    const int partitions = call.request.pushes(push).slice().partitions_size();
+    if (call.reply.pushes_size() != call.request.pushes_size()) return Misshapen(call);
+    const pb::Pushed& pushed = call.reply.pushes(push);
     if (pushed.outcomes_size() != partitions || pushed.next_size() != partitions)
       return Misshapen(call);
     for (int i = 0; i < partitions; ++i) {
       verdict.next = std::min(verdict.next, pushed.next(i));
       verdict.stale = verdict.stale || pushed.outcomes(i) == pb::Pushed::STALE;
+      verdict.gap = verdict.gap || pushed.outcomes(i) == pb::Pushed::GAP;
       verdict.duplicate = verdict.duplicate && pushed.outcomes(i) == pb::Pushed::DUPLICATE;
     }
   }

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "lib/core/epoch_shape.h"
 #include "lib/data/key_set.h"
+#include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
 #include "proto/control.pb.h"
 #include "proto/ps.pb.h"
@@ -21,46 +22,62 @@ struct PsCall {
   pb::PsReply reply;
 };
 
-// Splits a batch's pull or push into one call for each ps, and puts the replies together. Pure:
-// the caller carries the calls. Reuse one to reuse its buffers.
+// What one batch has to push.
+struct BatchGradient {
+  BatchId batch;
+  int trained = 0;
+  int skipped = 0;
+  Parameters values;
+  // By table, under admission: how often the batch uses each key.
+  std::vector<std::vector<uint32_t>> uses;
+};
+
+// Splits the pushes and pulls of some batches into one call for each ps, and puts the replies
+// together. Pure: the caller carries the calls. Reuse one to reuse its buffers.
+//
+// `keys` has a set for each table, and stays the same from a batch's pull to its push.
 class Exchange {
  public:
   // All partitions' answers to a push, as one.
   struct Verdict {
     int next = 0;  // The lowest index that any partition still needs from the task.
     bool stale = false;
+    bool gap = false;
     bool duplicate = false;  // Every partition already had it.
   };
 
-  Exchange(uint64_t job_id, const pb::ModelLayout& layout, int partitions);
+  Exchange(uint64_t job_id, const pb::JobSpec& spec, const pb::ModelLayout& layout,
+           const Kernels& kernels);
 
-  // `keys` has a set for each table, and stays the same from a pull to its push. Under admission,
-  // `uses` has a count for each of them.
-  std::span<PsCall> PreparePull(const pb::Routes& routes, std::span<const KeySet> keys,
-                                std::optional<int64_t> version, bool for_prediction);
-  std::span<PsCall> PreparePush(const pb::Routes& routes, std::span<const KeySet> keys,
-                                const BatchId& batch, int trained, int skipped,
-                                const Parameters& gradient,
-                                std::span<const std::vector<uint32_t>> uses = {});
-
-  // Of the last pull.
-  int64_t LowestVersion() const { return std::ranges::min(pulled_versions_); }
+  // Begins new calls. The replies to the last ones are then gone.
+  void Begin(const pb::Routes& routes);
+  // The gradient is of weights from the last pulls that were taken.
+  void AddPush(std::span<const KeySet> keys, const BatchGradient& gradient);
+  void AddPull(std::span<const KeySet> keys, std::optional<int64_t> version, bool for_prediction);
+  std::span<PsCall> calls() { return calls_; }
 
   // Once every call has its reply: the gravest refusal, if any. The two below need there to be
-  // none.
+  // none, and count in the order of adding.
   const pb::PsReply* Refusal() const;
-  absl::Status FinishPull(std::span<const KeySet> keys, Parameters& weights);
-  absl::StatusOr<Verdict> FinishPush() const;
+  absl::StatusOr<Verdict> VerdictOn(int push) const;
+  // Only the first pull brings the dense weights. The others leave them as they are.
+  absl::Status TakePull(int pull, std::span<const KeySet> keys, Parameters& weights);
+
+  // Of the last pulls that were taken.
+  int64_t LowestVersion() const { return std::ranges::min(pulled_versions_); }
 
  private:
-  // Clears the calls and gives each its share of the keys, in the slice that `add_slice` adds.
-  template <typename AddSlice>
-  void Split(const pb::Routes& routes, std::span<const KeySet> keys, AddSlice add_slice);
+  // Gives the slice its ps's share of the keys.
+  void Fill(size_t ps, std::span<const KeySet> keys, pb::Slice& slice) const;
+  absl::Status TakeDense(const PsCall& call, Parameters& weights);
 
   const uint64_t job_id_;
+  const Kernels& kernels_;
+  const bool narrows_;
   const DenseBlocks dense_;
   std::vector<size_t> widths_;
   std::vector<PsCall> calls_;
+  std::vector<pb::Slice> shares_;         // By ps: its partitions and their ownerships.
   std::vector<int64_t> pulled_versions_;  // By partition.
 };
 

@@ -128,6 +128,22 @@ absl::Status CompleteEarlyStopping(pb::ModelSpec::Task task, Stopping& stopping)
                  Suggestion("", names));
 }
 
+absl::Status CheckPrecision(const pb::JobSpec& spec) {
+  const pb::PrecisionSpec& precision = spec.training().precision();
+  for (const auto& [field, type] :
+       {std::pair("wire", precision.wire()), std::pair("arithmetic", precision.arithmetic())}) {
+    if (type != pb::PrecisionSpec::float16) continue;
+    return Invalid(
+        "spec.training.precision.%s: float16 has too small a range for gradients; use bfloat16",
+        field);
+  }
+  const bool rounds = precision.arithmetic() == pb::PrecisionSpec::bfloat16;
+  return Refuse({{rounds && IsSync(spec), "training.precision.arithmetic",
+                  "sync mode needs the same bits from every CPU, which bfloat16 may not give"},
+                 {rounds && !HasHiddenLayers(spec.model()) && !IsCustom(spec),
+                  "training.precision.arithmetic", "only hidden layers use it"}});
+}
+
 absl::Status CheckWithoutData(const pb::JobSpec& spec) {
   constexpr const char* kWhy = "applies to tasks, and a job without spec.data has none";
   const pb::TrainingSpec& training = spec.training();
@@ -135,6 +151,8 @@ absl::Status CheckWithoutData(const pb::JobSpec& spec) {
                  {training.has_warm_start(), "training.warmStart", kWhy},
                  {training.has_clip_norm(), "training.clipNorm", kWhy},
                  {training.has_clip_value(), "training.clipValue", kWhy},
+                 {training.has_batches_per_call(), "training.batchesPerCall", kWhy},
+                 {training.has_precision(), "training.precision", kWhy},
                  {spec.model().has_admission(), "model.admission", kWhy},
                  {spec.model().has_eviction(), "model.eviction", kWhy}});
 }
@@ -167,6 +185,8 @@ absl::Status CompleteTraining(pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(
       Refuse({{sync && training.has_max_staleness(), "training.maxStaleness", kNothingStale},
               {sync && training.scale_by_staleness(), "training.scaleByStaleness", kNothingStale},
+              {sync && training.has_batches_per_call(), "training.batchesPerCall",
+               "in sync mode a worker's batches of one step share their calls"},
               {!sync && training.has_sparse_reduction(), "training.sparseReduction",
                "only sync mode has steps to reduce"}}));
   if (!evaluates && (training.has_eval_every_steps() || training.has_early_stopping())) {
@@ -175,6 +195,7 @@ absl::Status CompleteTraining(pb::JobSpec& spec) {
                    kNeedsEvaluation);
   }
   if (!spec.has_data()) SHOAL_RETURN_IF_ERROR(CheckWithoutData(spec));
+  SHOAL_RETURN_IF_ERROR(CheckPrecision(spec));
   if (training.has_early_stopping())
     SHOAL_RETURN_IF_ERROR(
         CompleteEarlyStopping(spec.model().task(), *training.mutable_early_stopping()));

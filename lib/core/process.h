@@ -49,4 +49,7 @@ int UsableCpus();
 // Has malloc keep large blocks, so that each megabyte message does not map and fault fresh pages.
 void KeepLargeAllocations();
 
+// The usual limit of 1,024 open files is fewer than a large job has members.
+void AllowManyConnections();
+
 }  // namespace shoal

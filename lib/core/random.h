@@ -24,7 +24,16 @@ constexpr uint64_t SubSeed(uint64_t seed, Steps... path) {
 }
 
 // What a job's seed is spent on. The values are part of what makes a run repeatable.
-enum class Purpose { kHoldout = 1, kRunOrder, kRecordOrder, kRows, kDense, kAdmission, kVariables };
+enum class Purpose {
+  kHoldout = 1,
+  kRunOrder,
+  kRecordOrder,
+  kRows,
+  kDense,
+  kAdmission,
+  kVariables,
+  kRounding
+};
 
 // SplitMix64.
 class Random {

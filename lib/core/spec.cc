@@ -58,6 +58,7 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   *definition.mutable_training() = spec.training();
   definition.mutable_training()->clear_epochs();
   definition.mutable_training()->clear_max_steps();
+  definition.mutable_training()->clear_batches_per_call();
   definition.mutable_ps()->set_partitions(spec.ps().partitions());
   return ToJson(definition);
 }

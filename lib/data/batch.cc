@@ -53,6 +53,18 @@ void Records::AddFrom(const Records& other, size_t record) {
   numerics_.insert(numerics_.end(), numerics.begin(), numerics.end());
 }
 
+void Records::Prefetch(size_t record) const {
+  constexpr size_t kKeysInLine = 8;
+  __builtin_prefetch(labels_.data() + record * labels_each_);
+  __builtin_prefetch(weights_.data() + record);
+  __builtin_prefetch(numerics_.data() + record * numerics_each_);
+  __builtin_prefetch(numerics_.data() + (record + 1) * numerics_each_);
+  if (!ends_.empty()) return;
+  for (size_t key = 0; key < features_each_; key += kKeysInLine)
+    __builtin_prefetch(keys_.data() + record * features_each_ + key);
+  __builtin_prefetch(keys_.data() + (record + 1) * features_each_);
+}
+
 void Records::AddIds(const KeyLists& ids, uint32_t first) {
   const auto before = static_cast<uint32_t>(keys_.size());
   keys_.insert(keys_.end(), ids.keys.begin(), ids.keys.end());

@@ -22,6 +22,7 @@ class Records {
   // Returns its numbers, for the caller to fill in.
   std::span<float> Add(std::span<const float> labels, float weight, const KeyLists& ids);
   void AddFrom(const Records& other, size_t record);
+  void Prefetch(size_t record) const;
 
  private:
   // `ids.ends` count from `first`.

@@ -68,6 +68,8 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::Mode
                                              .spec = feature.spec});
     std::ranges::transform(feature.columns, std::back_inserter(ids.columns), find);
     ids.is_simple = ids.columns.size() == 1 && ids.weights < 0 && !feature.spec->has_separator();
+    if (ids.is_simple)
+      decoder.simple_ids_.push_back({ids.columns[0], ids.seed, HashBytes("", ids.seed)});
   }
   SHOAL_RETURN_IF_ERROR(Within(path, missing));
   return decoder;
@@ -92,11 +94,18 @@ absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
   SHOAL_RETURN_IF_ERROR(ReadLabels(row, record));
   if (features_->is_sparse()) return ReadSparse(row, record);
 
+  const bool is_flat = row.plain && row.lists.empty();
+  const std::string_view* const fields = row.fields.data();
   double* number = Extend(*record.mutable_numbers(), numerics_.size());
   for (const int column : numerics_) {
-    if (row.ListAt(column) || !ParseNumber(row.fields[column], mark_, *number))
+    if (!(is_flat && ParsePlainDigits(fields[column], *number)) &&
+        (row.ListAt(column) || !ParseNumber(fields[column], mark_, *number)))
       SHOAL_RETURN_IF_ERROR(ReadNumber(row, column, *number));
     ++number;
+  }
+  if (is_flat && simple_ids_.size() == ids_.size()) {
+    if (!skips_keys_) HashPlainIds(fields, Extend(*record.mutable_keys(), ids_.size()));
+    return absl::OkStatus();
   }
   for (const Ids& feature : ids_) {
     if (!feature.is_simple || row.ListAt(feature.columns[0])) {
@@ -104,12 +113,23 @@ absl::Status Decoder::DecodeRow(const Row& row, pb::RawRecord& record) {
       continue;
     }
     if (skips_keys_) continue;
-    const std::string_view id = row.fields[feature.columns[0]];
+    const std::string_view id = fields[feature.columns[0]];
     record.add_keys(HashBytes(row.plain && IsSurelyCanonical(id) ? id : CanonicalId(id, mark_, id_),
                               feature.seed));
   }
   if (!record.ends().empty()) SpellOutEnds(record);
   return absl::OkStatus();
+}
+
+// Empty cells come at random, so rather than branch it hashes what follows one, and drops that.
+[[gnu::flatten]] void Decoder::HashPlainIds(const std::string_view* fields, Key* keys) {
+  for (const SimpleIds& feature : simple_ids_) {
+    std::string_view id = fields[feature.column];
+    if (!IsSurelyCanonical(id)) id = CanonicalId(id, mark_, id_);
+    const uint64_t if_empty = -static_cast<uint64_t>(id.empty());
+    const Key key = HashBytes({id.data(), id.size() | (if_empty & 8)}, feature.seed);
+    *keys++ = (key & ~if_empty) | (feature.key_of_empty & if_empty);
+  }
 }
 
 absl::Status Decoder::CheckWidth(const Row& row) const {

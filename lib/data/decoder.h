@@ -44,10 +44,17 @@ class Decoder {
     bool is_simple;  // It takes a field as it is.
   };
 
+  struct SimpleIds {
+    int column;
+    uint64_t seed;
+    Key key_of_empty;
+  };
+
   explicit Decoder(const Features& features) : features_(&features) {}
 
   // These errors go after the record's place.
   absl::Status DecodeRow(const Row& row, pb::RawRecord& record);
+  void HashPlainIds(const std::string_view* fields, Key* keys);
   absl::Status CheckWidth(const Row& row) const;
   absl::Status ReadLabels(const Row& row, pb::RawRecord& record);
   absl::Status ReadLabel(const Row& row, int column, pb::RawRecord& record);
@@ -75,6 +82,7 @@ class Decoder {
   int weight_ = -1;  // Negative if there is none to read.
   std::vector<int> numerics_;
   std::vector<Ids> ids_;
+  std::vector<SimpleIds> simple_ids_;  // Those of them that are simple, again.
   bool skips_keys_ = false;
 
   // Scratch.

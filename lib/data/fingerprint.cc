@@ -19,10 +19,11 @@ absl::StatusOr<size_t> Fingerprinter::ReadAt(int64_t offset, std::span<char> buf
   seen_ += static_cast<int64_t>(size);
   for (std::string_view rest(buffer.data(), size); !rest.empty();) {
     const size_t taken = std::min(rest.size(), kPiece - piece_.size());
-    piece_ += rest.substr(0, taken);
+    const std::string_view piece =
+        taken == kPiece ? rest.substr(0, taken) : piece_ += rest.substr(0, taken);
     rest.remove_prefix(taken);
-    if (piece_.size() < kPiece) break;
-    hash_ = HashBytes(piece_, hash_);
+    if (piece.size() < kPiece) break;
+    hash_ = HashBytes(piece, hash_);
     piece_.clear();
   }
   return size;

@@ -27,11 +27,6 @@ class KeySet {
   std::vector<Key> keys_;
   std::vector<uint32_t> offsets_;
   std::vector<uint32_t> positions_;
-
-  // Scratch. An arrival is a distinct key's number in order of first use, from 1.
-  std::vector<uint32_t> arrival_by_hash_;
-  std::vector<Key> key_by_arrival_;
-  std::vector<uint32_t> place_by_arrival_;
 };
 
 }  // namespace shoal

@@ -22,8 +22,10 @@ int TaskRecords::Fill(size_t first, size_t count, Records& batch) const {
   SHOAL_CHECK(first <= order.size());
   count = std::min(count, order.size() - first);
   batch.Clear();
-  for (const uint32_t record : std::span(order).subspan(first, count)) {
-    if (record != kBad) batch.AddFrom(good, record);
+  constexpr size_t kAhead = 8;
+  for (size_t i = first; i < first + count; ++i) {
+    if (i + kAhead < order.size() && order[i + kAhead] != kBad) good.Prefetch(order[i + kAhead]);
+    if (order[i] != kBad) batch.AddFrom(good, order[i]);
   }
   return static_cast<int>(count - batch.size());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -18,6 +19,9 @@ float SignedLog1p(double number) {
     for (size_t i = 0; i < table.size(); ++i) table[i] = std::log1p(static_cast<float>(i));
     return table;
   }();
+  // A missing one becomes 0 without a branch.
+  const auto bits = std::bit_cast<uint64_t>(number);
+  number = std::bit_cast<double>(bits & (static_cast<uint64_t>(std::isnan(number)) - 1));
   if (number >= 0 && number < small.size()) {
     if (const auto whole = static_cast<int>(number); whole == number) return small[whole];
   }
@@ -55,10 +59,10 @@ void Transformer::Add(const pb::RawRecord& record, Records& records) {
   const std::span<const double> numbers = View(record.numbers());
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];
-    if (std::isnan(number)) {
-      *out++ = 0;
-    } else if (feature.transform == pb::FeatureSpec::log1p) {
+    if (feature.transform == pb::FeatureSpec::log1p) {
       *out++ = SignedLog1p(number);
+    } else if (std::isnan(number)) {
+      *out++ = 0;
     } else if (feature.transform == pb::FeatureSpec::standardize) {
       *out++ = static_cast<float>((number - feature.mean) / feature.deviation);
     } else {

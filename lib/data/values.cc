@@ -132,6 +132,7 @@ std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::strin
 }
 
 std::optional<bool> ParseYesOrNo(std::string_view text, DecimalMark mark) {
+  if (text.size() == 1 && (text[0] | 1) == '1') return text[0] == '1';
   if (double number = 0;
       ParseNumber(text, mark, number) && (number == 1 || number == 0 || number == -1))
     return number == 1;

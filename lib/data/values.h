@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <string>
@@ -37,6 +39,24 @@ inline bool ParseNumber(std::string_view text, DecimalMark mark, double& number)
     whole = whole * 10 + digit;
   }
   number = text.empty() ? kMissing : static_cast<double>(whole);
+  return true;
+}
+
+// The same for up to eight digits in a plain row, and false for all else. It takes all eight at
+// once, since a loop's end would be mispredicted for nearly every field.
+inline bool ParsePlainDigits(std::string_view text, double& number) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  static constexpr std::array kIfEmpty = {0.0, kMissing};
+  uint64_t digits = 0;
+  if (text.size() > sizeof digits) return false;
+  std::memcpy(&digits, text.data(), sizeof digits);
+  const size_t half_shift = 4 * (sizeof digits - text.size());
+  digits = (digits ^ '0' * kEachByte) << half_shift << half_shift;
+  if (((digits + (0x80 - 10) * kEachByte) & 0x80 * kEachByte) != 0) return false;
+  digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+  digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
+  digits = (digits * (10000ULL << 32 | 1)) >> 32;
+  number = static_cast<int32_t>(digits) + kIfEmpty[text.empty() ? 1 : 0];
   return true;
 }
 

@@ -8,6 +8,8 @@
 
 namespace shoal {
 
+using Sparse = Product::Sparse;
+
 Mlp::Mlp(const Kernels& kernels, size_t inputs, std::span<const int> hidden, size_t outputs)
     : kernels_(kernels) {
   for (const size_t width : hidden) {
@@ -49,7 +51,9 @@ void Mlp::AddScores(const float* weights, const float* input, std::span<float> s
               .c = layer.activations.data(),
               .c_stride = layer.outputs,
               .bias = hidden ? matrix + layer.inputs * layer.outputs : nullptr,
-              .relu = hidden});
+              .relu = hidden,
+              .sparse = hidden && &layer != &layers_.front() ? Sparse::kA : Sparse::kNeither,
+              .bfloat16 = hidden && bfloat16_});
     input = layer.activations.data();
   }
   std::ranges::transform(scores, layers_.back().activations, scores.begin(), std::plus());
@@ -61,6 +65,7 @@ void Mlp::Backward(const float* weights, std::span<const float> score_gradients,
   const float* upstream = score_gradients.data();
   for (size_t i = layers_.size(); i-- > 0;) {
     const Layer& layer = layers_[i];
+    const bool hidden = i + 1 < layers_.size();
     float* below = i == 0 ? nullptr : layers_[i - 1].activations.data();
     Multiply({.m = layer.inputs,
               .n = layer.outputs,
@@ -68,8 +73,10 @@ void Mlp::Backward(const float* weights, std::span<const float> score_gradients,
               .a = {i == 0 ? input_ : below, layer.inputs, /*transposed=*/true},
               .b = {upstream, layer.outputs},
               .c = gradients + layer.offset,
-              .c_stride = layer.outputs});
-    if (i + 1 < layers_.size()) {
+              .c_stride = layer.outputs,
+              .sparse = hidden ? Sparse::kB : Sparse::kNeither,
+              .bfloat16 = hidden && bfloat16_});
+    if (hidden) {
       kernels_.sum_columns(upstream, records, layer.outputs,
                            gradients + layer.offset + layer.inputs * layer.outputs);
     }
@@ -80,7 +87,9 @@ void Mlp::Backward(const float* weights, std::span<const float> score_gradients,
               .b = {weights + layer.offset, layer.outputs, /*transposed=*/true},
               .c = i == 0 ? input_gradients : below,
               .c_stride = layer.inputs,
-              .gate = below});
+              .gate = below,
+              .sparse = hidden ? Sparse::kA : Sparse::kNeither,
+              .bfloat16 = hidden && bfloat16_});
     upstream = below;
   }
 }

@@ -19,6 +19,9 @@ class Mlp {
   void Declare(const std::string& name, Part part, std::vector<Weights>& dense) const;
   size_t weight_count() const { return weight_count_; }
 
+  // For the hidden layers' products from now on.
+  void UseBfloat16(bool wanted) { bfloat16_ = wanted; }
+
   // `input` has a row for each row of scores, and must stay as it is until Backward().
   void AddScores(const float* weights, const float* input, std::span<float> scores);
 
@@ -40,6 +43,7 @@ class Mlp {
   const Kernels& kernels_;
   std::vector<Layer> layers_;
   size_t weight_count_ = 0;
+  bool bfloat16_ = false;
   const float* input_ = nullptr;
   std::vector<float> scratch_;
 };

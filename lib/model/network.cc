@@ -81,6 +81,7 @@ class Network final : public Model {
 
   absl::StatusOr<std::span<const float>> Score(const Batch& batch,
                                                const Parameters& weights) override {
+    if (deep_) deep_->UseBfloat16(false);
     Forward(batch, weights);
     return scores_;
   }
@@ -88,6 +89,7 @@ class Network final : public Model {
   absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights, float scale,
                                        Parameters& gradient) override {
     if (batch.size() == 0) return 0;
+    if (deep_) deep_->UseBfloat16(settings_.bfloat16_arithmetic);
     Forward(batch, weights);
     const double loss = settings_.objective.Differentiate(batch, scale, scores_);
     BackwardThroughLayers(batch, weights.dense.data(), gradient.dense.data());

@@ -43,7 +43,9 @@ ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statisti
           .bias = model.bias(),
           .mean_scores = MeanScores(model.task(), statistics),
           .sparse_format = features.is_sparse(),
-          .instruction_set = instruction_set};
+          .instruction_set = instruction_set,
+          .bfloat16_arithmetic =
+              spec.training().precision().arithmetic() == pb::PrecisionSpec::bfloat16};
 }
 
 }  // namespace shoal

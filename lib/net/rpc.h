@@ -91,4 +91,9 @@ class RpcClient {
   virtual void Wake() = 0;
 };
 
+// By default any thread that waits in gRPC reads the sockets of all, and then wakes the one whose
+// message it was, on another core. With this each reads its own, at a cost that grows with their
+// number. Call it before any thread starts.
+void ExpectFewConnections();
+
 }  // namespace shoal

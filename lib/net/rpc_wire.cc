@@ -3,12 +3,16 @@
 #include <grpc/grpc.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include <cstdlib>
+
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 #endif
 
 #include "absl/synchronization/mutex.h"
 #include "lib/core/status.h"
+
+void shoal::ExpectFewConnections() { setenv("GRPC_POLL_STRATEGY", "poll", /*replace=*/0); }
 
 namespace shoal::rpc {
 
@@ -18,8 +22,9 @@ std::vector<std::pair<const char*, int>> ConnectionSettings() {
   constexpr int kWindow = 16 << 20;
   return {
       {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kLargestRpcMessage},
-      // A fixed, wide window lets a whole pull or push leave without waiting for credit.
-      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      // A wide window lets a whole pull or push leave without waiting for credit. The connection's
+      // own stays at 64 KiB unless it is probed.
+      {GRPC_ARG_HTTP2_BDP_PROBE, 1},
       {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindow},
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindow - 1},
       // Leases find dead peers. Pings only clear away the connections that they leave behind.

@@ -18,6 +18,12 @@ pb::Manifest With(const pb::Checkpoint& checkpoint, pb::Manifest manifest) {
   return manifest;
 }
 
+// Snapshots hold floats however the ps kept their rows.
+pb::JobSpec WithFloatRows(pb::JobSpec spec) {
+  spec.mutable_training()->clear_precision();
+  return spec;
+}
+
 // The manifests that may answer to `checkpoint`, best first. Only "latest" has a second choice.
 absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
                                                      const std::string& checkpoint) {
@@ -84,7 +90,7 @@ absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::str
 
 SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
     : manifest_(std::move(manifest)),
-      config_(std::make_shared<StoreConfig>(spec(), manifest_.blueprint(), kernels)),
+      config_(std::make_shared<StoreConfig>(WithFloatRows(spec()), manifest_.blueprint(), kernels)),
       dense_(config_->dense().size()) {}
 
 absl::Status SavedModel::LoadPartitions(const Output& output) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <vector>
 
 #include "lib/core/epoch_shape.h"
 #include "proto/model.pb.h"
@@ -41,16 +41,21 @@ class Ledger {
   // Of this epoch. No task at or after `untouched_from` has begun.
   int64_t finished_below() const { return finished_below_; }
   int64_t untouched_from() const {
-    return next_.empty() ? finished_below_ : next_.rbegin()->first + 1;
+    return begun_.empty() ? finished_below_ : begun_.back().task + 1;
   }
 
  private:
+  struct Begun {
+    int64_t task;
+    int next;
+  };
+
   void Compact();
 
   EpochShape shape_;
   int epoch_;
   int64_t finished_below_;
-  std::map<int64_t, int> next_;  // Tasks from `finished_below_` on that have begun.
+  std::vector<Begun> begun_;  // From `finished_below_` on, by task.
   int64_t trained_;
   int64_t skipped_;
 };

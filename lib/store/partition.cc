@@ -1,56 +1,29 @@
 #include "lib/store/partition.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "absl/container/flat_hash_map.h"
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
+#include "lib/store/step_sums.h"
 
 namespace shoal {
 namespace {
 
 constexpr size_t kChunkFloats = 64 << 10;
 
-void AddTo(std::span<const float> values, float* sums) {
-  std::transform(values.begin(), values.end(), sums, sums, std::plus());
-}
-
-// The lanes' gradients for one table, added up key by key in lane order.
-class RowSums {
- public:
-  explicit RowSums(size_t width) : width_(width) {}
-
-  void Add(const pb::Rows& rows) {
-    positions_.reserve(keys_.size() + rows.keys_size());
-    for (int i = 0; i < rows.keys_size(); ++i) {
-      const auto values = View(rows.values()).subspan(i * width_, width_);
-      const auto [entry, is_new] = positions_.try_emplace(rows.keys(i), keys_.size());
-      if (is_new) {
-        keys_.push_back(rows.keys(i));
-        values_.insert(values_.end(), values.begin(), values.end());
-      } else {
-        AddTo(values, &values_[entry->second * width_]);
-      }
-      if (rows.uses().empty()) continue;
-      uses_.resize(keys_.size());
-      uses_[entry->second] += rows.uses(i);
-    }
-  }
-
-  void Divide(size_t divisor) {
-    for (float& value : values_) value /= static_cast<float>(divisor);
-  }
-
-  Gradient::Rows view() const { return {keys_, values_, uses_}; }
-
- private:
-  size_t width_;
-  absl::flat_hash_map<Key, size_t> positions_;
-  std::vector<Key> keys_;
-  std::vector<float> values_;
-  std::vector<uint32_t> uses_;
+// The partitions take turns with it, so that it stays in the cache.
+struct Scratch {
+  std::vector<float*> kept;
+  std::vector<float*> trained;
+  std::vector<float> spare_rows;
+  std::vector<StepSums> sums;
+  std::vector<float> dense;
 };
+
+Scratch& ScratchOfThread() {
+  thread_local Scratch scratch;
+  return scratch;
+}
 
 }  // namespace
 
@@ -62,7 +35,8 @@ Partition::Partition(std::shared_ptr<const StoreConfig> config, int id)
       dense_(config_->FirstDense(id)),
       variables_(config_->kernels(), config_->training().seed()) {
   for (int t = 0; t < config_->tables(); ++t) {
-    tables_.emplace_back(config_->floats_per_row(t));
+    const NarrowRows* narrow = config_->narrow_rows(t);
+    tables_.emplace_back(narrow != nullptr ? narrow->floats() : config_->floats_per_row(t));
     candidates_.emplace_back(RowLimits::kCandidateFloats);
   }
 }
@@ -83,16 +57,20 @@ size_t Partition::MemoryBytes() const {
 void Partition::Read(int table, std::span<const Key> keys, Missing missing, float* out) const {
   const size_t width = config_->width(table);
   if (!config_->limits().admits_all()) missing = Missing::kZeros;
-  tables_[table].Find(keys, found_);
-  for (size_t i = 0; i < keys.size(); ++i, out += width) {
-    if (found_[i] != Table::kAbsent) {
-      std::copy_n(tables_[table].Read(found_[i]), width, out);
+  const Table& rows = tables_[table];
+  const NarrowRows* narrow = config_->narrow_rows(table);
+  rows.FindEach(keys, [&](size_t i, Table::Row found) {
+    if (found != Table::kAbsent && narrow == nullptr) {
+      std::copy_n(rows.Read(found), width, out);
+    } else if (found != Table::kAbsent) {
+      narrow->WidenWeights(rows.Read(found), out);
     } else if (missing == Missing::kFirstValue) {
       config_->FirstWeights(table, keys[i], out);
     } else {
       std::fill_n(out, width, 0);
     }
-  }
+    out += width;
+  });
 }
 
 Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_version,
@@ -119,9 +97,10 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
   if (pulled_version != version_ || config_->shape().BatchAt(version_, lane) != batch) {
     return {pb::Pushed::STALE, next};
   }
-  const auto [entry, is_new] = staged_.try_emplace(lane);
-  if (!is_new) return {pb::Pushed::DUPLICATE, next + 1};
-  pb::StagedLane& staged = entry->second;
+  if (staged_.contains(lane)) return {pb::Pushed::DUPLICATE, next + 1};
+  staged_.insert(committed_.extract(lane));
+  pb::StagedLane& staged = staged_[lane];
+  staged.Clear();
   *staged.mutable_batch() = batch.ToProto();
   staged.set_trained(gradient.trained);
   staged.set_skipped(gradient.skipped);
@@ -141,21 +120,23 @@ bool Partition::StepIsStaged() const {
 
 void Partition::CommitStep() {
   SHOAL_CHECK(StepIsStaged());
-  std::vector<RowSums> sums;
-  sums.reserve(tables_.size());
-  for (int t = 0; t < config_->tables(); ++t) sums.emplace_back(config_->width(t));
-  std::vector<float> dense(dense_size_);
-  for (const auto& [lane, staged] : staged_) {
-    for (int t = 0; t < config_->tables(); ++t) sums[t].Add(staged.tables(t));
-    AddTo(View(staged.dense()), dense.data());
+  std::vector<StepSums>& sums = ScratchOfThread().sums;
+  std::vector<float>& dense = ScratchOfThread().dense;
+  sums.resize(tables_.size());
+  std::vector<Gradient::Rows> tables(tables_.size());
+  for (int t = 0; t < config_->tables(); ++t) {
+    sums[t].Sum(config_->kernels(), staged_, t, config_->width(t));
+    if (config_->training().sparse_reduction() == pb::TrainingSpec::mean)
+      sums[t].Divide(staged_.size());
+    tables[t] = {sums[t].keys(), sums[t].values(), sums[t].uses()};
+  }
+  dense.assign(dense_size_, 0);
+  for (const uint32_t only_row = 0; const auto& [lane, staged] : staged_) {
+    config_->kernels().add_rows(staged.dense().data(), 1, dense_size_, &only_row, dense.data());
     ledger_.Record(BatchId::From(staged.batch()), staged.trained(), staged.skipped());
   }
-  if (config_->training().sparse_reduction() == pb::TrainingSpec::mean) {
-    for (RowSums& table : sums) table.Divide(staged_.size());
-  }
-  std::vector<Gradient::Rows> tables(sums.size());
-  std::ranges::transform(sums, tables.begin(), &RowSums::view);
   Apply(tables, dense, /*rate_divisor=*/1);
+  committed_.merge(staged_);
   staged_.clear();
 }
 
@@ -169,30 +150,46 @@ void Partition::Apply(std::span<const Gradient::Rows> tables, std::span<const fl
 }
 
 void Partition::ApplyToTable(int table, const Gradient::Rows& gradient, int64_t rate_divisor) {
-  Table& rows = tables_[table];
   const RowFormat& format = config_->format(table);
   const RowLimits& limits = config_->limits();
+  const NarrowRows* narrow = config_->narrow_rows(table);
+  const size_t floats = config_->floats_per_row(table);
+  const size_t count = gradient.keys.size();
   const bool admits_all = limits.admits_all();
-  if (!admits_all) discarded_.assign(rows.floats_per_row(), 0);
-  rows.Find(gradient.keys, found_);
-  targets_.resize(gradient.keys.size());
-  for (size_t i = 0; i < gradient.keys.size(); ++i) {
+  Table& rows = tables_[table];
+  Scratch& scratch = ScratchOfThread();
+  // A row is trained where it is kept, unless it is narrow or is not admitted.
+  if (narrow != nullptr || !admits_all) scratch.spare_rows.resize(count * floats);
+  scratch.kept.resize(count);
+  scratch.trained.resize(count);
+  rows.FindEach(gradient.keys, [&](size_t i, Table::Row found) {
     const Key key = gradient.keys[i];
-    if (found_[i] != Table::kAbsent) {
-      targets_[i] = rows.Write(found_[i]);
-    } else if (admits_all || limits.Admit(key, gradient.uses[i], config_->seed(table), version_ + 1,
-                                          candidates_[table])) {
-      targets_[i] = rows.Write(rows.Insert(key));
-      config_->FirstWeights(table, key, targets_[i]);
-      format.FirstSlots(targets_[i]);
-    } else {
-      targets_[i] = discarded_.data();
+    const bool is_new = found == Table::kAbsent;
+    const bool is_kept =
+        !is_new || admits_all ||
+        limits.Admit(key, gradient.uses[i], config_->seed(table), version_ + 1, candidates_[table]);
+    float* kept = scratch.kept[i] =
+        is_kept ? rows.Write(is_new ? rows.Insert(key) : found) : nullptr;
+    float* row = scratch.trained[i] =
+        is_kept && narrow == nullptr ? kept : &scratch.spare_rows[i * floats];
+    if (is_new) {
+      config_->FirstWeights(table, key, row);
+      format.FirstSlots(row);
+    } else if (narrow != nullptr) {
+      narrow->Widen(kept, row);
     }
+  });
+  format.Optimize(config_->kernels(), version_, rate_divisor, scratch.trained,
+                  gradient.values.data());
+  if (limits.evicts()) {
+    for (float* row : scratch.trained) row[format.floats()] = RowLimits::Stamp(version_ + 1);
   }
-  format.Optimize(config_->kernels(), version_, rate_divisor, targets_, gradient.values.data());
-  if (!limits.evicts()) return;
-  for (float* row : targets_) row[format.floats()] = RowLimits::Stamp(version_ + 1);
-  limits.Evict(id_, version_ + 1, rows, candidates_[table]);
+  const uint64_t seed = SubSeed(config_->seed(table), Purpose::kRounding, version_);
+  for (size_t i = 0; narrow != nullptr && i < count; ++i) {
+    if (scratch.kept[i] != nullptr)
+      narrow->Narrow(scratch.trained[i], Mix(seed ^ gradient.keys[i]), scratch.kept[i]);
+  }
+  if (limits.evicts()) limits.Evict(id_, version_ + 1, rows, candidates_[table]);
 }
 
 void Partition::Pin(SnapshotKind kind) {
@@ -228,9 +225,13 @@ bool Partition::NextPinned(pb::SnapshotRecord& record) {
     chunk.set_table(t);
     for (Table* table : {&tables_[t], &candidates_[t]}) {
       chunk.set_candidates(table == &candidates_[t]);
-      if (table->TakePinned(1 + kChunkFloats / table->floats_per_row(), *chunk.mutable_erased(),
-                            *chunk.mutable_rows()))
-        return true;
+      if (!table->TakePinned(1 + kChunkFloats / table->floats_per_row(), *chunk.mutable_erased(),
+                             *chunk.mutable_rows()))
+        continue;
+      if (const NarrowRows* narrow = config_->narrow_rows(t);
+          narrow != nullptr && !chunk.candidates())
+        narrow->WidenAll(*chunk.mutable_rows());
+      return true;
     }
   }
   return variables_.NextPinned(record);
@@ -265,13 +266,18 @@ absl::Status Partition::LoadChunk(const pb::SnapshotRecord::Chunk& chunk) {
   const pb::Rows& rows = chunk.rows();
   std::vector<Table>& tables = chunk.candidates() ? candidates_ : tables_;
   const bool known = 0 <= chunk.table() && chunk.table() < config_->tables();
-  const size_t floats = known ? tables[chunk.table()].floats_per_row() : 0;
+  const size_t floats = !known               ? 0
+                        : chunk.candidates() ? RowLimits::kCandidateFloats
+                                             : config_->floats_per_row(chunk.table());
   if (!known || std::cmp_not_equal(rows.values_size(), rows.keys_size() * floats)) {
     return Error(absl::StatusCode::kDataLoss,
                  "holds %d values for %d rows of table %d, whose rows have %d", rows.values_size(),
                  rows.keys_size(), chunk.table(), floats);
   }
-  tables[chunk.table()].Load(chunk.erased(), rows.keys(), rows.values().data());
+  const NarrowRows* narrow = chunk.candidates() ? nullptr : config_->narrow_rows(chunk.table());
+  tables[chunk.table()].Load(
+      chunk.erased(), rows.keys(),
+      narrow != nullptr ? narrow->NarrowAll(rows).data() : rows.values().data());
   return absl::OkStatus();
 }
 

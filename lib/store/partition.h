@@ -93,14 +93,11 @@ class Partition {
   std::vector<Table> tables_;
   std::vector<Table> candidates_;  // By table: the ids that wait for admission.
   std::vector<float> dense_;
-  std::map<int, pb::StagedLane> staged_;  // By lane.
+  std::map<int, pb::StagedLane> staged_;     // By lane.
+  std::map<int, pb::StagedLane> committed_;  // Kept for their buffers.
   VariableStore variables_;
 
   std::optional<pb::SnapshotRecord::Head> pinned_head_;
-
-  mutable std::vector<Table::Row> found_;  // Scratch.
-  std::vector<float*> targets_;
-  std::vector<float> discarded_;
 };
 
 }  // namespace shoal

@@ -11,9 +11,14 @@ void RowFormat::Add(size_t size, const pb::OptimizerSpec& optimizer, int64_t ear
         {.begin = weights_, .size = 0, .optimizer = &optimizer, .earlier_steps = earlier_steps});
   runs_.back().size += size;
   floats_ = weights_ += size;
+  first_slots_.clear();
   for (Run& run : runs_) {
     run.slots = floats_;
-    floats_ += run.size * SlotNamesOf(*run.optimizer).size();
+    for (size_t slot = 0; slot < SlotNamesOf(*run.optimizer).size(); ++slot) {
+      first_slots_.emplace_back(run.size,
+                                static_cast<float>(FirstValueOfSlot(*run.optimizer, slot)));
+      floats_ += run.size;
+    }
   }
 }
 
@@ -22,12 +27,8 @@ const RowFormat::Run& RowFormat::RunOf(size_t weight) const {
 }
 
 void RowFormat::FirstSlots(float* row) const {
-  for (const Run& run : runs_) {
-    for (size_t slot = 0, slots = SlotNamesOf(*run.optimizer).size(); slot < slots; ++slot) {
-      std::fill_n(row + run.slots + slot * run.size, run.size,
-                  static_cast<float>(FirstValueOfSlot(*run.optimizer, slot)));
-    }
-  }
+  row += weights_;
+  for (const auto& [count, value] : first_slots_) row = std::fill_n(row, count, value);
 }
 
 void RowFormat::Optimize(const Kernels& kernels, int64_t version, int64_t rate_divisor,

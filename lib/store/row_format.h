@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "lib/model/optimizer.h"
@@ -36,6 +37,7 @@ class RowFormat {
 
  private:
   std::vector<Run> runs_;
+  std::vector<std::pair<size_t, float>> first_slots_;  // How many, and their value.
   size_t weights_ = 0;
   size_t floats_ = 0;
 };

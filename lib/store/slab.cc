@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <new>
@@ -15,9 +16,9 @@ namespace {
 
 class SlabPool {
  public:
-  static SlabPool& Get() {
-    static auto& pool = *new SlabPool;  // Outlives every table.
-    return pool;
+  static SlabPool& For(SlabUse use) {
+    static auto& pools = *new std::array<SlabPool, 2>;  // Outlive every table.
+    return pools[static_cast<size_t>(use)];
   }
 
   void* Take(size_t bytes) {
@@ -51,12 +52,12 @@ class SlabPool {
 
 }  // namespace
 
-void ReleaseSlab::operator()(float* slab) const { SlabPool::Get().Release(slab, bytes); }
+void ReleaseSlab::operator()(float* slab) const { SlabPool::For(use).Release(slab, bytes); }
 
-Slab NewSlab(size_t floats) {
+Slab NewSlab(size_t floats, SlabUse use) {
   const size_t page = getpagesize();
   const size_t bytes = (floats * sizeof(float) + page - 1) / page * page;
-  return {static_cast<float*>(SlabPool::Get().Take(bytes)), ReleaseSlab{bytes}};
+  return {static_cast<float*>(SlabPool::For(use).Take(bytes)), ReleaseSlab{bytes, use}};
 }
 
 }  // namespace shoal

@@ -5,15 +5,19 @@
 
 namespace shoal {
 
+// An index is outgrown and rows are not, and a page that is given back breaks up its huge page.
+enum class SlabUse { kRows, kIndex };
+
 struct ReleaseSlab {
   void operator()(float* slab) const;
   size_t bytes = 0;
+  SlabUse use = SlabUse::kRows;
 };
 using Slab = std::unique_ptr<float[], ReleaseSlab>;
 
-// Uninitialized memory for rows. The slabs of all tables are cut from common huge pages, because
-// rows are read at random, and on small pages nearly every read would also miss the TLB.
+// Uninitialized memory for a table. The slabs of all tables are cut from common huge pages, because
+// they are read at random, and on small pages nearly every read would also miss the TLB.
 // Thread-safe.
-Slab NewSlab(size_t floats);
+Slab NewSlab(size_t floats, SlabUse use);
 
 }  // namespace shoal

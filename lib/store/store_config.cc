@@ -52,6 +52,11 @@ StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint
     table.seed = SubSeed(training_.seed(), Purpose::kRows, HashBytes(layout.name()));
     table.segments = SegmentsOf(layout.variables());
     for (const Segment& segment : table.segments) add(segment, segment.size, table.format);
+    if (const auto type = training_.precision().rows(); type != pb::PrecisionSpec::float32) {
+      table.narrow.emplace(kernels,
+                           type == pb::PrecisionSpec::float16 ? Half::kFloat16 : Half::kBfloat16,
+                           table.format, limits_.evicts());
+    }
   }
   for (int partition = 0; partition < partitions_; ++partition) {
     ForEachPiece(partition,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "lib/core/ids.h"
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
+#include "lib/store/narrow_rows.h"
 #include "lib/store/row_format.h"
 #include "lib/store/row_limits.h"
 #include "proto/checkpoint.pb.h"
@@ -34,6 +36,10 @@ class StoreConfig {
   size_t floats_per_row(int table) const {
     return format(table).floats() + (limits_.evicts() ? 1 : 0);
   }
+  // Null if the rows are kept as floats.
+  const NarrowRows* narrow_rows(int table) const {
+    return tables_[table].narrow ? &*tables_[table].narrow : nullptr;
+  }
   uint64_t seed(int table) const { return tables_[table].seed; }
 
   // First values are functions of the seed, the table and the key, or of the position.
@@ -53,6 +59,7 @@ class StoreConfig {
     uint64_t seed;
     std::vector<Segment> segments;
     RowFormat format;
+    std::optional<NarrowRows> narrow;
   };
 
   template <typename Variables>

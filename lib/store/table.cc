@@ -47,77 +47,38 @@ void MoveBit(size_t from, size_t to, std::vector<uint64_t>& bits) {
 template <typename K>
 BasicTable<K>::BasicTable(size_t floats_per_row, size_t largest_slab_bytes)
     : stride_(kKeyFloats + floats_per_row),
-      slab_shift_(std::countr_zero(std::bit_floor(
-          std::clamp<size_t>(largest_slab_bytes / (stride_ * sizeof(float)), 1, kMostRowsInSlab)))),
-      index_(16) {}
+      slab_shift_(std::countr_zero(std::bit_floor(std::clamp<size_t>(
+          largest_slab_bytes / (stride_ * sizeof(float)), 1, kMostRowsInSlab)))) {}
 
 template <typename K>
 size_t BasicTable<K>::MemoryBytes() const {
-  return size_ * stride_ * sizeof(float) + index_.size() * sizeof(Slot) +
+  return size_ * stride_ * sizeof(float) + index_.MemoryBytes() +
          (changed_.size() + inserted_.size() + pinned_.size() + erased_.size()) * sizeof(uint64_t);
 }
 
 template <typename K>
-size_t BasicTable<K>::Probe(size_t position, uint32_t hash) const {
-  const size_t mask = index_.size() - 1;
-  position &= mask;
-  while (index_[position].hash != hash && index_[position].row != kAbsent) {
-    position = (position + 1) & mask;
-  }
-  return position;
-}
-
-template <typename K>
-[[gnu::always_inline]] inline size_t BasicTable<K>::PositionOf(K key, size_t position) const {
-  position &= index_.size() - 1;
-  while (index_[position].row != kAbsent && KeyAt(index_[position].row) != key) {
-    position = Probe(position + 1, HashOf(key));
-  }
-  return position;
-}
-
-template <typename K>
 typename BasicTable<K>::Row BasicTable<K>::Find(K key) const {
-  return index_[PositionOf(key, HashOf(key))].row;
-}
-
-template <typename K>
-void BasicTable<K>::Find(std::span<const K> keys, std::vector<Row>& rows) const {
-  constexpr size_t kLineFloats = 16;
-  constexpr size_t kMostLinesPrefetched = 3;
-  const size_t prefetched = std::min(stride_, kLineFloats * kMostLinesPrefetched);
-  // Three passes, in which `rows` holds first hashes, then positions in the index, then rows.
-  rows.resize(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    rows[i] = HashOf(keys[i]);
-    __builtin_prefetch(&index_[rows[i] & (index_.size() - 1)]);
-  }
-  for (Row& entry : rows) {
-    entry = Probe(entry, entry);
-    if (index_[entry].row == kAbsent) continue;
-    const float* start = Start(index_[entry].row);
-    for (size_t at = 0; at < prefetched; at += kLineFloats) __builtin_prefetch(start + at);
-  }
-  for (size_t i = 0; i < keys.size(); ++i) rows[i] = index_[PositionOf(keys[i], rows[i])].row;
+  if (size_ == 0) return kAbsent;
+  return index_.Find(HashOf(key), [&](Row row) { return KeyAt(row) == key; });
 }
 
 template <typename K>
 typename BasicTable<K>::Row BasicTable<K>::Insert(K key) {
   SHOAL_CHECK(size_ < kAbsent / 2);
   const auto row = static_cast<Row>(size_++);
-  if (row >> slab_shift_ == slabs_.size()) slabs_.push_back(NewSlab(stride_ << slab_shift_));
+  if (row >> slab_shift_ == slabs_.size())
+    slabs_.push_back(NewSlab(stride_ << slab_shift_, SlabUse::kRows));
   if (row % 64 == 0) {
     changed_.push_back(0);
     inserted_.push_back(0);
   }
   inserted_[row / 64] |= BitOf(row);
   std::memcpy(Start(row), &key, sizeof key);
-  if (size_ > index_.size() / 4 * 3) {
-    for (const Slot& slot : std::exchange(index_, std::vector<Slot>(2 * index_.size()))) {
-      if (slot.row != kAbsent) Place(slot);
-    }
+  if (size_ > index_.capacity()) {
+    GrowIndex();
+  } else {
+    index_.Add(HashOf(key), row);
   }
-  Place({HashOf(key), row});
   return row;
 }
 
@@ -125,10 +86,11 @@ template <typename K>
 void BasicTable<K>::Erase(Row row) {
   if (IsPinned(row)) Release(row, rescued_);
   if ((inserted_[row / 64] & BitOf(row)) == 0) AddKey(KeyAt(row), erased_);
-  Unplace(PositionOf(KeyAt(row), HashOf(KeyAt(row))));
+  index_.Remove(HashOf(KeyAt(row)), row);
   const auto last = static_cast<Row>(--size_);
   if (row != last) {
-    index_[PositionOf(KeyAt(last), HashOf(KeyAt(last)))].row = row;
+    index_.Remove(HashOf(KeyAt(last)), last);
+    index_.Add(HashOf(KeyAt(last)), row);
     std::memcpy(Start(row), Start(last), stride_ * sizeof(float));
   }
   if (IsPinned(last)) pin_cursor_ = std::min<size_t>(pin_cursor_, row / 64);
@@ -140,22 +102,16 @@ void BasicTable<K>::Erase(Row row) {
 }
 
 template <typename K>
-void BasicTable<K>::Place(Slot slot) {
-  const size_t mask = index_.size() - 1;
-  size_t position = slot.hash & mask;
-  while (index_[position].row != kAbsent) position = (position + 1) & mask;
-  index_[position] = slot;
-}
-
-// Each later slot of the run moves into the gap, unless that lies before its own first choice.
-template <typename K>
-void BasicTable<K>::Unplace(size_t position) {
-  const size_t mask = index_.size() - 1;
-  for (size_t next = (position + 1) & mask; index_[next].row != kAbsent; next = (next + 1) & mask) {
-    if (((next - index_[next].hash) & mask) >= ((next - position) & mask))
-      index_[std::exchange(position, next)] = index_[next];
+void BasicTable<K>::GrowIndex() {
+  constexpr Row kAhead = 16;
+  index_ = RowIndex(size_);
+  for (Row row = 0; row < size_; ++row) {
+    if (row + 2 * kAhead < size_) {
+      __builtin_prefetch(Start(row + 2 * kAhead));
+      index_.Prefetch(HashOf(KeyAt(row + kAhead)));
+    }
+    index_.Add(HashOf(KeyAt(row)), row);
   }
-  index_[position] = {};
 }
 
 template <typename K>
@@ -203,13 +159,11 @@ void BasicTable<K>::Load(const Halves& erased, const Halves& keys, const void* v
     if (const Row row = Find(key); row != kAbsent) Erase(row);
   }
   const std::vector<K> loaded = KeysFrom<K>(keys);
-  std::vector<Row> found;
-  Find(loaded, found);
   const size_t bytes = floats_per_row() * sizeof(float);
-  for (size_t i = 0; i < loaded.size(); ++i) {
-    std::memcpy(Write(found[i] == kAbsent ? Insert(loaded[i]) : found[i]),
+  FindEach(loaded, [&](size_t i, Row row) {
+    std::memcpy(Write(row == kAbsent ? Insert(loaded[i]) : row),
                 static_cast<const char*>(values) + i * bytes, bytes);
-  }
+  });
 }
 
 template <typename K>

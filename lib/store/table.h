@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -8,6 +10,7 @@
 
 #include "lib/core/ids.h"
 #include "lib/core/variable_shape.h"
+#include "lib/store/row_index.h"
 #include "lib/store/slab.h"
 #include "proto/model.pb.h"
 
@@ -16,14 +19,14 @@ namespace shoal {
 // A row of floats for each key, with no two keys sharing one.
 //
 // Rows sit side by side in slabs, and move only to fill the gap that Erase() leaves; an
-// open-addressing index finds them. The table knows which rows have changed, and can pin them: it
+// index finds them. The table knows which rows have changed, and can pin them: it
 // then yields their values as of that moment, little by little, while writes go on. Only a pinned
 // row that is overwritten first is ever copied.
 template <typename K>
 class BasicTable {
  public:
-  using Row = uint32_t;
-  static constexpr Row kAbsent = UINT32_MAX;
+  using Row = RowIndex::Row;
+  static constexpr Row kAbsent = RowIndex::kAbsent;
 
   explicit BasicTable(size_t floats_per_row, size_t largest_slab_bytes = 256 << 10);
 
@@ -31,9 +34,12 @@ class BasicTable {
   size_t floats_per_row() const { return stride_ - kKeyFloats; }
   size_t MemoryBytes() const;
 
-  // Looks up many keys at once, so that their cache misses overlap.
-  void Find(std::span<const K> keys, std::vector<Row>& rows) const;
   Row Find(K key) const;
+
+  // Calls visit(position, row) for each key, while the memory of the next ones is on its way.
+  // `visit` may insert its key, if they are distinct, but must not erase.
+  template <typename Visit>
+  void FindEach(std::span<const K> keys, Visit visit) const;
 
   // For a key that is absent. The row's values are yet to be written.
   Row Insert(K key);
@@ -69,14 +75,8 @@ class BasicTable {
   static constexpr size_t kKeyFloats = sizeof(K) / sizeof(float);
   static constexpr size_t kKeyHalves = sizeof(K) / 8;
 
-  // The hash is kept, so that a probe seldom touches a wrong row and growth touches none.
-  struct Slot {
-    uint32_t hash = 0;
-    Row row = kAbsent;
-  };
-
-  static uint32_t HashOf(Key key) { return static_cast<uint32_t>(Mix(key)); }
-  static uint32_t HashOf(Id id) { return HashOf(Folded(id)); }
+  static uint64_t HashOf(Key key) { return Mix(key); }
+  static uint64_t HashOf(Id id) { return Mix(Folded(id)); }
   static uint64_t BitOf(Row row) { return uint64_t{1} << (row % 64); }
   float* Start(Row row) const {
     return &slabs_[row >> slab_shift_][(row & ((1U << slab_shift_) - 1)) * stride_];
@@ -85,19 +85,14 @@ class BasicTable {
     return row / 64 < pinned_.size() && (pinned_[row / 64] & BitOf(row)) != 0;
   }
 
-  // The first slot from `position` on that is empty or has this hash, and that is empty or has
-  // this key.
-  size_t Probe(size_t position, uint32_t hash) const;
-  size_t PositionOf(K key, size_t position) const;
-  void Place(Slot slot);
-  void Unplace(size_t position);
+  void GrowIndex();
   void Release(Row row, pb::Rows& to);
 
   size_t stride_;
   int slab_shift_;
   size_t size_ = 0;
   std::vector<Slab> slabs_;
-  std::vector<Slot> index_;
+  RowIndex index_;
 
   // One bit for each row.
   std::vector<uint64_t> changed_;
@@ -109,6 +104,37 @@ class BasicTable {
   size_t pin_cursor_ = 0;
   pb::Rows rescued_;
 };
+
+// Each key passes three stages: its bucket is fetched, then its likely row, and then it is checked.
+// Whether a key is there is a coin toss to the branch predictor, so an absent one looks at row 0.
+template <typename K>
+template <typename Visit>
+void BasicTable<K>::FindEach(std::span<const K> keys, Visit visit) const {
+  if (size_ == 0) {
+    for (size_t i = 0; i < keys.size(); ++i) visit(i, kAbsent);
+    return;
+  }
+  constexpr size_t kLead = 8;
+  const size_t last = std::min<size_t>(stride_, 48) - 1;  // At most three lines are fetched.
+  const auto or_first = [](Row row) { return row & -static_cast<Row>(row != kAbsent); };
+  std::array<uint64_t, kLead> hashes{};
+  std::array<Row, kLead> guesses{};
+  for (size_t next = 0; next < keys.size() + 2 * kLead; ++next) {
+    const Row guess = guesses[next % kLead];
+    if (next - kLead < keys.size()) {
+      const float* start =
+          Start(or_first(guesses[next % kLead] = index_.Guess(hashes[next % kLead])));
+      __builtin_prefetch(start);
+      __builtin_prefetch(start + last / 2);
+      __builtin_prefetch(start + last);
+    }
+    if (next < keys.size()) index_.Prefetch(hashes[next % kLead] = HashOf(keys[next]));
+    if (next < 2 * kLead) continue;
+    const size_t i = next - 2 * kLead;
+    const bool is_right = int{KeyAt(or_first(guess)) == keys[i]} + int{guess == kAbsent} != 0;
+    visit(i, is_right ? guess : Find(keys[i]));
+  }
+}
 
 using Table = BasicTable<Key>;
 using WideTable = BasicTable<Id>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/cord.h"
 #include "lib/core/job_status.h"
@@ -37,110 +38,170 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       model_(std::move(model)),
       objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
       gradient_scale_(GradientScale(spec_)),
+      tables_(setup.blueprint().layout().tables_size()),
       restraint_(spec_, setup.blueprint().layout()),
-      exchange_(job_id, setup.blueprint().layout(), spec_.ps().partitions()),
-      records_(reader_.NewRecords()),
-      keys_(setup.blueprint().layout().tables_size()) {}
+      exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
 
-absl::Status BatchRunner::Begin(FileSystem& files, Turn turn) {
-  turn_ = std::move(turn);
+absl::Status BatchRunner::Begin(FileSystem& files, Round round) {
   has_gradient_ = false;
-  outcome_ = {.next = turn_.batch};
-  const bool training = assignment().has_train();
-  std::optional<TaskRecords>& records = turn_.piece->records;
-  if (!records) {
-    SHOAL_ASSIGN_OR_RETURN(records, reader_.Read(files, training ? assignment().train().data()
-                                                                 : assignment().evaluate().data()));
+  outcomes_.clear();
+  for (const Turn& turn : round) {
+    outcomes_.push_back({.next = std::ranges::find(round, turn.piece, &Turn::piece)->batch});
+    if (turn.piece->records) continue;
+    const pb::Assignment& work = turn.piece->assignment;
+    SHOAL_ASSIGN_OR_RETURN(
+        turn.piece->records,
+        reader_.Read(files, work.has_train() ? work.train().data() : work.evaluate().data()));
   }
-  const size_t size = training ? spec_.training().batch_size() : kEvaluationBatch;
-  skipped_ = records->Fill(turn_.batch * size, size, records_);
-  batch_ = records_.batch();
-  FindKeys(*model_, batch_, spec_.ps().partitions(), keys_, weights_);
-  return absl::OkStatus();
+  const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.round == round;
+  if (is_pulled) {
+    std::swap(present_, ahead_);
+  } else {
+    Prepare(std::move(round), present_);
+  }
+  ahead_.round.clear();
+  return is_pulled ? Differentiate() : absl::OkStatus();
+}
+
+void BatchRunner::Prepare(Round round, Inputs& inputs) {
+  inputs.round = std::move(round);
+  for (size_t i = 0; i < inputs.round.size(); ++i) {
+    if (i == inputs.turns.size())
+      inputs.turns.push_back(
+          {.records = reader_.NewRecords(), .keys = std::vector<KeySet>(tables_)});
+    const Workpiece& piece = *inputs.round[i].piece;
+    const size_t size =
+        piece.assignment.has_train() ? spec_.training().batch_size() : kEvaluationBatch;
+    auto& [records, skipped, keys] = inputs.turns[i];
+    skipped = piece.records->Fill(inputs.round[i].batch * size, size, records);
+    for (int t = 0; t < std::ssize(keys); ++t)
+      keys[t].Build(model_->Uses(records.batch(), t), spec_.ps().partitions());
+  }
 }
 
 std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
-  if (!has_gradient_) {
-    return exchange_.PreparePull(routes, keys_, turn_.version(), assignment().has_evaluate());
-  }
-  BatchId id = BatchId::From(assignment().train().batch());
-  id.index = turn_.batch;
-  return exchange_.PreparePush(routes, keys_, id, batch_.size(), skipped_, gradient_,
-                               restraint_.uses());
+  exchange_.Begin(routes);
+  for (size_t i = 0; has_gradient_ && i < present_.round.size(); ++i)
+    exchange_.AddPush(present_.turns[i].keys, gradients_[i]);
+  AddPulls(has_gradient_ ? ahead_ : present_);
+  return exchange_.calls();
+}
+
+void BatchRunner::AddPulls(const Inputs& inputs) {
+  for (size_t i = 0; i < inputs.round.size(); ++i)
+    exchange_.AddPull(inputs.turns[i].keys, inputs.round[i].version(), assignment().has_evaluate());
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
   if (const pb::PsReply* refusal = exchange_.Refusal()) return OnRefusal(*refusal);
-  if (!has_gradient_) {
-    SHOAL_RETURN_IF_ERROR(exchange_.FinishPull(keys_, weights_));
-    return assignment().has_train() ? Differentiate() : Evaluate();
-  }
-  SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.FinishPush());
-  if (verdict.stale) {
-    outcome_.totals.set_stale(1);
-  } else if (verdict.duplicate) {
-    outcome_.totals.set_duplicate(1);
-  } else {
-    outcome_.totals.set_records(batch_.size());
-    outcome_.totals.set_loss(loss_);
-    outcome_.version = exchange_.LowestVersion();
-  }
-  return GoOnWith(verdict.next);
+  const bool goes_on = assignment().has_train() && !has_gradient_;
+  SHOAL_RETURN_IF_ERROR(goes_on ? Differentiate() : has_gradient_ ? OnPushed() : Evaluate());
+  return goes_on ? Step::kGoOn : Step::kDone;
 }
 
-TurnOutcome BatchRunner::TakeOutcome() {
-  turn_ = {};
-  return std::move(outcome_);
+absl::Status BatchRunner::OnPushed() {
+  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
+    SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.VerdictOn(turn));
+    TurnOutcome& outcome = outcomes_[turn];
+    if (verdict.stale) {
+      outcome.totals.set_stale(1);
+    } else if (verdict.duplicate) {
+      outcome.totals.set_duplicate(1);
+    } else if (!verdict.gap) {
+      outcome.totals.set_records(gradients_[turn].trained);
+      outcome.totals.set_loss(losses_[turn]);
+      outcome.version = exchange_.LowestVersion();
+    }
+    GoOnWith(turn, verdict.next);
+  }
+  has_pulled_ahead_ = !ahead_.round.empty();
+  return absl::OkStatus();
+}
+
+std::vector<TurnOutcome> BatchRunner::TakeOutcomes() {
+  present_.round.clear();
+  return std::move(outcomes_);
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnRefusal(const pb::PsReply& refusal) {
   if (refusal.refusal() == pb::PsReply::MALFORMED) {
     return Error(absl::StatusCode::kInternal, "a ps refused a request: %s", refusal.message());
   }
-  if (refusal.refusal() == pb::PsReply::VERSION_PASSED && assignment().has_train()) {
-    // Another worker did this lane's steps.
-    return GoOnWith(static_cast<int>(std::min<int64_t>(
-        refusal.version() - assignment().train().first_version(), assignment().train().batches())));
+  if (refusal.refusal() != pb::PsReply::VERSION_PASSED || !assignment().has_train())
+    return Step::kTryAgainLater;
+  // Another worker did these lanes' steps.
+  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
+    const pb::Assignment::Train& train = present_.round[turn].piece->assignment.train();
+    GoOnWith(turn, static_cast<int>(std::min<int64_t>(refusal.version() - train.first_version(),
+                                                      train.batches())));
   }
-  return Step::kTryAgainLater;
+  return Step::kDone;
 }
 
-absl::StatusOr<BatchRunner::Step> BatchRunner::Differentiate() {
-  const absl::StatusOr<double> loss =
-      CheckedGradient(*model_, batch_, weights_, gradient_scale_, gradient_);
-  if (!loss.ok()) return ModelError(loss.status());
-  loss_ = *loss;
-  restraint_.Apply(batch_.size(), gradient_scale_, weights_, gradient_);
+absl::Status BatchRunner::TakeWeights(int turn) {
+  const Inputs::OfTurn& input = present_.turns[turn];
+  weights_.rows_used.resize(tables_);
+  for (int t = 0; t < std::ssize(input.keys); ++t) {
+    // A model may keep what it has worked out for Uses(), and has since seen other batches.
+    if (present_.round.size() > 1) model_->Uses(input.records.batch(), t);
+    weights_.rows_used[t] = input.keys[t].positions();
+  }
+  return exchange_.TakePull(turn, input.keys, weights_);
+}
+
+absl::Status BatchRunner::Differentiate() {
+  const Round& round = present_.round;
+  gradients_.resize(std::max(gradients_.size(), round.size()));
+  losses_.resize(round.size());
   const auto finite = [&](const std::vector<float>& values) {
     return kernels_.all_finite(values.data(), values.size());
   };
-  if (!std::isfinite(loss_) || !finite(gradient_.dense) ||
-      !std::ranges::all_of(gradient_.tables, finite)) {
-    return Diverged(absl::StrFormat("in epoch %d", assignment().train().batch().epoch() + 1));
+  for (int turn = 0; turn < std::ssize(round); ++turn) {
+    SHOAL_RETURN_IF_ERROR(TakeWeights(turn));
+    const Batch batch = present_.turns[turn].records.batch();
+    BatchGradient& gradient = gradients_[turn];
+    gradient.batch = BatchId::From(round[turn].piece->assignment.train().batch());
+    gradient.batch.index = round[turn].batch;
+    gradient.trained = batch.size();
+    gradient.skipped = present_.turns[turn].skipped;
+    const absl::StatusOr<double> loss =
+        CheckedGradient(*model_, batch, weights_, gradient_scale_, gradient.values);
+    if (!loss.ok()) return ModelError(loss.status());
+    losses_[turn] = *loss;
+    restraint_.Apply(batch.size(), gradient_scale_, weights_, gradient.values);
+    gradient.uses.assign(restraint_.uses().begin(), restraint_.uses().end());
+    if (!std::isfinite(*loss) || !finite(gradient.values.dense) ||
+        !std::ranges::all_of(gradient.values.tables, finite))
+      return Diverged(absl::StrFormat("in epoch %d", gradient.batch.epoch + 1));
   }
   has_gradient_ = true;
-  return Step::kGoOn;
+  const Turn next{round.back().piece, round.back().batch + 1};
+  if (!next.version() && next.batch < assignment().train().batches())
+    Prepare(BatchesFrom(next, round.size()), ahead_);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<BatchRunner::Step> BatchRunner::Evaluate() {
-  Workpiece& piece = *turn_.piece;
-  Tally& tally = piece.tally ? *piece.tally : piece.tally.emplace(objective_);
+absl::Status BatchRunner::Evaluate() {
+  SHOAL_RETURN_IF_ERROR(TakeWeights(0));
+  const auto& [piece, index] = present_.round.front();
+  const Batch batch = present_.turns.front().records.batch();
+  Tally& tally = piece->tally ? *piece->tally : piece->tally.emplace(objective_);
   const absl::StatusOr<std::span<const float>> scores =
-      CheckedScores(*model_, objective_, batch_, weights_);
+      CheckedScores(*model_, objective_, batch, weights_);
   if (!scores.ok()) return ModelError(scores.status());
-  tally.Add(*scores, batch_.labels);
+  tally.Add(*scores, batch.labels);
   if (!tally.finite()) return Diverged("on the evaluation data");
-  outcome_.next = turn_.batch + 1;
-  if (outcome_.next * kEvaluationBatch >= piece.records->order.size()) {
-    *outcome_.result.emplace().mutable_tally() = tally.ToProto();
-  }
-  return Step::kDone;
+  TurnOutcome& outcome = outcomes_.front();
+  outcome.next = index + 1;
+  if (outcome.next * kEvaluationBatch >= piece->records->order.size())
+    *outcome.result.emplace().mutable_tally() = tally.ToProto();
+  return absl::OkStatus();
 }
 
-BatchRunner::Step BatchRunner::GoOnWith(int next) {
-  outcome_.next = next;
-  if (next >= assignment().train().batches()) outcome_.result.emplace();
-  return Step::kDone;
+void BatchRunner::GoOnWith(int turn, int next) {
+  outcomes_[turn].next = next;
+  if (next >= present_.round[turn].piece->assignment.train().batches())
+    outcomes_[turn].result.emplace();
 }
 
 absl::Status BatchRunner::Diverged(const std::string& where) const {

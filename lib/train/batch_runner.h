@@ -13,12 +13,13 @@
 
 namespace shoal {
 
-// Takes one batch through pull, compute and push, or through pull and score, and decides what to
-// do about every answer. The caller carries the messages and does the waiting:
+// Takes a round of batches through pull, compute and push, or through pull and score, and decides
+// what to do about every answer. The caller carries the messages and does the waiting:
 //
-//   Begin(turn), then until kDone: send Calls(routes), and once all have replies, OnReplies().
+//   Begin(round), then until kDone: send Calls(routes), and once all have replies, OnReplies().
 //
-// Calls that got no reply are simply made again.
+// Calls that got no reply are simply made again. In async mode a push takes the pull of the task's
+// next round along, so that a round costs one call to each ps.
 class BatchRunner {
  public:
   enum class Step { kGoOn, kTryAgainLater, kDone };
@@ -26,26 +27,42 @@ class BatchRunner {
   BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
               std::unique_ptr<Model> model);
 
-  // Reads the task's records, if this is its first turn.
-  absl::Status Begin(FileSystem& files, Turn turn);
+  // Reads the records of a task whose first turn this is. Computes, if the round was pulled ahead.
+  absl::Status Begin(FileSystem& files, Round round);
 
   std::span<PsCall> Calls(const pb::Routes& routes);
 
   // An error fails the job. OUT_OF_RANGE means that training has diverged.
   absl::StatusOr<Step> OnReplies();
 
-  // Until then, giving the turn up wastes nothing.
+  // Until then, giving the round up wastes nothing.
   bool has_gradient() const { return has_gradient_; }
 
-  // After kDone. Before, it says to do the same batch again.
-  TurnOutcome TakeOutcome();
+  // By turn, after kDone. Before, they say to do the same batches again.
+  std::vector<TurnOutcome> TakeOutcomes();
 
  private:
-  const pb::Assignment& assignment() const { return turn_.piece->assignment; }
+  // A round's batches, as far as their keys. Their buffers are kept.
+  struct Inputs {
+    struct OfTurn {
+      Records records;
+      int skipped = 0;
+      std::vector<KeySet> keys;
+    };
+
+    Round round;
+    std::vector<OfTurn> turns;
+  };
+
+  const pb::Assignment& assignment() const { return present_.round.front().piece->assignment; }
+  void Prepare(Round round, Inputs& inputs);
+  void AddPulls(const Inputs& inputs);
   absl::StatusOr<Step> OnRefusal(const pb::PsReply& refusal);
-  absl::StatusOr<Step> Differentiate();
-  absl::StatusOr<Step> Evaluate();
-  Step GoOnWith(int next);
+  absl::Status OnPushed();
+  absl::Status TakeWeights(int turn);
+  absl::Status Differentiate();
+  absl::Status Evaluate();
+  void GoOnWith(int turn, int next);
   absl::Status Diverged(const std::string& where) const;
 
   const pb::JobSpec spec_;
@@ -54,19 +71,19 @@ class BatchRunner {
   const std::unique_ptr<Model> model_;
   const Objective objective_;
   const float gradient_scale_;
+  const size_t tables_;
   Restraint restraint_;
   Exchange exchange_;
 
-  Turn turn_;
-  Records records_;
-  Batch batch_;  // Of `records_`.
-  int skipped_ = 0;
-  std::vector<KeySet> keys_;
+  Inputs present_;
+  Inputs ahead_;
+  bool has_pulled_ahead_ = false;
   Parameters weights_;
-  Parameters gradient_;
+  // These three are by turn.
+  std::vector<BatchGradient> gradients_;
+  std::vector<double> losses_;
+  std::vector<TurnOutcome> outcomes_;
   bool has_gradient_ = false;
-  double loss_ = 0;
-  TurnOutcome outcome_;
 };
 
 // An error of a user's model or hook, whatever its code.

@@ -1,6 +1,7 @@
 #include "lib/train/task_book.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace shoal {
 namespace {
@@ -16,7 +17,15 @@ std::optional<int64_t> Turn::version() const {
   return std::nullopt;
 }
 
+Round BatchesFrom(const Turn& first, size_t count) {
+  Round round = {first};
+  while (round.size() < count && round.back().batch + 1 < first.piece->assignment.train().batches())
+    round.push_back({first.piece, round.back().batch + 1});
+  return round;
+}
+
 void TaskBook::Update(const pb::WorkerOrders& orders) {
+  batches_per_call_ = std::max(1, orders.batches_per_call());
   if (orders.has_routes()) routes_ = std::make_shared<pb::Routes>(orders.routes());
   std::map<Serial, Entry> listed;
   for (const pb::Assignment& assignment : orders.assignments()) {
@@ -34,15 +43,34 @@ std::shared_ptr<const pb::Routes> TaskBook::routes() const {
   return routes_->owners().empty() ? nullptr : routes_;
 }
 
-std::optional<Turn> TaskBook::Take() {
+Round TaskBook::Take(size_t threads) {
   Entry* best = nullptr;
   for (auto& [id, entry] : entries_) {
     if (entry.idle() && (best == nullptr || entry.next.version() < best->next.version()))
       best = &entry;
   }
-  if (best == nullptr) return std::nullopt;
+  if (best == nullptr) return {};
   best->taken = true;
-  return best->next;
+  Round round = {best->next};
+  if (!best->next.piece->assignment.has_train()) return round;
+  if (!best->next.version())
+    return best->stale_in_a_row > 0 ? round : BatchesFrom(best->next, batches_per_call_);
+
+  const size_t most = std::min(batches_per_call_, (entries_.size() + threads - 1) / threads);
+  for (auto& [id, entry] : entries_) {
+    if (round.size() == most || !entry.idle() || entry.next.version() != best->next.version())
+      continue;
+    entry.taken = true;
+    round.push_back(entry.next);
+  }
+  return round;
+}
+
+bool TaskBook::Finish(const Round& round, std::vector<TurnOutcome> outcomes) {
+  bool is_news = false;
+  for (size_t i = 0; i < round.size(); ++i)
+    is_news = Finish(round[i], std::move(outcomes[i])) || is_news;
+  return is_news;
 }
 
 bool TaskBook::Finish(const Turn& turn, TurnOutcome outcome) {
@@ -54,9 +82,10 @@ bool TaskBook::Finish(const Turn& turn, TurnOutcome outcome) {
   const auto found = entries_.find(turn.id());
   if (found == entries_.end()) return false;
   Entry& entry = found->second;
-  entry.taken = false;
+  // A task has moved on if the first of its turns has.
+  if (std::exchange(entry.taken, false))
+    entry.stale_in_a_row = outcome.totals.stale() > 0 ? entry.stale_in_a_row + 1 : 0;
   entry.next.batch = outcome.next;
-  entry.stale_in_a_row = outcome.totals.stale() > 0 ? entry.stale_in_a_row + 1 : 0;
   entry.result = std::move(outcome.result);
   if (entry.result) {
     entry.result->set_assignment(turn.id());
@@ -65,11 +94,12 @@ bool TaskBook::Finish(const Turn& turn, TurnOutcome outcome) {
   return entry.result || entry.stale_in_a_row == kStaleUntilStruggling;
 }
 
-bool TaskBook::IsWorthwhile(const Turn& turn, bool has_gradient) const {
+bool TaskBook::IsWorthwhile(const Round& round, bool has_gradient) const {
   const auto is_more_urgent = [&](const auto& other) {
-    return other.second.idle() && other.second.next.version() < turn.version();
+    return other.second.idle() && other.second.next.version() < round.front().version();
   };
-  return entries_.contains(turn.id()) &&
+  return std::ranges::all_of(round,
+                             [&](const Turn& turn) { return entries_.contains(turn.id()); }) &&
          (has_gradient || std::ranges::none_of(entries_, is_more_urgent));
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "lib/core/ids.h"
 #include "lib/data/task_reader.h"
@@ -25,9 +26,15 @@ struct Turn {
   // The exact version to pull, if there is one.
   std::optional<int64_t> version() const;
 
+  bool operator==(const Turn&) const = default;
+
   std::shared_ptr<Workpiece> piece;
   int batch = 0;
 };
+
+// The turns that one thread takes at once, and that share their calls: a task's next batches, or in
+// sync mode those of several lanes in one step.
+using Round = std::vector<Turn>;
 
 struct TurnOutcome {
   int next = 0;  // The batch to go on with: a later one, the same again, or an earlier one.
@@ -35,6 +42,9 @@ struct TurnOutcome {
   pb::WorkerReport::Totals totals;
   int64_t version = 0;  // That the batch was computed from.
 };
+
+// Up to `count` turns of an async task, from `first` on.
+Round BatchesFrom(const Turn& first, size_t count);
 
 // A worker's assignments: how far each has got, and whose turn is next. Pure.
 class TaskBook {
@@ -45,16 +55,17 @@ class TaskBook {
   // Null while some partition has no owner.
   std::shared_ptr<const pb::Routes> routes() const;
 
-  // The most urgent work that no thread is doing. It is the caller's until Finish().
-  std::optional<Turn> Take();
+  // The most urgent work that no thread is doing. It is the caller's until Finish(). Lanes are
+  // shared out among so many threads.
+  Round Take(size_t threads);
 
-  // Returns whether the master should hear of it at once.
-  bool Finish(const Turn& turn, TurnOutcome outcome);
+  // With an outcome for each turn. Returns whether the master should hear of it at once.
+  bool Finish(const Round& round, std::vector<TurnOutcome> outcomes);
 
-  // False once the assignment is withdrawn. Also false, until the turn has a gradient to lose, if a
-  // lane of an earlier step lies idle: waiting for this turn's version could be waiting for
+  // False once an assignment is withdrawn. Also false, until the round has a gradient to lose, if a
+  // lane of an earlier step lies idle: waiting for this round's version could be waiting for
   // ourselves.
-  bool IsWorthwhile(const Turn& turn, bool has_gradient) const;
+  bool IsWorthwhile(const Round& round, bool has_gradient) const;
 
   void Describe(pb::WorkerReport& report) const;
 
@@ -68,7 +79,10 @@ class TaskBook {
     std::optional<pb::TaskResult> result;
   };
 
+  bool Finish(const Turn& turn, TurnOutcome outcome);
+
   std::map<Serial, Entry> entries_;
+  size_t batches_per_call_ = 1;
   std::shared_ptr<const pb::Routes> routes_ = std::make_shared<pb::Routes>();
   pb::WorkerReport::Totals totals_;
 };

@@ -82,26 +82,32 @@ void Trainer::Describe(pb::Report& report) {
 void Trainer::Work(Bench& bench) {
   std::unique_lock lock(mutex_);
   while (!leave_by_ && !failure_) {
-    const std::optional<Turn> turn = book_.Take();
-    if (!turn) {
+    const Round round = book_.Take(benches_.size());
+    if (round.empty()) {
       changed_.wait(lock);
       continue;
     }
     const std::shared_ptr<const pb::Setup> setup = setup_;
     ++busy_;
     lock.unlock();
-    absl::StatusOr<TurnOutcome> outcome = Do(bench, *turn, *setup);
+    absl::StatusOr<Outcomes> outcomes = Do(bench, round, *setup);
     lock.lock();
     --busy_;
-    if (!outcome.ok() && !failure_) failure_ = FailureFrom(outcome.status());
-    if (!outcome.ok() || book_.Finish(*turn, *std::move(outcome)) || leave_by_) link_.ReportSoon();
+    if (!outcomes.ok() && !failure_) failure_ = FailureFrom(outcomes.status());
+    if (!outcomes.ok() || book_.Finish(round, *std::move(outcomes)) || leave_by_)
+      link_.ReportSoon();
   }
 }
 
-absl::StatusOr<TurnOutcome> Trainer::Do(Bench& bench, const Turn& turn, const pb::Setup& setup) {
-  const pb::Assignment& assignment = turn.piece->assignment;
-  if (assignment.has_index()) return Index(turn, setup);
-  if (assignment.has_declare()) return Declare(turn, setup);
+absl::StatusOr<Trainer::Outcomes> Trainer::Do(Bench& bench, const Round& round,
+                                              const pb::Setup& setup) {
+  if (const pb::Assignment& work = round.front().piece->assignment;
+      work.has_index() || work.has_declare()) {
+    Outcomes outcomes(1);
+    SHOAL_ASSIGN_OR_RETURN(outcomes.front(), work.has_index() ? Index(round.front(), setup)
+                                                              : Declare(round.front(), setup));
+    return outcomes;
+  }
   if (!bench.runner) {
     absl::StatusOr<std::unique_ptr<Model>> model =
         MakeModelFor(setup.blueprint().layout(), make_model_,
@@ -109,10 +115,12 @@ absl::StatusOr<TurnOutcome> Trainer::Do(Bench& bench, const Turn& turn, const pb
     SHOAL_RETURN_IF_ERROR(ModelError(model.status()));
     bench.runner.emplace(job_id_, setup, *kernels_, *std::move(model));
   }
-  SHOAL_ASSIGN_OR_RETURN(TurnOutcome outcome, RunBatch(bench, turn, setup));
-  if (observer_ && outcome.totals.records() > 0)
-    SHOAL_RETURN_IF_ERROR(ModelError(observer_(assignment, outcome)));
-  return outcome;
+  SHOAL_ASSIGN_OR_RETURN(Outcomes outcomes, RunBatches(bench, round, setup));
+  for (size_t i = 0; observer_ && i < round.size(); ++i) {
+    if (outcomes[i].totals.records() > 0)
+      SHOAL_RETURN_IF_ERROR(ModelError(observer_(round[i].piece->assignment, outcomes[i])));
+  }
+  return outcomes;
 }
 
 absl::StatusOr<TurnOutcome> Trainer::Declare(const Turn& turn, const pb::Setup& setup) const {
@@ -128,7 +136,7 @@ absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& se
   absl::StatusOr<pb::FileIndex> index = IndexFile(
       files_, turn.piece->assignment.index(), setup.spec(), turn.piece->assignment.id(), [&] {
         const std::scoped_lock lock(mutex_);
-        return IsWorthwhile(turn, /*has_gradient=*/false);
+        return IsWorthwhile({turn}, /*has_gradient=*/false);
       });
   TurnOutcome outcome;
   if (absl::IsCancelled(index.status())) return outcome;
@@ -136,14 +144,14 @@ absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& se
   return outcome;
 }
 
-absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
-                                              const pb::Setup& setup) {
+absl::StatusOr<Trainer::Outcomes> Trainer::RunBatches(Bench& bench, const Round& round,
+                                                      const pb::Setup& setup) {
   BatchRunner& runner = *bench.runner;
-  SHOAL_RETURN_IF_ERROR(runner.Begin(files_, turn));
+  SHOAL_RETURN_IF_ERROR(runner.Begin(files_, round));
   const auto still_wanted = [&](const std::string& address) {
     const std::scoped_lock lock(mutex_);
     const auto routes = book_.routes();
-    return IsWorthwhile(turn, runner.has_gradient()) &&
+    return IsWorthwhile(round, runner.has_gradient()) &&
            (!routes ||
             std::ranges::find(routes->addresses(), address) != routes->addresses().end());
   };
@@ -156,7 +164,7 @@ absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
         changed_.wait_until(lock, ToSteady(Now() + kRetryPause));
       }
       // Under one lock, so that a voided assignment never meets the routes that came after it.
-      if (!IsWorthwhile(turn, runner.has_gradient())) break;
+      if (!IsWorthwhile(round, runner.has_gradient())) break;
       routes = book_.routes();
     }
     step = BatchRunner::Step::kTryAgainLater;
@@ -165,16 +173,17 @@ absl::StatusOr<TurnOutcome> Trainer::RunBatch(Bench& bench, const Turn& turn,
         runner.Calls(*routes), LeaseOf(setup.spec()) + absl::Seconds(5), still_wanted);
     if (called.ok()) {
       SHOAL_ASSIGN_OR_RETURN(step, runner.OnReplies());
-    } else if (absl::IsDeadlineExceeded(called) && (runner.has_gradient() || !turn.version())) {
+    } else if (absl::IsDeadlineExceeded(called) &&
+               (runner.has_gradient() || !round.front().version())) {
       LogWarning("ps %s; trying again", called.message());
     }
   }
-  return runner.TakeOutcome();
+  return runner.TakeOutcomes();
 }
 
-bool Trainer::IsWorthwhile(const Turn& turn, bool has_gradient) const {
+bool Trainer::IsWorthwhile(const Round& round, bool has_gradient) const {
   const bool has_time = !leave_by_ || (has_gradient && Now() < *leave_by_);
-  return has_time && book_.IsWorthwhile(turn, has_gradient);
+  return has_time && book_.IsWorthwhile(round, has_gradient);
 }
 
 void Trainer::Announce() {

@@ -14,7 +14,8 @@
 
 namespace shoal {
 
-// A worker's loop, over any model: threads that take turns from the book, and a link to the master.
+// A worker's loop, over any model: threads that take rounds from the book, and a link to the
+// master.
 class Trainer final : private MasterLink::Member {
  public:
   // Told of each batch that has been trained, on that batch's thread. An error fails the job.
@@ -32,6 +33,8 @@ class Trainer final : private MasterLink::Member {
   void Leave();
 
  private:
+  using Outcomes = std::vector<TurnOutcome>;
+
   // What one thread works with.
   struct Bench {
     explicit Bench(const std::string& token) : caller(token) {}
@@ -46,13 +49,13 @@ class Trainer final : private MasterLink::Member {
   void Describe(pb::Report& report) override;
 
   void Work(Bench& bench);
-  absl::StatusOr<TurnOutcome> Do(Bench& bench, const Turn& turn, const pb::Setup& setup);
+  absl::StatusOr<Outcomes> Do(Bench& bench, const Round& round, const pb::Setup& setup);
   absl::StatusOr<TurnOutcome> Declare(const Turn& turn, const pb::Setup& setup) const;
   absl::StatusOr<TurnOutcome> Index(const Turn& turn, const pb::Setup& setup);
-  absl::StatusOr<TurnOutcome> RunBatch(Bench& bench, const Turn& turn, const pb::Setup& setup);
+  absl::StatusOr<Outcomes> RunBatches(Bench& bench, const Round& round, const pb::Setup& setup);
 
   // These need `mutex_`.
-  bool IsWorthwhile(const Turn& turn, bool has_gradient) const;
+  bool IsWorthwhile(const Round& round, bool has_gradient) const;
   void Announce();
 
   const std::string token_;

@@ -14,8 +14,9 @@ namespace {
 // A ps that holds both partitions of a linear model, and a worker's view of it.
 class Rig {
  public:
-  explicit Rig(const std::string& mode = "async")
-      : manifest(IndexedManifest({"ps.partitions=2", "training.mode=" + mode})) {
+  explicit Rig(const std::string& mode = "async", const std::string& wire = "float32")
+      : manifest(IndexedManifest(
+            {"ps.partitions=2", "training.mode=" + mode, "training.precision.wire=" + wire})) {
     keys_[0].Build(std::vector<Key>{KeysIn(0, 2, 2)[0], KeysIn(0, 2, 2)[1], KeysIn(1, 2, 1)[0]}, 2);
     routes_.add_addresses("ps");
     for (int id = 0; id < 2; ++id) {
@@ -38,13 +39,16 @@ class Rig {
   }
 
   pb::PsRequest Pull(std::optional<int64_t> version = {}) {
-    return exchange_.PreparePull(routes_, keys_, version, false)[0].request;
+    exchange_.Begin(routes_);
+    exchange_.AddPull(keys_, version, false);
+    return exchange_.calls()[0].request;
   }
   pb::PsRequest Push(int64_t task) {
-    return exchange_
-        .PreparePush(routes_, keys_, {0, task, 0}, 3, /*skipped=*/0,
-                     {.tables = {{1, 2, 3}}, .dense = {4, 5}})[0]
-        .request;
+    exchange_.Begin(routes_);
+    exchange_.AddPush(
+        keys_,
+        {.batch = {0, task, 0}, .trained = 3, .values = {.tables = {{1, 2, 3}}, .dense = {4, 5}}});
+    return exchange_.calls()[0].request;
   }
 
   pb::PsReply Serve(const pb::PsRequest& request) {
@@ -85,7 +89,7 @@ class Rig {
  private:
   MemoryFiles files_;
   const Output output_{files_, "out"};
-  Exchange exchange_{1, manifest.blueprint().layout(), 2};
+  Exchange exchange_{1, manifest.job().spec(), manifest.blueprint().layout(), baseline::kKernels};
   std::vector<KeySet> keys_{1};
   pb::Routes routes_;
 };
@@ -123,6 +127,42 @@ TEST(HostTest, AMalformedPushChangesNothing) {
   EXPECT_EQ(rig.Report().rows(), 0);
   rig.Serve(rig.Push(0));
   EXPECT_EQ(rig.Report().rows(), 3);
+}
+
+TEST(HostTest, APullSeesThePushesOfItsOwnRequest) {
+  Rig apart;
+  apart.Serve(apart.Push(0));
+  apart.Serve(apart.Push(1));
+  Rig together;
+  pb::PsRequest request = together.Pull();
+  for (const int task : {0, 1}) request.MergeFrom(together.Push(task));
+  EXPECT_EQ(together.Serve(request).pulls(0).DebugString(),
+            apart.Serve(apart.Pull()).pulls(0).DebugString());
+}
+
+TEST(HostTest, APullThatMayWaitCannotGoWithAPush) {
+  Rig rig("sync");
+  pb::PsRequest request = rig.Pull(1);
+  request.MergeFrom(rig.Push(0));
+  EXPECT_EQ(rig.Serve(request).refusal(), pb::PsReply::MALFORMED);
+}
+
+TEST(HostTest, ANarrowWireCarriesHalfTheBytesAndIsCheckedAlike) {
+  Rig wide;
+  wide.Serve(wide.Push(0));
+  Rig narrow("async", "bfloat16");
+  pb::PsRequest push = narrow.Push(0);
+  EXPECT_TRUE(push.pushes(0).tables(0).values().empty());
+  narrow.Serve(push);
+  EXPECT_EQ(narrow.Serve(narrow.Pull()).pulls(0).tables(0).narrow_values().size(), 3 * 2);
+  pb::PsRequest exact = narrow.Pull();
+  exact.mutable_pulls(0)->set_for_prediction(true);
+  EXPECT_EQ(narrow.Serve(exact).DebugString(), wide.Serve(wide.Pull()).DebugString());
+
+  for (const char* dense : {"12", "12\xc0\x7f"}) {  // One too few, and a NaN.
+    push.mutable_pushes(0)->set_narrow_dense(dense);
+    EXPECT_EQ(narrow.Serve(push).refusal(), pb::PsReply::MALFORMED);
+  }
 }
 
 TEST(HostTest, AnOldOwnershipIsRefused) {

@@ -41,7 +41,7 @@ void MasterNode::OnReport(MemberNode& from, const pb::Report& report) {
   if (!coordinator_) return;
   peers_[from.id()] = &from;
   coordinator_->OnReport(report, world_.now());
-  Advance();
+  if (world_.Chance(0.8)) Advance();  // A busy master lets reports share one.
 }
 
 void MasterNode::OnHangUp(const MemberNode& from) {

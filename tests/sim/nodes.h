@@ -123,8 +123,8 @@ class WorkerNode final : public MemberNode {
  private:
   struct Thread {
     std::optional<BatchRunner> runner;
-    std::optional<Turn> turn;
-    int round = 0;  // Of calls. A reply to an earlier one is ignored.
+    Round round;
+    int calls = 0;  // Counts them. A reply to an earlier one is ignored.
     std::set<const PsCall*> awaited;
   };
 
@@ -132,11 +132,11 @@ class WorkerNode final : public MemberNode {
   void Obey(const pb::Orders& orders) override;
   void Describe(pb::Report& report) override;
 
-  void TakeTurn(Thread& thread);
+  void TakeRound(Thread& thread);
   void Call(Thread& thread);
   void OnReplies(Thread& thread);
   void CallAgain(Thread& thread, absl::Duration after);
-  void Finish(Thread& thread, TurnOutcome outcome);
+  void Finish(Thread& thread, std::vector<TurnOutcome> outcomes);
   void Fail(const absl::Status& error);
 
   uint64_t job_id_ = 0;

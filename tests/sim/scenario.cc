@@ -72,7 +72,9 @@ struct Recipe {
       set("training.optimizer", "{type: sgd, learningRate: 1}");
       if (world.Chance(0.3)) set("model.eviction", "{idleVersions: 1000}");
       if (world.Chance(0.3)) set("training.maxStaleness", world.Between(0, 2));
+      if (world.Chance(0.5)) set("training.batchesPerCall", world.Between(2, 3));
     }
+    if (world.Chance(0.2)) set("training.precision", "{wire: bfloat16, rows: float16}");
     all = fixed;
     all.insert(all.end(),
                {absl::StrCat("ps.partitions=", partitions),

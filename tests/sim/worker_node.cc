@@ -14,11 +14,11 @@ void WorkerNode::Configure(uint64_t job_id, const pb::Setup& setup) {
 void WorkerNode::Obey(const pb::Orders& orders) {
   book_.Update(orders.worker());
   for (Thread& thread : threads_) {
-    if (!thread.turn) {
-      TakeTurn(thread);
+    if (thread.round.empty()) {
+      TakeRound(thread);
     } else if (!thread.awaited.empty() &&
-               !book_.IsWorthwhile(*thread.turn, thread.runner->has_gradient())) {
-      Finish(thread, thread.runner->TakeOutcome());
+               !book_.IsWorthwhile(thread.round, thread.runner->has_gradient())) {
+      Finish(thread, thread.runner->TakeOutcomes());
     }
   }
 }
@@ -29,31 +29,31 @@ void WorkerNode::Describe(pb::Report& report) {
   if (failure_) *report.mutable_failure() = *failure_;
 }
 
-void WorkerNode::TakeTurn(Thread& thread) {
+void WorkerNode::TakeRound(Thread& thread) {
   if (leaving() || failure_) return;
-  thread.turn = book_.Take();
-  if (!thread.turn) return;
-  const pb::Assignment& assignment = thread.turn->piece->assignment;
+  thread.round = book_.Take(threads_.size());
+  if (thread.round.empty()) return;
+  const pb::Assignment& assignment = thread.round.front().piece->assignment;
   if (assignment.has_index()) {
     TurnOutcome outcome;
     *outcome.result.emplace().mutable_index() = ValueOf(IndexFile(
         world_.disk(), assignment.index(), setup_.spec(), assignment.id(), [] { return true; }));
     return world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
-                        [this, &thread, outcome] { Finish(thread, outcome); });
+                        [this, &thread, outcome] { Finish(thread, {outcome}); });
   }
   if (!thread.runner) {
     thread.runner.emplace(
         job_id_, setup_, baseline::kKernels,
         ValueOf(cluster_.make_model()(SettingsOf(setup_.spec(), setup_.blueprint().statistics()))));
   }
-  if (const absl::Status begun = thread.runner->Begin(world_.disk(), *thread.turn); !begun.ok())
+  if (const absl::Status begun = thread.runner->Begin(world_.disk(), thread.round); !begun.ok())
     return Fail(begun);
   Call(thread);
 }
 
 void WorkerNode::Call(Thread& thread) {
-  if (!book_.IsWorthwhile(*thread.turn, thread.runner->has_gradient())) {
-    return Finish(thread, thread.runner->TakeOutcome());
+  if (!book_.IsWorthwhile(thread.round, thread.runner->has_gradient())) {
+    return Finish(thread, thread.runner->TakeOutcomes());
   }
   thread.awaited.clear();
   CallAgain(thread, book_.routes() ? kLease / 2 : kLease / 10);
@@ -62,9 +62,9 @@ void WorkerNode::Call(Thread& thread) {
     thread.awaited.insert(&call);
     PsNode& ps = cluster_.PsAt(call.address);
     const PsNode::Reply send_back = [this, &ps, &thread, &call,
-                                     round = thread.round](const pb::PsReply& reply) {
-      world_.Send(ps, *this, [this, &thread, &call, round, reply] {
-        if (round != thread.round || thread.awaited.erase(&call) == 0) return;
+                                     calls = thread.calls](const pb::PsReply& reply) {
+      world_.Send(ps, *this, [this, &thread, &call, calls, reply] {
+        if (calls != thread.calls || thread.awaited.erase(&call) == 0) return;
         call.reply = reply;
         if (thread.awaited.empty()) OnReplies(thread);
       });
@@ -77,22 +77,22 @@ void WorkerNode::Call(Thread& thread) {
 void WorkerNode::OnReplies(Thread& thread) {
   const absl::StatusOr<BatchRunner::Step> step = thread.runner->OnReplies();
   if (!step.ok()) return Fail(step.status());
-  if (*step == BatchRunner::Step::kDone) return Finish(thread, thread.runner->TakeOutcome());
+  if (*step == BatchRunner::Step::kDone) return Finish(thread, thread.runner->TakeOutcomes());
   CallAgain(thread, world_.UpTo(absl::Milliseconds(100)));
 }
 
 void WorkerNode::CallAgain(Thread& thread, absl::Duration after) {
-  world_.After(after, *this, [this, &thread, round = ++thread.round] {
-    if (round == thread.round) Call(thread);
+  world_.After(after, *this, [this, &thread, calls = ++thread.calls] {
+    if (calls == thread.calls) Call(thread);
   });
 }
 
-void WorkerNode::Finish(Thread& thread, TurnOutcome outcome) {
-  ++thread.round;
+void WorkerNode::Finish(Thread& thread, std::vector<TurnOutcome> outcomes) {
+  ++thread.calls;
   thread.awaited.clear();
-  if (book_.Finish(*thread.turn, std::move(outcome))) Report();
-  thread.turn.reset();
-  TakeTurn(thread);
+  if (book_.Finish(thread.round, std::move(outcomes))) Report();
+  thread.round.clear();
+  TakeRound(thread);
 }
 
 void WorkerNode::Fail(const absl::Status& error) {

@@ -53,12 +53,15 @@ void RowBuilder::Spoil(std::string flaw) {
 
 Row RowBuilder::Finish(size_t columns) {
   cells_.resize(columns);
+  const bool plain = std::ranges::none_of(
+      text_, [](char c) { return c == '.' || static_cast<signed char>(c) < '-'; });
+  text_.append(sizeof(uint64_t), '\0');
   values_.clear();
   for (size_t begin = 0; const size_t end : ends_) {
     values_.push_back(std::string_view(text_).substr(begin, end - begin));
     begin = end;
   }
-  fields_.assign(columns, {});
+  fields_.assign(columns, {text_.data(), 0});
   lists_.assign(columns, std::nullopt);
   for (size_t column = 0; column < columns; ++column) {
     const Cell& cell = cells_[column];
@@ -68,8 +71,6 @@ Row RowBuilder::Finish(size_t columns) {
       fields_[column] = values_[cell.first];
     }
   }
-  const bool plain = std::ranges::none_of(
-      text_, [](char c) { return c == '.' || static_cast<signed char>(c) < '-'; });
   return {.fields = fields_, .lists = lists_, .nested = nested_, .plain = plain, .flaw = flaw_};
 }
 

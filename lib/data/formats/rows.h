@@ -31,7 +31,8 @@ struct Row {
   std::span<const List> lists;  // Empty, or by column. A list stands in place of its field.
   std::span<const size_t>
       nested;  // Columns with lists of lists or of objects, which no feature can take.
-  // Every byte is ASCII from the hyphen up, and none is a point. So no id needs tidying.
+  // Every byte is ASCII from the hyphen up, and none is a point. So no id needs tidying. Also,
+  // eight bytes may be read from the start of any field, however short.
   bool plain = false;
   std::string_view flaw;  // Why it is no record, if it is not. The rows after it are unharmed.
 };

@@ -28,7 +28,17 @@ struct Product {
   const float* bias = nullptr;  // Added to every row.
   bool relu = false;
   const float* gate = nullptr;  // Shaped like C, which becomes 0 wherever this is not positive.
+
+  // The operand that a ReLU may have left mostly zeros, which are then passed over. It must not be
+  // transposed. If it is B, then A must be, and there is no bias, ReLU or gate.
+  enum class Sparse { kNeither, kA, kB };
+  Sparse sparse = Sparse::kNeither;
+  // The operands may be rounded to bfloat16. The sums are still floats.
+  bool bfloat16 = false;
 };
+
+// The 16-bit numbers.
+enum class Half { kFloat16, kBfloat16 };
 
 // A batch's look-ups. A row is `dim` embedding values and then `outputs` first-order weights.
 struct Lookups {
@@ -75,6 +85,10 @@ struct Kernels {
 
   void (*sum_columns)(const float* matrix, size_t rows, size_t columns, float* sums);
 
+  // Adds each row to the row of `sums` that `positions` names.
+  void (*add_rows)(const float* matrix, size_t rows, size_t columns, const uint32_t* positions,
+                   float* sums);
+
   // Sets each record's score to its first-order and pairwise terms.
   void (*gather)(const Lookups& lookups, float* scores);
 
@@ -89,15 +103,26 @@ struct Kernels {
                        float* values);
 
   bool (*all_finite)(const float* values, size_t count);
+
+  // Rounds to the nearest finite number. With a seed it rounds up or down at random instead, so
+  // that on average a step counts in full, however small it is.
+  void (*narrow)(Half half, const float* values, size_t count, uint32_t seed, void* halves);
+  void (*widen)(Half half, const void* halves, size_t count, float* values);
 };
 
 // B is packed a block of columns at a time, and A a few rows at a time.
 inline constexpr size_t kWidestPanel = 64;
 inline constexpr size_t kPanelRows = 6;
 inline constexpr size_t kPackedBlockFloats = 64 << 10;
+inline constexpr size_t kWidestSparsePanel = 128;
 
-static constexpr size_t ProductScratch(const Product& product) {
-  return kPackedBlockFloats + (kWidestPanel + 2 * kPanelRows) * product.k + 2 * kWidestPanel;
+static constexpr size_t ProductScratch(const Product& p) {
+  const size_t dense = kPackedBlockFloats + (kWidestPanel + 2 * kPanelRows) * p.k +
+                       2 * kWidestPanel + (p.bfloat16 ? (p.m + p.n) * (p.k + 1) / 2 : 0);
+  if (p.sparse == Product::Sparse::kNeither) return dense;
+  const size_t lines = p.sparse == Product::Sparse::kA ? p.m : p.n;
+  const size_t sparse = 2 * lines * p.k + (kWidestSparsePanel + 4) * (lines + p.k + 2);
+  return dense > sparse ? dense : sparse;
 }
 
 namespace baseline {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/kernels/vector.h"
 
@@ -14,7 +12,10 @@ inline constexpr size_t kPanelVectors = kRegisters / 8;
 inline constexpr size_t kPanelColumns = kPanelVectors * kLanes;
 static_assert(kPanelColumns <= kWidestPanel);
 
-inline size_t Least(size_t a, size_t b) { return a < b ? a : b; }
+// One step of a sum over k: what a value of A and a vector of B add to it.
+struct FloatStep {
+  static Vector Add(const float* a, Vector b, Vector sum) { return MultiplyAdd(*a, b, sum); }
+};
 
 // Copies `columns` columns of B from `first` into a panel of whole vectors, k by k.
 inline void PackPanel(const Product& p, size_t first, size_t columns, float* panel) {
@@ -26,6 +27,8 @@ inline void PackPanel(const Product& p, size_t first, size_t columns, float* pan
     }
     return;
   }
+  if (p.b.transposed && columns == width)
+    return Transpose(p.b.values + first * p.b.stride, p.b.stride, columns, p.k, panel, width);
   const size_t k_step = p.b.transposed ? 1 : p.b.stride;
   const size_t column_step = p.b.transposed ? p.b.stride : 1;
   for (size_t column = 0; column < width; ++column) {
@@ -50,8 +53,8 @@ template <typename T>
   Store(p.c + at, value);
 }
 
-// kStep is the distance from one k to the next in a row of A.
-template <size_t kVectors, size_t kStep>
+// kStride is the distance from one k to the next in a row of A.
+template <typename Step, size_t kVectors, size_t kStride>
 [[gnu::noinline]] void MultiplyTile(const Product& product, const RowPanel& a, const float* b,
                                     size_t first_column, size_t columns) {
   const Product p = product;  // A copy cannot be changed by the stores to C.
@@ -60,12 +63,21 @@ template <size_t kVectors, size_t kStep>
   for (size_t k = 0; k < p.k; ++k, b += kVectors * kLanes) {
 #pragma GCC unroll 6
     for (size_t row = 0; row < kPanelRows; ++row) {
-      const Vector left = Broadcast(a.rows[row][k * kStep]);
+      const float* left = &a.rows[row][k * kStride];
 #pragma GCC unroll 4
       for (size_t v = 0; v < kVectors; ++v) {
-        sums[row][v] = MultiplyAdd(left, Load<Vector>(b + v * kLanes), sums[row][v]);
+        sums[row][v] = Step::Add(left, Load<Vector>(b + v * kLanes), sums[row][v]);
       }
     }
+  }
+  if (a.count == kPanelRows && columns == kVectors * kLanes) {
+#pragma GCC unroll 6
+    for (size_t row = 0; row < kPanelRows; ++row) {
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v)
+        Finish(p, a.first + row, first_column + v * kLanes, sums[row][v]);
+    }
+    return;
   }
   float tile[kPanelRows][kVectors * kLanes];
 #pragma GCC unroll 6
@@ -81,15 +93,15 @@ template <size_t kVectors, size_t kStep>
 }
 
 // Picks the narrowest tile that holds `columns`.
-template <size_t kStep, size_t kVectors = kPanelVectors>
+template <typename Step, size_t kStride, size_t kVectors = kPanelVectors>
 void MultiplyPanels(const Product& p, const RowPanel& a, const float* b, size_t first_column,
                     size_t columns) {
   if constexpr (kVectors > 1) {
     if (columns <= (kVectors - 1) * kLanes) {
-      return MultiplyPanels<kStep, kVectors - 1>(p, a, b, first_column, columns);
+      return MultiplyPanels<Step, kStride, kVectors - 1>(p, a, b, first_column, columns);
     }
   }
-  MultiplyTile<kVectors, kStep>(p, a, b, first_column, columns);
+  MultiplyTile<Step, kVectors, kStride>(p, a, b, first_column, columns);
 }
 
 // A transposed A has its rows interleaved, and far apart in memory, so they are copied together.
@@ -105,11 +117,10 @@ inline void PackRows(const Product& p, RowPanel& a, float* packed) {
   for (size_t row = 0; row < kPanelRows; ++row) a.rows[row] = packed + Least(row, a.count - 1);
 }
 
-inline void Multiply(const Product& p, float* scratch) {
-  [[maybe_unused]] const FlushDenormals scope;
-  constexpr size_t kLine = 64;
-  float* const packed_a = scratch + (-reinterpret_cast<uintptr_t>(scratch) % kLine) / sizeof(float);
-  float* const packed_b = packed_a + (p.k * kPanelRows + kLine) / kLanes * kLanes;
+template <typename Step>
+void MultiplyDense(const Product& p, float* scratch) {
+  float* const packed_a = scratch;
+  float* const packed_b = AlignedToLine(packed_a + p.k * kPanelRows);
   const size_t panels_that_fit = kPackedBlockFloats / (kPanelColumns * (p.k > 0 ? p.k : 1));
   const size_t block_columns = (panels_that_fit > 0 ? panels_that_fit : 1) * kPanelColumns;
 
@@ -127,7 +138,8 @@ inline void Multiply(const Product& p, float* scratch) {
           a.rows[row] = p.a.values + (first + Least(row, a.count - 1)) * p.a.stride;
         }
       }
-      const auto multiply = p.a.transposed ? MultiplyPanels<kPanelRows> : MultiplyPanels<1>;
+      const auto multiply =
+          p.a.transposed ? MultiplyPanels<Step, kPanelRows> : MultiplyPanels<Step, 1>;
       for (size_t column = block; column < end; column += kPanelColumns) {
         multiply(p, a, packed_b + (column - block) * p.k, column,
                  Least(kPanelColumns, end - column));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -22,6 +23,14 @@ inline constexpr size_t kRegisters = 16;
 #endif
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
+using Integers = uint32_t __attribute__((vector_size(sizeof(Vector))));
+
+inline size_t Least(size_t a, size_t b) { return a < b ? a : b; }
+
+inline float* AlignedToLine(float* memory) {
+  constexpr size_t kLine = 64;
+  return memory + (-reinterpret_cast<uintptr_t>(memory) % kLine) / sizeof(float);
+}
 
 // T is Vector, or the number itself.
 template <typename T, typename Number>
@@ -46,6 +55,55 @@ inline Vector MultiplyAdd(Vector a, Vector b, Vector c) {
 #else
   return a * b + c;
 #endif
+}
+
+inline Vector MultiplyAdd(float a, Vector b, Vector c) { return MultiplyAdd(Broadcast(a), b, c); }
+
+inline float MultiplyAdd(float a, float b, float c) {
+#ifdef __FMA__
+  return __builtin_fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+// One bit for each lane. A NaN is not zero.
+inline uint64_t NonZeroLanes(Vector value) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(value, Vector{}, _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_cmp_ps(value, Vector{}, _CMP_NEQ_UQ));
+#elif defined(__SSE2__)
+  return _mm_movemask_ps(_mm_cmpneq_ps(value, Vector{}));
+#else
+  uint64_t bits = 0;
+  for (size_t i = 0; i < kLanes; ++i) bits |= uint64_t{value[i] != 0} << i;
+  return bits;
+#endif
+}
+
+// to[column][row] = from[row][column].
+inline void Transpose(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                      size_t to_stride) {
+  using Four = float __attribute__((vector_size(4 * sizeof(float))));
+  for (size_t column = 0; column + 4 <= columns; column += 4) {
+    for (size_t row = 0; row + 4 <= rows; row += 4) {
+      Four x[4];
+      for (size_t i = 0; i < 4; ++i) x[i] = Load<Four>(from + (row + i) * from_stride + column);
+      for (int round = 0; round < 2; ++round) {
+        const Four was[4] = {x[0], x[1], x[2], x[3]};
+        for (size_t i = 0; i < 2; ++i) {
+          x[2 * i] = __builtin_shufflevector(was[i], was[i + 2], 0, 4, 1, 5);
+          x[2 * i + 1] = __builtin_shufflevector(was[i], was[i + 2], 2, 6, 3, 7);
+        }
+      }
+      for (size_t i = 0; i < 4; ++i) Store(to + (column + i) * to_stride + row, x[i]);
+    }
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t column = row < rows / 4 * 4 ? columns / 4 * 4 : 0; column < columns; ++column)
+      to[column * to_stride + row] = from[row * from_stride + column];
+  }
 }
 
 // Exactly rounded. The approximate instructions differ between Intel and AMD.

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -30,6 +31,13 @@ Floats Multiplied(const Kernels& kernels, Product product) {
   product.c = c.data();
   kernels.multiply(product, scratch.data());
   return c;
+}
+
+Floats Rounded(const Kernels& kernels, Half half, Floats values, uint32_t seed = 0) {
+  std::vector<uint16_t> halves(values.size());
+  kernels.narrow(half, values.data(), values.size(), seed, halves.data());
+  kernels.widen(half, halves.data(), values.size(), values.data());
+  return values;
 }
 
 Floats MultipliedPlainly(const Product& p) {
@@ -88,6 +96,76 @@ TEST_P(KernelsTest, ProductsOfEveryShapeMatchTheBaselineAndThePlainSum) {
     const Floats c = Multiplied(kernels, product);
     ASSERT_THAT(c, Pointwise(FloatNear(1e-4), MultipliedPlainly(product))) << round;
     ASSERT_THAT(c, Pointwise(FloatNear(1e-4), Multiplied(baseline::kKernels, product))) << round;
+
+    const Floats narrow_a = Rounded(kernels, Half::kBfloat16, a);
+    const Floats narrow_b = Rounded(kernels, Half::kBfloat16, b);
+    Product narrow = product;
+    narrow.bfloat16 = true;
+    const Floats narrow_c = Multiplied(kernels, narrow);
+    narrow.a.values = narrow_a.data();
+    narrow.b.values = narrow_b.data();
+    ASSERT_THAT(narrow_c, Pointwise(FloatNear(1e-3), MultipliedPlainly(narrow))) << round;
+  }
+}
+
+TEST_P(KernelsTest, PassingOverZerosChangesNoBit) {
+  Random random(2);
+  for (int round = 0; round < 300; ++round) {
+    const size_t m = 1 + random.Below(200);
+    const size_t n = 1 + random.Below(200);
+    const size_t k = random.Below(150);
+    const bool in_b = round % 3 == 0;
+    const bool turn_b = round % 3 == 1;
+    Floats a = Noise(m * k, 1);
+    Floats b = Noise(k * n, 2);
+    const double kept = 0.5 * random.Uniform();  // Some are too dense to gain.
+    for (float& value : in_b ? b : a) value = random.Uniform() < kept ? value : 0;
+    const Floats extra = Noise(m * (n + 3), 3);
+    Product product{.m = m,
+                    .n = n,
+                    .k = k,
+                    .a = {a.data(), in_b ? m : k, in_b},
+                    .b = {b.data(), turn_b ? k : n, turn_b},
+                    .c_stride = n + 3,
+                    .bias = round % 3 == 2 ? extra.data() : nullptr,
+                    .relu = round % 3 == 2,
+                    .gate = turn_b ? extra.data() : nullptr};
+    const Floats dense = Multiplied(kernels, product);
+    product.sparse = in_b ? Product::Sparse::kB : Product::Sparse::kA;
+    ASSERT_EQ(Multiplied(kernels, product), dense) << round;
+  }
+}
+
+TEST_P(KernelsTest, EveryFiniteFloat16IsWidenedExactlyAndNarrowedBack) {
+  std::vector<uint16_t> halves;
+  for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) {
+    if ((bits & 0x7c00) != 0x7c00) halves.push_back(bits);
+  }
+  Floats values(halves.size());
+  kernels.widen(Half::kFloat16, halves.data(), halves.size(), values.data());
+  for (size_t i = 0; i < halves.size(); ++i)
+    ASSERT_EQ(values[i], static_cast<float>(std::bit_cast<_Float16>(halves[i])));
+  for (const uint32_t seed : {0, 7})
+    EXPECT_EQ(Rounded(kernels, Half::kFloat16, values, seed), values);
+}
+
+TEST_P(KernelsTest, NarrowingTakesTheNearestFiniteNumber) {
+  const float largest = std::numeric_limits<float>::max();
+  EXPECT_EQ(Rounded(kernels, Half::kFloat16, {1.0004F, -1.0006F, 1e6F, 0x1.4p-24F, 0x1p-26F}),
+            (Floats{1, -0x1.004p0F, 65504, 0x1p-24F, 0}));
+  EXPECT_EQ(Rounded(kernels, Half::kBfloat16, {1.003F, -1.005F, largest}),
+            (Floats{1, -0x1.02p0F, 0x1.fep127F}));
+}
+
+TEST_P(KernelsTest, NarrowingAtRandomIsRightOnAverage) {
+  for (const Half half : {Half::kFloat16, Half::kBfloat16}) {
+    for (const float value : {1.0001F, -0x1.002p-20F}) {
+      const Floats values(100'000, value);
+      const Floats rounded = Rounded(kernels, half, values, /*seed=*/3);
+      EXPECT_NEAR(std::reduce(rounded.begin(), rounded.end(), 0.0) / 100'000 / value, 1,
+                  std::abs(value) > 1 ? 2e-5 : 1e-4);
+      EXPECT_EQ(rounded, Rounded(baseline::kKernels, half, values, /*seed=*/3));
+    }
   }
 }
 
@@ -103,7 +181,7 @@ TEST_P(KernelsTest, ARowsBitsDoNotDependOnItsBatch) {
 }
 
 TEST_P(KernelsTest, LookupsGiveTheBaselinesBits) {
-  for (const size_t dim : {0, 1, 7, 16, 37}) {
+  for (const size_t dim : {0, 1, 7, 16, 37, 61}) {
     ExpectBaselineBits([&](const Kernels& set) {
       const std::vector<uint32_t> positions = {0, 2, 2, 1, 0, 3};
       const Floats rows = Noise(4 * (dim + 1), 1);

@@ -64,6 +64,26 @@ TEST(PartitionTest, AsyncAppliesOnlyTheNextFreshBatch) {
   EXPECT_THAT(rig.partition.dense_weights(), testing::ElementsAre(2, 2));
 }
 
+TEST(PartitionTest, NarrowRowsTakeStepsTooSmallForThemAndAreSavedExactly) {
+  for (const std::string type : {"float16", "bfloat16"}) {
+    Rig rig({kSgd, "training.precision.rows=" + type, "model.eviction.idleVersions=9"});
+    rig.Train(5, -1);
+    for (int step = 0; step < 20'000; ++step) rig.Train(5, -1e-4);
+    EXPECT_NEAR(rig.Weight(5), 3, 0.4) << type;  // Rounded to the nearest, it would stay at 1.
+
+    Partition copy(rig.config, 0);
+    rig.partition.Pin(Partition::SnapshotKind::kBase);
+    for (pb::SnapshotRecord record; rig.partition.NextPinned(record);) {
+      ASSERT_TRUE(copy.Load(record).ok());
+      if (record.has_chunk()) {
+        EXPECT_THAT(record.chunk().rows().values(),
+                    testing::ElementsAre(rig.Weight(5), testing::_));
+      }
+    }
+    EXPECT_EQ(StateOf(copy), StateOf(rig.partition));
+  }
+}
+
 TEST(PartitionTest, ReadingCreatesNoRowAndDoesNotDependOnPlacement) {
   const auto read = [](const char* change, Key key, Partition::Missing missing) {
     const Partition partition(

@@ -2,31 +2,43 @@
 
 #include <map>
 
-#include "absl/container/flat_hash_map.h"
 #include "tests/support/matchers.h"
 
 namespace shoal {
 namespace {
 
 void Set(Table& table, Key key, float value) {
-  std::vector<Table::Row> rows;
-  table.Find({&key, 1}, rows);
-  *table.Write(rows[0] == Table::kAbsent ? table.Insert(key) : rows[0]) = value;
+  table.FindEach({&key, 1}, [&](size_t /*position*/, Table::Row row) {
+    *table.Write(row == Table::kAbsent ? table.Insert(key) : row) = value;
+  });
 }
 
-TEST(TableTest, KeysWithOneHashKeepRowsOfTheirOwn) {
-  absl::flat_hash_map<uint32_t, Key> by_hash;
+TEST(TableTest, KeysOfOneBucketAndOneTagKeepRowsOfTheirOwn) {
+  std::vector<Key> keys;
+  for (Key key = 0; keys.size() < 100; ++key) {
+    if ((Mix(key) & 0xff'0000'003f) == 0x01'0000'003f) keys.push_back(key);
+  }
+  Table table(1);
+  for (size_t i = 0; i < keys.size(); ++i) Set(table, keys[i], static_cast<float>(i));
+  for (size_t i = 0; i < keys.size(); i += 2) table.Erase(table.Find(keys[i]));
+  std::vector<float> found;
+  table.FindEach(keys, [&](size_t /*position*/, Table::Row row) {
+    found.push_back(row == Table::kAbsent ? -1 : *table.Read(row));
+  });
+  for (size_t i = 0; i < keys.size(); ++i)
+    EXPECT_EQ(found.at(i), i % 2 == 0 ? -1 : static_cast<float>(i));
+}
+
+TEST(TableTest, ItsIndexMayGrowInTheMiddleOfALookUp) {
   Table table(1);
   std::vector<Key> keys;
-  for (Key key = 0; key < 300'000; ++key) {
-    by_hash[static_cast<uint32_t>(Mix(key))] = key;
-    Set(table, keys.emplace_back(key), static_cast<float>(key));
+  for (const size_t size : {300, 30'000}) {
+    while (keys.size() < size) keys.insert(keys.begin() + std::ssize(keys) / 2, keys.size());
+    table.FindEach(keys, [&](size_t i, Table::Row row) {
+      ASSERT_EQ(table.KeyAt(row == Table::kAbsent ? table.Insert(keys[i]) : row), keys[i]);
+    });
+    EXPECT_EQ(table.size(), size);
   }
-  ASSERT_LT(by_hash.size(), keys.size());
-
-  std::vector<Table::Row> rows;
-  table.Find(keys, rows);
-  for (const Key key : keys) ASSERT_EQ(*table.Read(rows[key]), static_cast<float>(key));
 }
 
 TEST(TableTest, APinYieldsTheRowsOfItsMomentWhateverIsWrittenMeanwhile) {

@@ -20,16 +20,43 @@ TEST(TaskBookTest, OneThreadTakesItsLanesStepByStep) {
   TaskBook book;
   book.Update(Lanes({{1, 10}, {2, 10}}));
   for (const Serial expected : {1, 2, 1, 2}) {
-    const Turn turn = book.Take().value();
-    EXPECT_EQ(turn.id(), expected);
-    book.Finish(turn, {.next = turn.batch + 1});
+    const Round round = book.Take(1);
+    EXPECT_EQ(round.at(0).id(), expected);
+    book.Finish(round, {{.next = round.at(0).batch + 1}});
   }
+}
+
+TEST(TaskBookTest, ThreadsShareOutTheLanesOfOneStep) {
+  pb::WorkerOrders orders = Lanes({{1, 10}, {2, 11}, {3, 10}, {4, 10}});
+  orders.set_batches_per_call(16);
+  TaskBook book;
+  book.Update(orders);
+  const auto is = [](Serial id) { return testing::Property(&Turn::id, id); };
+  EXPECT_THAT(book.Take(2), testing::ElementsAre(is(1), is(3)));
+  EXPECT_THAT(book.Take(2), testing::ElementsAre(is(4)));
+}
+
+TEST(TaskBookTest, BatchesShareARoundUnlessTheLastWasStale) {
+  pb::WorkerOrders orders;
+  orders.add_assignments()->mutable_train()->set_batches(6);
+  orders.set_batches_per_call(3);
+  TaskBook book;
+  book.Update(orders);
+  const auto at = [](int batch) { return testing::Field(&Turn::batch, batch); };
+  Round round = book.Take(1);
+  ASSERT_THAT(round, testing::ElementsAre(at(0), at(1), at(2)));
+  std::vector<TurnOutcome> outcomes(3);
+  outcomes[0].totals.set_stale(1);
+  book.Finish(round, outcomes);
+  ASSERT_THAT(round = book.Take(1), testing::ElementsAre(at(0)));
+  book.Finish(round, {{.next = 4}});
+  EXPECT_THAT(book.Take(1), testing::ElementsAre(at(4), at(5)));
 }
 
 TEST(TaskBookTest, AWaitForALaterStepGivesWayToAnEarlierLane) {
   TaskBook book;
   book.Update(Lanes({{1, 11}}));
-  const Turn waiting = book.Take().value();
+  const Round waiting = book.Take(1);
   book.Update(Lanes({{1, 11}, {2, 10}}));
   EXPECT_FALSE(book.IsWorthwhile(waiting, /*has_gradient=*/false));
   EXPECT_TRUE(book.IsWorthwhile(waiting, /*has_gradient=*/true));
@@ -45,9 +72,9 @@ TEST(TaskBookTest, AResultIsReportedUntilTheOrdersDropIt) {
     return report.results_size();
   };
   book.Update(Lanes({{1, 0}}));
-  EXPECT_TRUE(book.Finish(book.Take().value(), {.result = pb::TaskResult()}));
+  EXPECT_TRUE(book.Finish(book.Take(1), {{.result = pb::TaskResult()}}));
   book.Update(Lanes({{1, 0}}));
-  EXPECT_FALSE(book.Take());
+  EXPECT_TRUE(book.Take(1).empty());
   EXPECT_EQ(results(), 1);
   book.Update(Lanes({}));
   EXPECT_EQ(results(), 0);

@@ -1,0 +1,77 @@
+#include "ps/batch_requests.h"
+
+#include <utility>
+
+#include "lib/core/repeated.h"
+
+namespace shoal {
+namespace {
+
+// Cuts the first `count` values off `rest`.
+template <typename T>
+std::span<const T> TakeFront(std::span<const T>& rest, size_t count) {
+  return std::exchange(rest, rest.subspan(count)).first(count);
+}
+
+}  // namespace
+
+SliceWalk::SliceWalk(const pb::Slice& slice) : slice_(slice) {
+  for (const pb::Slice::Table& table : slice.tables()) keys_.push_back(View(table.keys()));
+}
+
+std::span<const Key> SliceWalk::TakeKeys(int table) {
+  return TakeFront(keys_[table], slice_.tables(table).counts(position_));
+}
+
+PushWalk::PushWalk(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed)
+    : SliceWalk(push.slice()),
+      config_(config),
+      push_(push),
+      pushed_(pushed),
+      rest_{.batch = BatchId::From(push.batch()),
+            .trained = push.trained(),
+            .skipped = push.skipped(),
+            .dense = View(push.dense())} {
+  for (const pb::Values& table : push.tables())
+    rest_.tables.push_back({.values = View(table.values()), .uses = View(table.uses())});
+  share_ = rest_;
+}
+
+bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
+  for (int t = 0; t < config_.tables(); ++t) {
+    const std::span<const Key> keys = TakeKeys(t);
+    share_.tables[t] = {
+        keys, TakeFront(rest_.tables[t].values, keys.size() * config_.width(t)),
+        TakeFront(rest_.tables[t].uses, config_.limits().admits_all() ? 0 : keys.size())};
+  }
+  share_.dense = TakeFront(rest_.dense, partition.dense_weights().size());
+  const int64_t pulled_version = push_.versions(position_++);
+  const Partition::Answer answer = config_.shape().sync()
+                                       ? partition.Stage(share_, pulled_version)
+                                       : partition.Offer(share_, pulled_version, max_staleness);
+  pushed_.add_outcomes(answer.outcome);
+  pushed_.add_next(answer.next);
+  return answer.outcome == pb::Pushed::ACCEPTED &&
+         (partition.StepIsStaged() || partition.ledger().epoch() > share_.batch.epoch);
+}
+
+PullWalk::PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)
+    : SliceWalk(pull.slice()), config_(config), pull_(pull), pulled_(pulled) {
+  for (int t = 0; t < config.tables(); ++t) pulled.add_tables();
+}
+
+void PullWalk::Serve(const Partition& partition) {
+  const auto missing =
+      pull_.for_prediction() ? Partition::Missing::kZeros : Partition::Missing::kFirstValue;
+  pulled_.add_versions(partition.version());
+  for (int t = 0; t < config_.tables(); ++t) {
+    const std::span<const Key> keys = TakeKeys(t);
+    partition.Read(
+        t, keys, missing,
+        Extend(*pulled_.mutable_tables(t)->mutable_values(), keys.size() * config_.width(t)));
+  }
+  if (!pull_.without_dense()) Append(partition.dense_weights(), *pulled_.mutable_dense());
+  ++position_;
+}
+
+}  // namespace shoal
