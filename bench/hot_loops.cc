@@ -93,7 +93,7 @@ void RegisterAll() {
     benchmark::RegisterBenchmark(("Layer/" + name).c_str(), Layer, multiply)
         ->ArgsProduct({{429}, {256}, {0, 1, 2}, {100}})
         ->ArgsProduct({{256}, {128}, {0, 1, 2}, {100}})
-        ->ArgsProduct({{429}, {256}, {1, 2}, {5, 30}});
+        ->ArgsProduct({{429}, {256}, {1, 2}, {5, 20}});
   };
   for (const Isa& isa : AllIsas()) {
     if (isa.usable) add_layers(isa.name, isa.kernels->multiply);

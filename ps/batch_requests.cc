@@ -57,7 +57,12 @@ bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
 
 PullWalk::PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)
     : SliceWalk(pull.slice()), config_(config), pull_(pull), pulled_(pulled) {
-  for (int t = 0; t < config.tables(); ++t) pulled.add_tables();
+  for (int t = 0; t < config.tables(); ++t)
+    pulled.add_tables()->mutable_values()->Reserve(slice_.tables(t).keys_size() *
+                                                   static_cast<int>(config.width(t)));
+  if (!pull.without_dense())
+    pulled.mutable_dense()->Reserve(
+        static_cast<int>(config.dense().SizeIn(View(slice_.partitions()))));
 }
 
 void PullWalk::Serve(const Partition& partition) {

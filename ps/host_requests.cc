@@ -1,7 +1,7 @@
 // Host's service to workers: pulls and pushes, and the reads and writes of programs.
 #include <algorithm>
 
-#include "lib/client/narrow_wire.h"
+#include "lib/client/wire.h"
 #include "lib/core/status.h"
 #include "ps/batch_requests.h"
 #include "ps/host.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/client/wire.h"
 #include "lib/core/clock.h"
 #include "lib/core/process.h"
 #include "lib/core/status.h"
@@ -138,7 +139,7 @@ class PsProcess final : private MasterLink::Member {
   }
 
   bool TryToServe(const pb::PsRequest& request, RpcPeer& peer) {
-    thread_local pb::PsReply reply;  // Keeps its buffers.
+    thread_local pb::PsReply reply;  // Keeps its small buffers.
     Host* host = host_;
     if (host == nullptr) {
       peer.Cancel();
@@ -148,7 +149,7 @@ class PsProcess final : private MasterLink::Member {
     if (!request.pushes().empty() && !pushed_.exchange(true))
       link_.ReportWithin(kReportWhileBusy * slowdown_.load());
     PassOnNews();
-    peer.Send(reply);
+    peer.Send(Pack(reply));
     return true;
   }
 
@@ -199,7 +200,7 @@ class PsProcess final : private MasterLink::Member {
   std::map<std::shared_ptr<RpcPeer>, pb::PsRequest> parked_;
 
   std::unique_ptr<RpcServer> server_;
-  ThreadPool chores_{std::clamp(UsableCpus(), 2, 8)};
+  ThreadPool chores_{std::clamp(UsableCpus(), 4, 8)};  // Some are waiting for the disk.
 };
 
 }  // namespace

@@ -61,12 +61,6 @@ absl::Status CheckValues(std::span<const float> values, size_t wanted, const Sto
   return Invalid("a value is not finite");
 }
 
-size_t DenseSizeOf(const pb::Slice& slice, const StoreConfig& config) {
-  size_t size = 0;
-  for (const int partition : slice.partitions()) size += config.dense().SizeIn(partition);
-  return size;
-}
-
 absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
   const pb::Slice& slice = push.slice();
   SHOAL_RETURN_IF_ERROR(CheckSlice(slice, config));
@@ -90,7 +84,7 @@ absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
       keys = keys.subspan(count);
     }
   }
-  return CheckValues(View(push.dense()), DenseSizeOf(slice, config), config);
+  return CheckValues(View(push.dense()), config.dense().SizeIn(View(slice.partitions())), config);
 }
 
 }  // namespace
@@ -101,7 +95,7 @@ absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& confi
     SHOAL_RETURN_IF_ERROR(Within("bad pull", CheckSlice(pull.slice(), config)));
     if (pull.has_version() && !request.pushes().empty())
       return Invalid("bad pull: it may have to wait for its version, and so cannot go with a push");
-    if (!pull.without_dense()) floats += DenseSizeOf(pull.slice(), config);
+    if (!pull.without_dense()) floats += config.dense().SizeIn(View(pull.slice().partitions()));
     for (int t = 0; t < config.tables(); ++t)
       floats += pull.slice().tables(t).keys_size() * config.width(t);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "lib/client/narrow_wire.h"
+#include "lib/client/wire.h"
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
 
@@ -72,7 +72,10 @@ void Exchange::AddPush(std::span<const KeySet> keys, const BatchGradient& gradie
     *push.mutable_batch() = gradient.batch.ToProto();
     push.set_trained(gradient.trained);
     push.set_skipped(gradient.skipped);
-    for (size_t t = 0; t < keys.size(); ++t) push.add_tables();
+    for (int t = 0; t < std::ssize(keys); ++t)
+      push.add_tables()->mutable_values()->Reserve(push.slice().tables(t).keys_size() *
+                                                   static_cast<int>(widths_[t]));
+    push.mutable_dense()->Reserve(static_cast<int>(dense_.SizeIn(View(push.slice().partitions()))));
     for (const int partition : push.slice().partitions()) {
       push.add_versions(pulled_versions_[partition]);
       for (int t = 0; t < std::ssize(keys); ++t) {
@@ -141,9 +144,10 @@ absl::Status Exchange::TakeDense(const PsCall& call, Parameters& weights) {
 
 absl::StatusOr<Exchange::Verdict> Exchange::VerdictOn(int push) const {
   Verdict verdict{.next = std::numeric_limits<int>::max(), .duplicate = true};
-  for (const PsCall& call : calls_) {
-    const int partitions = call.request.pushes(push).slice().partitions_size();
-    if (call.reply.pushes_size() != call.request.pushes_size()) return Misshapen(call);
+  for (size_t ps = 0; ps < calls_.size(); ++ps) {
+    const PsCall& call = calls_[ps];
+    const int partitions = shares_[ps].partitions_size();
+    if (call.reply.pushes_size() <= push) return Misshapen(call);
     const pb::Pushed& pushed = call.reply.pushes(push);
     if (pushed.outcomes_size() != partitions || pushed.next_size() != partitions)
       return Misshapen(call);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/client/wire.h"
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
 
@@ -12,7 +13,7 @@ absl::Status PsCaller::Call(std::span<PsCall> calls, absl::Duration timeout,
                             const StillWanted& still_wanted) {
   std::set<std::string> awaited;
   for (PsCall& call : calls) {
-    client_->Send(call.address, call.request, call.reply);
+    client_->Send(call.address, Pack(call.request), call.reply);
     awaited.insert(call.address);
   }
   const absl::Time deadline = Now() + timeout;

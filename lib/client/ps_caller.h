@@ -21,6 +21,7 @@ class PsCaller {
       : client_(RpcClient::Create(kExchangeMethod, token)) {}
 
   // OK once every call has its reply. Otherwise each may or may not have been carried out.
+  // The requests lose their pushes.
   absl::Status Call(std::span<PsCall> calls, absl::Duration timeout,
                     const StillWanted& still_wanted);
 

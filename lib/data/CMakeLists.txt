@@ -9,7 +9,7 @@ shoal_library(data
           histogram.cc holdout.cc indexer.cc key_set.cc record_stream.cc survey.cc task_plan.cc
           task_reader.cc transformer.cc values.cc
           formats/delimited.cc formats/delimited_scanner.cc formats/dialect.cc formats/json_lines.cc
-          formats/line_splitter.cc formats/row_builder.cc formats/rows.cc formats/sparse.cc formats/tfrecord.cc
+          formats/row_builder.cc formats/rows.cc formats/sparse.cc formats/tfrecord.cc
           ${parquet_source}
   USES core io
   PRIVATE FastFloat::fast_float PkgConfig::isal nlohmann_json::nlohmann_json ${parquet_library})

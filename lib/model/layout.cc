@@ -93,6 +93,12 @@ size_t DenseBlocks::SizeIn(int partition) const {
   return total;
 }
 
+size_t DenseBlocks::SizeIn(std::span<const uint32_t> partitions) const {
+  size_t total = 0;
+  for (const uint32_t partition : partitions) total += SizeIn(static_cast<int>(partition));
+  return total;
+}
+
 DenseBlocks::Location DenseBlocks::Locate(size_t at) const {
   const size_t block = at / kBlockSize;
   return {static_cast<int>(block % partitions_),

@@ -39,6 +39,7 @@ class DenseBlocks {
 
   size_t size() const { return size_; }
   size_t SizeIn(int partition) const;
+  size_t SizeIn(std::span<const uint32_t> partitions) const;
 
   // Calls visit(offset in the whole, offset in the partition, size) for each of its blocks.
   template <typename Visit>

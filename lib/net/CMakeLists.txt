@@ -1,5 +1,5 @@
 shoal_library(net
-  SOURCES address.cc http.cc http_client.cc http_server.cc rpc_client.cc
+  SOURCES address.cc http.cc http_client.cc http_server.cc parcel.cc rpc_client.cc
           rpc_server.cc rpc_wire.cc token.cc
   USES core io
   PRIVATE Boost::headers ${CPPREST_LIBRARY} nlohmann_json::nlohmann_json

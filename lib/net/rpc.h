@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "lib/net/address.h"
+#include "lib/net/parcel.h"
 
 // gRPC, as Shoal uses it: long-lived streams in both directions, each opened with the job's token.
 //
@@ -33,6 +34,7 @@ class RpcPeer {
  public:
   virtual ~RpcPeer() = default;
   virtual void Send(const RpcMessage& message) = 0;
+  virtual void Send(Parcel message) = 0;
   virtual void Cancel() = 0;
 };
 
@@ -80,6 +82,7 @@ class RpcClient {
   // Opens a stream to `address` if there is none. What comes back is parsed into `inbox`, which
   // must stay valid while Next() can deliver to it.
   virtual void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) = 0;
+  virtual void Send(const std::string& address, Parcel message, RpcMessage& inbox) = 0;
 
   // Does the sending and receiving, until there is something to tell.
   virtual Event Next(absl::Time deadline) = 0;

@@ -53,11 +53,11 @@ class GrpcClient final : public RpcClient {
   }
 
   void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) override {
-    std::shared_ptr<Stream>& stream = streams_[address];
-    if (!stream) stream = Open(address);
-    stream->inbox = &inbox;
-    stream->outbox.Put(rpc::Serialize(message));
-    Flush(stream);
+    Put(address, rpc::Serialize(message), inbox);
+  }
+
+  void Send(const std::string& address, Parcel message, RpcMessage& inbox) override {
+    Put(address, rpc::Serialize(std::move(message)), inbox);
   }
 
   Event Next(absl::Time deadline) override {
@@ -104,6 +104,14 @@ class GrpcClient final : public RpcClient {
     bool open = false;
     grpc::Status status;
   };
+
+  void Put(const std::string& address, const grpc::ByteBuffer& bytes, RpcMessage& inbox) {
+    std::shared_ptr<Stream>& stream = streams_[address];
+    if (!stream) stream = Open(address);
+    stream->inbox = &inbox;
+    stream->outbox.Put(bytes);
+    Flush(stream);
+  }
 
   std::shared_ptr<Stream> Open(const std::string& address) {
     auto stream = std::make_shared<Stream>();

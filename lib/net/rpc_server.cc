@@ -39,13 +39,8 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
     Read();
   }
 
-  void Send(const RpcMessage& message) override {
-    const grpc::ByteBuffer bytes = rpc::Serialize(message);
-    const std::scoped_lock lock(mutex_);
-    if (ending_) return;
-    outbox_.Put(bytes);
-    Flush();
-  }
+  void Send(const RpcMessage& message) override { Put(rpc::Serialize(message)); }
+  void Send(Parcel message) override { Put(rpc::Serialize(std::move(message))); }
 
   void Cancel() override {
     const std::scoped_lock lock(mutex_);
@@ -58,6 +53,13 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
     grpc::GenericServerAsyncReaderWriter stream{&context};
     grpc::ByteBuffer received;
   };
+
+  void Put(const grpc::ByteBuffer& bytes) {
+    const std::scoped_lock lock(mutex_);
+    if (ending_) return;
+    outbox_.Put(bytes);
+    Flush();
+  }
 
   void Read() {
     call_->stream.Read(&call_->received,

@@ -9,7 +9,7 @@
 namespace shoal {
 namespace {
 
-constexpr size_t kChunkFloats = 64 << 10;
+constexpr size_t kChunkFloats = 32 << 10;
 
 // The partitions take turns with it, so that it stays in the cache.
 struct Scratch {

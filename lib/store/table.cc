@@ -84,7 +84,7 @@ typename BasicTable<K>::Row BasicTable<K>::Insert(K key) {
 
 template <typename K>
 void BasicTable<K>::Erase(Row row) {
-  if (IsPinned(row)) Release(row, rescued_);
+  if (IsPinned(row)) Rescue(row);
   if ((inserted_[row / 64] & BitOf(row)) == 0) AddKey(KeyAt(row), erased_);
   index_.Remove(HashOf(KeyAt(row)), row);
   const auto last = static_cast<Row>(--size_);
@@ -131,7 +131,7 @@ void BasicTable<K>::Unpin() {
   pinned_ = std::vector<uint64_t>();
   pin_cursor_ = 0;
   Halves().Swap(&pinned_erased_);
-  pb::Rows().Swap(&rescued_);
+  rescued_.clear();
 }
 
 template <typename K>
@@ -140,8 +140,10 @@ bool BasicTable<K>::TakePinned(size_t rows, Halves& erased, pb::Rows& out) {
   out.Clear();
   MoveTail(rows * kKeyHalves, pinned_erased_, erased);
   if (!erased.empty()) return true;
-  MoveTail(rows * kKeyHalves, *rescued_.mutable_keys(), *out.mutable_keys());
-  MoveTail(rows * floats_per_row(), *rescued_.mutable_values(), *out.mutable_values());
+  if (!rescued_.empty()) {
+    out.MergeFrom(rescued_.back());
+    rescued_.pop_back();
+  }
   while (std::cmp_less(out.keys_size(), rows * kKeyHalves) && pin_cursor_ < pinned_.size()) {
     if (const uint64_t bits = pinned_[pin_cursor_]; bits != 0) {
       Release(pin_cursor_ * 64 + std::countr_zero(bits), out);
@@ -164,6 +166,14 @@ void BasicTable<K>::Load(const Halves& erased, const Halves& keys, const void* v
     std::memcpy(Write(row == kAbsent ? Insert(loaded[i]) : row),
                 static_cast<const char*>(values) + i * bytes, bytes);
   });
+}
+
+template <typename K>
+void BasicTable<K>::Rescue(Row row) {
+  const size_t rows = size_t{1} << slab_shift_;
+  if (rescued_.empty() || std::cmp_equal(rescued_.back().keys_size(), rows * kKeyHalves))
+    rescued_.emplace_back().mutable_values()->Reserve(static_cast<int>(rows * floats_per_row()));
+  Release(row, rescued_.back());
 }
 
 template <typename K>

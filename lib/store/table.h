@@ -55,7 +55,7 @@ class BasicTable {
   const float* Read(Row row) const { return Start(row) + kKeyFloats; }
   float* Write(Row row) {
     changed_[row / 64] |= BitOf(row);
-    if (IsPinned(row)) Release(row, rescued_);
+    if (IsPinned(row)) Rescue(row);
     return Start(row) + kKeyFloats;
   }
 
@@ -86,6 +86,7 @@ class BasicTable {
   }
 
   void GrowIndex();
+  void Rescue(Row row);
   void Release(Row row, pb::Rows& to);
 
   size_t stride_;
@@ -102,7 +103,7 @@ class BasicTable {
   Halves erased_;
   Halves pinned_erased_;
   size_t pin_cursor_ = 0;
-  pb::Rows rescued_;
+  std::vector<pb::Rows> rescued_;  // In small pieces, since growing one would double it.
 };
 
 // Each key passes three stages: its bucket is fetched, then its likely row, and then it is checked.
@@ -114,7 +115,7 @@ void BasicTable<K>::FindEach(std::span<const K> keys, Visit visit) const {
     for (size_t i = 0; i < keys.size(); ++i) visit(i, kAbsent);
     return;
   }
-  constexpr size_t kLead = 8;
+  constexpr size_t kLead = 16;
   const size_t last = std::min<size_t>(stride_, 48) - 1;  // At most three lines are fetched.
   const auto or_first = [](Row row) { return row & -static_cast<Row>(row != kAbsent); };
   std::array<uint64_t, kLead> hashes{};

@@ -1,14 +1,51 @@
 #include "lib/data/formats/delimited_scanner.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "absl/strings/str_replace.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/data/formats/line_splitter.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace shoal {
 namespace {
+
+constexpr size_t kBlock = ReadBuffer::kPadding;
+
+// One bit for each byte of a block.
+struct Marks {
+  uint64_t separators = 0;
+  uint64_t stops = 0;  // Line breaks and quotes.
+  uint64_t odd = 0;    // What keeps a row from being plain, and more. Separators may be among them.
+};
+
+Marks FindMarks(const char* block, char separator) {
+  Marks marks;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kBlock; i += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i));
+    const auto is = [&](char wanted) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)); };
+    marks.separators |= static_cast<uint64_t>(_mm_movemask_epi8(is(separator))) << i;
+    marks.stops |= static_cast<uint64_t>(_mm_movemask_epi8(is('\n') | is('\r') | is('"'))) << i;
+    // Signed, so this takes in the bytes outside ASCII.
+    const __m128i low = _mm_cmplt_epi8(bytes, _mm_set1_epi8('-'));
+    marks.odd |= static_cast<uint64_t>(_mm_movemask_epi8(low | is('.'))) << i;
+  }
+#else
+  for (size_t i = 0; i < kBlock; ++i) {
+    marks.separators |= uint64_t{block[i] == separator} << i;
+    marks.stops |= uint64_t{block[i] == '\n' || block[i] == '\r' || block[i] == '"'} << i;
+    marks.odd |= uint64_t{static_cast<signed char>(block[i]) < '-' || block[i] == '.'} << i;
+  }
+#endif
+  return marks;
+}
 
 bool IsSpace(char c) { return c == ' ' || c == '\t'; }
 bool IsLineBreak(char c) { return c == '\n' || c == '\r'; }
@@ -64,13 +101,30 @@ std::string DelimitedScanner::Place() const {
 }
 
 DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
-  const SplitLine line = Split(cursor(), separator_, fields_);
-  if (line.stop == nullptr) return Scan::kTooWide;
-  if (*line.stop == '"') return Scan::kHasQuote;
-  field_count_ = line.fields;
-  plain_ = line.plain;
-  if (!plain_) std::ranges::transform(fields(), fields_.begin(), Trimmed);
-  return EndRecord(line.stop, 0);
+  size_t count = 0;
+  uint64_t odd = 0;
+  const char* field = cursor();
+  for (const char* block = cursor();; block += kBlock) {
+    const Marks marks = FindMarks(block, separator_);
+    if (count >= kMostColumns) return Scan::kTooWide;
+    if (fields_.size() <= count + kBlock) fields_.resize(2 * (count + kBlock));
+    std::string_view* const out = fields_.data();
+    const uint64_t before_stop = (marks.stops - 1) & ~marks.stops;
+    odd |= marks.odd & ~marks.separators & before_stop;
+    for (uint64_t bits = marks.separators & before_stop; bits != 0; bits &= bits - 1) {
+      const char* end = block + std::countr_zero(bits);
+      out[count++] = {field, end};
+      field = end + 1;
+    }
+    if (marks.stops == 0) continue;
+    const char* stop = block + std::countr_zero(marks.stops);
+    if (*stop == '"') return Scan::kHasQuote;
+    out[count++] = {field, stop};
+    field_count_ = count;
+    plain_ = odd == 0;
+    if (!plain_) std::transform(out, out + count, out, Trimmed);
+    return EndRecord(stop, 0);
+  }
 }
 
 DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {

@@ -7,8 +7,8 @@
 // those of the dense product.
 namespace shoal::SHOAL_ISA {
 
-// A term costs about twice what it does in a dense tile, and has to be found first.
-inline constexpr size_t kMostNonZeroOneIn = 3;
+// A term costs two or three times what it does in a dense tile, and has to be found first.
+inline constexpr size_t kMostNonZeroOneIn = 4;
 
 inline constexpr size_t kSparseVectors = 8;
 static_assert(kSparseVectors * kLanes <= kWidestSparsePanel);

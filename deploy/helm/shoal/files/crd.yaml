@@ -989,6 +989,40 @@ spec:
                     enum:
                     - sum
                     - mean
+                  batchesPerCall:
+                    description: 'async: the batches that share each call to a ps. Unset, 1,
+                      rising in long jobs with many ps.'
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 64
+                  precision:
+                    description: Where 16-bit numbers stand in for 32-bit ones.
+                    type: object
+                    properties:
+                      wire:
+                        description: 'Weights and gradients between workers and ps: float32
+                          (if unset) or bfloat16.'
+                        type: string
+                        enum:
+                        - float32
+                        - bfloat16
+                        - float16
+                      rows:
+                        description: The rows of tables in a ps's memory. Unset, float32.
+                        type: string
+                        enum:
+                        - float32
+                        - bfloat16
+                        - float16
+                      arithmetic:
+                        description: 'async: the hidden layers'' matrix products in training:
+                          float32 (if unset) or bfloat16.'
+                        type: string
+                        enum:
+                        - float32
+                        - bfloat16
+                        - float16
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode
@@ -1053,6 +1087,14 @@ spec:
                 - rule: has(self.sparseReduction) == has(oldSelf.sparseReduction) && (!has(self.sparseReduction)
                     || self.sparseReduction == oldSelf.sparseReduction)
                   fieldPath: .sparseReduction
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.batchesPerCall) == has(oldSelf.batchesPerCall) && (!has(self.batchesPerCall)
+                    || self.batchesPerCall == oldSelf.batchesPerCall)
+                  fieldPath: .batchesPerCall
+                  message: cannot be edited; delete the job and apply it again
+                - rule: has(self.precision) == has(oldSelf.precision) && (!has(self.precision)
+                    || self.precision == oldSelf.precision)
+                  fieldPath: .precision
                   message: cannot be edited; delete the job and apply it again
               checkpoint:
                 description: How often the model is saved.

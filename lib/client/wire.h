@@ -1,11 +1,17 @@
 #pragma once
 
 #include "lib/model/kernels/kernels.h"
+#include "lib/net/parcel.h"
 #include "proto/ps.pb.h"
 
-// Sends the values of a push or of a pull's reply as bfloat16. `Message` is pb::Push or pb::Pulled.
+// How the values of pushes and pulls travel.
 namespace shoal {
 
+// For sending. They take the request's pushes and the reply's pulls away.
+Parcel Pack(pb::PsRequest& request);
+Parcel Pack(pb::PsReply& reply);
+
+// To bfloat16. `Message` is pb::Push or pb::Pulled.
 template <typename Message>
 void NarrowValues(const Kernels& kernels, Message& message);
 

@@ -1,11 +1,11 @@
-#include "lib/client/narrow_wire.h"
+#include "lib/client/wire.h"
 
 #include "lib/core/repeated.h"
 
 namespace shoal {
 namespace {
 
-using Floats = google::protobuf::RepeatedField<float>;
+using Floats = Parcel::Floats;
 
 template <typename Message, typename Visit>
 void ForEachArray(Message& message, Visit visit) {
@@ -14,7 +14,39 @@ void ForEachArray(Message& message, Visit visit) {
   visit(*message.mutable_dense(), *message.mutable_narrow_dense());
 }
 
+template <typename Message>
+Parcel PackValues(Message& message) {
+  Parcel parcel;
+  for (pb::Values& table : *message.mutable_tables()) {
+    Parcel values;
+    values.Take(pb::Values::kValuesFieldNumber, *table.mutable_values());
+    values.Add(table);
+    parcel.Add(Message::kTablesFieldNumber, std::move(values));
+  }
+  message.clear_tables();
+  parcel.Take(Message::kDenseFieldNumber, *message.mutable_dense());
+  parcel.Add(message);
+  return parcel;
+}
+
+template <typename Batches>
+Parcel PackBatches(const google::protobuf::MessageLite& message, int field, Batches& batches) {
+  Parcel parcel;
+  for (auto& batch : batches) parcel.Add(field, PackValues(batch));
+  batches.Clear();
+  parcel.Add(message);
+  return parcel;
+}
+
 }  // namespace
+
+Parcel Pack(pb::PsRequest& request) {
+  return PackBatches(request, pb::PsRequest::kPushesFieldNumber, *request.mutable_pushes());
+}
+
+Parcel Pack(pb::PsReply& reply) {
+  return PackBatches(reply, pb::PsReply::kPullsFieldNumber, *reply.mutable_pulls());
+}
 
 template <typename Message>
 void NarrowValues(const Kernels& kernels, Message& message) {

@@ -1,0 +1,50 @@
+#include "lib/net/parcel.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <array>
+#include <bit>
+
+#include "lib/core/status.h"
+
+namespace shoal {
+
+static_assert(std::endian::native == std::endian::little);
+
+void Parcel::Add(const google::protobuf::MessageLite& message) {
+  SHOAL_CHECK(message.AppendToString(&Head()));
+  size_ += message.GetCachedSize();
+}
+
+void Parcel::Add(int field, Parcel inner) {
+  AddHeader(field, inner.size_);
+  for (Piece& piece : inner.pieces_) {
+    Head() += piece.head;
+    pieces_.back().floats = std::move(piece.floats);
+  }
+  size_ += inner.size_;
+}
+
+void Parcel::Take(int field, Floats& floats) {
+  if (floats.size() < kFewestFloats) return;
+  AddHeader(field, floats.size() * sizeof(float));
+  size_ += floats.size() * sizeof(float);
+  (pieces_.back().floats = std::make_unique<Floats>())->Swap(&floats);
+}
+
+std::string& Parcel::Head() {
+  if (pieces_.empty() || pieces_.back().floats) pieces_.emplace_back();
+  return pieces_.back().head;
+}
+
+void Parcel::AddHeader(int field, size_t size) {
+  using Coded = google::protobuf::io::CodedOutputStream;
+  constexpr uint32_t kHasLength = 2;
+  std::array<uint8_t, 16> header{};
+  uint8_t* end = Coded::WriteVarint64ToArray(
+      size, Coded::WriteTagToArray(field << 3 | kHasLength, header.data()));
+  Head().append(header.data(), end);
+  size_ += end - header.data();
+}
+
+}  // namespace shoal
