@@ -5,8 +5,8 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install test demo lint format soak sanitize mutants bench bench-recovery bench-loops \
-        bench-data bench-kubernetes fuzz manifests clean configure build-tests python
+.PHONY: build install test demo lint format soak sanitize mutants bench bench-scale bench-recovery \
+        bench-loops bench-data bench-kubernetes fuzz manifests clean configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -52,6 +52,10 @@ mutants: configure
 
 bench: build python
 	$(PYTHON) -m bench.throughput
+
+bench-scale: build python
+	cmake --build --preset release -j $(JOBS) --target shoal_stand_ins
+	$(PYTHON) -m bench.scale
 
 bench-recovery: build python
 	$(PYTHON) -m bench.recovery

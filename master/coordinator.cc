@@ -301,9 +301,8 @@ void Coordinator::Deal(absl::Time now) {
     if (worker.staying() && threads > 0) seats.push_back({id, threads});
     all_threads += threads;
   }
-  if (placement_)
-    sharing_ = Sharing::For(manifest_, shown_version_, static_cast<int>(members_.ps().size()),
-                            all_threads);
+  sharing_ =
+      Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()), all_threads);
   if (stage_ && !suspended_at_ && (common_ || !placement_)) stage_->dealer().Deal(seats, now);
 }
 

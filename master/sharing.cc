@@ -5,7 +5,7 @@
 
 #include "lib/core/optimizer_rules.h"
 #include "lib/core/spec.h"
-#include "lib/model/layout.h"
+#include "proto/model.pb.h"
 
 namespace shoal {
 namespace {
@@ -14,14 +14,12 @@ constexpr int64_t kStalenessPerBatchInFlight = 8;
 constexpr int kPsPerBatch = 2;
 constexpr int kMostBatches = 16;
 
-// A worker holds all that a call carries, several times over.
-constexpr int64_t kMostRecords = 8192;
-constexpr size_t kMostDenseWeights = 4 << 20;
-
 // Gradients that lag too far for the size of the steps set the weights swinging. The steps of
-// Adagrad and FTRL shrink with the root of their number; of the other optimizers' nothing is known.
-// On the reference workload the swinging begins at about twice this.
-int64_t HarmlessLag(const pb::TrainingSpec& training, int64_t version) {
+// Adagrad and FTRL shrink with the root of their number; of other optimizers' and models' nothing
+// is known. On the reference workload the swinging begins at about twice this.
+int64_t HarmlessLag(const pb::JobSpec& spec, int64_t version) {
+  const pb::TrainingSpec& training = spec.training();
+  if (IsCustom(spec) || training.scale_by_staleness()) return 0;
   for (const auto part : {pb::Variable::WIDE, pb::Variable::EMBEDDINGS, pb::Variable::DENSE}) {
     const auto type = OptimizerOf(part, training.optimizer()).type();
     if (type != pb::OptimizerSpec::adagrad && type != pb::OptimizerSpec::ftrl) return 0;
@@ -31,19 +29,13 @@ int64_t HarmlessLag(const pb::TrainingSpec& training, int64_t version) {
 
 }  // namespace
 
-Sharing Sharing::For(const pb::Manifest& manifest, int64_t version, int ps, int64_t threads) {
-  const pb::TrainingSpec& training = manifest.job().spec().training();
+Sharing Sharing::For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads) {
+  const pb::TrainingSpec& training = spec.training();
   threads = std::max<int64_t>(1, threads);
-  int64_t batches = training.batches_per_call();
-  if (!training.has_batches_per_call()) {
-    batches = IsSync(manifest.job().spec())
-                  ? kMostBatches
-                  : std::min<int64_t>(
-                        {ps / kPsPerBatch, kMostBatches, HarmlessLag(training, version) / threads});
-    batches = std::min(batches, kMostRecords / training.batch_size());
-  }
-  const size_t dense = DenseBlocks(manifest.blueprint().layout(), /*partitions=*/1).size();
-  batches = std::min(batches, static_cast<int64_t>(kMostDenseWeights / (dense + 1)));
+  int64_t batches = IsSync(spec) ? kMostBatches : training.batches_per_call();
+  if (batches == 0)
+    batches =
+        std::min<int64_t>({ps / kPsPerBatch, kMostBatches, HarmlessLag(spec, version) / threads});
   // Each thread's batches may all land between another's pull and push, and then its next ones.
   if (training.has_max_staleness())
     batches = std::min(batches, training.max_staleness() / (2 * threads));

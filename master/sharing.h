@@ -2,17 +2,17 @@
 
 #include <cstdint>
 
-#include "proto/checkpoint.pb.h"
+#include "proto/spec.pb.h"
 
 namespace shoal {
 
-// How many batches share each call, and so how far a gradient may lag.
+// How many batches may share each call, and so how far a gradient may lag.
 //
 // A call costs the same however little it carries, so with many ps one for each batch would cost
 // more than the arithmetic. But in async mode every batch of a call is computed from one pull.
 struct Sharing {
   // For a job at a version, with so many ps, and so many threads in all its workers.
-  static Sharing For(const pb::Manifest& manifest, int64_t version, int ps, int64_t threads);
+  static Sharing For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads);
 
   int batches_per_call = 1;
   int64_t max_staleness = 0;

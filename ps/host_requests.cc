@@ -34,7 +34,8 @@ void Refuse(pb::PsReply::Refusal refusal, pb::PsReply& reply) {
 
 bool Host::Serve(const pb::PsRequest& received, pb::PsReply& reply) {
   const bool narrows = config_->training().precision().wire() == pb::PrecisionSpec::bfloat16;
-  const pb::PsRequest& request = narrows ? Widened(received, config_->kernels()) : received;
+  const pb::PsRequest& request =
+      narrows && !received.pushes().empty() ? Widened(received, config_->kernels()) : received;
   reply.Clear();
   if (request.job_id() != job_id_ || !serving_) {
     Refuse(pb::PsReply::NOT_OWNER, reply);

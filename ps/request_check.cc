@@ -101,8 +101,7 @@ absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& confi
   }
   if (floats * sizeof(float) > kLargestRpcMessage / 2) {
     return Invalid(
-        "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or "
-        ".batchesPerCall, or add ps",
+        "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or add ps",
         floats * sizeof(float) >> 20);
   }
   for (const pb::Push& push : request.pushes()) {

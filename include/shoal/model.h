@@ -99,6 +99,7 @@ class Model {
   virtual Layout Declare() const = 0;
 
   // The keys that a batch looks up in a table, one for each use. Valid until the next call.
+  // In sync mode and with `batchesPerCall` it may be asked twice, and must answer alike.
   virtual std::span<const Key> Uses(const Batch& batch, int /*table*/) { return batch.ids.keys; }
 
   // The scores of each record, valid until the next call.

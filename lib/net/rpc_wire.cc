@@ -33,6 +33,7 @@ std::vector<std::pair<const char*, int>> ConnectionSettings() {
       {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
       {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 60'000},
+      {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},  // A long reply on a slow link draws many probes.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
   };
 }

@@ -42,6 +42,11 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       restraint_(spec_, setup.blueprint().layout()),
       exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
 
+size_t BatchRunner::Room() const {
+  constexpr size_t kMostValuesInRound = 4 << 20;
+  return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInRound / most_values_);
+}
+
 absl::Status BatchRunner::Begin(FileSystem& files, Round round) {
   has_gradient_ = false;
   outcomes_.clear();
@@ -94,9 +99,12 @@ void BatchRunner::AddPulls(const Inputs& inputs) {
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
   if (const pb::PsReply* refusal = exchange_.Refusal()) return OnRefusal(*refusal);
-  const bool goes_on = assignment().has_train() && !has_gradient_;
-  SHOAL_RETURN_IF_ERROR(goes_on ? Differentiate() : has_gradient_ ? OnPushed() : Evaluate());
-  return goes_on ? Step::kGoOn : Step::kDone;
+  if (assignment().has_train() && !has_gradient_) {
+    SHOAL_RETURN_IF_ERROR(Differentiate());
+    return Step::kGoOn;
+  }
+  SHOAL_RETURN_IF_ERROR(has_gradient_ ? OnPushed() : Evaluate());
+  return Step::kDone;
 }
 
 absl::Status BatchRunner::OnPushed() {
@@ -120,6 +128,7 @@ absl::Status BatchRunner::OnPushed() {
 
 std::vector<TurnOutcome> BatchRunner::TakeOutcomes() {
   present_.round.clear();
+  if (!has_pulled_ahead_) ahead_.round.clear();
   return std::move(outcomes_);
 }
 
@@ -142,11 +151,19 @@ absl::Status BatchRunner::TakeWeights(int turn) {
   const Inputs::OfTurn& input = present_.turns[turn];
   weights_.rows_used.resize(tables_);
   for (int t = 0; t < std::ssize(input.keys); ++t) {
-    // A model may keep what it has worked out for Uses(), and has since seen other batches.
-    if (present_.round.size() > 1) model_->Uses(input.records.batch(), t);
     weights_.rows_used[t] = input.keys[t].positions();
+    // A model may keep what it has worked out for Uses(), and has since seen other batches.
+    if (present_.round.size() > 1 &&
+        model_->Uses(input.records.batch(), t).size() != weights_.rows_used[t].size())
+      return ModelError(
+          Invalid("the model's Uses() gave other keys for the same batch, which it must not where "
+                  "batches share calls"));
   }
-  return exchange_.TakePull(turn, input.keys, weights_);
+  SHOAL_RETURN_IF_ERROR(exchange_.TakePull(turn, input.keys, weights_));
+  size_t values = weights_.dense.size();
+  for (const std::vector<float>& table : weights_.tables) values += table.size();
+  most_values_ = std::max(most_values_, values);
+  return absl::OkStatus();
 }
 
 absl::Status BatchRunner::Differentiate() {
@@ -176,8 +193,8 @@ absl::Status BatchRunner::Differentiate() {
   }
   has_gradient_ = true;
   const Turn next{round.back().piece, round.back().batch + 1};
-  if (!next.version() && next.batch < assignment().train().batches())
-    Prepare(BatchesFrom(next, round.size()), ahead_);
+  if (pulls_ahead_ && !next.version() && next.batch < assignment().train().batches())
+    Prepare(BatchesFrom(next, std::min(round.size(), Room())), ahead_);
   return absl::OkStatus();
 }
 

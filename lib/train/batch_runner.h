@@ -27,6 +27,12 @@ class BatchRunner {
   BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
               std::unique_ptr<Model> model);
 
+  // How many batches a round should have at most, going by the largest so far.
+  size_t Room() const;
+
+  // For a caller that may pause between rounds, and so let what was pulled grow stale.
+  void NeverPullAhead() { pulls_ahead_ = false; }
+
   // Reads the records of a task whose first turn this is. Computes, if the round was pulled ahead.
   absl::Status Begin(FileSystem& files, Round round);
 
@@ -77,7 +83,9 @@ class BatchRunner {
 
   Inputs present_;
   Inputs ahead_;
+  bool pulls_ahead_ = true;
   bool has_pulled_ahead_ = false;
+  size_t most_values_ = 0;  // In one batch's weights.
   Parameters weights_;
   // These three are by turn.
   std::vector<BatchGradient> gradients_;

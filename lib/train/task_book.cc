@@ -43,7 +43,8 @@ std::shared_ptr<const pb::Routes> TaskBook::routes() const {
   return routes_->owners().empty() ? nullptr : routes_;
 }
 
-Round TaskBook::Take(size_t threads) {
+Round TaskBook::Take(size_t threads, size_t room) {
+  room = std::min(room, batches_per_call_);
   Entry* best = nullptr;
   for (auto& [id, entry] : entries_) {
     if (entry.idle() && (best == nullptr || entry.next.version() < best->next.version()))
@@ -54,9 +55,9 @@ Round TaskBook::Take(size_t threads) {
   Round round = {best->next};
   if (!best->next.piece->assignment.has_train()) return round;
   if (!best->next.version())
-    return best->stale_in_a_row > 0 ? round : BatchesFrom(best->next, batches_per_call_);
+    return best->stale_in_a_row > 0 ? round : BatchesFrom(best->next, room);
 
-  const size_t most = std::min(batches_per_call_, (entries_.size() + threads - 1) / threads);
+  const size_t most = std::min(room, (entries_.size() + threads - 1) / threads);
   for (auto& [id, entry] : entries_) {
     if (round.size() == most || !entry.idle() || entry.next.version() != best->next.version())
       continue;

@@ -55,9 +55,9 @@ class TaskBook {
   // Null while some partition has no owner.
   std::shared_ptr<const pb::Routes> routes() const;
 
-  // The most urgent work that no thread is doing. It is the caller's until Finish(). Lanes are
-  // shared out among so many threads.
-  Round Take(size_t threads);
+  // The most urgent work that no thread is doing, in at most `room` turns. It is the caller's until
+  // Finish(). Lanes are shared out among so many threads.
+  Round Take(size_t threads, size_t room = SIZE_MAX);
 
   // With an outcome for each turn. Returns whether the master should hear of it at once.
   bool Finish(const Round& round, std::vector<TurnOutcome> outcomes);

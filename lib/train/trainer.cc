@@ -82,7 +82,7 @@ void Trainer::Describe(pb::Report& report) {
 void Trainer::Work(Bench& bench) {
   std::unique_lock lock(mutex_);
   while (!leave_by_ && !failure_) {
-    const Round round = book_.Take(benches_.size());
+    const Round round = book_.Take(benches_.size(), bench.runner ? bench.runner->Room() : 1);
     if (round.empty()) {
       changed_.wait(lock);
       continue;
@@ -114,6 +114,7 @@ absl::StatusOr<Trainer::Outcomes> Trainer::Do(Bench& bench, const Round& round,
                      SettingsOf(setup.spec(), setup.blueprint().statistics(), setup.isa()));
     SHOAL_RETURN_IF_ERROR(ModelError(model.status()));
     bench.runner.emplace(job_id_, setup, *kernels_, *std::move(model));
+    if (observer_) bench.runner->NeverPullAhead();
   }
   SHOAL_ASSIGN_OR_RETURN(Outcomes outcomes, RunBatches(bench, round, setup));
   for (size_t i = 0; observer_ && i < round.size(); ++i) {

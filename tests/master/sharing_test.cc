@@ -9,8 +9,8 @@ namespace {
 constexpr int64_t kLate = 1'000'000;
 
 Sharing WithTwoThreads(std::vector<std::string> changes, int64_t version, int ps) {
-  changes.insert(changes.begin(), {"training.optimizer={type: adagrad}", "training.batchSize=512"});
-  return Sharing::For(IndexedManifest(std::move(changes)), version, ps, /*threads=*/2);
+  changes.insert(changes.begin(), "training.optimizer={type: adagrad}");
+  return Sharing::For(TestJob(std::move(changes)).spec(), version, ps, /*threads=*/2);
 }
 
 TEST(SharingTest, BatchesShareCallsOnlyWithManyPsAndAsTheStepsShrink) {
@@ -19,7 +19,7 @@ TEST(SharingTest, BatchesShareCallsOnlyWithManyPsAndAsTheStepsShrink) {
   EXPECT_EQ(WithTwoThreads({}, 1600, 16).batches_per_call, 4);
   EXPECT_EQ(WithTwoThreads({}, kLate, 16).batches_per_call, 8);
   EXPECT_EQ(WithTwoThreads({}, kLate, 16).max_staleness, 8 * 2 * 8);
-  EXPECT_EQ(WithTwoThreads({"training.batchSize=4096"}, kLate, 16).batches_per_call, 2);
+  EXPECT_EQ(WithTwoThreads({"training.scaleByStaleness=true"}, kLate, 16).batches_per_call, 1);
   EXPECT_EQ(
       WithTwoThreads({"training.optimizer.overrides.wide.type=adam"}, kLate, 16).batches_per_call,
       1);

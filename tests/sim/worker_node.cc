@@ -31,7 +31,7 @@ void WorkerNode::Describe(pb::Report& report) {
 
 void WorkerNode::TakeRound(Thread& thread) {
   if (leaving() || failure_) return;
-  thread.round = book_.Take(threads_.size());
+  thread.round = book_.Take(threads_.size(), thread.runner ? thread.runner->Room() : 1);
   if (thread.round.empty()) return;
   const pb::Assignment& assignment = thread.round.front().piece->assignment;
   if (assignment.has_index()) {

@@ -71,6 +71,7 @@ Row RowBuilder::Finish(size_t columns) {
       fields_[column] = values_[cell.first];
     }
   }
+  if (std::ranges::none_of(cells_, &Cell::is_list)) lists_.clear();
   return {.fields = fields_, .lists = lists_, .nested = nested_, .plain = plain, .flaw = flaw_};
 }
 

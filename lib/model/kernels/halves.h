@@ -8,6 +8,7 @@
 namespace shoal::SHOAL_ISA {
 
 inline constexpr uint32_t kSignBit = 0x80000000;
+inline constexpr uint32_t kInfinity = 0x7f800000;
 
 inline uint32_t BitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
 inline float FloatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
@@ -17,28 +18,28 @@ struct Bfloat16 {
   static constexpr int kDropped = 16;
 
   static uint32_t Narrow(uint32_t magnitude, uint32_t nudge) {
-    constexpr uint32_t kLargest = 0x7f7f;
+    const uint32_t most = (kInfinity >> kDropped) - (magnitude < kInfinity ? 1 : 0);
     const uint32_t half = (magnitude + nudge) >> kDropped;
-    return half < kLargest ? half : kLargest;
+    return half < most ? half : most;
   }
   static uint32_t Widen(uint32_t magnitude) { return magnitude << kDropped; }
 };
 
 struct Float16 {
   static constexpr int kDropped = 13;
+  static constexpr uint32_t kOwnInfinity = 0x7c00;
   static constexpr uint32_t kBiasGap = (127 - 15) << 23;
   // Below it the numbers are evenly spaced, as the floats from it to its double are.
   static constexpr float kSmallestNormal = 0x1p-14F;
 
   static uint32_t Narrow(uint32_t magnitude, uint32_t nudge) {
-    constexpr uint32_t kLargest = 0x7bff;
     const uint32_t small = BitsOf(FloatOf(magnitude) + kSmallestNormal) - BitsOf(kSmallestNormal);
     const uint32_t half =
         ((magnitude < BitsOf(kSmallestNormal) ? small : magnitude - kBiasGap) + nudge) >> kDropped;
-    return half < kLargest ? half : kLargest;
+    return half < kOwnInfinity ? half : kOwnInfinity;
   }
   static uint32_t Widen(uint32_t magnitude) {
-    const uint32_t bits = (magnitude << kDropped) + kBiasGap;
+    const uint32_t bits = magnitude < kOwnInfinity ? (magnitude << kDropped) + kBiasGap : kInfinity;
     const uint32_t small = BitsOf(FloatOf(bits + (1 << 23)) - kSmallestNormal);
     return bits < BitsOf(kSmallestNormal) ? small : bits;
   }

@@ -33,7 +33,8 @@ struct Product {
   // transposed. If it is B, then A must be, and there is no bias, ReLU or gate.
   enum class Sparse { kNeither, kA, kB };
   Sparse sparse = Sparse::kNeither;
-  // The operands may be rounded to bfloat16. The sums are still floats.
+  // The operands may be rounded to bfloat16, unless their zeros are passed over. So here a row's
+  // result does depend on the others. The sums are still floats.
   bool bfloat16 = false;
 };
 
@@ -104,8 +105,8 @@ struct Kernels {
 
   bool (*all_finite)(const float* values, size_t count);
 
-  // Rounds to the nearest finite number. With a seed it rounds up or down at random instead, so
-  // that on average a step counts in full, however small it is.
+  // Rounds to the nearest. With a seed it rounds up or down at random instead, so that on average a
+  // step counts in full, however small it is. A NaN, or what is beyond the range, becomes infinite.
   void (*narrow)(Half half, const float* values, size_t count, uint32_t seed, void* halves);
   void (*widen)(Half half, const void* halves, size_t count, float* values);
 };
@@ -117,10 +118,12 @@ inline constexpr size_t kPackedBlockFloats = 64 << 10;
 inline constexpr size_t kWidestSparsePanel = 128;
 
 static constexpr size_t ProductScratch(const Product& p) {
+  // A block of B and a panel more, the rows of A, room to align them, and both operands in pairs.
   const size_t dense = kPackedBlockFloats + (kWidestPanel + 2 * kPanelRows) * p.k +
                        2 * kWidestPanel + (p.bfloat16 ? (p.m + p.n) * (p.k + 1) / 2 : 0);
   if (p.sparse == Product::Sparse::kNeither) return dense;
   const size_t lines = p.sparse == Product::Sparse::kA ? p.m : p.n;
+  // The terms by row and by column, where each line begins, and a panel.
   const size_t sparse = 2 * lines * p.k + (kWidestSparsePanel + 4) * (lines + p.k + 2);
   return dense > sparse ? dense : sparse;
 }

@@ -149,12 +149,12 @@ TEST_P(KernelsTest, EveryFiniteFloat16IsWidenedExactlyAndNarrowedBack) {
     EXPECT_EQ(Rounded(kernels, Half::kFloat16, values, seed), values);
 }
 
-TEST_P(KernelsTest, NarrowingTakesTheNearestFiniteNumber) {
+TEST_P(KernelsTest, NarrowingTakesTheNearestAndHidesNoDivergence) {
   const float largest = std::numeric_limits<float>::max();
   EXPECT_EQ(Rounded(kernels, Half::kFloat16, {1.0004F, -1.0006F, 1e6F, 0x1.4p-24F, 0x1p-26F}),
-            (Floats{1, -0x1.004p0F, 65504, 0x1p-24F, 0}));
-  EXPECT_EQ(Rounded(kernels, Half::kBfloat16, {1.003F, -1.005F, largest}),
-            (Floats{1, -0x1.02p0F, 0x1.fep127F}));
+            (Floats{1, -0x1.004p0F, INFINITY, 0x1p-24F, 0}));
+  EXPECT_EQ(Rounded(kernels, Half::kBfloat16, {1.003F, -1.005F, largest, NAN}),
+            (Floats{1, -0x1.02p0F, 0x1.fep127F, INFINITY}));
 }
 
 TEST_P(KernelsTest, NarrowingAtRandomIsRightOnAverage) {

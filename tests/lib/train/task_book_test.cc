@@ -34,6 +34,9 @@ TEST(TaskBookTest, ThreadsShareOutTheLanesOfOneStep) {
   const auto is = [](Serial id) { return testing::Property(&Turn::id, id); };
   EXPECT_THAT(book.Take(2), testing::ElementsAre(is(1), is(3)));
   EXPECT_THAT(book.Take(2), testing::ElementsAre(is(4)));
+  TaskBook cramped;
+  cramped.Update(orders);
+  EXPECT_THAT(cramped.Take(1, /*room=*/1), testing::ElementsAre(is(1)));
 }
 
 TEST(TaskBookTest, BatchesShareARoundUnlessTheLastWasStale) {
