@@ -84,6 +84,14 @@ def check_model(on_large_table: Run | None) -> None:
         ("FM, 16 ps, 8 batches a call", "fm", 16, dataclasses.replace(fm, batches_per_call=8)),
         ("FM, embeddings of 64, 4 ps", "fm", 4, dataclasses.replace(fm, dim=64)),
         ("DeepFM, batches of 2,048, 4 ps", "deepfm", 4, sizing.Workload(batch_size=2048)),
+        # The constants were not fitted to these.
+        (
+            "FM of 32, batches of 256, 2 ps",
+            "fm",
+            2,
+            dataclasses.replace(fm, dim=32, batch_size=256),
+        ),
+        ("DeepFM of 8, 8 ps", "deepfm", 8, sizing.Workload(dim=8)),
     ):
         training = {"batchSize": load.batch_size, "batchesPerCall": load.batches_per_call}
         spec = spec_for(data, model, ps={"replicas": ps}, training=training)

@@ -16,18 +16,20 @@ from typing import Any
 MIB, GIB = 1 << 20, 1 << 30
 
 # Nanoseconds of one core, fitted to the measurements of `make bench-scale`.
-WORKER_PER_CELL = 15
-WORKER_PER_VALUE_USED = 1.1
-WORKER_PER_FLOP = 1 / 70
-WORKER_PER_BYTE = 0.42
-WORKER_PER_CALL = 70_000
-PS_PER_ID = 60
-PS_PER_BYTE = 0.5
-PS_PER_CALL = 70_000
+WORKER_PER_CELL = 24
+WORKER_PER_VALUE_USED = 0.5
+WORKER_PER_FLOP = 1 / 65
+WORKER_PER_BYTE = 0.3
+WORKER_PER_CALL = 43_000
+PS_PER_ID = 38
+PS_PER_COLD_ID = 160  # More, in a ps that holds COLD_ROWS or more.
+PS_PER_BYTE = 0.58
+PS_PER_CALL = 95_000
 PS_PER_PARTITION = 700
 
+COLD_ROWS = 50e6
 SPARSE_TERM_COST = 4  # Against a term of a dense product, with finding it.
-PROCESS_BYTES = 50 * MIB
+PROCESS_BYTES = 46 * MIB
 INDEX_BYTES_PER_ROW = 14.2  # Just after it has doubled.
 RECORDS_IN_TASK = 16_384
 UTILISATION = 0.7  # Beyond it, requests queue.
@@ -110,7 +112,7 @@ def worker_seconds(load: Workload, ps: int) -> float:
 def ps_seconds(load: Workload, ps: int) -> float:
     """CPU time for one batch, in all ps together."""
     return 1e-9 * (
-        PS_PER_ID * load.keys
+        (PS_PER_ID + PS_PER_COLD_ID * min(1, load.rows / ps / COLD_ROWS)) * load.keys
         + PS_PER_BYTE * load.bytes_per_batch
         + PS_PER_CALL * ps / load.batches_per_call
         + PS_PER_PARTITION * partitions_for(ps)

@@ -162,7 +162,7 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient, int64_t 
   if (narrow != nullptr || !admits_all) scratch.spare_rows.resize(count * floats);
   scratch.kept.resize(count);
   scratch.trained.resize(count);
-  rows.FindEach(gradient.keys, [&](size_t i, Table::Row found) {
+  rows.FindEach<Table::Intent::kWrite>(gradient.keys, [&](size_t i, Table::Row found) {
     const Key key = gradient.keys[i];
     const bool is_new = found == Table::kAbsent;
     const bool is_kept =

@@ -67,7 +67,7 @@ typename BasicTable<K>::Row BasicTable<K>::Insert(K key) {
   SHOAL_CHECK(size_ < kAbsent / 2);
   const auto row = static_cast<Row>(size_++);
   if (row >> slab_shift_ == slabs_.size())
-    slabs_.push_back(NewSlab(stride_ << slab_shift_, SlabUse::kRows));
+    starts_.push_back(slabs_.emplace_back(NewSlab(stride_ << slab_shift_, SlabUse::kRows)).get());
   if (row % 64 == 0) {
     changed_.push_back(0);
     inserted_.push_back(0);

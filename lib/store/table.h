@@ -38,7 +38,8 @@ class BasicTable {
 
   // Calls visit(position, row) for each key, while the memory of the next ones is on its way.
   // `visit` may insert its key, if they are distinct, but must not erase.
-  template <typename Visit>
+  enum class Intent { kRead, kWrite };
+  template <Intent kIntent = Intent::kRead, typename Visit>
   void FindEach(std::span<const K> keys, Visit visit) const;
 
   // For a key that is absent. The row's values are yet to be written.
@@ -79,7 +80,7 @@ class BasicTable {
   static uint64_t HashOf(Id id) { return Mix(Folded(id)); }
   static uint64_t BitOf(Row row) { return uint64_t{1} << (row % 64); }
   float* Start(Row row) const {
-    return &slabs_[row >> slab_shift_][(row & ((1U << slab_shift_) - 1)) * stride_];
+    return &starts_[row >> slab_shift_][(row & ((1U << slab_shift_) - 1)) * stride_];
   }
   bool IsPinned(Row row) const {
     return row / 64 < pinned_.size() && (pinned_[row / 64] & BitOf(row)) != 0;
@@ -93,6 +94,7 @@ class BasicTable {
   int slab_shift_;
   size_t size_ = 0;
   std::vector<Slab> slabs_;
+  std::vector<float*> starts_;  // Of the slabs, in a third of the cache that those take.
   RowIndex index_;
 
   // One bit for each row.
@@ -109,7 +111,7 @@ class BasicTable {
 // Each key passes three stages: its bucket is fetched, then its likely row, and then it is checked.
 // Whether a key is there is a coin toss to the branch predictor, so an absent one looks at row 0.
 template <typename K>
-template <typename Visit>
+template <typename BasicTable<K>::Intent kIntent, typename Visit>
 void BasicTable<K>::FindEach(std::span<const K> keys, Visit visit) const {
   if (size_ == 0) {
     for (size_t i = 0; i < keys.size(); ++i) visit(i, kAbsent);
@@ -128,6 +130,8 @@ void BasicTable<K>::FindEach(std::span<const K> keys, Visit visit) const {
       __builtin_prefetch(start);
       __builtin_prefetch(start + last / 2);
       __builtin_prefetch(start + last);
+      if (kIntent == Intent::kWrite)
+        __builtin_prefetch(&changed_[or_first(guesses[next % kLead]) / 64]);
     }
     if (next < keys.size()) index_.Prefetch(hashes[next % kLead] = HashOf(keys[next]));
     if (next < 2 * kLead) continue;
