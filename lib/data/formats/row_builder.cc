@@ -61,7 +61,7 @@ Row RowBuilder::Finish(size_t columns) {
     values_.push_back(std::string_view(text_).substr(begin, end - begin));
     begin = end;
   }
-  fields_.assign(columns, {text_.data(), 0});
+  fields_.assign(columns, std::string_view(text_).substr(text_.size() - sizeof(uint64_t), 0));
   lists_.assign(columns, std::nullopt);
   for (size_t column = 0; column < columns; ++column) {
     const Cell& cell = cells_[column];
