@@ -6,7 +6,8 @@ FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
 .PHONY: build install test demo lint format soak sanitize mutants bench bench-scale bench-recovery \
-        bench-loops bench-data bench-kubernetes fuzz manifests clean configure build-tests python
+        bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz manifests clean \
+        configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -56,6 +57,13 @@ bench: build python
 bench-scale: build python
 	cmake --build --preset release -j $(JOBS) --target shoal_stand_ins
 	$(PYTHON) -m bench.scale
+
+bench-serve: build python
+	tools/install.sh bench
+	$(PYTHON) -m bench.serve
+
+bench-torch: build-tests python
+	$(PYTHON) -m bench.torch_model
 
 bench-recovery: build python
 	$(PYTHON) -m bench.recovery
