@@ -60,7 +60,7 @@ void Coordinator::DrawBlueprint(absl::Time now) {
   if (blueprint_) CommitIndex();
 }
 
-// Without a declared layout, that of a custom model only gets as far as asking for one.
+// Without a declared layout, that of a user's model only gets as far as asking for one.
 absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, absl::Time now) {
   pb::Blueprint blueprint;
   SHOAL_ASSIGN_OR_RETURN(
@@ -69,7 +69,7 @@ absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, abs
   if (declared != nullptr) {
     *blueprint.mutable_layout() = *declared;
     stage_.reset();
-  } else if (IsCustom(spec())) {
+  } else if (IsUsersModel(spec())) {
     stage_ = std::make_unique<DeclaringStage>(blueprint.statistics(), serials_);
     return absl::OkStatus();
   } else {

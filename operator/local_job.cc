@@ -108,6 +108,7 @@ class LocalJob {
     LocalProcesses::Command command{.words = {NameOf(role), "--name", name, "--master", rpc_},
                                     .is_own = true,
                                     .environment = {{kTokenVariable, token_}}};
+    if (role == Role::kWorker && IsTorch(job_.spec())) command.words.emplace_back("--torch");
     if (role == Role::kMaster) {
       const pb::Supervision& wanted = reconciler_.supervision();
       pb::Job job = job_;

@@ -91,7 +91,7 @@ class Definitions:
         self, message: Descriptor, is_input: bool, within: tuple[Descriptor, ...] = ()
     ) -> Json:
         """A schema cannot refer to itself, so a field that leads back `within` is left out."""
-        if message.name == "PodPart":
+        if message.name in ("PodPart", "FreeMap"):
             return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
         fields = [
             field

@@ -34,6 +34,9 @@ struct Batch {
   std::span<const float> numerics;
   KeyLists ids;
   std::span<const float> weights;  // One for each record.
+  // For dropout and the like. In training on tasks it is the same whoever computes the batch, and
+  // however often.
+  uint64_t seed = 0;
 };
 
 // What scores mean. A record has `outputs` of them: log-odds, values, or one logit for each class.
@@ -54,8 +57,11 @@ struct Objective {
   size_t outputs = 1;
 };
 
-// Each may have an optimizer of its own.
-enum class Part { kWide = 1, kEmbeddings, kDense };
+// Each may have an optimizer of its own, except buffers: dense values that the model moves itself,
+// such as running means. A buffer's gradient is its value less the one that the batch wants,
+// whatever the scale. It moves by the mean of that over the batches that are computed at the same
+// time.
+enum class Part { kWide = 1, kEmbeddings, kDense, kBuffer };
 
 struct Weights {
   size_t size() const;
@@ -67,6 +73,8 @@ struct Weights {
   float radius = 0;
   float center = 0;
   bool is_bias = false;  // L2 passes it over.
+  // For dense weights, instead of the draw: every first value.
+  std::vector<float> values;
 };
 
 struct Layout {
@@ -114,6 +122,18 @@ class Model {
 
 // The manifest's `spec.model`, and what the data has shown.
 struct ModelSettings {
+  struct IdFeature {
+    std::string name;       // Its column; "a x b" for a cross, and "a bucket" for a bucket.
+    size_t max_length = 0;  // Of a sequence, whose keys keep their order and weigh 1.
+  };
+
+  // `spec.model.torch`.
+  struct EntryPoint {
+    std::string name;
+    std::string args = "{}";  // In JSON.
+    std::string folder;       // For a saved model: where its job ran.
+  };
+
   std::string type = "wideDeep";
   Objective objective;
   size_t numerics = 0;  // In each record.
@@ -130,6 +150,11 @@ struct ModelSettings {
   std::string instruction_set;
   // Training may round the operands of matrix products.
   bool bfloat16_arithmetic = false;
+  // These two are in the order of a record's values.
+  std::vector<std::string> numeric_names;
+  std::vector<IdFeature> ids;
+  uint64_t seed = 0;  // The job's.
+  EntryPoint entry_point;
 };
 
 using ModelFactory = std::function<absl::StatusOr<std::unique_ptr<Model>>(const ModelSettings&)>;

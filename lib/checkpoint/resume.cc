@@ -84,7 +84,7 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb:
   }
   // A program may have changed, and with it the layout.
   if (difference ||
-      (IsCustom(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
+      (IsUsersModel(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
     return false;
   point.manifest = stored;
   *point.manifest.mutable_job() = std::move(job);

@@ -109,6 +109,36 @@ absl::Status CheckPrograms(const pb::JobSpec& spec) {
   return absl::OkStatus();
 }
 
+absl::Status CheckTorch(const pb::JobSpec& spec) {
+  const pb::ModelSpec& model = spec.model();
+  if (!IsTorch(spec)) {
+    const auto& features = spec.data().features();
+    const auto sequence =
+        std::ranges::find(features, pb::FeatureSpec::sequence, &pb::FeatureSpec::type);
+    if (sequence != features.end() && !IsCustom(spec)) {
+      return Invalid(
+          "spec.data.features[%d].type: a %s model cannot read a sequence; make it categorical, "
+          "which pools the list, or set spec.model.type to torch",
+          sequence - features.begin(), pb::ModelSpec::Type_Name(model.type()));
+    }
+    return Refuse({{model.has_torch_spec(), "model.torch", "is for spec.model.type torch"}});
+  }
+  constexpr const char* kForms = "model.py:build or package.module:build";
+  if (!model.has_torch_spec())
+    return Invalid("spec.model.torch: is required, with an entrypoint such as %s", kForms);
+  const std::string& name = model.torch_spec().entrypoint();
+  if (const size_t colon = name.rfind(':');
+      colon == std::string::npos || colon == 0 || name.ends_with(':')) {
+    return Invalid("spec.model.torch.entrypoint: %s must name a function, as in %s", Quoted(name),
+                   kForms);
+  }
+  constexpr const char* kWhy = "a torch model takes its settings from spec.model.torch.args";
+  return Refuse(
+      {{!model.hidden().empty(), "model.hidden", kWhy},
+       {model.embedding_dim() != pb::ModelSpec().embedding_dim(), "model.embeddingDim", kWhy},
+       {!model.bias(), "model.bias", kWhy}});
+}
+
 absl::Status CompleteEarlyStopping(pb::ModelSpec::Task task, Stopping& stopping) {
   const bool regression = task == pb::ModelSpec::regression;
   if (!stopping.has_patience()) stopping.set_patience(3);
@@ -140,6 +170,8 @@ absl::Status CheckPrecision(const pb::JobSpec& spec) {
   const bool rounds = precision.arithmetic() == pb::PrecisionSpec::bfloat16;
   return Refuse({{rounds && IsSync(spec), "training.precision.arithmetic",
                   "sync mode needs the same bits from every CPU, which bfloat16 may not give"},
+                 {rounds && IsTorch(spec), "training.precision.arithmetic",
+                  "a torch model chooses its own, with torch.autocast"},
                  {rounds && !HasHiddenLayers(spec.model()) && !IsCustom(spec),
                   "training.precision.arithmetic", "only hidden layers use it"}});
 }
@@ -172,6 +204,7 @@ absl::Status CompleteModel(pb::JobSpec& spec) {
   if (model.type() == pb::ModelSpec::mf) SHOAL_RETURN_IF_ERROR(CheckFactorization(spec.data()));
   SHOAL_RETURN_IF_ERROR(CheckTask(spec));
   SHOAL_RETURN_IF_ERROR(CheckRowLimits(model));
+  SHOAL_RETURN_IF_ERROR(CheckTorch(spec));
   return CheckPrograms(spec);
 }
 

@@ -118,7 +118,18 @@ absl::Status CompleteOptimizer(const std::string& path, double summed, Spec& opt
   return absl::OkStatus();
 }
 
+const Spec& BufferOptimizer() {
+  static const Spec kDescent = [] {
+    Spec descent;
+    descent.set_type(Spec::sgd);
+    descent.set_learning_rate(1);
+    return descent;
+  }();
+  return kDescent;
+}
+
 const Spec& OptimizerOf(pb::Variable::Part part, const Spec& optimizer) {
+  if (part == pb::Variable::BUFFER) return BufferOptimizer();
   const pb::OverridesSpec& all = optimizer.overrides();
   if (part == pb::Variable::WIDE && all.has_wide()) return all.wide();
   if (part == pb::Variable::EMBEDDINGS && all.has_embeddings()) return all.embeddings();

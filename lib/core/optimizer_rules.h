@@ -13,6 +13,9 @@ namespace shoal {
 absl::Status CompleteOptimizer(const std::string& path, double summed,
                                pb::OptimizerSpec& optimizer);
 
+// Plain descent at the rate of 1, which moves a buffer to where a batch wants it.
+const pb::OptimizerSpec& BufferOptimizer();
+
 // Of one that is complete.
 const pb::OptimizerSpec& OptimizerOf(pb::Variable::Part part, const pb::OptimizerSpec& optimizer);
 

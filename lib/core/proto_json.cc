@@ -78,10 +78,15 @@ absl::StatusOr<int> ReadEnum(const Json& value, const Field& field, const std::s
 
 const pb::Rule& RuleOf(const Field& field) { return field.options().GetExtension(pb::rule); }
 
+// Whether the manifest's schema says nothing of its fields.
+bool IsOpen(const google::protobuf::Descriptor* type) {
+  return type == pb::PodPart::descriptor() || type == pb::FreeMap::descriptor();
+}
+
 // Whether a map of fields that is absent stands for one with its defaults.
 bool IsImplied(const Field& field) {
   const auto* type = field.message_type();
-  if (type == nullptr || type == pb::PodPart::descriptor() || field.is_repeated()) return false;
+  if (type == nullptr || IsOpen(type) || field.is_repeated()) return false;
   for (int i = 0; i < type->field_count(); ++i) {
     if (RuleOf(*type->field(i)).required()) return false;
   }
@@ -164,7 +169,8 @@ Json ValueOf(const Message& message, const Field& field, int index) {
 absl::Status ReadMessage(const Json& json, Message& message, const std::string& path,
                          bool with_defaults) {
   if (!json.is_object()) return WrongType(path, "a map of fields", json);
-  if (message.GetDescriptor() == pb::PodPart::descriptor()) return absl::OkStatus();
+  if (auto* map = dynamic_cast<pb::FreeMap*>(&message)) map->set_json(Dump(nlohmann::json(json)));
+  if (IsOpen(message.GetDescriptor())) return absl::OkStatus();
   const std::string prefix = path.empty() ? "" : path + ".";
   const auto& type = *message.GetDescriptor();
   std::vector<std::string> names(type.field_count());
@@ -230,6 +236,8 @@ absl::Status FromOwnJsonText(const std::string& text, Message& message) {
 Json ToJson(const Message& message) {
   const Reflection& reflection = *message.GetReflection();
   const auto& type = *message.GetDescriptor();
+  if (const auto* map = dynamic_cast<const pb::FreeMap*>(&message))
+    return Json::parse(map->json(), /*cb=*/nullptr, /*allow_exceptions=*/false);
   Json json = Json::object();
   for (int i = 0; i < type.field_count(); ++i) {
     const Field& field = *type.field(i);
@@ -260,7 +268,8 @@ Json WithoutDefaults(const Json& json, const Message& message) {
     if (given == json.end() || field.message_type() == pb::PodPart::descriptor()) continue;
     if (field.has_default_value() && *given == ValueOf(*blank, field, -1)) continue;
     const bool nested = given->is_object() && field.message_type() != nullptr &&
-                        !field.is_repeated() && !RuleOf(field).as_given();
+                        !IsOpen(field.message_type()) && !field.is_repeated() &&
+                        !RuleOf(field).as_given();
     Json value = nested
                      ? WithoutDefaults(*given, blank->GetReflection()->GetMessage(*blank, &field))
                      : *given;

@@ -32,7 +32,8 @@ enum class Purpose {
   kDense,
   kAdmission,
   kVariables,
-  kRounding
+  kRounding,
+  kBatch
 };
 
 // SplitMix64.

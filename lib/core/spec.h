@@ -43,6 +43,11 @@ inline bool IsCustom(const pb::JobSpec& spec) {
   return spec.model().type() == pb::ModelSpec::custom;
 }
 
+inline bool IsTorch(const pb::JobSpec& spec) { return spec.model().type() == pb::ModelSpec::torch; }
+
+// Whether only a worker can say what its weights are.
+inline bool IsUsersModel(const pb::JobSpec& spec) { return IsCustom(spec) || IsTorch(spec); }
+
 inline bool IsSync(const pb::JobSpec& spec) {
   return spec.training().mode() == pb::TrainingSpec::sync;
 }

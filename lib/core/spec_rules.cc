@@ -68,13 +68,16 @@ absl::Status CheckBuckets(const std::string& path, const pb::FeatureSpec& featur
 absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& feature) {
   const bool numeric = feature.type() == pb::FeatureSpec::numeric;
   const bool bucketed = feature.transform() == pb::FeatureSpec::bucketize;
+  const bool sequence = feature.type() == pb::FeatureSpec::sequence;
   const std::tuple<const char*, bool, const char*> misplaced[] = {
       {"transform", feature.has_transform() && !numeric, "numeric features"},
       {"boundaries", !feature.boundaries().empty() && !bucketed,
        "features with the transform bucketize"},
       {"buckets", feature.has_buckets() && !bucketed, "features with the transform bucketize"},
-      {"separator", feature.has_separator() && numeric, "categorical features and crosses"},
-      {"combiner", feature.has_combiner() && numeric, "categorical features and crosses"},
+      {"separator", feature.has_separator() && numeric, "features of ids"},
+      {"combiner", feature.has_combiner() && (numeric || sequence),
+       "categorical features and crosses"},
+      {"maxLength", feature.has_max_length() && !sequence, "sequences"},
       {"table", feature.has_table() && numeric && !bucketed, "ids and buckets"},
       {"weightColumn",
        feature.has_weight_column() &&
@@ -87,6 +90,8 @@ absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& featu
     return Invalid("%s.separator: may not be empty", path);
   if (feature.type() == pb::FeatureSpec::cross && feature.columns_size() < 2)
     return Invalid("%s.columns: a cross needs two or more", path);
+  if (sequence && !feature.has_max_length())
+    return Invalid("%s.maxLength: is required for a sequence", path);
   return CheckBuckets(path, feature);
 }
 

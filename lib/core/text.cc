@@ -51,6 +51,14 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
+std::string PrintableLines(std::string_view text, std::string_view indent) {
+  std::string out;
+  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+       text.remove_prefix(end + 1))
+    out.append(Printable(text.substr(0, end))).append("\n").append(indent);
+  return out + Printable(text);
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 120;
   return absl::StrFormat("\"%s%s\"", Printable(text.substr(0, kLongest)),

@@ -10,6 +10,9 @@ namespace shoal {
 // Valid UTF-8 with no control characters: whatever else the text holds becomes \xNN.
 std::string Printable(std::string_view text);
 
+// The same, but with its line breaks, and `indent` after each.
+std::string PrintableLines(std::string_view text, std::string_view indent = "");
+
 // A user's text for a message: printable, in quotes, and cut short if it is long.
 std::string Quoted(std::string_view text);
 

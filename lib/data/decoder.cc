@@ -25,7 +25,15 @@ void SpellOutEnds(pb::RawRecord& record) {
   }
 }
 
-float ShareOfEach(pb::FeatureSpec::Combiner combiner, size_t count) {
+// The end of the list. Here an empty cell is no id, since a history may well be empty.
+std::span<const std::string_view> AsSequence(std::span<const std::string_view> ids,
+                                             size_t longest) {
+  if (ids.size() == 1 && ids.front().empty()) return {};
+  return ids.last(std::min(ids.size(), longest));
+}
+
+float ShareOfEach(const pb::FeatureSpec& feature, size_t count) {
+  const auto combiner = feature.has_max_length() ? pb::FeatureSpec::sum : feature.combiner();
   const auto size = static_cast<float>(std::max<size_t>(count, 1));
   return 1 / (combiner == pb::FeatureSpec::mean    ? size
               : combiner == pb::FeatureSpec::sqrtn ? std::sqrt(size)
@@ -67,7 +75,8 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::Mode
                                              .weights = find(feature.spec->weight_column()),
                                              .spec = feature.spec});
     std::ranges::transform(feature.columns, std::back_inserter(ids.columns), find);
-    ids.is_simple = ids.columns.size() == 1 && ids.weights < 0 && !feature.spec->has_separator();
+    ids.is_simple = ids.columns.size() == 1 && ids.weights < 0 && !feature.spec->has_separator() &&
+                    !feature.spec->has_max_length();
     if (ids.is_simple)
       decoder.simple_ids_.push_back({ids.columns[0], ids.seed, HashBytes("", ids.seed)});
   }
@@ -217,7 +226,8 @@ absl::Status Decoder::ReadWeight(int column, std::string_view text, double& weig
 absl::Status Decoder::ReadIds(const Row& row, const Ids& feature, pb::RawRecord& record) {
   keys_.assign(1, feature.seed);
   for (const int column : feature.columns) {
-    const auto ids = Values(row, column, feature.spec->separator());
+    auto ids = Values(row, column, feature.spec->separator());
+    if (feature.spec->has_max_length()) ids = AsSequence(ids, feature.spec->max_length());
     if (keys_.size() * ids.size() > kLongestList)
       return Invalid(", column %s: makes a list of more than %s ids", Quoted(names_[column]),
                      WithCommas(kLongestList));
@@ -237,7 +247,7 @@ absl::Status Decoder::ReadIds(const Row& row, const Ids& feature, pb::RawRecord&
 }
 
 absl::Status Decoder::Weigh(const Row& row, const Ids& feature) {
-  weights_.assign(keys_.size(), ShareOfEach(feature.spec->combiner(), keys_.size()));
+  weights_.assign(keys_.size(), ShareOfEach(*feature.spec, keys_.size()));
   if (feature.weights < 0) return absl::OkStatus();
   auto given = Values(row, feature.weights, feature.spec->separator());
   if (keys_.empty() && given.size() == 1 && given[0].empty()) given = {};

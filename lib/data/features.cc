@@ -26,7 +26,7 @@ Features::Features(const pb::DataSpec& data) : data_(std::make_shared<pb::DataSp
       continue;
     }
     for (const std::string& column : feature.columns()) {
-      if (feature.type() == pb::FeatureSpec::categorical) {
+      if (feature.type() != pb::FeatureSpec::numeric) {
         add_ids({column});
       } else if (numerics_.emplace_back(Numeric{column, &feature}).is_bucketed()) {
         ++bucketed_;

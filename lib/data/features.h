@@ -25,12 +25,14 @@ class Features {
  public:
   struct Numeric {
     bool is_bucketed() const { return spec->transform() == pb::FeatureSpec::bucketize; }
+    // The column may be a categorical feature too.
+    std::string bucket_name() const { return column + " bucket"; }
 
     std::string column;
     const pb::FeatureSpec* spec;
   };
 
-  // A categorical feature is a cross of one column.
+  // A categorical feature or a sequence is a cross of one column.
   struct Ids {
     std::vector<std::string> columns;
     std::string table;

@@ -45,9 +45,8 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
       dense_.push_back({i, spec.transform(), statistics.means(i), statistics.deviations(i)});
       continue;
     }
-    // The column may be a categorical feature too.
     Bucketed& bucketed = bucketed_.emplace_back(
-        Bucketed{i, spec.has_table() ? spec.table() : numeric.column + " bucket"});
+        Bucketed{i, spec.has_table() ? spec.table() : numeric.bucket_name()});
     const auto& boundaries =
         spec.has_buckets() ? statistics.quantiles().at(i).boundaries() : spec.boundaries();
     std::ranges::transform(boundaries, std::back_inserter(bucketed.boundaries), Settled);

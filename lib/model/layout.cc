@@ -12,9 +12,10 @@
 namespace shoal {
 namespace {
 
+constexpr int64_t kLargest = 1 << 27;  // So that it fits a message.
+
 absl::Status Store(const Weights& weights, const std::string& prefix, std::set<std::string>& names,
                    pb::Variable& stored) {
-  constexpr double kLargest = 1 << 27;  // So that it fits a message.
   const std::string name = prefix + weights.name;
   if (weights.name.empty() || Printable(name) != name || !names.insert(name).second)
     return Invalid("the weights %s need a printable name of their own", Quoted(name));
@@ -23,13 +24,21 @@ absl::Status Store(const Weights& weights, const std::string& prefix, std::set<s
   if (size > kLargest ||
       std::ranges::any_of(weights.shape, [](int64_t extent) { return extent < 1; })) {
     return Invalid("the weights %s have the shape [%s], and must have from 1 to %s values",
-                   Quoted(name), absl::StrJoin(weights.shape, ", "),
-                   WithCommas(static_cast<int64_t>(kLargest)));
+                   Quoted(name), absl::StrJoin(weights.shape, ", "), WithCommas(kLargest));
+  }
+  if (!prefix.empty() && (!weights.values.empty() || weights.part == Part::kBuffer))
+    return Invalid("the weights %s are in a table, so they cannot have values or be a buffer",
+                   Quoted(name));
+  if (!weights.values.empty() && weights.values.size() != weights.size()) {
+    return Invalid("the weights %s have %d first values, but their shape needs %d", Quoted(name),
+                   weights.values.size(), weights.size());
   }
   stored.set_name(weights.name);
   stored.mutable_shape()->Assign(weights.shape.begin(), weights.shape.end());
   stored.mutable_initializer()->set_center(weights.center);
   stored.mutable_initializer()->set_radius(weights.radius);
+  stored.mutable_initializer()->mutable_values()->Assign(weights.values.begin(),
+                                                         weights.values.end());
   stored.set_part(static_cast<pb::Variable::Part>(weights.part));
   stored.set_is_bias(weights.is_bias);
   return absl::OkStatus();
@@ -52,8 +61,14 @@ absl::StatusOr<pb::ModelLayout> CheckedLayout(const Layout& layout) {
     for (const Weights& weights : table.row)
       SHOAL_RETURN_IF_ERROR(Store(weights, table.name + "/", names, *stored_table.add_variables()));
   }
-  for (const Weights& weights : layout.dense)
+  size_t values = 0;
+  for (const Weights& weights : layout.dense) {
     SHOAL_RETURN_IF_ERROR(Store(weights, "", names, *stored.add_dense()));
+    if ((values += weights.values.size()) > kLargest) {
+      return Invalid("with %s the dense weights have more than %s values; put large ones in tables",
+                     Quoted(weights.name), WithCommas(kLargest));
+    }
+  }
   return stored;
 }
 

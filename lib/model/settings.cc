@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/str_join.h"
 #include "lib/data/features.h"
 
 namespace shoal {
@@ -20,6 +21,25 @@ std::vector<float> MeanScores(pb::ModelSpec::Task task, const pb::Statistics& st
   return scores;
 }
 
+std::vector<std::string> NumericNames(const Features& features) {
+  std::vector<std::string> names;
+  for (const Features::Numeric& numeric : features.numerics()) {
+    if (!numeric.is_bucketed()) names.push_back(numeric.column);
+  }
+  return names;
+}
+
+std::vector<ModelSettings::IdFeature> IdFeatures(const Features& features, size_t count) {
+  std::vector<ModelSettings::IdFeature> all;
+  for (const Features::Ids& ids : features.ids())
+    all.push_back({absl::StrJoin(ids.columns, " x "), static_cast<size_t>(ids.spec->max_length())});
+  for (const Features::Numeric& numeric : features.numerics()) {
+    if (numeric.is_bucketed()) all.push_back({numeric.bucket_name()});
+  }
+  while (all.size() < count) all.push_back({std::to_string(all.size())});  // libffm's fields.
+  return all;
+}
+
 }  // namespace
 
 Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics) {
@@ -31,6 +51,7 @@ Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics)
 ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statistics,
                          const std::string& instruction_set) {
   const pb::ModelSpec& model = spec.model();
+  const pb::TorchSpec& torch = model.torch_spec();
   const Features features(spec.data());
   return {.type = pb::ModelSpec::Type_Name(model.type()),
           .objective = ObjectiveOf(spec, statistics),
@@ -45,7 +66,11 @@ ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statisti
           .sparse_format = features.is_sparse(),
           .instruction_set = instruction_set,
           .bfloat16_arithmetic =
-              spec.training().precision().arithmetic() == pb::PrecisionSpec::bfloat16};
+              spec.training().precision().arithmetic() == pb::PrecisionSpec::bfloat16,
+          .numeric_names = NumericNames(features),
+          .ids = IdFeatures(features, features.keyed_inputs(statistics)),
+          .seed = static_cast<uint64_t>(spec.training().seed()),
+          .entry_point = {torch.entrypoint(), torch.has_args() ? torch.args().json() : "{}"}};
 }
 
 }  // namespace shoal

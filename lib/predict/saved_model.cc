@@ -93,6 +93,12 @@ SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
       config_(std::make_shared<StoreConfig>(WithFloatRows(spec()), manifest_.blueprint(), kernels)),
       dense_(config_->dense().size()) {}
 
+ModelSettings SavedModel::settings() const {
+  ModelSettings settings = SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
+  settings.entry_point.folder = manifest_.blueprint().folder();
+  return settings;
+}
+
 absl::Status SavedModel::LoadPartitions(const Output& output) {
   for (int id = 0; id < config_->partitions(); ++id) {
     Partition& partition = partitions_.emplace_back(config_, id);

@@ -24,9 +24,7 @@ class SavedModel {
   const pb::JobSpec& spec() const { return manifest_.job().spec(); }
   const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
   Objective objective() const { return ObjectiveOf(spec(), manifest_.blueprint().statistics()); }
-  ModelSettings settings() const {
-    return SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
-  }
+  ModelSettings settings() const;
   const StoreConfig& config() const { return *config_; }
   std::span<const Partition> partitions() const { return partitions_; }
   const std::vector<float>& dense() const { return dense_; }

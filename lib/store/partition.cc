@@ -83,9 +83,10 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
   if (pulled_version > version_ || pulled_version < version_ - max_staleness) {
     return {pb::Pushed::STALE, next};
   }
+  const int64_t staleness = version_ - pulled_version;
   Apply(gradient.tables, gradient.dense,
-        config_->training().scale_by_staleness() ? std::max<int64_t>(1, version_ - pulled_version)
-                                                 : 1);
+        {.weights = config_->training().scale_by_staleness() ? std::max<int64_t>(1, staleness) : 1,
+         .buffers = staleness + 1});
   ledger_.Record(batch, gradient.trained, gradient.skipped);
   return {pb::Pushed::ACCEPTED, next + 1};
 }
@@ -135,21 +136,22 @@ void Partition::CommitStep() {
     config_->kernels().add_rows(staged.dense().data(), 1, dense_size_, &only_row, dense.data());
     ledger_.Record(BatchId::From(staged.batch()), staged.trained(), staged.skipped());
   }
-  Apply(tables, dense, /*rate_divisor=*/1);
+  Apply(tables, dense, {.buffers = std::ssize(staged_)});
   committed_.merge(staged_);
   staged_.clear();
 }
 
 void Partition::Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
-                      int64_t rate_divisor) {
-  for (int t = 0; t < config_->tables(); ++t) ApplyToTable(t, tables[t], rate_divisor);
+                      RowFormat::Divisors divisors) {
+  for (int t = 0; t < config_->tables(); ++t) ApplyToTable(t, tables[t], divisors);
   float* const share = dense_.data();
-  config_->dense_format(id_).Optimize(config_->kernels(), version_, rate_divisor, {&share, 1},
+  config_->dense_format(id_).Optimize(config_->kernels(), version_, divisors, {&share, 1},
                                       dense.data());
   ++version_;
 }
 
-void Partition::ApplyToTable(int table, const Gradient::Rows& gradient, int64_t rate_divisor) {
+void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
+                             RowFormat::Divisors divisors) {
   const RowFormat& format = config_->format(table);
   const RowLimits& limits = config_->limits();
   const NarrowRows* narrow = config_->narrow_rows(table);
@@ -179,8 +181,7 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient, int64_t 
       narrow->Widen(kept, row);
     }
   });
-  format.Optimize(config_->kernels(), version_, rate_divisor, scratch.trained,
-                  gradient.values.data());
+  format.Optimize(config_->kernels(), version_, divisors, scratch.trained, gradient.values.data());
   if (limits.evicts()) {
     for (float* row : scratch.trained) row[format.floats()] = RowLimits::Stamp(version_ + 1);
   }

@@ -79,8 +79,8 @@ class Partition {
 
  private:
   void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
-             int64_t rate_divisor);
-  void ApplyToTable(int table, const Gradient::Rows& gradient, int64_t rate_divisor);
+             RowFormat::Divisors divisors);
+  void ApplyToTable(int table, const Gradient::Rows& gradient, RowFormat::Divisors divisors);
   absl::Status LoadHead(const pb::SnapshotRecord::Head& head);
   absl::Status LoadChunk(const pb::SnapshotRecord::Chunk& chunk);
 

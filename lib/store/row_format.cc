@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/core/optimizer_rules.h"
+
 namespace shoal {
 
 void RowFormat::Add(size_t size, const pb::OptimizerSpec& optimizer, int64_t earlier_steps) {
@@ -31,11 +33,13 @@ void RowFormat::FirstSlots(float* row) const {
   for (const auto& [count, value] : first_slots_) row = std::fill_n(row, count, value);
 }
 
-void RowFormat::Optimize(const Kernels& kernels, int64_t version, int64_t rate_divisor,
+void RowFormat::Optimize(const Kernels& kernels, int64_t version, Divisors divisors,
                          std::span<float* const> rows, const float* gradients) const {
   for (const Run& run : runs_) {
+    const int64_t divisor =
+        run.optimizer == &BufferOptimizer() ? divisors.buffers : divisors.weights;
     kernels.optimize(
-        UpdateAt({version, run.earlier_steps + version, rate_divisor}, *run.optimizer),
+        UpdateAt({version, run.earlier_steps + version, divisor}, *run.optimizer),
         {rows.data(), rows.size(), run.begin, run.size, run.slots, gradients, weights_});
   }
 }

@@ -31,8 +31,14 @@ class RowFormat {
 
   void FirstSlots(float* row) const;
 
+  // What divides a step's learning rates.
+  struct Divisors {
+    int64_t weights = 1;
+    int64_t buffers = 1;  // How many batches were computed at the same time.
+  };
+
   // Takes the step from `version` for each row. `gradients` is packed.
-  void Optimize(const Kernels& kernels, int64_t version, int64_t rate_divisor,
+  void Optimize(const Kernels& kernels, int64_t version, Divisors divisors,
                 std::span<float* const> rows, const float* gradients) const;
 
  private:

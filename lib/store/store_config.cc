@@ -13,8 +13,13 @@ std::vector<StoreConfig::Segment> StoreConfig::SegmentsOf(const Variables& varia
   std::vector<Segment> segments;
   size_t begin = 0;
   for (const pb::Variable& variable : variables) {
-    segments.push_back({begin, SizeOf(variable), variable.initializer().center(),
-                        variable.initializer().radius(), variable.part()});
+    const auto& values = variable.initializer().values();
+    segments.push_back({begin,
+                        SizeOf(variable),
+                        variable.initializer().center(),
+                        variable.initializer().radius(),
+                        variable.part(),
+                        {values.begin(), values.end()}});
     begin += segments.back().size;
   }
   return segments;
@@ -68,7 +73,9 @@ StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint
 
 void StoreConfig::Draw(const Segment& segment, uint64_t seed, size_t begin, size_t end,
                        float* out) const {
-  if (segment.radius == 0) {
+  if (segment.values.size() == segment.size) {
+    std::copy_n(&segment.values[begin - segment.begin], end - begin, out);
+  } else if (segment.radius == 0) {
     std::fill_n(out, end - begin, segment.center);
   } else {
     kernels_.draw_uniform(seed, begin, end - begin, segment.center, segment.radius, out);

@@ -54,6 +54,7 @@ class StoreConfig {
     float center;
     float radius;
     pb::Variable::Part part;
+    std::vector<float> values;
   };
   struct TableConfig {
     uint64_t seed;

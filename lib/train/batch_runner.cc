@@ -6,6 +6,7 @@
 
 #include "absl/strings/cord.h"
 #include "lib/core/job_status.h"
+#include "lib/core/random.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -26,6 +27,14 @@ float GradientScale(const pb::JobSpec& spec) {
   if (training.loss_reduction() == pb::TrainingSpec::sum) return 1;
   const double batches = IsSync(spec) ? training.batches_per_step() : 1;
   return static_cast<float>(1 / (batches * training.batch_size()));
+}
+
+// It may be a traceback, whose end says the most. All that is left fits a ShoalJob's status.
+std::string ComplaintOf(const absl::Status& error) {
+  constexpr size_t kLongest = 3500;
+  const std::string text = MessageOf(error);
+  return PrintableLines(text.size() > kLongest ? "..." + text.substr(text.size() - kLongest)
+                                               : text);
 }
 
 }  // namespace
@@ -175,10 +184,12 @@ absl::Status BatchRunner::Differentiate() {
   };
   for (int turn = 0; turn < std::ssize(round); ++turn) {
     SHOAL_RETURN_IF_ERROR(TakeWeights(turn));
-    const Batch batch = present_.turns[turn].records.batch();
+    Batch batch = present_.turns[turn].records.batch();
     BatchGradient& gradient = gradients_[turn];
     gradient.batch = BatchId::From(round[turn].piece->assignment.train().batch());
     gradient.batch.index = round[turn].batch;
+    batch.seed = SubSeed(spec_.training().seed(), Purpose::kBatch, gradient.batch.epoch,
+                         gradient.batch.task, gradient.batch.index);
     gradient.trained = batch.size();
     gradient.skipped = present_.turns[turn].skipped;
     const absl::StatusOr<double> loss =
@@ -244,7 +255,8 @@ pb::Failure FailureFrom(const absl::Status& error) {
                      : absl::IsInternal(error)     ? "InternalError"
                      : is_the_data                 ? "BadData"
                                                    : "StorageError");
-  failure.set_message(Printable(MessageOf(error)));
+  failure.set_message(error.GetPayload(kModelError) ? ComplaintOf(error)
+                                                    : Printable(MessageOf(error)));
   return failure;
 }
 

@@ -8,15 +8,17 @@
 #include "lib/store/row_limits.h"
 
 namespace shoal {
-namespace {
 
 template <typename Visit>
-void ForEachValue(Parameters& gradient, Visit visit) {
+void Restraint::ForEachValue(Parameters& gradient, Visit visit) const {
   for (std::vector<float>& table : gradient.tables) std::ranges::for_each(table, visit);
-  std::ranges::for_each(gradient.dense, visit);
+  auto from = gradient.dense.begin();
+  for (const auto& [begin, size] : buffers_) {
+    std::for_each(from, gradient.dense.begin() + begin, visit);
+    from = gradient.dense.begin() + begin + size;
+  }
+  std::for_each(from, gradient.dense.end(), visit);
 }
-
-}  // namespace
 
 Restraint::Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout)
     : counts_for_admission_(!RowLimits(spec.model(), spec.ps().partitions()).admits_all()),
@@ -24,6 +26,8 @@ Restraint::Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout)
       clip_norm_(spec.training().clip_norm()),
       uses_(layout.tables_size()) {
   for (const auto& [name, place] : PlacesOf(layout)) {
+    if (place.variable->part() == pb::Variable::BUFFER)
+      buffers_.emplace(place.offset, SizeOf(*place.variable));
     const double l2 = OptimizerOf(place.variable->part(), spec.training().optimizer()).l2();
     if (l2 == 0 || place.variable->is_bias()) continue;
     penalties_.push_back({place.table, place.offset, SizeOf(*place.variable),

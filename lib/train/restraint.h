@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "proto/model.pb.h"
@@ -30,9 +31,13 @@ class Restraint {
     float l2;
   };
 
+  // Except those of buffers, which are no gradients.
+  template <typename Visit>
+  void ForEachValue(Parameters& gradient, Visit visit) const;
   void Clip(Parameters& gradient) const;
 
   std::vector<Penalty> penalties_;
+  std::map<ptrdiff_t, ptrdiff_t> buffers_;  // Their sizes, by where they begin.
   bool counts_for_admission_;
   float clip_value_;  // These two are 0 if unset.
   double clip_norm_;

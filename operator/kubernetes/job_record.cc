@@ -15,7 +15,7 @@ constexpr int kEvaluationsShown = 100;
 // Kubernetes refuses a large object, and a status that is refused tells nothing.
 std::string Shortened(const std::string& message) {
   constexpr size_t kLongest = 4000;
-  return absl::StrCat(Printable(message.substr(0, kLongest)),
+  return absl::StrCat(PrintableLines(message.substr(0, kLongest)),
                       message.size() > kLongest ? "..." : "");
 }
 

@@ -90,6 +90,8 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   container["name"] = kContainer;
   container["command"] = Json::array({"shoal"});
   container["args"] = Arguments(role, member, launch);
+  if (role == Role::kWorker && IsTorch(job.settings().spec()))
+    container["args"].push_back("--torch");
   container["env"].push_back(token);
   container["env"].push_back(FromPod(kUidVariable, "metadata.uid"));
   container["env"].push_back(FromPod(kHostVariable, "status.podIP"));

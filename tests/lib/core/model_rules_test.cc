@@ -1,3 +1,4 @@
+#include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
@@ -8,6 +9,8 @@ namespace {
 TEST(ModelRulesTest, ASettingThatCouldNotWorkIsRefusedByItsPath) {
   const std::string custom = "model.type=custom";
   const std::string command = "worker.command=[x]";
+  const std::string torch = "model={type: torch, torch: {entrypoint: 'm.py:build'}}";
+  const std::string sequence = "data.features[1]={type: sequence, columns: [id], maxLength: 3}";
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
       {{"training.optimizer={type: adamw}"},
        "optimizer.type: unknown value \"adamw\"; did you mean \"adam\""},
@@ -41,6 +44,17 @@ TEST(ModelRulesTest, ASettingThatCouldNotWorkIsRefusedByItsPath) {
       {{"model.task=binary", "data.label.columns=[a, b]"}, "only a regression can have more"},
       {{"data.label.columns=[label, x]"}, "\"x\" is the label"},
       {{"data=null"}, "spec.data: is required"},
+      {{"model.type=torch"}, "model.torch: is required"},
+      {{torch, "model.type=fm"}, "model.torch: is for spec.model.type torch"},
+      {{torch, "model.torch.entrypoint=m.py"}, "\"m.py\" must name a function"},
+      {{torch, "model.torch.entrypoint='m.py:'"}, "must name a function"},
+      {{torch, "model.torch.args=[1]"}, "torch.args: expected a map"},
+      {{torch, "model.embeddingDim=8"}, "embeddingDim: a torch model takes its settings from"},
+      {{torch, "data=null"}, "spec.data: is required"},
+      {{sequence}, "features[1].type: a linear model cannot read a sequence"},
+      {{torch, sequence, "data.features[1].maxLength=null"}, "maxLength: is required"},
+      {{torch, sequence, "data.features[1].combiner=sum"}, "combiner: only categorical"},
+      {{"data.features[1].maxLength=3"}, "maxLength: only sequences"},
       {{command}, "worker.command: is for spec.model.type custom"},
       {{custom}, "worker.command: a custom model needs a program"},
       {{custom, command, "modelServers=[{name: a-b, command: [x]}]"},
@@ -50,6 +64,18 @@ TEST(ModelRulesTest, ASettingThatCouldNotWorkIsRefusedByItsPath) {
     for (std::string& change : changes) change.insert(0, "spec.");
     EXPECT_THAT(ParseJob(TestManifest(), changes), FailsWith(phrase));
   }
+}
+
+TEST(ModelRulesTest, ATorchModelsArgumentsAreAPartOfItInAnyOrder) {
+  const auto job = [](const std::string& args) {
+    return TestJob({"model={type: torch, torch: {entrypoint: 'm:f', args: " + args + "}}"});
+  };
+  const pb::Job first = job("{b: [1, 2.5], a: {c: x}}");
+  EXPECT_EQ(first.spec().model().torch_spec().args().json(), R"({"a":{"c":"x"},"b":[1,2.5]})");
+  EXPECT_EQ(ValueOf(ParseJob(ToJsonText(first))).SerializeAsString(), first.SerializeAsString());
+  EXPECT_EQ(ModelDifference(first.spec(), job("{a: {c: x}, b: [1, 2.5]}").spec()), std::nullopt);
+  EXPECT_EQ(ModelDifference(first.spec(), job("{a: {c: z}, b: [1, 2.5]}").spec()),
+            R"(spec.model.torch.args.a.c was "x" and is now "z")");
 }
 
 TEST(ModelRulesTest, MaxStepsCanOnlyBeRaised) {

@@ -57,7 +57,8 @@ using WeightedKeys = std::vector<std::vector<std::pair<Key, float>>>;
 
 // Feature by feature, for all records.
 WeightedKeys ListsOf(const std::string& text, const std::string& change) {
-  const Records records = ValueOf(Read(text, {change}));
+  const Records records =
+      ValueOf(Read(text, {change, "model={type: torch, torch: {entrypoint: 'm:f'}}"}));
   const KeyLists ids = records.batch().ids;
   WeightedKeys lists(ids.ends.empty() ? ids.keys.size() : ids.ends.size());
   for (size_t list = 0, key = 0; list < lists.size(); ++list) {
@@ -249,6 +250,22 @@ TEST(DecoderTest, ListsArePooledByCountAndWeighed) {
   std::string huge = "label,id\n0,";
   for (size_t i = 0; i <= kLongestList; ++i) huge += "a|";
   EXPECT_THAT(Read(huge, {feature("")}), FailsWith("more than 100,000 ids"));
+}
+
+TEST(DecoderTest, ASequenceKeepsItsEndInOrderAndMayBeEmpty) {
+  const auto ids = [](std::string_view letters) {
+    WeightedKeys::value_type keys;
+    for (const char& letter : letters) keys.emplace_back(KeyOf("id", {&letter, 1}), 1);
+    return keys;
+  };
+  const std::string feature = "data.features=[{type: sequence, columns: [id], maxLength: 3";
+  EXPECT_EQ(ListsOf("label,id\n0,a|b|c|b\n0,\n0,b|a\n", feature + ", separator: '|'}]"),
+            (WeightedKeys{ids("bcb"), {}, ids("ba")}));
+  EXPECT_EQ(ListsOf(R"({"label": 0, "id": "a"}
+                       {"label": 0, "id": null}
+                       {"label": 0, "id": ["d", "c", "b", "a"]})",
+                    feature + "}]"),
+            (WeightedKeys{ids("a"), {}, ids("cba")}));
 }
 
 TEST(DecoderTest, TablesCrossesAndBuckets) {

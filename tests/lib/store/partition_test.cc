@@ -13,6 +13,7 @@ class Rig {
  public:
   explicit Rig(std::vector<std::string> changes)
       : config(ConfigOf(IndexedManifest(std::move(changes)))) {}
+  explicit Rig(const pb::Manifest& manifest) : config(ConfigOf(manifest)) {}
 
   Gradient GradientOf(const BatchId& batch, Key key, float value) {
     key_ = key;
@@ -116,6 +117,25 @@ TEST(PartitionTest, SyncAppliesAStepOnlyOnCommitAndAsOneGradient) {
   EXPECT_EQ(rig.Weight(5), 1);  // One step of Adagrad. Two would make it 1.707.
   EXPECT_EQ(rig.partition.ledger().batches(), 2);
   EXPECT_THAT(stage({0, 0, 0}, 0), Answers(Pushed::STALE, 1));
+}
+
+TEST(PartitionTest, ABufferMovesByTheMeanOfTheBatchesComputedAtOneTime) {
+  const auto with_buffer = [](const std::string& mode) {
+    pb::Manifest manifest = IndexedManifest({kSgd, "training.optimizer.learningRate=2", mode});
+    pb::Variable& first = *manifest.mutable_blueprint()->mutable_layout()->mutable_dense(0);
+    first.set_part(pb::Variable::BUFFER);
+    first.mutable_initializer()->add_values(10);
+    return manifest;
+  };
+  Rig async(with_buffer("training.mode=async"));
+  for (const int lag : {0, 1, 0, 3}) async.Train(5, -1, lag);
+  EXPECT_THAT(async.partition.dense_weights(), testing::ElementsAre(10 + 1 + 0.5 + 1 + 0.25, 8));
+
+  Rig sync(with_buffer("training.mode=sync"));
+  sync.partition.Stage(sync.GradientOf({0, 0, 0}, 5, -1), 0);
+  sync.partition.Stage(sync.GradientOf({0, 1, 0}, 5, -2), 0);
+  sync.partition.CommitStep();
+  EXPECT_THAT(sync.partition.dense_weights(), testing::ElementsAre(10 + 1.5, 6));
 }
 
 TEST(PartitionTest, AStaleGradientCanCountForLess) {

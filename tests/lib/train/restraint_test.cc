@@ -34,5 +34,16 @@ TEST(RestraintTest, AGradientIsClippedByValueOrAsAWhole) {
   EXPECT_THAT(Restrained({"training.clipNorm=6"}, 1, gradient), ElementsAre(1, -1, -3, 5));
 }
 
+TEST(RestraintTest, ABufferIsNeitherChargedNorClipped) {
+  pb::Manifest manifest = IndexedManifest({"training={clipNorm: 5, optimizer: {l2: 1}}"});
+  manifest.mutable_blueprint()->mutable_layout()->mutable_dense(0)->set_part(pb::Variable::BUFFER);
+  const std::vector<uint32_t> rows = {0};
+  Parameters gradient{{{6}}, {100, 8}};
+  Restraint(manifest.job().spec(), manifest.blueprint().layout())
+      .Apply(1, 1, {{{0}}, {7, 7}, {rows}}, gradient);
+  EXPECT_THAT(gradient.tables[0], ElementsAre(3));
+  EXPECT_THAT(gradient.dense, ElementsAre(100, 4));
+}
+
 }  // namespace
 }  // namespace shoal
