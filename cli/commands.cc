@@ -9,7 +9,10 @@ namespace shoal::cli {
 
 Exit Finish(const absl::Status& status, Exit if_error) {
   if (status.ok()) return Exit::kDone;
-  absl::FPrintF(stderr, "error: %s\n", Printable(MessageOf(status)));
+  // Only such an error, which may be a user's traceback, has lines of its own.
+  const std::string message = MessageOf(status);
+  absl::FPrintF(stderr, "error: %s\n",
+                absl::IsUnknown(status) ? PrintableLines(message, "  ") : Printable(message));
   return if_error;
 }
 

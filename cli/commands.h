@@ -120,6 +120,8 @@ struct Ps : Member {
 
 struct Worker : Member {
   Exit Execute() const;
+
+  bool torch = false;
 };
 
 struct Operator {

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/commands.h"
+#include "cli/models.h"
 #include "lib/core/log.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
@@ -32,12 +33,8 @@ Exit WithModel(const ModelChoice& choice, Use use) {
 absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
                         Labels labels, std::span<const std::string> keep,
                         const Predictor::Take& take) {
-  if (IsCustom(model.spec())) {
-    return Invalid(
-        "only its own program can run a custom model; call shoal::PredictFiles() or use an "
-        "estimator there");
-  }
-  SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, MakeBuiltInModel));
+  SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(model.spec()));
+  SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, models));
   return predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take);
 }
 

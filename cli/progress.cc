@@ -68,7 +68,7 @@ std::string Summary(const pb::JobStatus& status) {
   add("job", Printable(status.name()));
   add("phase", pb::JobStatus::Phase_Name(status.phase()) +
                    (detail.empty() ? "" : " (" + Printable(detail) + ")"));
-  if (!status.message().empty()) add("message", Printable(status.message()));
+  if (!status.message().empty()) add("message", PrintableLines(status.message(), "    "));
   const pb::JobStatus::Records& records = status.records();
   const bool has_tasks = records.total() > 0 || status.model_version() == 0;
   add("progress",

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/manifest.h"
+#include "cli/models.h"
 #include "lib/core/log.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -80,7 +81,11 @@ Exit Worker::Execute() const {
   ExpectFewConnections();
   return RunRole(name, [&](const std::string& token) -> Process {
     return [this, token] {
-      return RunBuiltInWorker({name, master, token, uid, threads}, StopWatcher().stops().leave);
+      // They wait for the watcher, even while Python starts.
+      const SignalQueue held({SIGTERM, SIGINT});
+      const absl::StatusOr<ModelFactory> models =
+          torch ? TorchModels() : ModelFactory(MakeBuiltInModel);
+      return RunOwnWorker({name, master, token, uid, threads}, models, StopWatcher().stops().leave);
     };
   });
 }

@@ -5,8 +5,10 @@
 
 namespace shoal {
 
-absl::Status RunBuiltInWorker(const Identity& identity, std::stop_token leave) {
-  return WorkOnTasks(identity, MakeBuiltInModel, /*hooks=*/{}, std::move(leave));
+absl::Status RunOwnWorker(const Identity& identity, const absl::StatusOr<ModelFactory>& models,
+                          std::stop_token leave) {
+  const ModelFactory refuse = [&](const ModelSettings& /*settings*/) { return models.status(); };
+  return WorkOnTasks(identity, models.value_or(refuse), /*hooks=*/{}, std::move(leave));
 }
 
 }  // namespace shoal

@@ -1,0 +1,241 @@
+#include "cli/command_line.h"
+
+#include <sys/prctl.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/models.h"
+#include "lib/core/process.h"
+#include "lib/io/s3.h"
+
+namespace shoal::cli {
+namespace {
+
+constexpr const char* kRunHelp = "The job's output folder";
+constexpr const char* kRunOrUrlHelp = "The job's output folder, or its URL";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "shoal " SHOAL_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "To try it:\n  shoal generate examples/data\n  shoal run examples/clicks.yaml\n\n"
+        "Exit status: 0 done, 1 failed, 2 bad usage or manifest, 130 interrupted.");
+    AddJobCommands();
+    AddModelCommands();
+    AddRoles();
+  }
+
+  Exit Execute(const std::vector<std::string>& arguments) {
+    try {
+      app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? Exit::kDone : Exit::kBadUsage;
+    }
+    if (chosen_) return chosen_();
+    std::cerr << app_.help();
+    return Exit::kBadUsage;
+  }
+
+ private:
+  // `describe` binds the options of the subcommand to the fields of a Command.
+  template <typename Command, typename Describe>
+  void Add(const char* group, const char* name, const char* summary, const char* details,
+           Describe describe) {
+    auto command = std::make_shared<Command>();
+    CLI::App& sub = *app_.add_subcommand(name, summary)->group(group)->footer(details);
+    describe(sub, *command);
+    sub.callback([this, command] { chosen_ = [command] { return command->Execute(); }; });
+  }
+
+  static void AddModelChoice(CLI::App& app, ModelChoice& model) {
+    app.add_option("RUN", model.run, kRunHelp)->required();
+    app.add_option("--checkpoint", model.checkpoint, "Read this checkpoint, not the final model")
+        ->type_name("latest|N");
+  }
+
+  void AddJobCommands() {
+    Add<Run>(
+        "Jobs", "run", "Run a job on this machine",
+        "Processes that die are replaced. Ctrl-C saves a checkpoint, and the same command "
+        "resumes.\n\n"
+        "Example:\n  shoal run job.yaml --set spec.training.epochs=3 --set spec.worker.replicas=4",
+        [](CLI::App& app, Run& run) {
+          app.add_option("JOB", run.manifest, "The manifest, in YAML or JSON")->required();
+          app.add_option("--output", run.output, "Write here, in place of spec.output")
+              ->type_name("DIR");
+          app.add_option("--set", run.overrides, "Change a field; may be repeated")
+              ->type_name("spec.a.b=V")
+              ->allow_extra_args(false);
+          app.add_option("--listen", run.listen,
+                         "Serve REST here (default: a free port on loopback)")
+              ->type_name("HOST:PORT");
+          app.add_flag("--json", run.json, "Print the final status as JSON");
+        });
+    Add<Status>("Jobs", "status", "Show a job's status, live or final",
+                "Example:\n  shoal status runs/clicks", [](CLI::App& app, Status& status) {
+                  app.add_option("RUN", status.run, kRunOrUrlHelp)->required();
+                  app.add_flag("--json", status.json, "Print JSON");
+                });
+    Add<Scale>("Jobs", "scale", "Change how many workers or ps a running job has",
+               "With a URL, the job's token is taken from SHOAL_TOKEN.\n\nExample:\n  shoal scale "
+               "runs/clicks --workers 4 --ps 2",
+               [](CLI::App& app, Scale& scale) {
+                 app.add_option("RUN", scale.run, kRunOrUrlHelp)->required();
+                 app.add_option("--workers", scale.workers, "0 pauses the job")->type_name("N");
+                 app.add_option("--ps", scale.ps, "Partitions move while training goes on")
+                     ->type_name("N");
+               });
+    Add<Init>(
+        "Jobs", "init", "Print a manifest that suits a file",
+        "Example:\n  shoal init customers.csv --label left > job.yaml",
+        [](CLI::App& app, Init& init) {
+          app.add_option("FILE", init.entry, "A file, folder, glob or s3:// URL")->required();
+          app.add_option("--label", init.label, "What to predict; libsvm and libffm need none")
+              ->type_name("COLUMN");
+          app.add_option("--columns", init.columns, "Names for a file that has no header")
+              ->type_name("A,B,C1..C9")
+              ->delimiter(',')
+              ->allow_extra_args(false);
+          app.add_option("--decimal-mark", init.decimal_mark, "If its numbers do not show which")
+              ->check(CLI::IsMember({"point", "comma"}));
+        });
+    Add<Validate>(
+        "Jobs", "validate", "Check a manifest and the first records of its data",
+        "Example:\n  shoal validate job.yaml", [](CLI::App& app, Validate& validate) {
+          app.add_option("JOB", validate.manifest, "The manifest, in YAML or JSON")->required();
+          app.add_flag("--no-data", validate.no_data, "Check the manifest only");
+        });
+    Add<Generate>(
+        "Jobs", "generate", "Write seeded click data to try things on",
+        "Writes DIR/train-*.tsv, and a tenth as many rows to DIR/eval.tsv. There is no header;\n"
+        "the columns are label, I1..I13 and C1..C26.",
+        [](CLI::App& app, Generate& generate) {
+          app.add_option("DIR", generate.folder, "The folder to write to")->required();
+          app.add_option("--rows", generate.rows, "Rows to train on")
+              ->capture_default_str()
+              ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}));
+          app.add_option("--seed", generate.seed, "Another seed gives other data")
+              ->capture_default_str();
+        });
+  }
+
+  void AddModelCommands() {
+    Add<Predict>("Models", "predict", "Print a prediction for each record, as CSV",
+                 "The label column may be absent.\n\nExample:\n  shoal predict runs/clicks new.tsv "
+                 "--keep C1 > predictions.csv",
+                 [](CLI::App& app, Predict& predict) {
+                   AddModelChoice(app, predict.model);
+                   app.add_option("FILE", predict.files, "Files, folders or globs")->required();
+                   app.add_option("--keep", predict.keep,
+                                  "Copy this column to the result; may be repeated")
+                       ->type_name("COLUMN")
+                       ->allow_extra_args(false);
+                 });
+    Add<Evaluate>("Models", "evaluate", "Measure a model on labelled data",
+                  "Example:\n  shoal evaluate runs/clicks data/eval.tsv",
+                  [](CLI::App& app, Evaluate& evaluate) {
+                    AddModelChoice(app, evaluate.model);
+                    app.add_option("FILE", evaluate.files, "Files, folders or globs")->required();
+                    app.add_flag("--json", evaluate.json, "Print JSON");
+                  });
+    Add<Inspect>("Models", "inspect", "List a model's variables and its digest",
+                 "Two models with one digest have the same weights, bit for bit.",
+                 [](CLI::App& app, Inspect& inspect) {
+                   AddModelChoice(app, inspect.model);
+                   app.add_flag("--json", inspect.json, "Print JSON");
+                 });
+  }
+
+  void AddRoles() {
+    constexpr const char* kGroup = "Roles, which are started for you";
+    constexpr const char* kDetails = "The job's token is taken from SHOAL_TOKEN.";
+    const auto add_member_options = [](CLI::App& app, Member& member) {
+      app.add_option("--name", member.name, "Its name in the job's status")->required();
+      app.add_option("--master", member.master, "The master's gRPC address")
+          ->type_name("HOST:PORT")
+          ->required();
+      app.add_option("--uid", member.uid, "The UID of its pod")->envname("SHOAL_POD_UID");
+      app.add_option("--threads", member.threads, "How many CPUs it has, unless the manifest says")
+          ->envname("SHOAL_CPUS")
+          ->check(CLI::Range(0, 1024));
+    };
+    Add<Master>(kGroup, "master", "Hand out tasks and partitions, and serve REST", kDetails,
+                [](CLI::App& app, Master& master) {
+                  app.add_option("JOB", master.manifest,
+                                 "The manifest; its paths start at the current folder")
+                      ->required();
+                  app.add_option("--listen", master.listen, "Serve REST here")
+                      ->type_name("HOST:PORT")
+                      ->capture_default_str();
+                  app.add_option("--rpc", master.rpc, "Serve gRPC here")
+                      ->type_name("HOST:PORT")
+                      ->capture_default_str();
+                  app.add_option("--restarts", master.restarts,
+                                 "How many masters this one follows");
+                  app.add_flag("--quiet-failure", master.quiet_failure,
+                               "Leave it to the caller to say why the job failed");
+                });
+    Add<Ps>(kGroup, "ps", "Hold partitions of the model", kDetails, [&](CLI::App& app, Ps& ps) {
+      add_member_options(app, ps);
+      app.add_option("--listen", ps.listen, "Where workers and other ps reach this one")
+          ->type_name("HOST:PORT")
+          ->capture_default_str();
+    });
+    Add<Worker>(kGroup, "worker", "Index, train and evaluate", kDetails,
+                [&](CLI::App& app, Worker& worker) {
+                  add_member_options(app, worker);
+                  app.add_flag("--torch", worker.torch, "The model is PyTorch's: run in Python");
+                });
+    Add<Operator>(
+        kGroup, "operator", "Run a Kubernetes cluster's ShoalJobs",
+        "The Helm chart in deploy/helm/shoal installs it.", [](CLI::App& app, Operator& command) {
+          const CLI::Validator is_name(
+              [](const std::string& name) -> std::string {
+                const bool valid = !name.empty() && name.find_first_not_of(
+                                                        "abcdefghijklmnopqrstuvwxyz0123456789.-") ==
+                                                        std::string::npos;
+                return valid ? "" : "a name has only lower-case letters, digits, dots and hyphens";
+              },
+              "");
+          app.add_option("--image", command.image, "The image of jobs that name none")->required();
+          app.add_option("--namespaces", command.namespaces, "Watch these, and not all")
+              ->type_name("A,B")
+              ->delimiter(',')
+              ->check(is_name);
+          app.add_option("--listen", command.listen, "Serve probes and metrics here")
+              ->type_name("HOST:PORT")
+              ->capture_default_str();
+          app.add_option("--lease", command.lease, "The Lease that its replicas compete for")
+              ->capture_default_str()
+              ->check(is_name);
+          app.add_option("--api-server", command.api_server, "Outside a pod: where the API is")
+              ->type_name("URL");
+          app.add_option("--credentials", command.credentials,
+                         "The folder with the files token, ca.crt and namespace")
+              ->type_name("DIR")
+              ->capture_default_str();
+        });
+  }
+
+  CLI::App app_{"Shoal trains models with huge embedding tables, on processes that come and go.",
+                "shoal"};
+  std::function<Exit()> chosen_;
+};
+
+}  // namespace
+
+int Main(const std::vector<std::string>& arguments, ModelFactory torch_models) {
+  prctl(PR_SET_NAME, "shoal");  // A child of `shoal run` would otherwise be listed as "exe".
+  KeepLargeAllocations();
+  RememberCommand(arguments, std::move(torch_models));
+  const Exit status = CommandLine().Execute(arguments);
+  RememberCommand({}, {});  // Python's objects must not outlive it.
+  CloseS3();
+  return static_cast<int>(status);
+}
+
+}  // namespace shoal::cli

@@ -1,0 +1,98 @@
+#include "cli/models.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+
+namespace shoal::cli {
+namespace {
+
+struct Command {
+  std::vector<std::string> arguments;
+  ModelFactory torch_models;
+};
+
+Command& ThisCommand() {
+  static Command command;
+  return command;
+}
+
+// pip puts the binary beside its environment's Python.
+std::string ChoosePython() {
+  if (const char* chosen = std::getenv("SHOAL_PYTHON"); chosen != nullptr && *chosen != '\0')
+    return chosen;
+  std::error_code ignored;
+  const std::string beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("python3");
+  return access(beside.c_str(), X_OK) == 0 ? beside : "python3";
+}
+
+std::vector<char*> Argv(std::vector<std::string>& words) {
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  return argv;
+}
+
+bool HasThePackage(const std::string& python) {
+  std::vector<std::string> words = {
+      python, "-P", "-c",
+      "import importlib.util, sys; sys.exit(not importlib.util.find_spec('shoal'))"};
+  pid_t child = 0;
+  int status = 0;
+  return posix_spawnp(&child, python.c_str(), nullptr, nullptr, Argv(words).data(), environ) == 0 &&
+         waitpid(child, &status, 0) == child && status == 0;
+}
+
+// The command will want its ports again. Other descriptors may be its input, as /dev/fd/N.
+void CloseSocketsOnExec() {
+  std::error_code ignored;
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int descriptor = std::atoi(open.path().filename().c_str());
+    if (descriptor > STDERR_FILENO && open.is_socket(ignored))
+      fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  }
+}
+
+}  // namespace
+
+void RememberCommand(std::vector<std::string> arguments, ModelFactory torch_models) {
+  ThisCommand() = {std::move(arguments), std::move(torch_models)};
+}
+
+absl::StatusOr<ModelFactory> TorchModels() {
+  const Command& command = ThisCommand();
+  if (command.torch_models) return command.torch_models;
+  const std::string python = ChoosePython();
+  if (!HasThePackage(python)) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "a torch model needs Python 3.11 or later with the package shoal, which %s is "
+                 "not. Install it with its extra: pip install '.[torch]' in Shoal's checkout. Or "
+                 "name another Python in SHOAL_PYTHON, or on Kubernetes use the Python image",
+                 Quoted(python));
+  }
+  std::vector<std::string> words = {python, "-P", "-m", "shoal._torch_host"};
+  words.insert(words.end(), command.arguments.begin(), command.arguments.end());
+  // NumPy's threads would take the signals that a command waits for.
+  setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/0);
+  CloseSocketsOnExec();
+  execvp(python.c_str(), Argv(words).data());
+  return SystemError("start " + python);
+}
+
+absl::StatusOr<ModelFactory> ModelsOf(const pb::JobSpec& spec) {
+  if (IsTorch(spec)) return TorchModels();
+  if (!IsCustom(spec)) return MakeBuiltInModel;
+  return Invalid(
+      "only its own program can run a custom model; call shoal::PredictFiles() or use an "
+      "estimator there");
+}
+
+}  // namespace shoal::cli
