@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install test demo lint format soak sanitize mutants bench bench-scale bench-recovery \
+.PHONY: build install wheel test demo lint format soak sanitize mutants bench bench-scale bench-recovery \
         bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz manifests clean \
         configure build-tests python
 
@@ -16,6 +16,10 @@ install: configure
 	cmake --build --preset release -j $(JOBS) --target shoal shoal_shared
 	cmake --install build/release --prefix $(PREFIX)
 
+wheel:
+	@tools/install.sh build
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python3 -m pip wheel --disable-pip-version-check --no-deps -w build/dist .
+
 test: build-tests python
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
 	$(PYTHON) -m pytest
@@ -23,7 +27,7 @@ test: build-tests python
 demo: build
 	python3 -m tools.demo
 
-lint: build python
+lint: python build
 	tools/install.sh lint
 	git ls-files '*.cc' '*.h' | xargs clang-format-16 --dry-run --Werror
 	$(PYTHON) tools/check_layers.py
@@ -84,14 +88,14 @@ manifests: configure python
 	deploy/render.sh > build/shoal.yaml && mv build/shoal.yaml deploy/shoal.yaml
 
 clean:
-	rm -rf build
+	rm -rf build python/shoal/_native.*.so
 
 configure:
 	@tools/install.sh build
 	@tools/fetch_arrow.sh
 	@test -f build/release/build.ninja || cmake --preset release
 
-build-tests: configure
+build-tests: configure python
 	cmake --build --preset release -j $(JOBS)
 
 python: $(VENV)/installed

@@ -16,6 +16,9 @@ if(Parquet_FOUND)
   return()
 endif()
 
+if(SKBUILD)  # pip has brought the wheel that pyproject.toml names.
+  shoal_find_python_package(pyarrow SHOAL_PYARROW)
+endif()
 file(GLOB arrow_libraries ${SHOAL_PYARROW}/libparquet.so.* ${SHOAL_PYARROW}/libarrow_s3.so.*
      ${SHOAL_PYARROW}/libarrow.so.*)
 if(NOT arrow_libraries)

@@ -102,7 +102,7 @@ class ThreadCluster final : public TestCluster {
         RunMaster, MasterOptions{job_, token_, rest_.address(), rpc_.address(), masters_++}));
   }
 
-  absl::StatusOr<std::string> Finish() override {
+  absl::StatusOr<std::string> Finish(const std::stop_token& give_up) override {
     pb::Supervision supervision;
     supervision.mutable_replicas()->set_workers(job_.spec().worker().replicas());
     supervision.mutable_replicas()->set_ps(job_.spec().ps().replicas());
@@ -111,6 +111,7 @@ class ThreadCluster final : public TestCluster {
     SHOAL_ASSIGN_OR_RETURN(MasterClient master,
                            MasterClient::Create(rest_.address(), token_, job_.spec()));
     while (!HasEnded(final_status_)) {
+      if (give_up.stop_requested()) return absl::CancelledError("the job has not ended yet");
       if (const auto reply = master.Supervise(supervision); reply.ok())
         final_status_ = reply->status();
       Pause(absl::Milliseconds(10), {});

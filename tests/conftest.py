@@ -1,11 +1,17 @@
+import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from tools.job import ROOT
 
 pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
+
+# The processes that tests start get this Python, and the package in this checkout.
+os.environ["PYTHONPATH"] = str(ROOT / "python")
+os.environ["SHOAL_PYTHON"] = sys.executable
 
 
 @pytest.fixture(scope="session")

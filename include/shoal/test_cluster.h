@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "shoal/client.h"
@@ -37,8 +38,8 @@ class TestCluster {
   virtual void AddPs() = 0;
 
   // Waits until the job has ended and its model is saved, and returns its status as JSON. A job
-  // without data ends now. An error if the job has failed.
-  virtual absl::StatusOr<std::string> Finish() = 0;
+  // without data ends now. An error if the job has failed, and CANCELLED on `give_up`.
+  virtual absl::StatusOr<std::string> Finish(const std::stop_token& give_up = {}) = 0;
 };
 
 }  // namespace shoal

@@ -12,7 +12,7 @@
 namespace shoal {
 
 // What a Client and its Variables share.
-class Connection {
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
   struct Registration {
     std::shared_ptr<const VariableSpec> spec;

@@ -1,0 +1,35 @@
+# shoal._native: for a wheel, or else in place in python/shoal.
+if(NOT Python_FOUND)
+  return()
+endif()
+
+# Through a link the headers have one path wherever pip has put them, which ccache needs.
+shoal_find_python_package(pybind11 pybind11)
+file(CREATE_LINK ${pybind11}/include ${PROJECT_BINARY_DIR}/pybind11 SYMBOLIC)
+
+Python_add_library(shoal_native MODULE WITH_SOABI
+  calls.cc client.cc interop.cc jobs.cc keys.cc model.cc module.cc rows.cc saved.cc signals.cc
+  tensors.cc training.cc)
+set_source_files_properties(module.cc PROPERTIES
+                            COMPILE_DEFINITIONS SHOAL_VERSION="${PROJECT_VERSION}")
+target_include_directories(shoal_native SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/pybind11)
+target_compile_options(shoal_native PRIVATE ${SHOAL_WARNINGS} -fvisibility=hidden)
+target_link_libraries(shoal_native PRIVATE shoal_cli shoal_sdk absl::cord)
+# It shares a process with other people's libraries, so it shows them none of its symbols.
+target_link_options(shoal_native PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+set_target_properties(shoal_native PROPERTIES OUTPUT_NAME _native)
+if(NOT SKBUILD)
+  set_target_properties(shoal_native PROPERTIES
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/shoal)
+  return()
+endif()
+
+# The binary goes beside the environment's Python, and Arrow into its lib/shoal. The module is in
+# lib/python3.N/site-packages/shoal, or after `pip install --target` in shoal.
+set_target_properties(shoal PROPERTIES INSTALL_RPATH $ORIGIN/../lib/shoal)
+set_target_properties(shoal_native PROPERTIES
+                      INSTALL_RPATH "$ORIGIN/../lib/shoal;$ORIGIN/../../../../lib/shoal")
+install(TARGETS shoal DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+install(TARGETS shoal_native DESTINATION shoal COMPONENT wheel)
+install(FILES ${arrow_libraries} DESTINATION ${SKBUILD_DATA_DIR}/lib/shoal COMPONENT wheel)
+install(FILES ${arrow_notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/arrow COMPONENT wheel)

@@ -1,0 +1,249 @@
+#include "python/native/model.h"
+
+#include "python/native/bindings.h"
+
+namespace shoal::python {
+namespace {
+
+py::object Class(const char* name) { return py::module_::import("shoal._model").attr(name); }
+
+// Python has names where C++ numbers from 1.
+template <typename Enum>
+Enum Numbered(const char* names, py::handle name) {
+  return static_cast<Enum>(Class(names).attr("index")(name).cast<int>() + 1);
+}
+
+template <typename T, typename Stored = T>
+std::vector<T> VectorOf(const py::object& values) {
+  if (values.is_none()) return {};
+  const Array<Stored> array = values;
+  return {array.data(), array.data() + array.size()};
+}
+
+Objective ObjectiveFrom(py::handle objective) {
+  return {Numbered<Objective::Task>("TASKS", objective.attr("task")),
+          objective.attr("outputs").cast<size_t>()};
+}
+
+// Those that need no more than a cast.
+template <typename Settings, typename Visit>
+void ForEachPlainSetting(Settings& settings, Visit visit) {
+  visit("type", settings.type);
+  visit("numerics", settings.numerics);
+  visit("id_features", settings.id_features);
+  visit("embedding_dim", settings.embedding_dim);
+  visit("hidden", settings.hidden);
+  visit("cross_layers", settings.cross_layers);
+  visit("bias", settings.bias);
+  visit("mean_scores", settings.mean_scores);
+  visit("sparse_format", settings.sparse_format);
+  visit("instruction_set", settings.instruction_set);
+  visit("bfloat16_arithmetic", settings.bfloat16_arithmetic);
+  visit("numeric_names", settings.numeric_names);
+  visit("seed", settings.seed);
+}
+
+py::object ToPython(const ModelSettings& settings) {
+  py::dict fields;
+  ForEachPlainSetting(settings, [&](const char* name, const auto& value) { fields[name] = value; });
+  const auto& [task, outputs] = settings.objective;
+  fields["objective"] =
+      Class("Objective")(py::tuple(Class("TASKS"))[static_cast<size_t>(task) - 1], outputs);
+  py::list ids;
+  for (const auto& [name, max_length] : settings.ids)
+    ids.append(Class("IdFeature")(name, max_length));
+  fields["ids"] = ids;
+  const auto& [name, args, folder] = settings.entry_point;
+  fields["entry_point"] =
+      Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
+                          py::module_::import("os").attr("fsdecode")(py::bytes(folder)));
+  return Class("ModelSettings")(**fields);
+}
+
+std::vector<Weights> WeightsFrom(const py::object& all) {
+  std::vector<Weights> converted;
+  for (const py::handle one : all) {
+    converted.push_back({one.attr("name").cast<std::string>(), VectorOf<int64_t>(one.attr("shape")),
+                         PartFrom(one.attr("part")), one.attr("radius").cast<float>(),
+                         one.attr("center").cast<float>(), one.attr("is_bias").cast<bool>(),
+                         VectorOf<float>(one.attr("values"))});
+  }
+  return converted;
+}
+
+Layout LayoutFrom(const py::object& layout) {
+  Layout converted{.dense = WeightsFrom(layout.attr("dense"))};
+  for (const py::handle table : layout.attr("tables"))
+    converted.tables.push_back(
+        {table.attr("name").cast<std::string>(), WeightsFrom(table.attr("row"))});
+  return converted;
+}
+
+// A batch's memory belongs to others, so Python gets a copy.
+py::tuple ArraysOf(const Batch& batch) {
+  return py::make_tuple(Copied<float>(batch.labels), Copied<float>(batch.numerics),
+                        Copied<int64_t>(batch.ids.keys), Copied<int64_t>(batch.ids.ends),
+                        Copied<float>(batch.ids.weights), Copied<float>(batch.weights), batch.seed);
+}
+
+// Shows vectors to Python without copying them. If Python has kept a view when the loan ends, the
+// view gets the memory for its own, and the vector a copy. It needs the GIL from start to end.
+class Loan {
+ public:
+  Loan() = default;
+  Loan(const Loan&) = delete;
+
+  ~Loan() {
+    for (const auto& [lent, owner] : lent_) {
+      if (owner.ref_count() == 1) continue;
+      std::vector<float>& kept = *owner.get_pointer<std::vector<float>>();
+      kept.swap(*lent);
+      *lent = kept;
+    }
+  }
+
+  // Its tables, and then its dense weights.
+  py::list Views(Parameters& parameters, bool writable) {
+    py::list views;
+    for (std::vector<float>& table : parameters.tables) views.append(View(table, writable));
+    views.append(View(parameters.dense, writable));
+    return views;
+  }
+
+ private:
+  py::array View(std::vector<float>& values, bool writable) {
+    const py::capsule owner(new std::vector<float>,
+                            [](void* kept) { delete static_cast<std::vector<float>*>(kept); });
+    lent_.emplace_back(&values, owner);
+    const Array<float> view(std::ssize(values), values.data(), owner);
+    if (!writable) view.attr("setflags")(false);
+    return view;
+  }
+
+  std::vector<std::pair<std::vector<float>*, py::capsule>> lent_;
+};
+
+class PythonModel final : public Model {
+ public:
+  explicit PythonModel(const py::object& bridge)
+      : bridge_(bridge),
+        layout_(LayoutFrom(bridge.attr("layout"))),
+        chooses_keys_(bridge.attr("chooses_keys").cast<bool>()) {}
+
+  Layout Declare() const override { return layout_; }
+
+  std::span<const Key> Uses(const Batch& batch, int table) override {
+    if (!chooses_keys_) return batch.ids.keys;
+    keys_.clear();
+    failure_.Update(Guarded(
+        [&] { keys_ = VectorOf<Key, int64_t>((*bridge_).attr("uses")(ArraysOf(batch), table)); }));
+    return keys_;
+  }
+
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch,
+                                               const Parameters& weights) override {
+    SHOAL_RETURN_IF_ERROR(std::exchange(failure_, {}));
+    SHOAL_RETURN_IF_ERROR(Guarded([&] {
+      Loan loan;
+      scores_ = VectorOf<float>(
+          (*bridge_).attr("score")(ArraysOf(batch), Lend(weights, loan), RowsUsed(weights)));
+    }));
+    return scores_;
+  }
+
+  absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights, float scale,
+                                       Parameters& gradient) override {
+    SHOAL_RETURN_IF_ERROR(std::exchange(failure_, {}));
+    return GuardedValue([&] {
+      Loan loan;
+      return (*bridge_)
+          .attr("differentiate")(ArraysOf(batch), Lend(weights, loan), RowsUsed(weights), scale,
+                                 loan.Views(gradient, /*writable=*/true))
+          .cast<double>();
+    });
+  }
+
+ private:
+  // The values stay as they are, though they may move.
+  static py::list Lend(const Parameters& weights, Loan& loan) {
+    return loan.Views(const_cast<Parameters&>(weights), /*writable=*/false);
+  }
+
+  static py::list RowsUsed(const Parameters& weights) {
+    py::list all;
+    for (const std::span<const uint32_t> rows : weights.rows_used)
+      all.append(Copied<int64_t>(rows));
+    return all;
+  }
+
+  const Held bridge_;
+  const Layout layout_;
+  const bool chooses_keys_;
+  absl::Status failure_;  // Of Uses(), which cannot return one. The next call does.
+  std::vector<Key> keys_;
+  std::vector<float> scores_;
+};
+
+// Python has checked the shapes for these two.
+
+Array<float> Predict(const py::object& given, const Array<float>& scores) {
+  const Objective objective = ObjectiveFrom(given);
+  Array<float> predictions(scores.size());
+  for (size_t at = 0; at < SpanOf(scores).size(); at += objective.outputs)
+    objective.Predict(scores.data() + at, predictions.mutable_data() + at);
+  return predictions;
+}
+
+py::tuple Differentiate(const py::object& objective, const Array<float>& scores,
+                        const Array<float>& labels, const Array<float>& weights, float scale) {
+  Array<float> slopes = Copied<float>(SpanOf(scores));
+  const double loss =
+      ObjectiveFrom(objective).Differentiate({.labels = SpanOf(labels), .weights = SpanOf(weights)},
+                                             scale, {slopes.mutable_data(), SpanOf(scores).size()});
+  return py::make_tuple(loss, slopes);
+}
+
+}  // namespace
+
+ModelFactory FactoryOf(const py::object& make_model) {
+  if (make_model.is_none()) return MakeBuiltInModel;
+  return [make = Held(make_model)](const ModelSettings& settings) {
+    return GuardedValue([&]() -> std::unique_ptr<Model> {
+      return std::make_unique<PythonModel>(Class("Bridge")(*make, ToPython(settings)));
+    });
+  };
+}
+
+ModelSettings SettingsFrom(py::handle settings) {
+  ModelSettings converted{.objective = ObjectiveFrom(settings.attr("objective"))};
+  ForEachPlainSetting(converted, [&]<typename T>(const char* name, T& value) {
+    value = settings.attr(name).cast<T>();
+  });
+  for (const py::handle id : settings.attr("ids"))
+    converted.ids.push_back(
+        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>()});
+  const py::object entry_point = settings.attr("entry_point");
+  converted.entry_point = {
+      entry_point.attr("name").cast<std::string>(),
+      py::module_::import("json").attr("dumps")(entry_point.attr("args")).cast<std::string>(),
+      entry_point.attr("folder").cast<std::string>()};
+  return converted;
+}
+
+Part PartFrom(py::handle part) { return Numbered<Part>("PARTS", part); }
+
+OwnedBatch::OwnedBatch(py::handle batch)
+    : labels_(VectorOf<float>(batch.attr("labels"))),
+      numerics_(VectorOf<float>(batch.attr("numerics"))),
+      keys_(VectorOf<Key, int64_t>(batch.attr("keys"))),
+      ends_(VectorOf<uint32_t>(batch.attr("ends"))),
+      key_weights_(VectorOf<float>(batch.attr("key_weights"))),
+      weights_(VectorOf<float>(batch.attr("weights"))),
+      seed_(batch.attr("seed").cast<uint64_t>()) {}
+
+void BindObjective(py::module_& module) {
+  module.def("predictions", Predict);
+  module.def("slopes", Differentiate);
+}
+
+}  // namespace shoal::python

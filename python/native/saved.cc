@@ -1,0 +1,201 @@
+// A job's output, for python/shoal/_saved.py.
+#include <limits>
+
+#include "lib/core/proto_json.h"
+#include "lib/core/status.h"
+#include "lib/data/features.h"
+#include "lib/model/metrics.h"
+#include "lib/predict/inventory.h"
+#include "lib/predict/predictor.h"
+#include "lib/predict/saved_variable.h"
+#include "python/native/bindings.h"
+#include "python/native/model.h"
+#include "python/native/tensors.h"
+
+namespace shoal::python {
+namespace {
+
+// One file in memory, under any name. That is how a table reaches the Parquet reader, whichever
+// release of Arrow holds it in Python.
+class OneFile final : public FileSystem {
+ public:
+  explicit OneFile(std::span<const uint8_t> bytes) : reader_(bytes) {}
+
+  absl::StatusOr<FileInfo> Stat(const std::string& /*path*/) override { return reader_.info(); }
+  absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& /*path*/) override {
+    return std::make_unique<Reader>(reader_);
+  }
+  absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) override {
+    return Invalid("%s can only be read", path);
+  }
+  absl::StatusOr<std::vector<std::string>> List(const std::string& path) override {
+    return Invalid("%s is no folder", path);
+  }
+  absl::Status Remove(const std::string& path) override { return Create(path).status(); }
+
+ private:
+  class Reader final : public FileReader {
+   public:
+    explicit Reader(std::span<const uint8_t> bytes) : bytes_(bytes), info_{std::ssize(bytes)} {}
+
+    const FileInfo& info() const override { return info_; }
+    absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override {
+      const auto rest = bytes_.subspan(std::min(offset, info_.size));
+      const size_t size = std::min(rest.size(), buffer.size());
+      std::copy_n(rest.data(), size, buffer.data());
+      return size;
+    }
+
+   private:
+    std::span<const uint8_t> bytes_;
+    FileInfo info_;
+  };
+
+  Reader reader_;
+};
+
+using Paths = std::vector<std::string>;
+using Parquet = std::optional<Array<uint8_t>>;  // In place of what the paths name.
+
+// For one thread at a time.
+class Loaded {
+ public:
+  explicit Loaded(SavedModel saved) : saved_(std::move(saved)) {}
+
+  const SavedModel& saved() const { return saved_; }
+  void SetFactory(const py::object& make_model) { make_model_ = FactoryOf(make_model); }
+
+  // Flat. A bad record that is allowed gets NaN.
+  Array<float> Predict(const Paths& paths, const Parquet& table) {
+    const Objective objective = saved_.objective();
+    std::vector<float> predictions;
+    Raise(Score(paths, table, Labels::kIgnored, [&](const Predictor::Scored& batch) {
+      std::span<const float> scores = batch.scores;
+      for (const bool is_bad : batch.bad) {
+        const size_t at = predictions.size();
+        predictions.resize(at + objective.outputs, std::numeric_limits<float>::quiet_NaN());
+        if (is_bad) continue;
+        objective.Predict(scores.data(), &predictions[at]);
+        scores = scores.subspan(objective.outputs);
+      }
+    }));
+    return Copied<float>(std::span(predictions));
+  }
+
+  // A pb::Evaluation, in JSON.
+  absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table) {
+    Tally tally(saved_.objective());
+    SHOAL_RETURN_IF_ERROR(Score(paths, table, Labels::kNeeded, [&](const Predictor::Scored& batch) {
+      tally.Add(batch.scores, batch.labels);
+    }));
+    if (tally.records() == 0) return Invalid("there are no records to evaluate");
+    if (!tally.finite()) return Invalid("some predictions are not finite; look for huge numbers");
+    pb::Evaluation evaluation;
+    evaluation.set_model_version(saved_.manifest().checkpoint().version());
+    evaluation.set_records(tally.records());
+    *evaluation.mutable_metrics() = tally.Metrics();
+    return ToJsonText(evaluation);
+  }
+
+ private:
+  absl::Status Score(const Paths& paths, const Parquet& table, Labels labels,
+                     const std::function<void(const Predictor::Scored&)>& take) {
+    OneFile in_memory(table ? SpanOf(*table) : std::span<const uint8_t>());
+    const WithoutGil released;
+    if (!predictor_) {
+      SHOAL_ASSIGN_OR_RETURN(Predictor made, Predictor::Create(saved_, make_model_));
+      predictor_.emplace(std::move(made));
+    }
+    bool is_clean = true;
+    absl::Status status =
+        predictor_->ScoreFiles(table ? in_memory : AnyFileSystem(), paths, labels, {},
+                               [&](const Predictor::Scored& batch) {
+                                 take(batch);
+                                 is_clean = is_clean && std::ranges::count(batch.bad, true) == 0;
+                                 return Guarded(RaiseIfInterrupted);
+                               });
+    // It counts bad records, and each call has the whole allowance.
+    if (!status.ok() || !is_clean) predictor_.reset();
+    return status;
+  }
+
+  const SavedModel saved_;
+  ModelFactory make_model_ = MakeBuiltInModel;
+  std::optional<Predictor> predictor_;
+};
+
+absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
+                                             const std::string& checkpoint) {
+  const WithoutGil released;
+  SHOAL_ASSIGN_OR_RETURN(SavedModel saved,
+                         SavedModel::Load(Output(AnyFileSystem(), output), checkpoint));
+  return std::make_unique<Loaded>(std::move(saved));
+}
+
+// Its spec in JSON, its version, its classes, and the columns that evaluation reads.
+py::tuple Describe(const Loaded& loaded) {
+  const SavedModel& saved = loaded.saved();
+  const auto& classes = saved.manifest().blueprint().statistics().classes();
+  return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.manifest().checkpoint()),
+                        std::vector<std::string>(classes.begin(), classes.end()),
+                        Features(saved.spec().data()).Columns(Labels::kNeeded));
+}
+
+// Its digest, and each variable's shape by name.
+py::tuple TakeStock(const Loaded& loaded) {
+  const Inventory inventory = [&] {
+    const WithoutGil released;
+    return TakeInventory(loaded.saved());
+  }();
+  py::dict shapes;
+  for (const Inventory::Variable& variable : inventory.variables)
+    shapes[py::str(variable.name)] = variable.shape;
+  return py::make_tuple(inventory.digest, shapes);
+}
+
+py::tuple ReadTable(const SavedModel& saved, const VariablePlace& place) {
+  const size_t size = SizeOf(*place.variable);
+  std::vector<Key> keys;
+  std::vector<float> values;
+  for (const Partition& partition : saved.partitions()) {
+    const Table& table = partition.table(place.table);
+    for (Table::Row row = 0; row < table.size(); ++row) {
+      keys.push_back(table.KeyAt(row));
+      const float* first = table.Read(row) + place.offset;
+      values.insert(values.end(), first, first + size);
+    }
+  }
+  return py::make_tuple(Copied<int64_t>(std::span(keys)), Copied<float>(std::span(values)));
+}
+
+// A variable's keys, in any order and None if it has none, and its values, in any shape.
+py::tuple Read(const Loaded& loaded, const std::string& name) {
+  const SavedModel& saved = loaded.saved();
+  if (const auto places = PlacesOf(saved.layout()); places.contains(name)) {
+    const VariablePlace& place = places.at(name);
+    if (place.table >= 0) return ReadTable(saved, place);
+    return py::make_tuple(
+        py::none(),
+        Copied<float>(std::span(saved.dense()).subspan(place.offset, SizeOf(*place.variable))));
+  }
+  const pb::VariableFacts facts = VariablesOf(saved).at(name);
+  const auto [ids, values] = Gather(saved, facts);
+  if (facts.spec().kind() == pb::VariableSpec::INDEXED) return py::make_tuple(py::none(), values);
+  if (facts.spec().kind() == pb::VariableSpec::HASHED128) return py::make_tuple(ids, values);
+  return py::make_tuple(HalvesOf(ids)[py::make_tuple(py::ellipsis(), 1)], values);
+}
+
+}  // namespace
+
+void BindSavedModel(py::module_& module) {
+  py::class_<Loaded>(module, "Loaded")
+      .def_static("load", Load)
+      .def("describe", Describe)
+      .def("take_stock", TakeStock)
+      .def("read", Read)
+      .def("set_factory", &Loaded::SetFactory)
+      .def("predict", &Loaded::Predict)
+      .def("evaluate", &Loaded::Evaluate);
+}
+
+}  // namespace shoal::python

@@ -1,0 +1,87 @@
+"""Shoal trains models with huge embedding tables, on processes that come and go."""
+
+from shoal import _native, hooks
+from shoal._client import Client, Identity, run_program
+from shoal._errors import (
+    CancelledError,
+    EndOfData,
+    Error,
+    InvalidError,
+    JobFailedError,
+    NotFoundError,
+    RestoredError,
+    UnavailableError,
+)
+from shoal._estimator import Estimator, Evaluation
+from shoal._gradients import Gradients, Optimizer, Schedule, Tape
+from shoal._job import Job, attach, run, start
+from shoal._keys import keys
+from shoal._loop import Hook, Loop
+from shoal._model import (
+    Batch,
+    EntryPoint,
+    IdFeature,
+    Layout,
+    Model,
+    ModelFactory,
+    ModelSettings,
+    Objective,
+    Parameters,
+    Part,
+    Table,
+    Weights,
+)
+from shoal._saved import SavedModel, load
+from shoal._test_cluster import TestCluster
+from shoal._variable import TruncatedNormal, Uniform, Variable
+from shoal._worker import run_worker, work_on_tasks
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Batch",
+    "CancelledError",
+    "Client",
+    "EndOfData",
+    "EntryPoint",
+    "Error",
+    "Estimator",
+    "Evaluation",
+    "Gradients",
+    "Hook",
+    "IdFeature",
+    "Identity",
+    "InvalidError",
+    "Job",
+    "JobFailedError",
+    "Layout",
+    "Loop",
+    "Model",
+    "ModelFactory",
+    "ModelSettings",
+    "NotFoundError",
+    "Objective",
+    "Optimizer",
+    "Parameters",
+    "Part",
+    "RestoredError",
+    "SavedModel",
+    "Schedule",
+    "Table",
+    "Tape",
+    "TestCluster",
+    "TruncatedNormal",
+    "UnavailableError",
+    "Uniform",
+    "Variable",
+    "Weights",
+    "attach",
+    "hooks",
+    "keys",
+    "load",
+    "run",
+    "run_program",
+    "run_worker",
+    "start",
+    "work_on_tasks",
+]

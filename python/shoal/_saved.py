@@ -1,0 +1,130 @@
+"""A job's model, with no job running."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal import _native
+from shoal._arrays import Floats, Integers
+from shoal._errors import InvalidError, NotFoundError
+from shoal._model import Model, ModelFactory, ModelSettings
+
+
+def load(
+    output: str | os.PathLike[str],
+    checkpoint: str | int | None = None,
+    *,
+    make_model: ModelFactory | None = None,
+) -> SavedModel:
+    """Reads the final model of a job's output, whole, into memory.
+
+    `checkpoint` is instead "latest", a checkpoint's number, or a name given to `Client.save()`.
+    A custom model needs its `make_model` to predict.
+    """
+    chosen = "" if checkpoint is None else str(checkpoint)
+    return SavedModel(_native.Loaded.load(os.fsencode(output), chosen), make_model)
+
+
+def _make_torch_model(settings: ModelSettings) -> Model:
+    from shoal.torch import make_model
+
+    return make_model(settings)
+
+
+def _refuse_custom_model(settings: ModelSettings) -> Model:
+    raise InvalidError("a custom model needs its program; give shoal.load() its make_model")
+
+
+_FACTORIES = {"torch": _make_torch_model, "custom": _refuse_custom_model}
+
+
+class SavedModel:
+    """From `load()`. Threads may share it, and then take turns.
+
+    Data is a pandas or Arrow table, a dict of columns, or one or a list of files, folders, globs
+    and S3 URLs. It gets the same preprocessing as in training.
+    """
+
+    spec: dict[str, Any]
+    """The manifest's `spec`, with its defaults."""
+    version: int
+    classes: list[str]
+    """Of a multiclass model, in the order of its outputs."""
+
+    def __init__(self, loaded: _native.Loaded, make_model: ModelFactory | None) -> None:
+        spec, self.version, self.classes, self._columns = loaded.describe()
+        self.spec = json.loads(spec)
+        loaded.set_factory(make_model or _FACTORIES.get(self.spec["model"]["type"]))
+        self._loaded = loaded
+        self._turn = threading.Lock()
+
+    def predict(self, data: Any) -> Floats:
+        """A probability or a value for each record, in order: [records], or [records, outputs].
+
+        The label may be absent. A bad record that `maxBadRecords` allows gets NaN.
+        """
+        source = self._source(data)
+        with self._turn:
+            predictions = self._loaded.predict(*source)
+        outputs = len(self.classes or self.spec["data"]["label"]["columns"])
+        return predictions.reshape(-1, outputs) if outputs > 1 else predictions
+
+    def evaluate(self, data: Any) -> dict[str, Any]:
+        """What `shoal evaluate --json` prints: `records`, `modelVersion` and `metrics`."""
+        source = self._source(data)
+        with self._turn:
+            evaluation: dict[str, Any] = json.loads(self._loaded.evaluate(*source))
+        return evaluation
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the weights, as `shoal inspect` prints it."""
+        return self._stock[0]
+
+    @property
+    def shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """Each variable's shape, by its name. A table's begins with its number of rows."""
+        return {name: tuple(shape) for name, shape in self._stock[1].items()}
+
+    def weights(self, name: str) -> NDArray[Any]:
+        """A copy of a variable. A table's rows are in the order of `keys(name)`."""
+        return self._read(name)[1]
+
+    def keys(self, name: str) -> Integers:
+        """The keys of a table's variable, rising as signed numbers. 128-bit ones are [rows, 2]."""
+        keys = self._read(name)[0]
+        if keys is None:
+            raise InvalidError(f"the variable {name!r} is dense, and so has no keys")
+        return keys
+
+    @functools.cached_property
+    def _stock(self) -> tuple[str, dict[str, list[int]]]:
+        return self._loaded.take_stock()
+
+    def _read(self, name: str) -> tuple[Integers | None, NDArray[Any]]:
+        if name not in self.shapes:
+            raise NotFoundError(f"the model has no variable {name!r}, only {list(self.shapes)}")
+        keys, values = self._loaded.read(name)
+        values = values.reshape(self.shapes[name])
+        if keys is None:
+            return None, values
+        order = np.lexsort(np.atleast_2d(keys.T)[::-1])
+        return keys[order], values[order]
+
+    def _source(self, data: Any) -> tuple[list[bytes], NDArray[np.uint8] | None]:
+        paths = data if isinstance(data, list | tuple) else [data]
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            return [os.fsencode(path) for path in paths], None
+        if "data" in self.spec and not self._columns:
+            raise InvalidError("a model of libsvm or libffm has no columns; give it files")
+        from shoal._tables import as_parquet  # Arrow is slow to import.
+
+        return [b"the table"], as_parquet(data, self._columns)

@@ -1,0 +1,16 @@
+import pytest
+
+import shoal
+from tests.e2e.conftest import clicks, work  # noqa: F401
+
+
+@pytest.fixture
+def cluster():
+    with shoal.TestCluster(ps=2, spec={"ps": {"partitions": 4}}) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.connect() as connected:
+        yield connected
