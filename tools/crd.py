@@ -180,7 +180,7 @@ def comments_in(file: descriptor_pb2.FileDescriptorProto) -> Iterator[tuple[str,
 
 
 def is_list(field: Any) -> bool:
-    return bool(field.label == field.LABEL_REPEATED)
+    return bool(field.is_repeated)
 
 
 def plain(value: Any) -> Any:

@@ -148,13 +148,15 @@ spec:
                       - columns
                       properties:
                         type:
-                          description: Numbers; ids, with a row of weights each; or one id made
-                            from several columns.
+                          description: Numbers; ids, with a row of weights each; one id made
+                            from several columns; or, for a torch model, a list of ids that
+                            keeps its order and is not pooled.
                           type: string
                           enum:
                           - numeric
                           - categorical
                           - cross
+                          - sequence
                         columns:
                           description: Each column is one feature, except in a cross.
                           type: array
@@ -202,6 +204,13 @@ spec:
                         table:
                           description: Features that name the same table share rows.
                           type: string
+                        maxLength:
+                          description: 'sequence: a longer list keeps only this many ids, from
+                            its end.'
+                          type: integer
+                          format: int32
+                          minimum: 1
+                          maximum: 100000
                   shuffle:
                     description: False keeps the files' order.
                     type: boolean
@@ -240,6 +249,7 @@ spec:
                     - mlp
                     - dcn
                     - custom
+                    - torch
                     default: wideDeep
                   task:
                     description: binary and multiclass minimise log loss, and regression half
@@ -314,6 +324,20 @@ spec:
                         format: int64
                         minimum: 1
                         maximum: 1000000000000000
+                  torch:
+                    description: 'For the type torch: where the PyTorch module comes from.'
+                    type: object
+                    required:
+                    - entrypoint
+                    properties:
+                      entrypoint:
+                        description: 'The function that returns the module and its loss: FILE.py:FUNCTION
+                          or MODULE:FUNCTION.'
+                        type: string
+                      args:
+                        description: Its keyword arguments.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                 default: {}
               training:
                 description: How it is trained.
