@@ -1,0 +1,20 @@
+# The model of ../clicks.yaml, in PyTorch. Make the data first:
+#   shoal generate examples/data
+apiVersion: shoal.dev/v1
+kind: ShoalJob
+metadata:
+  name: torch-deepfm
+spec:
+  data:
+    train: [../data/train-*.tsv]
+    eval: [../data/eval.tsv]
+    columns: [label, I1..I13, C1..C26]
+    label: {columns: [label]}
+    features:
+      - {type: numeric, columns: [I1..I13], transform: log1p}
+      - {type: categorical, columns: [C1..C26]}
+  model:
+    type: torch
+    torch:
+      entrypoint: deepfm.py:build
+      args: {dim: 16, hidden: [256, 128]}

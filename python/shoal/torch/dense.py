@@ -1,0 +1,72 @@
+"""A module's parameters and buffers, as the ps hold them: float32, end to end."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+import shoal
+
+
+class DenseState:
+    """What is in the module's `state_dict`. A frozen parameter is kept as a buffer is."""
+
+    def __init__(self, module: nn.Module) -> None:
+        saved = module.state_dict(keep_vars=True)
+        tensors = [*module.named_parameters(), *module.named_buffers()]
+        kept = [(name, tensor) for name, tensor in tensors if name in saved and tensor.numel()]
+        self.weights = [_declare(name, tensor) for name, tensor in kept]
+        self._sizes = [tensor.numel() for _, tensor in kept]
+        self._is_trained = [tensor.requires_grad for _, tensor in kept]
+        self._loaded: tuple[Tensor, ...] = ()
+        # By owner and name, since a module may replace a buffer rather than change it.
+        paths = [name.rpartition(".") for name, _ in kept]
+        self._places = [(module.get_submodule(owner), name) for owner, _, name in paths]
+
+    @torch.no_grad()
+    def load(self, values: NDArray[np.float32]) -> None:
+        self._loaded = torch.tensor(values).split_with_sizes(self._sizes)
+        for tensor, piece in zip(self._tensors(), self._loaded, strict=True):
+            tensor.copy_(_as_held_by(tensor, piece))
+            tensor.grad = None
+
+    @torch.no_grad()
+    def write_gradient(self, gradient: NDArray[np.float32]) -> None:
+        pieces = torch.from_numpy(gradient).split_with_sizes(self._sizes)
+        for tensor, is_trained, was, into in zip(
+            self._tensors(), self._is_trained, self._loaded, pieces, strict=True
+        ):
+            if not is_trained:
+                before, after = _as_held_by(tensor, was).float(), tensor.float().cpu()
+                # A mask may hold infinities, whose difference is no number.
+                into.copy_(torch.where(before == after, 0, before - after).flatten())
+            elif tensor.grad is not None:
+                into.copy_(tensor.grad.to_dense().flatten())
+
+    def _tensors(self) -> list[Tensor]:
+        return [getattr(owner, name) for owner, name in self._places]
+
+
+def _as_held_by(tensor: Tensor, values: Tensor) -> Tensor:
+    values = values if tensor.is_floating_point() else values.round()
+    return values.view(tensor.shape).to(tensor.dtype)
+
+
+def _declare(name: str, tensor: Tensor) -> shoal.Weights:
+    values = tensor.detach().cpu().float().flatten() if not tensor.is_complex() else None
+    if values is None or not (
+        tensor.is_floating_point() or torch.equal(_as_held_by(tensor, values), tensor.cpu())
+    ):
+        raise shoal.InvalidError(
+            f"the module's {name} is {tensor.dtype} with values that float32 cannot hold; if it is "
+            "a constant, register it as a buffer with persistent=False"
+        )
+    return shoal.Weights(
+        name,
+        list(tensor.shape),
+        part="dense" if tensor.requires_grad else "buffer",
+        is_bias="bias" in name.rpartition(".")[2],
+        values=values.numpy().copy(),
+    )

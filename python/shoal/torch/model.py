@@ -1,0 +1,181 @@
+"""A PyTorch module as a `shoal.Model`, which the worker's own loop trains."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import random
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+import shoal
+from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
+from shoal.torch.dense import DenseState
+from shoal.torch.embedding import PulledRows, Table
+from shoal.torch.entry_point import call_entry_point
+from shoal.torch.trial import Trial
+
+_generators = threading.RLock()  # They are the whole process's.
+
+
+def make_model(settings: shoal.ModelSettings) -> shoal.Model:
+    """The model that the settings' entry point builds, on a GPU if there is one."""
+    return TorchModel(settings, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+@contextlib.contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Has the global generators of PyTorch, NumPy and Python to itself, and then restores them."""
+    with _generators, torch.random.fork_rng([device] if device.type == "cuda" else []):
+        numpys, pythons = np.random.get_state(), random.getstate()
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(numpys)
+            random.setstate(pythons)
+
+
+class TorchModel(shoal.Model):
+    def __init__(self, settings: shoal.ModelSettings, device: torch.device) -> None:
+        super().__init__()
+        self._device = device
+        self._features = features = KeyedFeatures(settings)
+        self._inputs = inputs = Inputs(
+            numerics=tuple(settings.numeric_names),
+            ids=tuple(features.names[place] for place in features.ids),
+            sequences={features.names[p]: features.lengths[p] for p in features.sequences},
+            task=settings.objective.task,
+            outputs=settings.objective.outputs,
+            mean_scores=tuple(settings.mean_scores),
+        )
+        # A backward pass may draw again what its forward pass drew. Only sync mode pays for that.
+        self._turn = _generators if settings.instruction_set else contextlib.nullcontext()
+
+        trial = Trial(inputs, features, device)
+        with _seeded(settings.seed, device):
+            self._module, self._loss = call_entry_point(settings, inputs)
+            self._module.to(device)
+            if isinstance(self._loss, torch.nn.Module):
+                self._loss.to(device)
+            layers = self._module.named_modules()
+            self._tables = [(name, layer) for name, layer in layers if isinstance(layer, Table)]
+            look_ups = [functools.partial(trial.look_up, *named) for named in self._tables]
+            with torch.no_grad(), self._rows_from(look_ups):
+                self._scores(trial.new_batch(), training=False)
+                # Now lazy layers have their shapes, and no running statistic has moved yet.
+                self._dense = DenseState(self._module)
+                self._scores(trial.new_batch(), training=True)
+        self._looked_up = [trial.features_of(*named) for named in self._tables]
+
+    def declare(self) -> shoal.Layout:
+        tables = [
+            shoal.Table(
+                name,
+                [shoal.Weights("weight", [t.dim], part=t.part, radius=t.radius)],
+            )
+            for name, t in self._tables
+        ]
+        return shoal.Layout(tables, self._dense.weights)
+
+    def uses(self, batch: shoal.Batch, table: int) -> NDArray[np.int64]:
+        return KeyLists(batch, self._features).keys_of(self._looked_up[table])
+
+    def score(self, batch: shoal.Batch, weights: shoal.Parameters) -> NDArray[np.float32]:
+        if len(batch) == 0:
+            return np.empty(0, np.float32)
+        with self._step(batch, weights, None) as records, torch.no_grad():
+            with _seeded(batch.seed, self._device):
+                scores = self._scores(records, training=False)
+            return scores.float().cpu().contiguous().numpy()
+
+    def differentiate(
+        self,
+        batch: shoal.Batch,
+        weights: shoal.Parameters,
+        scale: float,
+        gradient: shoal.Parameters,
+    ) -> float:
+        if len(batch) == 0:
+            return 0
+        with self._step(batch, weights, gradient) as records, self._turn:
+            with _seeded(batch.seed, self._device):
+                loss = self._summed_loss(self._scores(records, training=True), batch)
+            loss.backward(torch.full_like(loss, scale))  # type: ignore[no-untyped-call]
+        self._dense.write_gradient(gradient.dense)
+        return loss.item()
+
+    @contextlib.contextmanager
+    def _step(
+        self, batch: shoal.Batch, weights: shoal.Parameters, gradient: shoal.Parameters | None
+    ) -> Iterator[Batch]:
+        lists = KeyLists(batch, self._features)
+        self._dense.load(weights.dense)
+        look_ups = [
+            PulledRows(
+                name,
+                lists.keys_of(self._looked_up[t]),
+                weights.rows_used[t],
+                weights.tables[t],
+                gradient.tables[t] if gradient else None,
+            ).look_up
+            for t, (name, _) in enumerate(self._tables)
+        ]
+        with self._rows_from(look_ups):
+            yield Batch(batch, self._inputs, self._features, self._device)
+
+    @contextlib.contextmanager
+    def _rows_from(self, look_ups: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:
+        for (_, table), look_up in zip(self._tables, look_ups, strict=True):
+            table._look_up = look_up
+        try:
+            yield
+        finally:
+            for _, table in self._tables:
+                table._look_up = None
+
+    def _scores(self, batch: Batch, training: bool) -> Tensor:
+        """[records], or [records, outputs] if there are several."""
+        if self._module.training != training:
+            self._module.train(training)
+        scores = self._module(batch)
+        records, outputs = len(batch), self._inputs.outputs
+        wanted = (records,) if outputs == 1 else (records, outputs)
+        if not isinstance(scores, Tensor) or scores.shape not in (wanted, (records, outputs)):
+            given = list(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
+            raise shoal.InvalidError(
+                f"the module returned {given} for {records} records, but this "
+                f"{self._inputs.task} task needs a tensor of scores shaped {list(wanted)}"
+            )
+        return scores.reshape(wanted)
+
+    def _summed_loss(self, scores: Tensor, batch: shoal.Batch) -> Tensor:
+        labels = torch.tensor(batch.labels, device=self._device)
+        is_class = self._inputs.task == "multiclass"
+        loss = self._loss(
+            scores, labels.flatten().long() if is_class else labels.view(scores.shape)
+        )
+        if not isinstance(loss, Tensor) or loss.shape[:1] not in ((), (len(batch),)):
+            raise shoal.InvalidError(
+                "the loss must return one number, or a tensor with a row for each record"
+            )
+        if loss.ndim > 0:
+            weights = torch.tensor(batch.weights, device=self._device)
+            return (loss.reshape(len(batch), -1).sum(1) * weights).sum()
+        if (batch.weights != 1).any():
+            raise shoal.InvalidError(
+                "spec.data.weightColumn needs a loss for each record; give the loss "
+                "reduction='none'"
+            )
+        settings = self._loss.keywords if isinstance(self._loss, functools.partial) else {}
+        reduction = settings.get("reduction", getattr(self._loss, "reduction", "mean"))
+        return loss if reduction == "sum" else loss * len(batch)

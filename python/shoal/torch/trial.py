@@ -1,0 +1,45 @@
+"""Finds which features each table looks up, by running the module on made-up records."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import shoal
+from shoal.torch.batch import PAD, Batch, Inputs, KeyedFeatures
+from shoal.torch.embedding import Table, foreign_keys
+
+RECORDS = 4
+
+
+class Trial:
+    """In its batch each feature has a key of its own, which gives it away wherever it goes."""
+
+    def __init__(self, inputs: Inputs, features: KeyedFeatures, device: torch.device) -> None:
+        random = np.random.default_rng(0)
+        keys = random.integers(1 << 40, 1 << 62, len(features.names))
+        counts = np.tile(np.maximum(features.lengths, 1), RECORDS).astype(np.int64)
+        batch = shoal.Batch(
+            numerics=random.random((RECORDS, len(inputs.numerics)), np.float32),
+            keys=np.repeat(np.tile(keys, RECORDS), counts),
+            ends=counts.cumsum(),
+        )
+        self.new_batch = functools.partial(Batch, batch, inputs, features, device)
+        self._features = features
+        self._place_of = {int(key): place for place, key in enumerate(keys)}
+        self._seen: dict[str, set[int]] = {}
+
+    def look_up(self, name: str, table: Table, keys: Tensor) -> Tensor:
+        self._seen.setdefault(name, set()).update(keys.unique().tolist())
+        return torch.zeros(*keys.shape, table.dim, device=keys.device)
+
+    def features_of(self, name: str, table: Table) -> list[int]:
+        """Their places, rising."""
+        seen = self._seen.get(name, set()) - {PAD}
+        if not seen <= self._place_of.keys():
+            raise shoal.InvalidError(foreign_keys(name))
+        named = (place for own in table.features or () for place in self._features.all_named(own))
+        return sorted({*named, *(self._place_of[key] for key in seen)})
