@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "lib/core/repeated.h"
-#include "lib/data/values.h"
 
 namespace shoal {
 namespace {
@@ -45,11 +44,7 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
       dense_.push_back({i, spec.transform(), statistics.means(i), statistics.deviations(i)});
       continue;
     }
-    Bucketed& bucketed = bucketed_.emplace_back(
-        Bucketed{i, spec.has_table() ? spec.table() : numeric.bucket_name()});
-    const auto& boundaries =
-        spec.has_buckets() ? statistics.quantiles().at(i).boundaries() : spec.boundaries();
-    std::ranges::transform(boundaries, std::back_inserter(bucketed.boundaries), Settled);
+    bucketed_.push_back({BucketsOf(features, statistics, i), i});
   }
 }
 
@@ -97,7 +92,7 @@ KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
     if (const double number = record.numbers(feature.number); !std::isnan(number)) {
       const auto bucket =
           std::ranges::upper_bound(feature.boundaries, number) - feature.boundaries.begin();
-      keys_.push_back(KeyOf(feature.table, std::to_string(bucket)));
+      keys_.push_back(feature.KeyAt(bucket));
     }
     ends_.push_back(keys_.size());
   }

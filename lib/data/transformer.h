@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "lib/data/batch.h"
+#include "lib/data/buckets.h"
 #include "lib/data/features.h"
 
 namespace shoal {
@@ -25,10 +26,8 @@ class Transformer {
     double mean;
     double deviation;
   };
-  struct Bucketed {
+  struct Bucketed : Buckets {
     int number;
-    std::string table;
-    std::vector<double> boundaries;
   };
 
   std::span<const float> LabelsOf(const pb::RawRecord& record);

@@ -1,11 +1,12 @@
 // Not with simdjson: libparquet exports another version of it, and the two would mix.
+#include "lib/data/formats/json_lines.h"
+
 #include <nlohmann/json.hpp>
 
 #include "lib/core/encoding.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/formats/formats.h"
-#include "lib/data/formats/row_builder.h"
 
 namespace shoal {
 namespace {
@@ -170,7 +171,7 @@ class JsonLinesReader final : public RowReader {
           "into that",
           path_);
     }
-    if (!parser_.Parse(*line)) parser_.Parse(Mended(AsUtf8(*line)));
+    ParseJsonRecord(*line, columns_, builder_);
     row_ = builder_.Finish(dialect_.columns_size());
     return true;
   }
@@ -181,11 +182,15 @@ class JsonLinesReader final : public RowReader {
   ReadBuffer text_;
   NamedColumns columns_;
   RowBuilder builder_;
-  RowFromJson parser_{columns_, builder_};
   bool is_first_ = true;
 };
 
 }  // namespace
+
+void ParseJsonRecord(std::string_view text, NamedColumns& columns, RowBuilder& builder) {
+  RowFromJson parser(columns, builder);
+  if (!parser.Parse(text)) parser.Parse(Mended(AsUtf8(text)));
+}
 
 std::unique_ptr<RowReader> OpenJsonLines(ReadBuffer text, const RowRequest& request) {
   return std::make_unique<JsonLinesReader>(std::move(text), request);
