@@ -12,6 +12,12 @@ HttpResponse HttpResponse::Error(int status, const std::string& code, const std:
           .body = Dump({{"error", {{"code", code}, {"message", message}}}}) + "\n"};
 }
 
+HttpResponse HttpResponse::Only(const std::string& method, const HttpRequest& request) {
+  HttpResponse response = Error(405, "MethodNotAllowed", request.path + " takes " + method);
+  response.allow = method;
+  return response;
+}
+
 std::string HttpResponse::ErrorMessage() const {
   const auto json = nlohmann::json::parse(body, nullptr, /*allow_exceptions=*/false);
   const nlohmann::json::json_pointer message("/error/message");

@@ -25,6 +25,9 @@ struct HttpResponse {
   // {"error": {"code": CODE, "message": MESSAGE}}
   static HttpResponse Error(int status, const std::string& code, const std::string& message);
 
+  // The error for a request whose path takes another method.
+  static HttpResponse Only(const std::string& method, const HttpRequest& request);
+
   // The message of such a body, or else the status in words.
   std::string ErrorMessage() const;
 
@@ -41,12 +44,22 @@ class HttpServer {
   // Called on several threads at once. It may wait briefly.
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Address& address, Handler handler);
+  struct Capacity {
+    int threads;
+    int connections;
+  };
+
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Address& address, Handler handler,
+                                                           Capacity capacity = {4, 256});
 
   // Lets the answers that are under way go out.
   virtual ~HttpServer() = default;
 
   virtual Address address() const = 0;
+
+  // Goes on for `linger`, but ends each connection with its next answer, so that clients move away.
+  // Then it stops listening, and waits at most `patience` for the requests that have begun.
+  virtual void Drain(absl::Duration linger, absl::Duration patience) = 0;
 };
 
 // Thread-safe.

@@ -1,12 +1,15 @@
+#include <atomic>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
+#include <boost/asio/write.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 
+#include "lib/core/clock.h"
 #include "lib/core/status.h"
 #include "lib/net/http.h"
 
@@ -18,8 +21,7 @@ namespace beast = boost::beast;
 namespace http = beast::http;
 using asio::ip::tcp;
 
-constexpr int kThreads = 4;
-constexpr int kMostConnections = 256;
+constexpr size_t kFirstRead = 4 << 10;
 constexpr size_t kLargestHeader = 16 << 10;
 constexpr size_t kLargestBody = 1 << 20;
 constexpr std::chrono::seconds kIdleTime(30);
@@ -36,7 +38,8 @@ struct Traffic {
   std::mutex mutex;
   std::condition_variable changed;
   int connections = 0;
-  int answering = 0;
+  int answering = 0;  // From the first byte of a request to the last of its answer.
+  std::atomic<bool> draining = false;
 };
 
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -44,9 +47,31 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(tcp::socket socket, Traffic& traffic) : stream_(std::move(socket)), traffic_(traffic) {
     traffic_.Count(traffic_.connections, 1);
   }
-  ~Connection() { traffic_.Count(traffic_.connections, -1); }
+  ~Connection() {
+    SetAnswering(false);
+    traffic_.Count(traffic_.connections, -1);
+  }
 
-  void Read() {
+  void AwaitRequest() {
+    if (buffer_.size() > 0) return ReadHeader();
+    stream_.expires_after(kIdleTime);
+    stream_.async_read_some(buffer_.prepare(kFirstRead),
+                            [self = shared_from_this()](beast::error_code error, size_t size) {
+                              self->buffer_.commit(size);
+                              if (!error) self->ReadHeader();
+                            });
+  }
+
+ private:
+  using Parser = http::request_parser<http::string_body>;
+
+  void SetAnswering(bool answering) {
+    if (std::exchange(answering_, answering) != answering)
+      traffic_.Count(traffic_.answering, answering ? 1 : -1);
+  }
+
+  void ReadHeader() {
+    SetAnswering(true);
     auto parser = std::make_shared<Parser>();
     parser->header_limit(kLargestHeader);
     parser->body_limit(kLargestBody);
@@ -56,15 +81,27 @@ class Connection : public std::enable_shared_from_this<Connection> {
     http::async_read_header(stream_, buffer_, *parser,
                             [self = shared_from_this(), parser](beast::error_code error, size_t) {
                               if (error) return self->Answer(error, *parser);
-                              http::async_read(self->stream_, self->buffer_, *parser,
-                                               [self, parser](beast::error_code failed, size_t) {
-                                                 self->Answer(failed, *parser);
-                                               });
+                              self->InviteBody(parser);
                             });
   }
 
- private:
-  using Parser = http::request_parser<http::string_body>;
+  // Some clients hold a body back until they are asked for it.
+  void InviteBody(const std::shared_ptr<Parser>& parser) {
+    constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+    if (!beast::iequals(parser->get()[http::field::expect], "100-continue"))
+      return ReadBody(parser);
+    asio::async_write(stream_, asio::buffer(kContinue.data(), kContinue.size()),
+                      [self = shared_from_this(), parser](beast::error_code error, size_t) {
+                        if (!error) self->ReadBody(parser);
+                      });
+  }
+
+  void ReadBody(const std::shared_ptr<Parser>& parser) {
+    http::async_read(stream_, buffer_, *parser,
+                     [self = shared_from_this(), parser](beast::error_code error, size_t) {
+                       self->Answer(error, *parser);
+                     });
+  }
 
   static HttpResponse Refusal(beast::error_code error) {
     if (error == http::error::body_limit) {
@@ -79,7 +116,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Answer(beast::error_code error, Parser& parser) {
     const bool malformed = error.category() == make_error_code(http::error::bad_method).category();
     if (error == http::error::end_of_stream || (error && !malformed)) return;
-    traffic_.Count(traffic_.answering, 1);
     auto& request = parser.get();
     const bool head = request.method() == http::verb::head;
     const std::string target(request.target());
@@ -91,19 +127,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
                                   .body = std::move(request.body())});
     response_ = {};
     response_.result(answer.status);
-    response_.keep_alive(!error && request.keep_alive());
+    response_.keep_alive(!error && request.keep_alive() && !traffic_.draining);
     response_.set(http::field::content_type, answer.content_type);
     response_.set("X-Content-Type-Options", "nosniff");
     if (answer.status == 401) response_.set(http::field::www_authenticate, "Bearer");
     if (!answer.allow.empty()) response_.set(http::field::allow, answer.allow);
+    if (answer.retry_after)
+      response_.set(http::field::retry_after,
+                    std::to_string(absl::ToInt64Seconds(*answer.retry_after)));
     response_.content_length(answer.body.size());
     if (!head) response_.body() = std::move(answer.body);
     stream_.expires_after(kIdleTime);
     http::async_write(stream_, response_,
                       [self = shared_from_this()](beast::error_code failed, size_t) {
-                        self->traffic_.Count(self->traffic_.answering, -1);
+                        self->SetAnswering(false);
                         if (failed) return;
-                        if (self->response_.keep_alive()) return self->Read();
+                        if (self->response_.keep_alive()) return self->AwaitRequest();
                         self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
                         self->Discard();
                       });
@@ -122,17 +161,20 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Traffic& traffic_;
   beast::flat_buffer buffer_;
   http::response<http::string_body> response_;
+  bool answering_ = false;
 };
 
 class BeastServer final : public HttpServer {
  public:
   // Throws if it cannot listen.
-  BeastServer(const Address& address, Handler handler)
-      : acceptor_(context_, tcp::endpoint(asio::ip::make_address(address.host), address.port)),
+  BeastServer(const Address& address, Handler handler, Capacity capacity)
+      : most_connections_(capacity.connections),
+        acceptor_(asio::make_strand(context_),
+                  tcp::endpoint(asio::ip::make_address(address.host), address.port)),
         address_{.host = address.host, .port = acceptor_.local_endpoint().port()} {
     traffic_.handler = std::move(handler);
     Accept();
-    for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { context_.run(); });
+    for (int i = 0; i < capacity.threads; ++i) threads_.emplace_back([this] { context_.run(); });
   }
 
   ~BeastServer() override {
@@ -144,8 +186,26 @@ class BeastServer final : public HttpServer {
 
   Address address() const override { return address_; }
 
+  void Drain(absl::Duration linger, absl::Duration patience) override {
+    traffic_.draining = true;
+    Pause(linger, {});
+    asio::post(acceptor_.get_executor(), [this] {
+      beast::error_code ignored;
+      acceptor_.close(ignored);
+    });
+    const auto deadline = ToSteady(Now() + patience);
+    // A request may have arrived that no thread was free to notice, so the calm has to last.
+    constexpr std::chrono::milliseconds kCalm(50);
+    std::unique_lock lock(traffic_.mutex);
+    while (traffic_.changed.wait_until(lock, deadline, [&] { return traffic_.answering == 0; }) &&
+           traffic_.changed.wait_for(lock, kCalm) == std::cv_status::no_timeout &&
+           std::chrono::steady_clock::now() < deadline) {
+    }
+  }
+
  private:
   void Accept() {
+    if (!acceptor_.is_open()) return;
     acceptor_.async_accept(
         asio::make_strand(context_), [this](beast::error_code error, tcp::socket socket) {
           if (error) {  // Out of descriptors, most likely.
@@ -155,8 +215,10 @@ class BeastServer final : public HttpServer {
           if (HasRoom()) {
             socket.set_option(tcp::no_delay(true), error);
             const auto executor = socket.get_executor();
-            asio::dispatch(executor, [connection = std::make_shared<Connection>(
-                                          std::move(socket), traffic_)] { connection->Read(); });
+            asio::dispatch(
+                executor, [connection = std::make_shared<Connection>(std::move(socket), traffic_)] {
+                  connection->AwaitRequest();
+                });
           }
           Accept();
         });
@@ -164,13 +226,14 @@ class BeastServer final : public HttpServer {
 
   bool HasRoom() {
     const std::scoped_lock lock(traffic_.mutex);
-    return traffic_.connections < kMostConnections;
+    return traffic_.connections < most_connections_;
   }
 
+  const int most_connections_;
   Traffic traffic_;
   asio::io_context context_;
   tcp::acceptor acceptor_;
-  asio::steady_timer pause_{context_};
+  asio::steady_timer pause_{acceptor_.get_executor()};
   const Address address_;
   std::vector<std::jthread> threads_;
 };
@@ -178,9 +241,9 @@ class BeastServer final : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
-                                                              Handler handler) {
+                                                              Handler handler, Capacity capacity) {
   try {
-    return std::make_unique<BeastServer>(address, std::move(handler));
+    return std::make_unique<BeastServer>(address, std::move(handler), capacity);
   } catch (const boost::system::system_error& error) {
     return Error(absl::StatusCode::kUnavailable, "cannot listen on %s: %s", address.ToString(),
                  error.code().message());
