@@ -148,6 +148,36 @@ class CommandLine {
                    AddModelChoice(app, inspect.model);
                    app.add_flag("--json", inspect.json, "Print JSON");
                  });
+    Add<Export>("Models", "export", "Write a model and its preprocessing for other tools",
+                "DIR/model.json describes what is written. onnx is for the built-in models.\n\n"
+                "Example:\n  shoal export runs/clicks --to clicks-onnx --format onnx",
+                [](CLI::App& app, Export& command) {
+                  AddModelChoice(app, command.model);
+                  app.add_option("--to", command.folder, "A new or empty folder, or an s3:// URL")
+                      ->type_name("DIR")
+                      ->required();
+                  app.add_option("--format", command.format, "How the weights are written")
+                      ->capture_default_str()
+                      ->check(CLI::IsMember({"safetensors", "onnx", "text"}));
+                });
+    Add<Serve>(
+        "Models", "serve", "Answer requests for predictions over REST",
+        "Example:\n  shoal serve runs/clicks &\n"
+        "  curl -d '{\"I1\": 3, \"C1\": \"a9\"}' 127.0.0.1:8080/v1/predict",
+        [](CLI::App& app, Serve& serve) {
+          AddModelChoice(app, serve.model);
+          app.add_option("--listen", serve.listen, "Serve here")
+              ->type_name("HOST:PORT")
+              ->capture_default_str();
+          app.add_flag("--follow", serve.follow, "Swap in each new checkpoint, and the final model")
+              ->excludes("--checkpoint");
+          app.add_option("--threads", serve.threads, "Requests at once (default: one for each CPU)")
+              ->envname("SHOAL_CPUS")
+              ->check(CLI::Range(0, 1024));
+          app.add_option("--linger", serve.linger, "Seconds to take new requests after SIGTERM")
+              ->capture_default_str()
+              ->check(CLI::Range(0, 3600));
+        });
   }
 
   void AddRoles() {

@@ -87,6 +87,24 @@ struct Inspect {
   bool json = false;
 };
 
+struct Export {
+  Exit Execute() const;
+
+  ModelChoice model;
+  std::string folder;
+  std::string format = "safetensors";
+};
+
+struct Serve {
+  Exit Execute() const;
+
+  ModelChoice model;
+  std::string listen = "127.0.0.1:8080";
+  bool follow = false;
+  int threads = 0;
+  double linger = 0.2;
+};
+
 struct Generate {
   Exit Execute() const;
 

@@ -1,4 +1,4 @@
-// `shoal predict`, `shoal evaluate` and `shoal inspect`.
+// `shoal predict`, `evaluate`, `inspect`, `export` and `serve`.
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
@@ -6,28 +6,36 @@
 #include "cli/commands.h"
 #include "cli/models.h"
 #include "lib/core/log.h"
+#include "lib/core/process.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/model/metrics.h"
+#include "lib/predict/export/export.h"
+#include "lib/predict/identity.h"
 #include "lib/predict/inventory.h"
 #include "lib/predict/predictor.h"
+#include "lib/predict/serve/server.h"
 
 namespace shoal::cli {
 namespace {
 
+absl::Status CheckChoice(const ModelChoice& choice) {
+  if (choice.checkpoint == "latest" ||
+      choice.checkpoint.find_first_not_of("0123456789") == std::string::npos)
+    return absl::OkStatus();
+  return Invalid("--checkpoint: must be latest or a number, but is %s", Quoted(choice.checkpoint));
+}
+
 template <typename Use>
 Exit WithModel(const ModelChoice& choice, Use use) {
-  if (choice.checkpoint != "latest" &&
-      choice.checkpoint.find_first_not_of("0123456789") != std::string::npos) {
-    return Finish(
-        Invalid("--checkpoint: must be latest or a number, but is %s", Quoted(choice.checkpoint)),
-        Exit::kBadUsage);
-  }
+  if (const absl::Status usage = CheckChoice(choice); !usage.ok())
+    return Finish(usage, Exit::kBadUsage);
   const absl::StatusOr<SavedModel> model =
       SavedModel::Load(Output(AnyFileSystem(), choice.run), choice.checkpoint);
-  return Finish(model.ok() ? use(*model) : model.status());
+  const absl::Status used = model.ok() ? use(*model) : model.status();
+  return Finish(used, absl::IsCancelled(used) ? Exit::kInterrupted : Exit::kFailed);
 }
 
 absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
@@ -53,11 +61,7 @@ void AppendCells(std::span<const std::string> cells, std::string& csv) {
 class PredictionColumns {
  public:
   explicit PredictionColumns(const SavedModel& saved)
-      : objective_(saved.objective()), values_(objective_.outputs) {
-    const auto& classes = saved.manifest().blueprint().statistics().classes();
-    const auto& names = classes.empty() ? saved.spec().data().label().columns() : classes;
-    if (objective_.outputs > 1) names_.assign(names.begin(), names.end());
-  }
+      : objective_(saved.objective()), names_(saved.OutputNames()), values_(objective_.outputs) {}
 
   void AppendHeader(std::string& csv) const {
     std::vector<std::string> cells = {"prediction"};
@@ -144,16 +148,11 @@ Exit Evaluate::Execute() const {
 Exit Inspect::Execute() const {
   return WithModel(model, [&](const SavedModel& saved) {
     const Inventory inventory = TakeInventory(saved);
-    const pb::Manifest& manifest = saved.manifest();
-    nlohmann::ordered_json facts = {{"name", manifest.job().metadata().name()},
-                                    {"type", pb::ModelSpec::Type_Name(saved.spec().model().type())},
-                                    {"task", pb::ModelSpec::Task_Name(saved.spec().model().task())},
-                                    {"modelVersion", VersionOf(manifest.checkpoint())},
-                                    {"checkpoint", manifest.checkpoint().number()},
-                                    {"partitions", saved.config().partitions()},
-                                    {"rows", inventory.rows},
-                                    {"weights", inventory.weights},
-                                    {"digest", inventory.digest}};
+    nlohmann::ordered_json facts = IdentityOf(saved);
+    facts.update({{"partitions", saved.config().partitions()},
+                  {"rows", inventory.rows},
+                  {"weights", inventory.weights},
+                  {"digest", inventory.digest}});
     std::string text;
     for (const auto& [name, value] : facts.items()) {
       absl::StrAppendFormat(&text, "%-14s %s\n", name,
@@ -174,6 +173,31 @@ Exit Inspect::Execute() const {
     }
     return Print(json ? Dump(facts, 2) + "\n" : text);
   });
+}
+
+Exit Export::Execute() const {
+  if (folder.empty()) return Finish(Invalid("--to: must name a folder"), Exit::kBadUsage);
+  // A large model takes a while to load.
+  if (const absl::Status free = CheckExportFolder(folder); !free.ok()) return Finish(free);
+  return WithModel(model, [&](const SavedModel& saved) {
+    SHOAL_RETURN_IF_ERROR(ExportModel(saved, format, folder, StopWatcher().stops().leave));
+    LogInfo("wrote %s, which model.json describes", folder);
+    return absl::OkStatus();
+  });
+}
+
+Exit Serve::Execute() const {
+  const absl::StatusOr<Address> address = Address::Parse(listen);
+  absl::Status usage = CheckChoice(model);
+  usage.Update(Within("--listen", address.status()));
+  if (!usage.ok()) return Finish(usage, Exit::kBadUsage);
+  return Finish(RunServer(Output(AnyFileSystem(), model.run),
+                          {.checkpoint = model.checkpoint,
+                           .follow = follow,
+                           .listen = *address,
+                           .threads = threads > 0 ? threads : UsableCpus(),
+                           .linger = absl::Seconds(linger),
+                           .models_of = ModelsOf}));
 }
 
 }  // namespace shoal::cli

@@ -22,3 +22,15 @@ target_precompile_headers(shoal_proto PRIVATE
   <algorithm> <chrono> <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>
   <absl/container/flat_hash_map.h> <absl/status/statusor.h> <absl/strings/str_format.h>
   <absl/time/time.h> <google/protobuf/generated_message_reflection.h> <google/protobuf/message.h>)
+
+# ONNX's own definition, compiled here so that the binary needs no libonnx. Its package is renamed,
+# because PyTorch and the Python package onnx may bring those messages into the same process.
+file(READ ${ONNX_INCLUDE_DIR}/onnx/onnx.proto definition)
+string(REPLACE "package onnx;" "package shoal.onnx;" definition "${definition}")
+file(GENERATE OUTPUT ${generated}/proto/onnx.proto CONTENT "${definition}")
+add_custom_command(
+  OUTPUT ${generated}/proto/onnx.pb.cc ${generated}/proto/onnx.pb.h
+  COMMAND protobuf::protoc -I${generated} --cpp_out=${generated} ${generated}/proto/onnx.proto
+  DEPENDS ${generated}/proto/onnx.proto)
+add_library(shoal_onnx STATIC ${generated}/proto/onnx.pb.cc)
+target_link_libraries(shoal_onnx PUBLIC shoal_proto)

@@ -3,12 +3,12 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include <algorithm>
 #include <array>
 
 #include "absl/strings/escaping.h"
 #include "lib/core/status.h"
 #include "lib/predict/saved_variable.h"
+#include "lib/predict/sorted_rows.h"
 
 namespace shoal {
 namespace {
@@ -32,25 +32,12 @@ class Sha256 {
                                                                    EVP_MD_CTX_free};
 };
 
-using SortedRows = std::vector<std::pair<Key, const float*>>;
-
-SortedRows SortRows(const SavedModel& model, int index) {
-  SortedRows rows;
-  for (const Partition& partition : model.partitions()) {
-    const Table& table = partition.table(index);
-    for (Table::Row row = 0; row < table.size(); ++row)
-      rows.emplace_back(table.KeyAt(row), table.Read(row));
-  }
-  std::ranges::sort(rows);
-  return rows;
-}
-
 void AddName(const std::string& name, Sha256& hash) { hash.Add(name.c_str(), name.size() + 1); }
 
 void AddWeights(const SavedModel& model, Sha256& hash, Inventory& inventory) {
-  std::vector<SortedRows> tables(model.layout().tables_size());
+  std::vector<SortedRows<Key>> tables(model.layout().tables_size());
   for (int t = 0; t < model.layout().tables_size(); ++t) {
-    tables[t] = SortRows(model, t);
+    tables[t] = SortRows<Key>(model, t);
     inventory.rows += std::ssize(tables[t]);
   }
   for (const auto& [name, place] : PlacesOf(model.layout())) {

@@ -9,8 +9,6 @@
 namespace shoal {
 namespace {
 
-constexpr size_t kBatchSize = 1024;
-
 absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
                                              std::span<const std::string> names) {
   std::vector<int> fields;

@@ -16,6 +16,8 @@ namespace shoal {
 // Scores files with a saved model, through the same preprocessing as its training.
 class Predictor {
  public:
+  static constexpr size_t kBatchSize = 1024;
+
   struct Scored {
     // These two are of the good records.
     std::span<const float> scores;
@@ -34,12 +36,14 @@ class Predictor {
   absl::Status ScoreFiles(FileSystem& files, std::span<const std::string> entries, Labels labels,
                           std::span<const std::string> keep, const Take& take);
 
+  // For records that a Transformer of this model has made. Valid until the next call.
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch);
+
  private:
   Predictor(const SavedModel& saved, std::unique_ptr<Model> model);
 
   absl::Status ScoreFile(FileSystem& files, const std::string& path, Labels labels,
                          std::span<const std::string> keep, const Take& take);
-  absl::StatusOr<std::span<const float>> Score(const Batch& batch);
 
   const SavedModel& saved_;
   const Features features_;

@@ -70,14 +70,9 @@ absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::str
   for (const pb::Manifest& manifest : candidates) {
     if (!loaded.ok())
       LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(manifest));
-    // A sync job's own instruction set gives its very bits, but any set gives its predictions.
-    absl::StatusOr<Isa> isa = ChooseIsa(manifest.isa());
-    if (!isa.ok()) isa = ChooseIsa();
-    SHOAL_RETURN_IF_ERROR(isa.status());
-    SavedModel model(manifest, *isa->kernels);
-    model.instruction_set_ = isa->name;
-    loaded = model.LoadPartitions(output);
-    if (loaded.ok()) return model;
+    absl::StatusOr<SavedModel> model = LoadFrom(output, manifest);
+    if (model.ok()) return model;
+    loaded = model.status();
     if (!absl::IsDataLoss(loaded)) break;
   }
   // A running job may have retired the checkpoint while it was being read.
@@ -86,6 +81,27 @@ absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::str
     if (NumberOf(now.front()) != NumberOf(candidates.front())) return Load(output, checkpoint);
   }
   return loaded;
+}
+
+absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
+  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
+  std::vector<pb::Manifest>& all = contents.manifests;
+  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  if (!all.empty() && IsFinished(all.front()) && all.front().has_best())
+    all.insert(all.begin(), With(FinalModelOf(all.front()), all.front()));
+  return Choices{std::move(all), contents.damage.empty() ? absl::OkStatus() : contents.damage[0]};
+}
+
+absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
+                                                const pb::Manifest& manifest) {
+  // A sync job's own instruction set gives its very bits, but any set gives its predictions.
+  absl::StatusOr<Isa> isa = ChooseIsa(manifest.isa());
+  if (!isa.ok()) isa = ChooseIsa();
+  SHOAL_RETURN_IF_ERROR(isa.status());
+  SavedModel model(manifest, *isa->kernels);
+  model.instruction_set_ = isa->name;
+  SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
+  return model;
 }
 
 SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
@@ -97,6 +113,13 @@ ModelSettings SavedModel::settings() const {
   ModelSettings settings = SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
   settings.entry_point.folder = manifest_.blueprint().folder();
   return settings;
+}
+
+std::vector<std::string> SavedModel::OutputNames() const {
+  if (objective().outputs == 1) return {};
+  const auto& classes = statistics().classes();
+  const auto& names = classes.empty() ? spec().data().label().columns() : classes;
+  return {names.begin(), names.end()};
 }
 
 absl::Status SavedModel::LoadPartitions(const Output& output) {

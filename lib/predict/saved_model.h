@@ -13,21 +13,33 @@
 
 namespace shoal {
 
-// A job's final model or one of its checkpoints, whole and in memory. For one thread.
+// A job's final model or one of its checkpoints, whole and in memory. Threads may share it.
 class SavedModel {
  public:
   // `checkpoint` is "" for the final model, "latest", a checkpoint's number, or the name under
   // which a program saved one.
   static absl::StatusOr<SavedModel> Load(const Output& output, const std::string& checkpoint);
 
+  // What there is to load: any final model, and then the checkpoints.
+  struct Choices {
+    std::vector<pb::Manifest> newest_first;
+    absl::Status damage;  // Of a manifest that is newer than those.
+  };
+  static absl::StatusOr<Choices> List(const Output& output);
+  static absl::StatusOr<SavedModel> LoadFrom(const Output& output, const pb::Manifest& manifest);
+
   const pb::Manifest& manifest() const { return manifest_; }
   const pb::JobSpec& spec() const { return manifest_.job().spec(); }
   const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
-  Objective objective() const { return ObjectiveOf(spec(), manifest_.blueprint().statistics()); }
+  const pb::Statistics& statistics() const { return manifest_.blueprint().statistics(); }
+  Objective objective() const { return ObjectiveOf(spec(), statistics()); }
   ModelSettings settings() const;
   const StoreConfig& config() const { return *config_; }
   std::span<const Partition> partitions() const { return partitions_; }
   const std::vector<float>& dense() const { return dense_; }
+
+  // The classes or the labels, if there are several.
+  std::vector<std::string> OutputNames() const;
 
   // A row for each key. One that was never trained is zeros.
   void Read(int table, const KeySet& keys, std::vector<float>& rows) const;

@@ -1,0 +1,146 @@
+#include "lib/predict/export/description.h"
+
+#include "lib/core/proto_json.h"
+#include "lib/core/spec.h"
+#include "lib/data/buckets.h"
+#include "lib/predict/identity.h"
+
+namespace shoal {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Rises with a change that a reader of an earlier export would get wrong.
+constexpr int kExportVersion = 1;
+
+Json DescribeNumerics(const Features& features, const pb::Statistics& statistics) {
+  Json all = Json::array();
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    const Features::Numeric& numeric = features.numerics()[i];
+    const pb::FeatureSpec::Transform transform = numeric.spec->transform();
+    Json& one = all.emplace_back(Json{{"column", numeric.column},
+                                      {"transform", pb::FeatureSpec::Transform_Name(transform)},
+                                      {"mean", statistics.means(i)},
+                                      {"deviation", statistics.deviations(i)}});
+    if (!numeric.is_bucketed()) continue;
+    const Buckets buckets = BucketsOf(features, statistics, i);
+    one["table"] = buckets.table;
+    one["boundaries"] = buckets.boundaries;
+  }
+  return all;
+}
+
+Json DescribeIds(const Features& features) {
+  Json all = Json::array();
+  for (const auto& [columns, table, spec] : features.ids()) {
+    Json& one = all.emplace_back(Json{{"type", pb::FeatureSpec::Type_Name(spec->type())},
+                                      {"columns", columns},
+                                      {"table", table}});
+    if (spec->has_separator()) one["separator"] = spec->separator();
+    if (spec->has_weight_column()) one["weightColumn"] = spec->weight_column();
+    if (spec->has_max_length()) {
+      one["maxLength"] = spec->max_length();
+    } else {
+      one["combiner"] = pb::FeatureSpec::Combiner_Name(spec->combiner());
+    }
+  }
+  return all;
+}
+
+Json DescribeKeys(const Features& features) {
+  Json rules = {
+      {"hash", "XXH3_64"},
+      {"key",
+       "hash(id, seed = hash(table, seed = 0)) over UTF-8, read as an int64. A cross hashes each "
+       "column's id in turn, with the key so far as the seed."},
+      {"id",
+       "The value as text in Unicode's form C, without spaces round it. A whole number has only "
+       "its digits (1260 for 1260.0 or 1,260, but 007 stays), True and TRUE are true, False and "
+       "FALSE are false, and a missing value is the empty text."},
+      {"row", "A key that the model lacks has a row of zeros."}};
+  if (features.is_sparse())
+    rules["id"] = "The index in decimal. Its table is the field's number, which is 0 in libsvm.";
+  rules["example"] = {{"table", "city"},
+                      {"id", "Oslo"},
+                      {"key", std::to_string(static_cast<int64_t>(KeyOf("city", "Oslo")))}};
+  return rules;
+}
+
+Json DescribePreprocessing(const Features& features) {
+  if (features.is_sparse()) {
+    return {{"features",
+             "One for each of the fields. Its row is the sum of its indices' rows, each times its "
+             "value. Later fields are passed over."}};
+  }
+  return {
+      {"numbers",
+       "The numerics that are not bucketized, in order: (x - mean) / deviation for standardize, "
+       "sign(x) log(1 + |x|) for log1p, x for none, and 0 if x is missing. An x with a fraction is "
+       "first rounded to a float32."},
+      {"buckets",
+       "The id of a bucketized x is how many boundaries are at most x. A missing x has no id."},
+      {"lists",
+       "A separator splits a text into ids, without the blank ones. A cross of lists has every "
+       "combination. A sequence keeps its last maxLength ids, has none for an empty value, and is "
+       "not pooled."},
+      {"features",
+       "The ids, and then the bucketized numerics. A feature's row is the sum of its n keys' rows, "
+       "each times its weight from any weightColumn, divided by n (mean), sqrt(n) (sqrtn) or 1 "
+       "(sum)."}};
+}
+
+Json DescribeScore(const SavedModel& model, bool is_sparse) {
+  const auto places = PlacesOf(model.layout());
+  const bool has_one_output = model.objective().outputs == 1;
+  Json terms = Json::object();
+  if (model.spec().model().bias())
+    terms["bias"] = has_one_output ? "bias" : "bias/K for the output K";
+  if (places.contains("ids/weights"))
+    terms["firstOrder"] = "The sum of the features' rows of ids/weights.";
+  if (places.contains("numeric/weights")) terms["numbers"] = "numbers @ numeric/weights";
+  if (HasPairs(model.spec().model())) {
+    terms["pairs"] = absl::StrFormat(
+        "p = (sum(e)^2 - sum(e^2)) / 2, where e is each %s of ids/embeddings; then %s.",
+        is_sparse ? "index's value times its row" : "feature's row",
+        has_one_output ? "the sum of p" : "p @ pairs/weights");
+  }
+  if (HasHiddenLayers(model.spec().model())) {
+    terms["deep"] =
+        "x0 is the features' rows of ids/embeddings and then the numbers, side by side. From x = "
+        "x0, each layer L makes x = relu(x @ deep/L/weights + deep/L/bias), except that the last "
+        "has no bias and no relu.";
+  }
+  if (places.contains("cross/output/weights")) {
+    terms["cross"] =
+        "From x = x0, each layer L makes x = x0 * (x . cross/L/weights) + cross/L/bias + x; then "
+        "x @ cross/output/weights.";
+  }
+  return terms;
+}
+
+const char* LinkOf(Objective::Task task) {
+  if (task == Objective::Task::kRegression) return "identity";
+  return task == Objective::Task::kBinary ? "sigmoid" : "softmax";
+}
+
+}  // namespace
+
+Json DescribeExport(const SavedModel& model, const std::string& format) {
+  Json description = {{"format", format}, {"formatVersion", kExportVersion}};
+  description.update(IdentityOf(model));
+  if (!model.spec().has_data()) return description;
+  const Features features(model.spec().data());
+  description["model"] = ToJson(model.spec().model());
+  description["outputs"] = model.OutputNames();
+  description["link"] = LinkOf(model.objective().task);
+  description["numerics"] = DescribeNumerics(features, model.statistics());
+  description["ids"] = DescribeIds(features);
+  if (features.is_sparse()) description["fields"] = model.statistics().fields();
+  description["keys"] = DescribeKeys(features);
+  description["preprocessing"] = DescribePreprocessing(features);
+  if (!IsUsersModel(model.spec()))
+    description["scoreIsTheSumOf"] = DescribeScore(model, features.is_sparse());
+  return description;
+}
+
+}  // namespace shoal

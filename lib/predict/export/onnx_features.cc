@@ -1,0 +1,141 @@
+#include "lib/predict/export/onnx_features.h"
+
+#include "lib/data/buckets.h"
+#include "lib/data/values.h"
+
+namespace shoal {
+namespace {
+
+// A list's rows are multiplied by this power of its length.
+float PowerOf(pb::FeatureSpec::Combiner combiner) {
+  if (combiner == pb::FeatureSpec::sum) return 0;
+  return combiner == pb::FeatureSpec::mean ? -1 : -0.5F;
+}
+
+}  // namespace
+
+OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable& table)
+    : graph_(graph),
+      features_(model.spec().data()),
+      statistics_(model.statistics()),
+      bucketed_(static_cast<int64_t>(features_.numerics().size() - features_.dense_inputs())),
+      listed_(static_cast<int64_t>(features_.keyed_inputs(statistics_)) - bucketed_) {
+  if (!features_.numerics().empty()) {
+    const Value numerics =
+        graph_.Input("numerics", Type::kFloat32, {"records", std::ssize(features_.numerics())});
+    if (features_.dense_inputs() > 0) AddNumbers(numerics);
+    if (bucketed_ > 0) AddBuckets(numerics, table);
+  }
+  if (listed_ > 0) AddKeys(table);
+}
+
+OnnxFeatures::Rows OnnxFeatures::LookUp(const Value& weights) {
+  Rows rows;
+  std::vector<Value> parts;
+  if (listed_ > 0) {
+    rows.by_key = graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_}), key_weights_});
+    parts.push_back(graph_.Sum(rows.by_key, 2));
+  }
+  if (bucketed_ > 0) parts.push_back(graph_.Node("Gather", {weights, bucket_rows_}));
+  rows.by_feature = graph_.Concat(parts, 1);
+  return rows;
+}
+
+// In doubles, because ONNX has no log1p, and a mean may be large beside its deviation.
+void OnnxFeatures::AddNumbers(const Value& numerics) {
+  std::vector<int64_t> columns;
+  std::vector<double> means;
+  std::vector<double> deviations;
+  std::vector<int64_t> is_logged;
+  for (int i = 0; i < std::ssize(features_.numerics()); ++i) {
+    const pb::FeatureSpec::Transform transform = features_.numerics()[i].spec->transform();
+    if (transform == pb::FeatureSpec::bucketize) continue;
+    const bool is_standardized = transform == pb::FeatureSpec::standardize;
+    columns.push_back(i);
+    means.push_back(is_standardized ? statistics_.means(i) : 0);
+    deviations.push_back(is_standardized ? statistics_.deviations(i) : 1);
+    is_logged.push_back(transform == pb::FeatureSpec::log1p ? 1 : 0);
+  }
+  const Value raw = Columns(numerics, columns);
+  const Value x = graph_.Cast(raw, Type::kFloat64);
+  const Value scaled =
+      graph_.Node("Div", {graph_.Node("Sub", {x, graph_.List(means)}), graph_.List(deviations)});
+  const Value above_one = graph_.Node("Add", {graph_.Node("Abs", {x}), graph_.Scalar(1.0)});
+  const Value logged =
+      graph_.Node("Mul", {graph_.Node("Sign", {x}), graph_.Node("Log", {above_one})});
+  const Value takes_log = graph_.Node("Equal", {graph_.List(is_logged), graph_.Scalar(int64_t{1})});
+  const Value chosen =
+      graph_.Cast(graph_.Node("Where", {takes_log, logged, scaled}), Type::kFloat32);
+  numbers_ = graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(0.0F), chosen});
+}
+
+void OnnxFeatures::AddBuckets(const Value& numerics, const OnnxTable& table) {
+  std::vector<int64_t> columns;
+  std::vector<Buckets> all;
+  size_t most = 1;
+  for (int i = 0; i < std::ssize(features_.numerics()); ++i) {
+    if (!features_.numerics()[i].is_bucketed()) continue;
+    columns.push_back(i);
+    most = std::max(most, all.emplace_back(BucketsOf(features_, statistics_, i)).boundaries.size());
+  }
+  std::vector<double> boundaries;
+  std::vector<int64_t> firsts;
+  std::vector<int64_t> rows;
+  for (const Buckets& buckets : all) {
+    // No number reaches those that fill a column up.
+    boundaries.insert(boundaries.end(), buckets.boundaries.begin(), buckets.boundaries.end());
+    boundaries.resize((firsts.size() + 1) * most, kMissing);
+    firsts.push_back(std::ssize(rows));
+    for (size_t bucket = 0; bucket <= buckets.boundaries.size(); ++bucket)
+      rows.push_back(table.RowOf(buckets.KeyAt(bucket)));
+  }
+  const Value raw = Columns(numerics, columns);
+  const Value reached = graph_.Node(
+      "GreaterOrEqual", {graph_.Unsqueeze(graph_.Cast(raw, Type::kFloat64), 2),
+                         graph_.Constant(boundaries, {bucketed_, static_cast<int64_t>(most)})});
+  const Value bucket =
+      graph_.Node("Add", {graph_.Sum(graph_.Cast(reached, Type::kInt64), 2), graph_.List(firsts)});
+  bucket_rows_ = graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(table.zero_row()),
+                                       graph_.Node("Gather", {graph_.List(rows), bucket})});
+}
+
+// Any column may turn out to hold lists, so every feature has as many slots as the caller gives it.
+// The key 0 marks an empty one.
+void OnnxFeatures::AddKeys(OnnxTable& table) {
+  const OnnxGraph::Extents extents = {"records", "slots"};
+  const Value flat = graph_.Input("keys", Type::kInt64, extents);
+  const Value length = graph_.Node(
+      "Div", {graph_.Node("Shape", {flat}, {{"start", 1}}), graph_.List(Shape{listed_})});
+  // Not by Concat, which onnxruntime turns into a shape that fails for no records.
+  const Value shape = graph_.Node("Add", {graph_.Node("Mul", {length, graph_.List(Shape{0, 0, 1})}),
+                                          graph_.List(Shape{0, listed_, 0})});
+  const Value keys = graph_.Node("Reshape", {flat, shape});
+  key_rows_ = table.RowsOf(keys);
+
+  Value weights =
+      graph_.Cast(graph_.Node("Not", {graph_.Node("Equal", {keys, graph_.Scalar(int64_t{0})})}),
+                  Type::kFloat32);
+  std::vector<float> powers;
+  bool takes_weights = features_.is_sparse();
+  for (const Features::Ids& feature : features_.ids()) {
+    powers.push_back(PowerOf(feature.spec->combiner()));
+    takes_weights = takes_weights || feature.spec->has_weight_column();
+  }
+  if (!features_.is_sparse()) {
+    const Value count = graph_.Node("Max", {graph_.Sum(weights, 2), graph_.Scalar(1.0F)});
+    const Value share = graph_.Node("Pow", {count, graph_.List(powers)});
+    weights = graph_.Node("Mul", {weights, graph_.Unsqueeze(share, 2)});
+  }
+  if (takes_weights) {
+    const Value given = graph_.Input("weights", Type::kFloat32, extents);
+    weights = graph_.Node("Mul", {weights, graph_.Node("Reshape", {given, shape})});
+  }
+  key_weights_ = graph_.Unsqueeze(weights, 3);
+}
+
+OnnxFeatures::Value OnnxFeatures::Columns(const Value& numerics,
+                                          const std::vector<int64_t>& columns) {
+  return graph_.Node("Gather", {numerics, graph_.List(columns)}, {{"axis", 1}});
+}
+
+}  // namespace shoal

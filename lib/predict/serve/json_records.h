@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/data/formats/row_builder.h"
+
+namespace shoal {
+
+// The records of one request after another: a JSON object, a list of them, or one on each line.
+// For libsvm and libffm a record has the lists `index`, `value` and `field`, side by side.
+class JsonRecords final : public RowReader {
+ public:
+  // `needs_fields` is for a model of libffm.
+  JsonRecords(const Features& features, bool needs_fields);
+
+  // `body` must outlive its records.
+  absl::Status Begin(std::string_view body);
+
+  absl::StatusOr<bool> Next() override;
+  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_->Absent(); }
+
+ private:
+  void SkipSpaces();
+  bool Skip(char sign);
+  absl::StatusOr<bool> FindRecord();
+  absl::StatusOr<std::string_view> TakeRecord();
+  absl::Status CompleteSparseRow();
+
+  const bool is_sparse_;
+  const bool needs_fields_;
+  const NamedColumns no_names_met_;
+  std::optional<NamedColumns> columns_;
+  RowBuilder builder_;
+  std::string converted_;  // A body that came in UTF-16.
+  std::string_view rest_;
+  bool in_list_ = false;
+  std::array<Row::List, 4> sparse_lists_;
+  std::array<std::vector<std::string_view>, 4> sparse_defaults_;
+};
+
+}  // namespace shoal
