@@ -40,3 +40,18 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+
+# Each runs `shoal serve` as the Deployment and the Service NAME-serve, on port 8080.
+servers: {}
+#  clicks:
+#    run: /data/runs/clicks     # The job's output. Only this is required.
+#    follow: true               # Or `checkpoint`. With neither, the final model.
+#    namespace: default         # The release's, if unset.
+#    replicas: 1
+#    threads: 1
+#    image: ""                  # The one above, if unset. A torch model needs the Python image.
+#    volumes: [{name: data, persistentVolumeClaim: {claimName: shoal-data}}]
+#    volumeMounts: [{name: data, mountPath: /data, readOnly: true}]
+#    # Also, as in a pod: resources, env, envFrom, serviceAccountName, imagePullSecrets,
+#    # priorityClassName, nodeSelector, tolerations, affinity, podLabels, podAnnotations, and
+#    # podSecurityContext, which is the operator's if unset.

@@ -1,0 +1,97 @@
+{{- range $key, $server := .Values.servers }}
+{{- $name := print $key "-serve" }}
+{{- $namespace := $server.namespace | default $.Release.Namespace }}
+{{- $selector := dict "app.kubernetes.io/name" "shoal-serve" "app.kubernetes.io/instance" $name }}
+{{- if and $server.follow $server.checkpoint }}
+{{- fail (printf "servers.%s: give follow or checkpoint, not both" $key) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ $namespace | quote }}
+  labels:
+    {{- toYaml $selector | nindent 4 }}
+spec:
+  selector:
+    {{- toYaml $selector | nindent 4 }}
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ $namespace | quote }}
+  labels:
+    {{- toYaml $selector | nindent 4 }}
+spec:
+  replicas: {{ dig "replicas" 1 $server }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (dict) $selector ($server.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $server.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        {{- $server.podSecurityContext | default $.Values.podSecurityContext | toYaml | nindent 8 }}
+      {{- with pick $server "serviceAccountName" "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      volumes:
+        - {name: shoal-scratch, emptyDir: {}}
+        {{- with $server.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      containers:
+        - name: shoal
+          image: {{ $server.image | default (include "shoal.image" $) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [shoal, serve]
+          args:
+            - {{ $server.run | quote }}
+            - --listen=0.0.0.0:8080
+            - --threads={{ $server.threads | default 1 }}
+            {{- /* The Service takes a moment to notice that a pod is going. */}}
+            - --linger=5
+            {{- if $server.follow }}
+            - --follow
+            {{- end }}
+            {{- with $server.checkpoint }}
+            - --checkpoint={{ kindIs "string" . | ternary . (int64 .) }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- with pick $server "resources" "env" "envFrom" }}
+          {{- toYaml . | nindent 10 }}
+          {{- end }}
+          volumeMounts:
+            {{- /* PyTorch wants somewhere to write. */}}
+            - {name: shoal-scratch, mountPath: /tmp}
+            {{- with $server.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+{{- end }}
