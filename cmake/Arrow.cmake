@@ -16,8 +16,12 @@ if(Parquet_FOUND)
   return()
 endif()
 
-if(SKBUILD)  # pip has brought the wheel that pyproject.toml names.
-  shoal_find_python_package(pyarrow SHOAL_PYARROW)
+# pip brings the wheel to a new folder each time. At the usual path, ccache knows it.
+if(SKBUILD AND (IS_SYMLINK ${SHOAL_PYARROW} OR NOT EXISTS ${SHOAL_PYARROW}))
+  shoal_find_python_package(pyarrow brought)
+  cmake_path(GET SHOAL_PYARROW PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${parent})
+  file(CREATE_LINK ${brought} ${SHOAL_PYARROW} SYMBOLIC)
 endif()
 file(GLOB arrow_libraries ${SHOAL_PYARROW}/libparquet.so.* ${SHOAL_PYARROW}/libarrow_s3.so.*
      ${SHOAL_PYARROW}/libarrow.so.*)
@@ -30,6 +34,7 @@ target_link_libraries(shoal_arrow INTERFACE OpenSSL::SSL OpenSSL::Crypto ${arrow
 
 # They are installed too, so that nothing depends on the checkout.
 install(FILES ${arrow_libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/shoal)
-file(GLOB_RECURSE arrow_notices ${SHOAL_PYARROW}-*/LICENSE* ${SHOAL_PYARROW}-*/NOTICE*)
+file(REAL_PATH ${SHOAL_PYARROW} pyarrow)
+file(GLOB_RECURSE arrow_notices ${pyarrow}-*/LICENSE* ${pyarrow}-*/NOTICE*)
 install(FILES ${arrow_notices} DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow)
 set(CMAKE_INSTALL_RPATH $ORIGIN/shoal $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/shoal)

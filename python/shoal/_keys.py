@@ -12,7 +12,7 @@ from shoal import _native
 from shoal._arrays import Integers
 from shoal._errors import InvalidError
 
-_PLAIN = (str, int, float, bool, bytes)
+_PLAIN: tuple[type, ...] = (str, int, float, bool, bytes)
 
 
 def keys(table: str, ids: Any, *crossed_with: Any) -> Integers:

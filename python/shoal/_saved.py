@@ -127,4 +127,5 @@ class SavedModel:
             raise InvalidError("a model of libsvm or libffm has no columns; give it files")
         from shoal._tables import as_parquet  # Arrow is slow to import.
 
-        return [b"the table"], as_parquet(data, self._columns)
+        parquet = as_parquet(data, self._columns)
+        return [] if parquet is None else [b"the table"], parquet

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from shoal._errors import InvalidError
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8]:
-    """Columns that are not wanted are left empty: their names may still help in an error."""
+def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8] | None:
+    """None if it has no rows. Unwanted columns are left empty: their names may help in an error."""
     folded = [name.casefold() + "." for name in wanted]  # The field b of a struct a is a.b.
     given = [(str(name), values) for name, values in _columns(table)]
     lengths = {name: _length(name, values) for name, values in given}
@@ -24,6 +24,8 @@ def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8]:
         raise InvalidError("the table has no columns")
     if len(set(lengths.values())) > 1:
         raise InvalidError(f"the table's columns must have one length, but have {lengths}")
+    if not any(lengths.values()):
+        return None
     arrays = [
         _array(name, values)
         if any(one.startswith(name.strip().casefold() + ".") for one in folded)
@@ -44,9 +46,9 @@ def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8]:
     return np.frombuffer(sink.getvalue(), np.uint8)
 
 
-def _columns(table: Any) -> Iterator[tuple[object, Any]]:
+def _columns(table: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
-        return iter(table.items())
+        return list(table.items())
     if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "iloc"):
         table = pa.table(table)
         return zip(table.column_names, table.columns, strict=True)
