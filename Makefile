@@ -5,9 +5,9 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install wheel test demo lint format soak sanitize mutants bench bench-scale bench-recovery \
-        bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz manifests clean \
-        configure build-tests python
+.PHONY: build install wheel test demo lint format soak sanitize mutants bench bench-scale \
+        bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz \
+        manifests clean configure build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal

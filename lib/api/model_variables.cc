@@ -12,6 +12,19 @@ Shape InRows(Shape shape, size_t rows) {
   return shape;
 }
 
+Initializer FirstValuesOf(const pb::Variable& weights) {
+  const pb::Initializer& first = weights.initializer();
+  if (first.values().empty()) return Initializer::Uniform(first.radius(), first.center());
+  return Initializer::Given(Tensor::Of<float>({weights.shape().begin(), weights.shape().end()},
+                                              {first.values().begin(), first.values().end()}));
+}
+
+// A buffer's gradient is the very move that it wants.
+std::optional<Optimizer> OwnOptimizerOf(Part part, const std::map<Part, Optimizer>& overrides) {
+  if (part == Part::kBuffer) return Optimizer{.type = "sgd", .learning_rate = 1};
+  return overrides.contains(part) ? std::optional(overrides.at(part)) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<ModelVariables> ModelVariables::Declare(Client& client, const Layout& layout,
@@ -21,18 +34,14 @@ absl::StatusOr<ModelVariables> ModelVariables::Declare(Client& client, const Lay
   for (const auto& [name, place] : PlacesOf(checked)) {
     const pb::Variable& weights = *place.variable;
     const Shape shape(weights.shape().begin(), weights.shape().end());
-    const auto own = overrides.find(static_cast<Part>(weights.part()));
-    variables.pieces_.push_back(
-        {name, shape, place.table, place.offset, SizeOf(weights),
-         own == overrides.end() ? std::nullopt : std::optional(own->second)});
-    SHOAL_RETURN_IF_ERROR(
-        client
-            .Declare({.name = name,
-                      .shape = place.table < 0 ? shape : InRows(shape, 0),
-                      .kind = place.table < 0 ? Kind::kIndexed : Kind::kHashed64,
-                      .initializer = Initializer::Uniform(weights.initializer().radius(),
-                                                          weights.initializer().center())})
-            .status());
+    variables.pieces_.push_back({name, shape, place.table, place.offset, SizeOf(weights),
+                                 OwnOptimizerOf(static_cast<Part>(weights.part()), overrides)});
+    SHOAL_RETURN_IF_ERROR(client
+                              .Declare({.name = name,
+                                        .shape = place.table < 0 ? shape : InRows(shape, 0),
+                                        .kind = place.table < 0 ? Kind::kIndexed : Kind::kHashed64,
+                                        .initializer = FirstValuesOf(weights)})
+                              .status());
   }
   for (const pb::TableLayout& table : checked.tables()) variables.widths_.push_back(WidthOf(table));
   variables.keys_.resize(variables.widths_.size());

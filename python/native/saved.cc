@@ -8,6 +8,7 @@
 #include "lib/predict/inventory.h"
 #include "lib/predict/predictor.h"
 #include "lib/predict/saved_variable.h"
+#include "lib/predict/sorted_rows.h"
 #include "python/native/bindings.h"
 #include "python/native/model.h"
 #include "python/native/tensors.h"
@@ -135,7 +136,7 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
 // Its spec in JSON, its version, its classes, and the columns that evaluation reads.
 py::tuple Describe(const Loaded& loaded) {
   const SavedModel& saved = loaded.saved();
-  const auto& classes = saved.manifest().blueprint().statistics().classes();
+  const auto& classes = saved.statistics().classes();
   return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.manifest().checkpoint()),
                         std::vector<std::string>(classes.begin(), classes.end()),
                         Features(saved.spec().data()).Columns(Labels::kNeeded));
@@ -155,20 +156,17 @@ py::tuple TakeStock(const Loaded& loaded) {
 
 py::tuple ReadTable(const SavedModel& saved, const VariablePlace& place) {
   const size_t size = SizeOf(*place.variable);
-  std::vector<Key> keys;
-  std::vector<float> values;
-  for (const Partition& partition : saved.partitions()) {
-    const Table& table = partition.table(place.table);
-    for (Table::Row row = 0; row < table.size(); ++row) {
-      keys.push_back(table.KeyAt(row));
-      const float* first = table.Read(row) + place.offset;
-      values.insert(values.end(), first, first + size);
-    }
+  const SortedRows<int64_t> rows = SortRows<int64_t>(saved, place.table);
+  Array<int64_t> keys(std::ssize(rows));
+  Array<float> values(static_cast<py::ssize_t>(rows.size() * size));
+  for (size_t row = 0; row < rows.size(); ++row) {
+    keys.mutable_data()[row] = rows[row].first;
+    std::copy_n(rows[row].second + place.offset, size, values.mutable_data() + row * size);
   }
-  return py::make_tuple(Copied<int64_t>(std::span(keys)), Copied<float>(std::span(values)));
+  return py::make_tuple(keys, values);
 }
 
-// A variable's keys, in any order and None if it has none, and its values, in any shape.
+// A variable's rising keys, or None if it has none, and its values in any shape.
 py::tuple Read(const Loaded& loaded, const std::string& name) {
   const SavedModel& saved = loaded.saved();
   if (const auto places = PlacesOf(saved.layout()); places.contains(name)) {

@@ -42,7 +42,7 @@ class Estimator:
         mean_loss: bool = False,
     ) -> None:
         for part in overrides or ():
-            check_choice("the part to override", part, PARTS)
+            check_choice("the part to override", part, [one for one in PARTS if one != "buffer"])
         if make_model is None:
             _check_built_in(settings)
         self._client = client._native

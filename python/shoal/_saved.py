@@ -113,11 +113,7 @@ class SavedModel:
         if name not in self.shapes:
             raise NotFoundError(f"the model has no variable {name!r}, only {list(self.shapes)}")
         keys, values = self._loaded.read(name)
-        values = values.reshape(self.shapes[name])
-        if keys is None:
-            return None, values
-        order = np.lexsort(np.atleast_2d(keys.T)[::-1])
-        return keys[order], values[order]
+        return keys, values.reshape(self.shapes[name])
 
     def _source(self, data: Any) -> tuple[list[bytes], NDArray[np.uint8] | None]:
         paths = data if isinstance(data, list | tuple) else [data]

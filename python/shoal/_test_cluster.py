@@ -60,7 +60,7 @@ class TestCluster:
         self._open().add_ps()
 
     def finish(self) -> dict[str, Any]:
-        """Waits for the job's end and returns its status. A job without `data` ends now."""
+        """The final status, or an Error if the job fails. A job without `data` ends now."""
         status: dict[str, Any] = json.loads(self._open().finish())
         return status
 

@@ -193,15 +193,17 @@ def is_asleep(process):
     "wait",
     [
         "client.barrier()",
-        "shoal.Client.connect(shoal.Identity('worker-0', '127.0.0.1:1', 'token'))",
+        "shoal.Client.connect(stranded)",
         "tasks.finish()",
-        "shoal.work_on_tasks(shoal.Identity('worker-0', '127.0.0.1:1', 'token'), print)",
+        "shoal.work_on_tasks(stranded, print)",
     ],
 )
 def test_ctrl_c_ends_a_wait(work, wait):
     script = python(
         f"""
-        import shoal
+        import shoal, socket
+        silent = socket.create_server(("127.0.0.1", 0))
+        stranded = shoal.Identity("worker-0", "%s:%d" % silent.getsockname(), "token")
         cluster = shoal.TestCluster(workers=2)
         client = cluster.connect()
         tasks = shoal.TestCluster(spec={work.proof(4)})

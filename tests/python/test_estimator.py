@@ -144,6 +144,23 @@ def test_an_estimator_trains_a_python_model_with_an_optimizer_for_a_part(client)
     assert estimator.predict([shoal.Batch(keys=[[5]])], checkpoint="version-1") == 0.25
 
 
+def test_an_estimator_starts_from_given_values_and_moves_buffers(client):
+    class Following(shoal.Model):
+        def declare(self):
+            return shoal.Layout(dense=[shoal.Weights("last", [2], "buffer", values=[10, 20])])
+
+        def score(self, batch, weights):
+            return np.zeros(len(batch))
+
+        def differentiate(self, batch, weights, scale, gradient):
+            gradient["last"][0] = weights["last"][0] - batch.labels.item()
+            return 0
+
+    estimator = shoal.Estimator(client, shoal.ModelSettings(), lambda settings: Following())
+    estimator.train([shoal.Batch(labels=[1])])
+    assert client.find("last").pull().tolist() == [1, 20]
+
+
 @pytest.mark.parametrize(
     ("settings", "batch", "message"),
     [
