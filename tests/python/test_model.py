@@ -11,8 +11,9 @@ import pytest
 
 import shoal
 from examples.python.dot_product import DotProduct
-from tests.e2e.helpers import eventually, merged, trained_past
-from tools.job import ROOT, pids
+from tests.e2e.helpers import merged
+from tests.python.helpers import finished, python
+from tools.job import ROOT
 
 
 @pytest.fixture
@@ -214,18 +215,39 @@ def test_the_example_learns_as_shipped(work, clicks):
         shoal.load(job.output).predict(clicks / "eval.tsv")
 
 
-def test_the_example_trains_exactly_once_through_signals(work):
-    command = ["python3", ROOT / "examples/python/dot_product.py"]
-    spec = work.proof(12_000, model={"type": "custom"}, worker={"command": command})
-    spec["data"]["train"] = [work.folder / "proof.csv"]
-    with (work.folder / "log").open("w") as log:
-        job = work.enter_context(shoal.start(spec, output=work.output, log=log))
-    eventually(
-        lambda: trained_past(0)(status := job.status()) and status["workers"]["replicas"] > 1
-    )
-    for pid, number in zip(pids(job.status(), "workers"), (SIGTERM, SIGKILL), strict=True):
-        os.kill(pid, number)
-    assert job.wait(120)["records"]["trained"] == 12_000
-    predicted = shoal.load(work.output, make_model=DotProduct).predict(work.folder / "proof.csv")
-    assert Counter(predicted.tolist()) == {0.25: 12_000}
-    assert "crashed" not in (work.folder / "log").read_text()
+WORKER = """
+    import signal, sys, threading, shoal
+    from examples.python.dot_product import DotProduct
+
+    # As a library's own would, it takes the signal that was meant for the process.
+    bystander = threading.Thread(target=threading.Event().wait, daemon=True)
+    bystander.start()
+
+    class Signalled(DotProduct):
+        batches = 0
+
+        def differentiate(self, *arguments):
+            self.batches += 1
+            if self.batches == 5:
+                signal.pthread_kill(bystander.ident, int(sys.argv[1]))
+            return super().differentiate(*arguments)
+
+    shoal.run_worker(Signalled)
+"""
+
+
+def test_each_record_counts_once_though_workers_are_signalled(work):
+    records = work.folder / "proof.csv"
+    spec = work.proof(4000, model={"type": "custom"}, data={"train": [records]})
+    with shoal.TestCluster(spec=spec) as cluster:
+        own = cluster.worker()
+        told = {"SHOAL_NAME": own.name, "SHOAL_MASTER": own.master, "SHOAL_TOKEN": own.token}
+        for number, exit_status in ((SIGTERM, 0), (SIGKILL, -SIGKILL)):
+            status, printed = finished(python(WORKER, int(number), env=os.environ | told, cwd=ROOT))
+            assert status == exit_status, printed
+        last = threading.Thread(target=shoal.work_on_tasks, args=(own, DotProduct))
+        last.start()
+        assert cluster.finish()["records"]["trained"] == 4000
+        last.join()
+        predicted = shoal.load(cluster.output, make_model=DotProduct).predict(records)
+    assert Counter(predicted.tolist()) == {0.25: 4000}

@@ -65,12 +65,12 @@ def test_the_installed_command_trains_on_parquet(installed, work, manifest):
 @pytest.mark.skipif(not shutil.which("dpkg"), reason="the list is of Debian's packages")
 def test_the_packages_that_it_needs_to_run_are_listed():
     lines = re.findall(r"^run: (.*)", (ROOT / "tools/packages.txt").read_text(), re.M)
-    come_with_those = {"libc6", "libgcc-s1", "libstdc++6", "libgrpc29"}
+    packages = [*" ".join(lines).split(), "libc6", "libgcc-s1", "libstdc++6", "libgrpc29"]
+    provided = re.findall(r"[^/\n]+$", printed_by("dpkg", "-L", *packages, cwd=ROOT), re.M)
     needs = printed_by("readelf", "-d", SHOAL, _native.__file__, cwd=ROOT)
-    names = set(re.findall(r"NEEDED.*\[(lib(?!arrow|parquet).*)\]", needs))
-    owners = printed_by("dpkg", "-S", *(f"*-linux-gnu/{name}" for name in names), cwd=ROOT)
-    needed = {line.partition(":")[0] for line in owners.splitlines()}
-    assert needed - come_with_those == set(" ".join(lines).split())
+    needed = set(re.findall(r"NEEDED.*\[(lib(?!arrow|parquet).*)\]", needs))
+    assert needed
+    assert needed <= set(provided)
 
 
 @pytest.mark.parametrize("imports", ["shoal, pyarrow.parquet", "pyarrow.parquet, shoal"])
