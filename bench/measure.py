@@ -16,10 +16,11 @@ from pathlib import Path
 
 import psutil
 
-from tools.job import ROOT, Job, Json, shoal, write_manifest
+from tools.job import ROOT, Job, Json, progress, shoal, write_manifest
 
 WORK = ROOT / "build/bench"
 MIB = 1 << 20
+ROLES = ("run", "master", "ps", "worker")
 
 
 @dataclass
@@ -53,9 +54,9 @@ class Run:
     def during(self, activity: str) -> list[Moment]:
         return [moment for moment in self.moments if moment.status.get("activity") == activity]
 
-    def steady(self) -> dict[str, float]:
+    def steady(self, from_share: float = 0) -> dict[str, float]:
         """For a million samples while it trains: each role's CPU-seconds, and the bytes sent."""
-        first, *_, last = self.during("training")
+        first, *_, last = (m for m in self.during("training") if progress(m.status) >= from_share)
         millions = (last.status["records"]["trained"] - first.status["records"]["trained"]) / 1e6
         used = {role: cpu - first.cpu_seconds[role] for role, cpu in last.cpu_seconds.items()}
         used["all"] = sum(used.values())
@@ -63,10 +64,11 @@ class Run:
         return {name: amount / millions for name, amount in used.items()}
 
     def look_at(self, root: int) -> None:
-        with contextlib.suppress(OSError, IndexError):  # It may end at any moment.
+        with contextlib.suppress(OSError, IndexError, StopIteration):  # It may end at any moment.
             for pid in [root, *children_of(root)]:
                 proc = Path(f"/proc/{pid}")
-                role = (proc / "cmdline").read_text().split("\0")[1]
+                words = (proc / "cmdline").read_text().split("\0")
+                role = next(word for word in words if word in ROLES)
                 status = (proc / "status").read_text()
                 ticks = sum(map(int, (proc / "stat").read_text().rpartition(")")[2].split()[11:13]))
                 process = self.processes.setdefault(pid, Process(role))
@@ -76,7 +78,7 @@ class Run:
                 process.resident.append(1024 * int(status.split("VmRSS:")[1].split()[0]))
 
     def note(self, seconds: float, status: Json) -> None:
-        cpu = dict.fromkeys(("run", "master", "ps", "worker"), 0.0)
+        cpu = dict.fromkeys(ROLES, 0.0)
         for process in self.processes.values():
             cpu[process.role] += process.cpu_seconds
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent

@@ -19,16 +19,19 @@ from bench.throughput import best_of
 from tools.job import ROOT, Json
 
 TARGET = 1.2
+WARM_UP = 0.3  # Of the records. By then the second worker has imported PyTorch too.
 TORCH: Json = {
     "entrypoint": f"{ROOT}/examples/torch/deepfm.py:build",
     "args": {"dim": 16, "hidden": [256, 128]},
 }
 
 
-def run_shoal(data: Path, model: str, **more: Json) -> Result:
+def run_shoal(data: Path, model: str, /, **more: Json) -> Result:
     spec = workloads.spec_for(data, model, **more)
     run = measure(spec, evaluate_on=data / "eval.tsv", watch_every=0.2)
-    return Result(run.steady()["all"], run.wall_seconds, run.peak_bytes(), run.auc)
+    return Result(
+        run.steady(from_share=WARM_UP)["all"], run.wall_seconds, run.peak_bytes(), run.auc
+    )
 
 
 def run_peer(data: Path) -> Result:

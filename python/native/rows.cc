@@ -1,10 +1,11 @@
 // The hot loops of shoal.torch's embeddings.
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <limits>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
-#include "lib/model/isa.h"
 #include "python/native/bindings.h"
 #include "python/native/interop.h"
 
@@ -21,10 +22,34 @@ void Require(bool holds) {
   if (!holds) throw py::value_error("the arrays do not fit each other");
 }
 
-void RequireFit(const Floats& table, std::span<const uint32_t> positions, const Floats& looked_up) {
-  Require(table.ndim() == 2 && looked_up.size() == std::ssize(positions) * table.shape(1));
-  const auto rows = static_cast<size_t>(table.shape(0));
-  Require(std::ranges::all_of(positions, [&](uint32_t at) { return at < rows || at == kNoRow; }));
+// Calls visit(offset in `table`, offset in `looked_up`, count) for the values of each position but
+// PAD's. They come in runs of a size that is known when compiling, and so are vectorized.
+template <typename Visit>
+void ForEachRun(const Floats& table, size_t column, const Array<uint32_t>& positions,
+                const Floats& looked_up, Visit visit) {
+  constexpr std::integral_constant<size_t, 8> kRun;
+  constexpr size_t kAhead = 16;
+  Require(table.ndim() == 2 && looked_up.ndim() > 0);
+  const size_t rows = table.shape(0);
+  const size_t width = table.shape(1);
+  const size_t dim = looked_up.shape(looked_up.ndim() - 1);
+  Require(column + dim <= width && std::cmp_equal(positions.size() * dim, looked_up.size()));
+  const std::span<const uint32_t> all = SpanOf(positions);
+  for (size_t use = 0; use < all.size(); ++use) {
+    if (use + kAhead < all.size() && all[use + kAhead] < rows) {
+      const float* const soon = table.data() + all[use + kAhead] * width + column;
+      __builtin_prefetch(soon);
+      __builtin_prefetch(soon + dim - 1);
+    }
+    const size_t row = all[use];
+    const size_t at = use * dim;
+    if (row == kNoRow) continue;
+    Require(row < rows);
+    size_t i = 0;
+    for (; i + kRun <= dim; i += kRun) visit(row * width + column + i, at + i, kRun);
+    for (; i < dim; ++i)
+      visit(row * width + column + i, at + i, std::integral_constant<size_t, 1>());
+  }
 }
 
 std::optional<Array<uint32_t>> Find(const Array<int64_t>& uses, const Array<int64_t>& rows_used,
@@ -44,34 +69,24 @@ std::optional<Array<uint32_t>> Find(const Array<int64_t>& uses, const Array<int6
   return positions;
 }
 
-void Gather(const Floats& table, const Array<uint32_t>& positions, Floats& looked_up) {
-  RequireFit(table, SpanOf(positions), looked_up);
-  const auto width = static_cast<size_t>(table.shape(1));
-  const float* const rows = table.data();
-  float* out = looked_up.mutable_data();
-  for (const uint32_t at : SpanOf(positions)) {
-    if (at == kNoRow) {
-      std::fill_n(out, width, 0);
-    } else if (width == 1) {
-      *out = rows[at];
-    } else {
-      std::copy_n(rows + at * width, width, out);
-    }
-    out += width;
-  }
+void Gather(const Floats& table, size_t column, const Array<uint32_t>& positions,
+            Floats& looked_up) {
+  const float* const from = table.data();
+  float* const to = looked_up.mutable_data();
+  if (std::ranges::count(SpanOf(positions), kNoRow) > 0) std::fill_n(to, looked_up.size(), 0);
+  ForEachRun(table, column, positions, looked_up, [=](size_t in_table, size_t at, auto count) {
+    std::memcpy(to + at, from + in_table, count * sizeof(float));
+  });
 }
 
-void Add(const Floats& looked_up, const Array<uint32_t>& positions, Floats& table) {
-  // Sums have the same bits in every instruction set.
-  static const Kernels& kernels = *ChooseIsa().value_or(AllIsas().front()).kernels;
-  const std::span<const uint32_t> all = SpanOf(positions);
-  RequireFit(table, all, looked_up);
-  const auto width = static_cast<size_t>(table.shape(1));
-  float* const sums = table.mutable_data();
-  for (size_t begin = 0, end = 0; begin < all.size(); begin = end + 1) {
-    end = std::ranges::find(all.subspan(begin), kNoRow) - all.subspan(begin).begin() + begin;
-    kernels.add_rows(looked_up.data() + begin * width, end - begin, width, &all[begin], sums);
-  }
+void Add(const Floats& looked_up, const Array<uint32_t>& positions, Floats& table, size_t column) {
+  const float* const from = looked_up.data();
+  float* const to = table.mutable_data();
+  ForEachRun(table, column, positions, looked_up, [=](size_t in_table, size_t at, auto count) {
+    std::array<float, decltype(count)::value> sums{};
+    for (size_t i = 0; i < count; ++i) sums[i] = to[in_table + i] + from[at + i];
+    std::memcpy(to + in_table, sums.data(), sizeof(sums));
+  });
 }
 
 }  // namespace
@@ -80,9 +95,10 @@ void BindRows(py::module_& module) {
   py::module_ rows = module.def_submodule("rows");
   rows.attr("PAD") = kPad;
   rows.def("find", Find, py::arg("uses"), py::arg("rows_used"), py::arg("keys"));
-  rows.def("gather", Gather, py::arg("table"), py::arg("positions"),
+  rows.def("gather", Gather, py::arg("table"), py::arg("column"), py::arg("positions"),
            py::arg("looked_up").noconvert());
-  rows.def("add", Add, py::arg("looked_up"), py::arg("positions"), py::arg("table").noconvert());
+  rows.def("add", Add, py::arg("looked_up"), py::arg("positions"), py::arg("table").noconvert(),
+           py::arg("column"));
 }
 
 }  // namespace shoal::python

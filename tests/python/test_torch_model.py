@@ -50,17 +50,24 @@ def build(monkeypatch):
 
 
 def step(model, batch=BATCH):
-    """Each row holds its key. Gives the scores, the loss, and the first table's gradient by key."""
+    """Gives the scores, the loss, and by key the gradient of the first table's last column.
+
+    A row holds its key, and a sixteenth more in each further column.
+    """
     layout = model.declare()
     distinct = [
         np.unique(model.uses(batch, t), return_inverse=True) for t in range(len(layout.tables))
     ]
-    rows = [keys.astype(np.float32)[:, None] for keys, _ in distinct]
+    widths = [sum(weights.size for weights in table.row) for table in layout.tables]
+    rows = [
+        (keys[:, None] + np.arange(width) / 16).astype(np.float32)
+        for (keys, _), width in zip(distinct, widths, strict=True)
+    ]
     dense = np.concatenate([np.empty(0, np.float32), *(one.values for one in layout.dense)])
     weights = shoal.Parameters(rows, dense, [used for _, used in distinct], {})
     gradient = shoal.Parameters([np.zeros_like(r) for r in rows], np.zeros_like(dense), [], {})
     loss = model.differentiate(batch, weights, 1, gradient)
-    by_key = dict(zip(distinct[0][0].tolist(), gradient.tables[0][:, 0].tolist(), strict=True))
+    by_key = dict(zip(distinct[0][0].tolist(), gradient.tables[0][:, -1].tolist(), strict=True))
     return model.score(batch, weights).tolist(), loss, by_key
 
 
@@ -96,6 +103,22 @@ def test_a_table_fetches_only_what_it_looks_up_and_sums_the_gradients_of_its_cal
     scores, _, gradient = step(build(net, lambda scores, labels: scores))
     assert scores == [3 * 11 + 21 + 22, 3 * 12]
     assert gradient == {11: 3, 12: 3, 21: 1, 22: 1}
+
+
+def test_layers_of_the_same_features_share_a_table(build):
+    def forward(net, batch):
+        user = batch.id("user")
+        return (
+            net.wide(user)[:, 8] + 2 * net.bias(user)[:, 0] + 0 * net.tags(*batch.bag("tags"))[:, 0]
+        )
+
+    net = Net(forward, wide=Embedding(9), tags=EmbeddingBag(1), bias=Embedding(1))
+    model = build(net, lambda scores, labels: scores)
+    names = [f"{table.name}/{one.name}" for table in model.declare().tables for one in table.row]
+    assert names == ["wide/weight", "wide/bias", "tags/weight"]
+    scores, _, gradient = step(model)
+    assert scores == [3 * key + 8 / 16 + 2 * 9 / 16 for key in (11, 12)]
+    assert gradient == {11: 2, 12: 2}
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,17 @@ def find(
     """Each key's position among the rows. None if one is neither among the uses nor PAD."""
 
 def gather(
-    table: NDArray[np.float32], positions: NDArray[np.uint32], looked_up: NDArray[np.float32]
+    table: NDArray[np.float32],
+    column: int,
+    positions: NDArray[np.uint32],
+    looked_up: NDArray[np.float32],
 ) -> None:
-    """Fills `looked_up` with the row at each position, and zeros for PAD."""
+    """Fills `looked_up` with the row at each position, from `column` on. PAD gets zeros."""
 
 def add(
-    looked_up: NDArray[np.float32], positions: NDArray[np.uint32], table: NDArray[np.float32]
+    looked_up: NDArray[np.float32],
+    positions: NDArray[np.uint32],
+    table: NDArray[np.float32],
+    column: int,
 ) -> None:
     """The reverse: adds to the row at each position, in order."""

@@ -141,8 +141,8 @@ class Batch:
         """An id feature whose cells are lists."""
         place = self._features.find(name, self._features.ids, "id feature")
         counts = self._lists.counts[:, place]
-        arrays = self._lists.keys_of([place]), counts.cumsum() - counts
-        return Bag(*map(self._tensor, arrays), self._tensor(self._lists.weights_of(place)))
+        keys, weights = self._lists.keys_of([place]), self._lists.weights_of(place)
+        return Bag(*map(self._tensor, (keys, counts.cumsum() - counts, weights)))
 
     def sequence(self, name: str) -> Tensor:
         """[records, maxLength]: each list in its own order, and then `PAD`."""

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 import shoal
+
+# The pulled values are only read.
+warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
 
 class DenseState:
@@ -20,23 +25,25 @@ class DenseState:
         self.weights = [_declare(name, tensor) for name, tensor in kept]
         self._sizes = [tensor.numel() for _, tensor in kept]
         self._is_trained = [tensor.requires_grad for _, tensor in kept]
-        self._loaded: tuple[Tensor, ...] = ()
         # By owner and name, since a module may replace a buffer rather than change it.
         paths = [name.rpartition(".") for name, _ in kept]
         self._places = [(module.get_submodule(owner), name) for owner, _, name in paths]
 
     @torch.no_grad()
     def load(self, values: NDArray[np.float32]) -> None:
-        self._loaded = torch.tensor(values).split_with_sizes(self._sizes)
-        for tensor, piece in zip(self._tensors(), self._loaded, strict=True):
+        for tensor, piece in zip(self._tensors(), self._pieces(values), strict=True):
             tensor.copy_(_as_held_by(tensor, piece))
             tensor.grad = None
 
     @torch.no_grad()
-    def write_gradient(self, gradient: NDArray[np.float32]) -> None:
-        pieces = torch.from_numpy(gradient).split_with_sizes(self._sizes)
+    def write_gradient(self, values: NDArray[np.float32], gradient: NDArray[np.float32]) -> None:
+        """`values` are those that were loaded."""
         for tensor, is_trained, was, into in zip(
-            self._tensors(), self._is_trained, self._loaded, pieces, strict=True
+            self._tensors(),
+            self._is_trained,
+            self._pieces(values),
+            self._pieces(gradient),
+            strict=True,
         ):
             if not is_trained:
                 before, after = _as_held_by(tensor, was).float(), tensor.float().cpu()
@@ -47,6 +54,9 @@ class DenseState:
 
     def _tensors(self) -> list[Tensor]:
         return [getattr(owner, name) for owner, name in self._places]
+
+    def _pieces(self, values: NDArray[np.float32]) -> list[Tensor]:
+        return torch.from_numpy(values).split_with_sizes(self._sizes)
 
 
 def _as_held_by(tensor: Tensor, values: Tensor) -> Tensor:

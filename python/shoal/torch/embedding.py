@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from shoal._native import rows as native
 from shoal.torch.batch import PAD
 
 
-class Table(nn.Module):
+class RowLayer(nn.Module):
     """A row of `dim` values for every key there is.
 
     Rows start at seeded draws from [-radius, radius). `part` chooses among the optimizer's
@@ -57,7 +53,7 @@ class Table(nn.Module):
         return self._look_up(keys)
 
 
-class Embedding(Table):
+class Embedding(RowLayer):
     """Like `nn.Embedding`, with no size to choose. It may be called many times in a step."""
 
     def forward(self, keys: Tensor) -> Tensor:
@@ -65,11 +61,11 @@ class Embedding(Table):
         return self._rows_of(keys)
 
 
-class EmbeddingBag(Table):
+class EmbeddingBag(RowLayer):
     """Like `nn.EmbeddingBag`. `bag(*batch.bag(name))` pools as the manifest says."""
 
-    def __init__(self, dim: int, mode: Literal["sum", "mean", "max"] = "sum", **table: Any) -> None:
-        super().__init__(dim, **table)
+    def __init__(self, dim: int, mode: Literal["sum", "mean", "max"] = "sum", **layer: Any) -> None:
+        super().__init__(dim, **layer)
         self.mode = mode
 
     def forward(
@@ -88,52 +84,3 @@ class EmbeddingBag(Table):
             per_sample_weights=weights,
             padding_idx=0,
         )
-
-
-@dataclass(frozen=True)
-class PulledRows:
-    """The rows of one table that came with a batch, and where their gradient goes."""
-
-    table: str
-    uses: NDArray[np.int64]
-    rows_used: NDArray[np.int64]
-    values: NDArray[np.float32]
-    gradient: NDArray[np.float32] | None
-
-    def look_up(self, keys: Tensor) -> Tensor:
-        positions = native.find(self.uses, self.rows_used, keys.reshape(-1).cpu().numpy())
-        if positions is None:
-            raise LookupError(foreign_keys(self.table))
-        # Autograd calls backward() only for a function that has an input with a gradient.
-        anchor = torch.empty(0, requires_grad=self.gradient is not None)
-        found: Tensor = _Gather.apply(anchor, self, positions, keys.shape)  # type: ignore[no-untyped-call]
-        return found.to(keys.device)
-
-
-def foreign_keys(table: str) -> str:
-    return (
-        f"the layer {table!r} was given keys that it has not fetched. If they are a feature's, name "
-        "it in the layer's features=[...]. Keys cannot be computed: combine ids with a cross "
-        "feature, and use nn.Embedding for positions and other small ranges"
-    )
-
-
-class _Gather(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        anchor: Tensor,
-        rows: PulledRows,
-        positions: NDArray[np.uint32],
-        shape: tuple[int, ...],
-    ) -> Tensor:
-        ctx.rows, ctx.positions = rows, positions
-        found = torch.empty(*shape, rows.values.shape[1], dtype=torch.float32, device="cpu")
-        native.gather(rows.values, positions, found.numpy())
-        return found
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(ctx: Any, gradient: Tensor) -> tuple[None, ...]:
-        native.add(gradient.contiguous().numpy(), ctx.positions, ctx.rows.gradient)
-        return None, None, None, None

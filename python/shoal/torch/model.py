@@ -16,8 +16,9 @@ from torch import Tensor
 import shoal
 from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
-from shoal.torch.embedding import PulledRows, Table
+from shoal.torch.embedding import RowLayer
 from shoal.torch.entry_point import call_entry_point
+from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
 
 _generators = threading.RLock()  # They are the whole process's.
@@ -28,16 +29,20 @@ def make_model(settings: shoal.ModelSettings) -> shoal.Model:
     return TorchModel(settings, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
 
 
+def _seed(seed: int, device: torch.device) -> None:
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+
+
 @contextlib.contextmanager
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Has the global generators of PyTorch, NumPy and Python to itself, and then restores them."""
+    """Restores the generators afterwards, since a user's own program may be the caller."""
     with _generators, torch.random.fork_rng([device] if device.type == "cuda" else []):
         numpys, pythons = np.random.get_state(), random.getstate()
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        np.random.seed(seed % 2**32)
-        random.seed(seed)
+        _seed(seed, device)
         try:
             yield
         finally:
@@ -67,28 +72,21 @@ class TorchModel(shoal.Model):
             self._module.to(device)
             if isinstance(self._loss, torch.nn.Module):
                 self._loss.to(device)
-            layers = self._module.named_modules()
-            self._tables = [(name, layer) for name, layer in layers if isinstance(layer, Table)]
-            look_ups = [functools.partial(trial.look_up, *named) for named in self._tables]
+            parts = self._module.named_modules()
+            self._layers = {name: part for name, part in parts if isinstance(part, RowLayer)}
+            look_ups = [functools.partial(trial.look_up, *named) for named in self._layers.items()]
             with torch.no_grad(), self._rows_from(look_ups):
                 self._scores(trial.new_batch(), training=False)
                 # Now lazy layers have their shapes, and no running statistic has moved yet.
                 self._dense = DenseState(self._module)
                 self._scores(trial.new_batch(), training=True)
-        self._looked_up = [trial.features_of(*named) for named in self._tables]
+        self._tables = Tables((*named, trial.features_of(*named)) for named in self._layers.items())
 
     def declare(self) -> shoal.Layout:
-        tables = [
-            shoal.Table(
-                name,
-                [shoal.Weights("weight", [t.dim], part=t.part, radius=t.radius)],
-            )
-            for name, t in self._tables
-        ]
-        return shoal.Layout(tables, self._dense.weights)
+        return shoal.Layout(self._tables.declare(), self._dense.weights)
 
     def uses(self, batch: shoal.Batch, table: int) -> NDArray[np.int64]:
-        return KeyLists(batch, self._features).keys_of(self._looked_up[table])
+        return KeyLists(batch, self._features).keys_of(self._tables.features[table])
 
     def score(self, batch: shoal.Batch, weights: shoal.Parameters) -> NDArray[np.float32]:
         if len(batch) == 0:
@@ -108,10 +106,11 @@ class TorchModel(shoal.Model):
         if len(batch) == 0:
             return 0
         with self._step(batch, weights, gradient) as records, self._turn:
-            with _seeded(batch.seed, self._device):
+            with _generators:
+                _seed(batch.seed, self._device)
                 loss = self._summed_loss(self._scores(records, training=True), batch)
             loss.backward(torch.full_like(loss, scale))  # type: ignore[no-untyped-call]
-        self._dense.write_gradient(gradient.dense)
+        self._dense.write_gradient(weights.dense, gradient.dense)
         return loss.item()
 
     @contextlib.contextmanager
@@ -120,28 +119,29 @@ class TorchModel(shoal.Model):
     ) -> Iterator[Batch]:
         lists = KeyLists(batch, self._features)
         self._dense.load(weights.dense)
+        uses = [lists.keys_of(features) for features in self._tables.features]
         look_ups = [
             PulledRows(
-                name,
-                lists.keys_of(self._looked_up[t]),
-                weights.rows_used[t],
-                weights.tables[t],
-                gradient.tables[t] if gradient else None,
+                seat,
+                uses[seat.table],
+                weights.rows_used[seat.table],
+                weights.tables[seat.table],
+                gradient.tables[seat.table] if gradient else None,
             ).look_up
-            for t, (name, _) in enumerate(self._tables)
+            for seat in self._tables.seats
         ]
         with self._rows_from(look_ups):
             yield Batch(batch, self._inputs, self._features, self._device)
 
     @contextlib.contextmanager
     def _rows_from(self, look_ups: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:
-        for (_, table), look_up in zip(self._tables, look_ups, strict=True):
-            table._look_up = look_up
+        for layer, look_up in zip(self._layers.values(), look_ups, strict=True):
+            layer._look_up = look_up
         try:
             yield
         finally:
-            for _, table in self._tables:
-                table._look_up = None
+            for layer in self._layers.values():
+                layer._look_up = None
 
     def _scores(self, batch: Batch, training: bool) -> Tensor:
         """[records], or [records, outputs] if there are several."""

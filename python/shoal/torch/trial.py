@@ -1,4 +1,4 @@
-"""Finds which features each table looks up, by running the module on made-up records."""
+"""Finds which features each layer looks up, by running the module on made-up records."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from torch import Tensor
 
 import shoal
 from shoal.torch.batch import PAD, Batch, Inputs, KeyedFeatures
-from shoal.torch.embedding import Table, foreign_keys
+from shoal.torch.embedding import RowLayer
+from shoal.torch.tables import foreign_keys
 
 RECORDS = 4
 
@@ -32,14 +33,14 @@ class Trial:
         self._place_of = {int(key): place for place, key in enumerate(keys)}
         self._seen: dict[str, set[int]] = {}
 
-    def look_up(self, name: str, table: Table, keys: Tensor) -> Tensor:
-        self._seen.setdefault(name, set()).update(keys.unique().tolist())
-        return torch.zeros(*keys.shape, table.dim, device=keys.device)
+    def look_up(self, name: str, layer: RowLayer, keys: Tensor) -> Tensor:
+        self._seen.setdefault(name, set()).update(keys.flatten().tolist())
+        return torch.zeros(*keys.shape, layer.dim, device=keys.device)
 
-    def features_of(self, name: str, table: Table) -> list[int]:
+    def features_of(self, name: str, layer: RowLayer) -> list[int]:
         """Their places, rising."""
         seen = self._seen.get(name, set()) - {PAD}
         if not seen <= self._place_of.keys():
             raise shoal.InvalidError(foreign_keys(name))
-        named = (place for own in table.features or () for place in self._features.all_named(own))
+        named = (place for own in layer.features or () for place in self._features.all_named(own))
         return sorted({*named, *(self._place_of[key] for key in seen)})
