@@ -111,11 +111,11 @@ class Loan {
   }
 
  private:
-  py::array View(std::vector<float>& values, bool writable) {
+  Array<float> View(std::vector<float>& values, bool writable) {
     const py::capsule owner(new std::vector<float>,
                             [](void* kept) { delete static_cast<std::vector<float>*>(kept); });
     lent_.emplace_back(&values, owner);
-    const Array<float> view(std::ssize(values), values.data(), owner);
+    Array<float> view(std::ssize(values), values.data(), owner);
     if (!writable) view.attr("setflags")(false);
     return view;
   }
