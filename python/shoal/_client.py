@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from shoal import _native
 from shoal._arrays import Integers, converted, integers
 from shoal._errors import Error, InvalidError, check_choice, returned
-from shoal._gradients import Gradients, Optimizer, Tape
+from shoal._gradients import Gradients, Optimizer, Tape, checked
 from shoal._variable import KINDS, Kind, TruncatedNormal, Uniform, Variable
 
 _MOST_ATTEMPTS = 64
@@ -168,7 +168,7 @@ class Client:
 
         In async mode each report is a step, and in sync mode each batchesPerStep accepted ones.
         """
-        return self._native.report(gradients._entries, optimizer, version)
+        return self._native.report(gradients._entries, checked(optimizer), version)
 
     def minimize(self, optimizer: Optimizer, compute: Callable[[Tape], Gradients]) -> int:
         """Computes a batch's gradients until they are accepted. Returns the version afterwards."""

@@ -10,7 +10,7 @@ from shoal import _native
 from shoal._arrays import Floats
 from shoal._client import Client
 from shoal._errors import EndOfData, InvalidError, check_choice, returned
-from shoal._gradients import Optimizer
+from shoal._gradients import Optimizer, checked
 from shoal._loop import Hook, bridges
 from shoal._model import PARTS, Batch, ModelFactory, ModelSettings, Part
 
@@ -50,8 +50,8 @@ class Estimator:
             self._client,
             make_model,
             settings,
-            optimizer or Optimizer(),
-            dict(overrides or {}),
+            checked(optimizer or Optimizer()),
+            {part: checked(own) for part, own in (overrides or {}).items()},
             mean_loss,
         )
 
@@ -105,6 +105,7 @@ def _check_built_in(settings: ModelSettings) -> None:
         ("id_features", settings.id_features, 0 if settings.numerics else 1, 100_000),
         ("embedding_dim", settings.embedding_dim, 1, 1024),
         ("cross_layers", settings.cross_layers, 1, 64),
+        ("seed", settings.seed, 0, 2**64 - 1),
         *(("hidden", width, 1, 16_384) for width in settings.hidden),
     ]
     for name, value, least, most in bounds:

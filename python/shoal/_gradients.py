@@ -69,6 +69,12 @@ class Optimizer:
         _check_types(self)
 
 
+def checked(optimizer: Optimizer) -> Optimizer:
+    if not isinstance(optimizer, Optimizer):
+        raise InvalidError(f'an optimizer is like shoal.Optimizer("adam", 0.01), not {optimizer!r}')
+    return optimizer
+
+
 Entry: TypeAlias = tuple[str, Integers | None, NDArray[Any], Optimizer | None]
 
 
@@ -92,7 +98,8 @@ class Gradients:
         """
         rows = variable._ids_or_all(ids)
         own_rows = None if rows is None else rows.copy()
-        self._entries.append((variable.name, own_rows, variable._values(values).copy(), optimizer))
+        own = None if optimizer is None else checked(optimizer)
+        self._entries.append((variable.name, own_rows, variable._values(values).copy(), own))
 
 
 class Tape:

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -23,6 +24,7 @@ Status: TypeAlias = dict[str, Any]
 
 _PAUSE_SECONDS = 0.02
 _BAD_USAGE = 2
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def run(
@@ -53,7 +55,8 @@ def start(
     """
     changes = [f"{path}={as_json(value)}" for path, value in (overrides or {}).items()]
     if isinstance(manifest, Mapping):
-        text = as_json(manifest if "spec" in manifest else _around(manifest)).encode()
+        is_whole = "spec" in manifest or "apiVersion" in manifest
+        text = as_json(manifest if is_whole else _around(manifest)).encode()
         path, folder = Path("/dev/stdin"), Path.cwd()
         own_output = _native.output_of(text, False, changes)
     else:
@@ -61,6 +64,8 @@ def start(
         folder = path.parent
         own_output = _native.output_of(os.fsencode(path), True, changes)
     place = _located(own_output, folder) if output is None else _located(output, Path.cwd())
+    if not place.startswith(("/", "s3://")) or _UNPRINTABLE.search(place):
+        raise InvalidError(f"the output {place!r} must be printable, and a path or an s3:// URL")
     arguments = [str(path), f"--output={place}", *(f"--set={change}" for change in changes)]
     return _OwnJob(place, arguments, text, log)
 
@@ -82,11 +87,7 @@ def _around(spec: Mapping[str, Any]) -> dict[str, Any]:
 
 def _located(place: str | os.PathLike[str], folder: Path) -> str:
     text = os.fspath(place)
-    if "://" not in text:
-        return str((folder / text).resolve())
-    if not text.startswith(("s3://", "http://", "https://")):
-        raise InvalidError(f"{text} must be a path, or like s3://BUCKET/PATH")
-    return text
+    return text if "://" in text else str((folder / text).resolve())
 
 
 def _has_ended(status: Status) -> bool:

@@ -56,7 +56,9 @@ def _plain(table: str, value: object) -> object:
         return np.float32(value)
     if isinstance(value, np.integer | np.bool_):
         return value.item()
-    if isinstance(value, str | bytes | float):
+    if isinstance(value, str):
+        return "".join(value)  # What a subclass holds, whatever it prints.
+    if isinstance(value, bytes | float):
         return value
     raise InvalidError(
         f"an id of {table!r} is {value!r}, and must be text or a number; flatten lists, and give "

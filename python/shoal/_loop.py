@@ -81,7 +81,8 @@ class Loop:
     ) -> None:
         def compute(wanted: list[str]) -> dict[str, ArrayLike]:
             values = step(wanted)
-            return {} if values is None else dict(returned("a loop's step", values, Mapping))
+            values = {} if values is None else returned("a loop's step", values, Mapping)
+            return {str(name): value for name, value in values.items()}
 
         self._client = client._native
         self._native = _native.Loop.create(self._client, compute, bridges(hooks))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -49,9 +50,10 @@ def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8] | None:
 def _columns(table: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
         return list(table.items())
-    if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "iloc"):
-        table = pa.table(table)
-        return zip(table.column_names, table.columns, strict=True)
+    if hasattr(table, "__arrow_c_stream__"):
+        with contextlib.suppress(*_UNCONVERTIBLE):  # It may be a single column.
+            whole = pa.table(table)
+            return zip(whole.column_names, whole.columns, strict=True)
     raise InvalidError(
         "the data must be a pandas or Arrow table, a dict of columns, a path or a list of paths, "
         f"not {type(table).__name__}"

@@ -173,6 +173,7 @@ BAD_CALLS = [
     ("v.pull(['a'])", shoal.InvalidError, "shoal.keys"),
     ("shoal.Tape(client).backward([1])", shoal.InvalidError, "1 gradients for 0 look-ups"),
     ("shoal.Optimizer(learning_rate='fast')", shoal.InvalidError, "learning_rate must be"),
+    ("client.report(shoal.Gradients(), 'adam', 0)", shoal.InvalidError, "like shoal.Optimizer"),
     ("client.minimize(SGD, lambda tape: 1)", shoal.InvalidError, "must give a Gradients"),
 ]
 

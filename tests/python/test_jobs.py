@@ -79,6 +79,9 @@ def test_a_bad_manifest_is_refused_before_anything_starts(work, paused):
         shoal.start(merged(paused, {"training": {"epochs": {1}}}))
     with pytest.raises(shoal.NotFoundError, match=r"absent.yaml"):
         shoal.start("absent.yaml")
+    for output in ("gs://bucket/path", "two\nlines"):
+        with pytest.raises(shoal.InvalidError, match="must be printable, and a path or"):
+            shoal.start(paused, output=output)
     assert not (work.folder / "runs").exists()
 
 
