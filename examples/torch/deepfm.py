@@ -18,21 +18,19 @@ class DeepFM(nn.Module):
         self.first_order = Embedding(1, radius=0, part="wide")
         self.bias = nn.Parameter(torch.tensor(inputs.mean_scores))
         self.numeric_weights = nn.Parameter(torch.zeros(len(inputs.numerics)))
-        widths = [len(inputs.ids) * dim + len(inputs.numerics), *hidden, 1]
+        # The first layer is in two parts, which saves joining their inputs.
+        self.from_vectors = nn.Linear(len(inputs.ids) * dim, hidden[0])
+        self.from_numerics = nn.Linear(len(inputs.numerics), hidden[0], bias=False)
         self.deep = nn.Sequential()
-        for width, next_width in itertools.pairwise(widths):
-            layer = nn.Linear(width, next_width)
-            nn.init.xavier_uniform_(layer.weight)
-            nn.init.zeros_(layer.bias)
-            self.deep.extend([layer, nn.ReLU(inplace=True)])
-        del self.deep[-1]
+        for width, next_width in itertools.pairwise([*hidden, 1]):
+            self.deep.extend([nn.ReLU(inplace=True), nn.Linear(width, next_width)])
 
     def forward(self, batch: Batch) -> Tensor:
         vectors = self.vectors(batch.ids)  # [records, features, dim]
         flat, summed = vectors.flatten(1), vectors.sum(1)
-        pairs = 0.5 * ((summed * summed).sum(1) - (flat * flat).sum(1))
+        pairs = 0.5 * ((summed * summed).sum(1) - flat.norm(dim=1).square())
         wide = self.first_order(batch.ids).sum((1, 2)) + batch.numerics @ self.numeric_weights
-        deep = self.deep(torch.cat([flat, batch.numerics], 1))[:, 0]
+        deep = self.deep(self.from_vectors(flat) + self.from_numerics(batch.numerics))[:, 0]
         scores: Tensor = self.bias + wide + pairs + deep
         return scores
 
