@@ -103,5 +103,5 @@ python: $(VENV)/installed
 $(VENV)/installed: tools/requirements.txt
 	tools/install.sh test
 	python3 -m venv $(VENV)
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@

@@ -55,7 +55,7 @@ class DenseState:
     def _tensors(self) -> list[Tensor]:
         return [getattr(owner, name) for owner, name in self._places]
 
-    def _pieces(self, values: NDArray[np.float32]) -> list[Tensor]:
+    def _pieces(self, values: NDArray[np.float32]) -> tuple[Tensor, ...]:
         return torch.from_numpy(values).split_with_sizes(self._sizes)
 
 
