@@ -39,7 +39,8 @@ class Server(contextlib.ExitStack):
         return self
 
     def connect(self):
-        port = int(self.says(r"listening at http://127.0.0.1:(\d+)\n")[1])
+        # It listens anew if it has to become Python.
+        port = int(self.says(r"(?s).*listening at http://127.0.0.1:(\d+)\n")[1])
         return contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
 
     def call(self, method, path, body=None, headers=None):
