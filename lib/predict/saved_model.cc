@@ -137,6 +137,7 @@ void SavedModel::Read(int table, const KeySet& keys, std::vector<float>& rows) c
   const size_t width = config_->width(table);
   rows.resize(keys.keys().size() * width);
   for (int id = 0; id < config_->partitions(); ++id) {
+    if (keys.count(id) == 0) continue;  // Most have none, for a single record.
     partitions_[id].Read(table, keys.keys().subspan(keys.begin(id), keys.count(id)),
                          Partition::Missing::kZeros, rows.data() + keys.begin(id) * width);
   }

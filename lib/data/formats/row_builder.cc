@@ -3,7 +3,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <set>
 
 #include "lib/core/encoding.h"
 #include "lib/core/text.h"
@@ -85,8 +84,10 @@ NamedColumns::NamedColumns(const RowRequest& request, pb::Dialect& dialect)
 }
 
 int NamedColumns::Find(std::string_view name) {
-  if (const auto met = met_.find(absl::string_view(name.data(), name.size())); met != met_.end())
-    return met->second;
+  if (const auto met = met_.find(absl::string_view(name.data(), name.size())); met != met_.end()) {
+    met->second.round = round_;
+    return met->second.column;
+  }
   const std::string tidy(TrimmedText(AsUtf8(name)));
   auto wanted = wanted_.find(tidy);
   if (wanted == wanted_.end()) wanted = wanted_.find(FoldCase(tidy));
@@ -96,23 +97,32 @@ int NamedColumns::Find(std::string_view name) {
     column = dialect_.columns_size();
     dialect_.add_columns(tidy);
   }
-  return met_[std::string(name)] = column;
+  met_[std::string(name)] = {column, round_};
+  return column;
+}
+
+// The same names are likely to come again, so a few stay at hand.
+void NamedColumns::Forget() {
+  constexpr size_t kMostOthersKept = 256;
+  if (met_.size() > wanted_.size() + kMostOthersKept) met_.clear();
+  ++round_;
 }
 
 bool NamedColumns::IsWanted(const std::string& name) const { return wanted_.contains(name); }
 
 std::vector<pb::AbsentColumn> NamedColumns::Absent() const {
-  std::set<int> present;
+  std::vector<bool> present(dialect_.columns_size());
   std::vector<std::string> others;
-  for (const auto& [name, column] : met_) {
-    present.insert(column);
-    if (column < 0 || everything_) others.push_back(name);
+  for (const auto& [name, met] : met_) {
+    if (met.round != round_) continue;
+    if (met.column >= 0) present[met.column] = true;
+    if (met.column < 0 || everything_) others.push_back(name);
   }
   std::ranges::sort(others);
   constexpr size_t kMostHints = 20;
   std::vector<pb::AbsentColumn> absent;
   for (int column = 0; column < dialect_.columns_size(); ++column) {
-    if (present.contains(column)) continue;
+    if (present[column]) continue;
     absent.emplace_back().set_name(dialect_.columns(column));
     if (!others.empty() && absent.size() <= kMostHints)
       absent.back().set_hint(Suggestion(dialect_.columns(column), others));

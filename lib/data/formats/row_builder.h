@@ -67,13 +67,21 @@ class NamedColumns {
   int Find(std::string_view name);
   bool IsWanted(const std::string& name) const;
 
+  // Of the names that have been met since the last Forget().
   std::vector<pb::AbsentColumn> Absent() const;
+  void Forget();
 
  private:
+  struct Met {
+    int column;
+    uint64_t round;
+  };
+
   pb::Dialect& dialect_;
   const bool everything_;
   absl::flat_hash_map<std::string, int> wanted_;  // By exact name, and in lower case.
-  absl::flat_hash_map<std::string, int> met_;
+  absl::flat_hash_map<std::string, Met> met_;
+  uint64_t round_ = 0;
 };
 
 }  // namespace shoal

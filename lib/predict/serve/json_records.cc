@@ -20,10 +20,10 @@ JsonRecords::JsonRecords(const Features& features, bool needs_fields)
     : RowReader("the request", "record"),
       is_sparse_(features.is_sparse()),
       needs_fields_(needs_fields),
-      no_names_met_(RequestFor(features), dialect_) {}
+      columns_(RequestFor(features), dialect_) {}
 
 absl::Status JsonRecords::Begin(std::string_view body) {
-  columns_.emplace(no_names_met_);
+  columns_.Forget();
   position_.line = 0;
   rest_ = body;
   if (const std::optional<ByteOrder> order = LooksLikeUtf16(body)) {
@@ -44,7 +44,7 @@ absl::StatusOr<bool> JsonRecords::Next() {
   if (!found) return false;
   ++position_.line;
   SHOAL_ASSIGN_OR_RETURN(const std::string_view text, TakeRecord());
-  ParseJsonRecord(text, *columns_, builder_);
+  ParseJsonRecord(text, columns_, builder_);
   row_ = builder_.Finish(dialect_.columns_size());
   if (is_sparse_ && row_.flaw.empty()) SHOAL_RETURN_IF_ERROR(Within(Place(), CompleteSparseRow()));
   return true;

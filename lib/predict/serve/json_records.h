@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +20,7 @@ class JsonRecords final : public RowReader {
   absl::Status Begin(std::string_view body);
 
   absl::StatusOr<bool> Next() override;
-  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_->Absent(); }
+  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
 
  private:
   void SkipSpaces();
@@ -32,8 +31,7 @@ class JsonRecords final : public RowReader {
 
   const bool is_sparse_;
   const bool needs_fields_;
-  const NamedColumns no_names_met_;
-  std::optional<NamedColumns> columns_;
+  NamedColumns columns_;
   RowBuilder builder_;
   std::string converted_;  // A body that came in UTF-16.
   std::string_view rest_;
