@@ -82,6 +82,8 @@ absl::StatusOr<ModelFactory> TorchModels() {
   words.insert(words.end(), command.arguments.begin(), command.arguments.end());
   // NumPy's threads would take the signals that a command waits for.
   setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/0);
+  // Every process must walk a set of names in one order, or build another model from it.
+  setenv("PYTHONHASHSEED", "0", /*replace=*/0);
   // Tensors come and go all over the heap, and huge pages take a tenth off a step.
   setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", /*replace=*/0);
   CloseSocketsOnExec();

@@ -28,8 +28,16 @@ absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec&
   return checked;
 }
 
+// It does not run the model, which may need what only its workers have.
+absl::Status CheckEntryFile(const std::string& entry_point) {
+  const std::string source = entry_point.substr(0, entry_point.rfind(':'));
+  if (!source.ends_with(".py")) return absl::OkStatus();
+  return Within("spec.model.torch.entrypoint", AnyFileSystem().Open(source).status());
+}
+
 absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(manifest));
+  SHOAL_RETURN_IF_ERROR(CheckEntryFile(spec.model().torch_spec().entrypoint()));
   if (spec.training().has_warm_start())
     SHOAL_RETURN_IF_ERROR(WarmStart::Find(AnyFileSystem(), spec).status());
   SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(AnyFileSystem(), spec.data()));

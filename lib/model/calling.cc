@@ -8,8 +8,8 @@
 namespace shoal {
 namespace {
 
-// Such as "ids/embeddings [16], bias [1]".
-std::string Shapes(const pb::ModelLayout& layout) {
+// Such as "ids/embeddings [16]" and "bias [1]".
+std::vector<std::string> Shapes(const pb::ModelLayout& layout) {
   std::vector<std::string> all;
   const auto add = [&](const std::string& prefix, const auto& variables) {
     for (const pb::Variable& variable : variables)
@@ -18,7 +18,17 @@ std::string Shapes(const pb::ModelLayout& layout) {
   };
   for (const pb::TableLayout& table : layout.tables()) add(table.name() + "/", table.variables());
   add("", layout.dense());
-  return absl::StrJoin(all, ", ");
+  return all;
+}
+
+// A few of them, from where they part.
+std::string FirstUnlike(const std::vector<std::string>& shapes,
+                        const std::vector<std::string>& others) {
+  constexpr size_t kShown = 4;
+  const std::span rest(std::ranges::mismatch(shapes, others).in1, shapes.end());
+  if (rest.empty()) return "no more";
+  return absl::StrJoin(rest.first(std::min(rest.size(), kShown)), ", ") +
+         (rest.size() > kShown ? " and more" : "");
 }
 
 // Such as "[32, 8] and 100".
@@ -48,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Model>> MakeModelFor(const pb::ModelLayout& store
   return Invalid(
       "the model declares %s, but the job's output holds %s; use the program that made it, or "
       "another output",
-      Shapes(declared), Shapes(stored));
+      FirstUnlike(Shapes(declared), Shapes(stored)), FirstUnlike(Shapes(stored), Shapes(declared)));
 }
 
 absl::StatusOr<std::span<const float>> CheckedScores(Model& model, const Objective& objective,

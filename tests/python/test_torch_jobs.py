@@ -200,6 +200,7 @@ def test_attention_finds_the_topics_in_a_history(work):
     output, data = script.parent / "runs/attention", work.folder / "data/histories.jsonl"
     assert json.loads(command("evaluate", output, data, "--json"))["metrics"]["auc"] > 0.85
     script.unlink()
+    assert_fails(attempt("validate", script.with_suffix(".yaml")), 1, "entrypoint", "attention.py")
     assert_fails(attempt("predict", output, data), 1, f"there is no file {script} or")
 
 

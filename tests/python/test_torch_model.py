@@ -3,11 +3,13 @@
 import functools
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import shoal
 from shoal.torch import PAD, Embedding, EmbeddingBag, make_model
@@ -181,6 +183,65 @@ def test_randomness_follows_the_batchs_seed(build):
     assert losses[0] == losses[2] != losses[1]
 
 
+def test_a_frozen_layer_gets_no_gradient(build):
+    net = Net(lambda net, batch: net.rows(batch.id("user")) * net.k, rows=Embedding(1), k=scale())
+    net.rows.requires_grad_(False)
+    assert step(build(net))[2] == {11: 0, 12: 0}
+
+
+def scale():
+    return nn.Parameter(torch.ones(1))
+
+
+def test_an_empty_history_can_be_attended_to(build):
+    def forward(net, batch):
+        seen = net.rows(history := batch.sequence("seen"))
+        return net.attend(seen, seen, seen, history == PAD, need_weights=False)[0].sum((1, 2))
+
+    attend = nn.MultiheadAttention(2, 2, batch_first=True)
+    assert np.isfinite(step(build(Net(forward, rows=Embedding(2), attend=attend)))[0]).all()
+
+
+def test_a_batch_of_one_record_is_normalized_by_the_running_statistics(build):
+    net = Net(
+        lambda net, b: net.norm(net.rows(b.id("user"))), rows=Embedding(1), norm=nn.BatchNorm1d(1)
+    )
+    lone = shoal.Batch(labels=[1], numerics=[[1, 2]], keys=[11], ends=[1, 1, 1])
+    assert step(build(net), lone)[1] == pytest.approx(10**2, rel=1e-4)
+
+
+def test_first_values_owe_nothing_to_the_trial_or_to_being_imported_first(tmp_path, monkeypatch):
+    (tmp_path / "seeding.py").write_text("""
+import torch
+torch.manual_seed(42)
+
+class Net(torch.nn.Linear):
+    def forward(self, batch):
+        self.bias.data += 1
+        return super().forward(batch.numerics)
+
+def build(inputs):
+    return Net(2, 1), torch.nn.MSELoss()
+""")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    torch.manual_seed(5)
+    wanted = [one.flatten().tolist() for one in nn.Linear(2, 1).parameters()]
+    for _ in range(2):
+        dense = from_entry_point(f"{tmp_path}/seeding.py:build", seed=5).declare().dense
+        assert [one.values.tolist() for one in dense] == wanted
+
+
+def test_threads_do_not_disturb_dropout_that_the_backward_pass_repeats(build):
+    def forward(net, batch):
+        rows = net.rows(batch.id("user")).expand(-1, 5000)
+        return checkpoint(nn.functional.dropout, rows, use_reentrant=False).mean(1)
+
+    models = [build(Net(forward, rows=Embedding(1))) for _ in range(2)]
+    alone = step(models[0])
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(lambda model: all(step(model) == alone for _ in range(40)), models))
+
+
 @pytest.mark.parametrize(
     ("net", "phrase"),
     [
@@ -192,6 +253,10 @@ def test_randomness_follows_the_batchs_seed(build):
         ),
         (Net(lambda net, batch: net.rows(batch.numerics), rows=Embedding(1)), "int64 keys"),
         (Net(lambda net, batch: Embedding(1)(batch.id("user"))), "one of that module's submodules"),
+        (
+            Net(lambda net, batch: net.rows(batch.id("user")), rows=nn.Embedding(9, 1)),
+            "looked up in a shoal.torch.Embedding",
+        ),
         (by_user(features=["usr"]), "did you mean 'user'"),
         (
             Net(lambda net, batch: batch.numeric("a"), salt=nn.Buffer(torch.tensor(2**40 + 1))),

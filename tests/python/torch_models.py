@@ -20,6 +20,7 @@ class Everything(nn.Module):
         self.norm = nn.BatchNorm1d(1)
         self.head = nn.Sequential(nn.Linear(12, 8), nn.Tanh(), nn.Dropout(dropout), nn.Linear(8, 1))
         self.is_noisy = dropout > 0
+        self.jitter = hash("text") % 100 / 100  # Unless it is pinned, each process has its own.
 
     def forward(self, batch):
         return self.score(
@@ -30,7 +31,7 @@ class Everything(nn.Module):
         by_place = (self.frozen + self.mask).softmax(0)[:, None]
         seen = (self.items(history) * by_place).sum(1) * (history != PAD).sum(1, keepdim=True)
         if self.is_noisy and self.training:
-            numerics = numerics + 0.1 * random.random() + 0.1 * np.random.random()
+            numerics = numerics + self.jitter * random.random() + 0.1 * np.random.random()
         return self.head(
             torch.cat([self.norm(numerics), self.items(item), seen, self.tags(*tags)], 1)
         )

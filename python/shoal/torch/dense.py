@@ -15,6 +15,11 @@ import shoal
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
 
+def stored_name(name: str) -> str:
+    """The same with torch.compile and without."""
+    return name.replace("_orig_mod.", "")
+
+
 class DenseState:
     """What is in the module's `state_dict`. A frozen parameter is kept as a buffer is."""
 
@@ -24,7 +29,6 @@ class DenseState:
         kept = [(name, tensor) for name, tensor in tensors if name in saved and tensor.numel()]
         self.weights = [_declare(name, tensor) for name, tensor in kept]
         self._sizes = [tensor.numel() for _, tensor in kept]
-        self._is_trained = [tensor.requires_grad for _, tensor in kept]
         # By owner and name, since a module may replace a buffer rather than change it.
         paths = [name.rpartition(".") for name, _ in kept]
         self._places = [(module.get_submodule(owner), name) for owner, _, name in paths]
@@ -38,17 +42,11 @@ class DenseState:
     @torch.no_grad()
     def write_gradient(self, values: NDArray[np.float32], gradient: NDArray[np.float32]) -> None:
         """`values` are those that were loaded."""
-        for tensor, is_trained, was, into in zip(
-            self._tensors(),
-            self._is_trained,
-            self._pieces(values),
-            self._pieces(gradient),
-            strict=True,
+        for declared, tensor, was, into in zip(
+            self.weights, self._tensors(), self._pieces(values), self._pieces(gradient), strict=True
         ):
-            if not is_trained:
-                before, after = _as_held_by(tensor, was).float(), tensor.float().cpu()
-                # A mask may hold infinities, whose difference is no number.
-                into.copy_(torch.where(before == after, 0, before - after).flatten())
+            if declared.part == "buffer":
+                into.copy_(_retreat(declared.name, _as_held_by(tensor, was), tensor).flatten())
             elif tensor.grad is not None:
                 into.copy_(tensor.grad.to_dense().flatten())
 
@@ -64,6 +62,14 @@ def _as_held_by(tensor: Tensor, values: Tensor) -> Tensor:
     return values.view(tensor.shape).to(tensor.dtype)
 
 
+def _retreat(name: str, before: Tensor, after: Tensor) -> Tensor:
+    before, after = before.float(), after.float().cpu()
+    moved = before != after  # A mask may hold infinities, whose difference is no number.
+    if (moved & before.isinf()).any():
+        raise shoal.InvalidError(f"the buffer {name} cannot move from infinity; start it finite")
+    return torch.where(moved, before - after, 0)
+
+
 def _declare(name: str, tensor: Tensor) -> shoal.Weights:
     values = tensor.detach().cpu().float().flatten() if not tensor.is_complex() else None
     if values is None or not (
@@ -74,7 +80,7 @@ def _declare(name: str, tensor: Tensor) -> shoal.Weights:
             "a constant, register it as a buffer with persistent=False"
         )
     return shoal.Weights(
-        name,
+        stored_name(name),
         list(tensor.shape),
         part="dense" if tensor.requires_grad else "buffer",
         is_bias="bias" in name.rpartition(".")[2],

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Never
 
 import torch
 from torch import Tensor, nn
@@ -22,20 +23,24 @@ class RowLayer(nn.Module):
     def __init__(
         self,
         dim: int,
-        *,
+        *sizes: Never,
         radius: float = 0.01,
         part: Literal["wide", "embeddings", "dense"] = "embeddings",
         features: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
+        if sizes:
+            raise TypeError(f"{type(self).__name__} has a row for every key; give only its dim")
         if part not in ("wide", "embeddings", "dense"):
             raise ValueError(f"part must be 'wide', 'embeddings' or 'dense', but is {part!r}")
-        if not isinstance(dim, int) or dim < 1:
+        if not isinstance(dim, numbers.Integral) or dim < 1:
             raise ValueError(f"dim must be a whole number above 0, but is {dim!r}")
-        self.dim = dim
+        self.dim = int(dim)
         self.radius = radius
         self.part = part
         self.features = [features] if isinstance(features, str) else features
+        # It stands for the rows: autograd follows it, and freezing it freezes them.
+        self.anchor = nn.Parameter(torch.empty(0))
         self._look_up: Callable[[Tensor], Tensor] | None = None  # Set for the length of a step.
 
     def extra_repr(self) -> str:
@@ -66,12 +71,16 @@ class EmbeddingBag(RowLayer):
 
     def __init__(self, dim: int, mode: Literal["sum", "mean", "max"] = "sum", **layer: Any) -> None:
         super().__init__(dim, **layer)
+        if mode not in ("sum", "mean", "max"):
+            raise ValueError(f"after dim comes the mode, 'sum', 'mean' or 'max', not {mode!r}")
         self.mode = mode
 
     def forward(
         self, keys: Tensor, offsets: Tensor | None = None, weights: Tensor | None = None
     ) -> Tensor:
         """Takes lists end to end with their `offsets`, or else [lists, length] with `PAD`."""
+        if weights is not None and self.mode != "sum":
+            raise ValueError("weights need the mode 'sum'; a bag's already hold its combiner")
         flat = keys.flatten()
         # With a row ahead of the others, which is where padding points and is left out.
         rows = self._rows_of(torch.cat([flat.new_full((1,), PAD), flat]))

@@ -22,17 +22,21 @@ FIELD = "spec.model.torch.entrypoint"
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-def call_entry_point(settings: shoal.ModelSettings, inputs: Inputs) -> tuple[nn.Module, Loss]:
-    entry = settings.entry_point
+def import_entry_point(entry: shoal.EntryPoint) -> Callable[..., object]:
     source, _, name = entry.name.rpartition(":")
     folders = list(dict.fromkeys([Path(entry.folder).absolute(), Path.cwd()]))
     module = (_from_file if source.endswith(".py") else _from_package)(source, folders)
-    build = getattr(module, name, None)
+    build: Callable[..., object] | None = getattr(module, name, None)
     if not callable(build):
         close = difflib.get_close_matches(name, dir(module), 1)
         advice = f"did you mean {close[0]!r}?" if close else f"define {name}(inputs) there"
         raise shoal.InvalidError(f"{FIELD}: {source} has no function {name!r}; {advice}")
+    return build
 
+
+def call_entry_point(
+    build: Callable[..., object], entry: shoal.EntryPoint, inputs: Inputs
+) -> tuple[nn.Module, Loss]:
     try:
         inspect.signature(build).bind(inputs, **entry.args)
     except TypeError as error:

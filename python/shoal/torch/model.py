@@ -4,50 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import random
-import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 import shoal
 from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
 from shoal.torch.embedding import RowLayer
-from shoal.torch.entry_point import call_entry_point
+from shoal.torch.entry_point import call_entry_point, import_entry_point
+from shoal.torch.surroundings import TURN, no_fast_path, running_statistics, seed_all, seeded
 from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
-
-_generators = threading.RLock()  # They are the whole process's.
 
 
 def make_model(settings: shoal.ModelSettings) -> shoal.Model:
     """The model that the settings' entry point builds, on a GPU if there is one."""
     return TorchModel(settings, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-
-
-def _seed(seed: int, device: torch.device) -> None:
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
-    np.random.seed(seed % 2**32)
-    random.seed(seed)
-
-
-@contextlib.contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Restores the generators afterwards, since a user's own program may be the caller."""
-    with _generators, torch.random.fork_rng([device] if device.type == "cuda" else []):
-        numpys, pythons = np.random.get_state(), random.getstate()
-        _seed(seed, device)
-        try:
-            yield
-        finally:
-            np.random.set_state(numpys)
-            random.setstate(pythons)
 
 
 class TorchModel(shoal.Model):
@@ -63,23 +39,20 @@ class TorchModel(shoal.Model):
             outputs=settings.objective.outputs,
             mean_scores=tuple(settings.mean_scores),
         )
-        # A backward pass may draw again what its forward pass drew. Only sync mode pays for that.
-        self._turn = _generators if settings.instruction_set else contextlib.nullcontext()
-
         trial = Trial(inputs, features, device)
-        with _seeded(settings.seed, device):
-            self._module, self._loss = call_entry_point(settings, inputs)
+        with seeded(settings.seed, device):
+            build = import_entry_point(settings.entry_point)
+            seed_all(settings.seed, device)  # Only a process's first import draws or seeds.
+            self._module, self._loss = call_entry_point(build, settings.entry_point, inputs)
             self._module.to(device)
-            if isinstance(self._loss, torch.nn.Module):
+            if isinstance(self._loss, nn.Module):
                 self._loss.to(device)
             parts = self._module.named_modules()
             self._layers = {name: part for name, part in parts if isinstance(part, RowLayer)}
-            look_ups = [functools.partial(trial.look_up, *named) for named in self._layers.items()]
-            with torch.no_grad(), self._rows_from(look_ups):
-                self._scores(trial.new_batch(), training=False)
-                # Now lazy layers have their shapes, and no running statistic has moved yet.
-                self._dense = DenseState(self._module)
-                self._scores(trial.new_batch(), training=True)
+            self._dense, is_random = self._try_out(trial)
+        # A backward pass may draw again what its forward pass drew.
+        is_sync = bool(settings.instruction_set)
+        self._turn = TURN if is_random or is_sync else contextlib.nullcontext()
         self._tables = Tables((*named, trial.features_of(*named)) for named in self._layers.items())
 
     def declare(self) -> shoal.Layout:
@@ -92,7 +65,7 @@ class TorchModel(shoal.Model):
         if len(batch) == 0:
             return np.empty(0, np.float32)
         with self._step(batch, weights, None) as records, torch.no_grad():
-            with _seeded(batch.seed, self._device):
+            with seeded(batch.seed, self._device):
                 scores = self._scores(records, training=False)
             return scores.float().cpu().contiguous().numpy()
 
@@ -106,12 +79,26 @@ class TorchModel(shoal.Model):
         if len(batch) == 0:
             return 0
         with self._step(batch, weights, gradient) as records, self._turn:
-            with _generators:
-                _seed(batch.seed, self._device)
+            with TURN:
+                seed_all(batch.seed, self._device)
                 loss = self._summed_loss(self._scores(records, training=True), batch)
             loss.backward(torch.full_like(loss, scale))  # type: ignore[no-untyped-call]
         self._dense.write_gradient(weights.dense, gradient.dense)
         return loss.item()
+
+    @torch.no_grad()
+    def _try_out(self, trial: Trial) -> tuple[DenseState, bool]:
+        """Returns the module's first state, and whether it draws random numbers in training."""
+        tensors = [*self._module.named_parameters(), *self._module.named_buffers()]
+        first = {name: t.clone() for name, t in tensors if not nn.parameter.is_lazy(t)}
+        look_ups = [functools.partial(trial.look_up, *named) for named in self._layers.items()]
+        with self._rows_from(look_ups), trial.explaining_errors():
+            self._scores(trial.new_batch(), training=False)
+            # Lazy layers now have their shapes. Nothing else is to learn from made-up records.
+            self._module.load_state_dict(first, strict=False)
+            dense, before = DenseState(self._module), torch.get_rng_state()
+            self._scores(trial.new_batch(), training=True)
+        return dense, self._device.type != "cpu" or not torch.equal(before, torch.get_rng_state())
 
     @contextlib.contextmanager
     def _step(
@@ -147,7 +134,8 @@ class TorchModel(shoal.Model):
         """[records], or [records, outputs] if there are several."""
         if self._module.training != training:
             self._module.train(training)
-        scores = self._module(batch)
+        with no_fast_path(), running_statistics(self._module if len(batch) == 1 else None):
+            scores = self._module(batch)
         records, outputs = len(batch), self._inputs.outputs
         wanted = (records,) if outputs == 1 else (records, outputs)
         if not isinstance(scores, Tensor) or scores.shape not in (wanted, (records, outputs)):

@@ -13,6 +13,7 @@ from torch import Tensor
 
 import shoal
 from shoal._native import rows as native
+from shoal.torch.dense import stored_name
 from shoal.torch.embedding import RowLayer
 
 
@@ -37,7 +38,7 @@ class Tables:
                 self.features.append(features)
             table = self.features.index(features)
             column = sum(seat.layer.dim for seat in self.seats if seat.table == table)
-            self.seats.append(Seat(name, layer, table, column))
+            self.seats.append(Seat(stored_name(name), layer, table, column))
 
     def declare(self) -> list[shoal.Table]:
         def weights(seat: Seat) -> shoal.Weights:
@@ -65,7 +66,7 @@ class PulledRows:
         positions = native.find(self.uses, self.rows_used, keys.cpu().numpy())
         if positions is None:
             raise LookupError(foreign_keys(self.seat.name))
-        found: Tensor = _Gather.apply(_ANCHOR, self, positions, keys.shape)
+        found: Tensor = _Gather.apply(self.seat.layer.anchor, self, positions, keys.shape)
         return found.to(keys.device)
 
 
@@ -75,10 +76,6 @@ def foreign_keys(layer: str) -> str:
         "name it in the layer's features=[...]. Keys cannot be computed: combine ids with a cross "
         "feature, and use nn.Embedding for positions and other small ranges"
     )
-
-
-# Autograd calls backward() only for a function that has an input with a gradient.
-_ANCHOR = torch.empty(0, requires_grad=True)
 
 
 class _Gather(torch.autograd.Function):

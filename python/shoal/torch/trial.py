@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -36,6 +38,14 @@ class Trial:
     def look_up(self, name: str, layer: RowLayer, keys: Tensor) -> Tensor:
         self._seen.setdefault(name, set()).update(keys.flatten().tolist())
         return torch.zeros(*keys.shape, layer.dim, device=keys.device)
+
+    @contextlib.contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except IndexError as error:
+            error.add_note("An id is a 64-bit key, to be looked up in a shoal.torch.Embedding.")
+            raise
 
     def features_of(self, name: str, layer: RowLayer) -> list[int]:
         """Their places, rising."""
