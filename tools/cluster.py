@@ -122,25 +122,16 @@ class Cluster:
         space.apply({"kind": "Namespace", "metadata": {"name": space.name, "labels": labels}})
         try:
             if not space.list("storageclasses"):
-                self._make_volume(space)
+                folder = self.folder / space.name
+                folder.mkdir()
+                folder.chmod(0o777)
+                space.offer_volume("shoal-data", folder)
             space.kubectl("apply", "-f", ROOT / "examples/kubernetes/volume.yaml")
             until(lambda: space.list("serviceaccounts"))
             yield space
         finally:
             self.kubectl("delete", "namespace", space.name, "--wait=false")
-            self.kubectl("delete", "pv", space.name, "--wait=false", "--ignore-not-found")
-
-    def _make_volume(self, space: Namespace) -> None:
-        folder = self.folder / space.name
-        folder.mkdir()
-        folder.chmod(0o777)
-        spec = {
-            "capacity": {"storage": "4Gi"},
-            "accessModes": ["ReadWriteOnce"],
-            "hostPath": {"path": str(folder)},
-            "claimRef": {"namespace": space.name, "name": "shoal-data"},
-        }
-        space.apply({"kind": "PersistentVolume", "metadata": {"name": space.name}, "spec": spec})
+            self.kubectl("delete", "pv", "-l", f"namespace={space.name}", "--wait=false")
 
 
 @contextlib.contextmanager
@@ -181,6 +172,24 @@ class Namespace:
     def list(self, *arguments: str) -> list[Json]:
         items: list[Json] = self.get(*arguments)["items"]
         return items
+
+    def offer_volume(self, claim: str, folder: Path) -> None:
+        """A folder of the node's, for the claim of that name."""
+        spec = {
+            "capacity": {"storage": "4Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "hostPath": {"path": str(folder)},
+            "claimRef": {"namespace": self.name, "name": claim},
+        }
+        metadata = {"name": f"{self.name}-{claim}", "labels": {"namespace": self.name}}
+        self.apply({"kind": "PersistentVolume", "metadata": metadata, "spec": spec})
+
+    def lend(self, name: str, folder: Path) -> Json:
+        """Returns a pod's volume that can read the folder."""
+        self.offer_volume(name, folder)
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        self.apply({"kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+        return {"name": name, "persistentVolumeClaim": {"claimName": name, "readOnly": True}}
 
     def start(self, name: str, spec: Json, **metadata: Any) -> ClusterJob:
         self.apply(manifest(name, spec, **metadata))
