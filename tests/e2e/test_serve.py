@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 import socket
 import threading
@@ -61,6 +62,7 @@ def test_records_may_be_written_in_any_usual_way(model, server):
         json.dumps(records, indent=2).encode(),
         "".join(json.dumps(record) + "\r\n" for record in records).encode(),
         plain.replace('"age": null', '"age": NaN').replace('"debt"', '"DEBT"').encode(),
+        re.sub(r'("id": \d+)', r"\1.0", plain).encode(),
         json.dumps([{k: v for k, v in r.items() if v is not None} for r in records]).encode(),
         *(plain.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
     ):

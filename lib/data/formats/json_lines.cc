@@ -1,6 +1,7 @@
 // Not with simdjson: libparquet exports another version of it, and the two would mix.
 #include "lib/data/formats/json_lines.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "lib/core/encoding.h"
@@ -69,9 +70,10 @@ class RowFromJson final : public Json::json_sax_t {
   bool string(std::string& value) override { return Add(value); }
   bool binary(Json::binary_t& /*value*/) override { return false; }
 
-  // An id may have more digits than 64 bits hold.
+  // An id may have more digits than 64 bits hold or, with .0 after it, than a double does.
   bool number_float(double value, const std::string& text) override {
-    return text.find_first_of(".eE") == std::string::npos ? Add(text) : Add(value);
+    const bool is_long = std::abs(value) >= 0x1p53 && text.ends_with(".0");
+    return is_long || text.find_first_of(".eE") == std::string::npos ? Add(text) : Add(value);
   }
 
   bool start_object(size_t /*size*/) override {
