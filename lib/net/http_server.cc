@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
@@ -138,14 +139,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_.content_length(answer.body.size());
     if (!head) response_.body() = std::move(answer.body);
     stream_.expires_after(kIdleTime);
-    http::async_write(stream_, response_,
-                      [self = shared_from_this()](beast::error_code failed, size_t) {
-                        self->SetAnswering(false);
-                        if (failed) return;
-                        if (self->response_.keep_alive()) return self->AwaitRequest();
-                        self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
-                        self->Discard();
-                      });
+    http::async_write(
+        stream_, response_, [self = shared_from_this()](beast::error_code failed, size_t) {
+          self->SetAnswering(false);
+          if (failed) return;
+          if (self->response_.keep_alive()) return self->AwaitRequest();
+          std::ignore = self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
+          self->Discard();
+        });
   }
 
   // Closing with unread input would reset the connection before the client has read the answer.
@@ -191,7 +192,7 @@ class BeastServer final : public HttpServer {
     Pause(linger, {});
     asio::post(acceptor_.get_executor(), [this] {
       beast::error_code ignored;
-      acceptor_.close(ignored);
+      std::ignore = acceptor_.close(ignored);
     });
     const auto deadline = ToSteady(Now() + patience);
     // A request may have arrived that no thread was free to notice, so the calm has to last.
@@ -213,7 +214,7 @@ class BeastServer final : public HttpServer {
             return pause_.async_wait([this](beast::error_code) { Accept(); });
           }
           if (HasRoom()) {
-            socket.set_option(tcp::no_delay(true), error);
+            std::ignore = socket.set_option(tcp::no_delay(true), error);
             const auto executor = socket.get_executor();
             asio::dispatch(
                 executor, [connection = std::make_shared<Connection>(std::move(socket), traffic_)] {

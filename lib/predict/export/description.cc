@@ -1,5 +1,6 @@
 #include "lib/predict/export/description.h"
 
+#include "absl/strings/str_format.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
 #include "lib/data/buckets.h"

@@ -117,7 +117,8 @@ OnnxGraph::Value OnnxGraph::Concat(const std::vector<Value>& values, int64_t axi
 
 absl::StatusOr<std::vector<std::string>> OnnxGraph::Write(NewFolder& folder,
                                                           const std::string& file) {
-  std::ranges::stable_sort(weights_, {}, &Pending::bytes);
+  std::ranges::sort(weights_, {},
+                    [](const Pending& one) { return std::pair(one.bytes, one.initializer); });
   std::span<const Pending> rest = weights_;
   for (size_t inside = 0; !rest.empty() && (inside += rest[0].bytes) <= kMostInlineBytes;
        rest = rest.subspan(1)) {

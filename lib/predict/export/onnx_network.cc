@@ -66,20 +66,22 @@ class OnnxNetwork {
   Value Deep(Value x) {
     if (Has("deep/weights")) return Times(x, "deep/weights");
     for (int layer = 0;; ++layer) {
-      const std::string prefix = absl::StrCat("deep/", layer);
-      x = Times(x, prefix + "/weights");
-      if (!Has(prefix + "/bias")) return x;
-      x = graph_.Node("Relu", {graph_.Node("Add", {x, Dense(prefix + "/bias")})});
+      const std::string weights = absl::StrCat("deep/", layer, "/weights");
+      const std::string bias = absl::StrCat("deep/", layer, "/bias");
+      x = Times(x, weights);
+      if (!Has(bias)) return x;
+      x = graph_.Node("Relu", {graph_.Node("Add", {x, Dense(bias)})});
     }
   }
 
   Value Cross(const Value& input) {
     Value x = input;
     for (int layer = 0; Has(absl::StrCat("cross/", layer, "/weights")); ++layer) {
-      const std::string prefix = absl::StrCat("cross/", layer);
-      const Value dot = graph_.Node("MatMul", {x, graph_.Unsqueeze(Dense(prefix + "/weights"), 1)});
+      const std::string weights = absl::StrCat("cross/", layer, "/weights");
+      const std::string bias = absl::StrCat("cross/", layer, "/bias");
+      const Value dot = graph_.Node("MatMul", {x, graph_.Unsqueeze(Dense(weights), 1)});
       const Value crossed = graph_.Node("Mul", {input, dot});
-      x = graph_.Node("Add", {graph_.Node("Add", {crossed, Dense(prefix + "/bias")}), x});
+      x = graph_.Node("Add", {graph_.Node("Add", {crossed, Dense(bias)}), x});
     }
     return Times(x, "cross/output/weights");
   }

@@ -23,11 +23,11 @@ OnnxTable::Value OnnxTable::RowsOf(const Value& keys) {
   const int64_t span = std::numeric_limits<int64_t>::max() / half + 1;
   directory_.assign(2 * half + 1, 0);
   for (const auto& [key, values] : rows_) ++directory_[key / span + half];
-  const int steps = std::bit_width(static_cast<uint64_t>(std::ranges::max(directory_)));
+  const auto fullest = static_cast<uint64_t>(std::ranges::max(directory_));
   std::exclusive_scan(directory_.begin(), directory_.end(), directory_.begin(), int64_t{-1});
 
   // No step can go past these.
-  const int64_t stops = int64_t{1} << steps;
+  const auto stops = static_cast<int64_t>(std::bit_ceil(fullest + 1));
   const Value sorted = graph_.Weights(
       "ids/keys", Type::kInt64, {zero_row() + stops}, [this, stops](const ByteSink& sink) {
         for (const auto& [key, values] : rows_) SHOAL_RETURN_IF_ERROR(sink(BytesAt(&key)));

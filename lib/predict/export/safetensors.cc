@@ -83,8 +83,9 @@ absl::Status WriteSafetensors(const SavedModel& model, NewFolder& folder, Json& 
     described[i]["keys"] = keys;
   }
   // The format allows no gaps, so the wide types go first for every tensor to be aligned.
-  std::ranges::stable_sort(entries, std::greater(),
-                           [](const Entry& entry) { return SizeOf(entry.type); });
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+    return SizeOf(a.type) != SizeOf(b.type) ? SizeOf(a.type) > SizeOf(b.type) : a.name < b.name;
+  });
   return folder.Stream(kFile, [&](const ByteSink& sink) {
     SHOAL_RETURN_IF_ERROR(sink(HeaderOf(entries)));
     for (const Entry& entry : entries) SHOAL_RETURN_IF_ERROR(entry.write(sink));

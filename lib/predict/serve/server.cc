@@ -44,12 +44,13 @@ class Loader {
     const absl::Time now = Now();
     while (const pb::Manifest* manifest = follower_.Choose(choices->newest_first, now)) {
       absl::StatusOr<SavedModel> saved = SavedModel::LoadFrom(output_, *manifest);
-      const absl::Status served = saved.ok() ? Serve(*std::move(saved)) : saved.status();
+      const bool is_intact = saved.ok();
+      absl::Status served = is_intact ? Serve(*std::move(saved)) : saved.status();
       if (served.ok()) {
         follower_.OnServed(*manifest);
         break;
       }
-      if (saved.ok() && !routes_.HasModel()) return served;
+      if (is_intact && !routes_.HasModel()) return served;
       follower_.OnFailed(*manifest, Now());
       SHOAL_RETURN_IF_ERROR(Tolerate(
           Within(absl::StrFormat("checkpoint %d", manifest->checkpoint().number()), served)));
