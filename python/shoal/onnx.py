@@ -62,7 +62,10 @@ class _Columns:
     """By their exact names or else in any letter case. The field b of a struct a is a.b."""
 
     def __init__(self, table: Any, wanted: list[str]) -> None:
-        flat = pq.ParquetFile(pa.BufferReader(as_parquet(table, wanted))).read()
+        if (parquet := as_parquet(table, wanted)) is None:
+            flat = pa.table({name: pa.array([], pa.string()) for name in wanted})
+        else:
+            flat = pq.ParquetFile(pa.BufferReader(parquet)).read()
         while any(pa.types.is_struct(kind) for kind in flat.schema.types):
             flat = flat.flatten()
         given = list(zip(flat.column_names, flat.columns, strict=True))
