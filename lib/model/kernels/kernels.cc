@@ -15,6 +15,8 @@ void Multiply(const Product& product, float* scratch) {
   [[maybe_unused]] const FlushDenormals scope;
   if (MultiplySparse(product, scratch)) return;
   if (product.bfloat16) return MultiplyBfloat16(product, scratch);
+  if (product.m == 1 && !product.a.transposed && !product.b.transposed)
+    return MultiplyOneRow(product);
   MultiplyDense<FloatStep>(product, scratch);
 }
 

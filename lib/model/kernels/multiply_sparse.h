@@ -136,6 +136,22 @@ inline bool MultiplySparseB(const Product& p, float* scratch) {
   return true;
 }
 
+// For one row of A, packing B would cost more than the product. The sums keep their order.
+inline void MultiplyOneRow(const Product& p) {
+  ForEachPanel(0, p.n, [&]<typename T, size_t kCount>(size_t first, size_t width) {
+    const size_t step = width / kCount;
+    T sums[kCount] = {};
+    for (size_t k = 0; k < p.k; ++k) {
+      const float* row = p.b.values + k * p.b.stride + first;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kCount; ++i)
+        sums[i] = MultiplyAdd(p.a.values[k], Load<T>(row + i * step), sums[i]);
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kCount; ++i) Finish(p, 0, first + i * step, sums[i]);
+  });
+}
+
 // False, with C unchanged, if the dense product would be faster.
 inline bool MultiplySparse(const Product& p, float* scratch) {
   const bool can_be_counted = (p.m + p.n) * p.k < UINT32_MAX;
