@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Never
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +23,7 @@ class RowLayer(nn.Module):
     def __init__(
         self,
         dim: int,
-        *sizes: Never,
+        *sizes: int,
         radius: float = 0.01,
         part: Literal["wide", "embeddings", "dense"] = "embeddings",
         features: Sequence[str] | None = None,

@@ -73,6 +73,25 @@ class KernelsTest : public testing::TestWithParam<Isa> {
   const Kernels& kernels = *GetParam().kernels;
 };
 
+TEST_P(KernelsTest, ARowAloneGetsTheBitsThatItGetsAmongOthers) {
+  constexpr size_t kColumns = 141;
+  constexpr size_t kDepth = 600;
+  const Floats a = Noise(5 * kDepth, 1);
+  const Floats b = Noise(kDepth * kColumns, 2);
+  const Floats bias = Noise(kColumns, 3);
+  Product product{.m = 5,
+                  .n = kColumns,
+                  .k = kDepth,
+                  .a = {a.data(), kDepth},
+                  .b = {b.data(), kColumns},
+                  .c_stride = kColumns,
+                  .bias = bias.data()};
+  Floats among_others = Multiplied(kernels, product);
+  among_others.resize(kColumns);
+  product.m = 1;
+  EXPECT_EQ(Multiplied(kernels, product), among_others);
+}
+
 TEST_P(KernelsTest, ProductsOfEveryShapeMatchTheBaselineAndThePlainSum) {
   Random random(1);
   for (int round = 0; round < 200; ++round) {
