@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -33,8 +33,8 @@ class RowLayer(nn.Module):
             raise TypeError(f"{type(self).__name__} has a row for every key; give only its dim")
         if part not in ("wide", "embeddings", "dense"):
             raise ValueError(f"part must be 'wide', 'embeddings' or 'dense', but is {part!r}")
-        if not isinstance(dim, numbers.Integral) or dim < 1:
-            raise ValueError(f"dim must be a whole number above 0, but is {dim!r}")
+        if operator.index(dim) < 1:
+            raise ValueError(f"dim must be above 0, but is {dim!r}")
         self.dim = int(dim)
         self.radius = radius
         self.part = part
