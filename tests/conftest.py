@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,8 @@ pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
 # The processes that tests start get this Python, and the package in this checkout.
 os.environ["PYTHONPATH"] = str(ROOT / "python")
 os.environ["SHOAL_PYTHON"] = sys.executable
+# A shell's background job ignores Ctrl-C, and so would everything that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
