@@ -46,7 +46,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name) {
   const char* folders = std::getenv("PATH");
   for (const absl::string_view folder :
        absl::StrSplit(is_path || folders == nullptr ? "" : folders, ':')) {
-    const std::string path =
+    std::string path =
         is_path ? name : (std::filesystem::path(std::string(folder)) / name).string();
     if (std::error_code error; (is_path || !folder.empty()) &&
                                std::filesystem::is_regular_file(path, error) &&

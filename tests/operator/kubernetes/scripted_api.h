@@ -35,7 +35,7 @@ class ScriptedApi {
     absl::StatusOr<HttpResponse> Call(const HttpRequest& request, const Sink& sink) override {
       script_.requests.push_back(request);
       if (script_.answers_.empty()) return absl::UnavailableError("no answer");
-      const HttpResponse response = script_.answers_.front();
+      HttpResponse response = script_.answers_.front();
       script_.answers_.pop_front();
       for (size_t at = 0; sink && response.status == 200 && at < response.body.size(); at += 3) {
         if (absl::Status taken = sink(response.body.substr(at, 3)); !taken.ok()) return taken;
