@@ -28,7 +28,7 @@ class DeepFM(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         vectors = self.vectors(batch.ids)  # [records, features, dim]
         flat, summed = vectors.flatten(1), vectors.sum(1)
-        pairs = 0.5 * ((summed * summed).sum(1) - flat.norm(dim=1).square())
+        pairs = 0.5 * ((summed * summed).sum(1) - (flat * flat).sum(1))
         wide = self.first_order(batch.ids).sum((1, 2)) + batch.numerics @ self.numeric_weights
         deep = self.deep(self.from_vectors(flat) + self.from_numerics(batch.numerics))[:, 0]
         scores: Tensor = self.bias + wide + pairs + deep
