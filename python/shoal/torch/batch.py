@@ -77,6 +77,7 @@ class KeyLists:
     """A batch's keys, record by record and then feature by feature."""
 
     def __init__(self, batch: shoal.Batch, features: KeyedFeatures) -> None:
+        self.features = features
         self.shape = (len(batch), len(features.names))
         self.keys = batch.keys
         self.has_one_key_each = batch.ends is None
@@ -112,13 +113,13 @@ class Batch:
     """Records as tensors on the module's device. An id is its int64 key."""
 
     def __init__(
-        self, batch: shoal.Batch, inputs: Inputs, features: KeyedFeatures, device: torch.device
+        self, numerics: NDArray[np.float32], lists: KeyLists, inputs: Inputs, device: torch.device
     ) -> None:
         self._inputs = inputs
-        self._features = features
-        self._lists = KeyLists(batch, features)
+        self._features = lists.features
+        self._lists = lists
         self._device = device
-        self.numerics = self._tensor(batch.numerics)
+        self.numerics = self._tensor(numerics)
         """[records, numeric features], after their transforms."""
 
     def __len__(self) -> int:

@@ -118,7 +118,7 @@ class TorchModel(shoal.Model):
             for seat in self._tables.seats
         ]
         with self._rows_from(look_ups):
-            yield Batch(batch, self._inputs, self._features, self._device)
+            yield Batch(batch.numerics, lists, self._inputs, self._device)
 
     @contextlib.contextmanager
     def _rows_from(self, look_ups: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:

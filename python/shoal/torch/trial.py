@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 import shoal
-from shoal.torch.batch import PAD, Batch, Inputs, KeyedFeatures
+from shoal.torch.batch import PAD, Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.embedding import RowLayer
 from shoal.torch.tables import foreign_keys
 
@@ -30,7 +30,8 @@ class Trial:
             keys=np.repeat(np.tile(keys, RECORDS), counts),
             ends=counts.cumsum(),
         )
-        self.new_batch = functools.partial(Batch, batch, inputs, features, device)
+        lists = KeyLists(batch, features)
+        self.new_batch = functools.partial(Batch, batch.numerics, lists, inputs, device)
         self._features = features
         self._place_of = {int(key): place for place, key in enumerate(keys)}
         self._seen: dict[str, set[int]] = {}
