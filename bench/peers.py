@@ -71,10 +71,12 @@ def python(name: str, *arguments: object, **variables: str) -> str:
 
 
 def run_script(name: str, script: str, data: Path, model: str) -> Result:
-    """Its CPU time is that of the steady state, without start-up."""
-    report = json.loads(
-        python(name, PEER_SCRIPTS / script, data, "--model", model).splitlines()[-1]
-    )
+    return result_of(python(name, PEER_SCRIPTS / script, data, "--model", model))
+
+
+def result_of(printed: str) -> Result:
+    """Of a peer's script. Its CPU time is that of the steady state, without start-up."""
+    report = json.loads(printed.splitlines()[-1])
     cpu, peak = report["steady_cpu_s_per_million"], report["peak_rss_mib"] * MIB
     return Result(cpu, report["wall_s"], peak, report["eval_auc"])
 

@@ -6,7 +6,6 @@ Both run in this Python, so on one build of PyTorch, and both are counted in the
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from bench import workloads
 from bench.measure import measure, print_head, print_row
-from bench.peers import TUNED_MALLOC, Result
+from bench.peers import TUNED_MALLOC, Result, result_of
 from bench.throughput import best_of
 from tools.job import ROOT, Json
 
@@ -39,9 +38,9 @@ def run_peer(data: Path) -> Result:
     printed = subprocess.check_output(
         [sys.executable, "-B", script, data, "--model", "deepfm"],
         env=os.environ | {"GLIBC_TUNABLES": TUNED_MALLOC},
+        text=True,
     )
-    report = json.loads(printed.splitlines()[-1])
-    return Result(report["steady_cpu_s_per_million"], auc=report["eval_auc"])
+    return result_of(printed)
 
 
 def main() -> None:
