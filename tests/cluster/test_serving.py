@@ -13,7 +13,7 @@ COLUMNS = [f"I{i}" for i in range(1, 14)] + [f"C{i}" for i in range(1, 27)]
 
 
 def test_a_server_waits_for_its_job_and_then_predicts_as_the_command_does(cluster, space):
-    run = "/data/runs/served"
+    run = "/data/runs/predicted"
     settings = {
         "run": run,
         "follow": "true",
@@ -50,7 +50,7 @@ def test_a_server_waits_for_its_job_and_then_predicts_as_the_command_does(cluste
         until(lambda: container().get("started"))
         until(lambda: "waiting for a model" in space.kubectl("logs", *names(pods())))
         assert not container()["ready"]
-        final = space.start("served", quick()).wait_for("Finished")
+        final = space.start("predicted", quick()).wait_for("Finished")
         assert final["phase"] == "Succeeded"
         until(lambda: served_version() == final["modelVersion"])
 
