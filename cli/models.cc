@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "lib/core/process.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
@@ -35,19 +36,14 @@ std::string ChoosePython() {
   return access(beside.c_str(), X_OK) == 0 ? beside : "python3";
 }
 
-std::vector<char*> Argv(std::vector<std::string>& words) {
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  return argv;
-}
-
 bool HasThePackage(const std::string& python) {
   std::vector<std::string> words = {
       python, "-P", "-c",
       "import importlib.util, sys; sys.exit(not importlib.util.find_spec('shoal'))"};
   pid_t child = 0;
   int status = 0;
-  return posix_spawnp(&child, python.c_str(), nullptr, nullptr, Argv(words).data(), environ) == 0 &&
+  return posix_spawnp(&child, python.c_str(), nullptr, nullptr, NullTerminated(words).data(),
+                      environ) == 0 &&
          waitpid(child, &status, 0) == child && status == 0;
 }
 
@@ -87,7 +83,7 @@ absl::StatusOr<ModelFactory> TorchModels() {
   // Tensors come and go all over the heap, and huge pages take a tenth off a step.
   setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", /*replace=*/0);
   CloseSocketsOnExec();
-  execvp(python.c_str(), Argv(words).data());
+  execvp(python.c_str(), NullTerminated(words).data());
   return SystemError("start " + python);
 }
 

@@ -26,6 +26,7 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
       events_(manifest_.events()),
       members_(lease_, now),
       meter_(manifest_.counters()),
+      history_(manifest_.history()),
       warm_start_(std::move(inheritance.warm_start)),
       claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
       shown_ledger_(manifest_.checkpoint().ledger()),
@@ -192,6 +193,7 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
   if (!ended()) Place(now);
   if (!ended()) {
     TrackProgress(now);
+    if (placement_ && history_.IsDue(now)) history_.Add(Status(), now);
     Persist(now);
   }
   DismissLeavers(now);

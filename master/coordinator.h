@@ -10,6 +10,7 @@
 #include "master/commit.h"
 #include "master/desk.h"
 #include "master/event_log.h"
+#include "master/history.h"
 #include "master/membership.h"
 #include "master/meter.h"
 #include "master/placement.h"
@@ -47,6 +48,8 @@ class Coordinator {
 
   pb::JobStatus Status() const;
   EventLog::Stored Events() const { return events_.All(); }
+  const pb::History& Course() const { return history_.points(); }
+  pb::PartitionMap Partitions() const;
   void ListSilent(pb::SupervisionReply& reply) const;
 
   const pb::JobSpec& spec() const { return manifest_.job().spec(); }
@@ -124,6 +127,7 @@ class Coordinator {
   EventLog events_;
   Membership members_;
   Meter meter_;
+  History history_;
   pb::Supervision supervision_;
   pb::Setup setup_;
   Effects effects_;

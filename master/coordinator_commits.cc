@@ -182,6 +182,7 @@ Commit& Coordinator::BeginCommit(Writing what) {
   commit.manifest.set_number(manifest_.number() + 1);
   *commit.manifest.mutable_counters() = meter_.counters();
   *commit.manifest.mutable_events() = events_.All();
+  *commit.manifest.mutable_history() = history_.points();
   return commit;
 }
 

@@ -18,6 +18,8 @@ void DescribeGroup(const Members& members, int desired, pb::JobStatus::Group& gr
     shown.set_state(member.staying() ? Shown::Running : Shown::Leaving);
     shown.set_pid(member.report.identity().pid());
     if (const std::string& uid = member.report.identity().uid(); !uid.empty()) shown.set_uid(uid);
+    if (const std::string& address = member.report.metrics_address(); !address.empty())
+      shown.set_metrics_address(address);
     add_details(member, shown);
   }
   // So that worker-10 comes after worker-9.
@@ -58,12 +60,16 @@ pb::JobStatus Coordinator::Status() const {
                   *status.mutable_model_servers(), no_details);
   }
   DescribeGroup(ended() ? nobody : members_.workers(), supervision_.replicas().workers(),
-                *status.mutable_workers(), no_details);
+                *status.mutable_workers(), [](const Member& worker, Shown& shown) {
+                  shown.set_records(worker.report.worker().totals().records());
+                });
   DescribeGroup(ended() ? nobody : members_.ps(), supervision_.replicas().ps(),
                 *status.mutable_ps(), [&](const Member& ps, Shown& shown) {
                   shown.set_partitions(placement_ ? placement_->PartitionsOf(ps.id()) : 0);
                   shown.set_rows(ps.report.ps().rows());
                   shown.set_memory_bytes(ps.report.ps().memory_bytes());
+                  if (const int64_t limit = ps.report.ps().memory_limit_bytes(); limit > 0)
+                    shown.set_memory_limit_bytes(limit);
                 });
   return status;
 }
@@ -78,6 +84,7 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
   if (counters.has_loss()) status.set_loss(counters.loss());
   status.mutable_gradients()->set_stale(counters.stale());
   status.mutable_gradients()->set_duplicate(counters.duplicate());
+  if (counters.has_staleness()) status.mutable_gradients()->set_staleness(counters.staleness());
   status.mutable_tasks()->set_requeued(counters.requeued());
   if (stage_) status.mutable_tasks()->set_running(stage_->dealer().running());
   if (!plan_) return;
@@ -107,6 +114,22 @@ std::string Coordinator::Activity() const {
   if (placement_->routes().owners().empty()) return "restoring";
   if (MilestoneIsSaved()) return "evaluating";
   return MilestoneIsReached() ? "saving" : "training";
+}
+
+pb::PartitionMap Coordinator::Partitions() const {
+  using Held = pb::PsReport::Partition;
+  pb::PartitionMap map;
+  map.set_partitions(spec().ps().partitions());
+  if (ended()) return map;
+  for (const auto& [id, ps] : members_.ps()) {
+    pb::PartitionMap::Holding& holding = *map.add_holdings();
+    holding.set_ps(ps.name());
+    for (const Held& held : ps.report.ps().partitions()) {
+      if (held.state() == Held::SERVING) holding.add_serving(held.id());
+      if (held.state() == Held::LOADING) holding.add_loading(held.id());
+    }
+  }
+  return map;
 }
 
 void Coordinator::ListSilent(pb::SupervisionReply& reply) const {

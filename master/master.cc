@@ -16,6 +16,7 @@
 #include "lib/model/isa.h"
 #include "lib/net/rpc.h"
 #include "master/coordinator.h"
+#include "master/dashboard/reporter.h"
 #include "master/rest.h"
 
 namespace shoal {
@@ -40,7 +41,9 @@ class MasterProcess final : private JobApi {
  public:
   explicit MasterProcess(const MasterOptions& options)
       : options_(options),
+        access_(options.token, options.job.spec().security(), options.rest),
         output_(AnyFileSystem(), options.job.spec().output()),
+        reporter_(output_),
         status_without_job_(BlankStatus(options.job)) {
     status_without_job_.set_activity(kStarting);
   }
@@ -48,7 +51,7 @@ class MasterProcess final : private JobApi {
   absl::Status Run(const Stops& stops) {
     SHOAL_ASSIGN_OR_RETURN(const auto rest,
                            HttpServer::Start(options_.rest, [this](const HttpRequest& request) {
-                             return Route(request, *this, options_.token);
+                             return Route(request, *this, access_);
                            }));
     const std::stop_callback on_leave(stops.leave, [this] {
       const std::scoped_lock lock(mutex_);
@@ -230,11 +233,13 @@ class MasterProcess final : private JobApi {
                        event.type() == pb::Event::Finished;
     }
     if (status_is_news) {
-      disk_.Add([this, status = CurrentStatus()] {
-        absl::Status done = output_.WriteStatus(status);
-        if (status.phase() == pb::JobStatus::Succeeded) done.Update(output_.RemoveCopies());
-        if (!done.ok()) LogWarning("%s", done.message());
-      });
+      disk_.Add(
+          [this, account = Account{CurrentStatus(), CurrentEvents(), coordinator_->Course()}] {
+            absl::Status done = reporter_.Write(account);
+            if (account.status.phase() == pb::JobStatus::Succeeded)
+              done.Update(output_.RemoveCopies());
+            if (!done.ok()) LogWarning("%s", done.message());
+          });
     }
     if (effects.commit) {
       disk_.Add([this, commit = *std::move(effects.commit)] {
@@ -255,6 +260,13 @@ class MasterProcess final : private JobApi {
     return status;
   }
 
+  // Needs `mutex_`.
+  pb::EventList CurrentEvents() const {
+    pb::EventList list;
+    if (coordinator_) *list.mutable_events() = coordinator_->Events();
+    return list;
+  }
+
   pb::JobStatus Status() override {
     const std::scoped_lock lock(mutex_);
     return CurrentStatus();
@@ -262,9 +274,17 @@ class MasterProcess final : private JobApi {
 
   pb::EventList Events() override {
     const std::scoped_lock lock(mutex_);
-    pb::EventList list;
-    if (coordinator_) *list.mutable_events() = coordinator_->Events();
-    return list;
+    return CurrentEvents();
+  }
+
+  pb::History Course() override {
+    const std::scoped_lock lock(mutex_);
+    return coordinator_ ? coordinator_->Course() : pb::History();
+  }
+
+  pb::PartitionMap Partitions() override {
+    const std::scoped_lock lock(mutex_);
+    return coordinator_ ? coordinator_->Partitions() : pb::PartitionMap();
   }
 
   // Answers once the reconciler has the request, so that it outlives this master.
@@ -312,7 +332,9 @@ class MasterProcess final : private JobApi {
   static constexpr int kMostScaleWaiters = 2;
 
   const MasterOptions options_;
+  const Access access_;
   const Output output_;
+  Reporter reporter_;  // For `disk_` alone.
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -14,6 +14,9 @@ void Meter::OnTotals(const pb::WorkerReport::Totals& before, const pb::WorkerRep
   loss_sum_ = kept * loss_sum_ + after.loss() - before.loss();
   loss_records_ = kept * loss_records_ + records;
   counters_.set_loss(loss_sum_ / loss_records_);
+  lag_sum_ = kept * lag_sum_ + static_cast<double>(after.lag() - before.lag());
+  lag_batches_ = kept * lag_batches_ + static_cast<double>(after.batches() - before.batches());
+  if (lag_batches_ > 0) counters_.set_staleness(lag_sum_ / lag_batches_);
 }
 
 void Meter::OnTrained(int64_t records, absl::Time now) {

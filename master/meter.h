@@ -13,7 +13,7 @@ class Meter {
  public:
   explicit Meter(pb::Counters counters) : counters_(std::move(counters)) {}
 
-  // What a worker has done between two reports. The loss is averaged over about `window` records.
+  // What a worker has done between two reports. Averages are over about `window` records.
   void OnTotals(const pb::WorkerReport::Totals& before, const pb::WorkerReport::Totals& after,
                 int64_t window);
   void OnRequeued(int tasks) { counters_.set_requeued(counters_.requeued() + tasks); }
@@ -35,6 +35,8 @@ class Meter {
   pb::Counters counters_;
   double loss_sum_ = 0;
   double loss_records_ = 0;
+  double lag_sum_ = 0;
+  double lag_batches_ = 0;
   std::deque<Sample> samples_;
   Sample first_{};
   Sample last_rise_{};

@@ -6,7 +6,7 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/net/token.h"
+#include "master/dashboard/page.h"
 
 namespace shoal {
 namespace {
@@ -26,6 +26,14 @@ HttpResponse Refusal(const absl::Status& error) {
 HttpResponse GetJob(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Status()); }
 
 HttpResponse GetEvents(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Events()); }
+
+HttpResponse GetHistory(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Course()); }
+
+HttpResponse GetPartitions(const HttpRequest& /*request*/, JobApi& job) {
+  return Json(job.Partitions());
+}
+
+HttpResponse GetPage(const HttpRequest& /*request*/, JobApi& /*job*/) { return DashboardPage(); }
 
 HttpResponse GetHealth(const HttpRequest& /*request*/, JobApi& /*job*/) {
   return {.body = "ok\n", .content_type = "text/plain"};
@@ -55,40 +63,35 @@ HttpResponse PutSupervision(const HttpRequest& request, JobApi& job) {
 }
 
 struct Endpoint {
-  std::string_view method;
+  const char* method;
   std::string_view path;
+  Use use;
   HttpResponse (*handle)(const HttpRequest&, JobApi&);
 };
 
-constexpr std::array<Endpoint, 6> kEndpoints = {{
-    {"GET", "/v1/job", GetJob},
-    {"GET", "/v1/job/events", GetEvents},
-    {"PUT", "/v1/job/scale", PutScale},
-    {"PUT", "/v1/job/supervision", PutSupervision},
-    {"GET", "/healthz", GetHealth},
-    {"GET", "/readyz", GetReadiness},
-}};
+constexpr auto kEndpoints = std::to_array<Endpoint>({
+    {"GET", "/", Use::kNone, GetPage},
+    {"GET", "/v1/job", Use::kRead, GetJob},
+    {"GET", "/v1/job/events", Use::kRead, GetEvents},
+    {"GET", "/v1/job/history", Use::kRead, GetHistory},
+    {"GET", "/v1/job/partitions", Use::kRead, GetPartitions},
+    {"PUT", "/v1/job/scale", Use::kChange, PutScale},
+    {"PUT", "/v1/job/supervision", Use::kChange, PutSupervision},
+    {"GET", "/healthz", Use::kNone, GetHealth},
+    {"GET", "/readyz", Use::kNone, GetReadiness},
+});
 
 }  // namespace
 
-HttpResponse Route(const HttpRequest& request, JobApi& job, const std::string& token) {
+HttpResponse Route(const HttpRequest& request, JobApi& job, const Access& access) {
   const auto* endpoint = std::ranges::find(kEndpoints, request.path, &Endpoint::path);
   if (endpoint == kEndpoints.end()) {
     return HttpResponse::Error(404, "NotFound",
                                "there is no " + Quoted(request.path) + "; try /v1/job");
   }
-  if (request.method != endpoint->method) {
-    const std::string allowed(endpoint->method);
-    HttpResponse response =
-        HttpResponse::Error(405, "MethodNotAllowed", request.path + " takes " + allowed);
-    response.allow = allowed;
-    return response;
-  }
-  if (request.method != "GET" && !Presents(request.authorization, token)) {
-    return HttpResponse::Error(
-        401, "Unauthorized",
-        "this needs the header 'Authorization: Bearer TOKEN' with the job's token");
-  }
+  if (request.method != endpoint->method) return HttpResponse::Only(endpoint->method, request);
+  if (std::optional<HttpResponse> refusal = access.Refusal(request, endpoint->use))
+    return *std::move(refusal);
   return endpoint->handle(request, job);
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <string>
-
 #include "absl/status/statusor.h"
 #include "lib/net/http.h"
+#include "master/access.h"
 #include "proto/status.pb.h"
 
 namespace shoal {
@@ -15,11 +14,12 @@ class JobApi {
 
   virtual pb::JobStatus Status() = 0;
   virtual pb::EventList Events() = 0;
+  virtual pb::History Course() = 0;
+  virtual pb::PartitionMap Partitions() = 0;
   virtual absl::Status Scale(const pb::Scale& scale) = 0;
   virtual pb::SupervisionReply Supervise(const pb::Supervision& supervision) = 0;
 };
 
-// Anyone may read. A change needs `token`.
-HttpResponse Route(const HttpRequest& request, JobApi& job, const std::string& token);
+HttpResponse Route(const HttpRequest& request, JobApi& job, const Access& access);
 
 }  // namespace shoal

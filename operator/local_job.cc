@@ -22,6 +22,7 @@ namespace {
 
 constexpr absl::Duration kPass = absl::Milliseconds(100);
 constexpr absl::Duration kHurriedPass = absl::Milliseconds(10);
+constexpr const char* kAnyPort = "127.0.0.1:0";
 
 // Takes the output, unless the job cannot run there. Then it is left as it was.
 absl::StatusOr<RunFolder> Claim(const Output& output, const pb::Job& job) {
@@ -105,9 +106,10 @@ class LocalJob {
   absl::Status Start(Role role, const std::string& name) {
     if (role == Role::kModelServer || (role == Role::kWorker && IsCustom(job_.spec())))
       return StartProgram(role, name);
-    LocalProcesses::Command command{.words = {NameOf(role), "--name", name, "--master", rpc_},
-                                    .is_own = true,
-                                    .environment = {{kTokenVariable, token_}}};
+    LocalProcesses::Command command{
+        .words = {NameOf(role), "--name", name, "--master", rpc_},
+        .is_own = true,
+        .environment = {{kTokenVariable, token_}, {kMetricsVariable, kAnyPort}}};
     if (role == Role::kWorker && IsTorch(job_.spec())) command.words.emplace_back("--torch");
     if (role == Role::kMaster) {
       const pb::Supervision& wanted = reconciler_.supervision();
@@ -135,6 +137,7 @@ class LocalJob {
                   processes_.Start({.name = name, .role = role, .uid = uid},
                                    {.words = CommandOf(name, job_.spec()),
                                     .environment = {{kTokenVariable, token_},
+                                                    {kMetricsVariable, kAnyPort},
                                                     {kNameVariable, name},
                                                     {kMasterVariable, rpc_},
                                                     {kUidVariable, uid}}}));

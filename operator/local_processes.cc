@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_split.h"
 #include "lib/core/log.h"
+#include "lib/core/process.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/io/descriptor.h"
@@ -21,14 +22,6 @@ namespace {
 
 // By this name it is still the same program if its file is replaced while the job runs.
 constexpr const char* kThisProgram = "/proc/self/exe";
-
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& added) {
   std::vector<std::string> environment;
@@ -130,8 +123,8 @@ absl::Status LocalProcesses::Start(Instance instance, Command command) {
     return SystemError("start " + name);
   }
   std::vector<std::string> environment = EnvironmentWith(command.environment);
-  const std::vector<char*> argument_pointers = Pointers(command.words);
-  const std::vector<char*> environment_pointers = Pointers(environment);
+  const std::vector<char*> argument_pointers = NullTerminated(command.words);
+  const std::vector<char*> environment_pointers = NullTerminated(environment);
   const pid_t parent = getpid();
   const pid_t pid = fork();
   if (pid < 0) return SystemError("start " + name);

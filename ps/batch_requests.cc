@@ -49,6 +49,8 @@ bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
   const Partition::Answer answer = config_.shape().sync()
                                        ? partition.Stage(share_, pulled_version)
                                        : partition.Offer(share_, pulled_version, max_staleness);
+  if (answer.outcome == pb::Pushed::ACCEPTED)
+    pushed_.set_lag(std::max(pushed_.lag(), partition.version() - 1 - pulled_version));
   pushed_.add_outcomes(answer.outcome);
   pushed_.add_next(answer.next);
   return answer.outcome == pb::Pushed::ACCEPTED &&

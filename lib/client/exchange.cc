@@ -151,6 +151,7 @@ absl::StatusOr<Exchange::Verdict> Exchange::VerdictOn(int push) const {
     const pb::Pushed& pushed = call.reply.pushes(push);
     if (pushed.outcomes_size() != partitions || pushed.next_size() != partitions)
       return Misshapen(call);
+    verdict.lag = std::max(verdict.lag, pushed.lag());
     for (int i = 0; i < partitions; ++i) {
       verdict.next = std::min(verdict.next, pushed.next(i));
       verdict.stale = verdict.stale || pushed.outcomes(i) == pb::Pushed::STALE;

@@ -41,6 +41,7 @@ class Exchange {
   // All partitions' answers to a push, as one.
   struct Verdict {
     int next = 0;  // The lowest index that any partition still needs from the task.
+    int64_t lag = 0;
     bool stale = false;
     bool gap = false;
     bool duplicate = false;  // Every partition already had it.

@@ -18,6 +18,8 @@ std::chrono::steady_clock::time_point ToSteady(absl::Time deadline);
 
 // Such as 2026-12-25T10:00:00Z.
 std::string FormatTimestamp(absl::Time time);
+// Such as 2026-12-25T10:00:00.250Z.
+std::string FormatFineTimestamp(absl::Time time);
 std::optional<absl::Time> ParseTimestamp(const std::string& text);
 
 // False if it was cut short.

@@ -8,6 +8,9 @@ namespace shoal {
 
 enum class Severity { kInfo, kWarning, kError };
 
+// Set to json, it makes each line a JSON object. A job's processes inherit it.
+inline constexpr const char* kLogFormatVariable = "SHOAL_LOG_FORMAT";
+
 // Names the process in every later line. Call it before starting threads.
 void SetLogName(const std::string& name);
 

@@ -4,7 +4,9 @@
 #include <initializer_list>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/time/time.h"
 
@@ -45,6 +47,9 @@ class StopWatcher {
 
 // The CPUs that this process may run on.
 int UsableCpus();
+
+// For exec() and posix_spawn(): pointers into `texts`, and a null after them.
+std::vector<char*> NullTerminated(std::vector<std::string>& texts);
 
 // Has malloc keep large blocks, so that each megabyte message does not map and fault fresh pages.
 void KeepLargeAllocations();

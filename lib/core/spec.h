@@ -48,6 +48,11 @@ inline bool IsTorch(const pb::JobSpec& spec) { return spec.model().type() == pb:
 // Whether only a worker can say what its weights are.
 inline bool IsUsersModel(const pb::JobSpec& spec) { return IsCustom(spec) || IsTorch(spec); }
 
+// `replicas`, brought within the bounds.
+inline int Bounded(int replicas, const pb::AutoscaleSpec& bounds) {
+  return std::clamp(replicas, std::max(1, bounds.min_replicas()), bounds.max_replicas());
+}
+
 inline bool IsSync(const pb::JobSpec& spec) {
   return spec.training().mode() == pb::TrainingSpec::sync;
 }

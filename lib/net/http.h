@@ -6,6 +6,8 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -19,6 +21,7 @@ struct HttpRequest {
   std::string authorization;
   std::string body;
   std::string content_type = "application/json";
+  std::string host;  // The Host header, for a server's handler.
 };
 
 struct HttpResponse {
@@ -36,6 +39,7 @@ struct HttpResponse {
   std::string content_type = "application/json";
   std::string allow;  // With status 405.
   std::optional<absl::Duration> retry_after;
+  std::vector<std::pair<std::string, std::string>> headers;  // Any others, for a server to send.
 };
 
 // Serves HTTP/1.1, with bounds on headers, bodies, connections and idle time.

@@ -125,7 +125,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
               : traffic_.handler({.method = head ? "GET" : std::string(request.method_string()),
                                   .path = target.substr(0, target.find('?')),
                                   .authorization = std::string(request[http::field::authorization]),
-                                  .body = std::move(request.body())});
+                                  .body = std::move(request.body()),
+                                  .host = std::string(request[http::field::host])});
     response_ = {};
     response_.result(answer.status);
     response_.keep_alive(!error && request.keep_alive() && !traffic_.draining);
@@ -136,6 +137,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (answer.retry_after)
       response_.set(http::field::retry_after,
                     std::to_string(absl::ToInt64Seconds(*answer.retry_after)));
+    for (const auto& [name, value] : answer.headers) response_.set(name, value);
     response_.content_length(answer.body.size());
     if (!head) response_.body() = std::move(answer.body);
     stream_.expires_after(kIdleTime);

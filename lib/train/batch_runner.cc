@@ -127,6 +127,8 @@ absl::Status BatchRunner::OnPushed() {
     } else if (!verdict.gap) {
       outcome.totals.set_records(gradients_[turn].trained);
       outcome.totals.set_loss(losses_[turn]);
+      outcome.totals.set_batches(1);
+      outcome.totals.set_lag(verdict.lag);
       outcome.version = exchange_.LowestVersion();
     }
     GoOnWith(turn, verdict.next);

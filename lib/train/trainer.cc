@@ -116,10 +116,16 @@ absl::StatusOr<Trainer::Outcomes> Trainer::Do(Bench& bench, const Round& round,
     bench.runner.emplace(job_id_, setup, *kernels_, *std::move(model));
     if (observer_) bench.runner->NeverPullAhead();
   }
+  const absl::Time began = Now();
+  bench.waited = absl::ZeroDuration();
   SHOAL_ASSIGN_OR_RETURN(Outcomes outcomes, RunBatches(bench, round, setup));
   for (size_t i = 0; observer_ && i < round.size(); ++i) {
     if (outcomes[i].totals.records() > 0)
       SHOAL_RETURN_IF_ERROR(ModelError(observer_(round[i].piece->assignment, outcomes[i])));
+  }
+  if (round.front().piece->assignment.has_train()) {
+    outcomes.front().totals.set_busy_seconds(absl::ToDoubleSeconds(Now() - began));
+    outcomes.front().totals.set_waiting_seconds(absl::ToDoubleSeconds(bench.waited));
   }
   return outcomes;
 }
@@ -170,8 +176,11 @@ absl::StatusOr<Trainer::Outcomes> Trainer::RunBatches(Bench& bench, const Round&
     }
     step = BatchRunner::Step::kTryAgainLater;
     if (!routes) continue;
-    const absl::Status called = bench.caller.Call(
-        runner.Calls(*routes), LeaseOf(setup.spec()) + absl::Seconds(5), still_wanted);
+    const std::span<PsCall> calls = runner.Calls(*routes);
+    const absl::Time called_at = Now();
+    const absl::Status called =
+        bench.caller.Call(calls, LeaseOf(setup.spec()) + absl::Seconds(5), still_wanted);
+    bench.waited += Now() - called_at;
     if (called.ok()) {
       SHOAL_ASSIGN_OR_RETURN(step, runner.OnReplies());
     } else if (absl::IsDeadlineExceeded(called) &&

@@ -41,6 +41,7 @@ class Trainer final : private MasterLink::Member {
 
     PsCaller caller;
     std::optional<BatchRunner> runner;
+    absl::Duration waited;  // For the ps, in the present round.
     std::jthread thread;
   };
 

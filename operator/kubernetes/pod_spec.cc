@@ -21,6 +21,7 @@ constexpr const char* kContainer = "shoal";
 constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 constexpr const char* kManifestAnnotation = "shoal.dev/manifest";
 constexpr const char* kManifestVolume = "shoal-manifest";
+constexpr int kMetricsPort = 8082;
 constexpr int kUser = 65532;
 
 struct Defaults {
@@ -98,6 +99,11 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   const bool is_own = role == Role::kMaster || role == Role::kPs;
   if (!is_own && IsCustom(job.settings().spec())) RunProgram(job, member, launch, container);
   if (is_own) container["ports"].push_back({{"name", "grpc"}, {"containerPort", kRpcPort}});
+  if (role != Role::kMaster) {
+    container["env"].push_back(
+        {{"name", kMetricsVariable}, {"value", absl::StrCat("[$(SHOAL_POD_IP)]:", kMetricsPort)}});
+    container["ports"].push_back({{"name", "metrics"}, {"containerPort", kMetricsPort}});
+  }
   if (role == Role::kMaster) {
     container["ports"].push_back({{"name", "http"}, {"containerPort", kRestPort}});
     container["readinessProbe"] = {{"httpGet", {{"path", "/readyz"}, {"port", "http"}}},
@@ -183,6 +189,11 @@ void FillGaps(Json& container, Role role, const std::string& image) {
     const Json cpus = {
         {"resource", limits.contains("cpu") ? "limits.cpu" : "requests.cpu"}};  // Rounded up.
     filled["env"].push_back({{"name", kCpusVariable}, {"valueFrom", {{"resourceFieldRef", cpus}}}});
+    if (limits.contains("memory")) {
+      filled["env"].push_back(
+          {{"name", kMemoryLimitVariable},
+           {"valueFrom", {{"resourceFieldRef", {{"resource", "limits.memory"}}}}}});
+    }
   }
   MergeOver(filled, container);
   container = std::move(filled);

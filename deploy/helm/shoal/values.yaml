@@ -55,3 +55,19 @@ servers: {}
 #    # Also, as in a pod: resources, env, envFrom, serviceAccountName, imagePullSecrets,
 #    # priorityClassName, nodeSelector, tolerations, affinity, podLabels, podAnnotations, and
 #    # podSecurityContext, which is the operator's if unset.
+
+# Of the operator and the servers: text or json.
+logFormat: text
+
+# For the Prometheus Operator, which must be installed: scrapes the operator and every job's pods.
+podMonitor:
+  enabled: false
+  interval: 15s
+  # Those by which your Prometheus selects its PodMonitors.
+  labels: {}
+
+# A ConfigMap with a dashboard, for Grafana's sidecar to find.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"

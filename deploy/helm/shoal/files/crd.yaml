@@ -1178,6 +1178,25 @@ spec:
                     type: array
                     items:
                       type: string
+                  autoscale:
+                    description: Lets the job find the count that trains fastest. `replicas`
+                      is then only where it starts.
+                    type: object
+                    required:
+                    - maxReplicas
+                    properties:
+                      minReplicas:
+                        description: The fewest. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
+                      maxReplicas:
+                        description: The most.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.threads) == has(oldSelf.threads) && (!has(self.threads) ||
@@ -1218,6 +1237,25 @@ spec:
                       is named `shoal`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  autoscale:
+                    description: Adds ps before their memory runs out, or while workers wait
+                      for them. `replicas` is then only where it starts.
+                    type: object
+                    required:
+                    - maxReplicas
+                    properties:
+                      minReplicas:
+                        description: The fewest. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
+                      maxReplicas:
+                        description: The most.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.partitions) == has(oldSelf.partitions) && (!has(self.partitions)
@@ -1274,6 +1312,23 @@ spec:
                       minItems: 1
                       items:
                         type: string
+              security:
+                description: Who may read the job, and how its processes know each other.
+                type: object
+                properties:
+                  mutualTls:
+                    description: The job's processes encrypt their calls and show each other
+                      certificates, which are made for the job unless `tlsSecret` is set. Unset,
+                      false.
+                    type: boolean
+                  tlsSecret:
+                    description: 'With mutualTls, on Kubernetes: a Secret that holds ca.crt,
+                      tls.crt and tls.key.'
+                    type: string
+                  tokenForReading:
+                    description: The status, events, history and metrics need the job's token
+                      too. Unset, false.
+                    type: boolean
               suspend:
                 description: Saves a checkpoint and removes the job's pods, until it is false
                   again.
@@ -1356,6 +1411,10 @@ spec:
             - rule: has(self.modelServers) == has(oldSelf.modelServers) && (!has(self.modelServers)
                 || self.modelServers == oldSelf.modelServers)
               fieldPath: .modelServers
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.security) == has(oldSelf.security) && (!has(self.security) || self.security
+                == oldSelf.security)
+              fieldPath: .security
               message: cannot be edited; delete the job and apply it again
             - rule: has(self.backoffLimit) == has(oldSelf.backoffLimit) && (!has(self.backoffLimit)
                 || self.backoffLimit == oldSelf.backoffLimit)
@@ -1457,6 +1516,9 @@ spec:
                     description: Refused as already absorbed.
                     type: integer
                     format: int64
+                  staleness:
+                    description: A moving average of the versions by which accepted ones lagged.
+                    type: number
               evaluations:
                 description: One for each epoch, and for each evalEverySteps.
                 type: array
@@ -1538,6 +1600,25 @@ spec:
                     description: How many the master is in touch with.
                     type: integer
                     format: int32
+                  autoscale:
+                    description: The bounds within which the autoscaler sets `desired`, if it
+                      does.
+                    type: object
+                    required:
+                    - maxReplicas
+                    properties:
+                      minReplicas:
+                        description: The fewest. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
+                      maxReplicas:
+                        description: The most.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
               ps:
                 description: The parameter servers.
                 type: object
@@ -1550,6 +1631,25 @@ spec:
                     description: How many the master is in touch with.
                     type: integer
                     format: int32
+                  autoscale:
+                    description: The bounds within which the autoscaler sets `desired`, if it
+                      does.
+                    type: object
+                    required:
+                    - maxReplicas
+                    properties:
+                      minReplicas:
+                        description: The fewest. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
+                      maxReplicas:
+                        description: The most.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
               modelServers:
                 description: Of all groups, if the job has any.
                 type: object
@@ -1562,6 +1662,25 @@ spec:
                     description: How many the master is in touch with.
                     type: integer
                     format: int32
+                  autoscale:
+                    description: The bounds within which the autoscaler sets `desired`, if it
+                      does.
+                    type: object
+                    required:
+                    - maxReplicas
+                    properties:
+                      minReplicas:
+                        description: The fewest. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
+                      maxReplicas:
+                        description: The most.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 10000
               bestModelVersion:
                 description: 'With early stopping: the version of the best model so far, which
                   is the one that is kept.'

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "lib/net/http.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+// What a route does with the job.
+enum class Use {
+  kNone,  // It tells nothing of it: a probe, or a page that is the same for all jobs.
+  kRead,
+  kChange,
+};
+
+// Who may use a master's REST routes.
+class Access {
+ public:
+  Access(std::string token, const pb::SecuritySpec& security, const Address& listen);
+
+  // The answer to a request that may not go on.
+  std::optional<HttpResponse> Refusal(const HttpRequest& request, Use use) const;
+
+ private:
+  const std::string token_;
+};
+
+}  // namespace shoal

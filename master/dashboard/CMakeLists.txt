@@ -1,0 +1,1 @@
+target_sources(shoal_master PRIVATE page.cc reporter.cc)

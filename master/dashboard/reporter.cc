@@ -1,0 +1,7 @@
+#include "master/dashboard/reporter.h"
+
+namespace shoal {
+
+absl::Status Reporter::Write(const Account& account) { return output_.WriteStatus(account.status); }
+
+}  // namespace shoal
