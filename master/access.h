@@ -25,6 +25,8 @@ class Access {
 
  private:
   const std::string token_;
+  const bool token_for_reading_;
+  const Address listen_;
 };
 
 }  // namespace shoal

@@ -24,6 +24,7 @@ class ReservedPort {
   static absl::StatusOr<ReservedPort> Reserve(const Address& wanted);
 
   const Address& address() const { return address_; }
+  int descriptor() const { return socket_.get(); }
 
  private:
   ReservedPort(Descriptor socket, Address address)
