@@ -2,6 +2,8 @@
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
+# One for the cluster's tests, which mostly wait, and two for the rest.
+TEST_JOBS ?= 3
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
@@ -22,7 +24,7 @@ wheel:
 
 test: build-tests python
 	ctest --test-dir build/release -j $(JOBS) --output-on-failure
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -n $(TEST_JOBS) --dist loadgroup --no-loadscope-reorder
 
 demo: build
 	python3 -m tools.demo

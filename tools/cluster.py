@@ -38,12 +38,14 @@ class CommandError(Exception):
     """It holds what the command said."""
 
 
-def until(wanted: Callable[[], T | None], timeout: float = 120, pause: float = 0.3) -> T:
-    deadline = time.monotonic() + timeout
+def until(wanted: Callable[[], T | None], timeout: float = 120, pause: float = 1.5) -> T:
+    """Asks ever less often, down to once a `pause`, since kubectl takes CPU from the cluster."""
+    began = time.monotonic()
     while not (result := wanted()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise TimeoutError("it never happened")
-        time.sleep(pause)
+        time.sleep(min(0.3 + waited / 15, pause))
     return result
 
 

@@ -139,11 +139,11 @@ def test_an_upgrade_changes_the_crd_and_leaves_the_job_alone(cluster, steady, tm
 
 
 def test_a_job_that_ends_while_there_is_no_operator_is_found_complete(cluster, space):
-    job = space.start("unwatched", quick(**SLOW_WORKERS, training={"epochs": 30}))
+    job = space.start("unwatched", quick(**SLOW_WORKERS, training={"epochs": 10}))
     trains(job)
     cluster.kubectl("scale", "-n", cluster.home, "deployment/shoal-operator", "--replicas=0")
     try:
-        until(lambda: all(pod["status"]["phase"] == "Succeeded" for pod in job.pods()))
+        until(lambda: {pod["status"]["phase"] for pod in job.pods()} == {"Succeeded"})
     finally:
         cluster.kubectl("scale", "-n", cluster.home, "deployment/shoal-operator", "--replicas=1")
     assert job.wait_for("Finished")["phase"] == "Succeeded"

@@ -1,8 +1,10 @@
 """A real S3 server on loopback: SeaweedFS."""
 
 import contextlib
+import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -29,10 +31,15 @@ def find_weed():
     return prefix / "bin/weed"
 
 
+def is_free(port):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
 def free_ports(count):
-    with contextlib.ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [one.getsockname()[1] for one in sockets]
+    """Below those that the kernel hands out, so no other test gets one while the server is down."""
+    return list(itertools.islice(filter(is_free, random.sample(range(20_000, 30_000), 100)), count))
 
 
 class S3Server:
