@@ -16,6 +16,8 @@ foreach(folder master ps worker operator cli sdk python/native)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Package.cmake)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -7,16 +7,20 @@ TEST_JOBS ?= 3
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install wheel test demo lint format soak sanitize mutants bench bench-scale \
+.PHONY: build install deb wheel test demo lint format soak sanitize mutants bench bench-scale \
         bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz \
-        manifests clean configure build-tests python
+        manifests clean configure build-library build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
 
-install: configure
-	cmake --build --preset release -j $(JOBS) --target shoal shoal_shared
+install: build-library
 	cmake --install build/release --prefix $(PREFIX)
+
+deb: build-library
+	@tools/install.sh deb
+	cpack --config build/release/CPackConfig.cmake
+	rm -r build/dist/_CPack_Packages
 
 wheel:
 	@tools/install.sh build
@@ -47,7 +51,7 @@ soak: build-tests python
 	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
 	$(PYTHON) -m pytest tests/e2e/test_chaos.py --chaos-runs 50
 
-sanitize: build python
+sanitize: build-library python
 	tools/sanitize.sh $(JOBS)
 
 fuzz: configure python
@@ -97,13 +101,16 @@ configure:
 	@tools/fetch_arrow.sh
 	@test -f build/release/build.ninja || cmake --preset release
 
+build-library: configure
+	cmake --build --preset release -j $(JOBS) --target shoal shoal_shared
+
 build-tests: configure python
 	cmake --build --preset release -j $(JOBS)
 
 python: $(VENV)/installed
 
-$(VENV)/installed: tools/requirements.txt
-	tools/install.sh test
+$(VENV)/installed: tools/requirements.txt tools/packages.txt
+	tools/install.sh test deb
 	python3 -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@

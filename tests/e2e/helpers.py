@@ -35,6 +35,12 @@ def attempt(*arguments, env=None, **options):
     )
 
 
+def printed_by(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def assert_fails(done, exit_status, *phrases):
     assert done.returncode == exit_status, done.stderr
     for phrase in phrases:

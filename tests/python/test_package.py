@@ -1,11 +1,11 @@
 """The package as users get it: installed, typed and documented."""
 
 import ast
+import functools
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 
 import pyarrow as pa
@@ -13,18 +13,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from shoal import _native
-from tests.e2e.helpers import merged
+from tests.e2e import helpers
 from tests.python.helpers import finished, python
 from tools.job import ROOT, SHOAL
 
 STUBS = sorted((ROOT / "python/shoal/_native").glob("*.pyi"))
 ELSEWHERE = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "SHOAL_PYTHON")}
 
-
-def printed_by(*command, cwd, env=ELSEWHERE):
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+printed_by = functools.partial(helpers.printed_by, env=ELSEWHERE)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +45,7 @@ def installed(tmp_path_factory):
 @pytest.fixture
 def manifest(work):
     pq.write_table(pa.table({"id": ["a", "b"], "label": [1, 1]}), work.folder / "ids.parquet")
-    return work.manifest(merged(work.proof(0), {"data": {"train": ["ids.parquet"]}}))
+    return work.manifest(helpers.merged(work.proof(0), {"data": {"train": ["ids.parquet"]}}))
 
 
 def test_the_installed_command_trains_on_parquet(installed, work, manifest):
