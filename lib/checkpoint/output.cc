@@ -81,7 +81,10 @@ absl::Status Output::Commit(const pb::Manifest& manifest) const {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
   const bool overtaken = std::ranges::any_of(
       names, [&](const std::string& name) { return ManifestNumber(name) > manifest.number(); });
-  if (overtaken || absl::IsAlreadyExists(written)) {
+  // A rival that has won the number sweeps our draft away.
+  const bool swept_away = absl::IsNotFound(written) &&
+                          std::ranges::binary_search(names, ManifestName(manifest.number()));
+  if (overtaken || swept_away || absl::IsAlreadyExists(written)) {
     if (written.ok()) files_->Remove(path).IgnoreError();
     return Error(absl::StatusCode::kAborted, "another master has taken over %s", folder_);
   }

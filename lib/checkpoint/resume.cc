@@ -155,7 +155,7 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
 
 absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
                                      uint64_t job_id, const std::string& isa, uint64_t run_id) {
-  constexpr int kMostRaces = 10;
+  constexpr int kMostRaces = 100;
   absl::Status committed;
   for (int race = 0; race < kMostRaces; ++race) {
     Inheritance inheritance;

@@ -50,9 +50,9 @@ class MemoryFiles::Writer final : public FileWriter {
 
   absl::Status Publish(IfExists if_exists) override {
     SHOAL_RETURN_IF_ERROR(disk_.before_write());
+    if (disk_.names_.erase(draft_) == 0) return Missing(draft_);  // link() checks this first too.
     if (if_exists == IfExists::kFail && disk_.names_.contains(path_))
       return absl::AlreadyExistsError(path_);
-    if (disk_.names_.erase(draft_) == 0) return Missing(draft_);
     disk_.names_[path_] = bytes_;
     SHOAL_RETURN_IF_ERROR(disk_.before_write());
     disk_.synced_names_ = disk_.names_;

@@ -50,6 +50,20 @@ TEST_F(OutputTest, ANewMasterFencesTheOld) {
   EXPECT_EQ(ValueOf(output.Read()).manifests.at(0).incarnation(), new_master.incarnation());
 }
 
+TEST_F(OutputTest, ANewMasterTakesOverWhereverInItsWriteTheOldCommits) {
+  for (int steps = 0; steps < 4; ++steps) {
+    pb::Manifest old_master = NewMaster();
+    int to_go = steps;
+    files.before_write = [&] {
+      if (to_go-- == 0) CommitNext(old_master).IgnoreError();
+      return absl::OkStatus();
+    };
+    EXPECT_THAT(TakeOver(output, TestJob(), Occasion::kStart, 1, "").status(), IsOk()) << steps;
+    files.before_write = absl::OkStatus;
+    EXPECT_TRUE(absl::IsAborted(CommitNext(old_master))) << steps;
+  }
+}
+
 TEST_F(OutputTest, TheFenceHoldsAfterItsManifestIsRetired) {
   pb::Manifest old_master = NewMaster();
   pb::Manifest new_master = NewMaster();
