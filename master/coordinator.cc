@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lib/core/autoscale.h"
 #include "lib/core/job_status.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
@@ -27,13 +28,13 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
       members_(lease_, now),
       meter_(manifest_.counters()),
       history_(manifest_.history()),
+      autoscaler_(spec(), manifest_.autoscaled(), events_),
       warm_start_(std::move(inheritance.warm_start)),
       claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
       shown_ledger_(manifest_.checkpoint().ledger()),
       shown_version_(manifest_.checkpoint().version()),
       next_checkpoint_(now + absl::Seconds(spec().checkpoint().every_seconds())) {
-  supervision_.mutable_replicas()->set_workers(spec().worker().replicas());
-  supervision_.mutable_replicas()->set_ps(spec().ps().replicas());
+  CopyAutoscale(spec(), supervision_);
   setup_.set_revision(serials_.Next());
   *setup_.mutable_spec() = spec();
   setup_.set_isa(manifest_.isa());
@@ -133,11 +134,12 @@ std::vector<std::string> Coordinator::WorkOf(MemberId worker) const {
 }
 
 void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time now) {
-  const pb::Scale& replicas = supervision.replicas();
-  if (replicas.workers() != supervision_.replicas().workers() ||
-      replicas.ps() != supervision_.replicas().ps()) {
+  const pb::Scale before = replicas();
+  autoscaler_.OnSupervision(supervision, now);
+  if ((replicas().workers() != before.workers() && !supervision.has_worker_autoscale()) ||
+      (replicas().ps() != before.ps() && !supervision.has_ps_autoscale())) {
     events_.Add(now, pb::Event::Scaled, "scaling to %s and %d ps",
-                Counted(replicas.workers(), "worker"), replicas.ps());
+                Counted(replicas().workers(), "worker"), replicas().ps());
   }
   for (auto& [id, ps] : members_.ps()) {
     ps.draining = ps.draining || std::ranges::count(supervision.drain(), ps.name()) > 0;
@@ -196,6 +198,7 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
     if (placement_ && history_.IsDue(now)) history_.Add(Status(), now);
     Persist(now);
   }
+  if (!ended() && autoscaler_.is_on()) Autoscale(now);
   DismissLeavers(now);
   if (!ended()) Deal(now);
   if (desk_ && !ended()) effects_.answers = desk_->TakeAnswers();
@@ -210,11 +213,11 @@ void Coordinator::AdoptPlan(pb::DataIndex index, absl::Time now) {
   absl::StatusOr<std::unique_ptr<const TaskPlan>> plan = TaskPlan::Create(spec(), std::move(index));
   if (!plan.ok()) return Fail("BadData", MessageOf(plan.status()), now);
   plan_ = *std::move(plan);
-  if (IsSync(spec()) && supervision_.replicas().workers() > plan_->shape().lanes()) {
+  if (IsSync(spec()) && replicas().workers() > plan_->shape().lanes()) {
     events_.Add(now, pb::Event::Warning,
                 "only %d of the %d workers will train, since a step has that many batches; raise "
                 "spec.training.batchesPerStep",
-                plan_->shape().lanes(), supervision_.replicas().workers());
+                plan_->shape().lanes(), replicas().workers());
   }
 }
 
@@ -241,7 +244,7 @@ void Coordinator::OpenStage(absl::Time now) {
 
 bool Coordinator::MilestoneIsReached() const {
   if (spec().has_data()) return common_ && shown_version_ >= NextMilestone(manifest_);
-  return supervision_.completed_size() >= std::max(1, supervision_.replicas().workers());
+  return supervision_.completed_size() >= std::max(1, replicas().workers());
 }
 
 std::string Coordinator::WhyItEnded() const {
@@ -255,12 +258,14 @@ std::string Coordinator::WhyItEnded() const {
 
 void Coordinator::Place(absl::Time now) {
   if (!placement_) return;
-  const Placement::Outcome outcome = placement_->Update({.ps = members_.ps(),
-                                                         .manifest = manifest_,
-                                                         .desired_ps = supervision_.replicas().ps(),
-                                                         .may_restore = !writing_,
-                                                         .may_move = !save_ && !suspended_at_,
-                                                         .now = now});
+  const Placement::Outcome outcome =
+      placement_->Update({.ps = members_.ps(),
+                          .manifest = manifest_,
+                          .desired_ps = replicas().ps(),
+                          .may_restore = !writing_,
+                          .may_move = !save_ && !suspended_at_,
+                          .now = now,
+                          .needs_every_ps = autoscaler_.needs_every_ps()});
   if (outcome.failure) return Fail("StorageError", *outcome.failure, now);
   if (outcome.damage && !writing_ && now >= retry_at_) {
     events_.Add(now, pb::Event::Warning, "%s", *outcome.damage);
@@ -295,6 +300,17 @@ void Coordinator::TrackProgress(absl::Time now) {
   if (common_) meter_.OnTrained(common_->trained(), now);
 }
 
+void Coordinator::Autoscale(absl::Time now) {
+  const std::optional<MemberId> straggler = autoscaler_.Update(
+      {.workers = members_.workers(),
+       .ps = members_.ps(),
+       .is_training = common_ && Activity() == "training",
+       .progress =
+           common_ ? Gauge::Progress{common_->trained(), common_->batches()} : Gauge::Progress(),
+       .now = now});
+  if (straggler) members_.Find(*straggler)->draining = true;
+}
+
 void Coordinator::Deal(absl::Time now) {
   std::vector<Seat> seats;
   int64_t all_threads = 0;
@@ -305,6 +321,10 @@ void Coordinator::Deal(absl::Time now) {
   }
   sharing_ =
       Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()), all_threads);
+  if (autoscaler_.holds_training() && StageAs<TrainingStage>()) {
+    for (const Seat& seat : seats) stage_->dealer().Release(seat.worker);
+    return;
+  }
   if (stage_ && !suspended_at_ && (common_ || !placement_)) stage_->dealer().Deal(seats, now);
 }
 

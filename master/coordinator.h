@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/checkpoint/resume.h"
+#include "master/autoscale/autoscaler.h"
 #include "master/commit.h"
 #include "master/desk.h"
 #include "master/event_log.h"
@@ -83,6 +84,7 @@ class Coordinator {
   void Place(absl::Time now);
   void OpenStage(absl::Time now);
   void TrackProgress(absl::Time now);
+  void Autoscale(absl::Time now);
   void Deal(absl::Time now);
   void End(pb::JobStatus::Phase phase, std::string reason, std::string message, absl::Time now);
   void Fail(std::string reason, std::string message, absl::Time now) {
@@ -92,6 +94,7 @@ class Coordinator {
   Kind* StageAs() const {
     return dynamic_cast<Kind*>(stage_.get());
   }
+  const pb::Scale& replicas() const { return autoscaler_.replicas(); }
   bool IsChanging() const { return StageAs<TrainingStage>() || (desk_ && placement_); }
   bool MilestoneIsReached() const;
   bool MilestoneIsSaved() const {
@@ -128,6 +131,7 @@ class Coordinator {
   Membership members_;
   Meter meter_;
   History history_;
+  Autoscaler autoscaler_;
   pb::Supervision supervision_;
   pb::Setup setup_;
   Effects effects_;

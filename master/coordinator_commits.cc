@@ -183,6 +183,8 @@ Commit& Coordinator::BeginCommit(Writing what) {
   *commit.manifest.mutable_counters() = meter_.counters();
   *commit.manifest.mutable_events() = events_.All();
   *commit.manifest.mutable_history() = history_.points();
+  if (supervision_.has_ps_autoscale())
+    commit.manifest.mutable_autoscaled()->set_ps(replicas().ps());
   return commit;
 }
 

@@ -1,6 +1,7 @@
 // What the Coordinator tells people and the reconciler.
 #include <algorithm>
 
+#include "lib/core/autoscale.h"
 #include "lib/core/job_status.h"
 #include "master/coordinator.h"
 
@@ -53,18 +54,19 @@ pb::JobStatus Coordinator::Status() const {
     status.mutable_checkpoint()->set_time(manifest_.checkpoint().time());
   }
   if (manifest_.has_best()) status.set_best_model_version(manifest_.best().version());
+  ShowAutoscale(supervision_, status);
   const Members nobody;
   const auto no_details = [](const Member& /*member*/, Shown& /*shown*/) {};
   if (status.has_model_servers()) {
     DescribeGroup(ended() ? nobody : members_.servers(), status.model_servers().desired(),
                   *status.mutable_model_servers(), no_details);
   }
-  DescribeGroup(ended() ? nobody : members_.workers(), supervision_.replicas().workers(),
+  DescribeGroup(ended() ? nobody : members_.workers(), replicas().workers(),
                 *status.mutable_workers(), [](const Member& worker, Shown& shown) {
                   shown.set_records(worker.report.worker().totals().records());
                 });
-  DescribeGroup(ended() ? nobody : members_.ps(), supervision_.replicas().ps(),
-                *status.mutable_ps(), [&](const Member& ps, Shown& shown) {
+  DescribeGroup(ended() ? nobody : members_.ps(), replicas().ps(), *status.mutable_ps(),
+                [&](const Member& ps, Shown& shown) {
                   shown.set_partitions(placement_ ? placement_->PartitionsOf(ps.id()) : 0);
                   shown.set_rows(ps.report.ps().rows());
                   shown.set_memory_bytes(ps.report.ps().memory_bytes());
@@ -109,11 +111,12 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
 
 std::string Coordinator::Activity() const {
   if (suspended_at_) return failure_ ? "saving" : "suspending";
-  if (supervision_.replicas().workers() == 0 && members_.workers().empty()) return "paused";
+  if (replicas().workers() == 0 && members_.workers().empty()) return "paused";
   if (!placement_) return spec().has_data() ? "indexing" : "restoring";
   if (placement_->routes().owners().empty()) return "restoring";
   if (MilestoneIsSaved()) return "evaluating";
-  return MilestoneIsReached() ? "saving" : "training";
+  if (MilestoneIsReached()) return "saving";
+  return autoscaler_.holds_training() && plan_ ? "resizing" : "training";
 }
 
 pb::PartitionMap Coordinator::Partitions() const {

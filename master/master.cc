@@ -292,6 +292,13 @@ class MasterProcess final : private JobApi {
     std::unique_lock lock(mutex_);
     if (HasEnded(CurrentStatus())) return absl::FailedPreconditionError("the job has ended");
     if (!coordinator_) return absl::UnavailableError("the master is still starting; try again");
+    if (const pb::JobStatus status = CurrentStatus();
+        (scale.has_workers() && status.workers().has_autoscale()) ||
+        (scale.has_ps() && status.ps().has_autoscale())) {
+      return Error(absl::StatusCode::kFailedPrecondition,
+                   "the autoscaler sets that count; change the bounds in spec.%s.autoscale",
+                   scale.has_workers() && status.workers().has_autoscale() ? "worker" : "ps");
+    }
     if (const int partitions = coordinator_->spec().ps().partitions(); scale.ps() > partitions) {
       return Invalid("ps: must be at most %d, the number of the model's partitions, but is %d",
                      partitions, scale.ps());

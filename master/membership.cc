@@ -5,6 +5,11 @@
 
 namespace shoal {
 
+int CountStaying(const Members& members) {
+  return static_cast<int>(
+      std::ranges::count_if(members, [](const auto& one) { return one.second.staying(); }));
+}
+
 Member* Membership::Find(MemberId id) {
   for (Members* group : groups()) {
     if (const auto found = group->find(id); found != group->end()) return &found->second;

@@ -19,7 +19,7 @@ struct Member {
 
   pb::Report report;  // The newest.
   absl::Time heard;
-  bool draining = false;  // The reconciler wants it gone.
+  bool draining = false;  // The reconciler or the autoscaler wants it gone.
   bool dismissed = false;
 
   // What it was last told, as a hash, and when.
@@ -28,6 +28,8 @@ struct Member {
 };
 
 using Members = std::map<MemberId, Member>;
+
+int CountStaying(const Members& members);
 
 // Who is alive. Pure.
 class Membership {

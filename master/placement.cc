@@ -33,11 +33,6 @@ bool IsWhole(const Reported& copy) {
   return copy.state() == Reported::SERVING || copy.state() == Reported::FROZEN;
 }
 
-int CountStaying(const Members& ps) {
-  return static_cast<int>(
-      std::ranges::count_if(ps, [](const auto& one) { return one.second.staying(); }));
-}
-
 const pb::Snapshot& SnapshotOf(const pb::Manifest& manifest, int partition) {
   return manifest.has_checkpoint() ? manifest.checkpoint().snapshots(partition)
                                    : pb::Snapshot::default_instance();
@@ -152,7 +147,8 @@ void Placement::AdoptOrphans(const Context& context, Outcome& outcome) {
   const bool rolls_back = MustRollBack(claims, !unclaimed.empty());
   if (rolls_back || !unclaimed.empty()) {
     const int staying = CountStaying(context.ps);
-    const bool expects_more = staying < context.desired_ps && context.now < *orphaned_at_ + grace_;
+    const bool expects_more =
+        staying < context.desired_ps && context.now < *orphaned_at_ + PatienceForPs(context);
     if (staying == 0 || expects_more || context.now < not_before_) return;
   }
   if (rolls_back) {
@@ -237,7 +233,7 @@ void Placement::Rebalance(const Context& context) {
     short_of_ps_at_ = context.now;
   }
   const std::optional<MemberId> to = Emptiest(context.ps);
-  if (!to || (short_of_ps_at_ && context.now < *short_of_ps_at_ + grace_)) return;
+  if (!to || (short_of_ps_at_ && context.now < *short_of_ps_at_ + PatienceForPs(context))) return;
 
   std::map<MemberId, int> counts;
   for (const Slot& slot : slots_) ++counts[slot.owner];
@@ -320,6 +316,11 @@ void Placement::FillOrders(MemberId ps, pb::PsOrders& orders) const {
     if (slot.owner == ps) *orders.add_partitions() = slot.order;
   }
   if (move_ && move_->to == ps) *orders.add_partitions() = move_->order;
+}
+
+absl::Duration Placement::PatienceForPs(const Context& context) const {
+  constexpr absl::Duration kHalfOfPodsGrace = absl::Minutes(1);  // A leaving ps needs the rest.
+  return context.needs_every_ps ? kHalfOfPodsGrace : grace_;
 }
 
 Placement::Slot& Placement::Assign(int partition, MemberId owner) {

@@ -28,6 +28,7 @@ class Placement {
     bool may_restore;  // Not while a manifest is being written, which may replace the checkpoint.
     bool may_move;
     absl::Time now;
+    bool needs_every_ps = false;  // Fewer might run out of memory.
   };
   struct Outcome {
     bool voids_assignments = false;
@@ -98,6 +99,7 @@ class Placement {
   void Rebalance(const Context& context);
   void PublishRoutes(const Members& ps);
 
+  absl::Duration PatienceForPs(const Context& context) const;
   Slot& Assign(int partition, MemberId owner);
   void Orphan(Slot& slot);
   std::optional<MemberId> Emptiest(const Members& ps) const;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "lib/core/autoscale.h"
 #include "lib/core/member_name.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
@@ -39,6 +40,11 @@ bool IsShownAs(const Instance& instance, const auto& shown) {
          (instance.uid.empty() ? shown.pid() == instance.pid : shown.uid() == instance.uid);
 }
 
+// An autoscaled role goes on from its count in the status, which outlives the reconciler.
+int CountOf(const auto& role, const pb::JobStatus::Group& shown) {
+  return role.has_autoscale() ? Bounded(shown.desired(), role.autoscale()) : role.replicas();
+}
+
 std::string NameAt(Role role, int index) {
   return role == Role::kMaster && index == 0 ? NameOf(role)
                                              : absl::StrCat(NameOf(role), "-", index);
@@ -70,8 +76,10 @@ Reconciler::Reconciler(const pb::Job& job, Past past)
 }
 
 void Reconciler::Edit(const pb::JobSpec& spec) {
-  supervision_.mutable_replicas()->set_workers(spec.worker().replicas());
-  supervision_.mutable_replicas()->set_ps(spec.ps().replicas());
+  pb::Scale& replicas = *supervision_.mutable_replicas();
+  replicas.set_workers(CountOf(spec.worker(), status_.workers()));
+  replicas.set_ps(CountOf(spec.ps(), status_.ps()));
+  CopyAutoscale(spec, supervision_);
   supervision_.set_epochs(spec.training().epochs());
   *supervision_.mutable_checkpoint() = spec.checkpoint();
   deadline_ = spec.has_active_deadline_seconds() ? absl::Seconds(spec.active_deadline_seconds())
@@ -142,9 +150,20 @@ absl::Status Reconciler::RefusalOf(Role role) const {
 void Reconciler::Hear(const pb::SupervisionReply& reply) {
   status_ = reply.status();
   master_ended_it_ = HasEnded(status_);
+  // A master that is starting knows only the counts that the job began with.
+  const bool knows_best = status_.activity() != kStarting;
+  pb::Scale& replicas = *supervision_.mutable_replicas();
+  if (supervision_.has_worker_autoscale()) {
+    if (knows_best) replicas.set_workers(status_.workers().desired());
+    status_.mutable_workers()->set_desired(replicas.workers());
+  }
+  if (supervision_.has_ps_autoscale()) {
+    if (knows_best) replicas.set_ps(status_.ps().desired());
+    status_.mutable_ps()->set_desired(replicas.ps());
+  }
   if (reply.scale_request() != 0 && reply.scale_request() != supervision_.scale_request()) {
     supervision_.set_scale_request(reply.scale_request());
-    supervision_.mutable_replicas()->MergeFrom(reply.scale());
+    replicas.MergeFrom(reply.scale());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "lib/model/isa.h"
 #include "ps/chores.h"
 #include "ps/host.h"
+#include "ps/memory.h"
 
 namespace shoal {
 namespace {
@@ -132,6 +133,7 @@ class PsProcess final : private MasterLink::Member {
     report.set_leaving(leaving_);
     report.mutable_ps()->set_address(server_->address().ToString());
     if (owned_host_) owned_host_->Describe(*report.mutable_ps());
+    DescribeMemory(memory_limit_, *report.mutable_ps());
   }
 
   void OnOutOfTouch() override {
@@ -185,6 +187,7 @@ class PsProcess final : private MasterLink::Member {
 
   const std::string token_;
   const int threads_;
+  const int64_t memory_limit_ = MemoryLimit();
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
   std::atomic<int> slowdown_ = 1;

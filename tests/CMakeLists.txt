@@ -19,9 +19,14 @@ target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statu
   <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)
 gtest_discover_tests(shoal_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
-add_executable(shoal_sim sim/cluster.cc sim/main.cc sim/master_node.cc sim/member_node.cc
-               sim/ps_node.cc sim/scenario.cc sim/worker_node.cc sim/world.cc)
-target_link_libraries(shoal_sim PRIVATE shoal_test_support absl::flags absl::flags_parse)
+add_library(shoal_simulator STATIC sim/cluster.cc sim/master_node.cc sim/member_node.cc
+            sim/ps_node.cc sim/worker_node.cc sim/world.cc)
+target_link_libraries(shoal_simulator PUBLIC shoal_test_support)
+shoal_defaults(shoal_simulator)
+target_link_libraries(shoal_tests PRIVATE shoal_simulator)
+
+add_executable(shoal_sim sim/main.cc sim/scenario.cc)
+target_link_libraries(shoal_sim PRIVATE shoal_simulator absl::flags absl::flags_parse)
 shoal_defaults(shoal_sim)
 foreach(first 0 1000)
   add_test(NAME Simulator.SeedsFrom${first} COMMAND shoal_sim --first ${first} --seeds 1000)

@@ -51,6 +51,28 @@ RULES = [
         "message": "must be at most spec.ps.partitions",
     },
     {
+        "rule": "!has(self.spec.ps.autoscale)"
+        " || self.spec.ps.autoscale.maxReplicas <= self.spec.ps.?partitions.orValue(4096)"
+        " && self.spec.ps.autoscale.maxReplicas <= 4096",
+        "fieldPath": ".spec.ps.autoscale.maxReplicas",
+        "message": "must be at most spec.ps.partitions, and at most 4096",
+    },
+    *(
+        {
+            "rule": f"!has(self.spec.{role}.autoscale)"
+            f" || self.spec.{role}.autoscale.?minReplicas.orValue(1)"
+            f" <= self.spec.{role}.autoscale.maxReplicas",
+            "fieldPath": f".spec.{role}.autoscale.minReplicas",
+            "message": "must be at most maxReplicas",
+        }
+        for role in ("worker", "ps")
+    ),
+    {
+        "rule": "!has(self.spec.worker.autoscale) || has(self.spec.data)",
+        "fieldPath": ".spec.worker.autoscale",
+        "message": "goes by the records trained, and so needs spec.data",
+    },
+    {
         "rule": "self.spec.training.epochs == oldSelf.spec.training.epochs || !has(oldSelf.status)"
         " || !has(oldSelf.status.completionTime)"
         " && (oldSelf.spec.suspend || oldSelf.status.?activity.orValue('') != 'stopping')",

@@ -1,5 +1,6 @@
 #include "lib/core/job_status.h"
 
+#include "lib/core/autoscale.h"
 #include "lib/core/text.h"
 
 namespace shoal {
@@ -14,6 +15,9 @@ pb::JobStatus BlankStatus(const pb::Job& job) {
   status.mutable_master();
   status.mutable_workers()->set_desired(job.spec().worker().replicas());
   status.mutable_ps()->set_desired(job.spec().ps().replicas());
+  pb::Supervision bounds;
+  CopyAutoscale(job.spec(), bounds);
+  ShowAutoscale(bounds, status);
   for (const pb::ModelServerSpec& group : job.spec().model_servers())
     status.mutable_model_servers()->set_desired(status.model_servers().desired() +
                                                 group.replicas());

@@ -83,7 +83,8 @@ int PartitionsFor(const pb::PsSpec& ps) {
   constexpr unsigned kUsual = 64;
   constexpr unsigned kFewestPerPs = 4;
   if (ps.has_partitions()) return ps.partitions();
-  return static_cast<int>(std::max(kUsual, std::bit_ceil(kFewestPerPs * ps.replicas())));
+  const int most_ps = std::max(ps.replicas(), ps.autoscale().max_replicas());
+  return static_cast<int>(std::max(kUsual, std::bit_ceil(kFewestPerPs * most_ps)));
 }
 
 std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::JobSpec& wanted) {

@@ -185,9 +185,46 @@ absl::Status CompleteData(pb::DataSpec& data) {
 }
 
 absl::Status CheckPs(const pb::PsSpec& ps) {
-  if (!ps.has_partitions() || ps.replicas() <= ps.partitions()) return absl::OkStatus();
-  return Invalid("spec.ps.replicas: %d ps cannot share %s; raise spec.ps.partitions", ps.replicas(),
-                 Counted(ps.partitions(), "partition"));
+  constexpr int kMostPs = 4096;
+  if (ps.autoscale().max_replicas() > kMostPs) {
+    return Invalid("spec.ps.autoscale.maxReplicas: must be at most %d, but is %d", kMostPs,
+                   ps.autoscale().max_replicas());
+  }
+  for (const auto& [field, count] : {std::pair{"replicas", ps.replicas()},
+                                     {"autoscale.maxReplicas", ps.autoscale().max_replicas()}}) {
+    if (!ps.has_partitions() || count <= ps.partitions()) continue;
+    return Invalid("spec.ps.%s: %d ps cannot share %s; raise spec.ps.partitions", field, count,
+                   Counted(ps.partitions(), "partition"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CompleteAutoscale(const char* role, pb::AutoscaleSpec& bounds) {
+  if (!bounds.has_min_replicas()) bounds.set_min_replicas(1);
+  if (bounds.min_replicas() <= bounds.max_replicas()) return absl::OkStatus();
+  return Invalid("spec.%s.autoscale.minReplicas: is %d, which is above maxReplicas, %d", role,
+                 bounds.min_replicas(), bounds.max_replicas());
+}
+
+absl::Status CompleteScaling(pb::JobSpec& spec) {
+  if (spec.worker().has_autoscale()) {
+    if (!spec.has_data()) {
+      return Invalid(
+          "spec.worker.autoscale: goes by the records trained, and this job has no spec.data; "
+          "remove it");
+    }
+    SHOAL_RETURN_IF_ERROR(CompleteAutoscale("worker", *spec.mutable_worker()->mutable_autoscale()));
+  }
+  if (spec.ps().has_autoscale())
+    SHOAL_RETURN_IF_ERROR(CompleteAutoscale("ps", *spec.mutable_ps()->mutable_autoscale()));
+  return CheckPs(spec.ps());
+}
+
+absl::Status CheckSecurity(const pb::SecuritySpec& security) {
+  if (!security.has_tls_secret()) return absl::OkStatus();
+  if (security.tls_secret().empty()) return Invalid("spec.security.tlsSecret: may not be empty");
+  if (security.mutual_tls()) return absl::OkStatus();
+  return Invalid("spec.security.tlsSecret: is only used with mutualTls; set that to true");
 }
 
 absl::Status CheckHeader(const pb::Job& job) {
@@ -261,7 +298,8 @@ absl::Status CompleteAndCheck(pb::Job& job) {
   }
   SHOAL_RETURN_IF_ERROR(CompleteModel(spec));
   SHOAL_RETURN_IF_ERROR(CompleteTraining(spec));
-  return CheckPs(spec.ps());
+  SHOAL_RETURN_IF_ERROR(CheckSecurity(spec.security()));
+  return CompleteScaling(spec);
 }
 
 }  // namespace shoal

@@ -19,6 +19,16 @@ std::string Shortened(const std::string& message) {
                       message.size() > kLongest ? "..." : "");
 }
 
+// The autoscaler's count is kept in the status alone.
+void FollowSpec(const pb::JobStatus::Group& wanted, pb::JobStatus::Group& shown) {
+  if (wanted.has_autoscale()) {
+    *shown.mutable_autoscale() = wanted.autoscale();
+  } else {
+    shown.clear_autoscale();
+    shown.set_desired(wanted.desired());
+  }
+}
+
 }  // namespace
 
 JobRecord::JobRecord(const ShoalJob& job, const Json& stored, Events& events)
@@ -119,8 +129,8 @@ void JobRecord::Show(const pb::JobStatus& status) {
   }
   job_.set_message(Shortened(status.message()));
   if (status.phase() != pb::JobStatus::Succeeded) job_.set_epochs(blank_.epochs());
-  job_.mutable_workers()->set_desired(blank_.workers().desired());
-  job_.mutable_ps()->set_desired(blank_.ps().desired());
+  FollowSpec(blank_.workers(), *job_.mutable_workers());
+  FollowSpec(blank_.ps(), *job_.mutable_ps());
   // `kubectl get` prints every digit.
   if (double loss = 0;
       job_.has_loss() && absl::SimpleAtod(absl::StrFormat("%.4g", job_.loss()), &loss))

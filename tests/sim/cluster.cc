@@ -56,6 +56,10 @@ void Cluster::Reconcile() {
 
 void Cluster::CarryOut(const Action& action) {
   if (action.kind == Action::Kind::kStart) {
+    const auto is_worker = [](const auto& one) { return one.second->role == Role::kWorker; };
+    if (action.role == Role::kWorker &&
+        std::ranges::count_if(listed_, is_worker) >= machines.room_for_workers)
+      return reconciler_->OnRefused(action.role, absl::ResourceExhaustedError(""), world_.now());
     if (action.role == Role::kMaster) {
       nodes_.push_back(
           std::make_unique<MasterNode>(*this, job_, reconciler_->supervision().master_restarts()));

@@ -11,6 +11,15 @@ namespace shoal::sim {
 
 inline constexpr absl::Duration kLease = absl::Seconds(1);
 
+// What the machines can do. With none of it set, work takes no time and memory has no end.
+struct Machines {
+  absl::Duration batch;        // For a worker, which then has one thread, to compute.
+  absl::Duration call;         // For a ps to serve, if it holds the whole model. One at a time.
+  int64_t rows_per_ps = 0;     // The memory limit.
+  int room_for_workers = 100;  // Any more never start.
+  std::set<int> slow_pids;     // These take four times as long over a batch.
+};
+
 // A job's processes, kept going by the shipped reconciler, and the user who runs the job again
 // whenever it stops short of success for a reason that is not Shoal's.
 class Cluster {
@@ -27,6 +36,8 @@ class Cluster {
   // Present once the job has ended for good.
   const std::optional<pb::JobStatus>& outcome() const { return outcome_; }
 
+  const pb::JobStatus& status() const { return reconciler_->status(); }
+
   // Does something nasty, chosen by chance.
   void Strike();
 
@@ -35,6 +46,10 @@ class Cluster {
 
   // The kinds of event that masters have told of.
   std::set<pb::Event::Type> seen;
+  // What their autoscalers have said.
+  std::vector<std::string> decisions;
+
+  Machines machines;
 
  private:
   void Reconcile();

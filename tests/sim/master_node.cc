@@ -67,6 +67,7 @@ void MasterNode::Advance() {
   for (const pb::Event& event : effects.events) {
     world_.Note("master (pid %d): %s", pid, event.message());
     cluster_.seen.insert(event.type());
+    if (event.type() == pb::Event::Autoscaled) cluster_.decisions.push_back(event.message());
   }
   for (auto& [id, orders] : effects.orders) {
     MemberNode& member = *peers_.at(id);

@@ -100,9 +100,10 @@ class PsNode final : public MemberNode {
 
   explicit PsNode(Cluster& cluster) : MemberNode(cluster, Role::kPs) {}
 
-  void Serve(const pb::PsRequest& request, const Reply& reply);
+  void Enqueue(const pb::PsRequest& request, const Reply& reply);
 
  private:
+  void Serve(const pb::PsRequest& request, const Reply& reply);
   void Configure(uint64_t job_id, const pb::Setup& setup) override;
   void Obey(const pb::Orders& orders) override;
   void Describe(pb::Report& report) override;
@@ -113,6 +114,8 @@ class PsNode final : public MemberNode {
   void PassOnNews();
 
   std::optional<Host> host_;
+  double share_ = 1;  // Of the model.
+  absl::Time busy_until_;
   std::vector<std::pair<pb::PsRequest, Reply>> parked_;
 };
 
@@ -124,6 +127,7 @@ class WorkerNode final : public MemberNode {
   struct Thread {
     std::optional<BatchRunner> runner;
     Round round;
+    absl::Time began;
     int calls = 0;  // Counts them. A reply to an earlier one is ignored.
     std::set<const PsCall*> awaited;
   };
@@ -132,6 +136,7 @@ class WorkerNode final : public MemberNode {
   void Obey(const pb::Orders& orders) override;
   void Describe(pb::Report& report) override;
 
+  absl::Duration TimeToCompute() const;
   void TakeRound(Thread& thread);
   void Call(Thread& thread);
   void OnReplies(Thread& thread);

@@ -10,6 +10,7 @@ void PsNode::Configure(uint64_t job_id, const pb::Setup& setup) {
 
 void PsNode::Obey(const pb::Orders& orders) {
   if (!host_) return;
+  share_ = static_cast<double>(orders.ps().partitions_size()) / host_->config()->partitions();
   for (const Chore& chore : host_->Obey(orders.ps())) {
     world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, chore] { Do(chore); });
   }
@@ -20,10 +21,18 @@ void PsNode::Obey(const pb::Orders& orders) {
 void PsNode::Describe(pb::Report& report) {
   report.mutable_ps()->set_address(std::to_string(pid));
   if (host_) host_->Describe(*report.mutable_ps());
+  report.mutable_ps()->set_memory_bytes(report.ps().rows());
+  report.mutable_ps()->set_memory_limit_bytes(cluster_.machines.rows_per_ps);
 }
 
 void PsNode::OnOutOfTouch() {
   if (host_) host_->StopServing();
+}
+
+void PsNode::Enqueue(const pb::PsRequest& request, const Reply& reply) {
+  if (cluster_.machines.call == absl::ZeroDuration()) return Serve(request, reply);
+  busy_until_ = std::max(busy_until_, world_.now()) + cluster_.machines.call * share_;
+  world_.After(busy_until_ - world_.now(), *this, [=, this] { Serve(request, reply); });
 }
 
 void PsNode::Serve(const pb::PsRequest& request, const Reply& reply) {

@@ -82,6 +82,11 @@ struct Recipe {
                 absl::StrCat("worker.replicas=", world.Between(1, 3)),
                 absl::StrCat("checkpoint.keep=", world.Chance(0.3) ? 1000 : world.Between(1, 2)),
                 absl::StrCat("checkpoint.everySeconds=", world.Chance(0.8) ? 0.15 : 60)});
+    if (world.Chance(0.25)) {
+      all.push_back(absl::StrCat("ps.autoscale.maxReplicas=", partitions));
+      all.emplace_back("worker.autoscale={minReplicas: 2, maxReplicas: 4}");
+      rows_per_ps = world.Between(5, 40);
+    }
   }
 
   std::string Data() const {
@@ -94,6 +99,7 @@ struct Recipe {
   bool sync;
   int records;
   int epochs;
+  int rows_per_ps = 0;
   std::vector<std::string> fixed;  // The settings that decide the model.
   std::vector<std::string> all;
 };
@@ -123,6 +129,7 @@ absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   };
   Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
                   recipe.sync ? MakeBuiltInModel : counting);
+  cluster.machines.rows_per_ps = stormy ? recipe.rows_per_ps : 0;
   if (stormy) Storm(world, cluster);
   if (!world.RunUntil([&] { return cluster.outcome().has_value(); },
                       world.now() + absl::Minutes(3))) {

@@ -8,7 +8,8 @@ namespace shoal::sim {
 void WorkerNode::Configure(uint64_t job_id, const pb::Setup& setup) {
   job_id_ = job_id;
   setup_ = setup;
-  if (threads_.empty()) threads_.resize(world_.Between(1, 2));
+  if (threads_.empty())
+    threads_.resize(TimeToCompute() > absl::ZeroDuration() ? 1 : world_.Between(1, 2));
 }
 
 void WorkerNode::Obey(const pb::Orders& orders) {
@@ -29,10 +30,15 @@ void WorkerNode::Describe(pb::Report& report) {
   if (failure_) *report.mutable_failure() = *failure_;
 }
 
+absl::Duration WorkerNode::TimeToCompute() const {
+  return cluster_.machines.batch * (cluster_.machines.slow_pids.contains(pid) ? 4 : 1);
+}
+
 void WorkerNode::TakeRound(Thread& thread) {
   if (leaving() || failure_) return;
   thread.round = book_.Take(threads_.size(), thread.runner ? thread.runner->Room() : 1);
   if (thread.round.empty()) return;
+  thread.began = world_.now();
   const pb::Assignment& assignment = thread.round.front().piece->assignment;
   if (assignment.has_index()) {
     TurnOutcome outcome;
@@ -48,6 +54,7 @@ void WorkerNode::TakeRound(Thread& thread) {
   }
   if (const absl::Status begun = thread.runner->Begin(world_.disk(), thread.round); !begun.ok())
     return Fail(begun);
+  if (TimeToCompute() > absl::ZeroDuration()) return CallAgain(thread, TimeToCompute());
   Call(thread);
 }
 
@@ -70,7 +77,7 @@ void WorkerNode::Call(Thread& thread) {
       });
     };
     world_.Send(*this, ps,
-                [&ps, request = call.request, send_back] { ps.Serve(request, send_back); });
+                [&ps, request = call.request, send_back] { ps.Enqueue(request, send_back); });
   }
 }
 
@@ -90,6 +97,9 @@ void WorkerNode::CallAgain(Thread& thread, absl::Duration after) {
 void WorkerNode::Finish(Thread& thread, std::vector<TurnOutcome> outcomes) {
   ++thread.calls;
   thread.awaited.clear();
+  const absl::Duration busy = world_.now() - thread.began;
+  outcomes.front().totals.set_busy_seconds(absl::ToDoubleSeconds(busy));
+  outcomes.front().totals.set_waiting_seconds(absl::ToDoubleSeconds(busy - TimeToCompute()));
   if (book_.Finish(thread.round, std::move(outcomes))) Report();
   thread.round.clear();
   TakeRound(thread);

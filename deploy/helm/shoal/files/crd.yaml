@@ -57,6 +57,21 @@ spec:
         - rule: '!has(self.spec.ps.partitions) || self.spec.ps.replicas <= self.spec.ps.partitions'
           fieldPath: .spec.ps.replicas
           message: must be at most spec.ps.partitions
+        - rule: '!has(self.spec.ps.autoscale) || self.spec.ps.autoscale.maxReplicas <= self.spec.ps.?partitions.orValue(4096)
+            && self.spec.ps.autoscale.maxReplicas <= 4096'
+          fieldPath: .spec.ps.autoscale.maxReplicas
+          message: must be at most spec.ps.partitions, and at most 4096
+        - rule: '!has(self.spec.worker.autoscale) || self.spec.worker.autoscale.?minReplicas.orValue(1)
+            <= self.spec.worker.autoscale.maxReplicas'
+          fieldPath: .spec.worker.autoscale.minReplicas
+          message: must be at most maxReplicas
+        - rule: '!has(self.spec.ps.autoscale) || self.spec.ps.autoscale.?minReplicas.orValue(1)
+            <= self.spec.ps.autoscale.maxReplicas'
+          fieldPath: .spec.ps.autoscale.minReplicas
+          message: must be at most maxReplicas
+        - rule: '!has(self.spec.worker.autoscale) || has(self.spec.data)'
+          fieldPath: .spec.worker.autoscale
+          message: goes by the records trained, and so needs spec.data
         - rule: self.spec.training.epochs == oldSelf.spec.training.epochs || !has(oldSelf.status)
             || !has(oldSelf.status.completionTime) && (oldSelf.spec.suspend || oldSelf.status.?activity.orValue('')
             != 'stopping')

@@ -1,0 +1,255 @@
+#include "master/autoscale/autoscaler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "lib/core/epoch_shape.h"
+#include "lib/core/spec.h"
+#include "lib/core/text.h"
+#include "master/autoscale/steps.h"
+
+namespace shoal {
+namespace {
+
+// Shares of a ps's room for the model. The rest is for indexes, which all double at about the same
+// time, and for rows that change while they are being saved.
+constexpr double kAimedAt = 0.45;
+constexpr double kTimeToAdd = 0.6;
+constexpr double kTimeToHold = 0.75;
+
+constexpr double kMuchWaiting = 0.4;
+constexpr int kLeasesOfPatience = 30;
+
+struct Fullest {
+  std::string name;
+  double share = 0;
+};
+
+Fullest FullestOf(const Members& ps) {
+  Fullest fullest;
+  for (const auto& [id, member] : ps) {
+    const pb::PsReport& report = member.report.ps();
+    if (report.memory_limit_bytes() == 0) continue;
+    const int64_t room = std::max(
+        {int64_t{1}, report.memory_bytes(), report.memory_limit_bytes() - report.overhead_bytes()});
+    const double share = static_cast<double>(report.memory_bytes()) / static_cast<double>(room);
+    if (share >= fullest.share) fullest = {member.name(), share};
+  }
+  return fullest;
+}
+
+// By the ps' own reports, so that those of their memory are from after the last move.
+bool IsSpreadEvenly(const Members& ps, int count, int partitions) {
+  int held = 0;
+  for (const auto& [id, member] : ps) {
+    const int share = member.report.ps().partitions_size();
+    if (!member.staying() || share < partitions / count || share > DivideUp(partitions, count))
+      return false;
+    held += share;
+  }
+  return std::ssize(ps) == count && held == partitions;
+}
+
+std::string Change(int from, int to, const std::string& counted) {
+  return from == to ? "staying at " + counted : absl::StrFormat("from %d to %s", from, counted);
+}
+
+// Returns whether they have changed.
+bool TakeBounds(bool is_given, pb::AutoscaleSpec given, std::optional<pb::AutoscaleSpec>& bounds) {
+  given.set_max_replicas(std::max({1, given.min_replicas(), given.max_replicas()}));
+  const auto before = std::exchange(bounds, is_given ? std::optional(given) : std::nullopt);
+  return before.has_value() != is_given ||
+         (is_given && before->SerializeAsString() != given.SerializeAsString());
+}
+
+}  // namespace
+
+Autoscaler::Autoscaler(const pb::JobSpec& spec, pb::Scale earlier, EventLog& events)
+    : partitions_(spec.ps().partitions()),
+      lanes_(IsSync(spec) ? std::optional(spec.training().batches_per_step()) : std::nullopt),
+      patience_(kLeasesOfPatience * LeaseOf(spec)),
+      events_(events),
+      earlier_(std::move(earlier)),
+      gauge_(LeaseOf(spec) / 2, IsSync(spec)) {
+  replicas_.set_workers(spec.worker().replicas());
+  replicas_.set_ps(spec.ps().replicas());
+  if (spec.ps().has_autoscale()) replicas_.set_ps(std::max(replicas_.ps(), earlier_.ps()));
+}
+
+void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time now) {
+  const pb::Scale before = replicas_;
+  const pb::Scale& given = supervision.replicas();
+  const bool had_ps_bounds = ps_bounds_.has_value();
+  if (!worker_bounds_ || !supervision.has_worker_autoscale())
+    replicas_.set_workers(given.workers());
+  if (!ps_bounds_ || !supervision.has_ps_autoscale()) replicas_.set_ps(given.ps());
+  const bool workers_edited = TakeBounds(supervision.has_worker_autoscale(),
+                                         supervision.worker_autoscale(), worker_bounds_);
+  const bool ps_edited =
+      TakeBounds(supervision.has_ps_autoscale(), supervision.ps_autoscale(), ps_bounds_);
+  if (ps_bounds_ && !had_ps_bounds) {
+    replicas_.set_ps(std::max(given.ps(), earlier_.ps()));
+    earlier_.clear_ps();
+  }
+
+  if (const int workers = replicas_.workers();
+      worker_bounds_ && Bounded(workers, *worker_bounds_) != workers)
+    SetWorkers(Bounded(workers, *worker_bounds_), "spec.worker.autoscale asks for it", now);
+  if (ps_bounds_) {
+    const int ps = std::min(partitions_, Bounded(replicas_.ps(), *ps_bounds_));
+    if (ps != replicas_.ps()) SetPs(ps, "spec.ps.autoscale asks for it", now);
+  }
+  if (workers_edited || ps_edited || replicas_.workers() != before.workers() ||
+      replicas_.ps() != before.ps()) {
+    gauge_.Restart();
+    search_.Reopen();
+    ps_trial_.reset();
+    ps_rest_ = 0;
+    holds_training_ = holds_training_ && ps_bounds_;
+    has_warned_ = false;
+  }
+}
+
+std::optional<MemberId> Autoscaler::Update(const Scene& scene) {
+  if (!is_on()) return std::nullopt;
+  const int ps_wanted = replicas_.ps();
+  const bool is_spread = IsSpreadEvenly(scene.ps, ps_wanted, partitions_);
+  if (ps_bounds_) MindMemory(scene, is_spread);
+
+  // In a large job some worker is always being replaced.
+  const int workers = CountStaying(scene.workers);
+  const bool is_whole = is_spread && replicas_.ps() == ps_wanted &&
+                        std::abs(workers - replicas_.workers()) <= replicas_.workers() / 20;
+  if (is_whole) changed_at_ = scene.now;
+  if (scene.now > changed_at_ + patience_)
+    GiveUpOnTheMissing(workers, CountStaying(scene.ps), scene.now);
+  if (!is_whole || !scene.is_training) {
+    gauge_.Pause();
+    return std::nullopt;
+  }
+  const std::optional<Reading> reading = gauge_.Observe(scene.workers, scene.progress, scene.now);
+  if (!reading || reading->rate <= 0) return std::nullopt;
+  if (const auto slow = worker_bounds_ ? stragglers_.OnReading(*reading) : std::nullopt) {
+    events_.Add(scene.now, pb::Event::Autoscaled,
+                "replacing %s: it takes %.1f times as long over a batch as the others, and has "
+                "been slow in %d measurements in a row",
+                scene.workers.at(slow->worker).name(), slow->slowness, slow->readings);
+    gauge_.Restart();
+    return slow->worker;
+  }
+  MindSpeed(*reading, scene);
+  return std::nullopt;
+}
+
+void Autoscaler::MindMemory(const Scene& scene, bool is_spread) {
+  const Fullest fullest = FullestOf(scene.ps);
+  has_memory_limits_ = has_memory_limits_ || !fullest.name.empty();
+  const int ps = replicas_.ps();
+  const bool adds = is_spread && fullest.share >= kTimeToAdd && ps < MostPs();
+  const std::string state =
+      fullest.share < kTimeToAdd
+          ? ""
+          : absl::StrFormat("%s has used %.0f%% of the memory that its limit leaves for the model",
+                            fullest.name, 100 * fullest.share);
+  if (adds) {
+    ps_trial_.reset();
+    search_.Reopen();
+    SetPs(std::min(MostPs(), static_cast<int>(std::ceil(ps * fullest.share / kAimedAt))), state,
+          scene.now);
+  }
+  const bool help_is_coming = adds || !is_spread;
+  const bool is_tight = fullest.share >= kTimeToHold;
+  if (help_is_coming && is_tight && !holds_training_) {
+    events_.Add(scene.now, pb::Event::Autoscaled, "training waits for more ps: %s", state);
+  }
+  holds_training_ =
+      help_is_coming && (is_tight || (holds_training_ && fullest.share >= kTimeToAdd));
+  if (!help_is_coming && is_tight && !std::exchange(has_warned_, true)) {
+    events_.Add(scene.now, pb::Event::Warning, "%s, and there can be no more ps; raise %s", state,
+                ps < partitions_ ? "spec.ps.autoscale.maxReplicas" : "their memory limit");
+  }
+}
+
+// Only on those of a trial. The others are needed, and may yet come.
+void Autoscaler::GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time now) {
+  const std::string reason = "the others have not come in " + absl::FormatDuration(patience_);
+  if (ps_trial_ && live_ps < replicas_.ps()) {
+    EndFailedPsTrial(std::max(live_ps, ps_trial_->from), reason, now);
+  } else if (worker_bounds_ && search_.is_growing() && live_workers < replicas_.workers()) {
+    SetWorkers(Bounded(live_workers, *worker_bounds_), reason, now);
+    search_.GiveUp(replicas_.workers());
+  }
+}
+
+// The ps are tried where workers stop paying, and before those are taken back: it takes both to
+// show what more ps can do.
+void Autoscaler::MindSpeed(const Reading& reading, const Scene& scene) {
+  if (ps_trial_ && !JudgePsTrial(reading, scene)) return;
+  const int workers = replicas_.workers();
+  const Ladder ladder = LadderFor(scene.workers);
+  ps_rest_ = std::max(0, ps_rest_ - 1);
+  if (ps_bounds_ && ps_rest_ == 0 && replicas_.ps() < MostPs() && reading.waiting >= kMuchWaiting &&
+      !search_.WantsMore(workers, reading.rate, ladder)) {
+    ps_trial_ = {replicas_.ps(), reading.rate};
+    return SetPs(std::min(MostPs(), HalfAsManyAgain(replicas_.ps())),
+                 absl::StrFormat("the workers spend %.0f%% of their time waiting for the ps",
+                                 100 * reading.waiting),
+                 scene.now);
+  }
+  if (const auto step = search_.OnRate(workers, reading.rate, ladder))
+    SetWorkers(step->workers, step->reason, scene.now);
+}
+
+bool Autoscaler::JudgePsTrial(const Reading& reading, const Scene& scene) {
+  const int ps = replicas_.ps();
+  const int from = ps_trial_->from;
+  const double gain = reading.rate / ps_trial_->rate - 1;
+  const std::string found =
+      absl::StrFormat("%d ps gave %s records/s, %s on %d", ps,
+                      WithCommas(std::llround(reading.rate)), Signed(gain), from);
+  if (Pays(from, ps, gain)) {
+    ps_trial_.reset();
+    search_.Reopen();
+    SetPs(ps, found, scene.now);
+    return true;
+  }
+  const bool would_fit = FullestOf(scene.ps).share * ps / from < kTimeToAdd;
+  EndFailedPsTrial(would_fit ? from : ps,
+                   would_fit ? found : found + ", but their memory is needed by now", scene.now);
+  return false;
+}
+
+void Autoscaler::EndFailedPsTrial(int ps, const std::string& reason, absl::Time now) {
+  constexpr int kMostDoublings = 5;
+  ps_trial_.reset();
+  ps_rest_ = kLongRest << std::min(failed_ps_trials_++, kMostDoublings);
+  SetPs(ps, reason, now);
+}
+
+Ladder Autoscaler::LadderFor(const Members& workers) const {
+  if (!worker_bounds_) return {replicas_.workers(), replicas_.workers()};
+  Ladder ladder{Bounded(0, *worker_bounds_), worker_bounds_->max_replicas()};
+  if (!lanes_ || workers.empty()) return ladder;
+  const int threads = std::max(1, workers.begin()->second.report.worker().threads());
+  ladder.full = static_cast<int>(DivideUp(*lanes_, threads));
+  return ladder;
+}
+
+void Autoscaler::SetWorkers(int workers, const std::string& reason, absl::Time now) {
+  events_.Add(now, pb::Event::Autoscaled, "%s: %s",
+              Change(replicas_.workers(), workers, Counted(workers, "worker")), reason);
+  replicas_.set_workers(workers);
+  changed_at_ = now;
+  gauge_.Restart();
+}
+
+void Autoscaler::SetPs(int ps, const std::string& reason, absl::Time now) {
+  events_.Add(now, pb::Event::Autoscaled, "%s: %s",
+              Change(replicas_.ps(), ps, absl::StrFormat("%d ps", ps)), reason);
+  replicas_.set_ps(ps);
+  changed_at_ = now;
+  gauge_.Restart();
+}
+
+}  // namespace shoal

@@ -1,0 +1,43 @@
+#include "ps/memory.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "absl/strings/numbers.h"
+#include "lib/core/log.h"
+#include "lib/core/member_name.h"
+#include "lib/core/text.h"
+
+namespace shoal {
+namespace {
+
+// The kernel can take back the pages of files.
+int64_t AnonymousBytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  int64_t of_files = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> of_files;
+  return (resident - of_files) * getpagesize();
+}
+
+}  // namespace
+
+int64_t MemoryLimit() {
+  const char* text = std::getenv(kMemoryLimitVariable);
+  int64_t limit = 0;
+  if (text == nullptr || (absl::SimpleAtoi(text, &limit) && limit >= 0)) return limit;
+  LogWarning("%s is %s, which is no number of bytes; going on without a limit",
+             kMemoryLimitVariable, Quoted(text));
+  return 0;
+}
+
+void DescribeMemory(int64_t limit, pb::PsReport& report) {
+  if (limit == 0) return;
+  report.set_memory_limit_bytes(limit);
+  report.set_overhead_bytes(std::max<int64_t>(0, AnonymousBytes() - report.memory_bytes()));
+}
+
+}  // namespace shoal
