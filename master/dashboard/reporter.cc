@@ -1,7 +1,39 @@
 #include "master/dashboard/reporter.h"
 
+#include <utility>
+
+#include "lib/core/clock.h"
+#include "lib/core/job_status.h"
+#include "lib/core/status.h"
+#include "master/dashboard/page.h"
+
 namespace shoal {
 
-absl::Status Reporter::Write(const Account& account) { return output_.WriteStatus(account.status); }
+Reporter::Reporter(const Output& output)
+    : output_(output), tensorboard_(output.files(), JoinPath(output.folder(), "tensorboard")) {}
+
+absl::Status Reporter::Write(const Account& account) {
+  absl::Status extras = UpdateReport(account);
+  extras.Update(tensorboard_.Update(account, Now()));
+  SHOAL_RETURN_IF_ERROR(output_.WriteStatus(account.status));
+  return extras;
+}
+
+absl::Status Reporter::UpdateReport(const Account& account) {
+  const bool has_ended = HasEnded(account.status);
+  if (!std::exchange(is_first_write_, false) && !has_ended) return absl::OkStatus();
+  FileSystem& files = output_.files();
+  const std::string path = JoinPath(output_.folder(), "report.html");
+  if (const absl::StatusOr<std::string> old = files.ReadAll(path); old.ok()) {
+    if (!IsReportPage(*old)) {
+      return Error(absl::StatusCode::kAlreadyExists,
+                   "%s is not a job's, so it stays and this job leaves no report", path);
+    }
+    if (!has_ended) return files.Remove(path);  // It tells of an end that no longer is one.
+  } else if (!absl::IsNotFound(old.status())) {
+    return old.status();
+  }
+  return has_ended ? files.Replace(path, ReportPage(account)) : absl::OkStatus();
+}
 
 }  // namespace shoal

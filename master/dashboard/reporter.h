@@ -2,27 +2,27 @@
 
 #include "absl/status/status.h"
 #include "lib/checkpoint/output.h"
-#include "proto/status.pb.h"
+#include "master/dashboard/account.h"
+#include "master/dashboard/tensorboard_log.h"
 
 namespace shoal {
 
-// All that there is to tell of a job, at one moment.
-struct Account {
-  pb::JobStatus status;
-  pb::EventList events;
-  pb::History history;
-};
-
-// Keeps the files of an output that are there for people to look at. For one thread.
+// Keeps the files of an output that are there for people to look at: status.json, tensorboard/ and,
+// while the job is not running, report.html. For one thread.
 class Reporter {
  public:
-  explicit Reporter(const Output& output) : output_(output) {}
+  explicit Reporter(const Output& output);
 
-  // Call it when a master starts, after each checkpoint, and when the job has ended.
+  // Call it when a master starts, after each checkpoint, and when the job has ended. A file that
+  // fails does not keep the others from being written, and status.json is the last.
   absl::Status Write(const Account& account);
 
  private:
+  absl::Status UpdateReport(const Account& account);
+
   const Output output_;
+  TensorBoardLog tensorboard_;
+  bool is_first_write_ = true;
 };
 
 }  // namespace shoal

@@ -8,6 +8,7 @@
 #include "lib/core/text.h"
 #include "lib/data/formats/formats.h"
 #include "lib/data/formats/row_builder.h"
+#include "lib/data/formats/tfrecord_checksum.h"
 #include "proto/tf_example.pb.h"
 
 namespace shoal {
@@ -24,11 +25,9 @@ T Load(std::string_view bytes) {
   return number;
 }
 
-// Whether the first `size` bytes are followed by their CRC-32C, masked as TensorFlow does.
+// Whether the first `size` bytes are followed by their checksum.
 bool IsIntact(std::string_view bytes, size_t size) {
-  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
-  const uint32_t crc = ~crc32_iscsi(data, static_cast<int>(size), ~0U);
-  return std::rotr(crc, 15) + 0xa282ead8 == Load<uint32_t>(bytes.substr(size));
+  return TfRecordChecksum(bytes.substr(0, size)) == Load<uint32_t>(bytes.substr(size));
 }
 
 class TfRecordReader final : public RowReader {
@@ -94,6 +93,12 @@ class TfRecordReader final : public RowReader {
 };
 
 }  // namespace
+
+uint32_t TfRecordChecksum(std::string_view bytes) {
+  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
+  const uint32_t crc = ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~0U);
+  return std::rotr(crc, 15) + 0xa282ead8;
+}
 
 bool LooksLikeTfRecord(std::string_view opening) {
   return opening.size() >= kHeaderSize && IsIntact(opening, kLengthSize);

@@ -1,0 +1,95 @@
+"""The event files of an output, as TensorBoard reads them."""
+
+from signal import SIGINT, SIGKILL
+
+import pyarrow.fs
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.e2e.helpers import contents, eventually, merged, small_deepfm
+from tests.e2e.test_s3 import s3, server  # noqa: F401
+
+OFTEN = {"checkpoint": {"everySeconds": 0.1}}
+
+
+def reader_of(output):
+    return EventAccumulator(str(output / "tensorboard"), purge_orphaned_data=False)
+
+
+def scalars(reader):
+    """For each tag, its steps and values."""
+    reader.Reload()
+    return {
+        tag: [(event.step, event.value) for event in reader.Scalars(tag)]
+        for tag in reader.Tags()["scalars"]
+    }
+
+
+def event_files(work):
+    return sorted(path for path in work.output.glob("tensorboard/*") if ".part-" not in path.name)
+
+
+def assert_tells_the_whole_job(logged, final):
+    for series in logged.values():
+        steps = [step for step, _ in series]
+        assert steps == sorted(set(steps))
+    assert logged["train/loss"][-1] == (final["modelVersion"], pytest.approx(final["loss"]))
+    assert logged["train/records"][-1] == (final["modelVersion"], final["records"]["total"])
+    for metric in final["evaluations"][0]["metrics"]:
+        assert logged[f"eval/{metric}"] == [
+            (one["modelVersion"], pytest.approx(one["metrics"][metric]))
+            for one in final["evaluations"]
+        ]
+
+
+def test_a_reader_follows_a_job_through_a_new_master_a_resume_and_more_epochs(work, clicks):
+    spec = small_deepfm(clicks, training={"epochs": 1000}, **OFTEN)
+    job = work.start(spec)
+    eventually(lambda: event_files(work))
+    following = reader_of(work.output)
+    following.Reload()
+    job.signal(job.wait_for(lambda status: status["evaluations"])["master"]["pid"], SIGKILL)
+    job.wait_for(lambda status: status["master"]["restarts"] and len(status["evaluations"]) > 1)
+    job.process.send_signal(SIGINT)
+    epoch = job.finish(exit_status=130)["epoch"]
+    following.Reload()
+    for epochs in (epoch + 1, epoch + 2):
+        final = work.train(merged(spec, {"training": {"epochs": epochs}}))
+        logged = scalars(following)
+        assert_tells_the_whole_job(logged, final)
+
+    assert logged == scalars(reader_of(work.output))
+    assert {"train/staleness", "train/recordsPerSecond", "replicas/workers", "replicas/ps"} < set(
+        logged
+    )
+    assert len(event_files(work)) < final["checkpoint"]["number"]
+
+
+def test_a_finished_job_that_is_run_again_logs_nothing(work):
+    spec = work.proof(1000)
+    work.train(spec)
+    before = contents(work.output / "tensorboard")
+    work.train(spec)
+    assert contents(work.output / "tensorboard") == before != {}
+
+
+def test_a_job_that_starts_afresh_removes_only_a_jobs_files(work):
+    (work.output / "tensorboard").mkdir(parents=True)
+    old = "out/tensorboard/events.out.tfevents.000000000000-00000000"
+    gone = [work.write(old + end, "") for end in ("9000", "0001.part-1")]
+    mine = work.write("out/tensorboard/events.out.tfevents.1700000000.host-1", "")
+    final = work.train(work.proof(1000))
+    assert [path.exists() for path in (*gone, mine)] == [False, False, True]
+    assert scalars(reader_of(work.output))["train/records"][-1] == (final["modelVersion"], 1000)
+
+
+def test_on_s3(work, s3):  # noqa: F811
+    for epochs in (1, 2):
+        spec = work.proof(100, data={"eval": ["proof.csv"]}, ps={"partitions": 1})
+        final = work.train(merged(spec, {"training": {"epochs": epochs}}))
+    source, copy = work.output.removeprefix("s3://"), work.folder / "tensorboard"
+    copy.mkdir()
+    pyarrow.fs.copy_files(f"{source}/tensorboard", str(copy), source_filesystem=s3.client())
+    assert_tells_the_whole_job(scalars(reader_of(work.folder)), final)
+    with s3.client().open_input_stream(f"{source}/report.html") as report:
+        assert b'"epochs":2' in report.read()
