@@ -12,8 +12,8 @@ function axis(options, ticks) {
   };
 }
 
-function chartOptions(timeline, { fromZero, beside }) {
-  const withFewTicks = (ticks) => ({ maxTicksLimit: 5, ...ticks });
+function chartOptions(timeline, { fromZero, ceiling, beside }) {
+  const withFewTicks = (ticks) => ({ maxTicksLimit: 6, includeBounds: false, ...ticks });
   const roundTimes = (scale) => {
     const step = timeline.tickStep(Math.min(8, scale.chart.width / 80));
     scale.ticks = Array.from({ length: scale.max / step + 1 }, (_, i) => ({ value: i * step }));
@@ -34,7 +34,7 @@ function chartOptions(timeline, { fromZero, beside }) {
         { callback: duration, maxRotation: 0, padding: 0 },
       ),
       y: axis(
-        { beginAtZero: fromZero },
+        { beginAtZero: fromZero, max: ceiling },
         withFewTicks({ callback: (y) => (y < 1000 ? brief(y) : compact(y)) }),
       ),
       beside: axis(
@@ -88,7 +88,7 @@ function plot(id, timeline, marks, series) {
       fill: fromZero,
       pointBackgroundColor: accent,
       pointRadius: (dotted && shown.length < 50) || shown.length === 1 ? 3 : 0,
-      clip: false,
+      clip: series.ceiling ? 0 : false,
     },
   ];
   if (beside) {
@@ -111,18 +111,29 @@ function plot(id, timeline, marks, series) {
   chart.update();
 }
 
-// A program without data counts no records, so its pace is that of its versions.
+// Over two seconds or more, since work is reported in lumps. A program without data counts no
+// records, so its pace is that of its versions.
 function throughputOf(status, points) {
-  if (status.records.total > 0)
-    return { label: "records/s", points, value: (point) => point.perSecond };
-  const paced = points.slice(1).map((point, i) => {
-    const seconds = point.x - points[i].x;
-    return {
-      ...point,
-      pace: seconds > 0 ? Math.max(0, point.modelVersion - points[i].modelVersion) / seconds : null,
-    };
+  const [count, label] =
+    status.records.total > 0 ? ["records", "records/s"] : ["modelVersion", "versions/s"];
+  const gains = points.map((point, i) =>
+    Math.max(0, point[count] - points[Math.max(0, i - 1)][count]),
+  );
+  const paced = points.map((point, i) => {
+    let [from, gained] = [i, 0];
+    for (; from > 0 && point.x - points[from].x < 2; from -= 1) gained += gains[from];
+    const seconds = point.x - points[from].x;
+    return { ...point, pace: seconds > 0 ? gained / seconds : null };
   });
-  return { label: "versions/s", points: paced, value: (point) => point.pace };
+  return { label, points: paced, value: (point) => point.pace };
+}
+
+// The first losses may dwarf all that follow. They run off the top, but no later one does.
+function lossCeiling(points) {
+  const losses = points.map(({ loss }) => loss).filter(Number.isFinite);
+  const later = losses.slice(Math.floor(losses.length / 20));
+  const ceiling = 2 * Math.max(...later) - Math.min(...later);
+  return ceiling > later[0] && ceiling < Math.max(...losses) ? ceiling : undefined;
 }
 
 function showCharts({ status, events, history }) {
@@ -138,7 +149,7 @@ function showCharts({ status, events, history }) {
   say("throughput-unit", `${throughput.label}, and workers in grey`);
 
   const all = {
-    loss: { label: "Loss", points, value: (point) => point.loss },
+    loss: { label: "Loss", points, value: (point) => point.loss, ceiling: lossCeiling(points) },
     evaluation: {
       label: METRIC_NAMES[choice.value],
       points: status.evaluations.map((one) => ({

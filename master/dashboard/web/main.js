@@ -1,7 +1,7 @@
 // A report shows the account that it holds. The dashboard keeps asking the master for one.
 
 let latest = JSON.parse(byId("account").textContent);
-let previous = null;
+let recent = []; // The last few accounts, oldest first.
 
 function show() {
   if (!latest) return;
@@ -13,7 +13,7 @@ function show() {
   showEvents(latest.events);
   showEvaluations(status);
   if (hasEnded(status)) return;
-  showMembers(latest, previous);
+  showMembers(recent);
   showPartitions(latest.partitions);
   showScale(status);
 }
@@ -52,7 +52,8 @@ function askForToken() {
 
 async function refresh() {
   try {
-    [previous, latest] = [latest, await fetchAccount()];
+    latest = await fetchAccount();
+    recent = [...recent.slice(-5), latest];
   } catch (error) {
     if (error.status === 401) {
       showAway("");

@@ -38,20 +38,20 @@ function showGroup(id, group, describe) {
   say(`${id}-count`, `${whole(group.replicas)} of ${whole(group.desired)}`);
 }
 
-// Records a second for each worker, between two accounts.
-function workerRates(account, before) {
-  const key = ({ id, pid, uid }) => [id, pid, uid].join();
-  const earlier = new Map(
-    before?.status.workers.members.map((worker) => [key(worker), worker.records]),
-  );
-  return new Map(
-    account.status.workers.members
-      .filter((worker) => earlier.has(key(worker)))
-      .map((worker) => [
-        worker.id,
-        (1000 * (worker.records - earlier.get(key(worker)))) / (account.time - before.time),
-      ]),
-  );
+// Records a second for each worker, since the oldest of these accounts that has it.
+function workerRates(accounts) {
+  const first = new Map();
+  const rates = new Map();
+  for (const { status, time } of accounts) {
+    rates.clear();
+    for (const { id, pid, uid, records } of status.workers.members) {
+      const key = [id, pid, uid].join();
+      const then = first.get(key);
+      if (then) rates.set(id, (1000 * (records - then.records)) / (time - then.time));
+      else first.set(key, { records, time });
+    }
+  }
+  return rates;
 }
 
 const describeProcess = ({ pid }) => ({ lines: [`pid ${pid}`] });
@@ -68,9 +68,9 @@ function describePs({ id, partitions, rows, memoryBytes, memoryLimitBytes }) {
   };
 }
 
-function showMembers(account, before) {
-  const { workers, ps, modelServers, records } = account.status;
-  const rates = workerRates(account, before);
+function showMembers(accounts) {
+  const { workers, ps, modelServers, records } = accounts.at(-1).status;
+  const rates = workerRates(accounts);
   const fastest = Math.max(1, ...rates.values());
   const describeWorker = ({ id }) => ({
     lines: [rates.has(id) ? `${compact(Math.round(rates.get(id)))} records/s` : "measuring"],
