@@ -1,5 +1,6 @@
 """The event files of an output, as TensorBoard reads them."""
 
+import time
 from signal import SIGINT, SIGKILL
 
 import pyarrow.fs
@@ -44,6 +45,7 @@ def assert_tells_the_whole_job(logged, final):
 
 def test_a_reader_follows_a_job_through_a_new_master_a_resume_and_more_epochs(work, clicks):
     spec = small_deepfm(clicks, training={"epochs": 1000}, **OFTEN)
+    began = time.monotonic()
     job = work.start(spec)
     eventually(lambda: event_files(work))
     following = reader_of(work.output)
@@ -62,7 +64,8 @@ def test_a_reader_follows_a_job_through_a_new_master_a_resume_and_more_epochs(wo
     assert {"train/staleness", "train/recordsPerSecond", "replicas/workers", "replicas/ps"} < set(
         logged
     )
-    assert len(event_files(work)) < final["checkpoint"]["number"]
+    masters = 4  # Each may write a first file, a last, and one for every ten seconds.
+    assert len(event_files(work)) <= 2 * masters + (time.monotonic() - began) / 10
 
 
 def test_a_finished_job_that_is_run_again_logs_nothing(work):
