@@ -38,6 +38,20 @@ Exit WithModel(const ModelChoice& choice, Use use) {
   return Finish(used, absl::IsCancelled(used) ? Exit::kInterrupted : Exit::kFailed);
 }
 
+// A model that needs Python is handed over, and one that cannot run is refused, before it is
+// loaded.
+template <typename Use>
+Exit WithModelToRun(const ModelChoice& choice, Use use) {
+  if (const absl::Status usage = CheckChoice(choice); !usage.ok())
+    return Finish(usage, Exit::kBadUsage);
+  const auto contents = Output(AnyFileSystem(), choice.run).Read();
+  if (contents.ok() && !contents->manifests.empty()) {
+    const auto models = ModelsOf(contents->manifests.front().job().spec());
+    if (!models.ok()) return Finish(models.status());
+  }
+  return WithModel(choice, use);
+}
+
 absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
                         Labels labels, std::span<const std::string> keep,
                         const Predictor::Take& take) {
@@ -99,7 +113,7 @@ class PredictionColumns {
 }  // namespace
 
 Exit Predict::Execute() const {
-  return WithModel(model, [&](const SavedModel& saved) {
+  return WithModelToRun(model, [&](const SavedModel& saved) {
     PredictionColumns columns(saved);
     std::string csv;
     AppendCells(keep, csv);
@@ -118,7 +132,7 @@ Exit Predict::Execute() const {
 }
 
 Exit Evaluate::Execute() const {
-  return WithModel(model, [&](const SavedModel& saved) {
+  return WithModelToRun(model, [&](const SavedModel& saved) {
     Tally tally(saved.objective());
     SHOAL_RETURN_IF_ERROR(
         ScoreFiles(saved, files, Labels::kNeeded, {}, [&](const Predictor::Scored& batch) {
@@ -155,6 +169,7 @@ Exit Inspect::Execute() const {
                   {"digest", inventory.digest}});
     std::string text;
     for (const auto& [name, value] : facts.items()) {
+      if (name == "task" && !saved.spec().has_data()) continue;
       absl::StrAppendFormat(&text, "%-14s %s\n", name,
                             value.is_string() ? value.get<std::string>() : WithCommas(value));
     }

@@ -10,13 +10,9 @@ from signal import SIGINT, SIGKILL
 import pytest
 import yaml
 
-from tests.e2e.helpers import assert_fails, attempt, digest, eventually, merged
+from tests.e2e.helpers import assert_fails, attempt, digest, eventually, merged, printed_by
 from tests.e2e.test_chaos import FAULTS, FRAGILE, torment
 from tools.job import ROOT, pids, shoal
-
-
-def printed_by(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def example(examples, name, **changes):
@@ -80,6 +76,7 @@ def test_an_estimator_with_its_own_reader_runs_as_shipped_and_only_once(examples
     assert {"name": "points/offset", "kind": "table", "type": "int64", "shape": [2], "rows": 2} in (
         inspected["variables"]
     )
+    assert "task" not in shoal("inspect", examples / "runs/own-reader")
     assert "held out" not in attempt("run", examples / "own_reader.yaml").stderr
 
 

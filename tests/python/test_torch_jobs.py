@@ -131,6 +131,15 @@ def test_the_command_and_python_predict_as_plain_pytorch_does(one_lane):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+@pytest.mark.parametrize("use", ["predict", "evaluate"])
+def test_python_is_looked_for_before_the_model_is_loaded(one_lane, tmp_path, use):
+    work, _, _ = one_lane
+    skip = shutil.ignore_patterns("snapshot-*")
+    unloadable = shutil.copytree(work.output, tmp_path / "out", ignore=skip)
+    done = attempt(use, unloadable, work.folder / "records.jsonl", env={"SHOAL_PYTHON": "false"})
+    assert_fails(done, 1, "a torch model needs Python")
+
+
 def test_sync_gives_the_same_bits_with_dropout_whatever_dies(work):
     write_records(work, 6000)
     spec = spec_of_everything(
