@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import shutil
 import subprocess
-import tempfile
-import time
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from tools.job import ROOT, Job, Json, click_spec, pids, shoal, write_manifest
+from bench.measure import MIB, measure, scratch_folder
+from tools.job import ROOT, click_spec, shoal
 
 SMALL = 1_000_000
 NAMES = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
@@ -41,30 +39,13 @@ def write_files(folder: Path, rows: int) -> dict[str, Path]:
     return {"plain": plain, "gzip": packed, "parquet": table}
 
 
-def peak_mib(pid: int) -> float:
-    with contextlib.suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    return 0
-
-
 def run(data: Path) -> tuple[float, float, float]:
-    """Wall seconds, and the peak memory of a worker and of the master."""
-    spec: Json = click_spec(data.parent, "linear")
+    """Wall seconds, and the peak MiB of a worker and of the master."""
+    spec = click_spec(data.parent, "linear")
     spec["data"]["train"] = [str(data)]
-    output = data.parent / "out"
-    shutil.rmtree(output, ignore_errors=True)
-    peaks = {"workers": 0.0, "master": 0.0}
-    began = time.monotonic()
-    with Job(
-        write_manifest(data.parent / "job.json", spec), output, stderr=subprocess.DEVNULL
-    ) as job:
-        while job.process.poll() is None:
-            if status := job.get():
-                for role in peaks:
-                    peaks[role] = max([peaks[role], *map(peak_mib, pids(status, role))])
-            time.sleep(0.02)
-        job.finish()
-    return time.monotonic() - began, peaks["workers"], peaks["master"]
+    cost = measure(spec)
+    worker = max(p.peak_bytes for p in cost.processes.values() if p.role == "worker")
+    return cost.wall_seconds, worker / MIB, cost.peak_bytes("master") / MIB
 
 
 def parse_rate(tsv: Path) -> float:
@@ -79,9 +60,9 @@ def parse_rate(tsv: Path) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as temporary:
-        small = write_files(Path(temporary) / "small", SMALL)
-        large = write_files(Path(temporary) / "large", 10 * SMALL)
+    with scratch_folder() as folder:
+        small = write_files(folder / "small", SMALL)
+        large = write_files(folder / "large", 10 * SMALL)
         print(f"TSV into batches: {parse_rate(small['plain']):.0f} MB per CPU-second (target 300)")
         print(f"{SMALL:,} rows, ten times as many, and the ratio (targets 11, 1.2 and 1.2)")
         print(f"{'':8}{'seconds':>21}{'worker, MiB':>21}{'master, MiB':>21}")

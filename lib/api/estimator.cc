@@ -11,6 +11,7 @@
 #include "lib/core/status.h"
 #include "lib/io/file_system.h"
 #include "lib/model/calling.h"
+#include "lib/predict/predictions.h"
 #include "proto/spec.pb.h"
 #include "shoal/auc.h"
 #include "shoal/hooks.h"
@@ -104,7 +105,7 @@ class Estimator::Impl {
                    records += batch.size();
                    if (!is_binary()) return;
                    labels.insert(labels.end(), batch.labels.begin(), batch.labels.end());
-                   AppendPredictions(scores, predictions);
+                   AppendPredictions(settings_.objective, scores, predictions);
                  }));
     SHOAL_ASSIGN_OR_RETURN(std::vector<Tensor> sums, CountAtThresholds(labels, predictions));
     sums.push_back(Tensor::Of<double>({2}, {static_cast<double>(records), loss}));
@@ -118,7 +119,7 @@ class Estimator::Impl {
     std::vector<float> predictions;
     SHOAL_RETURN_IF_ERROR(ScoreAll(input, options, /*needs_labels=*/false,
                                    [&](const Batch& /*batch*/, std::span<const float> scores) {
-                                     AppendPredictions(scores, predictions);
+                                     AppendPredictions(settings_.objective, scores, predictions);
                                    }));
     const auto outputs = static_cast<int64_t>(settings_.objective.outputs);
     return Tensor::Of({std::ssize(predictions) / outputs, outputs}, predictions);
@@ -181,18 +182,11 @@ class Estimator::Impl {
     return absl::OkStatus();
   }
 
-  void AppendPredictions(std::span<const float> scores, std::vector<float>& predictions) const {
-    const size_t first = predictions.size();
-    predictions.resize(first + scores.size());
-    for (size_t at = 0; at < scores.size(); at += settings_.objective.outputs)
-      settings_.objective.Predict(&scores[at], &predictions[first + at]);
-  }
-
   // Only the batches that are logged count, since each costs another pull and another write.
   absl::Status AddToTrainingAuc(const Batch& batch) {
     SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(batch));
     std::vector<float> predictions;
-    AppendPredictions(scores, predictions);
+    AppendPredictions(settings_.objective, scores, predictions);
     return training_auc_->Add(batch.labels, predictions);
   }
 

@@ -1,13 +1,11 @@
 #include "shoal/saved.h"
 
-#include <limits>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "lib/api/conversions.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/predict/predictor.h"
+#include "lib/predict/predictions.h"
 #include "lib/predict/saved_variable.h"
 
 namespace shoal {
@@ -49,18 +47,11 @@ absl::StatusOr<Tensor> PredictFiles(const std::string& output, const ModelFactor
   SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(saved, make_model));
   const Objective objective = saved.objective();
   std::vector<float> predictions;
-  SHOAL_RETURN_IF_ERROR(predictor.ScoreFiles(
-      AnyFileSystem(), files, Labels::kIgnored, {}, [&](const Predictor::Scored& batch) {
-        const float* scores = batch.scores.data();
-        for (const bool is_bad : batch.bad) {
-          predictions.resize(predictions.size() + objective.outputs,
-                             std::numeric_limits<float>::quiet_NaN());
-          if (!is_bad)
-            objective.Predict(std::exchange(scores, scores + objective.outputs),
-                              &predictions[predictions.size() - objective.outputs]);
-        }
-        return absl::OkStatus();
-      }));
+  SHOAL_RETURN_IF_ERROR(predictor.ScoreFiles(AnyFileSystem(), files, Labels::kIgnored, {},
+                                             [&](const Predictor::Scored& batch) {
+                                               AppendPredictions(objective, batch, predictions);
+                                               return absl::OkStatus();
+                                             }));
   const auto outputs = static_cast<int64_t>(objective.outputs);
   return Tensor::Of({std::ssize(predictions) / outputs, outputs}, predictions);
 }

@@ -1,12 +1,10 @@
 // A job's output, for python/shoal/_saved.py.
-#include <limits>
-
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/data/features.h"
 #include "lib/model/metrics.h"
 #include "lib/predict/inventory.h"
-#include "lib/predict/predictor.h"
+#include "lib/predict/predictions.h"
 #include "lib/predict/saved_variable.h"
 #include "lib/predict/sorted_rows.h"
 #include "python/native/bindings.h"
@@ -71,14 +69,7 @@ class Loaded {
     const Objective objective = saved_.objective();
     std::vector<float> predictions;
     Raise(Score(paths, table, Labels::kIgnored, [&](const Predictor::Scored& batch) {
-      std::span<const float> scores = batch.scores;
-      for (const bool is_bad : batch.bad) {
-        const size_t at = predictions.size();
-        predictions.resize(at + objective.outputs, std::numeric_limits<float>::quiet_NaN());
-        if (is_bad) continue;
-        objective.Predict(scores.data(), &predictions[at]);
-        scores = scores.subspan(objective.outputs);
-      }
+      AppendPredictions(objective, batch, predictions);
     }));
     return Copied<float>(std::span(predictions));
   }

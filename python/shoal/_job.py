@@ -73,7 +73,8 @@ def start(
 def attach(run: str | os.PathLike[str], *, token: str | None = None) -> Job:
     """A job that something else has started, by its output or its URL.
 
-    To scale one by its URL takes its token, which is otherwise read from SHOAL_TOKEN.
+    By its URL, scaling takes its token, and so does reading under `security.tokenForReading`.
+    Without `token` it is read from SHOAL_TOKEN.
     """
     job = Job(_located(run, Path.cwd()), token)
     job.status()

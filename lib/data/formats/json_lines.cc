@@ -51,16 +51,8 @@ class RowFromJson final : public Json::json_sax_t {
  public:
   RowFromJson(NamedColumns& columns, RowBuilder& builder) : columns_(columns), builder_(builder) {}
 
-  // False if it is not JSON.
-  bool Parse(std::string_view line) {
-    builder_.Clear();
-    name_.clear();
-    prefixes_.clear();
-    within_list_ = 0;
-    column_ = -1;
-    is_json_ = true;
-    Json::sax_parse(line, this);
-    return is_json_;
+  void Parse(std::string_view text) {
+    if (!TryToParse(text)) TryToParse(Mended(AsUtf8(text)));
   }
 
   bool null() override { return Add(""); }
@@ -113,6 +105,18 @@ class RowFromJson final : public Json::json_sax_t {
   }
 
  private:
+  // False if it is not JSON.
+  bool TryToParse(std::string_view text) {
+    builder_.Clear();
+    name_.clear();
+    prefixes_.clear();
+    within_list_ = 0;
+    column_ = -1;
+    is_json_ = true;
+    Json::sax_parse(text, this);
+    return is_json_;
+  }
+
   template <typename Value>
   bool Add(const Value& value) {
     if (within_list_ == 0 && !Begin(/*is_list=*/false)) return false;
@@ -173,7 +177,7 @@ class JsonLinesReader final : public RowReader {
           "into that",
           path_);
     }
-    ParseJsonRecord(*line, columns_, builder_);
+    parser_.Parse(*line);
     row_ = builder_.Finish(dialect_.columns_size());
     return true;
   }
@@ -184,14 +188,14 @@ class JsonLinesReader final : public RowReader {
   ReadBuffer text_;
   NamedColumns columns_;
   RowBuilder builder_;
+  RowFromJson parser_{columns_, builder_};
   bool is_first_ = true;
 };
 
 }  // namespace
 
 void ParseJsonRecord(std::string_view text, NamedColumns& columns, RowBuilder& builder) {
-  RowFromJson parser(columns, builder);
-  if (!parser.Parse(text)) parser.Parse(Mended(AsUtf8(text)));
+  RowFromJson(columns, builder).Parse(text);
 }
 
 std::unique_ptr<RowReader> OpenJsonLines(ReadBuffer text, const RowRequest& request) {
