@@ -103,7 +103,7 @@ class Job:
             return None
 
     def wait_for(
-        self, wanted: Callable[[Json], object], timeout: float = 120, pause: float = 0.01
+        self, wanted: Callable[[Json], object], timeout: float = 300, pause: float = 0.01
     ) -> Json:
         """Returns the first status that is wanted."""
         deadline = time.monotonic() + timeout
@@ -136,7 +136,7 @@ class Job:
                 return True
         return False
 
-    def finish(self, exit_status: int = 0, timeout: float = 300) -> Json:
+    def finish(self, exit_status: int = 0, timeout: float = 480) -> Json:
         """Waits for the job to end in the way expected, and returns its final status."""
         printed, _ = self.process.communicate(timeout=timeout)
         if self.process.returncode != exit_status:

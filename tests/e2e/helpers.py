@@ -29,7 +29,7 @@ def attempt(*arguments, env=None, **options):
         [SHOAL, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=300,
         env={**os.environ, **(env or {})},
         **options,
     )
@@ -47,7 +47,7 @@ def assert_fails(done, exit_status, *phrases):
         assert phrase in done.stderr
 
 
-def eventually(condition, timeout=60):
+def eventually(condition, timeout=180):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"

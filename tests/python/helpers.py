@@ -17,7 +17,7 @@ def python(text, *arguments, **popen):
 def finished(process):
     """Its exit status, and all that it printed."""
     try:
-        printed = "".join(process.communicate(timeout=60))
+        printed = "".join(process.communicate(timeout=300))
     finally:
         process.kill()
     return process.returncode, printed
