@@ -28,7 +28,7 @@ LOOPBACK_ONLY = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-HOSTILE = "</script><img src=x onerror=alert(1)><!--<script>'\"&amp;\n{{script}}"
+HOSTILE = "</script><img src=x onerror=alert(1)><!--<script>'\"&amp;\n{{script}}" + "long" * 30
 PHONE = {"width": 320, "height": 640}
 
 
