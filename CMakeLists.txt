@@ -9,7 +9,7 @@ include(cmake/Arrow.cmake)
 include(cmake/ShoalLibrary.cmake)
 
 add_subdirectory(proto)
-foreach(folder core io net data model store checkpoint client train predict api)
+foreach(folder core io net metrics data model store checkpoint client train predict api)
   add_subdirectory(lib/${folder})
 endforeach()
 foreach(folder master ps worker operator cli sdk python/native)

@@ -1,12 +1,15 @@
 #include "master/rest.h"
 
-#include <array>
+#include <algorithm>
+#include <vector>
 
 #include "lib/core/job_status.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "master/dashboard/page.h"
+#include "master/metrics.h"
+#include "master/openapi.h"
 
 namespace shoal {
 namespace {
@@ -31,6 +34,14 @@ HttpResponse GetHistory(const HttpRequest& /*request*/, JobApi& job) { return Js
 
 HttpResponse GetPartitions(const HttpRequest& /*request*/, JobApi& job) {
   return Json(job.Partitions());
+}
+
+HttpResponse GetTargets(const HttpRequest& request, JobApi& job) {
+  return ScrapeTargetsOf(job.Status(), request.host);
+}
+
+HttpResponse GetMetrics(const HttpRequest& /*request*/, JobApi& job) {
+  return MetricsOf(job.Status());
 }
 
 HttpResponse GetPage(const HttpRequest& /*request*/, JobApi& /*job*/) { return DashboardPage(); }
@@ -62,30 +73,64 @@ HttpResponse PutSupervision(const HttpRequest& request, JobApi& job) {
   return status.ok() ? Json(job.Supervise(supervision)) : Refusal(status);
 }
 
-struct Endpoint {
-  const char* method;
-  std::string_view path;
-  Use use;
+HttpResponse GetOpenApi(const HttpRequest& request, JobApi& job);
+
+struct Endpoint : Operation {
   HttpResponse (*handle)(const HttpRequest&, JobApi&);
 };
 
-constexpr auto kEndpoints = std::to_array<Endpoint>({
-    {"GET", "/", Use::kNone, GetPage},
-    {"GET", "/v1/job", Use::kRead, GetJob},
-    {"GET", "/v1/job/events", Use::kRead, GetEvents},
-    {"GET", "/v1/job/history", Use::kRead, GetHistory},
-    {"GET", "/v1/job/partitions", Use::kRead, GetPartitions},
-    {"PUT", "/v1/job/scale", Use::kChange, PutScale},
-    {"PUT", "/v1/job/supervision", Use::kChange, PutSupervision},
-    {"GET", "/healthz", Use::kNone, GetHealth},
-    {"GET", "/readyz", Use::kNone, GetReadiness},
-});
+const std::vector<Endpoint>& Endpoints() {
+  static const auto& endpoints = *new std::vector<Endpoint>{
+      {{"GET", "/", Use::kNone, "getDashboard", "The dashboard", "text/html"}, GetPage},
+      {{"GET", "/v1/job", Use::kRead, "getJob", "The status", "JobStatus"}, GetJob},
+      {{"GET", "/v1/job/events", Use::kRead, "getEvents", "What has happened", "EventList"},
+       GetEvents},
+      {{"GET", "/v1/job/history", Use::kRead, "getHistory", "Loss and rate over time", "History"},
+       GetHistory},
+      {{"GET", "/v1/job/partitions", Use::kRead, "getPartitions", "Which ps holds which partition",
+        "PartitionMap"},
+       GetPartitions},
+      {{"GET", "/v1/job/targets", Use::kRead, "getTargets", "For Prometheus' service discovery",
+        "ScrapeTargets"},
+       GetTargets},
+      {{"PUT",
+        "/v1/job/scale",
+        Use::kChange,
+        "scale",
+        "Change how many workers or ps there are",
+        "JobStatus",
+        "ScaleRequest",
+        {400, 409, 503}},
+       PutScale},
+      {{"PUT",
+        "/v1/job/supervision",
+        Use::kChange,
+        "supervise",
+        "For shoal run and the operator alone",
+        "SupervisionReply",
+        "Supervision",
+        {400}},
+       PutSupervision},
+      {{"GET", "/metrics", Use::kRead, "getMetrics", "For Prometheus", "text/plain"}, GetMetrics},
+      {{"GET", "/healthz", Use::kNone, "getHealth", "The master is alive", "text/plain"},
+       GetHealth},
+      {{"GET", "/readyz", Use::kNone, "getReadiness", "It takes members", "text/plain", "", {503}},
+       GetReadiness},
+      {{"GET", "/openapi.json", Use::kNone, "getOpenApi", "This description", "application/json"},
+       GetOpenApi},
+  };
+  return endpoints;
+}
+
+HttpResponse GetOpenApi(const HttpRequest& /*request*/, JobApi& /*job*/) {
+  return {.body = DescribeMasterApi({Endpoints().begin(), Endpoints().end()})};
+}
 
 }  // namespace
 
 HttpResponse Route(const HttpRequest& request, JobApi& job, const Access& access) {
-  const auto* endpoint = std::ranges::find(kEndpoints, request.path, &Endpoint::path);
-  if (endpoint == kEndpoints.end()) {
+  const auto endpoint = std::ranges::find(Endpoints(), request.path, &Endpoint::path);
+  if (endpoint == Endpoints().end()) {
     return HttpResponse::Error(404, "NotFound",
                                "there is no " + Quoted(request.path) + "; try /v1/job");
   }

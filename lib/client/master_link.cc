@@ -36,6 +36,7 @@ MasterLink::MasterLink(const Identity& identity)
       id_(Unguessable() | 1),
       client_(RpcClient::Create(kAttendMethod, identity.token)),
       attendance_(IdentityToReport(identity, id_)),
+      metrics_(identity.token),
       last_heard_(Now()) {}
 
 void MasterLink::ReportWithin(absl::Duration delay) {
@@ -87,8 +88,10 @@ absl::Time MasterLink::ReportIfDue(Member& member) {
   }
   pb::Report report = attendance_.NextReport();
   member.Describe(report);
+  report.set_metrics_address(metrics_.address());
   client_->Send(master_, report, orders_);
   if (report.leaving() && !in_touch_) stranded_since_ = std::min(stranded_since_, Now());
+  metrics_.OnReport(std::move(report));
   return next;
 }
 
@@ -101,6 +104,7 @@ absl::StatusOr<bool> MasterLink::TakeOrders(Member& member) {
   if (orders_.dismissed()) return false;
   if (orders_.has_setup()) {
     lease_ = LeaseOf(orders_.setup().spec());
+    metrics_.OnSetup(orders_.setup());
     SHOAL_RETURN_IF_ERROR(member.Configure(orders_.job_id(), orders_.setup()));
     ReportSoon();
   }

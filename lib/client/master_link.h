@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "lib/client/attendance.h"
+#include "lib/client/member_metrics.h"
 #include "lib/core/ids.h"
 #include "lib/core/process.h"
 #include "lib/net/rpc.h"
@@ -53,6 +54,7 @@ class MasterLink {
   const MemberId id_;
   const std::unique_ptr<RpcClient> client_;
   Attendance attendance_;
+  MemberMetrics metrics_;
   pb::Orders orders_;
   absl::Duration lease_ = absl::Seconds(10);
 

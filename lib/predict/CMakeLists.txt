@@ -5,5 +5,5 @@ shoal_library(predict
           export/text.cc export/variables.cc
           serve/follower.cc serve/json_records.cc serve/metrics.cc serve/openapi.cc
           serve/responder.cc serve/routes.cc serve/served_model.cc serve/server.cc
-  USES core io net data model store checkpoint
-  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto shoal_onnx ${PROMETHEUS_LIBRARY})
+  USES core io net metrics data model store checkpoint
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto shoal_onnx)

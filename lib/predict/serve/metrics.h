@@ -1,14 +1,7 @@
 #pragma once
 
-#include <prometheus/counter.h>
-#include <prometheus/family.h>
-#include <prometheus/gauge.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
-
-#include <string>
-
 #include "absl/time/time.h"
+#include "lib/metrics/metric_set.h"
 #include "proto/checkpoint.pb.h"
 
 namespace shoal {
@@ -22,11 +15,10 @@ class ServeMetrics {
   void OnServed(const pb::Checkpoint& checkpoint);
   void OnLoadFailed() { load_failures_.Increment(); }
 
-  // In Prometheus' text format.
-  std::string Text() const;
+  HttpResponse Scrape() const { return set_.Scrape(); }
 
  private:
-  prometheus::Registry registry_;
+  MetricSet set_{"shoal_serve_"};
   prometheus::Family<prometheus::Counter>& requests_;
   prometheus::Counter& records_;
   prometheus::Histogram& seconds_;

@@ -96,9 +96,7 @@ HttpResponse ServeRoutes::GetReadiness(const HttpRequest& request) {
   return HasModel() ? GetHealth(request) : Refusal(NoModel());
 }
 
-HttpResponse ServeRoutes::GetMetrics(const HttpRequest& /*request*/) {
-  return {.body = metrics_.Text(), .content_type = "text/plain; version=0.0.4"};
-}
+HttpResponse ServeRoutes::GetMetrics(const HttpRequest& /*request*/) { return metrics_.Scrape(); }
 
 HttpResponse ServeRoutes::GetOpenApi(const HttpRequest& /*request*/) {
   const std::shared_ptr<ServedModel> model = Current();

@@ -1,0 +1,4 @@
+shoal_library(metrics
+  SOURCES metric_set.cc
+  USES core net
+  PRIVATE ${PROMETHEUS_LIBRARY})
