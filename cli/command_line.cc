@@ -3,11 +3,17 @@
 #include <sys/prctl.h>
 
 #include <CLI/CLI.hpp>
+#include <cstdlib>
 #include <memory>
 
+#include "absl/strings/str_split.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/models.h"
+#include "lib/core/log_format.h"
 #include "lib/core/process.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/io/s3.h"
 
 namespace shoal::cli {
@@ -15,6 +21,53 @@ namespace {
 
 constexpr const char* kRunHelp = "The job's output folder";
 constexpr const char* kRunOrUrlHelp = "The job's output folder, or its URL";
+
+// It goes into the environment at once, for the errors of parsing, and for a job's processes.
+void AddLogFormat(CLI::App& app) {
+  app.add_option_function<std::string>(
+         "--log-format",
+         [](const std::string& format) {
+           setenv(kLogFormatVariable, format.c_str(), /*replace=*/1);
+         },
+         "Of standard error (default: SHOAL_LOG_FORMAT, or text)")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->trigger_on_parse();
+}
+
+absl::Status CheckLogFormat() {
+  const char* given = std::getenv(kLogFormatVariable);
+  const std::string_view format = given != nullptr ? given : "";
+  if (format.empty() || format == "text" || LogsAreJson()) return absl::OkStatus();
+  return Invalid("%s: must be text or json, but is %s", kLogFormatVariable, Quoted(format));
+}
+
+// CLI11 tells them only in the name of the type, as in TEXT:{point,comma}.
+std::vector<std::string> ChoicesOf(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const size_t brace = type.find('{');
+  if (brace == std::string::npos) return {};
+  return absl::StrSplit(type.substr(brace + 1, type.find('}') - brace - 1), ',');
+}
+
+Outline OutlineOf(const CLI::App& app) {
+  Outline outline{.name = app.get_name(), .summary = app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    outline.arguments.push_back({.flag = option->nonpositional() ? option->get_name() : "",
+                                 .summary = option->get_description(),
+                                 .takes_value = option->get_items_expected_max() > 0,
+                                 .choices = ChoicesOf(*option)});
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    outline.commands.push_back(OutlineOf(*command));
+  return outline;
+}
+
+struct Completion {
+  Exit Execute() const { return Finish(Print(CompletionScript(shell, OutlineOf(*program)))); }
+
+  const CLI::App* program = nullptr;
+  std::string shell;
+};
 
 class CommandLine {
  public:
@@ -24,8 +77,10 @@ class CommandLine {
     app_.footer(
         "To try it:\n  shoal generate examples/data\n  shoal run examples/clicks.yaml\n\n"
         "Exit status: 0 done, 1 failed, 2 bad usage or manifest, 130 interrupted.");
+    AddLogFormat(app_);
     AddJobCommands();
     AddModelCommands();
+    AddCompletion();
     AddRoles();
   }
 
@@ -33,9 +88,13 @@ class CommandLine {
     try {
       app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
     } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0 && LogsAreJson())
+        return Finish(Invalid("%s", error.what()), Exit::kBadUsage);
       return app_.exit(error) == 0 ? Exit::kDone : Exit::kBadUsage;
     }
+    if (const absl::Status bad = CheckLogFormat(); !bad.ok()) return Finish(bad, Exit::kBadUsage);
     if (chosen_) return chosen_();
+    if (LogsAreJson()) return Finish(Invalid("give a command; see shoal --help"), Exit::kBadUsage);
     std::cerr << app_.help();
     return Exit::kBadUsage;
   }
@@ -48,6 +107,7 @@ class CommandLine {
     auto command = std::make_shared<Command>();
     CLI::App& sub = *app_.add_subcommand(name, summary)->group(group)->footer(details);
     describe(sub, *command);
+    AddLogFormat(sub);
     sub.callback([this, command] { chosen_ = [command] { return command->Execute(); }; });
   }
 
@@ -76,9 +136,12 @@ class CommandLine {
           app.add_flag("--json", run.json, "Print the final status as JSON");
         });
     Add<Status>("Jobs", "status", "Show a job's status, live or final",
-                "Example:\n  shoal status runs/clicks", [](CLI::App& app, Status& status) {
+                "With a URL, the job's token is taken from SHOAL_TOKEN.\n\nExample:\n  shoal "
+                "status runs/clicks --watch",
+                [](CLI::App& app, Status& status) {
                   app.add_option("RUN", status.run, kRunOrUrlHelp)->required();
                   app.add_flag("--json", status.json, "Print JSON");
+                  app.add_flag("--watch", status.watch, "Go on showing it until the job ends");
                 });
     Add<Scale>("Jobs", "scale", "Change how many workers or ps a running job has",
                "With a URL, the job's token is taken from SHOAL_TOKEN.\n\nExample:\n  shoal scale "
@@ -178,6 +241,17 @@ class CommandLine {
               ->capture_default_str()
               ->check(CLI::Range(0, 3600));
         });
+  }
+
+  void AddCompletion() {
+    Add<Completion>("Shell", "completion", "Print the script that completes these commands",
+                    "Example:\n  source <(shoal completion bash)",
+                    [this](CLI::App& app, Completion& completion) {
+                      completion.program = &app_;
+                      app.add_option("SHELL", completion.shell, "The shell")
+                          ->required()
+                          ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+                    });
   }
 
   void AddRoles() {

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "lib/core/log_format.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 
@@ -9,8 +10,12 @@ namespace shoal::cli {
 
 Exit Finish(const absl::Status& status, Exit if_error) {
   if (status.ok()) return Exit::kDone;
-  // Only such an error, which may be a user's traceback, has lines of its own.
   const std::string message = MessageOf(status);
+  if (LogsAreJson()) {
+    Log(Severity::kError, message);
+    return if_error;
+  }
+  // Only such an error, which may be a user's traceback, has lines of its own.
   absl::FPrintF(stderr, "error: %s\n",
                 absl::IsUnknown(status) ? PrintableLines(message, "  ") : Printable(message));
   return if_error;

@@ -49,6 +49,7 @@ struct Status {
 
   std::string run;
   bool json = false;
+  bool watch = false;
 };
 
 struct Scale {

@@ -14,11 +14,7 @@ namespace {
 constexpr absl::Duration kTimeout = absl::Seconds(5);
 
 absl::StatusOr<Endpoint> Locate(const std::string& run) {
-  if (IsUrl(run)) {
-    const char* token = std::getenv(kTokenVariable);
-    return Endpoint{.url = run.substr(0, run.find('/', run.find("://") + 3)),
-                    .token = token != nullptr ? token : ""};
-  }
+  if (IsUrl(run)) return Endpoint{.url = run.substr(0, run.find('/', run.find("://") + 3))};
   const std::optional<Endpoint> running = RunFolder::FindRunning(RunFolder::For(run));
   if (!running) return Error(absl::StatusCode::kNotFound, "no job is running in %s", run);
   if (running->url.empty())
@@ -26,18 +22,26 @@ absl::StatusOr<Endpoint> Locate(const std::string& run) {
   return *running;
 }
 
+std::string TokenFor(const Endpoint& endpoint) {
+  const char* given = std::getenv(kTokenVariable);
+  return endpoint.token.empty() && given != nullptr ? given : endpoint.token;
+}
+
 absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest& request) {
   SHOAL_ASSIGN_OR_RETURN(const Endpoint endpoint, Locate(run));
   SHOAL_ASSIGN_OR_RETURN(const auto client,
                          HttpClient::Create(endpoint.url, {.timeout = kTimeout}));
-  if (request.method != "GET") request.authorization = Bearer(endpoint.token);
+  const std::string token = TokenFor(endpoint);
+  if (!token.empty()) request.authorization = Bearer(token);
   SHOAL_ASSIGN_OR_RETURN(const HttpResponse response, client->Call(request));
   switch (response.status) {
     case 200: return response.body;
     case 400: return absl::InvalidArgumentError(response.ErrorMessage());
     case 401:
       return Error(absl::StatusCode::kUnauthenticated,
-                   "the master refused the token; set %s to the job's", kTokenVariable);
+                   "the master %s; set %s to the job's, from the file token in its output or the "
+                   "Secret NAME-token",
+                   token.empty() ? "needs a token" : "refused the token", kTokenVariable);
     case 503: return absl::UnavailableError(response.ErrorMessage());
     default: return absl::UnknownError(response.ErrorMessage());
   }

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "lib/core/clock.h"
 #include "lib/core/job_status.h"
-#include "lib/core/log.h"
+#include "lib/core/log_format.h"
 #include "lib/core/text.h"
 #include "lib/model/metrics.h"
 
@@ -25,6 +25,10 @@ std::string TimeLeft(const pb::JobStatus::Records& records) {
 
 std::string DescribeGroup(const pb::JobStatus::Group& group) {
   std::string text = absl::StrFormat("%d of %d", group.replicas(), group.desired());
+  if (group.has_autoscale()) {
+    absl::StrAppendFormat(&text, ", autoscaled from %d to %d", group.autoscale().min_replicas(),
+                          group.autoscale().max_replicas());
+  }
   for (const pb::JobStatus::Member& member : group.members()) {
     absl::StrAppendFormat(&text, "\n  %-10s %s, pid %d", Printable(member.id()),
                           pb::JobStatus::Member::State_Name(member.state()), member.pid());
@@ -50,7 +54,7 @@ std::string ProgressLine(const pb::JobStatus& status) {
                            100 * (records.trained() + records.skipped()) / records.total());
   }
   const bool moving = status.activity() == "training" && records.per_second() > 0;
-  line += moving ? WithCommas(records.per_second()) + " records/s" : status.activity();
+  line += moving ? WithCommas(records.per_second()) + " records/s" : Printable(status.activity());
   if (records.total() == 0 && status.model_version() > 0)
     absl::StrAppendFormat(&line, "  version %d", status.model_version());
   if (status.has_loss()) absl::StrAppendFormat(&line, "  loss %.4g", status.loss());
@@ -108,7 +112,8 @@ std::string Summary(const pb::JobStatus& status) {
 }
 
 ProgressDisplay::ProgressDisplay()
-    : on_terminal_(isatty(STDERR_FILENO) != 0), next_line_(Now() + absl::Seconds(1)) {}
+    : on_terminal_(isatty(STDERR_FILENO) != 0 && !LogsAreJson()),
+      next_line_(Now() + absl::Seconds(1)) {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (on_terminal_) absl::FPrintF(stderr, "\r\033[K");

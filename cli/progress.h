@@ -13,8 +13,8 @@ std::string ProgressLine(const pb::JobStatus& status);
 // Several lines, for people.
 std::string Summary(const pb::JobStatus& status);
 
-// Shows progress on standard error: on a terminal as one line that is redrawn, and otherwise as a
-// log line now and then.
+// Shows progress on standard error: on a terminal as one line that is redrawn, and otherwise, or
+// among JSON logs, as a log line now and then.
 class ProgressDisplay {
  public:
   ProgressDisplay();

@@ -46,7 +46,7 @@ Exit Run::Execute() const {
   if (!address.ok()) return Finish(Within("--listen", address.status()), Exit::kBadUsage);
   const absl::StatusOr<pb::Job> job = Prepare(*this);
   if (!job.ok()) return Finish(job.status(), Exit::kBadUsage);
-  if (!address->IsLoopback())
+  if (!address->IsLoopback() && !job->spec().security().token_for_reading())
     LogWarning("anyone who can reach %s can read this job's status", listen);
 
   // A closed log or a file size limit is an error to report, and no reason to die. Children inherit

@@ -1,8 +1,13 @@
 // `shoal status` and `shoal scale`.
+#include <unistd.h>
+
+#include <csignal>
+
 #include "cli/commands.h"
 #include "cli/job_client.h"
 #include "cli/progress.h"
 #include "lib/checkpoint/output.h"
+#include "lib/core/clock.h"
 #include "lib/core/job_status.h"
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
@@ -10,6 +15,11 @@
 
 namespace shoal::cli {
 namespace {
+
+constexpr absl::Duration kBetweenLooks = absl::Milliseconds(500);
+
+// A master that has gone from a URL may be replaced, or its job may have ended.
+constexpr absl::Duration kPatienceWithUrl = absl::Seconds(10);
 
 absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run) {
   const absl::StatusOr<std::string> live = CallJob(run, {.method = "GET", .path = "/v1/job"});
@@ -33,9 +43,36 @@ absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run) {
                "its processes are gone; run the job again to resume it");
 }
 
+// What `--watch` prints for one look.
+std::string Frame(const pb::JobStatus& status, bool json) {
+  if (json) return ToJsonText(status) + "\n";
+  if (isatty(STDOUT_FILENO) != 0) return "\033[H\033[J" + Summary(status);
+  return HasEnded(status) ? Summary(status) : ProgressLine(status) + "\n";
+}
+
+absl::Status Watch(const std::string& run, bool json) {
+  std::signal(SIGINT, [](int) { _exit(static_cast<int>(Exit::kInterrupted)); });
+  std::string shown;
+  for (absl::Time last_seen;; Pause(kBetweenLooks, {})) {
+    const absl::StatusOr<pb::JobStatus> status = FetchStatus(run);
+    if (absl::IsUnavailable(status.status()) && !shown.empty()) {
+      if (!IsUrl(run) || Now() < last_seen + kPatienceWithUrl) continue;
+      return Error(absl::StatusCode::kUnavailable,
+                   "the master at %s has gone; if the job has ended, its output has the status",
+                   run);
+    }
+    SHOAL_RETURN_IF_ERROR(status.status());
+    last_seen = Now();
+    if (const std::string frame = Frame(*status, json); std::exchange(shown, frame) != frame)
+      SHOAL_RETURN_IF_ERROR(Print(frame));
+    if (HasEnded(*status)) return absl::OkStatus();
+  }
+}
+
 }  // namespace
 
 Exit Status::Execute() const {
+  if (watch) return Finish(Watch(run, json));
   const absl::StatusOr<pb::JobStatus> status = FetchStatus(run);
   if (!status.ok()) return Finish(status.status());
   return Finish(Print(json ? ToJsonText(*status, 2) + "\n" : Summary(*status)));

@@ -36,6 +36,9 @@ spec:
             - {{ print "--image=" (include "shoal.image" .) | quote }}
             - --lease={{ include "shoal.operator" . }}
             - --listen=0.0.0.0:8080
+            {{- if eq .Values.logFormat "json" }}
+            - --log-format=json
+            {{- end }}
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}

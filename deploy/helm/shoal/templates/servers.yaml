@@ -62,6 +62,9 @@ spec:
           args:
             - {{ $server.run | quote }}
             - --listen=0.0.0.0:8080
+            {{- if eq $.Values.logFormat "json" }}
+            - --log-format=json
+            {{- end }}
             - --threads={{ $server.threads | default 1 }}
             {{- /* The Service takes a moment to notice that a pod is going. */}}
             - --linger=5
