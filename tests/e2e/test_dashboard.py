@@ -203,12 +203,14 @@ def test_a_refused_scale_request_says_why(paused, page):
     assert paused.wait_for(bool)["ps"]["desired"] == 1
 
 
-def test_an_autoscaled_role_has_bounds_and_no_control(paused, page):
-    answer(page, "", merged(paused.wait_for(bool), {"workers": {"autoscale": {"maxReplicas": 8}}}))
-    page.goto(paused.url)
+def test_an_autoscaled_role_has_bounds_and_no_control(work, page):
+    job = work.start(paused_spec(work, ps={"autoscale": {"maxReplicas": 8}}))
+    job.wait_for(has_replicas("ps", 1))
+    page.goto(job.url)
     expect(page.locator("#scale")).to_contain_text("autoscaled, 1 to 8")
-    expect(page.locator("#scale [name=workers]")).to_be_hidden()
-    expect(page.locator("#scale [name=ps]")).to_be_editable()
+    expect(page.locator("#scale [name=ps]")).to_be_hidden()
+    scale(page, token_of(job), workers=1)
+    work.assert_exactly_once(job.finish())
 
 
 def test_a_job_that_needs_the_token_for_reading_asks_for_it(work, page):
