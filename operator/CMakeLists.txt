@@ -1,5 +1,6 @@
 shoal_library(operator
   SOURCES local_job.cc local_processes.cc master_client.cc reconciler.cc run_folder.cc
+          tls_folder.cc
           kubernetes/api.cc kubernetes/cache.cc kubernetes/election.cc kubernetes/events.cc
           kubernetes/fleet.cc kubernetes/informer.cc kubernetes/job_controller.cc
           kubernetes/job_pods.cc kubernetes/job_record.cc kubernetes/job_services.cc

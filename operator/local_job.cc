@@ -11,11 +11,13 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
+#include "lib/net/certificates.h"
 #include "lib/net/token.h"
 #include "operator/local_processes.h"
 #include "operator/master_client.h"
 #include "operator/reconciler.h"
 #include "operator/run_folder.h"
+#include "operator/tls_folder.h"
 
 namespace shoal {
 namespace {
@@ -51,6 +53,7 @@ class LocalJob {
     SHOAL_ASSIGN_OR_RETURN(const ReservedPort rpc, ReservedPort::Reserve({}));
     rest_ = rest.ToString();
     rpc_ = rpc.address().ToString();
+    if (job_.spec().security().mutual_tls()) SHOAL_RETURN_IF_ERROR(tls_.Create());
     SHOAL_RETURN_IF_ERROR(folder.Advertise({.url = "http://" + rest_, .token = token_}));
     SHOAL_ASSIGN_OR_RETURN(MasterClient master, MasterClient::Create(rest, token_, job_.spec()));
     LogInfo("running %s, with its status at http://%s/v1/job", job_.metadata().name(), rest_);
@@ -106,10 +109,9 @@ class LocalJob {
   absl::Status Start(Role role, const std::string& name) {
     if (role == Role::kModelServer || (role == Role::kWorker && IsCustom(job_.spec())))
       return StartProgram(role, name);
-    LocalProcesses::Command command{
-        .words = {NameOf(role), "--name", name, "--master", rpc_},
-        .is_own = true,
-        .environment = {{kTokenVariable, token_}, {kMetricsVariable, kAnyPort}}};
+    LocalProcesses::Command command{.words = {NameOf(role), "--name", name, "--master", rpc_},
+                                    .is_own = true,
+                                    .environment = CommonEnvironment()};
     if (role == Role::kWorker && IsTorch(job_.spec())) command.words.emplace_back("--torch");
     if (role == Role::kMaster) {
       const pb::Supervision& wanted = reconciler_.supervision();
@@ -133,14 +135,16 @@ class LocalJob {
   // It may be a script, whose own pid the master never hears.
   absl::Status StartProgram(Role role, const std::string& name) {
     const std::string uid = absl::StrFormat("%016x", Unguessable());
+    LocalProcesses::Command command{.words = CommandOf(name, job_.spec()),
+                                    .environment = CommonEnvironment()};
+    command.environment.insert(
+        {{kNameVariable, name}, {kMasterVariable, rpc_}, {kUidVariable, uid}});
     return Within(role == Role::kWorker ? "spec.worker.command" : "spec.modelServers",
-                  processes_.Start({.name = name, .role = role, .uid = uid},
-                                   {.words = CommandOf(name, job_.spec()),
-                                    .environment = {{kTokenVariable, token_},
-                                                    {kMetricsVariable, kAnyPort},
-                                                    {kNameVariable, name},
-                                                    {kMasterVariable, rpc_},
-                                                    {kUidVariable, uid}}}));
+                  processes_.Start({.name = name, .role = role, .uid = uid}, std::move(command)));
+  }
+
+  std::map<std::string, std::string> CommonEnvironment() const {
+    return {{kTokenVariable, token_}, {kTlsVariable, tls_.path()}, {kMetricsVariable, kAnyPort}};
   }
 
   const pb::Job& job_;
@@ -148,6 +152,7 @@ class LocalJob {
   const std::string token_ = NewToken();
   std::string rest_;
   std::string rpc_;
+  TlsFolder tls_;
   Reconciler reconciler_;
   LocalProcesses processes_;
 

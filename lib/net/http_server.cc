@@ -13,6 +13,7 @@
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
 #include "lib/net/http.h"
+#include "lib/net/http_seats.h"
 
 namespace shoal {
 namespace {
@@ -25,33 +26,48 @@ using asio::ip::tcp;
 constexpr size_t kFirstRead = 4 << 10;
 constexpr size_t kLargestHeader = 16 << 10;
 constexpr size_t kLargestBody = 1 << 20;
+// Beast has no other limit for a chunk's own header, or for trailers.
+constexpr size_t kLargestBuffer = 64 << 10;
+constexpr size_t kBodyPerConnection = kLargestBody / 4;  // On average, of a full server.
+constexpr size_t kMostDiscarded = 16 << 20;
 constexpr std::chrono::seconds kIdleTime(30);
 
 // What connections share with their server.
 struct Traffic {
-  void Count(int& counter, int change) {
+  void CountAnswering(int change) {
     const std::scoped_lock lock(mutex);
-    counter += change;
+    answering += change;
     changed.notify_all();
   }
 
   HttpServer::Handler handler;
+  HttpSeats seats;
   std::mutex mutex;
   std::condition_variable changed;
-  int connections = 0;
   int answering = 0;  // From the first byte of a request to the last of its answer.
   std::atomic<bool> draining = false;
 };
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Traffic& traffic) : stream_(std::move(socket)), traffic_(traffic) {
-    traffic_.Count(traffic_.connections, 1);
-  }
+  Connection(tcp::socket socket, Traffic& traffic)
+      : stream_(std::move(socket)), traffic_(traffic) {}
   ~Connection() {
     SetAnswering(false);
-    traffic_.Count(traffic_.connections, -1);
+    traffic_.seats.Leave(this);
   }
+
+  void Start() {
+    traffic_.seats.Take(this, [executor = stream_.get_executor(), weak = weak_from_this()] {
+      asio::post(executor, [weak] {
+        if (const auto self = weak.lock()) self->stream_.close();
+      });
+    });
+    asio::dispatch(stream_.get_executor(), [self = shared_from_this()] { self->AwaitRequest(); });
+  }
+
+ private:
+  using Parser = http::request_parser<http::string_body>;
 
   void AwaitRequest() {
     if (buffer_.size() > 0) return ReadHeader();
@@ -63,12 +79,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
                             });
   }
 
- private:
-  using Parser = http::request_parser<http::string_body>;
-
   void SetAnswering(bool answering) {
     if (std::exchange(answering_, answering) != answering)
-      traffic_.Count(traffic_.answering, answering ? 1 : -1);
+      traffic_.CountAnswering(answering ? 1 : -1);
   }
 
   void ReadHeader() {
@@ -98,14 +111,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void ReadBody(const std::shared_ptr<Parser>& parser) {
-    http::async_read(stream_, buffer_, *parser,
-                     [self = shared_from_this(), parser](beast::error_code error, size_t) {
-                       self->Answer(error, *parser);
-                     });
+    if (parser->is_done()) return Answer({}, *parser);
+    parser->eager(true);
+    traffic_.seats.Hold(this, parser->get().body().size());
+    http::async_read_some(stream_, buffer_, *parser,
+                          [self = shared_from_this(), parser](beast::error_code error, size_t) {
+                            if (error) return self->Answer(error, *parser);
+                            self->ReadBody(parser);
+                          });
   }
 
   static HttpResponse Refusal(beast::error_code error) {
-    if (error == http::error::body_limit) {
+    if (error == http::error::body_limit || error == http::error::buffer_overflow) {
       return HttpResponse::Error(413, "TooLarge", "a request's body may have at most 1 MiB");
     }
     if (error == http::error::header_limit) {
@@ -117,6 +134,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Answer(beast::error_code error, Parser& parser) {
     const bool malformed = error.category() == make_error_code(http::error::bad_method).category();
     if (error == http::error::end_of_stream || (error && !malformed)) return;
+    traffic_.seats.OnAnswer(this);
     auto& request = parser.get();
     const bool head = request.method() == http::verb::head;
     const std::string target(request.target());
@@ -147,22 +165,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
           if (failed) return;
           if (self->response_.keep_alive()) return self->AwaitRequest();
           std::ignore = self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
-          self->Discard();
+          self->Discard(kMostDiscarded);
         });
   }
 
   // Closing with unread input would reset the connection before the client has read the answer.
-  void Discard() {
+  void Discard(size_t most) {
     buffer_.clear();
-    stream_.async_read_some(buffer_.prepare(kLargestHeader),
-                            [self = shared_from_this()](beast::error_code error, size_t) {
-                              if (!error) self->Discard();
-                            });
+    stream_.async_read_some(
+        buffer_.prepare(kLargestHeader),
+        [self = shared_from_this(), most](beast::error_code error, size_t size) {
+          if (!error && size < most) self->Discard(most - size);
+        });
   }
 
   beast::tcp_stream stream_;
   Traffic& traffic_;
-  beast::flat_buffer buffer_;
+  beast::flat_buffer buffer_{kLargestBuffer};
   http::response<http::string_body> response_;
   bool answering_ = false;
 };
@@ -171,11 +190,12 @@ class BeastServer final : public HttpServer {
  public:
   // Throws if it cannot listen.
   BeastServer(const Address& address, Handler handler, Capacity capacity)
-      : most_connections_(capacity.connections),
+      : traffic_{.handler = std::move(handler),
+                 .seats =
+                     HttpSeats(capacity.connections, capacity.connections * kBodyPerConnection)},
         acceptor_(asio::make_strand(context_),
                   tcp::endpoint(asio::ip::make_address(address.host), address.port)),
         address_{.host = address.host, .port = acceptor_.local_endpoint().port()} {
-    traffic_.handler = std::move(handler);
     Accept();
     for (int i = 0; i < capacity.threads; ++i) threads_.emplace_back([this] { context_.run(); });
   }
@@ -209,30 +229,18 @@ class BeastServer final : public HttpServer {
  private:
   void Accept() {
     if (!acceptor_.is_open()) return;
-    acceptor_.async_accept(
-        asio::make_strand(context_), [this](beast::error_code error, tcp::socket socket) {
-          if (error) {  // Out of descriptors, most likely.
-            pause_.expires_after(std::chrono::milliseconds(100));
-            return pause_.async_wait([this](beast::error_code) { Accept(); });
-          }
-          if (HasRoom()) {
-            std::ignore = socket.set_option(tcp::no_delay(true), error);
-            const auto executor = socket.get_executor();
-            asio::dispatch(
-                executor, [connection = std::make_shared<Connection>(std::move(socket), traffic_)] {
-                  connection->AwaitRequest();
-                });
-          }
-          Accept();
-        });
+    acceptor_.async_accept(asio::make_strand(context_),
+                           [this](beast::error_code error, tcp::socket socket) {
+                             if (error) {  // Out of descriptors, most likely.
+                               pause_.expires_after(std::chrono::milliseconds(100));
+                               return pause_.async_wait([this](beast::error_code) { Accept(); });
+                             }
+                             std::ignore = socket.set_option(tcp::no_delay(true), error);
+                             std::make_shared<Connection>(std::move(socket), traffic_)->Start();
+                             Accept();
+                           });
   }
 
-  bool HasRoom() {
-    const std::scoped_lock lock(traffic_.mutex);
-    return traffic_.connections < most_connections_;
-  }
-
-  const int most_connections_;
   Traffic traffic_;
   asio::io_context context_;
   tcp::acceptor acceptor_;

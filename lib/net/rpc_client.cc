@@ -7,6 +7,7 @@
 
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
+#include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/rpc_wire.h"
 #include "lib/net/token.h"
@@ -15,7 +16,8 @@ namespace shoal {
 namespace {
 
 // A connection of its own, so that dropping it is a fresh start with no back-off to sit out.
-std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
+std::shared_ptr<grpc::Channel> Connect(const std::string& address,
+                                       const std::optional<Certificates>& tls) {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : rpc::ConnectionSettings()) arguments.SetInt(name, value);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
@@ -29,7 +31,13 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address) {
     target = numeric->ToString();
     target.insert(0, target.starts_with('[') ? "ipv6:" : "ipv4:");
   }
-  return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  if (!tls) return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetSslTargetNameOverride(kTlsName);
+  return grpc::CreateCustomChannel(target,
+                                   grpc::SslCredentials({.pem_root_certs = tls->authority,
+                                                         .pem_private_key = tls->key,
+                                                         .pem_cert_chain = tls->certificate}),
+                                   arguments);
 }
 
 gpr_timespec ToGrpcDeadline(absl::Time deadline) {
@@ -106,6 +114,10 @@ class GrpcClient final : public RpcClient {
   };
 
   void Put(const std::string& address, const grpc::ByteBuffer& bytes, RpcMessage& inbox) {
+    if (!tls_.ok()) {
+      event_ = {.kind = Event::Kind::kEnded, .address = address, .status = tls_.status()};
+      return;
+    }
     std::shared_ptr<Stream>& stream = streams_[address];
     if (!stream) stream = Open(address);
     stream->inbox = &inbox;
@@ -118,7 +130,7 @@ class GrpcClient final : public RpcClient {
     stream->address = address;
     stream->context.AddMetadata(rpc::kAuthorizationKey, Bearer(token_));
     stream->call =
-        grpc::GenericStub(Connect(address)).PrepareCall(&stream->context, method_, &queue_);
+        grpc::GenericStub(Connect(address, *tls_)).PrepareCall(&stream->context, method_, &queue_);
     ++unfinished_;
     stream->call->StartCall(rpc::Tag([this, stream](bool ok) {
       if (!ok) return Finish(stream);
@@ -170,6 +182,7 @@ class GrpcClient final : public RpcClient {
 
   const std::string method_;
   const std::string token_;
+  const absl::StatusOr<std::optional<Certificates>>& tls_ = OwnCertificates();
   grpc::CompletionQueue queue_;
   std::map<std::string, std::shared_ptr<Stream>> streams_;
   int unfinished_ = 0;  // Dropped streams too.

@@ -8,12 +8,27 @@
 #include <thread>
 
 #include "lib/core/status.h"
+#include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
+#include "lib/net/rpc_door.h"
+#include "lib/net/rpc_opening.h"
 #include "lib/net/rpc_wire.h"
 #include "lib/net/token.h"
 
 namespace shoal {
 namespace {
+
+constexpr int kLargestMetadata = 8 << 10;
+constexpr int kMostStreamsOfConnection = 16;
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<Certificates>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls->authority;
+  options.pem_key_cert_pairs = {{.private_key = tls->key, .cert_chain = tls->certificate}};
+  return grpc::SslServerCredentials(options);
+}
 
 // Kept alive by its pending operations, and by whoever holds it as a peer.
 class ServerStream final : public RpcPeer, public std::enable_shared_from_this<ServerStream> {
@@ -26,13 +41,14 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
                         rpc::Tag(std::move(on_call)));
   }
 
-  void Serve(const RpcServer::Options& options) {
+  void Serve(const RpcServer::Options& options, rpc::Door& door) {
     const auto& headers = call_->context.client_metadata();
     const auto shown = headers.find(rpc::kAuthorizationKey);
     if (shown == headers.end() ||
         !Presents({shown->second.data(), shown->second.size()}, options.token)) {
-      return End({grpc::UNAUTHENTICATED, "this call needs the job's token"});
+      return End({grpc::UNAUTHENTICATED, rpc::kNeedsToken});
     }
+    door.Vouch(call_->context.peer());
     const auto method = options.methods.find(call_->context.method());
     if (method == options.methods.end()) return End({grpc::UNIMPLEMENTED, "no such method"});
     handler_ = method->second(shared_from_this());
@@ -116,12 +132,13 @@ class GrpcServer final : public RpcServer {
   explicit GrpcServer(Options options) : options_(std::move(options)) {}
 
   ~GrpcServer() override {
-    if (server_) {
-      {
-        const std::scoped_lock lock(mutex_);
-        stopping_ = true;
-      }
-      server_->Shutdown(std::chrono::system_clock::now());
+    if (door_) door_->Close();
+    {
+      const std::scoped_lock lock(mutex_);
+      stopping_ = true;
+    }
+    server_->Shutdown(std::chrono::system_clock::now());
+    {
       std::unique_lock lock(mutex_);
       idle_.wait(lock, [this] { return streams_ == 0; });
     }
@@ -129,26 +146,40 @@ class GrpcServer final : public RpcServer {
     RunCompletions();
   }
 
-  absl::Status Listen() {
+  absl::Status Listen(const std::optional<Certificates>& tls) {
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : rpc::ConnectionSettings()) {
       builder.AddChannelArgument(name, value);
     }
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    const std::string wanted = options_.address.ToString();
-    builder.AddListeningPort(wanted, grpc::InsecureServerCredentials(), &options_.address.port);
+    builder.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, kLargestMetadata);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreamsOfConnection);
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        CredentialsFor(tls));
     builder.RegisterAsyncGenericService(&service_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
-    if (!server_) return Error(absl::StatusCode::kUnavailable, "cannot listen on %s", wanted);
+    SHOAL_CHECK(server_ != nullptr);
+    SHOAL_ASSIGN_OR_RETURN(door_,
+                           rpc::Door::Open({.address = options_.address,
+                                            .token = options_.token,
+                                            .tls = tls.has_value(),
+                                            .let_in = std::bind_front(&GrpcServer::LetIn, this)}));
     AwaitStream();
     for (int i = 0; i < options_.threads; ++i) threads_.emplace_back([this] { RunCompletions(); });
     return absl::OkStatus();
   }
 
-  Address address() const override { return options_.address; }
+  Address address() const override { return door_->address(); }
 
  private:
+  void LetIn(Descriptor socket, const std::string& received) {
+    const grpc::Slice slice(received);
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{
+        .fd = socket.Release(), .read_buffer = {&slice, 1}};
+    acceptor_->HandleNewConnection(&connection);
+  }
+
   void RunCompletions() {
     void* tag = nullptr;
     for (bool ok = false; queue_->Next(&tag, &ok);) rpc::Complete(tag, ok);
@@ -162,7 +193,7 @@ class GrpcServer final : public RpcServer {
     stream->Await(service_, *queue_, [this, stream](bool ok) {
       if (!ok) return OnStreamGone();
       AwaitStream();
-      stream->Serve(options_);
+      stream->Serve(options_, *door_);
     });
   }
 
@@ -171,10 +202,12 @@ class GrpcServer final : public RpcServer {
     if (--streams_ == 0) idle_.notify_all();
   }
 
-  Options options_;
+  const Options options_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<rpc::Door> door_;
 
   std::mutex mutex_;
   std::condition_variable idle_;
@@ -187,8 +220,9 @@ class GrpcServer final : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Options options) {
+  SHOAL_RETURN_IF_ERROR(OwnCertificates().status());
   auto server = std::make_unique<GrpcServer>(std::move(options));
-  SHOAL_RETURN_IF_ERROR(server->Listen());
+  SHOAL_RETURN_IF_ERROR(server->Listen(*OwnCertificates()));
   return server;
 }
 

@@ -5,12 +5,30 @@
 #include "lib/net/token.h"
 
 namespace shoal::kubernetes {
+namespace {
+
+// The chart's, which closes the ports of a namespace's jobs.
+constexpr const char* kNamespacePolicy = "shoal-jobs";
+
+Certificates CertificatesIn(const Json& secret) {
+  Certificates certificates;
+  for (const auto& [name, text] : kCertificateFiles)
+    absl::Base64Unescape(TextAt(secret, "data", name), &(certificates.*text));
+  return certificates;
+}
+
+}  // namespace
 
 absl::Status JobServices::Ensure(const ShoalJob& job, absl::Time now) {
   if (job.generation() == generation_ && now < checked_at_ + absl::Minutes(1))
     return absl::OkStatus();
-  SHOAL_RETURN_IF_ERROR(EnsureSecret(job));
+  SHOAL_RETURN_IF_ERROR(EnsureToken(job));
   SHOAL_RETURN_IF_ERROR(EnsureService(job));
+  SHOAL_RETURN_IF_ERROR(EnsurePolicy(job));
+  if (const pb::SecuritySpec& security = job.settings().spec().security(); security.mutual_tls()) {
+    SHOAL_RETURN_IF_ERROR(security.tls_secret().empty() ? EnsureCertificates(job)
+                                                        : CheckGivenCertificates(job));
+  }
   // The job is better off running without it than not at all.
   if (const absl::Status budget = EnsureBudget(job); !budget.ok())
     events_.Warn("FailedBudget", "cannot keep the disruption budget: " + MessageOf(budget));
@@ -35,7 +53,7 @@ absl::StatusOr<Json> JobServices::EnsureObject(const ShoalJob& job, const Resour
   return api_.Create(resource, wanted);
 }
 
-absl::Status JobServices::EnsureSecret(const ShoalJob& job) {
+absl::Status JobServices::EnsureToken(const ShoalJob& job) {
   // If it was deleted, running pods still have the old one.
   const std::string token = token_.empty() ? NewToken() : token_;
   // Not immutable, or a kubelet would go on handing out that of an earlier job of the same name.
@@ -44,6 +62,43 @@ absl::Status JobServices::EnsureSecret(const ShoalJob& job) {
   SHOAL_ASSIGN_OR_RETURN(const Json secret, EnsureObject(job, kSecrets, wanted));
   absl::Base64Unescape(TextAt(secret, "data", "token"), &token_);
   return absl::OkStatus();
+}
+
+absl::Status JobServices::EnsureCertificates(const ShoalJob& job) {
+  // If it was deleted, running pods still have the old ones.
+  if (!certificates_) certificates_ = Certificates::Make();
+  Json wanted = {{"metadata", job.MetadataOfPart("tls")}, {"type", "kubernetes.io/tls"}};
+  for (const auto& [name, text] : kCertificateFiles)
+    wanted["stringData"][name] = (*certificates_).*text;
+  SHOAL_ASSIGN_OR_RETURN(const Json secret, EnsureObject(job, kSecrets, wanted));
+  certificates_ = CertificatesIn(secret);
+  return absl::OkStatus();
+}
+
+// A fault holds back new pods and does not fail the job, since the Secret may be yet to be issued.
+absl::Status JobServices::CheckGivenCertificates(const ShoalJob& job) {
+  const absl::StatusOr<Json> secret = api_.Get(kSecrets.PathOf(job.TlsSecret()));
+  if (!secret.ok() && !absl::IsNotFound(secret.status())) return secret.status();
+  const absl::Status usable =
+      secret.ok() ? CertificatesIn(*secret).Check()
+                  : Invalid("it does not exist; create it with ca.crt, tls.crt and tls.key");
+  if (usable.ok()) return absl::OkStatus();
+  return Error(absl::StatusCode::kFailedPrecondition, "spec.security.tlsSecret: the Secret %s: %s",
+               job.TlsSecret().name, usable.message());
+}
+
+// Lets the job's pods reach each other, which no policy for a whole namespace can say.
+absl::Status JobServices::EnsurePolicy(const ShoalJob& job) {
+  const absl::Status closed =
+      api_.Get(kNetworkPolicies.PathOf({job.name().space, kNamespacePolicy})).status();
+  // A role that was not made by the chart may have no rights to policies.
+  if (absl::IsNotFound(closed) || absl::IsPermissionDenied(closed)) return absl::OkStatus();
+  SHOAL_RETURN_IF_ERROR(closed);
+  Json own;
+  own["podSelector"]["matchLabels"][kJobUidLabel] = job.uid();
+  Json wanted = {{"metadata", job.MetadataOfPart("pods")}, {"spec", own}};
+  wanted["spec"]["ingress"][0]["from"][0] = own;
+  return EnsureObject(job, kNetworkPolicies, wanted).status();
 }
 
 absl::Status JobServices::EnsureService(const ShoalJob& job) {

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "lib/net/certificates.h"
 #include "operator/kubernetes/api.h"
 #include "operator/kubernetes/events.h"
 #include "operator/kubernetes/shoal_job.h"
 
 namespace shoal::kubernetes {
 
-// What a job has beside its pods: the token's Secret, the master's Service, and the ps' disruption
-// budget.
+// What a job has beside its pods: the Secrets of its token and certificates, the master's Service,
+// the ps' disruption budget, and its network policy.
 class JobServices {
  public:
   JobServices(Api& api, Events& events) : api_(api), events_(events) {}
@@ -25,13 +27,17 @@ class JobServices {
  private:
   absl::StatusOr<Json> EnsureObject(const ShoalJob& job, const Resource& resource,
                                     const Json& wanted);
-  absl::Status EnsureSecret(const ShoalJob& job);
+  absl::Status EnsureToken(const ShoalJob& job);
+  absl::Status EnsureCertificates(const ShoalJob& job);
+  absl::Status CheckGivenCertificates(const ShoalJob& job);
+  absl::Status EnsurePolicy(const ShoalJob& job);
   absl::Status EnsureService(const ShoalJob& job);
   absl::Status EnsureBudget(const ShoalJob& job);
 
   Api& api_;
   Events& events_;
   std::string token_;
+  std::optional<Certificates> certificates_;
   std::string master_host_;
   int64_t generation_ = 0;
   absl::Time checked_at_ = absl::InfinitePast();

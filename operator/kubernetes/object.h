@@ -69,6 +69,7 @@ inline constexpr Resource kServices{"/api/v1", "services"};
 inline constexpr Resource kSecrets{"/api/v1", "secrets"};
 inline constexpr Resource kEvents{"/api/v1", "events"};
 inline constexpr Resource kBudgets{"/apis/policy/v1", "poddisruptionbudgets"};
+inline constexpr Resource kNetworkPolicies{"/apis/networking.k8s.io/v1", "networkpolicies"};
 inline constexpr Resource kLeases{"/apis/coordination.k8s.io/v1", "leases"};
 inline constexpr Resource kShoalJobs{"/apis/shoal.dev/v1", "shoaljobs"};
 

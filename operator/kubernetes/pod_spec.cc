@@ -12,6 +12,7 @@
 #include "lib/core/text.h"
 #include "lib/io/file_system.h"
 #include "lib/net/address.h"
+#include "lib/net/certificates.h"
 #include "lib/net/token.h"
 
 namespace shoal::kubernetes {
@@ -21,6 +22,8 @@ constexpr const char* kContainer = "shoal";
 constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 constexpr const char* kManifestAnnotation = "shoal.dev/manifest";
 constexpr const char* kManifestVolume = "shoal-manifest";
+constexpr const char* kTlsVolume = "shoal-tls";
+constexpr const char* kTlsFolder = "/etc/shoal-tls";
 constexpr int kMetricsPort = 8082;
 constexpr int kUser = 65532;
 
@@ -115,6 +118,15 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   return container;
 }
 
+void MountCertificates(const ShoalJob& job, Json& spec) {
+  spec["volumes"].push_back(
+      {{"name", kTlsVolume}, {"secret", {{"secretName", job.TlsSecret().name}}}});
+  Json& container = spec["containers"][0];
+  container["volumeMounts"].push_back(
+      {{"name", kTlsVolume}, {"mountPath", kTlsFolder}, {"readOnly", true}});
+  container["env"].push_back({{"name", kTlsVariable}, {"value", kTlsFolder}});
+}
+
 Json GeneratedSpec(const ShoalJob& job, Role role, const std::string& member,
                    const Launch& launch) {
   Json spec = Picked(job.spec(), {"volumes", "imagePullSecrets", "serviceAccountName"});
@@ -137,6 +149,7 @@ Json GeneratedSpec(const ShoalJob& job, Role role, const std::string& member,
     spec["volumes"].push_back(
         {{"name", kManifestVolume}, {"downwardAPI", {{"items", Json::array({file})}}}});
   }
+  if (job.settings().spec().security().mutual_tls()) MountCertificates(job, spec);
   return spec;
 }
 

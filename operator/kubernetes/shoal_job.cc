@@ -62,4 +62,9 @@ Json ShoalJob::MetadataOfPart(const std::string& suffix) const {
       {"ownerReferences", Json::array({owner})}};
 }
 
+ObjectName ShoalJob::TlsSecret() const {
+  const std::string& given = settings_.spec().security().tls_secret();
+  return given.empty() ? NameOfPart("tls") : ObjectName{name_.space, given};
+}
+
 }  // namespace shoal::kubernetes

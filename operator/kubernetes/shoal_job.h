@@ -49,6 +49,9 @@ class ShoalJob {
   }
   Json MetadataOfPart(const std::string& suffix) const;
 
+  // The Secret that holds its certificates, if it has mutual TLS.
+  ObjectName TlsSecret() const;
+
   // The labels of one role's pods. Those of an earlier job of the same name differ.
   Json Selector(const std::string& role) const {
     return {{kJobUidLabel, uid_}, {kRoleLabel, role}};

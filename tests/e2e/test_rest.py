@@ -1,15 +1,12 @@
-"""REST, and who may talk to a job."""
+"""The master's REST routes."""
 
-import http.client
 import json
-import stat
 
-import grpc
-import psutil
 import pytest
 
 from tests.e2e.helpers import Workspace, assert_fails, attempt, has_replicas
-from tools.job import pids, shoal
+from tests.e2e.ports import call, token_of
+from tools.job import shoal
 
 
 @pytest.fixture(scope="module")
@@ -18,21 +15,6 @@ def paused(tmp_path_factory):
         job = work.start(work.proof(1000, worker={"replicas": 0}))
         job.wait_for(has_replicas("ps", 1))
         yield job
-
-
-def token_of(job):
-    return (job.output / "token").read_text()
-
-
-def call(job, method, path, body=None, token=None):
-    connection = http.client.HTTPConnection(job.url.removeprefix("http://"), timeout=30)
-    connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
-    with connection.getresponse() as response:
-        return response.status, response.read().decode()
-
-
-def listening(pid):
-    return [c.laddr for c in psutil.Process(pid).net_connections() if c.status == "LISTEN"]
 
 
 def test_the_status_has_every_documented_field(paused):
@@ -93,49 +75,3 @@ def test_a_bad_request_changes_nothing(paused, method, path, body, code, phrase)
     assert error["code"]
     assert phrase in error["message"]
     assert paused.wait_for(bool)["workers"]["desired"] == 0
-
-
-@pytest.mark.parametrize("path", ["/v1/job/scale", "/v1/job/supervision"])
-def test_a_change_needs_the_token(paused, path):
-    for token in (None, "wrong", token_of(paused)[:-1], token_of(paused) + "0"):
-        assert call(paused, "PUT", path, '{"workers": 1}', token)[0] == 401
-    assert paused.wait_for(bool)["workers"]["desired"] == 0
-
-
-def test_every_grpc_call_needs_the_token(paused):
-    status = paused.wait_for(has_replicas("ps", 1))
-    [master] = [
-        a for a in listening(status["master"]["pid"]) if not paused.url.endswith(f":{a.port}")
-    ]
-    [ps] = listening(pids(status, "ps")[0])
-    for address, method in ((master, "Master/Attend"), (ps, "Ps/Exchange"), (ps, "Ps/HandOver")):
-        with grpc.insecure_channel(
-            f"127.0.0.1:{address.port}", [("grpc.enable_http_proxy", 0)]
-        ) as channel:
-            stream = channel.stream_stream(f"/shoal.pb.{method}")
-            for metadata in ((), (("authorization", "Bearer wrong"),)):
-                assert (
-                    stream(iter([]), metadata=metadata, timeout=30).code()
-                    == grpc.StatusCode.UNAUTHENTICATED
-                )
-            shown = (("authorization", f"Bearer {token_of(paused)}"),)
-            assert stream(iter([]), metadata=shown, timeout=30).code() == grpc.StatusCode.OK
-
-    stranger = attempt(
-        "worker",
-        "--name",
-        "x",
-        "--master",
-        f"127.0.0.1:{master.port}",
-        env={"SHOAL_TOKEN": "wrong"},
-    )
-    assert_fails(stranger, 1, "token")
-
-
-def test_a_local_job_is_private(paused):
-    processes = psutil.Process(paused.process.pid).children()
-    hosts = [address.ip for process in processes for address in listening(process.pid)]
-    assert len(hosts) >= 3
-    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
-    assert stat.S_IMODE((paused.output / "token").stat().st_mode) == 0o600
-    assert not any(token_of(paused) in " ".join(process.cmdline()) for process in processes)
