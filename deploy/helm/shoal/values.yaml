@@ -25,6 +25,18 @@ userRoles:
   # Adds them to the built-in roles view, edit and admin.
   aggregate: true
 
+# Closes the ports of the operator and of jobs, where the cluster's network enforces policies. A job's
+# pods still reach each other, and the operator its master.
+networkPolicy:
+  enabled: false
+  # The namespaces of jobs, which must exist. Empty means those of `namespaces`.
+  namespaces: []
+  # Who may reach masters' REST, as in a policy's `from`.
+  restFrom: []
+  # Who may scrape the operator and jobs' pods. A master's metrics share its REST port.
+  metricsFrom: []
+  #  - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+
 resources:
   requests: {cpu: 20m, memory: 64Mi}
 

@@ -7,6 +7,8 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [""], resources: [services, secrets], verbs: [get, create, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, patch, delete]}
+# Where this policy is, each job needs one of its own.
+- {apiGroups: [networking.k8s.io], resources: [networkpolicies], resourceNames: [shoal-jobs], verbs: [get]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 
