@@ -34,6 +34,7 @@ def test_the_status_has_every_documented_field(paused):
         "partitions",
         "rows",
         "memoryBytes",
+        "metricsAddress",
     }
     for run in (paused.output, paused.url):
         assert json.loads(shoal("status", run, "--json"))["master"] == status["master"]
