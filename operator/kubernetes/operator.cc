@@ -42,8 +42,7 @@ HttpResponse Route(const HttpRequest& request, const Health& health, const Metri
                  "the operator is stuck");
   if (request.path == "/readyz")
     return probe(health.reaches_api, "the operator cannot take part in the election; see its log");
-  if (request.path == "/metrics")
-    return {.body = metrics.Text(), .content_type = "text/plain; version=0.0.4"};
+  if (request.path == "/metrics") return metrics.Scrape();
   return HttpResponse::Error(404, "NotFound", "there are only /healthz, /readyz and /metrics");
 }
 
