@@ -36,6 +36,9 @@ constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
 // Longer than an operator takes to be replaced.
 constexpr absl::Duration kTimeToTellTheEnd = absl::Seconds(30);
 
+// A dashboard asks once a second, and is to learn how the job has ended.
+constexpr absl::Duration kTimeToShowTheEnd = absl::Milliseconds(1500);
+
 // Connects a Coordinator to gRPC, REST, the disk and the clock.
 class MasterProcess final : private JobApi {
  public:
@@ -169,7 +172,9 @@ class MasterProcess final : private JobApi {
         const absl::Duration linger =
             reconciler_knows_the_end_ ? LeaseOf(options_.job.spec()) : kTimeToTellTheEnd;
         give_up_at = std::min(give_up_at, Now() + linger);
-        if (Now() >= give_up_at || (reconciler_knows_the_end_ && peers_.empty())) break;
+        if (Now() >= give_up_at ||
+            (reconciler_knows_the_end_ && peers_.empty() && Now() >= watched_until_))
+          break;
       }
       if (Now() >= stop_at_ && !(coordinator_ && coordinator_->has_leaving_ps())) break;
     }
@@ -284,6 +289,7 @@ class MasterProcess final : private JobApi {
 
   pb::PartitionMap Partitions() override {
     const std::scoped_lock lock(mutex_);
+    if (InCharge() && !coordinator_->ended()) watched_until_ = Now() + kTimeToShowTheEnd;
     return coordinator_ ? coordinator_->Partitions() : pb::PartitionMap();
   }
 
@@ -354,6 +360,7 @@ class MasterProcess final : private JobApi {
   int scale_waiters_ = 0;
   bool reconciler_knows_the_end_ = false;
   absl::Time stop_at_ = absl::InfiniteFuture();
+  absl::Time watched_until_ = absl::InfinitePast();
   bool stopped_ = false;
   absl::Time rested_at_ = absl::InfinitePast();
   bool is_behind_ = false;  // Reports have come since the last Advance().

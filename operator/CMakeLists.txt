@@ -6,5 +6,5 @@ shoal_library(operator
           kubernetes/job_pods.cc kubernetes/job_record.cc kubernetes/job_services.cc
           kubernetes/metrics.cc kubernetes/object.cc kubernetes/operator.cc kubernetes/pod.cc
           kubernetes/pod_spec.cc kubernetes/shoal_job.cc kubernetes/work_queue.cc
-  USES core io net checkpoint
+  USES core io net metrics checkpoint
   PRIVATE nlohmann_json::nlohmann_json ${PROMETHEUS_LIBRARY})

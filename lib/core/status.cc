@@ -4,10 +4,13 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "lib/core/log.h"
+
 namespace shoal {
 
 void CheckFailed(const char* condition, const char* file, int line) {
-  absl::FPrintF(stderr, "shoal has a bug: %s is false at %s:%d\n", condition, file, line);
+  Log(Severity::kError,
+      absl::StrFormat("shoal has a bug: %s is false at %s:%d", condition, file, line));
   std::abort();
 }
 

@@ -95,8 +95,9 @@ WorkerSearch::Step WorkerSearch::JudgeShrinking(int workers, double rate, const 
     base_rate_ = std::max(base_rate_, rate);
     return Shrink(ladder, found);
   }
-  // Each of these is needed, so they show how many the best rate takes.
-  const double enough = ladder.full ? base_ : std::round(workers * base_rate_ / rate);
+  // Each of these is needed, so they show how many the best rate takes. Those that come back will
+  // add a little less than the average.
+  const double enough = ladder.full ? base_ : workers * std::pow(base_rate_ / rate, 1.5);
   return Settle(static_cast<int>(std::clamp<double>(enough, workers + 1, base_)), found);
 }
 

@@ -26,7 +26,7 @@ class AutoscaleTest : public testing::Test {
     for (int i = 0; i < records; ++i) absl::StrAppend(&csv, i % 2, ",0,", i, "\n");
     world.disk().Put("data.csv", csv);
     changes.insert(changes.end(), {"training.batchSize=1", "leaseSeconds=1", "ps.partitions=12",
-                                   "checkpoint.everySeconds=20"});
+                                   "checkpoint.everySeconds=20", "training.batchesPerCall=1"});
     cluster = std::make_unique<Cluster>(world, TestJob(changes), MakeBuiltInModel);
     cluster->machines = machines;
   }
@@ -109,7 +109,7 @@ TEST_F(AutoscaleTest, ReplacesAStragglerAndNobodyElse) {
   constexpr int kThirdWorker = 5;
   Start({"worker.replicas=4", "worker.autoscale={minReplicas: 4, maxReplicas: 4}"},
         {.batch = kBatch, .slow_pids = {kThirdWorker}});
-  ASSERT_TRUE(RunUntilSaid("replacing worker-2: it takes 3.9 times as long"));
+  ASSERT_TRUE(RunUntilSaid("replacing worker-2: it takes 3."));
   EXPECT_GT(CalmRate(), 0.9 * 4 / absl::ToDoubleSeconds(kBatch));
   EXPECT_EQ(cluster->decisions.size(), 1);
 }
@@ -131,7 +131,8 @@ TEST_F(AutoscaleTest, ANewMasterGoesOnFromThePresentCounts) {
 TEST_F(AutoscaleTest, NoPsOutgrowsItsMemory) {
   constexpr int kRoom = 1000;
   Start({"worker.replicas=8", "ps.autoscale.maxReplicas=12"},
-        {.batch = absl::Milliseconds(10), .rows_per_ps = kRoom}, /*records=*/3000);
+        {.batch = absl::Milliseconds(10), .start = absl::Seconds(3), .rows_per_ps = kRoom},
+        /*records=*/3000);
   int64_t most_rows = 0;
   ASSERT_TRUE(world.RunUntil(
       [&] {

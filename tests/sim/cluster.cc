@@ -72,7 +72,8 @@ void Cluster::CarryOut(const Action& action) {
     node.name = action.name;
     node.pid = static_cast<int>(nodes_.size());
     world_.Note("%s starts as pid %d", node.name, node.pid);
-    return world_.After(world_.UpTo(absl::Milliseconds(100)), node, [&node] { node.Start(); });
+    return world_.After(machines.start + world_.UpTo(absl::Milliseconds(100)), node,
+                        [&node] { node.Start(); });
   }
   Node& node = *listed_.at(action.name);
   if (action.kind == Action::Kind::kRemove) {
