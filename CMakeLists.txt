@@ -16,6 +16,7 @@ foreach(folder master ps worker operator cli sdk python/native)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Completion.cmake)
 include(cmake/Package.cmake)
 
 include(CTest)

@@ -55,6 +55,11 @@ def test_the_notices_come_with_it(prefix):
     assert "Apache Arrow" in (notices / "arrow/NOTICE.txt").read_text()
 
 
+def test_bash_can_complete_it(prefix):
+    script = prefix / "share/bash-completion/completions/shoal"
+    assert printed_by("bash", "-c", 'source "$0" && complete -p shoal', script)
+
+
 def providers(names):
     """Installed packages, by their own names or by virtual ones."""
     for line in printed_by("dpkg-query", "-Wf", "${Package} ${Provides}\n").splitlines():
