@@ -57,7 +57,6 @@ def large_master(seconds: int = 60) -> None:
         cast = start(
             ROOT / "build/release/shoal_stand_ins",
             f"--master={rpc}",
-            f"--token={token}",
             f"--workers={WORKERS}",
             f"--ps={PS}",
             f"--watch={seconds}s",

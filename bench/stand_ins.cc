@@ -15,10 +15,10 @@
 #include "lib/core/clock.h"
 #include "lib/core/status.h"
 #include "lib/data/indexer.h"
+#include "lib/net/token.h"
 #include "lib/store/ledger.h"
 
 ABSL_FLAG(std::string, master, "", "its gRPC address");
-ABSL_FLAG(std::string, token, "", "the job's");
 ABSL_FLAG(int, workers, 1000, "");
 ABSL_FLAG(int, ps, 64, "");
 ABSL_FLAG(absl::Duration, task, absl::Seconds(5), "how long one takes");
@@ -26,6 +26,11 @@ ABSL_FLAG(absl::Duration, watch, absl::Seconds(60), "how long to measure for");
 
 namespace shoal {
 namespace {
+
+std::string TokenOfJob() {
+  const char* token = std::getenv(kTokenVariable);
+  return token == nullptr ? "" : token;
+}
 
 constexpr int64_t kRecordsInFile = 32'000'000;
 constexpr absl::Duration kBusyPsReportsEvery = absl::Milliseconds(200);
@@ -41,7 +46,7 @@ struct Cast {
 class StandIn : public MasterLink::Member {
  public:
   StandIn(const std::string& name, Cast& cast)
-      : cast_(cast), link_({name, absl::GetFlag(FLAGS_master), absl::GetFlag(FLAGS_token)}) {}
+      : cast_(cast), link_({name, absl::GetFlag(FLAGS_master), TokenOfJob()}) {}
 
   std::jthread Start() {
     return std::jthread([this](const std::stop_token& halt) {

@@ -7,6 +7,7 @@
 #include "lib/core/log.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
+#include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/token.h"
 #include "master/master.h"
@@ -61,6 +62,12 @@ Exit Master::Execute() const {
   return RunRole("master", [&](const std::string& token) -> Process {
     MasterOptions options{.token = token, .restarts = restarts, .logs_failure = !quiet_failure};
     SHOAL_ASSIGN_OR_RETURN(options.job, LoadManifest(manifest));
+    SHOAL_ASSIGN_OR_RETURN(const auto certificates, OwnCertificates());
+    if (options.job.spec().security().mutual_tls() && !certificates) {
+      return Invalid(
+          "spec.security.mutualTls: set %s to a folder that holds ca.crt, tls.crt and tls.key",
+          kTlsVariable);
+    }
     SHOAL_ASSIGN_OR_RETURN(options.rest, Address::Parse(listen));
     SHOAL_ASSIGN_OR_RETURN(options.rpc, Address::Parse(rpc));
     return [options] { return RunMaster(options, StopWatcher().stops()); };

@@ -6,7 +6,7 @@ binary=$1
 root=$2
 
 install -D -s "$binary" "$root/usr/local/bin/shoal"
-install -D -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/shoal/copyright"
+install -D -m 644 -t "$root/usr/share/doc/shoal" "$(dirname "$0")/../LICENSE" "${binary%/*}/copyright"
 for library in $(ldd "$binary" | grep -o '/[^ ]*'); do
   install -D "$library" "$root$library"
   case $library in

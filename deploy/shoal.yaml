@@ -1808,6 +1808,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [""], resources: [services, secrets], verbs: [get, create, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, create, patch, delete]}
+  # Where this policy is, each job needs one of its own.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], resourceNames: [shoal-jobs], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 # Source: shoal/templates/user-roles.yaml

@@ -35,7 +35,7 @@ for preset in "$@"; do
     ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http' || status=1
     # Several threads in each ps and worker, however few cores there are.
     export SHOAL_CPUS=3
-    pytest tests/e2e -k 'test_rest or is_exactly_once or gives_the_same_bits'
+    pytest tests/e2e -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits'
     unset SHOAL_CPUS
   fi
   pytest tests/cluster -k operator_outside

@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -30,14 +29,8 @@ SHELLS = {
 }
 
 
-def need(shell):
-    if not shutil.which(shell):
-        pytest.skip(f"there is no {shell}")
-
-
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab(work, shell):
-    need(shell)
     options, prelude = SHELLS[shell]
     work.write("manifest.yaml", "")
     ours, theirs = pty.openpty()
@@ -63,7 +56,6 @@ def test_tab(work, shell):
 
 
 def test_fish(work):
-    need("fish")
     work.write("manifest.yaml", "")
     script = shoal("completion", "fish")
     for typed, completed in CASES.items():

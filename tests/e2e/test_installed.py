@@ -48,6 +48,12 @@ def test_it_trains_on_parquet_with_its_own_arrow(work, prefix):
     work.assert_exactly_once(json.loads(status))
 
 
+def test_no_binary_looks_for_libraries_in_the_current_folder(prefix):
+    for binary in (prefix / "bin/shoal", BUILD / "shoal"):
+        for folders in re.findall(r"runpath: \[(.*)\]", printed_by("readelf", "-d", binary)):
+            assert all(folder.startswith(("/", "$ORIGIN")) for folder in folders.split(":"))
+
+
 def test_the_notices_come_with_it(prefix):
     notices = prefix / "share/doc/shoal"
     assert re.search(r"Copyright:.*Chart\.js", (notices / "copyright").read_text())

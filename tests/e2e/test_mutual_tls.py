@@ -122,3 +122,11 @@ def test_a_process_with_bad_certificates_does_not_start(tmp_path, issued, spoil,
             done = attempt(role, "--name", role, "--master", master, env=env)
             assert done.returncode != 0
             assert all(phrase in done.stderr for phrase in [str(folder), *phrases]), done.stderr
+
+
+def test_a_master_that_is_to_use_certificates_does_not_start_without(work):
+    manifest = work.manifest(work.proof(1, security=MUTUAL_TLS))
+    ports = ("--listen", "127.0.0.1:0", "--rpc", "127.0.0.1:0")
+    done = attempt("master", manifest, *ports, env={"SHOAL_TOKEN": "secret"})
+    assert done.returncode == 2
+    assert "spec.security.mutualTls: set SHOAL_TLS" in done.stderr
