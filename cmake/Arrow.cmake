@@ -29,8 +29,11 @@ if(NOT arrow_libraries)
   message(FATAL_ERROR "There is no Arrow. Run tools/fetch_arrow.sh, or set -DSHOAL_ARROW=OFF.")
 endif()
 target_include_directories(shoal_arrow SYSTEM INTERFACE ${SHOAL_PYARROW}/include)
+target_link_libraries(shoal_arrow INTERFACE ${arrow_libraries})
 # The wheel's libparquet exports an OpenSSL of its own, so the system's must be loaded before it.
-target_link_libraries(shoal_arrow INTERFACE OpenSSL::SSL OpenSSL::Crypto ${arrow_libraries})
+# CMake orders libraries as it likes, but puts options first.
+add_link_options(
+  LINKER:--push-state,--no-as-needed,${OPENSSL_SSL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state)
 
 # They are installed too, so that nothing depends on the checkout.
 install(FILES ${arrow_libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/shoal)

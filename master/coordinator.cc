@@ -265,7 +265,7 @@ void Coordinator::Place(absl::Time now) {
                           .may_restore = !writing_,
                           .may_move = !save_ && !suspended_at_,
                           .now = now,
-                          .needs_every_ps = autoscaler_.needs_every_ps()});
+                          .needs_every_ps = autoscaler_.NeedsEveryPs(members_.ps())});
   if (outcome.failure) return Fail("StorageError", *outcome.failure, now);
   if (outcome.damage && !writing_ && now >= retry_at_) {
     events_.Add(now, pb::Event::Warning, "%s", *outcome.damage);

@@ -55,7 +55,6 @@ class Coordinator {
 
   const pb::JobSpec& spec() const { return manifest_.job().spec(); }
   bool ended() const { return ending_.has_value(); }
-  bool has_members() const { return !members_.workers().empty() || !members_.ps().empty(); }
   bool has_leaving_ps() const;
 
   // Another master has taken over. This one has nothing more to say, and must exit.

@@ -184,7 +184,7 @@ Commit& Coordinator::BeginCommit(Writing what) {
   *commit.manifest.mutable_events() = events_.All();
   *commit.manifest.mutable_history() = history_.points();
   if (supervision_.has_ps_autoscale())
-    commit.manifest.mutable_autoscaled()->set_ps(replicas().ps());
+    commit.manifest.mutable_autoscaled()->set_ps(autoscaler_.ps_to_keep());
   return commit;
 }
 

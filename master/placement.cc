@@ -147,8 +147,12 @@ void Placement::AdoptOrphans(const Context& context, Outcome& outcome) {
   const bool rolls_back = MustRollBack(claims, !unclaimed.empty());
   if (rolls_back || !unclaimed.empty()) {
     const int staying = CountStaying(context.ps);
+    if (staying == 0) without_ps_at_ = context.now;
+    // An image may take long to pull, and then the first ps is no sign that the rest will not come.
+    const absl::Time since =
+        context.needs_every_ps ? std::max(*orphaned_at_, without_ps_at_) : *orphaned_at_;
     const bool expects_more =
-        staying < context.desired_ps && context.now < *orphaned_at_ + PatienceForPs(context);
+        staying < context.desired_ps && context.now < since + PatienceForPs(context);
     if (staying == 0 || expects_more || context.now < not_before_) return;
   }
   if (rolls_back) {

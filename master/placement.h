@@ -120,6 +120,7 @@ class Placement {
 
   absl::Time not_before_;  // For restores.
   std::optional<absl::Time> orphaned_at_;
+  absl::Time without_ps_at_ = absl::InfinitePast();  // When there last was none.
   absl::Time next_move_ = absl::InfinitePast();
   std::optional<absl::Time> short_of_ps_at_;
   int moved_ = 0;  // In the present series.

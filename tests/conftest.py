@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -58,6 +59,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """The cluster's tests are the longest queue, so those that run beside them give way."""
-    if "PYTEST_XDIST_WORKER" in os.environ and not is_on_the_cluster(item):
-        os.nice(max(0, 5 - os.nice(0)))
+    """The others give way to the cluster's tests, the longest queue, and to the autoscaler's."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        is_urgent = is_on_the_cluster(item) or item.path.name == "test_autoscale.py"
+        with contextlib.suppress(PermissionError):  # Only root may become less nice.
+            os.setpriority(os.PRIO_PROCESS, 0, 0 if is_urgent else 5)

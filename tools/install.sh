@@ -20,3 +20,8 @@ as_root=
 [ "$(id -u)" = 0 ] || as_root=sudo
 $as_root apt-get update -qq
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+
+# Debian starts it on every interface, and the tests only want the program.
+case " $missing " in
+  *" prometheus "*) $as_root systemctl disable --now prometheus 2>/dev/null || true ;;
+esac

@@ -74,7 +74,8 @@ Autoscaler::Autoscaler(const pb::JobSpec& spec, pb::Scale earlier, EventLog& eve
       gauge_(LeaseOf(spec) / 2, IsSync(spec)) {
   replicas_.set_workers(spec.worker().replicas());
   replicas_.set_ps(spec.ps().replicas());
-  if (spec.ps().has_autoscale()) replicas_.set_ps(std::max(replicas_.ps(), earlier_.ps()));
+  if (!spec.ps().has_autoscale()) earlier_.clear_ps();
+  replicas_.set_ps(std::max(replicas_.ps(), earlier_.ps()));
 }
 
 void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time now) {
@@ -102,6 +103,7 @@ void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time no
   }
   if (workers_edited || ps_edited || replicas_.workers() != before.workers() ||
       replicas_.ps() != before.ps()) {
+    changed_at_ = now;
     gauge_.Restart();
     search_.Reopen();
     ps_trial_.reset();
@@ -121,7 +123,8 @@ std::optional<MemberId> Autoscaler::Update(const Scene& scene) {
   const int workers = CountStaying(scene.workers);
   const bool is_whole = is_spread && replicas_.ps() == ps_wanted &&
                         std::abs(workers - replicas_.workers()) <= replicas_.workers() / 20;
-  if (is_whole) changed_at_ = scene.now;
+  // Until the first worker has come, nothing says how long the others should take.
+  if (is_whole || workers == 0) changed_at_ = scene.now;
   if (scene.now > changed_at_ + patience_)
     GiveUpOnTheMissing(workers, CountStaying(scene.ps), scene.now);
   if (!is_whole || !scene.is_training) {
@@ -142,9 +145,12 @@ std::optional<MemberId> Autoscaler::Update(const Scene& scene) {
   return std::nullopt;
 }
 
+bool Autoscaler::NeedsEveryPs(const Members& ps) const {
+  return (ps_bounds_ || earlier_.has_ps()) && !FullestOf(ps).name.empty();
+}
+
 void Autoscaler::MindMemory(const Scene& scene, bool is_spread) {
   const Fullest fullest = FullestOf(scene.ps);
-  has_memory_limits_ = has_memory_limits_ || !fullest.name.empty();
   const int ps = replicas_.ps();
   const bool adds = is_spread && fullest.share >= kTimeToAdd && ps < MostPs();
   const std::string state =
@@ -171,12 +177,13 @@ void Autoscaler::MindMemory(const Scene& scene, bool is_spread) {
   }
 }
 
-// Only on those of a trial. The others are needed, and may yet come.
+// Except on ps that are there for their memory, and on the fewest workers.
 void Autoscaler::GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time now) {
   const std::string reason = "the others have not come in " + absl::FormatDuration(patience_);
   if (ps_trial_ && live_ps < replicas_.ps()) {
     EndFailedPsTrial(std::max(live_ps, ps_trial_->from), reason, now);
-  } else if (worker_bounds_ && search_.is_growing() && live_workers < replicas_.workers()) {
+  } else if (worker_bounds_ && live_ps >= replicas_.ps() &&
+             Bounded(live_workers, *worker_bounds_) < replicas_.workers()) {
     SetWorkers(Bounded(live_workers, *worker_bounds_), reason, now);
     search_.GiveUp(replicas_.workers());
   }

@@ -40,10 +40,13 @@ class Autoscaler {
   // Of both roles, whether they are autoscaled or not.
   const pb::Scale& replicas() const { return replicas_; }
 
+  // Without those that are on trial.
+  int ps_to_keep() const { return ps_trial_ ? ps_trial_->from : replicas_.ps(); }
+
   bool is_on() const { return worker_bounds_ || ps_bounds_; }
 
-  // The ps have memory limits, and fewer of them might not hold the model.
-  bool needs_every_ps() const { return ps_bounds_ && has_memory_limits_; }
+  // Whether the ps have memory limits, so that fewer of them might not hold the model.
+  bool NeedsEveryPs(const Members& ps) const;
 
   // Until the ps that it has asked for hold their share, more rows might not fit.
   bool holds_training() const { return holds_training_; }
@@ -83,7 +86,6 @@ class Autoscaler {
   int ps_rest_ = 0;  // Readings until the next such trial.
   int failed_ps_trials_ = 0;
 
-  bool has_memory_limits_ = false;
   bool holds_training_ = false;
   bool has_warned_ = false;  // That the most ps are not enough.
 };

@@ -59,7 +59,8 @@ std::optional<WorkerSearch::Step> WorkerSearch::OnRate(int workers, double rate,
 
 bool WorkerSearch::WantsMore(int workers, double rate, const Ladder& ladder) const {
   return ladder.Above(workers) &&
-         (phase_ == Phase::kOpen || (is_growing() && Pays(base_, workers, rate / base_rate_ - 1)));
+         (phase_ == Phase::kOpen ||
+          (phase_ == Phase::kGrowing && Pays(base_, workers, rate / base_rate_ - 1)));
 }
 
 std::optional<WorkerSearch::Step> WorkerSearch::Open(int workers, double rate, const Ladder& ladder,

@@ -41,10 +41,8 @@ class WorkerSearch {
   // What it has found no longer holds.
   void Reopen() { phase_ = Phase::kOpen; }
 
-  // The workers of the last step have not come, and there will be no more than `workers`.
+  // There is no room for more than `workers`.
   void GiveUp(int workers) { Settle(workers, ""); }
-
-  bool is_growing() const { return phase_ == Phase::kGrowing; }
 
  private:
   enum class Phase { kOpen, kGrowing, kShrinking, kSettled };

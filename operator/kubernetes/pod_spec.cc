@@ -85,6 +85,17 @@ void RunProgram(const ShoalJob& job, const std::string& member, const Launch& la
       {{"name", kMasterVariable}, {"value", Address{launch.master_host, kRpcPort}.ToString()}});
 }
 
+// On the node's network a fixed port would leave room for one such pod on each node.
+void OfferMetrics(const ShoalJob& job, Role role, Json& container) {
+  const bool shares_ports =
+      At(job.spec(), SectionOf(role), "template", "spec", "hostNetwork") == true;
+  container["env"].push_back(
+      {{"name", kMetricsVariable},
+       {"value", absl::StrCat("[$(SHOAL_POD_IP)]:", shares_ports ? 0 : kMetricsPort)}});
+  if (!shares_ports)
+    container["ports"].push_back({{"name", "metrics"}, {"containerPort", kMetricsPort}});
+}
+
 Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, const Launch& launch) {
   const Json token = {
       {"name", kTokenVariable},
@@ -102,11 +113,7 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   const bool is_own = role == Role::kMaster || role == Role::kPs;
   if (!is_own && IsCustom(job.settings().spec())) RunProgram(job, member, launch, container);
   if (is_own) container["ports"].push_back({{"name", "grpc"}, {"containerPort", kRpcPort}});
-  if (role != Role::kMaster) {
-    container["env"].push_back(
-        {{"name", kMetricsVariable}, {"value", absl::StrCat("[$(SHOAL_POD_IP)]:", kMetricsPort)}});
-    container["ports"].push_back({{"name", "metrics"}, {"containerPort", kMetricsPort}});
-  }
+  if (role != Role::kMaster) OfferMetrics(job, role, container);
   if (role == Role::kMaster) {
     container["ports"].push_back({{"name", "http"}, {"containerPort", kRestPort}});
     container["readinessProbe"] = {{"httpGet", {{"path", "/readyz"}, {"port", "http"}}},

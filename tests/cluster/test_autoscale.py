@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.cluster.helpers import endless, quick, rest_shows
@@ -13,8 +15,8 @@ def test_a_table_that_outgrows_one_ps_gets_more_before_any_is_killed(space):
     assert (final["phase"], final.get("crashes")) == ("Succeeded", None)
     assert final["ps"]["desired"] > 1
     assert space.get(job.ref)["spec"]["ps"]["replicas"] == 1
-    assert final["gradients"]["accepted"] > 0
-    print(space.shoal("inspect", "/data/runs/growing", "--json"))
+    inspected = json.loads(space.shoal("inspect", "/data/runs/growing", "--json"))
+    assert inspected["weights"] * 8 > 2 * limit  # Each float has one for Adagrad beside it.
 
 
 def test_ps_that_hold_the_workers_up_get_company_and_bounds_can_be_edited(space):

@@ -79,3 +79,9 @@ def test_the_log_format_reaches_the_operator_and_the_servers(rendered, log_forma
     for deployment in rendered("Deployment", f"logFormat={log_format}", *SERVERS).values():
         arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
         assert ("--log-format=json" in arguments) == (log_format == "json")
+
+
+def test_the_values_of_an_earlier_chart_will_do(rendered):
+    """As after `helm upgrade --reuse-values`."""
+    absent = (f"{name}=null" for name in ("podMonitor", "grafanaDashboard", "logFormat"))
+    assert rendered("Deployment", *absent, *SERVERS)

@@ -54,6 +54,13 @@ def test_no_binary_looks_for_libraries_in_the_current_folder(prefix):
             assert all(folder.startswith(("/", "$ORIGIN")) for folder in folders.split(":"))
 
 
+def test_the_systems_openssl_is_loaded_before_the_one_in_arrow(installed):
+    module = (ROOT / "python/shoal").glob("_native.*.so")
+    for binary in (installed / "bin/shoal", installed / "lib/libshoal.so", *module):
+        needed = re.findall(r"NEEDED.*\[lib(\w+)", printed_by("readelf", "-d", binary))
+        assert needed[:2] == ["ssl", "crypto"]
+
+
 def test_the_notices_come_with_it(prefix):
     notices = prefix / "share/doc/shoal"
     assert re.search(r"Copyright:.*Chart\.js", (notices / "copyright").read_text())

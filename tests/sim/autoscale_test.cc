@@ -59,6 +59,19 @@ class AutoscaleTest : public testing::Test {
     return static_cast<double>(status().records().trained() - trained) / 60;
   }
 
+  // Of any one ps.
+  int64_t MostRowsUntilTheEnd() {
+    int64_t most_rows = 0;
+    EXPECT_TRUE(world.RunUntil(
+        [&] {
+          for (const auto& ps : status().ps().members()) most_rows = std::max(most_rows, ps.rows());
+          return cluster->outcome().has_value();
+        },
+        world.now() + absl::Minutes(3)));
+    EXPECT_EQ(status().phase(), pb::JobStatus::Succeeded);
+    return most_rows;
+  }
+
   const pb::JobStatus& status() const { return cluster->status(); }
 
   World world{/*seed=*/1, /*verbose=*/false};
@@ -120,6 +133,15 @@ TEST_F(AutoscaleTest, StopsAskingForWorkersThatHaveNoRoom) {
   CalmRate();
 }
 
+TEST_F(AutoscaleTest, GoesOnSearchingIfItStartsWithMoreWorkersThanHaveRoom) {
+  Start({"worker.replicas=16", "worker.autoscale.maxReplicas=32"},
+        {.batch = kBatch, .room_for_workers = 4});
+  ASSERT_TRUE(RunUntilSaid("from 16 to 4 workers: the others have not come"));
+  CalmRate();
+  cluster->machines.call = 4 * kSlowCall;
+  EXPECT_TRUE(RunUntilSaid("on what they did"));
+}
+
 TEST_F(AutoscaleTest, ANewMasterGoesOnFromThePresentCounts) {
   Start({"worker.replicas=1", "worker.autoscale.maxReplicas=5"}, {.batch = kBatch});
   ASSERT_TRUE(RunUntilSaid("the search ends"));
@@ -133,16 +155,18 @@ TEST_F(AutoscaleTest, NoPsOutgrowsItsMemory) {
   Start({"worker.replicas=8", "ps.autoscale.maxReplicas=12"},
         {.batch = absl::Milliseconds(10), .start = absl::Seconds(3), .rows_per_ps = kRoom},
         /*records=*/3000);
-  int64_t most_rows = 0;
-  ASSERT_TRUE(world.RunUntil(
-      [&] {
-        for (const auto& ps : status().ps().members()) most_rows = std::max(most_rows, ps.rows());
-        return cluster->outcome().has_value();
-      },
-      world.now() + absl::Minutes(3)));
-  EXPECT_EQ(cluster->outcome()->phase(), pb::JobStatus::Succeeded);
-  EXPECT_LT(most_rows, kRoom);
+  EXPECT_LT(MostRowsUntilTheEnd(), kRoom);
   EXPECT_THAT(cluster->decisions, Contains(HasSubstr("training waits for more ps")));
+}
+
+TEST_F(AutoscaleTest, AResumedJobWaitsForAllOfItsPsHoweverLateTheFirstComes) {
+  constexpr int kRoom = 1000;
+  Start({"worker.replicas=8", "ps.autoscale.maxReplicas=12", "training.epochs=2"},
+        {.batch = absl::Milliseconds(10), .rows_per_ps = kRoom}, /*records=*/1500);
+  ASSERT_TRUE(world.RunUntil([&] { return status().epoch() == 2; }, absl::InfiniteFuture()));
+  cluster->LosePower();
+  cluster->machines.ps_lag = absl::Seconds(2.5);
+  EXPECT_LT(MostRowsUntilTheEnd(), kRoom);
 }
 
 }  // namespace

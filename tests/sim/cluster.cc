@@ -72,7 +72,11 @@ void Cluster::CarryOut(const Action& action) {
     node.name = action.name;
     node.pid = static_cast<int>(nodes_.size());
     world_.Note("%s starts as pid %d", node.name, node.pid);
-    return world_.After(machines.start + world_.UpTo(absl::Milliseconds(100)), node,
+    const absl::Duration lag =
+        node.role == Role::kPs
+            ? machines.ps_lag * (1 + std::stoi(node.name.substr(node.name.find('-') + 1)) / 5.0)
+            : absl::ZeroDuration();
+    return world_.After(machines.start + lag + world_.UpTo(absl::Milliseconds(100)), node,
                         [&node] { node.Start(); });
   }
   Node& node = *listed_.at(action.name);
@@ -135,11 +139,15 @@ void Cluster::Strike() {
   } else if (die <= 97) {
     DamageNewestCheckpoint();
   } else {
-    world_.Note("the power fails");
-    for (const auto& node : nodes_) node->alive = false;
-    world_.disk().LosePower();
-    reconciler_.emplace(job_);
+    LosePower();
   }
+}
+
+void Cluster::LosePower() {
+  world_.Note("the power fails");
+  for (const auto& node : nodes_) node->alive = false;
+  world_.disk().LosePower();
+  reconciler_.emplace(job_);
 }
 
 // Once, and only where there is an earlier checkpoint; the job keeps them all.

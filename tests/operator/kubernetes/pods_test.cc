@@ -57,6 +57,14 @@ TEST(PodSpecTest, ALimitTakesThePlaceOfTheDefaultRequestAndSetsTheThreads) {
   EXPECT_THAT(Dump(FindIn(At(container, "env"), "name", "SHOAL_CPUS")), HasSubstr("limits.cpu"));
 }
 
+TEST(PodSpecTest, WorkersOnTheNodesNetworkClaimNoPort) {
+  const auto ports = [](const char* spec) {
+    return At(At(WorkerOf(spec), "spec", "containers")[0], "ports").size();
+  };
+  EXPECT_EQ(ports("worker: {}"), 1);
+  EXPECT_EQ(ports("worker: {template: {spec: {hostNetwork: true}}}"), 0);
+}
+
 TEST(PodSpecTest, TheDeepestMountDecidesWhereTheOutputIs) {
   const auto with_scratch_at = [](const std::string& path) {
     return LocateOutput(JobWith(

@@ -36,7 +36,7 @@ spec:
             - {{ print "--image=" (include "shoal.image" .) | quote }}
             - --lease={{ include "shoal.operator" . }}
             - --listen=0.0.0.0:8080
-            {{- if eq .Values.logFormat "json" }}
+            {{- if eq (toString .Values.logFormat) "json" }}
             - --log-format=json
             {{- end }}
             {{- with .Values.namespaces }}

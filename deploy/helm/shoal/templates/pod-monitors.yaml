@@ -3,7 +3,7 @@
 {{- $root := index . 0 }}
 {{- $spec := index . 2 | fromYaml }}
 {{- range $spec.podMetricsEndpoints }}
-{{- $_ := set . "interval" $root.Values.podMonitor.interval }}
+{{- $_ := set . "interval" ($root.Values.podMonitor.interval | default "15s") }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -12,7 +12,7 @@ metadata:
   name: {{ $root.Release.Name }}-{{ index . 1 }}
   namespace: {{ $root.Release.Namespace | quote }}
   labels:
-    {{- merge (include "shoal.labels" $root | fromYaml) $root.Values.podMonitor.labels | toYaml | nindent 4 }}
+    {{- merge (include "shoal.labels" $root | fromYaml) ($root.Values.podMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}
@@ -66,7 +66,7 @@ podMetricsEndpoints:
       - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_instance], targetLabel: server}
 {{- end }}
 
-{{- if .Values.podMonitor.enabled }}
+{{- if (.Values.podMonitor).enabled }}
 {{- include "shoal.podMonitor" (list . "operator" (include "shoal.operatorPods" .)) }}
 {{- include "shoal.podMonitor" (list . "jobs" (include "shoal.jobPods" .)) }}
 {{- if .Values.servers }}

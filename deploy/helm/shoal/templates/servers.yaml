@@ -62,7 +62,7 @@ spec:
           args:
             - {{ $server.run | quote }}
             - --listen=0.0.0.0:8080
-            {{- if eq $.Values.logFormat "json" }}
+            {{- if eq (toString $.Values.logFormat) "json" }}
             - --log-format=json
             {{- end }}
             - --threads={{ $server.threads | default 1 }}
