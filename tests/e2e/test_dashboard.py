@@ -16,6 +16,7 @@ from tests.e2e.helpers import (
     merged,
     small_deepfm,
 )
+from tests.e2e.ports import token_of
 from tools.job import pids
 
 CHROMIUM = shutil.which("chromium")
@@ -67,10 +68,6 @@ def paused(tmp_path_factory):
         job = work.start(paused_spec(work))
         job.wait_for(has_replicas("ps", 1))
         yield job
-
-
-def token_of(job):
-    return (job.output / "token").read_text()
 
 
 def answer(page, route, body):
