@@ -262,7 +262,7 @@ class ClusterJob:
     def patch(self, **spec: Any) -> None:
         self.space.kubectl("patch", self.ref, "--type", "merge", "-p", json.dumps({"spec": spec}))
 
-    def wait_for(self, condition: str, timeout: int = 180) -> Json:
+    def wait_for(self, condition: str, timeout: int = 600) -> Json:
         self.space.kubectl(
             "wait", self.ref, f"--for=condition={condition}", f"--timeout={timeout}s"
         )

@@ -12,7 +12,7 @@ def test_a_table_that_outgrows_one_ps_gets_more_before_any_is_killed(space):
     model = {"type": "fm", "embeddingDim": 256}
     job = space.start("growing", quick(model=model, ps=ps, backoffLimit=0))
     final = job.wait_for("Finished")
-    assert (final["phase"], final.get("crashes")) == ("Succeeded", None)
+    assert (final["phase"], final["crashes"]) == ("Succeeded", [])
     assert final["ps"]["desired"] > 1
     assert space.get(job.ref)["spec"]["ps"]["replicas"] == 1
     inspected = json.loads(space.shoal("inspect", "/data/runs/growing", "--json"))
