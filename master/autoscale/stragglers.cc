@@ -11,6 +11,7 @@ namespace shoal {
 std::optional<Stragglers::Verdict> Stragglers::OnReading(const Reading& reading) {
   constexpr double kTooSlow = 2;
   std::vector<double> paces;
+  paces.reserve(reading.paces.size());
   for (const auto& [id, pace] : reading.paces) paces.push_back(pace);
   std::ranges::sort(paces);
   const double usual = paces.empty() ? 0 : paces[(paces.size() - 1) / 2];

@@ -28,7 +28,7 @@ def test_programs_and_model_servers_are_replaced_until_the_workers_succeed(space
     spec = {
         "model": {"type": "custom"},
         "checkpoint": {"everySeconds": 1},
-        "worker": {"image": image, "resources": small, "command": ["model_server", "5000"]},
+        "worker": {"image": image, "resources": small, "command": ["model_server", "3000"]},
         "modelServers": [{"name": "table", "replicas": 2, "command": ["model_server", "serve"]}],
     }
     job = space.start("served", spec)

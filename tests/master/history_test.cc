@@ -22,7 +22,7 @@ TEST(HistoryTest, ALongJobKeepsItsWholeCourseAtOneSpacingAcrossMasters) {
   Train(second, absl::FromUnixSeconds(3000), absl::FromUnixSeconds(3600));
 
   const auto& points = second.points().points();
-  EXPECT_NEAR(points.size(), 3600 / 8, 2);
+  EXPECT_NEAR(points.size(), 3600.0 / 8, 2);
   EXPECT_LT(ParseTimestamp(points[0].time()), absl::FromUnixSeconds(8));
   EXPECT_EQ(points[0].per_second(), 100);
   EXPECT_EQ(points.rbegin()->per_second(), 100);
