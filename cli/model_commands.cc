@@ -11,7 +11,7 @@
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/model/metrics.h"
+#include "lib/predict/evaluation.h"
 #include "lib/predict/export/export.h"
 #include "lib/predict/identity.h"
 #include "lib/predict/inventory.h"
@@ -139,15 +139,9 @@ Exit Evaluate::Execute() const {
           tally.Add(batch.scores, batch.labels);
           return absl::OkStatus();
         }));
-    if (tally.records() == 0)
-      return Invalid("%s: there are no records", absl::StrJoin(files, ", "));
-    if (!tally.finite())
-      return Invalid("%s: some predictions are not finite; look for huge numbers",
-                     absl::StrJoin(files, ", "));
-    pb::Evaluation result;
-    result.set_model_version(saved.manifest().checkpoint().version());
-    result.set_records(tally.records());
-    *result.mutable_metrics() = tally.Metrics();
+    const absl::StatusOr<pb::Evaluation> evaluated = EvaluationOf(saved, tally);
+    SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(files, ", "), evaluated.status()));
+    const pb::Evaluation& result = *evaluated;
     if (saved.spec().model().task() == pb::ModelSpec::binary && !result.metrics().has_auc()) {
       LogWarning(
           "all labels are of one class, so there is no AUC; the job's spec.data.label.positive "

@@ -44,7 +44,7 @@ class MasterProcess final : private JobApi {
  public:
   explicit MasterProcess(const MasterOptions& options)
       : options_(options),
-        access_(options.token, options.job.spec().security(), options.rest),
+        access_(options.token, options.job.spec().security().token_for_reading(), options.rest),
         output_(AnyFileSystem(), options.job.spec().output()),
         reporter_(output_),
         status_without_job_(BlankStatus(options.job)) {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "master/access.h"
+#include "lib/net/access.h"
 
 namespace shoal {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "lib/net/access.h"
 #include "lib/net/http.h"
-#include "master/access.h"
 #include "proto/status.pb.h"
 
 namespace shoal {

@@ -17,6 +17,7 @@ namespace shoal {
 // A job's output folder. It keeps no state of its own, so copies and threads may share it.
 //
 //   status.json
+//   report.html, tensorboard/                          see master/dashboard/reporter.h
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
 //   checkpoints/copy-SERIAL                            see lib/data/data_copy.h

@@ -8,7 +8,7 @@
 #include "lib/core/member_name.h"
 #include "lib/core/status.h"
 #include "lib/metrics/metric_set.h"
-#include "lib/net/token.h"
+#include "lib/net/access.h"
 
 namespace shoal {
 namespace {
@@ -79,19 +79,14 @@ absl::Status MemberMetrics::Listen(const std::string& address) {
 }
 
 HttpResponse MemberMetrics::Route(const HttpRequest& request, const Address& listen) {
-  if (IsForeignHost(request, listen))
-    return HttpResponse::Error(403, "Forbidden", "this process is on loopback; call it 127.0.0.1");
   if (request.path != "/metrics")
     return HttpResponse::Error(404, "NotFound", "there is only /metrics");
   if (request.method != "GET") return HttpResponse::Only("GET", request);
   const std::scoped_lock lock(mutex_);
   if (!needs_token_.has_value())
     return HttpResponse::Error(503, "Unavailable", "this process has not reached its master yet");
-  if (*needs_token_ && !Presents(request.authorization, token_)) {
-    return HttpResponse::Error(
-        401, "Unauthorized",
-        "this needs the header 'Authorization: Bearer TOKEN' with the job's token");
-  }
+  if (auto refusal = Access(token_, *needs_token_, listen).Refusal(request, Use::kRead))
+    return *std::move(refusal);
   return MetricsOf(report_);
 }
 

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "lib/core/proto_json.h"
 
@@ -24,14 +23,6 @@ std::string HttpResponse::ErrorMessage() const {
   const nlohmann::json::json_pointer message("/error/message");
   if (json.contains(message) && json.at(message).is_string()) return json.at(message);
   return absl::StrFormat("the server answered with status %d", status);
-}
-
-bool IsForeignHost(const HttpRequest& request, const Address& listen) {
-  if (!listen.IsLoopback() || request.host.empty()) return false;  // A browser always names one.
-  const std::string host = absl::AsciiStrToLower(request.host);
-  const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');
-  const absl::StatusOr<Address> named = Address::Parse(has_port ? host : host + ":80");
-  return !named.ok() || !named->IsLoopback();
 }
 
 }  // namespace shoal

@@ -42,10 +42,6 @@ struct HttpResponse {
   std::vector<std::pair<std::string, std::string>> headers;  // Any others, for a server to send.
 };
 
-// Whether a request to a server on loopback names some other host. A web page can have its own name
-// resolve to loopback, and would then read the answers.
-bool IsForeignHost(const HttpRequest& request, const Address& listen);
-
 // Serves HTTP/1.1, with bounds on headers, bodies, connections and idle time.
 class HttpServer {
  public:

@@ -2,7 +2,7 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/status.h"
 #include "lib/data/features.h"
-#include "lib/model/metrics.h"
+#include "lib/predict/evaluation.h"
 #include "lib/predict/inventory.h"
 #include "lib/predict/predictions.h"
 #include "lib/predict/saved_variable.h"
@@ -80,12 +80,7 @@ class Loaded {
     SHOAL_RETURN_IF_ERROR(Score(paths, table, Labels::kNeeded, [&](const Predictor::Scored& batch) {
       tally.Add(batch.scores, batch.labels);
     }));
-    if (tally.records() == 0) return Invalid("there are no records to evaluate");
-    if (!tally.finite()) return Invalid("some predictions are not finite; look for huge numbers");
-    pb::Evaluation evaluation;
-    evaluation.set_model_version(saved_.manifest().checkpoint().version());
-    evaluation.set_records(tally.records());
-    *evaluation.mutable_metrics() = tally.Metrics();
+    SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation, EvaluationOf(saved_, tally));
     return ToJsonText(evaluation);
   }
 

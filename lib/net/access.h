@@ -4,7 +4,6 @@
 #include <string>
 
 #include "lib/net/http.h"
-#include "proto/spec.pb.h"
 
 namespace shoal {
 
@@ -15,10 +14,10 @@ enum class Use {
   kChange,
 };
 
-// Who may use a master's REST routes.
+// Who may use the HTTP routes of a job's process.
 class Access {
  public:
-  Access(std::string token, const pb::SecuritySpec& security, const Address& listen);
+  Access(std::string token, bool token_for_reading, const Address& listen);
 
   // The answer to a request that may not go on.
   std::optional<HttpResponse> Refusal(const HttpRequest& request, Use use) const;
