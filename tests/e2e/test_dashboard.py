@@ -184,6 +184,21 @@ def test_whatever_the_master_says_stays_text(paused, page):
     assert_fits_a_phone(page)
 
 
+def test_charts_appear_once_training_begins(paused, page):
+    history = {"points": []}
+    answer(page, "/history", history)
+    page.goto(paused.url)
+    expect(page.locator("#ps-count")).to_have_text("1 of 1")
+    expect(page.locator("#course")).to_be_hidden()
+    point = {"modelVersion": 1, "records": 1, "workers": 1}
+    history["points"] = [
+        {**point, "time": f"2026-01-01T00:00:0{second}Z", "loss": loss}
+        for second, loss in enumerate([0.7, 0.6, 0.5])
+    ]
+    expect(page.locator("#loss")).to_be_visible()
+    assert drawn(page, "loss") == [0.7, 0.6, 0.5]
+
+
 def test_the_policy_allows_nothing_but_the_page(paused, page):
     policy = page.goto(paused.url).headers["content-security-policy"]
     assert "default-src 'none'" in policy

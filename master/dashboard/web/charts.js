@@ -15,7 +15,8 @@ function axis(options, ticks) {
 function chartOptions(timeline, { fromZero, ceiling, beside }) {
   const withFewTicks = (ticks) => ({ maxTicksLimit: 6, includeBounds: false, ...ticks });
   const roundTimes = (scale) => {
-    const step = timeline.tickStep(Math.min(8, scale.chart.width / 80));
+    // A chart that is still hidden has no width.
+    const step = timeline.tickStep(Math.max(1, Math.min(8, scale.chart.width / 80)));
     scale.ticks = Array.from({ length: scale.max / step + 1 }, (_, i) => ({ value: i * step }));
   };
   return {
