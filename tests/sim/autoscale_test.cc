@@ -165,7 +165,7 @@ TEST_F(AutoscaleTest, AResumedJobWaitsForAllOfItsPsHoweverLateTheFirstComes) {
         {.batch = absl::Milliseconds(10), .rows_per_ps = kRoom}, /*records=*/1500);
   ASSERT_TRUE(world.RunUntil([&] { return status().epoch() == 2; }, absl::InfiniteFuture()));
   cluster->LosePower();
-  cluster->machines.ps_lag = absl::Seconds(2.5);
+  cluster->machines.ps_lag = absl::Seconds(10);
   EXPECT_LT(MostRowsUntilTheEnd(), kRoom);
 }
 

@@ -4,6 +4,15 @@
 #include "tests/support/jobs.h"
 
 namespace shoal::sim {
+namespace {
+
+Instance::State StateOf(const Node& node, absl::Time now) {
+  if (!node.alive || node.forgotten) return Instance::State::kExited;
+  if (node.stopping) return Instance::State::kStopping;
+  return now < node.pending_until ? Instance::State::kPending : Instance::State::kRunning;
+}
+
+}  // namespace
 
 Node::Node(Cluster& cluster, Role node_role)
     : role(node_role), cluster_(cluster), world_(cluster.world()), output_(world_.disk(), "out") {}
@@ -28,9 +37,7 @@ PsNode& Cluster::PsAt(const std::string& address) const {
 void Cluster::Reconcile() {
   std::vector<Instance> instances;
   for (const auto& [name, node] : listed_) {
-    const auto running = node->stopping ? Instance::State::kStopping : Instance::State::kRunning;
-    instances.push_back({name, node->role, node->pid,
-                         node->alive && !node->forgotten ? running : Instance::State::kExited});
+    instances.push_back({name, node->role, node->pid, StateOf(*node, world_.now())});
   }
   std::optional<pb::SupervisionReply> reply;
   if (MasterNode* node = master();
@@ -76,6 +83,7 @@ void Cluster::CarryOut(const Action& action) {
         node.role == Role::kPs
             ? machines.ps_lag * (1 + std::stoi(node.name.substr(node.name.find('-') + 1)) / 5.0)
             : absl::ZeroDuration();
+    node.pending_until = world_.now() + lag;
     return world_.After(machines.start + lag + world_.UpTo(absl::Milliseconds(100)), node,
                         [&node] { node.Start(); });
   }

@@ -16,7 +16,7 @@ struct Machines {
   absl::Duration batch;        // For a worker, which then has one thread, to compute.
   absl::Duration call;         // For a ps to serve, if it holds the whole model. One at a time.
   absl::Duration start;        // For a process to come up.
-  absl::Duration ps_lag;       // On top of that. Each further ps takes a fifth more.
+  absl::Duration ps_lag;       // Pending before that. Each further ps takes a fifth more.
   int64_t rows_per_ps = 0;     // The memory limit.
   int room_for_workers = 100;  // Any more never start.
   std::set<int> slow_pids;     // These take four times as long over a batch.

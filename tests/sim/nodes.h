@@ -29,6 +29,7 @@ class Node : public Process {
   virtual void OnDeathOf(Node& /*other*/) {}
 
   const Role role;
+  absl::Time pending_until = absl::InfinitePast();
   bool stopping = false;
   bool forgotten = false;  // Deleted by force: the reconciler thinks that it is gone.
 
