@@ -22,7 +22,7 @@ from bench.workloads import PEER_SCRIPTS
 ENVIRONMENTS = Path(os.environ.get("SHOAL_PEERS", Path.home() / ".cache/shoal/peers"))
 PACKAGES = {
     "tf": ["tensorflow-cpu=2.19.1"],  # Its NumPy has OpenBLAS.
-    "torch": ["pytorch-cpu", "pyarrow", "numpy"],  # And this one MKL.
+    "torch": ["pytorch-cpu=2.13", "pyarrow", "numpy"],  # And this one MKL.
     "vw": ["vowpalwabbit=9.10", "setuptools<80"],
     "onednn": ["onednn", "numpy"],
 }
