@@ -29,8 +29,12 @@ Trainer::Trainer(const Identity& identity, FileSystem& files, ModelFactory make_
       link_(identity) {}
 
 Trainer::~Trainer() {
+  Leave();
   {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
+    book_.Update({});  // Only a push that the observer is owed an answer to goes on.
+    Announce();
+    changed_.wait_until(lock, ToSteady(*leave_by_), [&] { return busy_ == 0; });
     leave_by_ = absl::InfinitePast();
     Announce();
   }
@@ -93,6 +97,7 @@ void Trainer::Work(Bench& bench) {
     absl::StatusOr<Outcomes> outcomes = Do(bench, round, *setup);
     lock.lock();
     --busy_;
+    if (leave_by_) changed_.notify_all();
     if (!outcomes.ok() && !failure_) failure_ = FailureFrom(outcomes.status());
     if (!outcomes.ok() || book_.Finish(round, *std::move(outcomes)) || leave_by_)
       link_.ReportSoon();
@@ -158,9 +163,12 @@ absl::StatusOr<Trainer::Outcomes> Trainer::RunBatches(Bench& bench, const Round&
   const auto still_wanted = [&](const std::string& address) {
     const std::scoped_lock lock(mutex_);
     const auto routes = book_.routes();
-    return IsWorthwhile(round, runner.has_gradient()) &&
-           (!routes ||
-            std::ranges::find(routes->addresses(), address) != routes->addresses().end());
+    if (routes && std::ranges::find(routes->addresses(), address) == routes->addresses().end())
+      return false;
+    // A task's last push may end it before the answer gets here, and the observer is owed that.
+    const bool is_owed =
+        observer_ && routes && runner.has_gradient() && HasTime(/*has_gradient=*/true);
+    return is_owed || IsWorthwhile(round, runner.has_gradient());
   };
 
   std::shared_ptr<const pb::Routes> routes;
@@ -191,9 +199,12 @@ absl::StatusOr<Trainer::Outcomes> Trainer::RunBatches(Bench& bench, const Round&
   return runner.TakeOutcomes();
 }
 
+bool Trainer::HasTime(bool has_gradient) const {
+  return !leave_by_ || (has_gradient && Now() < *leave_by_);
+}
+
 bool Trainer::IsWorthwhile(const Round& round, bool has_gradient) const {
-  const bool has_time = !leave_by_ || (has_gradient && Now() < *leave_by_);
-  return has_time && book_.IsWorthwhile(round, has_gradient);
+  return HasTime(has_gradient) && book_.IsWorthwhile(round, has_gradient);
 }
 
 void Trainer::Announce() {

@@ -56,6 +56,7 @@ class Trainer final : private MasterLink::Member {
   absl::StatusOr<Outcomes> RunBatches(Bench& bench, const Round& round, const pb::Setup& setup);
 
   // These need `mutex_`.
+  bool HasTime(bool has_gradient) const;
   bool IsWorthwhile(const Round& round, bool has_gradient) const;
   void Announce();
 

@@ -140,7 +140,9 @@ def test_a_thread_keeps_its_python_state_between_calls(train):
     assert counts == [1, 2, 3]
 
 
-def test_hooks_see_each_batch_and_have_a_client(train):
+@pytest.mark.parametrize("mode", ["async", "sync"])
+def test_hooks_see_each_batch_and_have_a_client(train, mode):
+    """Each epoch ends a task, of which the master may hear before the worker does."""
     seen = []
 
     class Watching(shoal.Hook):
@@ -150,8 +152,8 @@ def test_hooks_see_each_batch_and_have_a_client(train):
         def after_step(self, client, values):
             seen.append((client.worker_index, values["records"].item()))
 
-    train(Counting, [Watching()])
-    assert seen == [(0, 4)] * 3
+    train(Counting, [Watching()], training={"mode": mode, "batchesPerStep": 1, "epochs": 1000})
+    assert Counter(seen) == {(0, 4): 3000}
 
 
 def divide(*_):
