@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "lib/client/wire.h"
 #include "lib/core/clock.h"
@@ -123,6 +124,9 @@ class PsProcess final : private MasterLink::Member {
     for (Chore& chore : owned_host_->Obey(orders.ps())) {
       chores_.Add([this, chore = std::move(chore)] { Do(chore); });
     }
+    // No push follows an epoch's last step, and the master waits to hear that it was applied.
+    const int64_t committed = orders.ps().committed_version();
+    if (std::exchange(committed_version_, committed) != committed) ReportProgress();
     PassOnNews();
     const std::scoped_lock lock(parked_mutex_);
     std::erase_if(parked_, [&](const auto& pull) { return TryToServe(pull.second, *pull.first); });
@@ -148,12 +152,13 @@ class PsProcess final : private MasterLink::Member {
       return true;
     }
     if (!host->Serve(request, reply)) return false;
-    if (!request.pushes().empty() && !pushed_.exchange(true))
-      link_.ReportWithin(kReportWhileBusy * slowdown_.load());
+    if (!request.pushes().empty() && !pushed_.exchange(true)) ReportProgress();
     PassOnNews();
     peer.Send(Pack(reply));
     return true;
   }
+
+  void ReportProgress() { link_.ReportWithin(kReportWhileBusy * slowdown_.load()); }
 
   void PassOnNews() {
     if (owned_host_->TakeNews()) link_.ReportSoon();
@@ -192,6 +197,7 @@ class PsProcess final : private MasterLink::Member {
   std::atomic<bool> leaving_ = false;
   std::atomic<int> slowdown_ = 1;
   std::atomic<bool> pushed_ = false;  // Since the last report.
+  int64_t committed_version_ = 0;     // In the last orders.
 
   // Set once, on the link's thread, and then published through `host_`.
   std::unique_ptr<Output> output_;

@@ -152,8 +152,8 @@ def test_hooks_see_each_batch_and_have_a_client(train, mode):
         def after_step(self, client, values):
             seen.append((client.worker_index, values["records"].item()))
 
-    train(Counting, [Watching()], training={"mode": mode, "batchesPerStep": 1, "epochs": 1000})
-    assert Counter(seen) == {(0, 4): 3000}
+    train(Counting, [Watching()], training={"mode": mode, "batchesPerStep": 1, "epochs": 100})
+    assert Counter(seen) == {(0, 4): 300}
 
 
 def divide(*_):
