@@ -169,6 +169,7 @@ class MasterProcess final : private JobApi {
         break;
       }
       if (!InCharge() || coordinator_->ended()) {
+        if (give_up_at == absl::InfiniteFuture()) disk_.Add(options_.on_end_written);
         const absl::Duration linger =
             reconciler_knows_the_end_ ? LeaseOf(options_.job.spec()) : kTimeToTellTheEnd;
         give_up_at = std::min(give_up_at, Now() + linger);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,6 +17,7 @@ struct MasterOptions {
   Address rpc;
   int restarts = 0;  // How many masters this run of the job has had before.
   bool logs_failure = true;
+  std::function<void()> on_end_written = [] {};  // The output has all that it is going to get.
 };
 
 // The master process. OK once the job has ended, however it did, or once it is stopped.

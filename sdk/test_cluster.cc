@@ -1,5 +1,6 @@
 #include "shoal/test_cluster.h"
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -25,6 +26,9 @@ namespace shoal {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr absl::Duration kPoll = absl::Milliseconds(10);
+constexpr absl::Duration kTimeToWriteTheEnd = absl::Seconds(30);
 
 absl::StatusOr<pb::Job> JobFor(const TestCluster::Options& options,
                                const std::string& temporary_output) {
@@ -98,8 +102,10 @@ class ThreadCluster final : public TestCluster {
   void KillMaster() override {
     const std::scoped_lock lock(mutex_);
     master_ = {};
-    master_ = Launch(std::bind_front(
-        RunMaster, MasterOptions{job_, token_, rest_.address(), rpc_.address(), masters_++}));
+    end_is_written_ = false;
+    MasterOptions options{job_, token_, rest_.address(), rpc_.address(), masters_++};
+    options.on_end_written = [this] { end_is_written_ = true; };
+    master_ = Launch(std::bind_front(RunMaster, std::move(options)));
   }
 
   absl::StatusOr<std::string> Finish(const std::stop_token& give_up) override {
@@ -114,8 +120,11 @@ class ThreadCluster final : public TestCluster {
       if (give_up.stop_requested()) return absl::CancelledError("the job has not ended yet");
       if (const auto reply = master.Supervise(supervision); reply.ok())
         final_status_ = reply->status();
-      Pause(absl::Milliseconds(10), {});
+      Pause(kPoll, {});
     }
+    // The caller may read the output next, or remove it.
+    const absl::Time deadline = Now() + kTimeToWriteTheEnd;
+    while (!end_is_written_ && Now() < deadline) Pause(kPoll, {});
     if (final_status_.phase() == pb::JobStatus::Succeeded) return ToJsonText(final_status_);
     return Error(absl::StatusCode::kUnknown, "%s: %s", final_status_.reason(),
                  final_status_.message());
@@ -136,6 +145,7 @@ class ThreadCluster final : public TestCluster {
   const ReservedPort rpc_;
   const std::string token_ = NewToken();
   pb::JobStatus final_status_;
+  std::atomic<bool> end_is_written_ = false;
 
   std::mutex mutex_;
   int masters_ = 0;

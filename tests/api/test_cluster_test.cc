@@ -28,6 +28,15 @@ TEST(TestClusterTest, AProgramMeetsEveryFaultInOneProcess) {
   EXPECT_EQ(TextOf(cluster->output() + "/v"), "2\n");
 }
 
+TEST(TestClusterTest, TheOutputIsCompleteOnceTheJobHasFinished) {
+  const auto cluster = ValueOf(TestCluster::Start({}));
+  Client client = ValueOf(cluster->Connect());
+  ASSERT_OK(client.Declare({"v"}).status());
+  ASSERT_OK(cluster->Finish());
+  EXPECT_THAT(TextOf(cluster->output() + "/status.json"), testing::HasSubstr("Succeeded"));
+  EXPECT_TRUE(std::filesystem::exists(cluster->output() + "/report.html"));
+}
+
 TEST(TestClusterTest, ABadSpecIsRefusedByItsPath) {
   EXPECT_THAT(TestCluster::Start({.spec = "training: {mod: sync}"}),
               FailsWith("spec.training.mod: unknown field"));

@@ -36,6 +36,7 @@ PsNode& Cluster::PsAt(const std::string& address) const {
 
 void Cluster::Reconcile() {
   std::vector<Instance> instances;
+  instances.reserve(listed_.size());
   for (const auto& [name, node] : listed_) {
     instances.push_back({name, node->role, node->pid, StateOf(*node, world_.now())});
   }
