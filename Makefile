@@ -80,7 +80,7 @@ bench-recovery: build python
 
 bench-loops: configure
 	cmake --build --preset release -j $(JOBS) --target shoal_bench
-	build/release/shoal_bench
+	build/release/shoal_bench --benchmark_filter=-ReadEpoch
 
 bench-data: build python
 	cmake --build --preset release -j $(JOBS) --target shoal_bench
