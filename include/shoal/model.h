@@ -37,6 +37,9 @@ struct Batch {
   // For dropout and the like. In training on tasks it is the same whoever computes the batch, and
   // however often.
   uint64_t seed = 0;
+  // How many other batches are trained at the same time, as far as Objective::Centre() should allow
+  // for them. It is 0 for a model without a bias.
+  int lag = 0;
 };
 
 // What scores mean. A record has `outputs` of them: log-odds, values, or one logit for each class.
@@ -50,8 +53,13 @@ struct Objective {
   double Loss(const float* scores, const float* labels) const;
 
   // Returns the batch's weighted, summed loss, and replaces each score by the derivative of `scale`
-  // times that.
+  // times that, centred as below.
   double Differentiate(const Batch& batch, float scale, std::span<float> scores) const;
+
+  // Much of a batch's error is one offset that all its records share. Every batch in flight sees
+  // the same one, and together they would overshoot it. So this takes all but the batch's own share
+  // of it out of `slopes`, the derivatives of any loss by `scores`. Without lag it changes nothing.
+  void Centre(const Batch& batch, std::span<const float> scores, std::span<float> slopes) const;
 
   Task task = Task::kBinary;
   size_t outputs = 1;
