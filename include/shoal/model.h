@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -85,6 +86,13 @@ struct Weights {
   std::vector<float> values;
 };
 
+// A Python module of a torch model, which is stored with its weights.
+struct SourceFile {
+  std::string module;  // As it is imported, such as "layers.cross".
+  std::string path;    // Where it was found. Nothing is ever written there.
+  std::string text;
+};
+
 struct Layout {
   // Has a row for each key, which is these weights side by side.
   struct Table {
@@ -94,6 +102,8 @@ struct Layout {
 
   std::vector<Table> tables;
   std::vector<Weights> dense;
+  // It comes back in ModelSettings::EntryPoint whenever the job's model is made again.
+  std::vector<SourceFile> source;
 };
 
 // The part of a model that one batch uses, or the gradient of that part.
@@ -135,11 +145,20 @@ struct ModelSettings {
     size_t max_length = 0;  // Of a sequence, whose keys keep their order and weigh 1.
   };
 
+  // A built-in model learns a label in units of `scale`, and within these bounds.
+  struct LabelScale {
+    float scale = 1;
+    float lowest = std::numeric_limits<float>::lowest();
+    float highest = std::numeric_limits<float>::max();
+  };
+
   // `spec.model.torch`.
   struct EntryPoint {
     std::string name;
     std::string args = "{}";  // In JSON.
     std::string folder;       // For a saved model: where its job ran.
+    // As the model declared it. Empty until then, and in outputs that store none.
+    std::vector<SourceFile> source;
   };
 
   std::string type = "wideDeep";
@@ -152,6 +171,8 @@ struct ModelSettings {
   bool bias = true;
   // By output: the score that predicts the labels' mean. Empty for zeros.
   std::vector<float> mean_scores;
+  // By output of a regression, or empty. A batch's labels and all scores keep the labels' own unit.
+  std::vector<LabelScale> label_scales;
   // libsvm and libffm, in which the keys of one feature interact too.
   bool sparse_format = false;
   // What a sync job's arithmetic must use. Empty for the fastest here.
