@@ -28,6 +28,13 @@ inline bool HasRun(const pb::JobStatus& status) {
 }
 
 inline constexpr const char* kDiverged = "Diverged";
+inline constexpr const char* kWorseThanConstant = "WorseThanConstant";
+
+// Whether it has trained all that it was to, though it may have failed for its model's quality.
+inline bool HasFinalModel(const pb::JobStatus& status) {
+  return status.phase() == pb::JobStatus::Succeeded ||
+         (status.phase() == pb::JobStatus::Failed && status.reason() == kWorseThanConstant);
+}
 
 inline constexpr const char* kHowToResume = "run the job again to resume it";
 

@@ -12,7 +12,16 @@
 
 namespace shoal {
 
-enum class Labels { kNeeded, kIgnored };
+// What is read beside the features.
+enum class Labels {
+  kNeeded,      // The labels and the records' weights, to train on.
+  kToEvaluate,  // The same, but in a file without the weights' column each record weighs 1.
+  kIgnored,
+};
+
+inline Labels LabelsOf(const pb::DataFile& file) {
+  return file.for_evaluation() ? Labels::kToEvaluate : Labels::kNeeded;
+}
 
 // The key of an id: XXH3 of its text, seeded with XXH3 of its table's name.
 Key KeyOf(std::string_view table, std::string_view id);
@@ -54,6 +63,9 @@ class Features {
   size_t keyed_inputs(const pb::Statistics& statistics) const {
     return is_sparse() ? statistics.fields() : ids_.size() + bucketed_;
   }
+
+  // Whether a file may lack the column, as one to evaluate may lack the records' weights.
+  bool IsOptional(const std::string& column, Labels labels) const;
 
   // Every column that is read, and those of them that hold numbers.
   std::vector<std::string> Columns(Labels labels) const;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/model/layout.h"
 
 namespace shoal {
@@ -41,24 +42,59 @@ std::string Sizes(const Parameters& parameters) {
                       "] and ", parameters.dense.size());
 }
 
+// Every manifest holds the source, and every member is sent it.
+absl::Status StoreSource(const std::vector<SourceFile>& source, pb::ModelLayout& layout) {
+  constexpr size_t kMostBytes = 4 << 20;
+  size_t bytes = 0;
+  for (const auto& [module, path, text] : source) {
+    bytes += module.size() + path.size() + text.size();
+    pb::SourceFile& file = *layout.add_source();
+    file.set_module(module);
+    file.set_path(path);
+    file.set_text(text);
+  }
+  if (bytes <= kMostBytes) return absl::OkStatus();
+  const auto largest =
+      std::ranges::max_element(source, {}, [](const SourceFile& file) { return file.text.size(); });
+  return Invalid(
+      "spec.model.torch.entrypoint: it and the local files that it imports have %s bytes, but at "
+      "most %d MiB can be stored with the model. The largest is %s; move data out of the code, or "
+      "install that part as a package",
+      WithCommas(static_cast<int64_t>(bytes)), kMostBytes >> 20, Quoted(largest->path));
+}
+
 }  // namespace
 
 absl::StatusOr<pb::ModelLayout> LayoutOf(const ModelFactory& make_model,
-                                         const ModelSettings& settings) {
-  SHOAL_ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, make_model(settings));
-  return CheckedLayout(model->Declare());
+                                         const ModelSettings& settings,
+                                         const pb::ModelLayout& stored) {
+  const absl::StatusOr<std::unique_ptr<Model>> model = make_model(settings);
+  if (absl::IsNotFound(model.status()) && !stored.source().empty()) return stored;
+  SHOAL_RETURN_IF_ERROR(model.status());
+  const Layout declared = (*model)->Declare();
+  SHOAL_ASSIGN_OR_RETURN(pb::ModelLayout layout, CheckedLayout(declared));
+  SHOAL_RETURN_IF_ERROR(StoreSource(declared.source, layout));
+  return layout;
+}
+
+absl::Status CheckSameVariables(const pb::ModelLayout& declared, const pb::ModelLayout& stored) {
+  if (Shapes(declared) == Shapes(stored)) return absl::OkStatus();
+  return Invalid(
+      "the model declares %s, but the job's output holds %s; use the program that made it, or "
+      "another output",
+      FirstUnlike(Shapes(declared), Shapes(stored)), FirstUnlike(Shapes(stored), Shapes(declared)));
 }
 
 absl::StatusOr<std::unique_ptr<Model>> MakeModelFor(const pb::ModelLayout& stored,
                                                     const ModelFactory& make_model,
                                                     const ModelSettings& settings) {
-  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model, make_model(settings));
+  ModelSettings with_source = settings;
+  for (const pb::SourceFile& file : stored.source())
+    with_source.entry_point.source.push_back({file.module(), file.path(), file.text()});
+  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model, make_model(with_source));
   SHOAL_ASSIGN_OR_RETURN(const pb::ModelLayout declared, CheckedLayout(model->Declare()));
-  if (Shapes(declared) == Shapes(stored)) return model;
-  return Invalid(
-      "the model declares %s, but the job's output holds %s; use the program that made it, or "
-      "another output",
-      FirstUnlike(Shapes(declared), Shapes(stored)), FirstUnlike(Shapes(stored), Shapes(declared)));
+  SHOAL_RETURN_IF_ERROR(CheckSameVariables(declared, stored));
+  return model;
 }
 
 absl::StatusOr<std::span<const float>> CheckedScores(Model& model, const Objective& objective,

@@ -7,10 +7,16 @@
 // Calls a model that may be a user's, and so checks what comes back.
 namespace shoal {
 
+// `stored` is the layout that the job has, if any. That stands if it has the model's source, and the
+// factory answers NOT_FOUND because the files are gone.
 absl::StatusOr<pb::ModelLayout> LayoutOf(const ModelFactory& make_model,
-                                         const ModelSettings& settings);
+                                         const ModelSettings& settings,
+                                         const pb::ModelLayout& stored = {});
 
-// An error if the model's variables are not those of `stored`, as after a change of its program.
+// An error if the variables differ, as after a change of the model's program.
+absl::Status CheckSameVariables(const pb::ModelLayout& declared, const pb::ModelLayout& stored);
+
+// Makes it from any source that `stored` has, and checks that its variables are the same.
 absl::StatusOr<std::unique_ptr<Model>> MakeModelFor(const pb::ModelLayout& stored,
                                                     const ModelFactory& make_model,
                                                     const ModelSettings& settings);

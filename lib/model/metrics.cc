@@ -22,29 +22,59 @@ uint32_t BinOf(float score) {
 
 }  // namespace
 
-void Tally::Add(std::span<const float> scores, std::span<const float> labels) {
-  for (; !scores.empty(); ++records_) {
-    const std::span<const float> own = scores.first(objective_.outputs);
-    loss_ += objective_.Loss(own.data(), labels.data());
-    if (objective_.task == Task::kBinary) {
-      Counts& counts = bins_[BinOf(own[0])];
-      ++(labels[0] > 0 ? counts.positives : counts.negatives);
-      float prediction = 0;
-      objective_.Predict(own.data(), &prediction);
-      predicted_positives_ += prediction;
-    } else if (objective_.task == Task::kMulticlass) {
-      if (std::ranges::max_element(own) - own.begin() == static_cast<int>(labels[0])) ++correct_;
-    } else {
-      for (size_t k = 0; k < own.size(); ++k)
-        absolute_error_ += std::abs(static_cast<double>(own[k]) - labels[k]);
-    }
-    scores = scores.subspan(own.size());
-    labels = labels.subspan(objective_.labels_each());
+Tally::Tally(const Objective& objective) : objective_(objective), label_means_(objective.outputs) {}
+
+// Chan's formula, which keeps the variance of large labels from cancelling, and leaves that of
+// equal ones at exactly 0.
+template <typename MeanOf>
+void Tally::AddLabels(double weight, MeanOf mean_of) {
+  const double share = weight / (weight_ + weight);
+  for (size_t k = 0; k < label_means_.size(); ++k) {
+    const double distance = mean_of(k) - label_means_[k];
+    label_means_[k] += distance * share;
+    squared_deviations_ += distance * distance * weight_ * share;
   }
+  weight_ += weight;
+}
+
+void Tally::Add(std::span<const float> scores, std::span<const float> labels,
+                std::span<const float> weights) {
+  const size_t outputs = objective_.outputs;
+  for (size_t i = 0; i < scores.size() / outputs; ++i, ++records_) {
+    const float weight = weights.empty() ? 1 : weights[i];
+    if (weight > 0)
+      AddRecord(scores.subspan(i * outputs, outputs), &labels[i * objective_.labels_each()], weight);
+  }
+}
+
+void Tally::AddRecord(std::span<const float> scores, const float* labels, double weight) {
+  squared_weights_ += weight * weight;
+  loss_ += weight * objective_.Loss(scores.data(), labels);
+  if (objective_.task == Task::kMulticlass) {
+    const auto label = static_cast<size_t>(*labels);
+    if (&*std::ranges::max_element(scores) == &scores[label]) correct_ += weight;
+    AddLabels(weight, [&](size_t k) { return k == label ? 1.0 : 0.0; });
+    return;
+  }
+  AddLabels(weight, [&](size_t k) { return static_cast<double>(labels[k]); });
+  if (objective_.task == Task::kBinary) {
+    Counts& counts = bins_[BinOf(scores[0])];
+    (*labels > 0 ? counts.positives : counts.negatives) += weight;
+    float prediction = 0;
+    objective_.Predict(scores.data(), &prediction);
+    predicted_positives_ += weight * prediction;
+    return;
+  }
+  for (size_t k = 0; k < scores.size(); ++k)
+    absolute_error_ += weight * std::abs(static_cast<double>(scores[k]) - labels[k]);
 }
 
 void Tally::Merge(const pb::Tally& other) {
   records_ += other.records();
+  if (other.weight() <= 0 || other.label_means_size() != std::ssize(label_means_)) return;
+  AddLabels(other.weight(), [&](size_t k) { return other.label_means(static_cast<int>(k)); });
+  squared_deviations_ += other.squared_deviations();
+  squared_weights_ += other.squared_weights();
   loss_ += other.loss();
   absolute_error_ += other.absolute_error();
   predicted_positives_ += other.predicted_positives();
@@ -60,6 +90,10 @@ void Tally::Merge(const pb::Tally& other) {
 pb::Tally Tally::ToProto() const {
   pb::Tally tally;
   tally.set_records(records_);
+  tally.set_weight(weight_);
+  tally.set_squared_weights(squared_weights_);
+  tally.mutable_label_means()->Assign(label_means_.begin(), label_means_.end());
+  tally.set_squared_deviations(squared_deviations_);
   tally.set_loss(loss_);
   tally.set_absolute_error(absolute_error_);
   tally.set_predicted_positives(predicted_positives_);
@@ -78,21 +112,29 @@ bool Tally::finite() const { return std::isfinite(loss_); }
 
 pb::Metrics Tally::Metrics() const {
   pb::Metrics metrics;
-  if (records_ == 0 || !finite()) return metrics;
-  const auto records = static_cast<double>(records_);
+  if (weight_ == 0 || !finite()) return metrics;
   if (objective_.task == Task::kRegression) {
-    const double values = records * static_cast<double>(objective_.outputs);
+    const double values = weight_ * static_cast<double>(objective_.outputs);
     metrics.set_rmse(std::sqrt(2 * loss_ / values));
     metrics.set_mae(absolute_error_ / values);
     return metrics;
   }
-  metrics.set_log_loss(loss_ / records);
+  metrics.set_log_loss(loss_ / weight_);
   if (objective_.task == Task::kBinary) {
     AddCurves(metrics);
   } else {
-    metrics.set_accuracy(static_cast<double>(correct_) / records);
+    metrics.set_accuracy(correct_ / weight_);
   }
   return metrics;
+}
+
+double Tally::ConstantLoss() const {
+  if (objective_.task == Task::kRegression)
+    return squared_deviations_ / (weight_ * static_cast<double>(objective_.outputs));
+  const auto term = [](double share) { return 0 < share && share < 1 ? -share * std::log(share) : 0; };
+  double entropy = objective_.task == Task::kBinary ? term(1 - label_means_[0]) : 0;
+  for (const double share : label_means_) entropy += term(share);
+  return entropy;
 }
 
 void Tally::AddCurves(pb::Metrics& metrics) const {
@@ -102,8 +144,8 @@ void Tally::AddCurves(pb::Metrics& metrics) const {
   double pairs_won = 0;  // A tie counts as half.
   double precisions = 0;
   for (int i = sorted.bins_size(); i-- > 0;) {
-    const auto tied_positives = static_cast<double>(sorted.positives(i));
-    const auto tied_negatives = static_cast<double>(sorted.negatives(i));
+    const double tied_positives = sorted.positives(i);
+    const double tied_negatives = sorted.negatives(i);
     pairs_won += tied_negatives * (positives + tied_positives / 2);
     positives += tied_positives;
     negatives += tied_negatives;

@@ -53,7 +53,7 @@ py::object ToPython(const ModelSettings& settings) {
   for (const auto& [name, max_length] : settings.ids)
     ids.append(Class("IdFeature")(name, max_length));
   fields["ids"] = ids;
-  const auto& [name, args, folder] = settings.entry_point;
+  const auto& [name, args, folder, source] = settings.entry_point;
   fields["entry_point"] =
       Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
                           py::module_::import("os").attr("fsdecode")(py::bytes(folder)));
