@@ -135,8 +135,8 @@ Exit Evaluate::Execute() const {
   return WithModelToRun(model, [&](const SavedModel& saved) {
     Tally tally(saved.objective());
     SHOAL_RETURN_IF_ERROR(
-        ScoreFiles(saved, files, Labels::kNeeded, {}, [&](const Predictor::Scored& batch) {
-          tally.Add(batch.scores, batch.labels);
+        ScoreFiles(saved, files, Labels::kToEvaluate, {}, [&](const Predictor::Scored& batch) {
+          tally.Add(batch.scores, batch.labels, batch.weights);
           return absl::OkStatus();
         }));
     const absl::StatusOr<pb::Evaluation> evaluated = EvaluationOf(saved, tally);
@@ -144,8 +144,9 @@ Exit Evaluate::Execute() const {
     const pb::Evaluation& result = *evaluated;
     if (saved.spec().model().task() == pb::ModelSpec::binary && !result.metrics().has_auc()) {
       LogWarning(
-          "all labels are of one class, so there is no AUC; the job's spec.data.label.positive "
-          "decides");
+          "all labels are of one class%s, so there is no AUC; the job's spec.data.label.positive "
+          "decides",
+          saved.spec().data().has_weight_column() ? ", but for any of weight 0" : "");
     }
     return Print(json ? ToJsonText(result, 2) + "\n"
                       : absl::StrFormat("%s, on %s\n", Describe(result.metrics()),

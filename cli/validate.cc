@@ -12,12 +12,13 @@ namespace {
 constexpr int64_t kRecordsChecked = 1000;
 
 // Returns how many records it has checked, and adds the bad ones to `bad`.
-absl::StatusOr<int64_t> CheckOpening(const std::string& path, const pb::JobSpec& spec,
+absl::StatusOr<int64_t> CheckOpening(const pb::DataFile& listed, const pb::JobSpec& spec,
                                      int64_t& bad) {
   const Features features(spec.data());
-  SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(path));
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(*file, {path, features}, spec.model()));
+  SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(listed.path()));
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordStream stream,
+      RecordStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
   int64_t checked = 0;
   for (; checked < kRecordsChecked; ++checked) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
@@ -45,7 +46,7 @@ absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
   int64_t eval = 0;
   int64_t bad = 0;
   for (const pb::DataFile& file : files) {
-    SHOAL_ASSIGN_OR_RETURN(const int64_t checked, CheckOpening(file.path(), spec, bad));
+    SHOAL_ASSIGN_OR_RETURN(const int64_t checked, CheckOpening(file, spec, bad));
     (file.for_evaluation() ? eval : train) += checked;
   }
   if (train == 0 || (eval == 0 && !spec.data().eval().empty())) {

@@ -4,7 +4,6 @@
 
 #include "lib/checkpoint/resume.h"
 #include "lib/core/encoding.h"
-#include "lib/core/spec.h"
 #include "lib/core/status.h"
 
 namespace shoal {
@@ -14,9 +13,10 @@ absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit) {
   if (commit.index != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_index(),
                            output.WriteIndex(*commit.index, commit.index_serial));
-    if (std::error_code ignored; IsTorch(manifest.job().spec()))
-      manifest.mutable_blueprint()->set_folder(
-          AsUtf8(std::filesystem::current_path(ignored).string()));
+  }
+  if (std::error_code ignored; commit.notes_folder) {
+    manifest.mutable_blueprint()->set_folder(
+        AsUtf8(std::filesystem::current_path(ignored).string()));
   }
   if (commit.warm_start != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_checkpoint(),

@@ -18,6 +18,7 @@ struct Commit {
   Serial index_serial = 0;
   // If not null, it is written under that serial too, and becomes the manifest's checkpoint.
   const WarmStart* warm_start = nullptr;
+  bool notes_folder = false;  // The current one becomes the blueprint's.
   bool verifies_checkpoint = false;
   // If present, the manifest's checkpoint is damaged in this way, and gives way to an earlier one.
   std::optional<std::string> damage;

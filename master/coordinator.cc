@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lib/checkpoint/verdict.h"
 #include "lib/core/autoscale.h"
 #include "lib/core/job_status.h"
 #include "lib/core/spec.h"
@@ -38,6 +39,7 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
   setup_.set_revision(serials_.Next());
   *setup_.mutable_spec() = spec();
   setup_.set_isa(manifest_.isa());
+  if (manifest_.rereads_source()) *setup_.mutable_stored_layout() = manifest_.blueprint().layout();
   if (IsCustom(spec())) {
     desk_.emplace(Desk::Surroundings{manifest_, setup_, members_, [this]() -> const pb::Routes& {
                                        return placement_->routes();
@@ -227,10 +229,16 @@ void Coordinator::OpenStage(absl::Time now) {
     if (!stage_ && !plan_) stage_ = std::make_unique<IndexingStage>(manifest_, serials_);
     return;
   }
-  if (IsFinished(manifest_)) return End(pb::JobStatus::Succeeded, "", WhyItEnded(), now);
+  if (IsFinished(manifest_)) return Conclude(now);
+  if (manifest_.rereads_source()) {
+    if (!stage_)
+      stage_ = std::make_unique<DeclaringStage>(manifest_.blueprint().statistics(), serials_);
+    return;
+  }
   if (!placement_) {
     placement_.emplace(manifest_, serials_, events_, claims_until_);
     setup_.set_revision(serials_.Next());
+    setup_.clear_stored_layout();
     *setup_.mutable_blueprint() = manifest_.blueprint();
   }
   if (MilestoneIsSaved() && !StageAs<EvaluationStage>()) {
@@ -245,6 +253,12 @@ void Coordinator::OpenStage(absl::Time now) {
 bool Coordinator::MilestoneIsReached() const {
   if (spec().has_data()) return common_ && shown_version_ >= NextMilestone(manifest_);
   return supervision_.completed_size() >= std::max(1, replicas().workers());
+}
+
+void Coordinator::Conclude(absl::Time now) {
+  if (const std::optional<std::string> why = WhyWorseThanConstant(manifest_))
+    return Fail(kWorseThanConstant, *why, now);
+  End(pb::JobStatus::Succeeded, "", WhyItEnded(), now);
 }
 
 std::string Coordinator::WhyItEnded() const {

@@ -67,7 +67,7 @@ class Coordinator {
     std::string message;
   };
 
-  enum class Writing { kIndex, kCheckpoint, kEvaluation, kFallBack, kBlueprint, kRestore };
+  enum class Writing { kIndex, kCheckpoint, kEvaluation, kFallBack, kBlueprint, kRestore, kSource };
 
   // Members.
   void Remove(Member& member, const char* how, absl::Time now);
@@ -99,6 +99,7 @@ class Coordinator {
   bool MilestoneIsSaved() const {
     return plan_ && manifest_.checkpoint().version() >= NextMilestone(manifest_);
   }
+  void Conclude(absl::Time now);
   std::string WhyItEnded() const;
 
   // Durable state.
@@ -106,6 +107,7 @@ class Coordinator {
   void DrawBlueprint(absl::Time now);
   absl::Status CompleteBlueprint(const pb::ModelLayout* declared, absl::Time now);
   void CommitIndex();
+  void CommitSource(const pb::ModelLayout& declared, absl::Time now);
   void CommitRestore(const pb::Checkpoint& checkpoint);
   void CommitEvaluation(const Tally& tally, absl::Time now);
   void Checkpoint(absl::Time now);

@@ -13,6 +13,22 @@ namespace {
 constexpr int kMostStorageFailures = 3;
 constexpr absl::Duration kPauseAfterFailure = absl::Seconds(1);
 
+// Why the evaluation has no metrics to go by, if so.
+std::optional<std::string> FlawOf(const Tally& tally, const pb::JobSpec& spec) {
+  const pb::DataSpec& data = spec.data();
+  const char* field = data.has_eval_fraction() ? "spec.data.evalFraction" : "spec.data.eval";
+  const std::string records = Counted(tally.records(), "record");
+  if (tally.weight() == 0 && tally.records() > 0) {
+    return absl::StrFormat("%s: all weights of the %s to evaluate on are 0; check the column %s",
+                           field, records, Quoted(data.weight_column()));
+  }
+  if (spec.model().task() != pb::ModelSpec::binary || tally.Metrics().has_auc())
+    return std::nullopt;
+  return absl::StrFormat("%s: the %s held out are all of one class%s; %s", field, records,
+                         data.has_weight_column() ? ", but for any of weight 0" : "",
+                         data.has_eval_fraction() ? "raise it" : "check their weights");
+}
+
 }  // namespace
 
 void Coordinator::Persist(absl::Time now) {
@@ -29,8 +45,11 @@ void Coordinator::Persist(absl::Time now) {
     if (ended()) return;
   }
   const auto* evaluation = StageAs<EvaluationStage>();
+  const auto* declaring = StageAs<DeclaringStage>();
   if (spec().has_data() ? plan_ && !manifest_.has_index() : !manifest_.has_blueprint()) {
     DrawBlueprint(now);
+  } else if (declaring != nullptr && declaring->layout()) {
+    CommitSource(*declaring->layout(), now);
   } else if (evaluation != nullptr && evaluation->finished()) {
     CommitEvaluation(evaluation->tally(), now);
   } else if (suspended_at_ && (!IsChanging() || saved_as_of_ >= *suspended_at_)) {
@@ -89,6 +108,7 @@ absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, abs
 void Coordinator::CommitIndex() {
   Commit& commit = BeginCommit(Writing::kIndex);
   commit.index = &plan_->index();
+  commit.notes_folder = IsTorch(spec());
   commit.index_serial = serials_.Next();
   commit.manifest.clear_files();
   for (const pb::FileIndex& file : plan_->index().files())
@@ -109,20 +129,19 @@ void Coordinator::CommitRestore(const pb::Checkpoint& checkpoint) {
 }
 
 void Coordinator::CommitEvaluation(const Tally& tally, absl::Time now) {
-  const pb::Metrics metrics = tally.Metrics();
-  if (spec().model().task() == pb::ModelSpec::binary && !metrics.has_auc()) {
-    return Fail(
-        "BadData",
-        absl::StrFormat("spec.data.evalFraction: the %s held out are all of one class; raise it",
-                        Counted(tally.records(), "record")),
-        now);
-  }
+  if (const std::optional<std::string> flaw = FlawOf(tally, spec()))
+    return Fail("BadData", *flaw, now);
   pb::Manifest& next = BeginCommit(Writing::kEvaluation).manifest;
   pb::Evaluation& evaluation = *next.add_evaluations();
   evaluation.set_epoch(next.epochs_done() + 1);
   evaluation.set_model_version(next.checkpoint().version());
   evaluation.set_records(tally.records());
-  *evaluation.mutable_metrics() = metrics;
+  *evaluation.mutable_metrics() = tally.Metrics();
+  if (tally.weight() > 0) {
+    evaluation.set_constant_loss(tally.ConstantLoss());
+    if (tally.EffectiveRecords() < static_cast<double>(tally.records()))
+      evaluation.set_effective_records(tally.EffectiveRecords());
+  }
   PassMilestone(next);
 }
 
@@ -218,6 +237,7 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
                     spec().training().warm_start().from());
       break;
     case Writing::kBlueprint: break;
+    case Writing::kSource: stage_.reset(); break;
     case Writing::kRestore:
       desk_->OnRestored(absl::OkStatus());
       placement_->DiscardAll();

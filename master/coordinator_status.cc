@@ -112,7 +112,8 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
 std::string Coordinator::Activity() const {
   if (suspended_at_) return failure_ ? "saving" : "suspending";
   if (replicas().workers() == 0 && members_.workers().empty()) return "paused";
-  if (!placement_) return spec().has_data() ? "indexing" : "restoring";
+  if (!placement_)
+    return spec().has_data() && !(plan_ && manifest_.rereads_source()) ? "indexing" : "restoring";
   if (placement_->routes().owners().empty()) return "restoring";
   if (MilestoneIsSaved()) return "evaluating";
   if (MilestoneIsReached()) return "saving";

@@ -242,8 +242,7 @@ class MasterProcess final : private JobApi {
       disk_.Add(
           [this, account = Account{CurrentStatus(), CurrentEvents(), coordinator_->Course()}] {
             absl::Status done = reporter_.Write(account);
-            if (account.status.phase() == pb::JobStatus::Succeeded)
-              done.Update(output_.RemoveCopies());
+            if (HasFinalModel(account.status)) done.Update(output_.RemoveCopies());
             if (!done.ok()) LogWarning("%s", done.message());
           });
     }

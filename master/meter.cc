@@ -12,8 +12,9 @@ void Meter::OnTotals(const pb::WorkerReport::Totals& before, const pb::WorkerRep
   if (records <= 0) return;
   const double kept = std::exp(-records / static_cast<double>(window));
   loss_sum_ = kept * loss_sum_ + after.loss() - before.loss();
-  loss_records_ = kept * loss_records_ + records;
-  counters_.set_loss(loss_sum_ / loss_records_);
+  loss_weight_ =
+      kept * loss_weight_ + (after.has_weight() ? after.weight() - before.weight() : records);
+  if (loss_weight_ > 0) counters_.set_loss(loss_sum_ / loss_weight_);
   lag_sum_ = kept * lag_sum_ + static_cast<double>(after.lag() - before.lag());
   lag_batches_ = kept * lag_batches_ + static_cast<double>(after.batches() - before.batches());
   if (lag_batches_ > 0) counters_.set_staleness(lag_sum_ / lag_batches_);

@@ -34,7 +34,7 @@ class Meter {
 
   pb::Counters counters_;
   double loss_sum_ = 0;
-  double loss_records_ = 0;
+  double loss_weight_ = 0;
   double lag_sum_ = 0;
   double lag_batches_ = 0;
   std::deque<Sample> samples_;

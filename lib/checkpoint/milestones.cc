@@ -58,7 +58,9 @@ int64_t LastMilestone(const pb::Manifest& manifest) {
 void PassMilestone(pb::Manifest& manifest) {
   manifest.set_version_done(manifest.checkpoint().version());
   manifest.set_epochs_done(manifest.checkpoint().ledger().epoch());
-  if (EvaluationsSinceBest(manifest) == 0) *manifest.mutable_best() = manifest.checkpoint();
+  if (EvaluationsSinceBest(manifest) != 0) return;
+  *manifest.mutable_best() = manifest.checkpoint();
+  manifest.clear_best_source();
 }
 
 bool HasStoppedEarly(const pb::Manifest& manifest) {

@@ -70,6 +70,13 @@ Difference NewestIsLost(const Output& output, const Output::Contents& contents) 
   return absl::StrFormat("the manifest of checkpoint %d is missing from %s", last, output.folder());
 }
 
+// So that a job which its model's code has failed can be mended. One that had finished keeps its
+// source, even when it is given more epochs.
+bool RereadsSource(const pb::Manifest& stored, const pb::Manifest& resumed) {
+  return IsTorch(resumed.job().spec()) && !IsFinished(resumed) &&
+         (!IsFinished(stored) || stored.blueprint().layout().source().empty());
+}
+
 // Goes on from `stored` if it is the same job.
 absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb::Job job,
                            Occasion occasion, ResumePoint& point) {
@@ -88,6 +95,8 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb:
     return false;
   point.manifest = stored;
   *point.manifest.mutable_job() = std::move(job);
+  if (occasion == Occasion::kStart)
+    point.manifest.set_rereads_source(RereadsSource(stored, point.manifest));
   return true;
 }
 
@@ -195,6 +204,9 @@ absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current
     *current.mutable_evaluations() = earlier.evaluations();
     current.clear_best();
     if (earlier.has_best()) *current.mutable_best() = earlier.best();
+    *current.mutable_best_source() = earlier.best_source();
+    if (earlier.has_best() && earlier.best_source().empty())
+      *current.mutable_best_source() = earlier.blueprint().layout().source();
     return current;
   }
   return NoneLeft(output, damage);

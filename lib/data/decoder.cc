@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -63,10 +64,12 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::Mode
   for (const std::string& label : data.label().positive()) {
     decoder.positive_.emplace_back(CanonicalId(label, pb::Dialect::POINT, decoder.id_));
   }
-  if (labels == Labels::kNeeded) {
+  if (labels != Labels::kIgnored) {
     if (features.is_sparse()) decoder.labels_.push_back(kSparseLabel);
     std::ranges::transform(data.label().columns(), std::back_inserter(decoder.labels_), find);
-    decoder.weight_ = find(data.weight_column());
+    decoder.weight_is_optional_ = features.IsOptional(data.weight_column(), labels);
+    if (!decoder.weight_is_optional_ || finder.Has(data.weight_column()))
+      decoder.weight_ = find(data.weight_column());
   }
   for (const Features::Numeric& numeric : features.numerics())
     decoder.numerics_.push_back(find(numeric.column));
@@ -85,6 +88,7 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::Mode
 }
 
 absl::Status Decoder::Decode(const RowReader& rows, pb::RawRecord& record) {
+  lacks_weights_ = weight_is_optional_ && weight_ >= 0 && !rows.HasHad(weight_);
   absl::Status status = DecodeRow(rows.row(), record);
   return status.ok() ? std::move(status) : Invalid("%s%s", rows.Place(), status.message());
 }
@@ -158,8 +162,13 @@ absl::Status Decoder::CheckWidth(const Row& row) const {
 
 absl::Status Decoder::ReadLabels(const Row& row, pb::RawRecord& record) {
   double number = 1;
-  if (weight_ >= 0) {
+  if (lacks_weights_) {
+    went_without_weights_ = true;
+  } else if (weight_ >= 0) {
     SHOAL_ASSIGN_OR_RETURN(const std::string_view text, OneValue(row, weight_));
+    if (std::exchange(went_without_weights_, false))
+      return BadValue(weight_, text,
+                      "is the file's first weight; give one to every record or to none");
     SHOAL_RETURN_IF_ERROR(ReadWeight(weight_, text, number));
     if (number < 0)
       return BadValue(weight_, text, "is negative, which a record's weight may not be");

@@ -80,6 +80,10 @@ class Decoder {
   std::vector<std::string> positive_;
   std::vector<int> labels_;
   int weight_ = -1;  // Negative if there is none to read.
+  bool weight_is_optional_ = false;
+  // Where each record names its own columns, a file lacks the weights until a record has one.
+  bool lacks_weights_ = false;
+  bool went_without_weights_ = false;
   std::vector<int> numerics_;
   std::vector<Ids> ids_;
   std::vector<SimpleIds> simple_ids_;  // Those of them that are simple, again.

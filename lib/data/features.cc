@@ -35,13 +35,19 @@ Features::Features(const pb::DataSpec& data) : data_(std::make_shared<pb::DataSp
   }
 }
 
+bool Features::IsOptional(const std::string& column, Labels labels) const {
+  return labels == Labels::kToEvaluate && column == data_->weight_column() &&
+         std::ranges::count(data_->label().columns(), column) == 0 &&
+         std::ranges::count(Columns(Labels::kIgnored), column) == 0;
+}
+
 std::vector<std::string> Features::Columns(Labels labels) const {
   std::vector<std::string> columns;
   std::set<std::string> seen = {""};
   const auto add = [&](const std::string& column) {
     if (seen.insert(column).second) columns.push_back(column);
   };
-  if (labels == Labels::kNeeded) {
+  if (labels != Labels::kIgnored) {
     std::ranges::for_each(data_->label().columns(), add);
     add(data_->weight_column());
   }

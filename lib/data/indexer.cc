@@ -157,8 +157,9 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
   Fingerprinter fingerprinter(*reader);
   const Features features(spec.data());
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(fingerprinter, {file.path(), features}, spec.model()));
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordStream stream,
+      RecordStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}, spec.model()));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   indexed.set_modified_nanos(reader->info().modified_nanos);

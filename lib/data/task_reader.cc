@@ -80,7 +80,7 @@ class TaskReader::Reading {
     if (!decoders_.contains(span.source())) {
       SHOAL_ASSIGN_OR_RETURN(Decoder decoder,
                              Decoder::Create(reader_.features_, reader_.model_, path,
-                                             source.dialect(), Labels::kNeeded));
+                                             source.dialect(), LabelsOf(source.file())));
       decoders_.emplace(span.source(), std::move(decoder));
     }
     Decoder& decoder = decoders_.at(span.source());

@@ -7,8 +7,8 @@
 // Calls a model that may be a user's, and so checks what comes back.
 namespace shoal {
 
-// `stored` is the layout that the job has, if any. That stands if it has the model's source, and the
-// factory answers NOT_FOUND because the files are gone.
+// `stored` is the layout that the job has, if any. That stands if it has the model's source, and
+// the factory answers NOT_FOUND because the files are gone.
 absl::StatusOr<pb::ModelLayout> LayoutOf(const ModelFactory& make_model,
                                          const ModelSettings& settings,
                                          const pb::ModelLayout& stored = {});

@@ -43,7 +43,8 @@ void Tally::Add(std::span<const float> scores, std::span<const float> labels,
   for (size_t i = 0; i < scores.size() / outputs; ++i, ++records_) {
     const float weight = weights.empty() ? 1 : weights[i];
     if (weight > 0)
-      AddRecord(scores.subspan(i * outputs, outputs), &labels[i * objective_.labels_each()], weight);
+      AddRecord(scores.subspan(i * outputs, outputs), &labels[i * objective_.labels_each()],
+                weight);
   }
 }
 
@@ -131,7 +132,9 @@ pb::Metrics Tally::Metrics() const {
 double Tally::ConstantLoss() const {
   if (objective_.task == Task::kRegression)
     return squared_deviations_ / (weight_ * static_cast<double>(objective_.outputs));
-  const auto term = [](double share) { return 0 < share && share < 1 ? -share * std::log(share) : 0; };
+  const auto term = [](double share) {
+    return 0 < share && share < 1 ? -share * std::log(share) : 0;
+  };
   double entropy = objective_.task == Task::kBinary ? term(1 - label_means_[0]) : 0;
   for (const double share : label_means_) entropy += term(share);
   return entropy;

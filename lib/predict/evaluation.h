@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/core/status.h"
+#include "lib/core/text.h"
 #include "lib/model/metrics.h"
 #include "lib/predict/saved_model.h"
 
@@ -9,6 +10,10 @@ namespace shoal {
 // Of a tally of the model's scores.
 inline absl::StatusOr<pb::Evaluation> EvaluationOf(const SavedModel& model, const Tally& tally) {
   if (tally.records() == 0) return Invalid("there are no records to evaluate");
+  if (tally.weight() == 0) {
+    return Invalid("all weights of the %s to evaluate on are 0; check the column %s",
+                   Counted(tally.records(), "record"), Quoted(model.spec().data().weight_column()));
+  }
   if (!tally.finite()) return Invalid("some predictions are not finite; look for huge numbers");
   pb::Evaluation evaluation;
   evaluation.set_model_version(model.manifest().checkpoint().version());

@@ -86,7 +86,8 @@ absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, La
       for (const int column : *kept_columns) kept.push_back(TextOf(stream.rows().row(), column));
     }
     SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(records.batch()));
-    SHOAL_RETURN_IF_ERROR(take({scores, records.batch().labels, bad, kept}));
+    SHOAL_RETURN_IF_ERROR(
+        take({scores, records.batch().labels, records.batch().weights, bad, kept}));
   }
   stream.LogWarnings();
   return absl::OkStatus();

@@ -19,9 +19,10 @@ class Predictor {
   static constexpr size_t kBatchSize = 1024;
 
   struct Scored {
-    // These two are of the good records.
+    // These three are of the good records.
     std::span<const float> scores;
     std::span<const float> labels;
+    std::span<const float> weights;
     // These two are of all of them, record by record.
     const std::vector<bool>& bad;
     std::span<const std::string> kept;

@@ -18,6 +18,13 @@ pb::Manifest With(const pb::Checkpoint& checkpoint, pb::Manifest manifest) {
   return manifest;
 }
 
+pb::Manifest WithFinalModel(const pb::Manifest& finished) {
+  pb::Manifest manifest = With(FinalModelOf(finished), finished);
+  if (!finished.best_source().empty())
+    *manifest.mutable_blueprint()->mutable_layout()->mutable_source() = finished.best_source();
+  return manifest;
+}
+
 // Snapshots hold floats however the ps kept their rows.
 pb::JobSpec WithFloatRows(pb::JobSpec spec) {
   spec.mutable_training()->clear_precision();
@@ -42,7 +49,7 @@ absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
   }
   if (checkpoint == "latest") return all;
   if (checkpoint.empty()) {
-    if (has_final) return std::vector{With(FinalModelOf(all.front()), all.front())};
+    if (has_final) return std::vector{WithFinalModel(all.front())};
     return Error(absl::StatusCode::kFailedPrecondition,
                  "%s has no final model, because its job has not finished; resume the job, or add "
                  "--checkpoint latest",
@@ -88,7 +95,7 @@ absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
   std::vector<pb::Manifest>& all = contents.manifests;
   std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
   if (!all.empty() && IsFinished(all.front()) && all.front().has_best())
-    all.insert(all.begin(), With(FinalModelOf(all.front()), all.front()));
+    all.insert(all.begin(), WithFinalModel(all.front()));
   return Choices{std::move(all), contents.damage.empty() ? absl::OkStatus() : contents.damage[0]};
 }
 

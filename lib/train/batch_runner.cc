@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/cord.h"
@@ -127,6 +128,8 @@ absl::Status BatchRunner::OnPushed() {
     } else if (!verdict.gap) {
       outcome.totals.set_records(gradients_[turn].trained);
       outcome.totals.set_loss(losses_[turn]);
+      const std::span<const float> weights = present_.turns[turn].records.batch().weights;
+      outcome.totals.set_weight(std::accumulate(weights.begin(), weights.end(), 0.0));
       outcome.totals.set_batches(1);
       outcome.totals.set_lag(verdict.lag);
       outcome.version = exchange_.LowestVersion();
@@ -219,7 +222,7 @@ absl::Status BatchRunner::Evaluate() {
   const absl::StatusOr<std::span<const float>> scores =
       CheckedScores(*model_, objective_, batch, weights_);
   if (!scores.ok()) return ModelError(scores.status());
-  tally.Add(*scores, batch.labels);
+  tally.Add(*scores, batch.labels, batch.weights);
   if (!tally.finite()) return Diverged("on the evaluation data");
   TurnOutcome& outcome = outcomes_.front();
   outcome.next = index + 1;

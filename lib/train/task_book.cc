@@ -79,6 +79,7 @@ bool TaskBook::Finish(const Turn& turn, TurnOutcome outcome) {
   totals_.set_duplicate(totals_.duplicate() + outcome.totals.duplicate());
   totals_.set_records(totals_.records() + outcome.totals.records());
   totals_.set_loss(totals_.loss() + outcome.totals.loss());
+  totals_.set_weight(totals_.weight() + outcome.totals.weight());
   totals_.set_batches(totals_.batches() + outcome.totals.batches());
   totals_.set_lag(totals_.lag() + outcome.totals.lag());
   totals_.set_busy_seconds(totals_.busy_seconds() + outcome.totals.busy_seconds());

@@ -136,8 +136,9 @@ absl::StatusOr<Trainer::Outcomes> Trainer::Do(Bench& bench, const Round& round,
 }
 
 absl::StatusOr<TurnOutcome> Trainer::Declare(const Turn& turn, const pb::Setup& setup) const {
-  const absl::StatusOr<pb::ModelLayout> layout = LayoutOf(
-      make_model_, SettingsOf(setup.spec(), turn.piece->assignment.declare(), setup.isa()));
+  const absl::StatusOr<pb::ModelLayout> layout =
+      LayoutOf(make_model_, SettingsOf(setup.spec(), turn.piece->assignment.declare(), setup.isa()),
+               setup.stored_layout());
   SHOAL_RETURN_IF_ERROR(ModelError(layout.status()));
   TurnOutcome outcome;
   *outcome.result.emplace().mutable_layout() = *layout;

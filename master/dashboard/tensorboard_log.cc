@@ -31,9 +31,9 @@ std::optional<int64_t> EndOf(const std::string& name) {
   return is_ours ? std::optional(to) : std::nullopt;
 }
 
-// The last version is left open unless the job has succeeded, since it may yet be evaluated.
+// The last version is left open unless the job has finished, since it may yet be evaluated.
 int64_t SettledBelow(const pb::JobStatus& status) {
-  if (status.phase() == pb::JobStatus::Succeeded) return status.model_version() + 1;
+  if (HasFinalModel(status)) return status.model_version() + 1;
   return HasEnded(status) ? status.model_version() : status.checkpoint().model_version();
 }
 

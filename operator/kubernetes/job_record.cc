@@ -78,9 +78,11 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<Obstacle>& ob
   if (HasEnded(status)) {  // The phase follows when the pods are gone.
     job_.set_activity("stopping");
     if (status.phase() == pb::JobStatus::Suspended) job_.clear_message();
-    if (status.phase() == pb::JobStatus::Failed)
+    const bool has_more_epochs = HasFinalModel(status) && status.epochs() < blank_.epochs();
+    if (has_more_epochs) job_.clear_reason();
+    if (status.phase() == pb::JobStatus::Failed && !has_more_epochs)
       Set("FailureTarget", true, status.reason(), status.message());
-    if (status.phase() == pb::JobStatus::Succeeded && status.epochs() >= blank_.epochs())
+    if (status.phase() == pb::JobStatus::Succeeded && !has_more_epochs)
       Set("SuccessCriteriaMet", true, "Trained", "");
   } else if (obstacle) {
     const std::string message = Shortened(obstacle->message);
@@ -128,7 +130,7 @@ void JobRecord::Show(const pb::JobStatus& status) {
     if (status.has_reason()) job_.set_reason(status.reason());
   }
   job_.set_message(Shortened(status.message()));
-  if (status.phase() != pb::JobStatus::Succeeded) job_.set_epochs(blank_.epochs());
+  if (!HasFinalModel(status)) job_.set_epochs(blank_.epochs());
   FollowSpec(blank_.workers(), *job_.mutable_workers());
   FollowSpec(blank_.ps(), *job_.mutable_ps());
   // `kubectl get` prints every digit.

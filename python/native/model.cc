@@ -25,6 +25,28 @@ Objective ObjectiveFrom(py::handle objective) {
           objective.attr("outputs").cast<size_t>()};
 }
 
+py::object Decoded(const std::string& path) {
+  return py::module_::import("os").attr("fsdecode")(py::bytes(path));
+}
+
+py::tuple ToPython(const std::vector<SourceFile>& source) {
+  py::list files;
+  for (const auto& [module, path, text] : source)
+    files.append(Class("SourceFile")(module, Decoded(path), py::bytes(text)));
+  return {files};
+}
+
+std::vector<SourceFile> SourceFrom(const py::object& files) {
+  std::vector<SourceFile> source;
+  for (const py::handle file : files) {
+    source.push_back(
+        {file.attr("module").cast<std::string>(),
+         py::module_::import("os").attr("fsencode")(file.attr("path")).cast<std::string>(),
+         file.attr("text").cast<std::string>()});
+  }
+  return source;
+}
+
 // Those that need no more than a cast.
 template <typename Settings, typename Visit>
 void ForEachPlainSetting(Settings& settings, Visit visit) {
@@ -54,9 +76,8 @@ py::object ToPython(const ModelSettings& settings) {
     ids.append(Class("IdFeature")(name, max_length));
   fields["ids"] = ids;
   const auto& [name, args, folder, source] = settings.entry_point;
-  fields["entry_point"] =
-      Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
-                          py::module_::import("os").attr("fsdecode")(py::bytes(folder)));
+  fields["entry_point"] = Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
+                                              Decoded(folder), ToPython(source));
   return Class("ModelSettings")(**fields);
 }
 
@@ -72,7 +93,8 @@ std::vector<Weights> WeightsFrom(const py::object& all) {
 }
 
 Layout LayoutFrom(const py::object& layout) {
-  Layout converted{.dense = WeightsFrom(layout.attr("dense"))};
+  Layout converted{.dense = WeightsFrom(layout.attr("dense")),
+                   .source = SourceFrom(layout.attr("source"))};
   for (const py::handle table : layout.attr("tables"))
     converted.tables.push_back(
         {table.attr("name").cast<std::string>(), WeightsFrom(table.attr("row"))});
@@ -83,7 +105,8 @@ Layout LayoutFrom(const py::object& layout) {
 py::tuple ArraysOf(const Batch& batch) {
   return py::make_tuple(Copied<float>(batch.labels), Copied<float>(batch.numerics),
                         Copied<int64_t>(batch.ids.keys), Copied<int64_t>(batch.ids.ends),
-                        Copied<float>(batch.ids.weights), Copied<float>(batch.weights), batch.seed);
+                        Copied<float>(batch.ids.weights), Copied<float>(batch.weights), batch.seed,
+                        batch.lag);
 }
 
 // Shows vectors to Python without copying them. If Python has kept a view when the loan ends, the
@@ -184,7 +207,7 @@ class PythonModel final : public Model {
   std::vector<float> scores_;
 };
 
-// Python has checked the shapes for these two.
+// Python has checked the shapes for these three.
 
 Array<float> Predict(const py::object& given, const Array<float>& scores) {
   const Objective objective = ObjectiveFrom(given);
@@ -195,12 +218,23 @@ Array<float> Predict(const py::object& given, const Array<float>& scores) {
 }
 
 py::tuple Differentiate(const py::object& objective, const Array<float>& scores,
-                        const Array<float>& labels, const Array<float>& weights, float scale) {
+                        const Array<float>& labels, const Array<float>& weights, int lag,
+                        float scale) {
   Array<float> slopes = Copied<float>(SpanOf(scores));
-  const double loss =
-      ObjectiveFrom(objective).Differentiate({.labels = SpanOf(labels), .weights = SpanOf(weights)},
-                                             scale, {slopes.mutable_data(), SpanOf(scores).size()});
+  const double loss = ObjectiveFrom(objective).Differentiate(
+      {.labels = SpanOf(labels), .weights = SpanOf(weights), .lag = lag}, scale,
+      {slopes.mutable_data(), SpanOf(scores).size()});
   return py::make_tuple(loss, slopes);
+}
+
+Array<float> Centre(const py::object& objective, const Array<float>& scores,
+                    const Array<float>& labels, const Array<float>& weights, int lag,
+                    const Array<float>& slopes) {
+  Array<float> centred = Copied<float>(SpanOf(slopes));
+  ObjectiveFrom(objective).Centre(
+      {.labels = SpanOf(labels), .weights = SpanOf(weights), .lag = lag}, SpanOf(scores),
+      {centred.mutable_data(), SpanOf(slopes).size()});
+  return centred;
 }
 
 }  // namespace
@@ -226,7 +260,7 @@ ModelSettings SettingsFrom(py::handle settings) {
   converted.entry_point = {
       entry_point.attr("name").cast<std::string>(),
       py::module_::import("json").attr("dumps")(entry_point.attr("args")).cast<std::string>(),
-      entry_point.attr("folder").cast<std::string>()};
+      entry_point.attr("folder").cast<std::string>(), SourceFrom(entry_point.attr("source"))};
   return converted;
 }
 
@@ -239,11 +273,13 @@ OwnedBatch::OwnedBatch(py::handle batch)
       ends_(VectorOf<uint32_t>(batch.attr("ends"))),
       key_weights_(VectorOf<float>(batch.attr("key_weights"))),
       weights_(VectorOf<float>(batch.attr("weights"))),
-      seed_(batch.attr("seed").cast<uint64_t>()) {}
+      seed_(batch.attr("seed").cast<uint64_t>()),
+      lag_(batch.attr("lag").cast<int>()) {}
 
 void BindObjective(py::module_& module) {
   module.def("predictions", Predict);
   module.def("slopes", Differentiate);
+  module.def("centred", Centre);
 }
 
 }  // namespace shoal::python

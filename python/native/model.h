@@ -21,7 +21,9 @@ class OwnedBatch {
   OwnedBatch() = default;
   explicit OwnedBatch(py::handle batch);
 
-  Batch view() const { return {labels_, numerics_, {keys_, ends_, key_weights_}, weights_, seed_}; }
+  Batch view() const {
+    return {labels_, numerics_, {keys_, ends_, key_weights_}, weights_, seed_, lag_};
+  }
 
  private:
   std::vector<float> labels_;
@@ -31,6 +33,7 @@ class OwnedBatch {
   std::vector<float> key_weights_;
   std::vector<float> weights_;
   uint64_t seed_ = 0;
+  int lag_ = 0;
 };
 
 }  // namespace shoal::python

@@ -77,9 +77,10 @@ class Loaded {
   // A pb::Evaluation, in JSON.
   absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table) {
     Tally tally(saved_.objective());
-    SHOAL_RETURN_IF_ERROR(Score(paths, table, Labels::kNeeded, [&](const Predictor::Scored& batch) {
-      tally.Add(batch.scores, batch.labels);
-    }));
+    SHOAL_RETURN_IF_ERROR(
+        Score(paths, table, Labels::kToEvaluate, [&](const Predictor::Scored& batch) {
+          tally.Add(batch.scores, batch.labels, batch.weights);
+        }));
     SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation, EvaluationOf(saved_, tally));
     return ToJsonText(evaluation);
   }

@@ -28,6 +28,7 @@ from shoal._model import (
     Objective,
     Parameters,
     Part,
+    SourceFile,
     Table,
     Weights,
 )
@@ -67,6 +68,7 @@ __all__ = [
     "RestoredError",
     "SavedModel",
     "Schedule",
+    "SourceFile",
     "Table",
     "Tape",
     "TestCluster",

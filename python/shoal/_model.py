@@ -50,6 +50,8 @@ class Batch:
     """[records]"""
     seed: int
     """For dropout and the like. On tasks it is the same whoever computes the batch."""
+    lag: int
+    """How many other batches are trained at the same time, for `Objective.centre()`."""
 
     def __init__(
         self,
@@ -61,6 +63,7 @@ class Batch:
         key_weights: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         seed: int = 0,
+        lag: int = 0,
     ) -> None:
         """The first axis counts records, but for `keys` and `key_weights` beside `ends`."""
         given = (weights, labels, numerics, keys if ends is None else ends)
@@ -78,6 +81,7 @@ class Batch:
             weights = np.ones(records, np.float32)
         self.weights = np.asarray(weights, np.float32).ravel()
         self.seed = seed
+        self.lag = lag
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -108,9 +112,32 @@ class Objective:
     def differentiate(
         self, batch: Batch, scores: ArrayLike, scale: float = 1
     ) -> tuple[float, Floats]:
-        """The batch's weighted, summed loss, and by score the derivative of `scale` times that."""
+        """The batch's weighted, summed loss, and by score the derivative of `scale` times that.
+
+        The derivatives have been through `centre()`.
+        """
         scores = np.asarray(scores, np.float32)
+        self._check_batch(batch, scores)
+        loss, slopes = _native.slopes(self, scores, batch.labels, batch.weights, batch.lag, scale)
+        return loss, slopes.reshape(scores.shape)
+
+    def centre(self, batch: Batch, scores: ArrayLike, slopes: ArrayLike) -> Floats:
+        """The derivatives of any loss by `scores`, made fit for the batch's `lag`.
+
+        Much of a batch's error is one offset that every batch in flight sees, and together they
+        would overshoot it. This leaves in `slopes` only the batch's own share of that offset.
+        """
+        scores, slopes = np.asarray(scores, np.float32), np.asarray(slopes, np.float32)
+        self._check_batch(batch, scores)
+        if slopes.shape != scores.shape:
+            raise InvalidError(f"the slopes have the shape {slopes.shape}, and need {scores.shape}")
+        centred = _native.centred(self, scores, batch.labels, batch.weights, batch.lag, slopes)
+        return centred.reshape(scores.shape)
+
+    def _check_batch(self, batch: Batch, scores: Floats) -> None:
         self._check(scores, len(batch))
+        if batch.lag < 0:
+            raise InvalidError(f"a batch's lag must be at least 0, but is {batch.lag}")
         if batch.labels.size != len(batch) * self.labels_each:
             raise InvalidError(
                 f"the labels have the shape {batch.labels.shape}, and each record needs "
@@ -118,8 +145,6 @@ class Objective:
             )
         if self.task == "multiclass" and not np.isin(batch.labels, range(self.outputs)).all():
             raise InvalidError(f"each label must be the number of one of {self.outputs} classes")
-        loss, slopes = _native.slopes(self, scores, batch.labels, batch.weights, scale)
-        return loss, slopes.reshape(scores.shape)
 
     def _check(self, scores: Floats, records: int) -> None:
         shape = (records, self.outputs)
@@ -161,9 +186,22 @@ class Table:
 
 
 @dataclass(frozen=True)
+class SourceFile:
+    """A Python module of a torch model, which is stored with its weights."""
+
+    module: str
+    """As it is imported, such as "layers.cross"."""
+    path: str
+    """Where it was found. Nothing is ever written there."""
+    text: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Layout:
     tables: Sequence[Table] = ()
     dense: Sequence[Weights] = ()
+    source: Sequence[SourceFile] = ()
+    """It comes back in `EntryPoint` whenever the job's model is made again."""
 
 
 # Which table, or -1 for the dense weights; which columns of it; and their shape.
@@ -242,6 +280,8 @@ class EntryPoint:
     args: Mapping[str, Any] = field(default_factory=dict)
     folder: str = ""
     """For a saved model: where its job ran."""
+    source: Sequence[SourceFile] = ()
+    """As the model declared it. Empty until then, and in outputs that store none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -272,7 +312,7 @@ class ModelSettings:
 
 ModelFactory: TypeAlias = Callable[[ModelSettings], Model]
 
-_Arrays: TypeAlias = tuple[Floats, Floats, Integers, Integers, Floats, Floats, int]
+_Arrays: TypeAlias = tuple[Floats, Floats, Integers, Integers, Floats, Floats, int, int]
 
 
 class Bridge:
@@ -324,7 +364,7 @@ class Bridge:
             self._places[prefix + weights.name] = (table, slice(start, end), tuple(weights.shape))
 
     def _batch(self, arrays: _Arrays) -> Batch:
-        labels, numerics, keys, ends, key_weights, weights, seed = arrays
+        labels, numerics, keys, ends, key_weights, weights, seed, lag = arrays
         return Batch(
             labels=labels.reshape(-1, self._settings.objective.labels_each),
             numerics=numerics.reshape(len(weights), self._settings.numerics),
@@ -333,6 +373,7 @@ class Bridge:
             key_weights=key_weights if ends.size else None,
             weights=weights,
             seed=seed,
+            lag=lag,
         )
 
     def _parameters(self, views: list[Floats], rows_used: list[Integers]) -> Parameters:

@@ -175,7 +175,10 @@ class Detector {
       : path_(request.path),
         data_(request.features.data()),
         labels_(request.labels),
-        needed_(request.features.Columns(labels_)) {}
+        weight_is_optional_(request.features.IsOptional(data_.weight_column(), labels_)),
+        needed_(request.features.Columns(labels_)) {
+    if (weight_is_optional_) std::erase(needed_, data_.weight_column());
+  }
 
   absl::StatusOr<DetectedDialect> Detect(const Opening& opening) const {
     const auto& lines = opening.lines;
@@ -199,9 +202,10 @@ class Detector {
  private:
   absl::StatusOr<DetectedDialect> WithoutHeader(const Opening& opening) const {
     std::vector<std::string> columns(data_.columns().begin(), data_.columns().end());
-    if (labels_ == Labels::kIgnored && opening.width + 1 == columns.size()) {
-      std::erase(columns, data_.label().columns(0));
-    }
+    const std::string& spare =
+        weight_is_optional_ ? data_.weight_column() : data_.label().columns(0);
+    if ((labels_ == Labels::kIgnored || weight_is_optional_) && opening.width + 1 == columns.size())
+      std::erase(columns, spare);
     size_t titles = 0;
     while (titles + 1 < opening.lines.size() && columns.size() > 1 &&
            IsTitle(opening.lines[titles]))
@@ -217,14 +221,15 @@ class Detector {
           path_, first.begin.line, Counted(static_cast<int64_t>(opening.width), "field"),
           data_.columns_size());
     }
-    const bool lacks_label = std::ssize(columns) < data_.columns_size();
+    const bool lacks_one = std::ssize(columns) < data_.columns_size();
     if (first.fields.size() == opening.width)
       columns.resize(std::max(columns.size(), opening.width));  // Padding has no names.
     DetectedDialect found = Found(opening, titles, columns, first.begin);
-    if (lacks_label) {
+    if (lacks_one) {
       found.warnings.push_back(absl::StrFormat(
-          "%s has %d of the %d columns; the one that it lacks is taken to be the label, %s", path_,
-          data_.columns_size() - 1, data_.columns_size(), Quoted(data_.label().columns(0))));
+          "%s has %d of the %d columns; the one that it lacks is taken to be the %s, %s", path_,
+          data_.columns_size() - 1, data_.columns_size(), weight_is_optional_ ? "weight" : "label",
+          Quoted(spare)));
     } else if (HasLoneLabel(first, opening)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",
@@ -286,7 +291,8 @@ class Detector {
   const std::string& path_;
   const pb::DataSpec& data_;
   const Labels labels_;
-  const std::vector<std::string> needed_;
+  const bool weight_is_optional_;
+  std::vector<std::string> needed_;
 };
 
 }  // namespace

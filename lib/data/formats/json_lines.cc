@@ -183,6 +183,7 @@ class JsonLinesReader final : public RowReader {
   }
 
   std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
+  bool HasHad(int column) const override { return columns_.HasHad(column); }
 
  private:
   ReadBuffer text_;

@@ -245,6 +245,7 @@ class ParquetReader final : public RowReader {
     const ColumnFinder finder(all);
     std::set<int> chosen;
     for (const std::string& wanted : request.Columns()) {
+      if (!finder.Has(wanted) && request.features.IsOptional(wanted, request.labels)) continue;
       const absl::StatusOr<int> found = finder.Find(wanted);
       if (!found.ok()) return Within(path_, found.status());
       chosen.insert(*found);

@@ -77,6 +77,7 @@ Row RowBuilder::Finish(size_t columns) {
 NamedColumns::NamedColumns(const RowRequest& request, pb::Dialect& dialect)
     : dialect_(dialect), everything_(request.everything) {
   for (const std::string& column : request.Columns()) {
+    if (request.features.IsOptional(column, request.labels)) optional_ = dialect.columns_size();
     wanted_[column] = dialect.columns_size();
     wanted_.try_emplace(FoldCase(column), dialect.columns_size());
     dialect.add_columns(column);
@@ -97,6 +98,7 @@ int NamedColumns::Find(std::string_view name) {
     column = dialect_.columns_size();
     dialect_.add_columns(tidy);
   }
+  had_.insert(column);
   met_[std::string(name)] = {column, round_};
   return column;
 }
@@ -122,7 +124,7 @@ std::vector<pb::AbsentColumn> NamedColumns::Absent() const {
   constexpr size_t kMostHints = 20;
   std::vector<pb::AbsentColumn> absent;
   for (int column = 0; column < dialect_.columns_size(); ++column) {
-    if (present[column]) continue;
+    if (present[column] || column == optional_) continue;
     absent.emplace_back().set_name(dialect_.columns(column));
     if (!others.empty() && absent.size() <= kMostHints)
       absent.back().set_hint(Suggestion(dialect_.columns(column), others));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "lib/data/formats/rows.h"
 
 namespace shoal {
@@ -67,7 +68,9 @@ class NamedColumns {
   int Find(std::string_view name);
   bool IsWanted(const std::string& name) const;
 
-  // Of the names that have been met since the last Forget().
+  bool HasHad(int column) const { return had_.contains(column); }
+
+  // Of the names that have been met since the last Forget(). It leaves out an optional column.
   std::vector<pb::AbsentColumn> Absent() const;
   void Forget();
 
@@ -81,6 +84,8 @@ class NamedColumns {
   const bool everything_;
   absl::flat_hash_map<std::string, int> wanted_;  // By exact name, and in lower case.
   absl::flat_hash_map<std::string, Met> met_;
+  absl::flat_hash_set<int> had_;
+  int optional_ = -1;  // Negative if every column is needed.
   uint64_t round_ = 0;
 };
 

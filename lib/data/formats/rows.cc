@@ -180,6 +180,10 @@ ColumnFinder::ColumnFinder(const pb::Dialect& dialect) : dialect_(dialect) {
     by_folded_name_[FoldCase(dialect.columns(i))].push_back(i);
 }
 
+bool ColumnFinder::Has(const std::string& name) const {
+  return by_folded_name_.contains(FoldCase(name));
+}
+
 absl::StatusOr<int> ColumnFinder::Find(const std::string& name) const {
   const auto& columns = dialect_.columns();
   const auto alike = by_folded_name_.find(FoldCase(name));

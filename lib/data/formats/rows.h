@@ -60,9 +60,10 @@ class RowReader {
   const pb::Dialect& dialect() const { return dialect_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // These are of the rows so far. Where each record names its own columns: those that none has had,
-  // each with a hint.
+  // These are of the rows so far. Where each record names its own columns: those that are needed
+  // and that none has had, each with a hint, and whether any has had a column.
   virtual std::vector<pb::AbsentColumn> AbsentColumns() const { return {}; }
+  virtual bool HasHad(int /*column*/) const { return true; }
   virtual int64_t empty_rows() const { return 0; }
   virtual int64_t last_line() const { return position_.line; }
 
@@ -104,6 +105,7 @@ class ColumnFinder {
 
   // The position of a column, by its exact name or else in any letter case.
   absl::StatusOr<int> Find(const std::string& name) const;
+  bool Has(const std::string& name) const;
 
  private:
   const pb::Dialect& dialect_;

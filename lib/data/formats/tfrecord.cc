@@ -63,6 +63,7 @@ class TfRecordReader final : public RowReader {
   }
 
   std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
+  bool HasHad(int column) const override { return columns_.HasHad(column); }
 
  private:
   void Take(const pb::TfExample::Feature& feature) {

@@ -28,8 +28,11 @@ def main(arguments: Sequence[str], make_model: ModelFactory) -> int:
 
 def predictions(objective: Objective, scores: Floats, /) -> Floats: ...
 def slopes(
-    objective: Objective, scores: Floats, labels: Floats, weights: Floats, scale: float, /
+    objective: Objective, scores: Floats, labels: Floats, weights: Floats, lag: int, scale: float, /
 ) -> tuple[float, Floats]: ...
+def centred(
+    objective: Objective, scores: Floats, labels: Floats, weights: Floats, lag: int, slopes: Floats, /
+) -> Floats: ...
 
 # keys.cc
 

@@ -30,6 +30,7 @@ class TorchModel(shoal.Model):
     def __init__(self, settings: shoal.ModelSettings, device: torch.device) -> None:
         super().__init__()
         self._device = device
+        self._objective = settings.objective
         self._features = features = KeyedFeatures(settings)
         self._inputs = inputs = Inputs(
             numerics=tuple(settings.numeric_names),
@@ -81,7 +82,10 @@ class TorchModel(shoal.Model):
         with self._step(batch, weights, gradient) as records, self._turn:
             with TURN:
                 seed_all(batch.seed, self._device)
-                loss = self._summed_loss(self._scores(records, training=True), batch)
+                scores = self._scores(records, training=True)
+                if batch.lag > 0 and scores.requires_grad:
+                    self._centre_gradient(scores, batch)
+                loss = self._summed_loss(scores, batch)
             loss.backward(torch.full_like(loss, scale))  # type: ignore[no-untyped-call]
         self._dense.write_gradient(weights.dense, gradient.dense)
         return loss.item()
@@ -145,6 +149,16 @@ class TorchModel(shoal.Model):
                 f"{self._inputs.task} task needs a tensor of scores shaped {list(wanted)}"
             )
         return scores.reshape(wanted)
+
+    def _centre_gradient(self, scores: Tensor, batch: shoal.Batch) -> None:
+        """A hook sees the derivatives of whatever loss the entry point has chosen."""
+        values = scores.detach().to("cpu", torch.float32, copy=True).numpy()
+
+        def centred(slopes: Tensor) -> Tensor:
+            given = slopes.detach().float().cpu().numpy()
+            return torch.from_numpy(self._objective.centre(batch, values, given)).to(slopes)
+
+        scores.register_hook(centred)  # type: ignore[no-untyped-call]
 
     def _summed_loss(self, scores: Tensor, batch: shoal.Batch) -> Tensor:
         labels = torch.tensor(batch.labels, device=self._device)
