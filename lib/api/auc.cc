@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "lib/api/thresholds.h"
 #include "lib/core/status.h"
 
 namespace shoal {
@@ -25,25 +26,41 @@ std::vector<Ids> AllThresholds() {
   return {kCounts.size(), all};
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<Tensor>> CountAtThresholds(std::span<const float> labels,
-                                                      std::span<const float> predictions) {
+template <typename WeightOf>
+absl::StatusOr<std::vector<Tensor>> SumAtThresholds(std::span<const float> labels,
+                                                    std::span<const float> predictions, Type type,
+                                                    WeightOf weight_of) {
+  using Sum = decltype(weight_of(0));
   if (labels.size() != predictions.size())
     return Invalid("there are %d labels for %d predictions", labels.size(), predictions.size());
-  std::vector counts(kCounts.size(), Tensor(Type::kInt64, {kThresholds}));
+  std::vector counts(kCounts.size(), Tensor(type, {kThresholds}));
   for (size_t i = 0; i < labels.size(); ++i) {
     const bool is_a_chance = 0 <= predictions[i] && predictions[i] <= 1;
     if (!is_a_chance) return Invalid("a prediction must be from 0 to 1, but is %g", predictions[i]);
     const bool is_positive = std::abs(labels[i] - 1) < 1e-6;
-    const std::span<int64_t> above =
-        counts[is_positive ? kTruePositives : kFalsePositives].mutable_values<int64_t>();
-    const std::span<int64_t> below =
-        counts[is_positive ? kFalseNegatives : kTrueNegatives].mutable_values<int64_t>();
+    const std::span<Sum> above =
+        counts[is_positive ? kTruePositives : kFalsePositives].template mutable_values<Sum>();
+    const std::span<Sum> below =
+        counts[is_positive ? kFalseNegatives : kTrueNegatives].template mutable_values<Sum>();
     for (int index = 0; index < kThresholds; ++index)
-      ++(predictions[i] > ThresholdAt(index) ? above : below)[index];
+      (predictions[i] > ThresholdAt(index) ? above : below)[index] += weight_of(i);
   }
   return counts;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> CountAtThresholds(std::span<const float> labels,
+                                                      std::span<const float> predictions) {
+  return SumAtThresholds(labels, predictions, Type::kInt64,
+                         [](size_t /*record*/) { return int64_t{1}; });
+}
+
+absl::StatusOr<std::vector<Tensor>> WeighAtThresholds(std::span<const float> labels,
+                                                      std::span<const float> predictions,
+                                                      std::span<const float> weights) {
+  return SumAtThresholds(labels, predictions, Type::kFloat64,
+                         [&](size_t record) { return static_cast<double>(weights[record]); });
 }
 
 std::optional<double> AucOf(std::span<const Tensor> counts) {

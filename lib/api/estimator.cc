@@ -2,9 +2,11 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "lib/api/model_variables.h"
 #include "lib/api/restore_together.h"
+#include "lib/api/thresholds.h"
 #include "lib/core/clock.h"
 #include "lib/core/log.h"
 #include "lib/core/proto_json.h"
@@ -92,27 +94,29 @@ class Estimator::Impl {
 
   absl::StatusOr<Evaluation> Evaluate(const Input& input, const UseOptions& options) {
     std::vector<float> labels;
+    std::vector<float> weights;
     double loss = 0;
-    int64_t records = 0;
     std::vector<float> predictions;
-    SHOAL_RETURN_IF_ERROR(
-        ScoreAll(input, options, /*needs_labels=*/true,
-                 [&](const Batch& batch, std::span<const float> scores) {
-                   const Objective& objective = settings_.objective;
-                   for (int i = 0; i < batch.size(); ++i)
-                     loss += objective.Loss(&scores[i * objective.outputs],
-                                            &batch.labels[i * objective.labels_each()]);
-                   records += batch.size();
-                   if (!is_binary()) return;
-                   labels.insert(labels.end(), batch.labels.begin(), batch.labels.end());
-                   AppendPredictions(settings_.objective, scores, predictions);
-                 }));
-    SHOAL_ASSIGN_OR_RETURN(std::vector<Tensor> sums, CountAtThresholds(labels, predictions));
-    sums.push_back(Tensor::Of<double>({2}, {static_cast<double>(records), loss}));
+    SHOAL_RETURN_IF_ERROR(ScoreAll(
+        input, options, /*needs_labels=*/true,
+        [&](const Batch& batch, std::span<const float> scores) {
+          const Objective& objective = settings_.objective;
+          for (int i = 0; i < batch.size(); ++i)
+            loss += batch.weights[i] * objective.Loss(&scores[i * objective.outputs],
+                                                      &batch.labels[i * objective.labels_each()]);
+          weights.insert(weights.end(), batch.weights.begin(), batch.weights.end());
+          if (!is_binary()) return;
+          labels.insert(labels.end(), batch.labels.begin(), batch.labels.end());
+          AppendPredictions(settings_.objective, scores, predictions);
+        }));
+    SHOAL_ASSIGN_OR_RETURN(std::vector<Tensor> sums,
+                           WeighAtThresholds(labels, predictions, weights));
+    const double weight = std::accumulate(weights.begin(), weights.end(), 0.0);
+    sums.push_back(Tensor::Of<double>({3}, {static_cast<double>(weights.size()), loss, weight}));
     SHOAL_ASSIGN_OR_RETURN(sums, client_.AllReduce(sums, "shoal/evaluation"));
     const Tensor& totals = sums.back();
     return Evaluation{client_.version(), static_cast<int64_t>(totals[0]),
-                      totals[1] / std::max(1.0, totals[0]), AucOf(sums)};
+                      totals[2] > 0 ? totals[1] / totals[2] : 0, AucOf(sums)};
   }
 
   absl::StatusOr<Tensor> Predict(const Input& input, const UseOptions& options) {

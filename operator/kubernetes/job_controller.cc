@@ -216,9 +216,10 @@ absl::Status JobController::Remove(const Action& action, absl::Time now) {
   if (action.kind == Action::Kind::kStop) return pods_.Stop(action.name);
   if (action.kind == Action::Kind::kKill)
     return HasEnded(status) ? pods_.KillAndConfirm(action.name, now) : pods_.Kill(action.name);
-  // The master's log tells how a failure came about.
+  // The master's log tells how a failure came about, unless it is the final model's quality.
   return pods_.Remove(action.name, /*keep_for_logs=*/action.role == Role::kMaster &&
-                                       status.phase() == pb::JobStatus::Failed);
+                                       status.phase() == pb::JobStatus::Failed &&
+                                       !HasFinalModel(status));
 }
 
 std::optional<Obstacle> JobController::FindObstacle(absl::Time now) const {

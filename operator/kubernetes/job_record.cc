@@ -78,7 +78,8 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<Obstacle>& ob
   if (HasEnded(status)) {  // The phase follows when the pods are gone.
     job_.set_activity("stopping");
     if (status.phase() == pb::JobStatus::Suspended) job_.clear_message();
-    const bool has_more_epochs = HasFinalModel(status) && status.epochs() < blank_.epochs();
+    const bool has_more_epochs =
+        !has_verdict() && HasFinalModel(status) && status.epochs() < blank_.epochs();
     if (has_more_epochs) job_.clear_reason();
     if (status.phase() == pb::JobStatus::Failed && !has_more_epochs)
       Set("FailureTarget", true, status.reason(), status.message());

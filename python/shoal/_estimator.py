@@ -19,7 +19,7 @@ class Evaluation(NamedTuple):
     version: int
     records: int
     loss: float
-    """For each record."""
+    """For each record. Like the AUC, it goes by the records' weights."""
     auc: float | None
     """For a binary task with both classes."""
 

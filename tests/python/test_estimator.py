@@ -174,3 +174,16 @@ def test_an_estimator_starts_from_given_values_and_moves_buffers(client):
 def test_bad_settings_and_batches_are_refused(client, settings, batch, message):
     with pytest.raises(shoal.InvalidError, match=message):
         shoal.Estimator(client, shoal.ModelSettings(**{"numerics": 1, **settings})).train([batch])
+
+
+def test_an_evaluation_counts_a_weight_as_that_many_records(client):
+    random = np.random.default_rng(0)
+    numerics, weights = random.normal(size=(200, 1)), random.integers(4, size=200)
+    labels = numerics[:, 0] + random.normal(size=200) > 0
+    estimator = shoal.Estimator(client, shoal.ModelSettings(type="linear", numerics=1))
+    estimator.train([shoal.Batch(labels=labels, numerics=numerics)] * 20)
+    weighted = estimator.evaluate([shoal.Batch(labels=labels, numerics=numerics, weights=weights)])
+    copies = shoal.Batch(labels=labels.repeat(weights), numerics=numerics.repeat(weights, 0))
+    repeated = estimator.evaluate([copies])
+    assert (weighted.records, repeated.records) == (200, weights.sum())
+    assert (weighted.loss, weighted.auc) == pytest.approx((repeated.loss, repeated.auc))

@@ -40,5 +40,39 @@ TEST(TallyTest, ErrorsAreOverAllOutputs) {
   EXPECT_EQ(tally.Metrics().mae(), 4);
 }
 
+TEST(TallyTest, AWeightCountsAsThatManyRecordsInEveryTask) {
+  const Floats scores = {0.5, -1, 2, 0.25, -3, 1};
+  const Floats labels = {0, 1, 1, 0, 1, 0};
+  const Floats weights = {3, 1, 0, 2, 1, 1};
+  for (const Objective objective : {Objective{}, Objective{Objective::Task::kRegression, 2},
+                                    Objective{Objective::Task::kMulticlass, 2}}) {
+    Tally weighted(objective);
+    Tally repeated(objective);
+    for (size_t i = 0; i < scores.size() / objective.outputs; ++i) {
+      const auto own = std::span(scores).subspan(i * objective.outputs, objective.outputs);
+      const auto label = std::span(labels).subspan(i * objective.labels_each());
+      Tally one(objective);
+      one.Add(own, label, std::span(weights).subspan(i, 1));
+      weighted.Merge(one.ToProto());
+      for (int copy = 0; copy < static_cast<int>(weights[i]); ++copy) repeated.Add(own, label);
+    }
+    EXPECT_EQ(Describe(weighted.Metrics()), Describe(repeated.Metrics()));
+    EXPECT_NEAR(weighted.ConstantLoss(), repeated.ConstantLoss(), 1e-12);
+    EXPECT_LT(weighted.EffectiveRecords(), repeated.EffectiveRecords());
+  }
+}
+
+TEST(TallyTest, TheConstantIsTheLabelsMean) {
+  Tally binary({});
+  binary.Add(Floats{0, 0}, Floats{1, 0}, Floats{1, 3});
+  EXPECT_NEAR(binary.ConstantLoss(), -0.25 * std::log(0.25) - 0.75 * std::log(0.75), 1e-12);
+
+  Tally large({Objective::Task::kRegression, 1});
+  large.Add(Floats{0, 0}, Floats{1e7, 1e7});
+  EXPECT_EQ(large.ConstantLoss(), 0);
+  large.Add(Floats{0, 0}, Floats{1e7 + 2, 1e7 + 2});
+  EXPECT_NEAR(large.ConstantLoss(), 1, 1e-6);
+}
+
 }  // namespace
 }  // namespace shoal

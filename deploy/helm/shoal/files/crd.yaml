@@ -1473,7 +1473,7 @@ spec:
                 type: integer
                 format: int32
               loss:
-                description: A moving average for each record.
+                description: A moving average for each record, by the records' weights.
                 type: number
               records:
                 description: Progress in records.
@@ -1580,6 +1580,14 @@ spec:
                           description: 'multiclass: the share of records whose likeliest class
                             is their label.'
                           type: number
+                    constantLoss:
+                      description: The log loss, or in a regression the mean squared error,
+                        of the best constant prediction.
+                      type: number
+                    effectiveRecords:
+                      description: 'If the records'' weights differ: how many records of equal
+                        weight would tell as much.'
+                      type: number
               checkpoint:
                 description: The newest.
                 type: object

@@ -1,0 +1,91 @@
+#include "lib/checkpoint/verdict.h"
+
+#include "lib/checkpoint/milestones.h"
+#include "tests/support/matchers.h"
+
+namespace shoal {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Optional;
+
+// A constant has a loss of 0.5.
+pb::Evaluation& Evaluate(pb::Manifest& manifest, double loss, int64_t records = 10'000) {
+  pb::Checkpoint& checkpoint = *manifest.mutable_checkpoint();
+  checkpoint.set_version(checkpoint.version() + 1);
+  pb::Evaluation& evaluation = *manifest.add_evaluations();
+  evaluation.set_model_version(checkpoint.version());
+  evaluation.set_records(records);
+  evaluation.set_constant_loss(0.5);
+  evaluation.mutable_metrics()->set_log_loss(loss);
+  return evaluation;
+}
+
+pb::Manifest StoppingEarly() {
+  pb::Manifest manifest;
+  pb::TrainingSpec& training = *manifest.mutable_job()->mutable_spec()->mutable_training();
+  training.mutable_early_stopping()->set_metric(pb::EarlyStoppingSpec::logLoss);
+  training.mutable_early_stopping()->set_patience(1);
+  return manifest;
+}
+
+TEST(VerdictTest, ALossFailsOnceItIsATenthAboveTheConstants) {
+  pb::Manifest manifest;
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 0.549);
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 0.551);
+  EXPECT_THAT(WhyWorseThanConstant(manifest),
+              Optional(AllOf(HasSubstr("log loss of 0.551"), HasSubstr("a constant has 0.5."),
+                             HasSubstr("learningRate"))));
+}
+
+TEST(VerdictTest, ARegressionIsJudgedByItsSquaredError) {
+  pb::Manifest manifest;
+  Evaluate(manifest, 0).mutable_metrics()->set_rmse(0.74);
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 0).mutable_metrics()->set_rmse(0.75);
+  EXPECT_THAT(WhyWorseThanConstant(manifest), Optional(HasSubstr("mean squared error of 0.5625")));
+}
+
+TEST(VerdictTest, AFewRecordsConvictOnlyOfAGrossError) {
+  pb::Manifest manifest;
+  Evaluate(manifest, 0.7, /*records=*/10);
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 0.7).set_effective_records(10);
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 3, /*records=*/10);
+  EXPECT_NE(WhyWorseThanConstant(manifest), std::nullopt);
+}
+
+TEST(VerdictTest, NothingIsJudgedWithoutAConstantsLoss) {
+  pb::Manifest manifest;
+  Evaluate(manifest, 3).set_constant_loss(0);  // The labels do not vary.
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+  Evaluate(manifest, 3).clear_constant_loss();  // It is of format version 2.
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+}
+
+TEST(VerdictTest, UnderEarlyStoppingTheKeptModelIsJudged) {
+  pb::Manifest manifest = StoppingEarly();
+  for (const double loss : {0.4, 3.0}) {
+    Evaluate(manifest, loss);
+    PassMilestone(manifest);
+  }
+  ASSERT_TRUE(HasStoppedEarly(manifest));
+  EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
+}
+
+TEST(EarlyStoppingTest, WeightedMetricsAreNotComparedWithAnOlderFormatsUnweightedOnes) {
+  pb::Manifest manifest = StoppingEarly();
+  Evaluate(manifest, 0.1).clear_constant_loss();
+  PassMilestone(manifest);
+  Evaluate(manifest, 0.4).set_effective_records(5000);
+  PassMilestone(manifest);
+  EXPECT_FALSE(HasStoppedEarly(manifest));
+  EXPECT_EQ(manifest.best().version(), 2);
+}
+
+}  // namespace
+}  // namespace shoal
