@@ -205,12 +205,10 @@ def test_attention_finds_the_topics_in_a_history(work):
     subprocess.run([sys.executable, script, work.folder / "data"], check=True)
     assert auc_of(script.with_suffix(".yaml")) > 0.85  # Knowing the topics gives 0.9.
 
-    # From another folder, the entry point is found where the job ran.
+    script.unlink()
     output, data = script.parent / "runs/attention", work.folder / "data/histories.jsonl"
     assert json.loads(command("evaluate", output, data, "--json"))["metrics"]["auc"] > 0.85
-    script.unlink()
     assert_fails(attempt("validate", script.with_suffix(".yaml")), 1, "entrypoint", "attention.py")
-    assert_fails(attempt("predict", output, data), 1, f"there is no file {script} or")
 
 
 def failure_of(work, function="lookup", env=None, **args):

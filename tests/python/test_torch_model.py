@@ -1,5 +1,6 @@
 """What a module is given, and what is made of what it returns, with no job around it."""
 
+import copy
 import functools
 import sys
 import types
@@ -229,6 +230,22 @@ def build(inputs):
     for _ in range(2):
         dense = from_entry_point(f"{tmp_path}/seeding.py:build", seed=5).declare().dense
         assert [one.values.tolist() for one in dense] == wanted
+
+
+def test_under_lag_the_gradient_of_any_loss_is_centred(build):
+    objective = shoal.Objective("regression")
+    model = build(by_user(), nn.L1Loss(), objective=objective)
+    scores, loss, plain = step(model)
+    assert plain == {11: 1, 12: 1}
+
+    lagging = copy.copy(BATCH)
+    lagging.lag = 15
+    centred = objective.centre(lagging, scores, [1, 1])
+    assert 0 <= centred.sum() < 1
+    assert step(model, lagging) == (scores, loss, dict(zip(plain, centred, strict=True)))
+    assert objective.centre(BATCH, scores, [1, 1]).tolist() == [1, 1]
+    with pytest.raises(shoal.InvalidError, match="the slopes have the shape"):
+        objective.centre(lagging, scores, [1])
 
 
 def test_threads_do_not_disturb_dropout_that_the_backward_pass_repeats(build):

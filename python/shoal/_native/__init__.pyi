@@ -31,7 +31,13 @@ def slopes(
     objective: Objective, scores: Floats, labels: Floats, weights: Floats, lag: int, scale: float, /
 ) -> tuple[float, Floats]: ...
 def centred(
-    objective: Objective, scores: Floats, labels: Floats, weights: Floats, lag: int, slopes: Floats, /
+    objective: Objective,
+    scores: Floats,
+    labels: Floats,
+    weights: Floats,
+    lag: int,
+    slopes: Floats,
+    /,
 ) -> Floats: ...
 
 # keys.cc

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import difflib
-import functools
 import importlib
-import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
@@ -16,21 +14,52 @@ from torch import Tensor, nn
 
 import shoal
 from shoal.torch.batch import Inputs
+from shoal.torch.local_files import is_on_disk
+from shoal.torch.source import Source
 
 FIELD = "spec.model.torch.entrypoint"
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-def import_entry_point(entry: shoal.EntryPoint) -> Callable[..., object]:
-    source, _, name = entry.name.rpartition(":")
+# An entry point's file goes by this name, since its own need not be one that can be imported.
+FILE_MODULE = "shoal_entry_point"
+
+# A process runs each module once, however many threads make the model.
+_SOURCES: dict[tuple[object, ...], Source] = {}
+
+
+def source_of(entry: shoal.EntryPoint) -> Source:
+    """The stored one if there is any, or else the files as they are now. The caller holds TURN."""
+    name = entry.name.rpartition(":")[0]
+    module = FILE_MODULE if name.endswith(".py") else name
     folders = list(dict.fromkeys([Path(entry.folder).absolute(), Path.cwd()]))
-    module = (_from_file if source.endswith(".py") else _from_package)(source, folders)
+    if stored := tuple(entry.source):
+        for source in _SOURCES.values():
+            if (source.entry, source.files) == (module, stored):
+                return source
+        folders = [Path(f.path).parent for f in stored if f.module == FILE_MODULE] or folders
+        return _SOURCES.setdefault((module, stored), Source(module, folders, stored))
+
+    path = _find_file(name, folders) if module == FILE_MODULE else None
+    key = (path,) if path else (name, *folders)
+    if key not in _SOURCES or not all(map(is_on_disk, _SOURCES[key].files)):
+        importlib.invalidate_caches()
+        source = _SOURCES[key] = Source(module, [path.parent] if path else folders, ())
+        if path:
+            source.add(shoal.SourceFile(module, str(path), path.read_bytes()))
+    return _SOURCES[key]
+
+
+def import_entry_point(entry: shoal.EntryPoint, source: Source) -> Callable[..., object]:
+    """The source must be importable."""
+    place, _, name = entry.name.rpartition(":")
+    module = _import(source.entry, entry)
     build: Callable[..., object] | None = getattr(module, name, None)
     if not callable(build):
         close = difflib.get_close_matches(name, dir(module), 1)
         advice = f"did you mean {close[0]!r}?" if close else f"define {name}(inputs) there"
-        raise shoal.InvalidError(f"{FIELD}: {source} has no function {name!r}; {advice}")
+        raise shoal.InvalidError(f"{FIELD}: {place} has no function {name!r}; {advice}")
     return build
 
 
@@ -54,43 +83,24 @@ def call_entry_point(
     )
 
 
-def _from_file(source: str, folders: list[Path]) -> ModuleType:
-    candidates = list(dict.fromkeys(folder / source for folder in folders))
+def _find_file(name: str, folders: list[Path]) -> Path:
+    candidates = list(dict.fromkeys(folder / name for folder in folders))
     for path in candidates:
         if path.is_file():
-            return _load(path.resolve(), path.stat().st_mtime_ns)
-    raise shoal.InvalidError(
+            return path.resolve()
+    raise shoal.NotFoundError(
         f"{FIELD}: there is no file {' or '.join(map(str, candidates))}; a relative path starts at "
         "the manifest's folder, or in a pod at its working directory"
     )
 
 
-@functools.cache
-def _load(path: Path, modified: int) -> ModuleType:
-    """Under a name of its own, since many a model is in a model.py."""
-    name = f"shoal_entry_point_{len(sys.modules)}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    _search_first(path.parent)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _from_package(source: str, folders: list[Path]) -> ModuleType:
-    for folder in reversed(folders):
-        _search_first(folder)
+def _import(name: str, entry: shoal.EntryPoint) -> ModuleType:
     try:
-        return importlib.import_module(source)
+        return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if not f"{source}.".startswith(f"{error.name}."):
+        if not f"{name}.".startswith(f"{error.name}."):
             raise  # The module is there, and one of its own imports is not.
-        raise shoal.InvalidError(
-            f"{FIELD}: there is no module {source!r} in {folders[0]} or in {sys.executable}; "
-            "install it there, or add its folder to PYTHONPATH"
+        raise shoal.NotFoundError(
+            f"{FIELD}: there is no module {name!r} in {Path(entry.folder).absolute()} or in "
+            f"{sys.executable}; install it there, or add its folder to PYTHONPATH"
         ) from None
-
-
-def _search_first(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))

@@ -15,7 +15,7 @@ import shoal
 from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
 from shoal.torch.embedding import RowLayer
-from shoal.torch.entry_point import call_entry_point, import_entry_point
+from shoal.torch.entry_point import call_entry_point, import_entry_point, source_of
 from shoal.torch.surroundings import TURN, no_fast_path, running_statistics, seed_all, seeded
 from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
@@ -41,8 +41,10 @@ class TorchModel(shoal.Model):
             mean_scores=tuple(settings.mean_scores),
         )
         trial = Trial(inputs, features, device)
-        with seeded(settings.seed, device):
-            build = import_entry_point(settings.entry_point)
+        with TURN:
+            self._source = source_of(settings.entry_point)
+        with seeded(settings.seed, device), self._source.importable():
+            build = import_entry_point(settings.entry_point, self._source)
             seed_all(settings.seed, device)  # Only a process's first import draws or seeds.
             self._module, self._loss = call_entry_point(build, settings.entry_point, inputs)
             self._module.to(device)
@@ -51,13 +53,14 @@ class TorchModel(shoal.Model):
             parts = self._module.named_modules()
             self._layers = {name: part for name, part in parts if isinstance(part, RowLayer)}
             self._dense, is_random = self._try_out(trial)
+            self._source.complete()
         # A backward pass may draw again what its forward pass drew.
         is_sync = bool(settings.instruction_set)
         self._turn = TURN if is_random or is_sync else contextlib.nullcontext()
         self._tables = Tables((*named, trial.features_of(*named)) for named in self._layers.items())
 
     def declare(self) -> shoal.Layout:
-        return shoal.Layout(self._tables.declare(), self._dense.weights)
+        return shoal.Layout(self._tables.declare(), self._dense.weights, self._source.files)
 
     def uses(self, batch: shoal.Batch, table: int) -> NDArray[np.int64]:
         return KeyLists(batch, self._features).keys_of(self._tables.features[table])
@@ -66,7 +69,7 @@ class TorchModel(shoal.Model):
         if len(batch) == 0:
             return np.empty(0, np.float32)
         with self._step(batch, weights, None) as records, torch.no_grad():
-            with seeded(batch.seed, self._device):
+            with seeded(batch.seed, self._device), self._source.importable():
                 scores = self._scores(records, training=False)
             return scores.float().cpu().contiguous().numpy()
 
@@ -79,8 +82,10 @@ class TorchModel(shoal.Model):
     ) -> float:
         if len(batch) == 0:
             return 0
-        with self._step(batch, weights, gradient) as records, self._turn:
+        stack = contextlib.ExitStack()
+        with self._step(batch, weights, gradient) as records, self._turn, stack:
             with TURN:
+                stack.enter_context(self._source.importable())  # For the backward pass too.
                 seed_all(batch.seed, self._device)
                 scores = self._scores(records, training=True)
                 if batch.lag > 0 and scores.requires_grad:
