@@ -26,13 +26,26 @@ IndexingStage::IndexingStage(const pb::Manifest& manifest, SerialSource& serials
         return assignment;
       }) {
   queue_.NeverDoubleUp();
+  is_indexed_.resize(manifest.files_size());
   for (const pb::DataFile& file : manifest.files()) *index_.add_files()->mutable_file() = file;
 }
 
 void IndexingStage::OnReport(const Member& worker, absl::Time now) {
   TakeResults(queue_, worker, now, [&](int64_t task, const pb::TaskResult& result) {
     *index_.mutable_files(static_cast<int>(task)) = result.index();
+    is_indexed_[task] = true;
   });
+  for (; merged_ < index_.files_size() && is_indexed_[merged_]; ++merged_)
+    scales_.TakeFrom(*index_.mutable_files(merged_));
+}
+
+// The first file with records to train on speaks for the scales of all.
+pb::DataIndex IndexingStage::TakeIndex() {
+  const auto first = std::ranges::find_if(*index_.mutable_files(), [](const pb::FileIndex& file) {
+    return !file.file().for_evaluation() && file.records() > 0;
+  });
+  if (first != index_.mutable_files()->end()) scales_.WriteTo(*first);
+  return std::move(index_);
 }
 
 DeclaringStage::DeclaringStage(const pb::Statistics& statistics, SerialSource& serials)

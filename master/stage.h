@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "lib/data/scales.h"
 #include "lib/data/task_plan.h"
 #include "lib/model/metrics.h"
 #include "lib/store/ledger.h"
@@ -33,11 +34,15 @@ class IndexingStage final : public Stage {
   void OnReport(const Member& worker, absl::Time now) override;
 
   bool finished() const { return queue_.all_done(); }
-  pb::DataIndex TakeIndex() { return std::move(index_); }
+  pb::DataIndex TakeIndex();
 
  private:
   pb::DataIndex index_;
   TaskQueue queue_;
+  // What files say of scales is large, so it is merged as soon as all earlier files are indexed.
+  ScaleFinder scales_;
+  std::vector<bool> is_indexed_;
+  int merged_ = 0;
 };
 
 // Only a worker knows the layout of a custom model.

@@ -1,7 +1,6 @@
 #include "lib/data/dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -12,31 +11,13 @@
 #include "lib/data/histogram.h"
 #include "lib/data/indexer.h"
 #include "lib/data/record_stream.h"
+#include "lib/data/scales.h"
 
 namespace shoal {
 namespace {
 
-// Chan's formula.
-void Merge(const pb::Moments& part, pb::Moments& whole) {
-  if (part.count() == 0) return;
-  const auto before = static_cast<double>(whole.count());
-  whole.set_count(whole.count() + part.count());
-  const double share = static_cast<double>(part.count()) / static_cast<double>(whole.count());
-  const double distance = part.mean() - whole.mean();
-  whole.set_mean(whole.mean() + distance * share);
-  whole.set_squared_deviations(whole.squared_deviations() + part.squared_deviations() +
-                               distance * distance * before * share);
-}
-
-// The last bits of a sum depend on how the records are split into files, so they are dropped.
-void AddRounded(const pb::Moments& moments, pb::Statistics& statistics) {
-  constexpr int kBitsKept = 24;
-  const double squares = moments.squared_deviations();
-  const double deviation =
-      squares > 0 ? std::sqrt(squares / static_cast<double>(moments.count())) : 1;
-  const double step = std::ldexp(1, std::ilogb(deviation) - kBitsKept);
-  statistics.add_means(std::round(moments.mean() / step) * step);
-  statistics.add_deviations(std::round(deviation / step) * step);
+void Merge(const pb::Moments& part, Moments& whole) {
+  whole.Merge({part.count(), part.mean(), part.squared_deviations()});
 }
 
 int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
@@ -89,29 +70,34 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
 
 pb::Statistics Dataset::Statistics(const Features& features) const {
   pb::Statistics statistics;
-  statistics.set_label_mean(LabelMoments().mean());
+  statistics.set_label_mean(LabelMoments().mean);
   for (int i = 0; i + 1 < static_cast<int>(features.labels()); ++i) {
-    pb::Moments moments;
+    Moments moments;
     for (const pb::FileIndex* file : files_) Merge(file->more_labels(i), moments);
-    statistics.add_more_label_means(moments.mean());
+    statistics.add_more_label_means(moments.mean);
   }
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    statistics.add_means(0);
+    statistics.add_deviations(1);
     const pb::FeatureSpec& spec = *features.numerics()[i].spec;
-    pb::Moments moments;
-    Histogram histogram(spec.buckets());
-    for (const pb::FileIndex* file : files_) {
-      Merge(file->numerics(i), moments);
-      if (spec.has_buckets()) histogram.Merge(file->histograms().at(i));
-    }
-    AddRounded(moments, statistics);
     if (!spec.has_buckets()) continue;
+    Histogram histogram(spec.buckets());
+    for (const pb::FileIndex* file : files_) histogram.Merge(file->histograms().at(i));
     const std::vector<double> boundaries = histogram.Boundaries();
     (*statistics.mutable_quantiles())[i].mutable_boundaries()->Assign(boundaries.begin(),
                                                                       boundaries.end());
   }
-  for (const pb::FileIndex* file : files_)
-    statistics.set_fields(std::max(statistics.fields(), file->fields()));
+  statistics.set_fields(Fields());
+  ScaleFinder scales;
+  for (const pb::FileIndex* file : files_) scales.Merge(*file);
+  scales.WriteTo(statistics);
   return statistics;
+}
+
+int Dataset::Fields() const {
+  int fields = 0;
+  for (const pb::FileIndex* file : files_) fields = std::max(fields, file->fields());
+  return fields;
 }
 
 void Dataset::CountClasses(ClassCounts& counts) const {
@@ -121,8 +107,8 @@ void Dataset::CountClasses(ClassCounts& counts) const {
   }
 }
 
-pb::Moments Dataset::LabelMoments() const {
-  pb::Moments labels;
+Moments Dataset::LabelMoments() const {
+  Moments labels;
   for (const pb::FileIndex* file : files_) Merge(file->label(), labels);
   return labels;
 }
@@ -135,12 +121,12 @@ absl::Status Dataset::CheckColumns(const std::string& field) const {
         return Invalid("%s", DescribeAbsence(field + " (" + file->file().path() + ")", column));
     }
   }
-  return LabelMoments().count() > 0 ? absl::OkStatus() : Invalid("%s: every record is bad", field);
+  return LabelMoments().count > 0 ? absl::OkStatus() : Invalid("%s: every record is bad", field);
 }
 
 absl::Status Dataset::CheckBothClasses(const std::string& field) const {
   constexpr size_t kMostShown = 8;
-  const double mean = LabelMoments().mean();
+  const double mean = LabelMoments().mean;
   if (0 < mean && mean < 1) return absl::OkStatus();
   std::set<std::string> examples;
   for (const pb::FileIndex* file : files_) {

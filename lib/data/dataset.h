@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "lib/data/features.h"
+#include "lib/data/moments.h"
 
 namespace shoal {
 
@@ -21,8 +22,11 @@ class Dataset {
   // Adds the spans that hold the records [begin, end).
   void AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const;
 
-  // Merged file by file, in order. A constant column gets the deviation 1.
+  // Merged file by file, in order.
   pb::Statistics Statistics(const Features& features) const;
+
+  // libsvm and libffm: one more than the highest field.
+  int Fields() const;
 
   // multiclass: adds how many records have each label, by KeyOfClass().
   using ClassCounts = std::map<Key, std::pair<std::string, int64_t>>;
@@ -35,7 +39,7 @@ class Dataset {
   absl::Status CheckBothClasses(const std::string& field) const;
 
  private:
-  pb::Moments LabelMoments() const;
+  Moments LabelMoments() const;
 
   std::vector<const pb::FileIndex*> files_;
   std::vector<int64_t> first_ordinals_;  // By file, and then the total.

@@ -1,27 +1,17 @@
 #include "lib/data/histogram.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
 
+#include "lib/data/ordered_bits.h"
+
 namespace shoal {
 namespace {
 
-constexpr uint64_t kSign = uint64_t{1} << 63;
 constexpr size_t kFewestBins = 1024;
 constexpr size_t kBinsPerBucket = 8;
-
-// These rise with the number.
-uint64_t OrderedBits(double number) {
-  const auto bits = std::bit_cast<uint64_t>(number + 0.0);  // The sum turns -0 into 0.
-  return (bits & kSign) != 0 ? ~bits : bits | kSign;
-}
-
-double NumberOf(uint64_t ordered) {
-  return std::bit_cast<double>((ordered & kSign) != 0 ? ordered ^ kSign : ~ordered);
-}
 
 }  // namespace
 
@@ -64,7 +54,7 @@ std::vector<double> Histogram::Boundaries() const {
   for (int i = 0; i < sorted.bins_size(); below += sorted.counts(i++)) {
     if (below * buckets_ / total == bucket) continue;
     bucket = below * buckets_ / total;
-    boundaries.push_back(NumberOf(sorted.bins(i) << dropped_bits_));
+    boundaries.push_back(FromOrderedBits(sorted.bins(i) << dropped_bits_));
   }
   return boundaries;
 }

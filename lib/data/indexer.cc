@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 
 #include "lib/core/spec.h"
 #include "lib/core/status.h"
@@ -11,6 +12,7 @@
 #include "lib/data/fingerprint.h"
 #include "lib/data/histogram.h"
 #include "lib/data/record_stream.h"
+#include "lib/data/scales.h"
 
 namespace shoal {
 namespace {
@@ -61,21 +63,19 @@ absl::Status CheckAsListed(const FileInfo& info, const pb::DataFile& file) {
 // What an index says of a file's records.
 class Summary {
  public:
-  explicit Summary(const Features& features)
-      : features_(features),
-        more_labels_(features.labels() - 1),
-        numerics_(features.numerics().size()) {
-    for (int i = 0; i < std::ssize(numerics_); ++i) {
-      const pb::FeatureSpec& spec = *features.numerics()[i].spec;
-      if (spec.transform() == pb::FeatureSpec::standardize) standardized_.push_back(i);
-      if (spec.has_buckets()) histograms_.emplace(i, spec.buckets());
+  Summary(const Features& features, const pb::JobSpec& spec, bool for_evaluation)
+      : features_(features), more_labels_(features.labels() - 1) {
+    if (!for_evaluation) scales_.emplace(features, spec);
+    for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+      const pb::FeatureSpec& feature = *features.numerics()[i].spec;
+      if (feature.has_buckets()) histograms_.emplace(i, feature.buckets());
     }
   }
 
   void Add(const pb::RawRecord& record) {
     label_.Add(record.label());
     for (int i = 0; i < record.more_labels_size(); ++i) more_labels_[i].Add(record.more_labels(i));
-    for (const int i : standardized_) numerics_[i].Add(record.numbers(i));
+    if (scales_) scales_->Add(record);
     for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers(i));
     if (features_.is_sparse()) fields_ = std::max(fields_, record.ends_size());
   }
@@ -93,7 +93,7 @@ class Summary {
     for (const auto& [key, found] : classes_)
       (*index.mutable_classes())[found.first] = found.second;
     *index.mutable_label() = label_.ToProto();
-    for (const MomentSums& sums : numerics_) *index.add_numerics() = sums.ToProto();
+    if (scales_) scales_->WriteTo(index);
     for (const auto& [i, histogram] : histograms_)
       (*index.mutable_histograms())[i] = histogram.ToProto();
     index.set_fields(fields_);
@@ -104,8 +104,7 @@ class Summary {
   MomentSums label_;
   std::vector<MomentSums> more_labels_;
   std::map<Key, std::pair<std::string, int64_t>> classes_;
-  std::vector<MomentSums> numerics_;
-  std::vector<int> standardized_;
+  std::optional<ScaleFinder> scales_;
   std::map<int, Histogram> histograms_;
   int fields_ = 0;
 };
@@ -121,9 +120,9 @@ absl::Status NoteBadRecord(const absl::Status& flaw, const pb::DataSpec& data,
   return CheckBadRecords(index.bad_records(), data, index.last_flaw());
 }
 
-absl::Status Scan(RecordStream& stream, const Features& features, CopyWriter* copy,
-                  const std::function<bool()>& wanted, pb::FileIndex& index) {
-  Summary summary(features);
+absl::Status Scan(RecordStream& stream, const Features& features, const pb::JobSpec& spec,
+                  CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
+  Summary summary(features, spec, index.file().for_evaluation());
   for (int64_t records = 0;; index.set_records(++records)) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
     if (!more) break;
@@ -176,7 +175,7 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
     copy = std::make_unique<CopyWriter>(std::move(writer));
   }
   if (!copy) stream.SkipKeys();
-  SHOAL_RETURN_IF_ERROR(Scan(stream, features, copy.get(), wanted, index));
+  SHOAL_RETURN_IF_ERROR(Scan(stream, features, spec, copy.get(), wanted, index));
   index.set_lines(rows.last_line());
   for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
   if (file.size() == 0) index.add_warnings(file.path() + " is empty");

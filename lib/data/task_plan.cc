@@ -43,7 +43,7 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
         CheckBadRecords(bad += file.bad_records(), spec.data(), file.last_flaw()));
   SHOAL_RETURN_IF_ERROR(plan->train_.CheckColumns("spec.data.train"));
   if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckColumns("spec.data.eval"));
-  if (plan->features_.is_sparse() && plan->Statistics().fields() == 0)
+  if (plan->features_.is_sparse() && plan->train_.Fields() == 0)
     return Invalid("spec.data.train: the records have labels and nothing else");
   if (spec.model().task() == pb::ModelSpec::binary) {
     SHOAL_RETURN_IF_ERROR(plan->train_.CheckBothClasses("spec.data.train"));

@@ -34,22 +34,27 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
     : dense_inputs_(features.dense_inputs()),
       keyed_inputs_(features.keyed_inputs(statistics)),
       is_sparse_(features.is_sparse()),
+      key_order_(View(statistics.id_order())),
       labels_(features.labels()) {
+  if (statistics.has_sparse_scales()) scaler_.emplace(statistics.sparse_scales(), keyed_inputs_);
   for (int i = 0; i < statistics.classes_size(); ++i)
     class_numbers_[KeyOfClass(statistics.classes(i))] = static_cast<float>(i);
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     const Features::Numeric& numeric = features.numerics()[i];
     const pb::FeatureSpec& spec = *numeric.spec;
     if (!numeric.is_bucketed()) {
-      dense_.push_back({i, spec.transform(), statistics.means(i), statistics.deviations(i)});
+      dense_.push_back({i, spec.transform(), statistics.means(i), statistics.deviations(i),
+                        BoundsOf(statistics, i)});
       continue;
     }
     bucketed_.push_back({BucketsOf(features, statistics, i), i});
   }
+  dense_ = InOrder(std::move(dense_), View(statistics.number_order()));
 }
 
 void Transformer::Add(const pb::RawRecord& record, Records& records) {
-  float* out = records.Add(LabelsOf(record), record.weight(), IdsOf(record)).data();
+  float* out =
+      records.Add(LabelsOf(record), record.weight(), key_order_.Apply(IdsOf(record))).data();
   const std::span<const double> numbers = View(record.numbers());
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];
@@ -58,7 +63,8 @@ void Transformer::Add(const pb::RawRecord& record, Records& records) {
     } else if (std::isnan(number)) {
       *out++ = 0;
     } else if (feature.transform == pb::FeatureSpec::standardize) {
-      *out++ = static_cast<float>((number - feature.mean) / feature.deviation);
+      *out++ =
+          static_cast<float>((feature.bounds.Apply(number) - feature.mean) / feature.deviation);
     } else {
       *out++ = static_cast<float>(number);
     }
@@ -73,12 +79,7 @@ std::span<const float> Transformer::LabelsOf(const pb::RawRecord& record) {
 
 KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
   const KeyLists own{View(record.keys()), View(record.ends()), View(record.key_weights())};
-  if (is_sparse_) {  // A field that training never met has nothing to add.
-    ends_.assign(own.ends.begin(), own.ends.end());
-    ends_.resize(keyed_inputs_, own.keys.size());
-    const uint32_t known = ends_.empty() ? 0 : ends_.back();
-    return {own.keys.first(known), ends_, own.weights.first(known)};
-  }
+  if (is_sparse_) return FieldsOf(own);
   if (bucketed_.empty()) return own;
 
   keys_.assign(own.keys.begin(), own.keys.end());
@@ -98,6 +99,19 @@ KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
   }
   weights_.resize(keys_.size(), 1);
   return {keys_, ends_, weights_};
+}
+
+// A field that training never met has nothing to add.
+KeyLists Transformer::FieldsOf(const KeyLists& own) {
+  ends_.assign(own.ends.begin(), own.ends.end());
+  ends_.resize(keyed_inputs_, own.keys.size());
+  const uint32_t known = ends_.empty() ? 0 : ends_.back();
+  if (!scaler_) return {own.keys.first(known), ends_, own.weights.first(known)};
+  weights_.resize(known);
+  for (size_t field = 0, i = 0; field < ends_.size(); ++field) {
+    for (; i < ends_[field]; ++i) weights_[i] = scaler_->Scaled(field, own.keys[i], own.weights[i]);
+  }
+  return {own.keys.first(known), ends_, weights_};
 }
 
 }  // namespace shoal

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "lib/data/batch.h"
+#include "lib/data/bounds.h"
 #include "lib/data/buckets.h"
 #include "lib/data/features.h"
+#include "lib/data/input_order.h"
+#include "lib/data/value_scaler.h"
 
 namespace shoal {
 
@@ -25,6 +29,7 @@ class Transformer {
     pb::FeatureSpec::Transform transform;
     double mean;
     double deviation;
+    Bounds bounds;
   };
   struct Bucketed : Buckets {
     int number;
@@ -32,13 +37,16 @@ class Transformer {
 
   std::span<const float> LabelsOf(const pb::RawRecord& record);
   KeyLists IdsOf(const pb::RawRecord& record);
+  KeyLists FieldsOf(const KeyLists& own);
 
   size_t dense_inputs_;
   size_t keyed_inputs_;
   bool is_sparse_;
   std::vector<Dense> dense_;
   std::vector<Bucketed> bucketed_;
+  std::optional<ValueScaler> scaler_;
   absl::flat_hash_map<Key, float> class_numbers_;
+  KeyOrder key_order_;
 
   // Scratch.
   std::vector<float> labels_;

@@ -16,6 +16,7 @@ foreach(isa ${isas})
 endforeach()
 
 shoal_library(model
-  SOURCES calling.cc cross.cc isa.cc layout.cc metrics.cc mlp.cc network.cc objective.cc
+  SOURCES calling.cc cross.cc isa.cc label_units.cc layout.cc metrics.cc mlp.cc network.cc
+          objective.cc
           optimizer.cc pairs.cc pooling.cc settings.cc ${kernel_objects}
   USES core data)

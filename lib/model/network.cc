@@ -8,6 +8,7 @@
 #include "lib/core/text.h"
 #include "lib/model/cross.h"
 #include "lib/model/isa.h"
+#include "lib/model/label_units.h"
 #include "lib/model/mlp.h"
 #include "lib/model/pairs.h"
 #include "lib/model/pooling.h"
@@ -45,6 +46,7 @@ class Network final : public Model {
         first_order_(terms.first_order ? outputs_ : 0),
         fuses_pairs_(terms.pairwise && outputs_ == 1),
         pooling_(dim_, dim_ + first_order_, fuses_pairs_ && settings.sparse_format) {
+    if (!settings.label_scales.empty()) units_.emplace(settings);
     if (terms.deep)
       cross_at_ = deep_.emplace(kernels, deep_inputs(), settings.hidden, outputs_).weight_count();
     if (terms.crossed) cross_.emplace(kernels, deep_inputs(), settings.cross_layers, outputs_);
@@ -73,7 +75,7 @@ class Network final : public Model {
           {.name = outputs_ == 1 ? "bias" : absl::StrFormat("bias/%d", k),
            .shape = {1},
            .part = Part::kWide,
-           .center = k < settings_.mean_scores.size() ? settings_.mean_scores[k] : 0,
+           .center = !units_ && k < settings_.mean_scores.size() ? settings_.mean_scores[k] : 0,
            .is_bias = true});
     }
     return layout;
@@ -83,6 +85,7 @@ class Network final : public Model {
                                                const Parameters& weights) override {
     if (deep_) deep_->UseBfloat16(false);
     Forward(batch, weights);
+    if (units_) units_->ToScores(scores_);
     return scores_;
   }
 
@@ -91,7 +94,8 @@ class Network final : public Model {
     if (batch.size() == 0) return 0;
     if (deep_) deep_->UseBfloat16(settings_.bfloat16_arithmetic);
     Forward(batch, weights);
-    const double loss = settings_.objective.Differentiate(batch, scale, scores_);
+    const double loss = units_ ? units_->Differentiate(batch, scale, scores_)
+                               : settings_.objective.Differentiate(batch, scale, scores_);
     BackwardThroughLayers(batch, weights.dense.data(), gradient.dense.data());
     BackwardToRows(batch, weights, gradient);
     return loss;
@@ -180,6 +184,7 @@ class Network final : public Model {
   const size_t first_order_;  // Weights in each row.
   const bool fuses_pairs_;    // Into the look-ups.
   Pooling pooling_;
+  std::optional<LabelUnits> units_;
   std::optional<Mlp> deep_;
   std::optional<CrossNetwork> cross_;
   std::optional<Pairs> pairs_;
@@ -199,6 +204,10 @@ class Network final : public Model {
 
 absl::StatusOr<std::unique_ptr<Model>> MakeBuiltInModel(const ModelSettings& settings) {
   SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa(settings.instruction_set));
+  if (const size_t scales = settings.label_scales.size();
+      scales > 0 && (settings.objective.task != Objective::Task::kRegression ||
+                     scales != settings.objective.outputs))
+    return Invalid("label_scales must be empty, or have one for each output of a regression");
   std::vector<std::string> types;
   for (const Terms& terms : kModels) {
     if (settings.type == terms.type)

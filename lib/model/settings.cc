@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "lib/core/repeated.h"
 #include "lib/data/features.h"
+#include "lib/data/input_order.h"
 
 namespace shoal {
 namespace {
@@ -19,6 +21,17 @@ std::vector<float> MeanScores(pb::ModelSpec::Task task, const pb::Statistics& st
     for (const double more : statistics.more_label_means()) add(more);
   }
   return scores;
+}
+
+std::vector<ModelSettings::LabelScale> LabelScales(const pb::Statistics& statistics) {
+  std::vector<ModelSettings::LabelScale> scales;
+  for (const pb::LabelScale& stored : statistics.label_scales()) {
+    ModelSettings::LabelScale& scale = scales.emplace_back();
+    scale.scale = static_cast<float>(stored.scale());
+    if (stored.has_lowest()) scale.lowest = static_cast<float>(stored.lowest());
+    if (stored.has_highest()) scale.highest = static_cast<float>(stored.highest());
+  }
+  return scales;
 }
 
 std::vector<std::string> NumericNames(const Features& features) {
@@ -63,12 +76,14 @@ ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statisti
               model.has_cross_layers() ? model.cross_layers() : ModelSettings().cross_layers,
           .bias = model.bias(),
           .mean_scores = MeanScores(model.task(), statistics),
+          .label_scales = LabelScales(statistics),
           .sparse_format = features.is_sparse(),
           .instruction_set = instruction_set,
           .bfloat16_arithmetic =
               spec.training().precision().arithmetic() == pb::PrecisionSpec::bfloat16,
-          .numeric_names = NumericNames(features),
-          .ids = IdFeatures(features, features.keyed_inputs(statistics)),
+          .numeric_names = InOrder(NumericNames(features), View(statistics.number_order())),
+          .ids = InOrder(IdFeatures(features, features.keyed_inputs(statistics)),
+                         View(statistics.id_order())),
           .seed = static_cast<uint64_t>(spec.training().seed()),
           .entry_point = {torch.entrypoint(), torch.has_args() ? torch.args().json() : "{}"}};
 }

@@ -69,6 +69,16 @@ def test_the_description_names_the_model_and_shows_a_key(model, tmp_path):
     assert key_of(example["table"], example["id"]) == int(example["key"])
 
 
+def test_the_format_version_rises_only_where_a_reader_has_more_to_do(tmp_path, tmp_path_factory):
+    def version(name, form):
+        output = trained(name, tmp_path_factory).output
+        return export(output, tmp_path / name / form, form).about["formatVersion"]
+
+    for name in ("mf-regression-plain", "mlp-multiclass-numbers", "fm-binary-libsvm"):
+        assert (version(name, "text"), version(name, "onnx")) == (2, 1)
+    assert version("wideDeep-binary-buckets", "text") == 1
+
+
 def test_large_onnx_weights_go_beside_the_graph_and_every_key_is_found(work, clicks):
     spec = small_deepfm(clicks, model={"embeddingDim": 40}, training={"batchSize": 512})
     work.train(spec)

@@ -82,12 +82,23 @@ def record_with_columns(rng, ids):
 
 
 def sparse_record(rng, ids, fields):
-    count = rng.randrange(1, 7)
-    return {
-        "field": [rng.randrange(fields) for _ in range(count)],
-        "index": [rng.randrange(ids) for _ in range(count)],
-        "value": [round(rng.uniform(-1, 2), 2) for _ in range(count)],
-    }
+    """Beside values near 1 it has ones, a rare index, and one in every record in a larger unit."""
+    items = [
+        (rng.randrange(fields), rng.randrange(ids), round(rng.uniform(-1, 2), 2))
+        for _ in range(rng.randrange(1, 7))
+    ]
+    items += [(0, 100 + rng.randrange(3), 1), (0, 200, rng.randrange(5000, 9000))]
+    items += [(0, 300 + rng.randrange(200), rng.choice([1, 0.25, 0.5]))]
+    field, index, value = map(list, zip(*items, strict=True))
+    return {"field": field, "index": index, "value": value}
+
+
+def add_outliers(records):
+    for record, wild in zip(records[3:], [-7e5, 7e5, 7e5], strict=False):
+        if "age" in record:
+            record["age"] = wild
+        else:
+            record["value"][-2 if wild > 0 else -1] = wild
 
 
 def sparse_line(record, form, classes):
@@ -133,6 +144,7 @@ def _trained_once(name, folder):
             data = {"format": form}
             line = functools.partial(sparse_line, form=form, classes=2 if task == "binary" else 3)
         for file, records in (("old", old), ("new", new)):
+            add_outliers(records)
             work.write(file, "".join(line(record) + "\n" for record in records))
         model = {"type": kind, "task": task, "bias": kind != "mlp"}
         model |= {"embeddingDim": 5} if kind != "linear" else {}

@@ -30,6 +30,13 @@ def items(value, feature):
     return [piece for piece in (value or "").split(feature["separator"]) if piece.strip()]
 
 
+def bounded(x, scale):
+    bounds = scale.get("bounds")
+    if bounds and x < bounds["lowFence"]:
+        return bounds["lowest"]
+    return bounds["highest"] if bounds and x > bounds["highFence"] else x
+
+
 def read_text(path, variable):
     """Its keys, if it has any, and its values."""
     halves = variable.get("keyBits", 0) // 64
@@ -84,9 +91,20 @@ class Export:
             "weights": np.array([[weight for _, weight in each] for each in slots], np.float32),
         }
 
+    def scaled(self, field, key, value):
+        scales = self.about["valueScales"]
+        own = [scale for scale in scales["byKey"] if int(scale["key"]) == key]
+        if value == 0 or (value == 1 and not own):
+            return value
+        scale = own[0] if own else scales["byField"][field]
+        return (bounded(float(np.float32(value)), scale) - scale["center"]) / scale["scale"]
+
     def features(self, record):
         """Its numbers, and each feature's keys with what their rows are multiplied by."""
         numbers, lists = [], list(self.lists(record))
+        if "valueScales" in self.about:
+            for field, pairs in enumerate(lists):
+                pairs[:] = [(key, self.scaled(field, key, value)) for key, value in pairs]
         for feature, pairs in zip(self.about["ids"], lists, strict=False):
             power = {"sum": 0, "mean": 1, "sqrtn": 0.5}[feature["combiner"]]
             pairs[:] = [(key, weight / len(pairs) ** power) for key, weight in pairs]
@@ -96,7 +114,7 @@ class Export:
                 lists.append([] if math.isnan(x) else [(key_of(numeric["table"], bucket), 1)])
                 continue
             transformed = {
-                "standardize": (x - numeric["mean"]) / numeric["deviation"],
+                "standardize": (bounded(x, numeric) - numeric["mean"]) / numeric["deviation"],
                 "log1p": math.copysign(math.log1p(abs(x)), x),
                 "none": x,
             }
@@ -145,6 +163,8 @@ class Export:
 
     def predict(self, records):
         scores = np.array([self.score(record) for record in records])
+        if labels := self.about.get("labelScales"):
+            return [one["mean"] for one in labels] + scores * [one["scale"] for one in labels]
         if self.about["link"] == "softmax":
             return np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
         return 1 / (1 + np.exp(-scores)) if self.about["link"] == "sigmoid" else scores

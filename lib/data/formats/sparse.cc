@@ -10,10 +10,15 @@
 namespace shoal {
 namespace {
 
-auto WordsOf(std::string_view line) {
-  line = line.substr(0, line.find('#'));
-  return absl::StrSplit(absl::string_view(line.data(), line.size()), absl::ByAnyChar(" \t"),
-                        absl::SkipEmpty());
+std::string_view WithoutComment(std::string_view line) { return line.substr(0, line.find('#')); }
+
+// Takes it off the front of `text`. Empty at the end.
+std::string_view NextWord(std::string_view& text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  const auto begin = std::ranges::find_if_not(text, is_blank);
+  const auto end = std::find_if(begin, text.end(), is_blank);
+  text = {end, text.end()};
+  return {begin, end};
 }
 
 class SparseReader final : public RowReader {
@@ -33,8 +38,9 @@ class SparseReader final : public RowReader {
       fields_[kSparseLabel] = {};
       for (auto& list : items_) list.clear();
       flaw_.clear();
-      for (const absl::string_view word : WordsOf(*line))
-        Take({word.data(), word.size()}, !std::exchange(found, true));
+      std::string_view rest = WithoutComment(*line);
+      for (std::string_view word; !(word = NextWord(rest)).empty();)
+        Take(word, !std::exchange(found, true));
     }
     for (const int column : {kSparseFields, kSparseIndices, kSparseValues})
       lists_[column] = items_[column];
@@ -74,15 +80,16 @@ class SparseReader final : public RowReader {
 }  // namespace
 
 bool LooksLikeSparse(std::string_view opening) {
-  const auto is_numeric = [](absl::string_view word) {
-    return word.find_first_not_of("0123456789+-.eE:qid") == absl::string_view::npos;
+  const auto is_numeric = [](std::string_view word) {
+    return word.find_first_not_of("0123456789+-.eE:qid") == std::string_view::npos;
   };
   bool has_items = false;
   for (const absl::string_view line :
        absl::StrSplit(absl::string_view(opening.data(), opening.size()), absl::ByAnyChar("\r\n"))) {
     int position = 0;
-    for (const absl::string_view word : WordsOf({line.data(), line.size()})) {
-      const bool is_item = word.find(':') != absl::string_view::npos;
+    std::string_view rest = WithoutComment({line.data(), line.size()});
+    for (std::string_view word; !(word = NextWord(rest)).empty();) {
+      const bool is_item = word.find(':') != std::string_view::npos;
       const bool is_cut_short = word.end() == opening.data() + opening.size();
       if (!is_numeric(word) || (position++ > 0 && !is_item && !is_cut_short)) return false;
       has_items = has_items || is_item;

@@ -11,8 +11,44 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// Rises with a change that a reader of an earlier export would get wrong.
-constexpr int kExportVersion = 1;
+// Rises with a change that a reader of an earlier export would get wrong. Version 2 adds bounds and
+// scales, which an ONNX graph applies itself.
+int VersionOf(const pb::Statistics& statistics, const std::string& format) {
+  const bool has_scales = !statistics.bounds().empty() || !statistics.label_scales().empty() ||
+                          statistics.has_sparse_scales();
+  return has_scales && format != "onnx" ? 2 : 1;
+}
+
+// JSON's numbers are too short for it.
+std::string TextOf(Key key) { return std::to_string(static_cast<int64_t>(key)); }
+
+Json DescribeBounds(const pb::Bounds& bounds) {
+  return {{"lowFence", bounds.low_fence()},
+          {"highFence", bounds.high_fence()},
+          {"lowest", bounds.lowest()},
+          {"highest", bounds.highest()}};
+}
+
+Json DescribeValueScales(const pb::SparseScales& scales) {
+  const auto describe = [](const pb::ValueScale& scale) {
+    Json one = {{"center", scale.center()}, {"scale", scale.scale()}};
+    if (scale.has_bounds()) one["bounds"] = DescribeBounds(scale.bounds());
+    return one;
+  };
+  Json by_key = Json::array();
+  for (const pb::ValueScale& index : scales.indices())
+    by_key.emplace_back(Json{{"key", TextOf(index.key())}}).update(describe(index));
+  Json by_field = Json::array();
+  for (const pb::ValueScale& field : scales.fields()) by_field.push_back(describe(field));
+  return {{"byKey", by_key}, {"byField", by_field}};
+}
+
+Json DescribeLabelScales(const ModelSettings& settings) {
+  Json all = Json::array();
+  for (size_t k = 0; k < settings.label_scales.size(); ++k)
+    all.push_back({{"mean", settings.mean_scores[k]}, {"scale", settings.label_scales[k].scale}});
+  return all;
+}
 
 Json DescribeNumerics(const Features& features, const pb::Statistics& statistics) {
   Json all = Json::array();
@@ -23,6 +59,7 @@ Json DescribeNumerics(const Features& features, const pb::Statistics& statistics
                                       {"transform", pb::FeatureSpec::Transform_Name(transform)},
                                       {"mean", statistics.means(i)},
                                       {"deviation", statistics.deviations(i)}});
+    if (statistics.bounds().contains(i)) one["bounds"] = DescribeBounds(statistics.bounds().at(i));
     if (!numeric.is_bucketed()) continue;
     const Buckets buckets = BucketsOf(features, statistics, i);
     one["table"] = buckets.table;
@@ -61,19 +98,27 @@ Json DescribeKeys(const Features& features) {
       {"row", "A key that the model lacks has a row of zeros."}};
   if (features.is_sparse())
     rules["id"] = "The index in decimal. Its table is the field's number, which is 0 in libsvm.";
-  rules["example"] = {{"table", "city"},
-                      {"id", "Oslo"},
-                      {"key", std::to_string(static_cast<int64_t>(KeyOf("city", "Oslo")))}};
+  rules["example"] = {{"table", "city"}, {"id", "Oslo"}, {"key", TextOf(KeyOf("city", "Oslo"))}};
   return rules;
 }
 
 Json DescribePreprocessing(const Features& features) {
+  constexpr const char* kBounds =
+      "Where there are bounds, an x below lowFence first becomes lowest, and one above highFence "
+      "becomes highest.";
   if (features.is_sparse()) {
-    return {{"features",
-             "One for each of the fields. Its row is the sum of its indices' rows, each times its "
-             "value. Later fields are passed over."}};
+    return {
+        {"bounds", kBounds},
+        {"values",
+         "An index whose value is 0 is left out. With valueScales, any other value x becomes (x "
+         "- center) / scale, by its key's entry in byKey. For a key that has none, 1 stays 1, "
+         "and another x goes by its field's entry in byField."},
+        {"features",
+         "One for each of the fields. Its row is the sum of its indices' rows, each times its "
+         "value. Later fields are passed over."}};
   }
   return {
+      {"bounds", kBounds},
       {"numbers",
        "The numerics that are not bucketized, in order: (x - mean) / deviation for standardize, "
        "sign(x) log(1 + |x|) for log1p, x for none, and 0 if x is missing. An x with a fraction is "
@@ -119,7 +164,9 @@ Json DescribeScore(const SavedModel& model, bool is_sparse) {
   return terms;
 }
 
-const char* LinkOf(Objective::Task task) {
+const char* LinkOf(const ModelSettings& settings) {
+  const Objective::Task task = settings.objective.task;
+  if (!settings.label_scales.empty()) return "mean + scale * score";
   if (task == Objective::Task::kRegression) return "identity";
   return task == Objective::Task::kBinary ? "sigmoid" : "softmax";
 }
@@ -127,16 +174,24 @@ const char* LinkOf(Objective::Task task) {
 }  // namespace
 
 Json DescribeExport(const SavedModel& model, const std::string& format) {
-  Json description = {{"format", format}, {"formatVersion", kExportVersion}};
+  Json description = {{"format", format}, {"formatVersion", VersionOf(model.statistics(), format)}};
   description.update(IdentityOf(model));
   if (!model.spec().has_data()) return description;
   const Features features(model.spec().data());
+  const ModelSettings settings = model.settings();
   description["model"] = ToJson(model.spec().model());
   description["outputs"] = model.OutputNames();
-  description["link"] = LinkOf(model.objective().task);
+  description["link"] = LinkOf(settings);
+  if (!settings.label_scales.empty()) description["labelScales"] = DescribeLabelScales(settings);
   description["numerics"] = DescribeNumerics(features, model.statistics());
   description["ids"] = DescribeIds(features);
   if (features.is_sparse()) description["fields"] = model.statistics().fields();
+  for (const int position : model.statistics().number_order())
+    description["numberOrder"].push_back(position);
+  for (const int position : model.statistics().id_order())
+    description["featureOrder"].push_back(position);
+  if (model.statistics().has_sparse_scales())
+    description["valueScales"] = DescribeValueScales(model.statistics().sparse_scales());
   description["keys"] = DescribeKeys(features);
   description["preprocessing"] = DescribePreprocessing(features);
   if (!IsUsersModel(model.spec()))

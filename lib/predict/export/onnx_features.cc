@@ -1,6 +1,10 @@
 #include "lib/predict/export/onnx_features.h"
 
+#include <functional>
+#include <numeric>
+
 #include "lib/data/buckets.h"
+#include "lib/data/value_scaler.h"
 #include "lib/data/values.h"
 
 namespace shoal {
@@ -10,6 +14,29 @@ namespace {
 float PowerOf(pb::FeatureSpec::Combiner combiner) {
   if (combiner == pb::FeatureSpec::sum) return 0;
   return combiner == pb::FeatureSpec::mean ? -1 : -0.5F;
+}
+
+using Scale = ValueScaler::Scale;
+
+// Bounds, centres and scales `x`, which holds doubles. `spread` takes a list with a number from
+// each of `scales`, and gives each element of `x` its own.
+OnnxGraph::Value Scaled(OnnxGraph& graph, const OnnxGraph::Value& x,
+                        const std::vector<Scale>& scales,
+                        const std::function<OnnxGraph::Value(const OnnxGraph::Value&)>& spread) {
+  const auto each = [&](auto part) {
+    std::vector<double> parts(scales.size());
+    std::ranges::transform(scales, parts.begin(), part);
+    return spread(graph.List(parts));
+  };
+  const auto bound = [&](double Bounds::*part) {
+    return each([part](const Scale& scale) { return scale.bounds.*part; });
+  };
+  const auto is_low = graph.Node("Less", {x, bound(&Bounds::low_fence)});
+  const auto is_high = graph.Node("Greater", {x, bound(&Bounds::high_fence)});
+  const auto raised = graph.Node("Where", {is_low, bound(&Bounds::lowest), x});
+  const auto bounded = graph.Node("Where", {is_high, bound(&Bounds::highest), raised});
+  return graph.Node("Div",
+                    {graph.Node("Sub", {bounded, each(&Scale::center)}), each(&Scale::scale)});
 }
 
 }  // namespace
@@ -44,22 +71,21 @@ OnnxFeatures::Rows OnnxFeatures::LookUp(const Value& weights) {
 // In doubles, because ONNX has no log1p, and a mean may be large beside its deviation.
 void OnnxFeatures::AddNumbers(const Value& numerics) {
   std::vector<int64_t> columns;
-  std::vector<double> means;
-  std::vector<double> deviations;
+  std::vector<Scale> scales;
   std::vector<int64_t> is_logged;
   for (int i = 0; i < std::ssize(features_.numerics()); ++i) {
     const pb::FeatureSpec::Transform transform = features_.numerics()[i].spec->transform();
     if (transform == pb::FeatureSpec::bucketize) continue;
     const bool is_standardized = transform == pb::FeatureSpec::standardize;
     columns.push_back(i);
-    means.push_back(is_standardized ? statistics_.means(i) : 0);
-    deviations.push_back(is_standardized ? statistics_.deviations(i) : 1);
+    Scale& scale = scales.emplace_back();
+    if (is_standardized)
+      scale = {BoundsOf(statistics_, i), statistics_.means(i), statistics_.deviations(i)};
     is_logged.push_back(transform == pb::FeatureSpec::log1p ? 1 : 0);
   }
   const Value raw = Columns(numerics, columns);
   const Value x = graph_.Cast(raw, Type::kFloat64);
-  const Value scaled =
-      graph_.Node("Div", {graph_.Node("Sub", {x, graph_.List(means)}), graph_.List(deviations)});
+  const Value scaled = Scaled(graph_, x, scales, std::identity());
   const Value above_one = graph_.Node("Add", {graph_.Node("Abs", {x}), graph_.Scalar(1.0)});
   const Value logged =
       graph_.Node("Mul", {graph_.Node("Sign", {x}), graph_.Node("Log", {above_one})});
@@ -128,9 +154,39 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   }
   if (takes_weights) {
     const Value given = graph_.Input("weights", Type::kFloat32, extents);
-    weights = graph_.Node("Mul", {weights, graph_.Node("Reshape", {given, shape})});
+    Value values = graph_.Node("Reshape", {given, shape});
+    if (statistics_.has_sparse_scales()) values = ScaledValues(values, table);
+    weights = graph_.Node("Mul", {weights, values});
   }
   key_weights_ = graph_.Unsqueeze(weights, 3);
+}
+
+// As ValueScaler. The scales are those of the fields and then those of the indices.
+OnnxFeatures::Value OnnxFeatures::ScaledValues(const Value& values, OnnxTable& table) {
+  const pb::SparseScales& stored = statistics_.sparse_scales();
+  std::vector<Scale> scales;
+  std::ranges::transform(stored.fields(), std::back_inserter(scales), Scale::Of);
+  scales.resize(listed_);
+  std::map<int64_t, int64_t> by_row;
+  for (const pb::ValueScale& index : stored.indices()) {
+    by_row[table.RowOf(index.key())] = std::ssize(scales);
+    scales.push_back(Scale::Of(index));
+  }
+  std::vector<int64_t> fields(listed_);
+  std::iota(fields.begin(), fields.end(), 0);
+
+  const Value own = graph_.Node("Gather", {table.Numbers("ids/scale", by_row), key_rows_});
+  const Value has_none = graph_.Node("Less", {own, graph_.Scalar(int64_t{0})});
+  const Value chosen = graph_.Node("Where", {has_none, graph_.Constant(fields, {listed_, 1}), own});
+  const Value scaled =
+      Scaled(graph_, graph_.Cast(values, Type::kFloat64), scales, [&](const Value& list) {
+        return graph_.Node("Gather", {list, chosen});
+      });
+  const auto is = [&](float number) {
+    return graph_.Node("Equal", {values, graph_.Scalar(number)});
+  };
+  const Value stays = graph_.Node("Or", {is(0), graph_.Node("And", {has_none, is(1)})});
+  return graph_.Node("Where", {stays, values, graph_.Cast(scaled, Type::kFloat32)});
 }
 
 OnnxFeatures::Value OnnxFeatures::Columns(const Value& numerics,

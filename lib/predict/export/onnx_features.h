@@ -29,6 +29,7 @@ class OnnxFeatures {
   void AddNumbers(const Value& numerics);
   void AddBuckets(const Value& numerics, const OnnxTable& table);
   void AddKeys(OnnxTable& table);
+  Value ScaledValues(const Value& values, OnnxTable& table);
   Value Columns(const Value& numerics, const std::vector<int64_t>& columns);
 
   OnnxGraph& graph_;

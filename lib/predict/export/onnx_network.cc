@@ -93,11 +93,22 @@ class OnnxNetwork {
 
   Value Link(const Value& scores) {
     const Objective::Task task = model_.objective().task;
-    if (task == Objective::Task::kRegression) return scores;
+    if (task == Objective::Task::kRegression) return InLabelUnits(scores);
     if (task == Objective::Task::kMulticlass) return graph_.Node("Softmax", {scores});
     // A runtime's own Sigmoid may be too rough for small probabilities.
     const Value odds_against = graph_.Node("Exp", {graph_.Node("Neg", {scores})});
     return graph_.Node("Reciprocal", {graph_.Node("Add", {odds_against, graph_.Scalar(1.0F)})});
+  }
+
+  Value InLabelUnits(const Value& scores) {
+    const ModelSettings settings = model_.settings();
+    if (settings.label_scales.empty()) return scores;
+    std::vector<float> scales;
+    scales.reserve(settings.label_scales.size());
+    for (const ModelSettings::LabelScale& label : settings.label_scales)
+      scales.push_back(label.scale);
+    return graph_.Node("Add", {graph_.Node("Mul", {scores, graph_.List(scales)}),
+                               graph_.List(settings.mean_scores)});
   }
 
   bool Has(const std::string& name) const { return places_.contains(name); }

@@ -61,4 +61,13 @@ OnnxTable::Value OnnxTable::Weights(const std::string& name, const VariablePlace
                         });
 }
 
+OnnxTable::Value OnnxTable::Numbers(const std::string& name,
+                                    const std::map<int64_t, int64_t>& by_row) {
+  return graph_.Weights(name, Type::kInt64, {zero_row() + 1}, [this, by_row](const ByteSink& sink) {
+    std::vector<int64_t> numbers(rows_.size() + 1, -1);
+    for (const auto& [row, number] : by_row) numbers[row] = number;
+    return sink(BytesAt(numbers.data(), numbers.size()));
+  });
+}
+
 }  // namespace shoal

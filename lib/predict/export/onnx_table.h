@@ -22,6 +22,8 @@ class OnnxTable {
 
   // One of the table's variables, for all rows.
   Value Weights(const std::string& name, const VariablePlace& place);
+  // A number for each row, which is -1 unless `by_row` has it.
+  Value Numbers(const std::string& name, const std::map<int64_t, int64_t>& by_row);
 
  private:
   OnnxGraph& graph_;
