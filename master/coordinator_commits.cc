@@ -233,8 +233,8 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
                   Counted(manifest_.files_size(), "file"),
                   Counted(plan_->train_records(), "record"));
       if (warm_start_)
-        events_.Add(now, pb::Event::Restored, "starting from the model in %s",
-                    spec().training().warm_start().from());
+        events_.Add(now, pb::Event::Restored, "%s",
+                    warm_start_->Describe(manifest_.blueprint().statistics()));
       break;
     case Writing::kBlueprint: break;
     case Writing::kSource: stage_.reset(); break;

@@ -1,3 +1,4 @@
 shoal_library(checkpoint
-  SOURCES milestones.cc output.cc record_file.cc resume.cc transplant.cc verdict.cc warm_start.cc
+  SOURCES carried_statistics.cc feature_match.cc milestones.cc output.cc record_file.cc resume.cc
+          transplant.cc variable_match.cc verdict.cc warm_start.cc
   USES core io data model store)

@@ -20,11 +20,6 @@ bool Overlap(int64_t a, int64_t a_count, int64_t b, int64_t b_count) {
 
 }  // namespace
 
-bool Fits(const VariablePlace& from, const VariablePlace& to) {
-  return (from.table < 0) == (to.table < 0) &&
-         std::ranges::equal(from.variable->shape(), to.variable->shape());
-}
-
 Transplant::Transplant(const Output& output, const pb::Manifest& source, const pb::Manifest& target)
     : output_(output),
       checkpoint_(FinalModelOf(source)),
@@ -32,11 +27,14 @@ Transplant::Transplant(const Output& output, const pb::Manifest& source, const p
       to_(target.job().spec(), target.blueprint(), baseline::kKernels),
       with_slots_(to_.training().warm_start().optimizer_state()),
       tables_(from_.tables(), -1) {
-  const auto before = PlacesOf(source.blueprint().layout());
-  for (const auto& [name, place] : PlacesOf(target.blueprint().layout())) {
-    if (!before.contains(name) || !Fits(before.at(name), place)) continue;
-    matches_.push_back({before.at(name), place});
-    if (place.table >= 0) tables_[before.at(name).table] = place.table;
+  const pb::JobSpec& spec = target.job().spec();
+  const FeatureMatch features(source, spec, target.blueprint().statistics());
+  for (const Key key : features.StaleKeys()) stale_keys_.insert(key);
+  for (VariableMatch& match :
+       MatchVariables(source.blueprint().layout(), spec, target.blueprint().layout(), features)) {
+    if (match.outcome != VariableMatch::Outcome::kCarried) continue;
+    if (match.to.table >= 0) tables_[match.from.table] = match.to.table;
+    matches_.push_back(std::move(match));
   }
 }
 
@@ -84,13 +82,17 @@ absl::Status Transplant::ReadDense() {
 pb::SnapshotRecord Transplant::HeadOf(int partition) const {
   std::vector<float> share = to_.FirstDense(partition);
   to_.dense().ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
-    for (const auto& [from, to] : matches_) {
+    for (const VariableMatch& match : matches_) {
+      const VariablePlace& to = match.to;
       const size_t end = to.table >= 0 ? 0 : std::min(at + size, to.offset + SizeOf(*to.variable));
       for (size_t weight = std::max(at, to.offset); weight < end; ++weight) {
-        const DenseBlocks::Location source = from_.dense().Locate(from.offset + weight - to.offset);
+        const size_t place = local + weight - at;
+        share[place] = 0;
+        const std::optional<size_t> value = match.SourceOf(weight - to.offset);
+        if (!value) continue;
+        const DenseBlocks::Location source = from_.dense().Locate(match.from.offset + *value);
         Copy(1, {from_.dense_format(source.partition), source.offset},
-             dense_[source.partition].data(), {to_.dense_format(partition), local + weight - at},
-             share.data());
+             dense_[source.partition].data(), {to_.dense_format(partition), place}, share.data());
       }
     }
   });
@@ -102,7 +104,9 @@ pb::SnapshotRecord Transplant::HeadOf(int partition) const {
 
 void Transplant::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
                          pb::SnapshotRecord::Chunk& to) const {
-  const auto belongs = [&](Key key) { return PartitionOf(key, to_.partitions()) == partition; };
+  const auto belongs = [&](Key key) {
+    return PartitionOf(key, to_.partitions()) == partition && !stale_keys_.contains(key);
+  };
   to.Clear();
   to.set_table(tables_[from.table()]);
   to.set_candidates(from.candidates());
@@ -132,10 +136,17 @@ void Transplant::ConvertRow(int from_table, const float* from, int to_table, Key
                             float* to) const {
   to_.FirstWeights(to_table, key, to);
   to_.format(to_table).FirstSlots(to);
-  for (const Match& match : matches_) {
+  for (const VariableMatch& match : matches_) {
     if (match.from.table != from_table) continue;
-    Copy(SizeOf(*match.to.variable), {from_.format(from_table), match.from.offset}, from,
-         {to_.format(to_table), match.to.offset}, to);
+    const size_t size = SizeOf(*match.to.variable);
+    const size_t count = match.is_whole() ? size : 1;
+    for (size_t value = 0; value < size; value += count) {
+      to[match.to.offset + value] = 0;
+      const std::optional<size_t> source = match.SourceOf(value);
+      if (!source) continue;
+      Copy(count, {from_.format(from_table), match.from.offset + *source}, from,
+           {to_.format(to_table), match.to.offset + value}, to);
+    }
   }
 }
 

@@ -2,16 +2,17 @@
 
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "lib/checkpoint/output.h"
+#include "lib/checkpoint/variable_match.h"
 #include "lib/store/store_config.h"
 
 namespace shoal {
 
-// Whether the values of one variable can go into another.
-bool Fits(const VariablePlace& from, const VariablePlace& to);
-
-// Rewrites a final model as another job's first snapshots, which may differ in variables,
-// optimizers and partitions. It holds the dense weights and one chunk of rows at a time.
+// Rewrites a final model as another job's first snapshots, which may differ in features,
+// variables, optimizers and partitions. It holds the dense weights and one chunk of rows at a time.
+// In a carried variable the weights of a new input or output start at 0, so that the input changes
+// no score until it has been trained.
 class Transplant {
  public:
   // All three must outlive it.
@@ -20,10 +21,6 @@ class Transplant {
   absl::Status Write(int partition, RecordWriter& writer);
 
  private:
-  struct Match {
-    VariablePlace from;
-    VariablePlace to;
-  };
   struct Values {
     const RowFormat& format;
     size_t offset;
@@ -42,7 +39,8 @@ class Transplant {
   const StoreConfig from_;
   const StoreConfig to_;
   const bool with_slots_;
-  std::vector<Match> matches_;
+  std::vector<VariableMatch> matches_;  // Those that are carried.
+  absl::flat_hash_set<Key> stale_keys_;
   std::vector<int> tables_;                // By the source's: the target's, or -1.
   std::vector<std::vector<float>> dense_;  // By the source's partition.
 };

@@ -1,16 +1,20 @@
 #include "lib/checkpoint/warm_start.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "lib/checkpoint/carried_statistics.h"
 #include "lib/checkpoint/transplant.h"
 #include "lib/core/clock.h"
 #include "lib/core/elements.h"
 #include "lib/core/optimizer_rules.h"
 #include "lib/core/repeated.h"
+#include "lib/core/spec.h"
 #include "lib/core/status.h"
 #include "lib/core/text.h"
-#include "lib/data/features.h"
 
 namespace shoal {
 namespace {
@@ -23,20 +27,35 @@ absl::Status Blamed(const absl::Status& error) {
   return blamed;
 }
 
-bool AreAlike(const Features::Numeric& a, const Features::Numeric& b) {
-  return a.column == b.column && a.spec->transform() == b.spec->transform() &&
-         a.spec->buckets() == b.spec->buckets();
+using Outcome = VariableMatch::Outcome;
+
+std::string Listed(const std::vector<std::string>& names) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(names.size(), kMostShown); ++i) shown.push_back(Quoted(names[i]));
+  if (names.size() > kMostShown)
+    shown.push_back(absl::StrCat("and ", names.size() - kMostShown, " more"));
+  return absl::StrJoin(shown, ", ");
 }
 
-absl::Status CarryClasses(const pb::Statistics& source, pb::Statistics& own) {
-  for (const std::string& name : own.classes()) {
-    if (std::ranges::count(source.classes(), KeyOfClass(name), KeyOfClass) > 0) continue;
-    return Invalid("that model lacks the class %s; %s", Quoted(name),
-                   Suggestion(name, std::vector(source.classes().begin(), source.classes().end())));
+std::vector<std::string> Unused(const pb::ModelLayout& source,
+                                const std::vector<VariableMatch>& matches) {
+  std::set<const pb::Variable*> used;
+  for (const VariableMatch& match : matches) used.insert(match.from.variable);
+  std::vector<std::string> names;
+  for (const auto& [name, place] : PlacesOf(source)) {
+    if (!used.contains(place.variable)) names.push_back(name);
   }
-  *own.mutable_classes() = source.classes();
-  *own.mutable_class_shares() = source.class_shares();
-  return absl::OkStatus();
+  return names;
+}
+
+std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
+  if (match.outcome == Outcome::kMissing) return source + " lacks it";
+  if (match.outcome == Outcome::kOtherFeatures)
+    return absl::StrFormat("it is for other features or outputs in %s", source);
+  return absl::StrFormat("it has the shape %s in %s, and %s here",
+                         ShapeText(View(match.from.variable->shape())), source,
+                         ShapeText(View(match.to.variable->shape())));
 }
 
 }  // namespace
@@ -58,57 +77,74 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
 bool WarmStart::Blames(const absl::Status& error) { return error.GetPayload(kBlame).has_value(); }
 
 absl::StatusOr<pb::Statistics> WarmStart::CarryOver(pb::Statistics own) const {
-  const pb::Statistics& source = source_.blueprint().statistics();
-  const Features before(source_.job().spec().data());
-  const Features now(spec_.data());
-  for (int i = 0; i < std::ssize(now.numerics()); ++i) {
-    const auto match =
-        std::ranges::find_if(before.numerics(), std::bind_front(AreAlike, now.numerics()[i]));
-    if (match == before.numerics().end()) continue;
-    const auto from = static_cast<int>(match - before.numerics().begin());
-    own.set_means(i, source.means(from));
-    own.set_deviations(i, source.deviations(from));
-    if (source.quantiles().contains(from))
-      (*own.mutable_quantiles())[i] = source.quantiles().at(from);
-  }
-  if (now.is_sparse()) own.set_fields(std::max(own.fields(), source.fields()));
-  if (own.classes().empty() || source.classes().empty()) return own;
-  if (const absl::Status carried = CarryClasses(source, own); !carried.ok()) return Blamed(carried);
-  return own;
+  absl::StatusOr<pb::Statistics> carried = CarryStatistics(source_, spec_, std::move(own));
+  if (!carried.ok()) return Blamed(carried.status());
+  return carried;
 }
 
 absl::StatusOr<std::vector<std::string>> WarmStart::Fit(pb::Blueprint& blueprint) const {
-  const auto before = PlacesOf(source_.blueprint().layout());
-  const pb::OptimizerSpec& optimizer = source_.job().spec().training().optimizer();
+  const FeatureMatch features(source_, spec_, blueprint.statistics());
   std::vector<std::string> warnings;
-  int matches = 0;
-  for (const auto& [name, place] : PlacesOf(blueprint.layout())) {
-    const auto match = before.find(name);
-    if (match == before.end()) {
-      warnings.push_back(
-          absl::StrFormat("%s starts afresh, since %s lacks it", name, output_.folder()));
-    } else if (!Fits(match->second, place)) {
-      const std::string shapes = absl::StrFormat(
-          "has the shape %s in %s, and %s here", ShapeText(View(match->second.variable->shape())),
-          output_.folder(), ShapeText(View(place.variable->shape())));
-      if (place.table >= 0)
-        return Blamed(Invalid("a row of %s %s; give spec.model that job's sizes", name, shapes));
-      warnings.push_back(absl::StrFormat("%s starts afresh, since it %s", name, shapes));
+  bool carries_any = false;
+  bool carries_dense = false;
+  const std::vector<VariableMatch> matches =
+      MatchVariables(source_.blueprint().layout(), spec_, blueprint.layout(), features);
+  for (const VariableMatch& match : matches) {
+    if (match.outcome == Outcome::kCarried) {
+      carries_any = true;
+      carries_dense = carries_dense || match.to.table < 0;
+      NoteSteps(match.from.variable->part(), match.to.variable->part(), blueprint);
+    } else if (match.outcome == Outcome::kOtherShape && match.to.table >= 0) {
+      return Blamed(Invalid(
+          "a row of %s has the shape %s in %s, and %s here; give spec.model that job's sizes",
+          match.name, ShapeText(View(match.from.variable->shape())), output_.folder(),
+          ShapeText(View(match.to.variable->shape()))));
     } else {
-      ++matches;
-      const pb::Variable::Part part = match->second.variable->part();
-      // Only Adam counts its steps.
-      if (!spec_.training().warm_start().optimizer_state() ||
-          OptimizerOf(part, optimizer).type() != pb::OptimizerSpec::adam)
-        continue;
-      const auto& earlier = source_.blueprint().earlier_steps();
-      (*blueprint.mutable_earlier_steps())[place.variable->part()] =
-          FinalModelOf(source_).version() + (earlier.contains(part) ? earlier.at(part) : 0);
+      warnings.push_back(absl::StrFormat("%s starts afresh, since %s", match.name,
+                                         WhyAfresh(match, output_.folder())));
     }
   }
-  if (matches == 0)
+  if (!carries_any)
     return Blamed(Invalid("the model in %s has none of this one's variables", output_.folder()));
+  if (const auto unused = Unused(source_.blueprint().layout(), matches); !unused.empty())
+    warnings.push_back(
+        absl::StrFormat("this model has no place for %s of %s", Listed(unused), output_.folder()));
+  const std::vector<std::string> added = features.Added();
+  const std::vector<std::string> removed = features.Removed();
+  if (IsUsersModel(spec_) && carries_dense && !added.empty() && !removed.empty()) {
+    warnings.push_back(absl::StrFormat(
+        "%s may start with weights that were trained for %s, since this model's dense weights "
+        "carry over whole",
+        Listed(added), Listed(removed)));
+  }
   return warnings;
+}
+
+void WarmStart::NoteSteps(pb::Variable::Part from, pb::Variable::Part to,
+                          pb::Blueprint& blueprint) const {
+  // Only Adam counts its steps.
+  if (!spec_.training().warm_start().optimizer_state() ||
+      OptimizerOf(from, source_.job().spec().training().optimizer()).type() !=
+          pb::OptimizerSpec::adam)
+    return;
+  const auto& earlier = source_.blueprint().earlier_steps();
+  (*blueprint.mutable_earlier_steps())[to] =
+      FinalModelOf(source_).version() + (earlier.contains(from) ? earlier.at(from) : 0);
+}
+
+std::string WarmStart::Describe(const pb::Statistics& statistics) const {
+  const FeatureMatch features(source_, spec_, statistics);
+  const std::vector<std::string> added = features.Added();
+  const std::vector<std::string> removed = features.Removed();
+  const auto all = std::ssize(features.numbers.now) + std::ssize(features.ids.now);
+  std::string text = absl::StrFormat("starting from the model in %s, with %s in common",
+                                     spec_.training().warm_start().from(),
+                                     Counted(all - std::ssize(added), "feature"));
+  if (!added.empty()) absl::StrAppend(&text, "; new: ", Listed(added));
+  if (!removed.empty()) absl::StrAppend(&text, "; dropped: ", Listed(removed));
+  if (!statistics.number_order().empty() || !statistics.id_order().empty())
+    absl::StrAppend(&text, "; the model gets its inputs in that job's order");
+  return text;
 }
 
 absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output, const pb::Manifest& manifest,

@@ -16,13 +16,15 @@ class WarmStart {
   // Whether an error of these is the source's fault, which no retry will mend.
   static bool Blames(const absl::Status& error);
 
-  // The weights mean something only with the source's scaling, buckets and classes, so those
-  // replace what this job's data has shown. Numeric features match by column and transform.
+  // See CarryStatistics().
   absl::StatusOr<pb::Statistics> CarryOver(pb::Statistics own) const;
 
-  // Notes how far the optimizers have got, and returns a warning for each variable that starts
-  // afresh. An error if a table's rows have another width.
+  // Notes how far the optimizers have got, and returns warnings of the variables that do not
+  // carry over. An error if a table's rows have another width.
   absl::StatusOr<std::vector<std::string>> Fit(pb::Blueprint& blueprint) const;
+
+  // For an event: which features carry over, given what CarryOver() returned.
+  std::string Describe(const pb::Statistics& statistics) const;
 
   absl::StatusOr<pb::Checkpoint> Write(const Output& output, const pb::Manifest& manifest,
                                        Serial attempt) const;
@@ -30,6 +32,8 @@ class WarmStart {
  private:
   WarmStart(Output output, pb::Manifest source, pb::JobSpec spec)
       : output_(std::move(output)), source_(std::move(source)), spec_(std::move(spec)) {}
+
+  void NoteSteps(pb::Variable::Part from, pb::Variable::Part to, pb::Blueprint& blueprint) const;
 
   Output output_;
   pb::Manifest source_;

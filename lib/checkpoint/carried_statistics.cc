@@ -1,0 +1,131 @@
+#include "lib/checkpoint/carried_statistics.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "lib/checkpoint/feature_match.h"
+#include "lib/core/spec.h"
+#include "lib/core/status.h"
+#include "lib/core/text.h"
+#include "lib/data/features.h"
+
+namespace shoal {
+namespace {
+
+using List = FeatureMatch::List;
+constexpr int kNew = FeatureMatch::kNew;
+
+absl::Status CarryClasses(const pb::Statistics& source, pb::Statistics& own) {
+  if (own.classes().empty() || source.classes().empty()) return absl::OkStatus();
+  for (const std::string& name : own.classes()) {
+    if (std::ranges::count(source.classes(), KeyOfClass(name), KeyOfClass) > 0) continue;
+    return Invalid("that model lacks the class %s; %s", Quoted(name),
+                   Suggestion(name, std::vector(source.classes().begin(), source.classes().end())));
+  }
+  *own.mutable_classes() = source.classes();
+  *own.mutable_class_shares() = source.class_shares();
+  return absl::OkStatus();
+}
+
+// A number that is ordinary in either job's data is no outlier, so a column may drift.
+void Widen(const pb::Bounds& earlier, int number, pb::Statistics& own) {
+  pb::Bounds& bounds = own.mutable_bounds()->insert({number, earlier}).first->second;
+  if (bounds.lowest() >= earlier.low_fence()) {
+    bounds.set_low_fence(earlier.low_fence());
+    bounds.set_lowest(earlier.lowest());
+  }
+  if (bounds.highest() <= earlier.high_fence()) {
+    bounds.set_high_fence(earlier.high_fence());
+    bounds.set_highest(earlier.highest());
+  }
+}
+
+void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statistics& own) {
+  for (size_t i = 0; i < features.now.size(); ++i) {
+    const int to = features.now[i].number;
+    if (to < 0 || features.sources[i] == kNew) continue;
+    const int from = features.before[features.sources[i]].number;
+    own.set_means(to, source.means(from));
+    own.set_deviations(to, source.deviations(from));
+    if (source.quantiles().contains(from))
+      (*own.mutable_quantiles())[to] = source.quantiles().at(from);
+    if (source.bounds().contains(from)) Widen(source.bounds().at(from), to, own);
+  }
+}
+
+double MeanOf(const pb::Statistics& statistics, int label) {
+  return label == 0 ? statistics.label_mean() : statistics.more_label_means(label - 1);
+}
+
+// With a scale, a score is the label's mean plus that scale times the model's sum. Without, it is
+// the sum itself. Which labels are wild is a fact of this job's data, so their bounds do not carry.
+void CarryLabelScales(const List& labels, const pb::Statistics& source, pb::Statistics& own) {
+  const bool was_scaled = !source.label_scales().empty();
+  if (own.label_scales().empty() && !was_scaled) return;
+  for (int i = 0; i < std::ssize(labels.now); ++i) {
+    if (i == own.label_scales_size()) own.add_label_scales()->set_scale(1);
+    const int from = labels.sources[i];
+    if (from == kNew) continue;
+    own.mutable_label_scales(i)->set_scale(was_scaled ? source.label_scales(from).scale() : 1);
+    if (const double mean = was_scaled ? MeanOf(source, from) : 0; i == 0) {
+      own.set_label_mean(mean);
+    } else {
+      own.set_more_label_means(i - 1, mean);
+    }
+  }
+}
+
+// An index that the source has no scale for was absent, rare or always 1 there. It keeps its own,
+// since one in a unit of its own could not be learnt at its field's scale.
+void CarrySparseScales(const pb::Statistics& source, pb::Statistics& own) {
+  own.set_fields(std::max(own.fields(), source.fields()));
+  if (!source.has_sparse_scales()) return own.clear_sparse_scales();
+  const pb::SparseScales& earlier = source.sparse_scales();
+  pb::SparseScales& scales = *own.mutable_sparse_scales();
+  for (int field = 0; field < earlier.fields_size(); ++field) {
+    if (field == scales.fields_size()) scales.add_fields();
+    *scales.mutable_fields(field) = earlier.fields(field);
+  }
+  std::map<Key, pb::ValueScale> indices;
+  for (const pb::ValueScale& index : scales.indices()) indices[index.key()] = index;
+  for (const pb::ValueScale& index : earlier.indices()) indices[index.key()] = index;
+  scales.clear_indices();
+  for (const auto& [key, index] : indices) *scales.add_indices() = index;
+}
+
+// Nothing tells which of a user's weights belong to which output, so none can be moved.
+absl::Status CheckLabelsStay(const List& labels) {
+  if (labels.now.size() != labels.before.size()) return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const int label : labels.OrderAsBefore()) names.push_back(Printable(labels.now[label].name));
+  if (names.empty()) return absl::OkStatus();
+  return Invalid("that model has its outputs in another order; make spec.data.label.columns [%s]",
+                 absl::StrJoin(names, ", "));
+}
+
+bool IsRegression(const pb::JobSpec& spec) {
+  return spec.model().task() == pb::ModelSpec::regression;
+}
+
+}  // namespace
+
+absl::StatusOr<pb::Statistics> CarryStatistics(const pb::Manifest& source, const pb::JobSpec& spec,
+                                               pb::Statistics own) {
+  const pb::JobSpec& source_spec = source.job().spec();
+  const pb::Statistics& earlier = source.blueprint().statistics();
+  SHOAL_RETURN_IF_ERROR(CarryClasses(earlier, own));
+  if (own.fields() > 0 && earlier.fields() > 0) CarrySparseScales(earlier, own);
+  const FeatureMatch match(source, spec, own);
+  CarryNumbers(match.numbers, earlier, own);
+  CarryNumbers(match.ids, earlier, own);
+  if (IsRegression(spec) && IsRegression(source_spec) && !IsUsersModel(spec))
+    CarryLabelScales(match.outputs, earlier, own);
+  if (!IsUsersModel(spec)) return own;
+  SHOAL_RETURN_IF_ERROR(CheckLabelsStay(match.outputs));
+  for (const int position : match.numbers.OrderAsBefore()) own.add_number_order(position);
+  for (const int position : match.ids.OrderAsBefore()) own.add_id_order(position);
+  return own;
+}
+
+}  // namespace shoal

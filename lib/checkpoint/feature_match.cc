@@ -1,0 +1,191 @@
+#include "lib/checkpoint/feature_match.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "lib/core/encoding.h"
+#include "lib/core/repeated.h"
+#include "lib/data/buckets.h"
+#include "lib/data/input_order.h"
+
+namespace shoal {
+namespace {
+
+using Item = FeatureMatch::Item;
+using List = FeatureMatch::List;
+constexpr int kNew = FeatureMatch::kNew;
+
+std::string SettingsText(pb::FeatureSpec spec) {
+  spec.clear_columns();
+  return spec.SerializeAsString();
+}
+
+// Columns are found in any letter case, so their names are compared that way too.
+std::vector<Item> NumbersOf(const Features& features, const pb::Statistics& statistics) {
+  std::vector<Item> items;
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    const Features::Numeric& numeric = features.numerics()[i];
+    if (numeric.is_bucketed()) continue;
+    items.push_back(
+        {.name = numeric.column,
+         .meaning = absl::StrCat(FoldCase(numeric.column), "\n", numeric.spec->transform()),
+         .number = i});
+  }
+  return InOrder(std::move(items), View(statistics.number_order()));
+}
+
+Item BucketedItem(const Features& features, const pb::Statistics& statistics, int number) {
+  const Features::Numeric& numeric = features.numerics()[number];
+  const Buckets buckets = BucketsOf(features, statistics, number);
+  pb::FeatureSpec ranges = *numeric.spec;
+  ranges.set_table(buckets.table);
+  Item item{.name = numeric.bucket_name(),
+            .meaning = absl::StrCat(FoldCase(numeric.column), "\n", SettingsText(ranges)),
+            .number = number,
+            .table = buckets.table};
+  for (size_t bucket = 0; bucket <= buckets.boundaries.size(); ++bucket)
+    item.bucket_keys.push_back(buckets.KeyAt(bucket));
+  return item;
+}
+
+std::vector<Item> IdsOf(const Features& features, const pb::Statistics& statistics) {
+  std::vector<Item> items;
+  for (const auto& [columns, table, spec] : features.ids()) {
+    const std::string name = absl::StrJoin(columns, " x ");
+    items.push_back({.name = name,
+                     .meaning = absl::StrCat(FoldCase(name), "\n", spec->type(), "\n", table),
+                     .settings = SettingsText(*spec),
+                     .is_sequence = spec->has_max_length(),
+                     .table = table});
+  }
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    if (features.numerics()[i].is_bucketed())
+      items.push_back(BucketedItem(features, statistics, i));
+  }
+  while (items.size() < features.keyed_inputs(statistics)) {
+    const std::string field = absl::StrCat("field ", items.size());
+    items.push_back({.name = field, .meaning = field});
+  }
+  return InOrder(std::move(items), View(statistics.id_order()));
+}
+
+std::vector<Item> OutputsOf(const Features& features, const pb::Statistics& statistics) {
+  std::vector<Item> items;
+  for (const std::string& name : statistics.classes())
+    items.push_back({.name = name, .meaning = absl::StrCat("class\n", name)});
+  if (!items.empty()) return items;
+  for (const std::string& column : features.data().label().columns())
+    items.push_back({.name = column, .meaning = FoldCase(column)});
+  if (items.empty()) items.push_back({.name = "label"});
+  return items;
+}
+
+// Gives each item without a source the first free one for which `key_of` is the same.
+template <typename KeyOfItem>
+void MatchBy(KeyOfItem key_of, List& list) {
+  const std::vector<int> targets = list.Targets();
+  std::multimap<std::string, int> free;
+  for (int i = 0; i < std::ssize(list.before); ++i) {
+    if (targets[i] == kNew) free.emplace(key_of(list.before[i]), i);
+  }
+  for (size_t i = 0; i < list.now.size(); ++i) {
+    const auto [first, last] = free.equal_range(key_of(list.now[i]));
+    if (list.sources[i] != kNew || first == last) continue;
+    list.sources[i] = first->second;
+    free.erase(first);
+  }
+}
+
+List Matched(std::vector<Item> before, std::vector<Item> now) {
+  List list{.before = std::move(before), .now = std::move(now)};
+  list.sources.assign(list.now.size(), kNew);
+  MatchBy([](const Item& item) { return absl::StrCat(item.name, item.meaning, item.settings); },
+          list);
+  MatchBy([](const Item& item) { return item.meaning; }, list);
+  return list;
+}
+
+void AddUnmatched(const std::vector<Item>& items, const std::vector<int>& partners,
+                  std::vector<std::string>& names) {
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (partners[i] == kNew) names.push_back(items[i].name);
+  }
+}
+
+}  // namespace
+
+std::vector<int> List::Targets() const {
+  std::vector<int> targets(before.size(), kNew);
+  for (int i = 0; i < std::ssize(sources); ++i) {
+    if (sources[i] != kNew) targets[sources[i]] = i;
+  }
+  return targets;
+}
+
+bool List::HasMatch() const {
+  return std::ranges::any_of(sources, [](int source) { return source != kNew; });
+}
+
+std::vector<int> List::OrderAsBefore() const {
+  std::vector<int> added;
+  for (int i = 0; i < std::ssize(now); ++i) {
+    if (sources[i] == kNew) added.push_back(i);
+  }
+  std::vector<int> order = Targets();
+  for (size_t place = 0; place < order.size(); ++place) {
+    if (order[place] != kNew) continue;
+    // A torch model counts its sequences apart from its other ids.
+    const auto heir = std::ranges::find_if(
+        added, [&](int i) { return now[i].is_sequence == before[place].is_sequence; });
+    if (heir == added.end()) continue;
+    order[place] = *heir;
+    added.erase(heir);
+  }
+  std::erase(order, kNew);
+  order.insert(order.end(), added.begin(), added.end());
+  if (std::ranges::is_sorted(order)) order.clear();
+  return order;
+}
+
+FeatureMatch::FeatureMatch(const pb::Manifest& source, const pb::JobSpec& spec,
+                           const pb::Statistics& statistics) {
+  const Features before(source.job().spec().data());
+  const Features now(spec.data());
+  const pb::Statistics& earlier = source.blueprint().statistics();
+  numbers = Matched(NumbersOf(before, earlier), NumbersOf(now, statistics));
+  ids = Matched(IdsOf(before, earlier), IdsOf(now, statistics));
+  outputs = Matched(OutputsOf(before, earlier), OutputsOf(now, statistics));
+  if (!outputs.HasMatch() && outputs.before.size() == outputs.now.size())
+    std::iota(outputs.sources.begin(), outputs.sources.end(), 0);
+}
+
+std::vector<std::string> FeatureMatch::Added() const {
+  std::vector<std::string> names;
+  for (const List* list : {&numbers, &ids}) AddUnmatched(list->now, list->sources, names);
+  return names;
+}
+
+std::vector<std::string> FeatureMatch::Removed() const {
+  std::vector<std::string> names;
+  for (const List* list : {&numbers, &ids}) AddUnmatched(list->before, list->Targets(), names);
+  return names;
+}
+
+std::vector<Key> FeatureMatch::StaleKeys() const {
+  std::set<std::string> tables_in_use;
+  for (const int source : ids.sources) {
+    if (source != kNew) tables_in_use.insert(ids.before[source].table);
+  }
+  std::vector<Key> keys;
+  for (const Item& item : ids.before) {
+    if (!tables_in_use.contains(item.table))
+      keys.insert(keys.end(), item.bucket_keys.begin(), item.bucket_keys.end());
+  }
+  return keys;
+}
+
+}  // namespace shoal
