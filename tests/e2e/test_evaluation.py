@@ -125,3 +125,17 @@ def test_a_model_that_is_worse_than_a_constant_fails_and_is_kept(work, task, los
     shoal("export", work.output, "--to", work.folder / "export")
     warm = {"model": {"task": task}, "training": {"warmStart": {"from": str(work.output)}}}
     assert work.train(merged(SPEC, warm), work.folder / "warm")["phase"] == "Succeeded"
+
+
+def test_a_job_that_had_trained_too_little_succeeds_with_more_steps(work):
+    write(
+        work, "train.jsonl", [record | {"label": record["label"] + 5} for record in sales(3000, 1)]
+    )
+    data = {"train": ["train.jsonl"], "evalFraction": 0.2}
+    spec = merged(SPEC, {"data": data, "model": {"task": "regression", "bias": False}})
+    spec["training"] |= {"epochs": 3, "optimizer": {"type": "sgd", "learningRate": 0.02}}
+    assert_fails(
+        work.attempt(merged(spec, {"training": {"maxSteps": 2}})), 1, "too little training"
+    )
+    final = work.train(merged(spec, {"training": {"maxSteps": 1000}}))
+    assert (final["phase"], final.get("reason")) == ("Succeeded", None)

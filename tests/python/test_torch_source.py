@@ -126,8 +126,8 @@ def test_a_traceback_shows_the_stored_line(tmp_path):
     assert "# Stored." in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_job_takes_up_mended_source_until_it_has_finished(work):
-    data = work.write("data.csv", "x,label\n" + "".join(f"{i % 3},{i % 2}\n" for i in range(50)))
+def fail_after_a_checkpoint(work, **changes):
+    data = work.write("data.csv", "x,label\n" + "".join(f"{i % 3},1\n" for i in range(50)))
     spec = {
         "data": {
             "train": ["data.csv"],
@@ -146,13 +146,32 @@ def test_a_job_takes_up_mended_source_until_it_has_finished(work):
     # Only the epoch's last batch has two records, so there is a checkpoint by then.
     fragile = "def finish(scores):\n    assert len(scores) > 2, 'too few'\n    return -scores"
     code = write(work.folder / "code", FILES | {"loose/late.py": fragile})
+    spec = merged(spec, changes)
     assert_fails(work.attempt(spec), 1, "ModelError", "too few")
+    return spec, code, data
 
+
+def first_sources_predictions(saved):
+    [bias] = saved.weights("bias")
+    return pytest.approx([-(bias + 2 * (i % 3) + 0.5) for i in range(50)], abs=1e-5)
+
+
+def test_the_best_model_keeps_the_source_that_it_was_evaluated_with(work):
+    training = {"evalEverySteps": 3, "earlyStopping": {}}
+    spec, code, data = fail_after_a_checkpoint(work, data={"eval": ["data.csv"]}, training=training)
+    write(code, FILES | {"parts/base.py": "BASE = 50"})
+    assert work.train(spec)["bestModelVersion"] < 7
+    best = shoal.load(work.output)
+    assert best.predict(data).tolist() == first_sources_predictions(best)
+    assert shoal.load(work.output, "latest").predict(data).min() < -100
+
+
+def test_a_job_takes_up_mended_source_until_it_has_finished(work):
+    spec, code, data = fail_after_a_checkpoint(work)
     write(code, FILES)
     done = work.attempt(spec)
     assert done.returncode == 0 and "source has changed" in done.stderr, done.stderr
-    [bias] = shoal.load(work.output).weights("bias")
-    wanted = pytest.approx([-(bias + 2 * (i % 3) + 0.5) for i in range(50)], abs=1e-5)
+    wanted = first_sources_predictions(shoal.load(work.output))
 
     write(code, {"parts/base.py": "BASE = 50"})
     assert work.attempt(spec).returncode == 0
