@@ -159,6 +159,8 @@ class CommandLine {
           app.add_option("FILE", init.entry, "A file, folder, glob or s3:// URL")->required();
           app.add_option("--label", init.label, "What to predict; libsvm and libffm need none")
               ->type_name("COLUMN");
+          app.add_option("--task", init.task, "In place of a guess from the labels")
+              ->check(CLI::IsMember({"binary", "multiclass", "regression"}));
           app.add_option("--columns", init.columns, "Names for a file that has no header")
               ->type_name("A,B,C1..C9")
               ->delimiter(',')

@@ -33,6 +33,7 @@ struct Init {
 
   std::string entry;
   std::string label;
+  std::string task;
   std::vector<std::string> columns;
   std::string decimal_mark;
 };

@@ -1,0 +1,232 @@
+#include "cli/init/draft.h"
+
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "cli/init/trial.h"
+#include "lib/core/proto_json.h"
+#include "lib/core/text.h"
+#include "lib/core/yaml.h"
+
+namespace shoal::cli {
+namespace {
+
+using Kind = SurveyedColumn::Kind;
+
+// Bare where YAML reads that as the same text.
+std::string Scalar(const std::string& text) {
+  const auto is_tame = [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || c == '/' || c == '.' || c == '-';
+  };
+  const bool bare = !text.empty() && text[0] != '-' && std::ranges::all_of(text, is_tame) &&
+                    ParseYaml(text).value_or(nullptr) == text;
+  return bare ? text : Dump(text);
+}
+
+// Wrapped, if it is long.
+std::string List(const std::vector<std::string>& texts) {
+  constexpr size_t kWidth = 80;
+  std::string list = "[";
+  size_t line_begins = 0;
+  for (const std::string& text : texts) {
+    const bool wraps = list.size() - line_begins + text.size() > kWidth;
+    if (list.size() > 1) list += wraps ? ",\n                  " : ", ";
+    if (wraps) line_begins = list.size();
+    list += Scalar(text);
+  }
+  return list + "]";
+}
+
+std::string NameFor(const std::string& path) {
+  std::string stem = absl::AsciiStrToLower(std::filesystem::path(path).filename().string());
+  stem = stem.substr(0, stem.find('.')).substr(0, 40);
+  std::ranges::replace_if(
+      stem, [](char c) { return !absl::ascii_isalnum(c); }, '-');
+  const std::string name = absl::StrJoin(absl::StrSplit(stem, '-', absl::SkipEmpty()), "-");
+  return name.empty() ? "job" : absl::ascii_isalpha(name[0]) ? name : "job-" + name;
+}
+
+// YAML takes some of these characters for line breaks, which would end a comment, and refuses the
+// rest. Quoted() and Dump() let them through. Their escapes hold in quotes, and do no harm
+// elsewhere.
+std::string WithoutSpecialCharacters(const std::string& yaml) {
+  std::map<std::string, std::string> escapes = {{"\x7f", "\\u007f"},   {"\u2028", "\\u2028"},
+                                                {"\u2029", "\\u2029"}, {"\ufeff", "\\ufeff"},
+                                                {"\ufffe", "\\ufffe"}, {"\uffff", "\\uffff"}};
+  for (int control = 0x80; control < 0xa0; ++control)
+    escapes[{'\xc2', static_cast<char>(control)}] = absl::StrFormat("\\u%04x", control);
+  return absl::StrReplaceAll(yaml, escapes);
+}
+
+class Draft {
+ public:
+  Draft(const Survey& survey, const Target& target, const Choice& choice)
+      : survey_(survey), target_(target), choice_(choice), recipe_(choice.recipe) {}
+
+  std::string Write(const pb::DataSpec& data) {
+    Add("# From %s%s. The features, model and rates did best of %s on held-out records.",
+        survey_.saw_all ? "" : "a sample of ", Counted(survey_.records(), "record"),
+        Counted(choice_.trials, "trial"));
+    Add("apiVersion: shoal.dev/v1\nkind: ShoalJob\nmetadata:\n  name: %s\nspec:\n  data:",
+        Scalar(NameFor(data.train(0))));
+    Add("    train: [%s]", Scalar(data.train(0)));
+    if (HeldOutShare() > 0) Add("    evalFraction: %g", HeldOutShare());
+    if (!data.columns().empty())
+      Add("    columns: %s", List({data.columns().begin(), data.columns().end()}));
+    if (data.has_decimal_mark())
+      Add("    decimalMark: %s", pb::DataSpec::DecimalMark_Name(data.decimal_mark()));
+    WriteLabel();
+    if (!survey_.is_sparse) WriteFeatures();
+    WriteModel();
+    WriteTraining();
+    if (survey_.saw_all) {
+      Add("  worker:\n    replicas: 1  # Enough for this data, and every run gives the same "
+          "model.");
+      Add("  ps:\n    partitions: 8  # So few are quick to save. It is also the most ps.");
+    }
+    return WithoutSpecialCharacters(text_);
+  }
+
+ private:
+  template <typename... Args>
+  void Add(const absl::FormatSpec<Args...>& format, const Args&... args) {
+    text_ += absl::StrFormat(format, args...) + "\n";
+  }
+
+  // A share with one class only would fail the job, and a tiny one would stop it by luck. A large
+  // one costs more in training than it gains in stopping.
+  double HeldOutShare() const {
+    const int64_t records = survey_.records();
+    const auto positives = std::ranges::count(target_.labels, 1);
+    const int64_t uncommon =
+        records - (target_.task == pb::ModelSpec::binary
+                       ? std::max(positives, records - positives)
+                       : std::ranges::max(survey_.classes, {}, &Survey::Class::records).records);
+    if (records < 500 || uncommon < 100) return 0;
+    return records >= 2000 && uncommon >= 300 ? 0.05 : 0.1;
+  }
+
+  void WriteLabel() {
+    std::vector<std::string> parts;
+    if (!survey_.is_sparse) parts.push_back("columns: " + List({survey_.label}));
+    if (target_.needs_positive) parts.push_back("positive: " + List({target_.positive}));
+    if (target_.task == pb::ModelSpec::binary) {
+      Add("    # The positive class, whose chance is predicted, is %s, since %s.",
+          Quoted(target_.positive), target_.why_positive);
+      Add("    # To overrule that, set label.positive to [%s].", Quoted(target_.negative));
+    }
+    if (!parts.empty()) Add("    label: {%s}", absl::StrJoin(parts, ", "));
+  }
+
+  std::string RemarkOn(const SurveyedColumn& column) const {
+    if (column.kind == Kind::kUseless) return "Left out, since " + column.remark;
+    const bool is_id = recipe_.reading.Makes(column, Use::kIds);
+    if (recipe_.reading.Makes(column, Use::kStandardized) ||
+        recipe_.reading.Makes(column, Use::kLogarithm)) {
+      if (is_id) return "Read as an id as well as an amount, since its whole numbers recur";
+      return column.recurs ? "Read as an amount, since its whole numbers did no better as ids" : "";
+    }
+    return column.remark.empty() ? "" : "Read as an id, since " + column.remark;
+  }
+
+  void WriteRemarks() {
+    constexpr size_t kWidth = 100;
+    std::map<std::string, std::vector<std::string>> remarked;
+    for (const SurveyedColumn& column : survey_.columns)
+      remarked[RemarkOn(column)].push_back(Quoted(column.sample.name));
+    remarked.erase("");
+    for (const auto& [remark, names] : remarked) {
+      std::string line = "      # " + remark + ": " + names[0];
+      for (const std::string& name : std::span(names).subspan(1)) {
+        line += ",";
+        if (line.size() + name.size() + 2 > kWidth) Add("%s", std::exchange(line, "      #  "));
+        line += " " + name;
+      }
+      Add("%s", line);
+    }
+    Add("      # To overrule a guess, list the column as categorical for ids, or numeric for "
+        "amounts.");
+  }
+
+  void WriteFeatures() {
+    Add("    features:");
+    WriteRemarks();
+    WriteFeature(Use::kStandardized, "");
+    WriteFeature(Use::kLogarithm, "transform: log1p");
+    WriteFeature(Use::kBuckets, absl::StrFormat("transform: bucketize\n        buckets: %d",
+                                                recipe_.reading.buckets));
+    WriteFeature(Use::kIds, "");
+    WriteFeature(Use::kIds, "separator: \"|\"", "|");
+  }
+
+  void WriteFeature(Use use, const std::string& settings, const std::string& separator = "") {
+    std::vector<std::string> names;
+    for (const SurveyedColumn& column : survey_.columns) {
+      if (recipe_.reading.Makes(column, use) && column.separator == separator)
+        names.push_back(column.sample.name);
+    }
+    if (names.empty()) return;
+    Add("      - type: %s\n        columns: %s", use == Use::kIds ? "categorical" : "numeric",
+        List(names));
+    if (!settings.empty()) Add("        %s", settings);
+  }
+
+  void WriteModel() {
+    const std::string& task = pb::ModelSpec::Task_Name(target_.task);
+    Add("  model:");
+    if (!target_.why_task.empty()) {
+      std::vector<std::string> others = {"binary", "multiclass", "regression"};
+      std::erase(others, task);
+      Add("    # The task is %s, since %s.", task, target_.why_task);
+      Add("    # To overrule that, run shoal init again with --task %s.",
+          absl::StrJoin(others, " or --task "));
+    }
+    Add("    task: %s\n    type: %s", task, pb::ModelSpec::Type_Name(recipe_.model));
+    if (recipe_.model != pb::ModelSpec::linear) Add("    embeddingDim: %d", recipe_.embedding_dim);
+    if (recipe_.has_layers()) Add("    hidden: [%s]", absl::StrJoin(recipe_.hidden, ", "));
+  }
+
+  void WriteTraining() {
+    // An epoch of large data has many more steps than one of a trial.
+    const int best = survey_.saw_all ? choice_.best_epoch : std::min(choice_.best_epoch, 2);
+    Add("  training:");
+    if (HeldOutShare() > 0) {
+      Add("    epochs: %d  # At most. The model of the best one is kept.", 2 * best + 2);
+      Add("    earlyStopping: {patience: %d}", survey_.saw_all ? PatienceFor(recipe_, best) : 2);
+    } else {
+      Add("    # Too few records, or too few of a class, to hold any out. It stops where its trial "
+          "did best.");
+      Add("    epochs: %d", best);
+    }
+    Add("    batchSize: %d\n    optimizer:", recipe_.batch_size);
+    if (recipe_.model == pb::ModelSpec::linear) {
+      Add("      learningRate: %.2g\n      initialAccumulator: %g", recipe_.wide.rate,
+          recipe_.wide.accumulator);
+    } else {
+      Add("      learningRate: %.2g\n      overrides:", recipe_.deep.rate);
+      Add("        wide: {learningRate: %.2g, initialAccumulator: %g}", recipe_.wide.rate,
+          recipe_.wide.accumulator);
+    }
+  }
+
+  const Survey& survey_;
+  const Target& target_;
+  const Choice& choice_;
+  const Recipe& recipe_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string DraftManifest(const pb::DataSpec& data, const Survey& survey, const Target& target,
+                          const Choice& choice) {
+  return Draft(survey, target, choice).Write(data);
+}
+
+}  // namespace shoal::cli

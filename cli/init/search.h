@@ -1,0 +1,20 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "cli/init/recipe.h"
+#include "cli/init/target.h"
+#include "lib/data/survey.h"
+
+namespace shoal::cli {
+
+struct Choice {
+  Recipe recipe;
+  int best_epoch = 1;
+  int trials = 0;
+};
+
+// Begins with a linear model of the plainest features, and keeps each richer recipe that does
+// clearly better on held-out records. The survey must have a column that is of use.
+absl::StatusOr<Choice> SearchRecipes(const Survey& survey, const Target& target);
+
+}  // namespace shoal::cli
