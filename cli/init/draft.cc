@@ -193,12 +193,13 @@ class Draft {
   }
 
   void WriteTraining() {
-    // An epoch of large data has many more steps than one of a trial.
-    const int best = survey_.saw_all ? choice_.best_epoch : std::min(choice_.best_epoch, 2);
+    // As many steps as the trial took are fewer epochs of more data.
+    const auto best =
+        static_cast<int>(1 + (choice_.best_epoch * survey_.records() - 1) / survey_.records_met);
     Add("  training:");
     if (HeldOutShare() > 0) {
       Add("    epochs: %d  # At most. The model of the best one is kept.", 2 * best + 2);
-      Add("    earlyStopping: {patience: %d}", survey_.saw_all ? PatienceFor(recipe_, best) : 2);
+      Add("    earlyStopping: {patience: %d}", PatienceFor(recipe_, best));
     } else {
       Add("    # Too few records, or too few of a class, to hold any out. It stops where its trial "
           "did best.");

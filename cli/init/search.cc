@@ -56,8 +56,7 @@ double LeadOf(const Trial& trial, const Trial& other) {
   return squares > 0 ? gain * static_cast<double>(trial.losses.size()) / std::sqrt(squares) : 0;
 }
 
-// Of two paces with about the same loss, one that is best at once is jumpy, and a slow one wastes
-// time.
+// A near tie goes to a middling pace, since a fast one is jumpy and a slow one wastes time.
 bool IsBetterPaced(const Trial& trial, const Trial& other) {
   const auto cost = [](const Trial& one) {
     constexpr double kGoodEpochs = 8;
@@ -214,8 +213,7 @@ class Search {
     rich.model = HasPairs(rich.reading) ? pb::ModelSpec::deepfm : pb::ModelSpec::wideDeep;
     rich.deep.rate /= kRateStep;
     SHOAL_ASSIGN_OR_RETURN(Trial trial, Try(rich));
-    // It also gains more from the records that were never read, so with those a near tie goes to
-    // it.
+    // It also gains more from any records that were never read, so then it wins a near tie.
     constexpr double kNearTie = 1.005;
     if (trial.loss < best_.loss * (survey_.saw_all ? 1 : kNearTie)) best_ = std::move(trial);
     return absl::OkStatus();

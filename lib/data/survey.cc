@@ -41,6 +41,7 @@ class Surveyor {
     for (int64_t read = 0;; ++read) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());
       if (!more) break;
+      ++survey_.records_met;
       const int64_t width = dialect.columns_size() + items_ / (survey_.records() + 1);
       const int64_t allowance =
           std::min(kMostRecords, kMostCells / width) / static_cast<int64_t>(files);

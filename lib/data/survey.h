@@ -26,6 +26,7 @@ struct Survey {
   int64_t records() const { return std::ssize(labels); }
 
   bool saw_all = true;           // Or else there are more records.
+  int64_t records_met = 0;       // Counting those that the sample passed over.
   bool is_sparse = false;        // libsvm or libffm.
   std::string label;             // As the file spells it.
   std::vector<Class> classes;    // In the order in which they were met.
