@@ -8,6 +8,9 @@
 namespace shoal {
 namespace {
 
+// Fewer say too little of an index's size.
+constexpr int64_t kFewestValues = 10;
+
 // For values of which only the typical size is known.
 pb::ValueScale ScaleOfSize(double size) {
   constexpr double kMostTimesTheSize = 20;
@@ -21,16 +24,17 @@ pb::ValueScale ScaleOfSize(double size) {
   return scale;
 }
 
-// Centring would make an absent index, which stands for 0, count as the mean. So it is done only
-// where 0 does not occur, or is an outlier. Otherwise the root mean square of the values becomes 1.
+// One that most records have is standardized as a column would be. Centring any other would make
+// sparse data dense, so the root mean square of its values becomes 1.
 pb::ValueScale ScaleOfIndex(Spread values, int64_t zeros) {
+  const bool is_in_most = values.Count() >= zeros;
   values.Add(0, zeros);
   const auto [moments, bounds, has_outliers] = BulkOf(values, kOutlyingShareOfNumbers);
   if (moments.deviation() == 0) return ScaleOfSize(std::abs(moments.mean));
   pb::ValueScale scale;
   *scale.mutable_bounds() = bounds;
   double size = moments.deviation();
-  if (zeros == 0 || bounds.lowest() > 0 || bounds.highest() < 0) {
+  if (is_in_most) {
     scale.set_center(RoundedFor(size, moments.mean));
   } else {
     const auto count = static_cast<double>(moments.count);
@@ -40,22 +44,48 @@ pb::ValueScale ScaleOfIndex(Spread values, int64_t zeros) {
   return scale;
 }
 
-// By the median size, which a minority of indices in another unit cannot move far.
-pb::ValueScale ScaleOfField(const Spread& values) {
-  // A 1 stays as it is, so small counts must too.
-  constexpr double kSmallCount = 4;
-  const auto size_of = [](const Spread::Bin& bin) {
-    return std::abs(bin.lowest + bin.highest) / 2;
-  };
-  std::vector<Spread::Bin> bins = values.Bins();
-  std::ranges::sort(bins, {}, size_of);
-  double median = 1;
-  int64_t rank = values.Count() / 2;
-  for (auto bin = bins.begin(); bin != bins.end() && rank >= 0; ++bin) {
-    median = size_of(*bin);
-    rank -= bin->moments.count;
+double SizeOf(const Spread::Bin& bin) { return std::abs(bin.lowest + bin.highest) / 2; }
+
+// A record with many uncommon indices of size 1 takes steps so large that it is learnt by heart.
+// This makes them all smaller alike, much as normalizing each record would.
+class UncommonIndices {
+ public:
+  // For an index whose root mean square is 1.
+  void Add(int64_t values, pb::ValueScale& scale) {
+    squares_ += static_cast<double>(values);
+    scales_.push_back(&scale);
   }
-  return ScaleOfSize(1 < median && median <= kSmallCount ? 1 : median);
+
+  void Add(const Spread& values, pb::ValueScale& scale) {
+    for (const Spread::Bin& bin : values.Bins()) {
+      const double size = std::min(SizeOf(bin), scale.bounds().highest()) / scale.scale();
+      squares_ += static_cast<double>(bin.moments.count) * size * size;
+    }
+    scales_.push_back(&scale);
+  }
+
+  void Shrink(int64_t records) {
+    constexpr double kMostSquaresInARecord = 2;
+    const double excess = squares_ / static_cast<double>(records) / kMostSquaresInARecord;
+    for (pb::ValueScale* scale : scales_)
+      scale->set_scale(scale->scale() * std::sqrt(std::max(1.0, excess)));
+  }
+
+ private:
+  double squares_ = 0;
+  std::vector<pb::ValueScale*> scales_;
+};
+
+// A minority of indices in another unit cannot move it far. It is 1 if there are no values.
+double MedianSize(const Spread& values) {
+  std::vector<Spread::Bin> bins = values.Bins();
+  std::ranges::sort(bins, {}, SizeOf);
+  int64_t rank = values.Count() / 2;
+  for (const Spread::Bin& bin : bins) {
+    rank -= bin.moments.count;
+    if (rank < 0) return SizeOf(bin);
+  }
+  return 1;
 }
 
 }  // namespace
@@ -129,14 +159,44 @@ pb::SparseValues SparseValues::ToProto() const {
 }
 
 bool SparseValues::NeedsScales() const {
-  return varying_ > 0 || !std::ranges::all_of(fields_, &Spread::empty);
+  return (varying_ > 0 || !std::ranges::all_of(fields_, &Spread::empty)) && !IsNormalized();
+}
+
+// Sparse records that were brought to a length of about 1, as by TF-IDF, train well as they are,
+// and the sizes of their values say how much each index matters.
+bool SparseValues::IsNormalized() const {
+  constexpr double kLeastSquaresInARecord = 0.25;
+  constexpr double kLeastSize = 0.01;
+  double squares = 0;
+  int64_t sparse_less_dense = 0;
+  const auto has_good_size = [&](const Spread& values) {
+    double largest = 0;
+    for (const auto& [lowest, highest, moments] : values.Bins()) {
+      largest = std::max({largest, -lowest, highest});
+      squares += moments.squared_deviations +
+                 static_cast<double>(moments.count) * moments.mean * moments.mean;
+    }
+    return largest <= 1 && (largest >= kLeastSize || values.Count() < kFewestValues);
+  };
+  for (const Spread& field : fields_) {
+    if (!has_good_size(field)) return false;
+    sparse_less_dense += field.Count();
+  }
+  for (const Key key : SortedKeys()) {
+    const Spread& values = indices_.at(key).others;
+    if (!has_good_size(values)) return false;
+    const int64_t count = values.Count();
+    sparse_less_dense += 2 * count < records_ ? count : -count;
+  }
+  return sparse_less_dense > 0 && squares >= kLeastSquaresInARecord * static_cast<double>(records_);
 }
 
 pb::SparseScales SparseValues::Scales() const {
-  constexpr int64_t kFewestValues = 10;
+  constexpr double kSmallCount = 4;
   // Where ones go uncounted, an index's few other values may well be outliers among them.
   const int64_t fewest = std::max(kFewestValues, too_many_ ? records_ / 1000 : 0);
   pb::SparseScales scales;
+  UncommonIndices uncommon;
   std::vector<Spread> fields = fields_;
   for (const Key key : SortedKeys()) {
     const Index& index = indices_.at(key);
@@ -149,9 +209,18 @@ pb::SparseScales SparseValues::Scales() const {
     Spread values = index.others;
     values.Add(1, index.ones);
     const int64_t zeros = IsEverywhere(index) ? 0 : std::max<int64_t>(1, records_ - count);
-    (*scales.add_indices() = ScaleOfIndex(std::move(values), zeros)).set_key(key);
+    pb::ValueScale& scale = *scales.add_indices() = ScaleOfIndex(std::move(values), zeros);
+    scale.set_key(key);
+    if (count < records_ / 10) uncommon.Add(count, scale);
   }
-  for (const Spread& field : fields) *scales.add_fields() = ScaleOfField(field);
+  for (const Spread& field : fields) {
+    // A 1 stays as it is, so small counts must too.
+    const double median = MedianSize(field);
+    const bool stays = 1 <= median && median <= kSmallCount;
+    pb::ValueScale& scale = *scales.add_fields() = ScaleOfSize(stays ? 1 : median);
+    if (!stays) uncommon.Add(field, scale);
+  }
+  uncommon.Shrink(records_);
   return scales;
 }
 

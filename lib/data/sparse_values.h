@@ -24,7 +24,7 @@ class SparseValues {
   void Merge(const pb::SparseValues& other);
   pb::SparseValues ToProto() const;
 
-  // False if every value is 1. Both of these are for use after Merge().
+  // False if every value is 1, or the records are normalized. Both are for use after Merge().
   bool NeedsScales() const;
   pb::SparseScales Scales() const;
 
@@ -40,6 +40,7 @@ class SparseValues {
 
   void Add(int field, Key key, float value);
   bool IsEverywhere(const Index& index) const { return index.streak == records_; }
+  bool IsNormalized() const;
   // Whether a limit is passed that was not before.
   bool NoteOverflow();
   // Forgets what the limits leave no room for.

@@ -106,12 +106,8 @@ KeyLists Transformer::FieldsOf(const KeyLists& own) {
   ends_.assign(own.ends.begin(), own.ends.end());
   ends_.resize(keyed_inputs_, own.keys.size());
   const uint32_t known = ends_.empty() ? 0 : ends_.back();
-  if (!scaler_) return {own.keys.first(known), ends_, own.weights.first(known)};
-  weights_.resize(known);
-  for (size_t field = 0, i = 0; field < ends_.size(); ++field) {
-    for (; i < ends_[field]; ++i) weights_[i] = scaler_->Scaled(field, own.keys[i], own.weights[i]);
-  }
-  return {own.keys.first(known), ends_, weights_};
+  const KeyLists fields{own.keys.first(known), ends_, own.weights.first(known)};
+  return scaler_ ? scaler_->Apply(fields) : fields;
 }
 
 }  // namespace shoal

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "lib/core/ids.h"
 #include "lib/data/bounds.h"
 #include "proto/data.pb.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
@@ -18,6 +18,9 @@ class ValueScaler {
               scale.scale()};
     }
 
+    // Then the 0 that an absent index stands for becomes another value.
+    bool is_centred() const { return center != 0; }
+
     float Apply(float value) const {
       return static_cast<float>((bounds.Apply(value) - center) / scale);
     }
@@ -28,20 +31,35 @@ class ValueScaler {
   };
 
   // A field that `scales` lacks keeps its values.
-  ValueScaler(const pb::SparseScales& scales, size_t fields) {
-    for (const pb::ValueScale& index : scales.indices()) indices_[index.key()] = Scale::Of(index);
-    for (const pb::ValueScale& field : scales.fields()) fields_.push_back(Scale::Of(field));
-    fields_.resize(fields);
-  }
+  ValueScaler(const pb::SparseScales& scales, size_t fields);
 
-  float Scaled(size_t field, Key key, float value) const {
-    if (const auto own = indices_.find(key); own != indices_.end()) return own->second.Apply(value);
-    return value == 1 ? 1 : fields_[field].Apply(value);
-  }
+  // Takes a record's lists, one for each field. The centred indices that it lacks join the first.
+  // The result is valid until the next call.
+  KeyLists Apply(const KeyLists& record);
 
  private:
-  absl::flat_hash_map<Key, Scale> indices_;
+  struct Index {
+    Scale scale;
+    int centred = -1;  // Its place in `centred_`.
+  };
+  struct Centred {
+    Key key;
+    float if_absent;
+    uint64_t last_record = 0;  // That had it.
+  };
+
+  float Scaled(size_t field, Key key, float value);
+
+  absl::flat_hash_map<Key, Index> indices_;
   std::vector<Scale> fields_;
+  std::vector<Centred> centred_;
+  uint64_t records_ = 0;
+
+  // Scratch.
+  std::vector<float> scaled_;
+  std::vector<Key> keys_;
+  std::vector<uint32_t> ends_;
+  std::vector<float> weights_;
 };
 
 }  // namespace shoal

@@ -110,6 +110,15 @@ def test_the_units_of_libsvm_values_make_no_difference(work, trips, model):
     assert rmse(*found) < 0.01
 
 
+def test_an_index_that_most_records_have_trains_as_a_column_with_zeros_does(work, trips):
+    length, _, fare = trips
+    fare[::7] -= 0.8 * length[::7]
+    length[::7] = 0
+    table = write_csv(work, "table.csv", length, [0] * RECORDS, fare)
+    sparse = write_libsvm(work, "sparse.svm", length, [5] * RECORDS, fare)
+    assert rmse(*(predicted(fit(work, file)[0], file) for file in (table, sparse))) < 1e-3
+
+
 @pytest.mark.parametrize(("write", "suffix"), [(write_csv, "csv"), (write_libsvm, "svm")])
 def test_scales_are_the_same_however_the_records_are_split(work, trips, write, suffix):
     trips[0][7] = trips[2][2500] = 1e8

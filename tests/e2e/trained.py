@@ -82,12 +82,14 @@ def record_with_columns(rng, ids):
 
 
 def sparse_record(rng, ids, fields):
-    """Beside values near 1 it has ones, a rare index, and one in every record in a larger unit."""
+    """Beside values near 1 it has ones, a rare index, and common ones in a larger unit."""
     items = [
         (rng.randrange(fields), rng.randrange(ids), round(rng.uniform(-1, 2), 2))
         for _ in range(rng.randrange(1, 7))
     ]
     items += [(0, 100 + rng.randrange(3), 1), (0, 200, rng.randrange(5000, 9000))]
+    if rng.random() < 0.8:
+        items.append((min(fields - 1, 1), 201, rng.choice([0, 30, 40, 50, 60, 70])))
     items += [(0, 300 + rng.randrange(200), rng.choice([1, 0.25, 0.5]))]
     field, index, value = map(list, zip(*items, strict=True))
     return {"field": field, "index": index, "value": value}

@@ -94,7 +94,7 @@ class Export:
     def scaled(self, field, key, value):
         scales = self.about["valueScales"]
         own = [scale for scale in scales["byKey"] if int(scale["key"]) == key]
-        if value == 0 or (value == 1 and not own):
+        if value == 1 and not own:
             return value
         scale = own[0] if own else scales["byField"][field]
         return (bounded(float(np.float32(value)), scale) - scale["center"]) / scale["scale"]
@@ -103,6 +103,10 @@ class Export:
         """Its numbers, and each feature's keys with what their rows are multiplied by."""
         numbers, lists = [], list(self.lists(record))
         if "valueScales" in self.about:
+            lists = [[(key, value) for key, value in pairs if value != 0] for pairs in lists]
+            present = {key for pairs in lists for key, _ in pairs}
+            centred = {int(s["key"]) for s in self.about["valueScales"]["byKey"] if s["center"]}
+            lists[0] += [(key, 0) for key in centred - present]
             for field, pairs in enumerate(lists):
                 pairs[:] = [(key, self.scaled(field, key, value)) for key, value in pairs]
         for feature, pairs in zip(self.about["ids"], lists, strict=False):

@@ -63,6 +63,15 @@ OnnxFeatures::Rows OnnxFeatures::LookUp(const Value& weights) {
     rows.by_key = graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_}), key_weights_});
     parts.push_back(graph_.Sum(rows.by_key, 2));
   }
+  if (!absent_rows_.empty()) {
+    rows.by_absent_key =
+        graph_.Node("Mul", {graph_.Node("Gather", {weights, absent_rows_}), absent_weights_});
+    std::vector<float> is_first(listed_);
+    is_first[0] = 1;
+    const Value sum = graph_.Unsqueeze(graph_.Sum(rows.by_absent_key, 1), 1);
+    parts[0] = graph_.Node(
+        "Add", {parts[0], graph_.Node("Mul", {sum, graph_.Constant(is_first, {listed_, 1})})});
+  }
   if (bucketed_ > 0) parts.push_back(graph_.Node("Gather", {weights, bucket_rows_}));
   rows.by_feature = graph_.Concat(parts, 1);
   return rows;
@@ -185,8 +194,32 @@ OnnxFeatures::Value OnnxFeatures::ScaledValues(const Value& values, OnnxTable& t
   const auto is = [&](float number) {
     return graph_.Node("Equal", {values, graph_.Scalar(number)});
   };
+  AddAbsentIndices(graph_.Node("Where", {is(0), graph_.Scalar(int64_t{0}), chosen}), table);
   const Value stays = graph_.Node("Or", {is(0), graph_.Node("And", {has_none, is(1)})});
   return graph_.Node("Where", {stays, values, graph_.Cast(scaled, Type::kFloat32)});
+}
+
+// `present` has the numbers of the scales that each record's values use.
+void OnnxFeatures::AddAbsentIndices(const Value& present, const OnnxTable& table) {
+  std::vector<int64_t> numbers;
+  std::vector<int64_t> rows;
+  std::vector<float> if_absent(listed_);
+  for (const pb::ValueScale& index : statistics_.sparse_scales().indices()) {
+    const Scale scale = Scale::Of(index);
+    if (scale.is_centred()) {
+      numbers.push_back(std::ssize(if_absent));
+      rows.push_back(table.RowOf(index.key()));
+    }
+    if_absent.push_back(scale.Apply(0));
+  }
+  if (rows.empty()) return;
+  const Value used = graph_.Node("Flatten", {present});
+  const Value zeros = graph_.Node("Mul", {graph_.Cast(used, Type::kFloat32), graph_.Scalar(0.0F)});
+  const Value all =
+      graph_.Node("Add", {graph_.Unsqueeze(graph_.Sum(zeros, 1), 1), graph_.List(if_absent)});
+  const Value absent = graph_.Node("ScatterElements", {all, used, zeros}, {{"axis", 1}});
+  absent_weights_ = graph_.Unsqueeze(Columns(absent, numbers), 2);
+  absent_rows_ = graph_.List(rows);
 }
 
 OnnxFeatures::Value OnnxFeatures::Columns(const Value& numerics,

@@ -19,8 +19,9 @@ class OnnxFeatures {
   int64_t with_rows() const { return listed_ + bucketed_; }
 
   struct Rows {
-    Value by_feature;  // [records, features, width]
-    Value by_key;      // [records, features, list length, width], weighed, and without buckets.
+    Value by_feature;     // [records, features, width]
+    Value by_key;         // [records, features, list length, width], weighed, and without buckets.
+    Value by_absent_key;  // [records, centred indices, width], weighed. Empty if none is centred.
   };
   // `weights` is a variable of the table.
   Rows LookUp(const Value& weights);
@@ -30,6 +31,7 @@ class OnnxFeatures {
   void AddBuckets(const Value& numerics, const OnnxTable& table);
   void AddKeys(OnnxTable& table);
   Value ScaledValues(const Value& values, OnnxTable& table);
+  void AddAbsentIndices(const Value& present, const OnnxTable& table);
   Value Columns(const Value& numerics, const std::vector<int64_t>& columns);
 
   OnnxGraph& graph_;
@@ -41,6 +43,8 @@ class OnnxFeatures {
   Value bucket_rows_;
   Value key_rows_;
   Value key_weights_;
+  Value absent_rows_;
+  Value absent_weights_;
 };
 
 }  // namespace shoal

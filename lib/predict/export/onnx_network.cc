@@ -56,8 +56,12 @@ class OnnxNetwork {
     const auto squared = [&](const Value& value) { return graph_.Node("Mul", {value, value}); };
     const Value squares = model_.settings().sparse_format ? graph_.Sum(squared(rows.by_key), 2)
                                                           : squared(rows.by_feature);
+    Value sum_of_squares = graph_.Sum(squares, 1);
+    if (!rows.by_absent_key.empty())
+      sum_of_squares =
+          graph_.Node("Add", {sum_of_squares, graph_.Sum(squared(rows.by_absent_key), 1)});
     const Value twice =
-        graph_.Node("Sub", {squared(graph_.Sum(rows.by_feature, 1)), graph_.Sum(squares, 1)});
+        graph_.Node("Sub", {squared(graph_.Sum(rows.by_feature, 1)), sum_of_squares});
     const Value products = graph_.Node("Mul", {twice, graph_.Scalar(0.5F)});
     return Has("pairs/weights") ? Times(products, "pairs/weights")
                                 : graph_.Unsqueeze(graph_.Sum(products, 1), 1);

@@ -112,6 +112,16 @@ pb::Statistics StatisticsOf(int records, const Draw& draw, const std::set<int>& 
   return statistics;
 }
 
+// What an index becomes in a record that has only this one. The value 0 stands for its absence.
+float Scaled(const pb::Statistics& statistics, Key key, float value) {
+  ValueScaler scaler(statistics.sparse_scales(), 1);
+  const uint32_t count = value == 0 ? 0 : 1;
+  const KeyLists scaled = scaler.Apply({{&key, count}, {&count, 1}, {&value, count}});
+  EXPECT_EQ(scaled.ends.back(), scaled.keys.size());
+  const auto found = std::ranges::find(scaled.keys, key);
+  return found == scaled.keys.end() ? 0 : scaled.weights[found - scaled.keys.begin()];
+}
+
 constexpr Key kYear = 1;
 constexpr Key kPrice = 2;
 constexpr Key kFlag = 3;
@@ -121,7 +131,7 @@ constexpr Key kFirstWord = 100;
 Draw Listings(uint64_t words, double weight) {
   return [=](int record, Random& random) {
     std::vector<Item> items = {{kYear, 2000 + 10 * Normal(random)}};
-    if (record % 2 == 0) items.push_back({kPrice, record == 8 ? 1e12 : 5e4 + record % 7});
+    if (record % 4 == 0) items.push_back({kPrice, record == 8 ? 1e12 : 5e4 + record % 7});
     if (record % 3 == 0) items.push_back({kFlag, record == 9 ? 7e5 : 1});
     for (int i = 0; i < 8; ++i)
       items.push_back({kFirstWord + random.Below(words), weight * (i == 0 && weight != 1 ? 2 : 1)});
@@ -132,39 +142,48 @@ Draw Listings(uint64_t words, double weight) {
 TEST(SparseScalesTest, EachIndexGetsItsOwnScale) {
   const pb::Statistics statistics = StatisticsOf(9000, Listings(500, 1));
   EXPECT_EQ(statistics.sparse_scales().indices_size(), 3);
-  const ValueScaler scaler(statistics.sparse_scales(), 1);
-  EXPECT_NEAR(scaler.Scaled(0, kYear, 1990), -1, 0.05);
-  EXPECT_NEAR(scaler.Scaled(0, kPrice, 1e5), 2, 0.01);
-  EXPECT_NEAR(scaler.Scaled(0, kPrice, 1e12), 1, 0.01);
-  EXPECT_FLOAT_EQ(scaler.Scaled(0, kFlag, 1), 1);
-  EXPECT_FLOAT_EQ(scaler.Scaled(0, kFlag, 7e5), 1);
-  EXPECT_EQ(scaler.Scaled(0, kFirstWord, 1), 1);
+  EXPECT_NEAR(Scaled(statistics, kYear, 1990), -1, 0.05);
+  EXPECT_NEAR(Scaled(statistics, kPrice, 1e5), 2, 0.01);
+  EXPECT_NEAR(Scaled(statistics, kPrice, 1e12), 1, 0.01);
+  EXPECT_FLOAT_EQ(Scaled(statistics, kFlag, 1), 1);
+  EXPECT_FLOAT_EQ(Scaled(statistics, kFlag, 7e5), 1);
+  EXPECT_EQ(Scaled(statistics, kFirstWord, 1), 1);
 }
 
-TEST(SparseScalesTest, AnIndexIsCentredThoughAFewRecordsLackIt) {
-  const pb::Statistics statistics = StatisticsOf(3000, [](int record, Random& random) {
-    return std::vector<Item>(record % 500 == 0 ? 0 : 1, {kYear, 2000 + 10 * Normal(random)});
+TEST(SparseScalesTest, AnIndexInMostRecordsIsStandardizedWithItsZeros) {
+  const pb::Statistics statistics = StatisticsOf(3000, [](int record, Random&) {
+    return std::vector<Item>(record % 5 == 0 ? 0 : 1, {kPrice, 50});
   });
-  EXPECT_NEAR(ValueScaler(statistics.sparse_scales(), 1).Scaled(0, kYear, 2010), 1, 0.1);
+  EXPECT_FLOAT_EQ(Scaled(statistics, kPrice, 50), 0.5);
+  EXPECT_FLOAT_EQ(Scaled(statistics, kPrice, 0), -2);
+}
+
+TEST(SparseScalesTest, ManyUncommonIndicesInARecordShrinkTogether) {
+  for (const double unit : {1e-4, 30.0}) {
+    const pb::Statistics statistics = StatisticsOf(3200, [&](int record, Random&) {
+      std::vector<Item> items;
+      for (Key word = record % 20; word < 1000; word += 20) items.push_back({word, unit});
+      return items;
+    });
+    EXPECT_FLOAT_EQ(Scaled(statistics, 7, static_cast<float>(unit)), 0.2F);
+  }
 }
 
 TEST(SparseScalesTest, AmongVeryManyOnesTheOtherIndicesKeepTheirScales) {
   const pb::Statistics statistics = StatisticsOf(9000, Listings(1'000'000, 1));
-  const ValueScaler scaler(statistics.sparse_scales(), 1);
-  EXPECT_NEAR(scaler.Scaled(0, kYear, 1990), -1, 0.05);
-  EXPECT_NEAR(scaler.Scaled(0, kPrice, 1e5), 2, 0.01);
-  EXPECT_EQ(scaler.Scaled(0, kFlag, 1), 1);
-  EXPECT_EQ(scaler.Scaled(0, kFirstWord, 1), 1);
+  EXPECT_NEAR(Scaled(statistics, kYear, 1990), -1, 0.05);
+  EXPECT_NEAR(Scaled(statistics, kPrice, 1e5), 2, 0.01);
+  EXPECT_EQ(Scaled(statistics, kFlag, 1), 1);
+  EXPECT_EQ(Scaled(statistics, kFirstWord, 1), 1);
 }
 
 TEST(SparseScalesTest, VeryManyVaryingIndicesShareAScale) {
   const pb::Statistics statistics = StatisticsOf(9000, Listings(1'000'000, 300));
   EXPECT_LT(statistics.ByteSizeLong(), 200);
-  const ValueScaler scaler(statistics.sparse_scales(), 1);
-  EXPECT_NEAR(scaler.Scaled(0, kYear, 1990), -1, 0.05);
-  EXPECT_NEAR(scaler.Scaled(0, kFirstWord, 600), 2, 0.01);
-  EXPECT_EQ(scaler.Scaled(0, kFlag, 1), 1);
-  EXPECT_EQ(scaler.Scaled(0, kFirstWord, 1e12), 20);
+  EXPECT_NEAR(Scaled(statistics, kYear, 1990), -1, 0.05);
+  EXPECT_NEAR(Scaled(statistics, kFirstWord, 600), 0.5, 0.3);
+  EXPECT_EQ(Scaled(statistics, kFlag, 1), 1);
+  EXPECT_FLOAT_EQ(Scaled(statistics, kFirstWord, 1e12), 10 * Scaled(statistics, kFirstWord, 600));
 }
 
 TEST(SparseScalesTest, TheyDoNotDependOnHowRecordsAreSplitIntoFiles) {
@@ -172,6 +191,22 @@ TEST(SparseScalesTest, TheyDoNotDependOnHowRecordsAreSplitIntoFiles) {
     EXPECT_EQ(StatisticsOf(9001, draw, {1, 700, 8500}).DebugString(),
               StatisticsOf(9001, draw).DebugString());
   }
+}
+
+TEST(SparseScalesTest, NormalizedSparseRecordsStayAsTheyAre) {
+  const auto is_scaled = [](Key words, double value, double extra) {
+    const auto draw = [=](int record, Random&) {
+      std::vector<Item> items = {{words, extra}};
+      for (Key i = 0; i < 4; ++i) items.push_back({(4 * record + i) % words, value});
+      return items;
+    };
+    return StatisticsOf(500, draw).has_sparse_scales();
+  };
+  EXPECT_FALSE(is_scaled(100, 0.5, 0.3));
+  EXPECT_TRUE(is_scaled(100, 0.5, 30));
+  EXPECT_TRUE(is_scaled(100, 0.5, 3e-5));
+  EXPECT_TRUE(is_scaled(100, 0.05, 0.03));
+  EXPECT_TRUE(is_scaled(4, 0.5, 0.3));
 }
 
 TEST(SparseScalesTest, OnesAndAModelWithoutABiasGetNone) {
