@@ -20,10 +20,13 @@ spec:
       - type: categorical
         columns: [workclass, education, marital_status, occupation, relationship, race, sex,
                   native_country]
-  model: {type: wideDeep, embeddingDim: 8, hidden: [64, 32]}
+      # These amounts recur, and a weight for each value learns what a straight line cannot.
+      - type: categorical
+        columns: [age, capital_gain, capital_loss, hours_per_week]
+  model: {type: linear}
   training:
     epochs: 5
     batchSize: 256
-    optimizer: {type: adagrad, learningRate: 0.05}
+    optimizer: {type: adagrad, learningRate: 0.5}
   worker: {replicas: 2}
   ps: {replicas: 2}

@@ -24,7 +24,7 @@ def test_adult_as_it_is_published(work):
     final = run_example(work, "adult.yaml")
     assert final["records"]["trained"] == 5 * 32_561
     assert [e["records"] for e in final["evaluations"]] == [16_281] * 5
-    assert last_metrics(final)["auc"] >= 0.908
+    assert last_metrics(final)["auc"] >= 0.92
 
 
 @pytest.fixture(scope="module")

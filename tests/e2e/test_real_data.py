@@ -1,5 +1,6 @@
 """Public data trains as it is published, and scores what other tools score on it."""
 
+import functools
 import json
 
 import pytest
@@ -17,12 +18,18 @@ ADULT = (
 )
 
 
+@functools.cache
+def manifest_for(path, *arguments):
+    return shoal("init", DATA / path, *arguments)
+
+
 def init(path, *arguments):
-    return yaml.safe_load(shoal("init", DATA / path, *arguments))["spec"]
+    return yaml.safe_load(manifest_for(path, *arguments))["spec"]
 
 
 def score(final):
-    metrics = final["evaluations"][-1]["metrics"]
+    by_version = {each["modelVersion"]: each["metrics"] for each in final["evaluations"]}
+    metrics = by_version[final.get("bestModelVersion") or max(by_version)]
     return metrics.get("auc", metrics.get("rmse"))
 
 
@@ -50,7 +57,7 @@ def score(final):
 def test_every_file_trains_from_the_manifest_of_init(work, path, arguments, records, bounds):
     final = work.train(init(path, *arguments))
     held_out = final["evaluations"][-1]["records"] if final["evaluations"] else 0
-    assert final["records"]["trained"] / final["epochs"] + held_out == records
+    assert final["records"]["total"] / final["epochs"] + held_out == records
     if bounds:  # Forty records say nothing of quality.
         assert bounds[0] <= score(final) <= bounds[1]
 
@@ -61,8 +68,11 @@ def plain(spec, train, test, model, **training):
     if "features" in data:
         numeric = [f for f in data["features"] if f["type"] == "numeric" and "buckets" not in f]
         columns = [column for feature in numeric for column in feature["columns"]]
-        ids = [feature for feature in data["features"] if feature["type"] == "categorical"]
-        data["features"] = [{"type": "numeric", "columns": columns}, *ids]
+        ids = [c for f in data["features"] for c in f["columns"] if c not in columns]
+        data["features"] = [
+            {"type": "numeric", "columns": columns},
+            {"type": "categorical", "columns": ids},
+        ][: 2 if ids else 1]
     return {
         "data": data,
         "model": {"task": spec["model"].get("task"), **model},
@@ -77,6 +87,39 @@ def every_fifth(work, path):
     return work.write("train.csv", "".join([header, *train])), work.write(
         "test.csv", "".join([header, *rows[4::5]])
     )
+
+
+def split_criteo(work):
+    lines = (DATA / "criteo/train-10k.txt").read_text().splitlines(keepends=True)
+    return work.write("first.txt", "".join(lines[:8000])), work.write(
+        "rest.txt", "".join(lines[8000:])
+    )
+
+
+def untuned(work, spec, test):
+    work.train(spec)
+    return json.loads(shoal("evaluate", work.output, test, "--json"))["metrics"]
+
+
+def test_init_keeps_up_with_lightgbm_on_adult(work):
+    spec = init("adult/adult.data", "--label=income", f"--columns={ADULT}")
+    spec["data"]["label"]["positive"].append(">50K.")
+    assert untuned(work, spec, DATA / "adult/adult.test")["auc"] >= 0.928 - 0.005
+
+
+def test_init_keeps_up_with_logistic_regression_on_a9a(work):
+    assert untuned(work, init("a9a/a9a"), DATA / "a9a/a9a.t")["auc"] >= 0.9022 - 0.003
+
+
+def test_init_keeps_up_with_logistic_regression_on_criteo(work):
+    train, test = split_criteo(work)
+    spec = init(train, "--label=y", "--columns=y,I1..I13,C1..C26")
+    assert untuned(work, spec, test)["auc"] >= 0.737 - 0.003
+
+
+def test_init_beats_ridge_on_wine(work):
+    train, test = every_fifth(work, "wine/winequality-white.csv")
+    assert untuned(work, init(train, "--label=quality"), test)["rmse"] <= 0.769
 
 
 LINEAR = {"type": "linear"}
@@ -131,9 +174,7 @@ def test_wine(work, model, rmse):
 
 @pytest.mark.parametrize(("model", "auc"), [("linear", 0.737), ("deepfm", 0.734)])
 def test_criteo(work, model, auc):
-    lines = (DATA / "criteo/train-10k.txt").read_text().splitlines(keepends=True)
-    work.write("first.txt", "".join(lines[:8000]))
-    work.write("rest.txt", "".join(lines[8000:]))
+    split_criteo(work)
     rate = 0.01 if model == "deepfm" else 0.05
     settings = {
         "data": {"train": ["first.txt"], "eval": ["rest.txt"]},
