@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "lib/core/encoding.h"
 #include "lib/core/hash.h"
@@ -278,6 +279,7 @@ absl::Status Decoder::ReadSparse(const Row& row, pb::RawRecord& record) {
   if (indices.size() > kLongestList)
     return Invalid(": has more than %s values", WithCommas(kLongestList));
   std::vector<std::pair<uint32_t, size_t>> by_field;
+  by_field.reserve(indices.size());
   for (const std::string_view text : *row.lists[kSparseFields]) {
     uint32_t field = 0;
     if (!absl::SimpleAtoi({text.data(), text.size()}, &field) || field >= kMostFields) {
@@ -286,7 +288,8 @@ absl::Status Decoder::ReadSparse(const Row& row, pb::RawRecord& record) {
     }
     by_field.emplace_back(field, by_field.size());
   }
-  std::ranges::sort(by_field);
+  if (!std::ranges::is_sorted(by_field)) std::ranges::sort(by_field);
+  uint64_t seed = 0;  // Of the last field's table, as in KeyOf().
   for (const auto& [field, item] : by_field) {
     uint64_t index = 0;
     if (!absl::SimpleAtoi({indices[item].data(), indices[item].size()}, &index))
@@ -296,8 +299,12 @@ absl::Status Decoder::ReadSparse(const Row& row, pb::RawRecord& record) {
     if (text.empty() || !ParseNumber(text, mark_, value))
       return NotANumber(kSparseValues, text, "");
     if (value == 0 || std::isnan(value)) continue;
-    record.mutable_ends()->Resize(static_cast<int>(field) + 1, record.keys_size());
-    record.add_keys(KeyOf(std::to_string(field), std::to_string(index)));
+    if (record.ends_size() <= static_cast<int>(field)) {
+      record.mutable_ends()->Resize(static_cast<int>(field) + 1, record.keys_size());
+      seed = HashBytes(std::to_string(field));
+    }
+    const absl::AlphaNum digits(index);
+    record.add_keys(HashBytes({digits.data(), digits.size()}, seed));
     record.add_key_weights(static_cast<float>(value));
     record.set_ends(static_cast<int>(field), record.keys_size());
   }

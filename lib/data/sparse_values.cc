@@ -92,6 +92,12 @@ double MedianSize(const Spread& values) {
 
 void SparseValues::Add(const pb::RawRecord& record) {
   if (record.ends_size() > std::ssize(fields_)) fields_.resize(record.ends_size(), Spread(kBins));
+  // The bins of thousands of indices do not fit in the cache.
+  for (int i = 0; i < record.keys_size() && !too_many_vary_; ++i) {
+    if (record.key_weights(i) == 1) continue;
+    if (const auto found = indices_.find(record.keys(i)); found != indices_.end())
+      found->second.others.Prefetch(record.key_weights(i));
+  }
   for (int field = 0, i = 0; field < record.ends_size(); ++field) {
     for (; i < static_cast<int>(record.ends(field)); ++i)
       Add(field, record.keys(i), record.key_weights(i));

@@ -41,6 +41,7 @@ class Spread {
     bin.moments.Add(number);
   }
   void Add(double number, int64_t times);
+  void Prefetch(double number) const { bins_.prefetch(OrderedBits(number) >> dropped_bits_); }
 
   void Merge(const pb::Spread& other);
   pb::Spread ToProto() const;

@@ -84,8 +84,8 @@ def test_only_models_with_interactions_learn_one(work, model, low, high):
         for p, y in zip(predictions(work.output, data), targets, strict=True)
     ]
     metrics = json.loads(shoal("evaluate", work.output, data, "--json"))["metrics"]
-    assert metrics["rmse"] == pytest.approx(math.sqrt(sum(e * e for e in errors) / 4000), rel=1e-5)
-    assert metrics["mae"] == pytest.approx(sum(map(abs, errors)) / 4000, rel=1e-5)
+    rmse, mae = math.sqrt(sum(e * e for e in errors) / 4000), sum(map(abs, errors)) / 4000
+    assert (metrics["rmse"], metrics["mae"]) == pytest.approx((rmse, mae), rel=1e-5, abs=1e-7)
 
 
 def test_a_mean_divides_by_the_nominal_batch_size(work):

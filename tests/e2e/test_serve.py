@@ -126,8 +126,13 @@ def test_libsvm_needs_only_indices_and_libffm_their_fields_too(tmp_path_factory)
         assert_refuses(server, '{"index": [-3]}', 400, "not a whole number")
     with Server(trained("deepfm-multiclass-libffm", tmp_path_factory).output) as server:
         assert_refuses(server.ready(), '{"index": [3]}', 400, '"field" must be a list')
-        huge = '{"field": [0, 1], "index": [3, 4], "value": [1e30, 1e30]}'
-        assert_refuses(server, huge, 400, "record 1: has no finite prediction")
+        huge = {"field": [0, 1], "index": [3, 4], "value": [1e30, 1e30]}
+        assert server.predict(huge) == server.predict(huge | {"value": [1e9, 1e9]})
+
+
+def test_a_record_that_overflows_the_model_is_refused(tmp_path_factory):
+    with Server(trained("dcn-binary-all", tmp_path_factory).output) as server:
+        assert_refuses(server.ready(), '{"share": 3e38}', 400, "record 1: has no finite prediction")
 
 
 def test_it_describes_itself_and_counts(model, server):
