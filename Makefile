@@ -8,8 +8,8 @@ FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
 .PHONY: build install deb wheel test demo lint format soak sanitize mutants bench bench-scale \
-        bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch fuzz \
-        manifests clean configure build-library build-tests python
+        bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch \
+        bench-quality fuzz manifests clean configure build-library build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -63,6 +63,12 @@ mutants: configure
 
 bench: build python
 	$(PYTHON) -m bench.throughput
+
+bench-quality: build-tests python
+	cmake --build --preset release -j $(JOBS) --target shoal_paced_worker
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	$(PYTHON) -m bench.quality
+	$(PYTHON) -m bench.defaults
 
 bench-scale: build python
 	cmake --build --preset release -j $(JOBS) --target shoal_stand_ins

@@ -15,3 +15,7 @@ shoal_defaults(shoal_bench)
 add_executable(shoal_stand_ins EXCLUDE_FROM_ALL stand_ins.cc)
 target_link_libraries(shoal_stand_ins PRIVATE shoal_sdk absl::flags absl::flags_parse)
 shoal_defaults(shoal_stand_ins)
+
+add_executable(shoal_paced_worker EXCLUDE_FROM_ALL paced_worker.cc)
+target_link_libraries(shoal_paced_worker PRIVATE shoal_sdk absl::flags absl::flags_parse)
+shoal_defaults(shoal_paced_worker)

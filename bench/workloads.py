@@ -16,13 +16,14 @@ RARE_COLUMNS = 8  # Of the 26, in `spread`.
 COMMON_IDS = 4
 
 
-def reference() -> Path:
-    """The peers' million clicks, or else Shoal's own."""
+def reference(rows: int = 1_000_000, seed: int = 1) -> Path:
+    """The peers' clicks, or else Shoal's own."""
     if not PEER_SCRIPTS.exists():
-        return generated(1_000_000)
-    folder = WORK / "reference"
+        return generated(rows)
+    folder = WORK / f"reference-{rows}-{seed}"
     if not (folder / "eval.tsv").exists():
-        subprocess.run([sys.executable, "-B", PEER_SCRIPTS / "make_clicks.py", folder], check=True)
+        script, settings = PEER_SCRIPTS / "make_clicks.py", [f"--rows={rows}", f"--seed={seed}"]
+        subprocess.run([sys.executable, "-B", script, folder, *settings], check=True)
     return folder
 
 

@@ -13,11 +13,7 @@ spec:
     features:
       - {type: numeric, columns: [I1..I13], transform: log1p}
       - {type: categorical, columns: [C1..C26]}
-  model: {type: deepfm, embeddingDim: 16, hidden: [256, 128]}
-  training:
-    epochs: 1
-    batchSize: 512
-    optimizer: {type: adagrad, learningRate: 0.05}
+  model: {type: deepfm}
   output: runs/clicks
   worker: {replicas: 2}
   ps: {replicas: 2}

@@ -333,9 +333,10 @@ void Coordinator::Deal(absl::Time now) {
     if (worker.staying() && threads > 0) seats.push_back({id, threads});
     all_threads += threads;
   }
-  sharing_ =
-      Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()), all_threads);
-  if (autoscaler_.holds_training() && StageAs<TrainingStage>()) {
+  const auto* training = StageAs<TrainingStage>();
+  sharing_ = Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()),
+                          all_threads, training != nullptr ? training->tasks() : 1);
+  if (autoscaler_.holds_training() && training != nullptr) {
     for (const Seat& seat : seats) stage_->dealer().Release(seat.worker);
     return;
   }

@@ -96,7 +96,7 @@ absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, abs
                            LayoutOf(MakeBuiltInModel, SettingsOf(spec(), blueprint.statistics())));
   }
   *blueprint.mutable_shape() = plan_->shape().ToProto();
-  blueprint.set_tempers_steps(IsSync(spec()));
+  blueprint.set_damps_steps(IsSync(spec()));
   if (warm_start_) {
     SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> warnings, warm_start_->Fit(blueprint));
     for (const std::string& warning : warnings) events_.Add(now, pb::Event::Warning, "%s", warning);

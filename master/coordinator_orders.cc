@@ -34,6 +34,7 @@ void Coordinator::SendOrders(Member& member, absl::Time now) {
   if (member.report.has_server()) return;
   pb::WorkerOrders& worker = *orders.mutable_worker();
   worker.set_batches_per_call(sharing_.batches_per_call);
+  worker.set_lag(sharing_.lag);
   const pb::Routes& routes = placement_ ? placement_->routes() : pb::Routes::default_instance();
   if (member.report.worker().routes_revision() != routes.revision() || routes.revision() == 0) {
     *worker.mutable_routes() = routes;
@@ -62,7 +63,7 @@ uint64_t Coordinator::Gist(const Member& member) const {
   }
   if (!placement_) return gist;
   if (!member.is_ps())
-    return SubSeed(gist, placement_->routes().revision(), sharing_.batches_per_call);
+    return SubSeed(gist, placement_->routes().revision(), sharing_.batches_per_call, sharing_.lag);
   return SubSeed(gist, placement_->revision(), placement_->committed_version(),
                  save_ ? save_->orders().attempt() : 0, sharing_.max_staleness, JournalToFollow());
 }

@@ -29,7 +29,8 @@ int64_t HarmlessLag(const pb::JobSpec& spec, int64_t version) {
 
 }  // namespace
 
-Sharing Sharing::For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads) {
+Sharing Sharing::For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads,
+                     int64_t tasks) {
   const pb::TrainingSpec& training = spec.training();
   threads = std::max<int64_t>(1, threads);
   int64_t batches = IsSync(spec) ? kMostBatches : training.batches_per_call();
@@ -40,9 +41,12 @@ Sharing Sharing::For(const pb::JobSpec& spec, int64_t version, int ps, int64_t t
   if (training.has_max_staleness())
     batches = std::min(batches, training.max_staleness() / (2 * threads));
   batches = std::max<int64_t>(1, batches);
-  return {static_cast<int>(batches), training.has_max_staleness()
-                                         ? training.max_staleness()
-                                         : kStalenessPerBatchInFlight * threads * batches};
+  const int64_t max_staleness = training.has_max_staleness()
+                                    ? training.max_staleness()
+                                    : kStalenessPerBatchInFlight * threads * batches;
+  const int64_t in_flight = std::clamp<int64_t>(tasks, 1, threads) * batches;
+  return {static_cast<int>(batches), max_staleness,
+          static_cast<int>(std::min(in_flight - 1, max_staleness))};
 }
 
 }  // namespace shoal

@@ -11,11 +11,14 @@ namespace shoal {
 // A call costs the same however little it carries, so with many ps one for each batch would cost
 // more than the arithmetic. But in async mode every batch of a call is computed from one pull.
 struct Sharing {
-  // For a job at a version, with so many ps, and so many threads in all its workers.
-  static Sharing For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads);
+  // For a job at a version, with so many ps, so many threads in all its workers, and so many tasks
+  // between two pauses.
+  static Sharing For(const pb::JobSpec& spec, int64_t version, int ps, int64_t threads,
+                     int64_t tasks);
 
   int batches_per_call = 1;
   int64_t max_staleness = 0;
+  int lag = 0;  // How many other batches are in flight beside each one.
 };
 
 }  // namespace shoal

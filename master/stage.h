@@ -76,6 +76,9 @@ class TrainingStage final : public Stage {
   // dealing.
   void OnProgress(const Ledger& common, int64_t committed_version);
 
+  // In async mode: those that have any batches due.
+  int64_t tasks() const { return tasks_; }
+
  private:
   pb::Assignment Assign(int64_t task, Serial id) const;
   // In async mode: how many of a task's batches come before `until_`.
@@ -85,7 +88,7 @@ class TrainingStage final : public Stage {
   const EpochShape shape_;
   const int64_t until_;
   const int epoch_;
-  int64_t tasks_ = 0;  // In async mode: those that have any batches due.
+  int64_t tasks_ = 0;
   const absl::Duration doubt_after_;
   Ledger common_;
   int64_t version_ = 0;

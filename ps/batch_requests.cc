@@ -31,7 +31,8 @@ PushWalk::PushWalk(const StoreConfig& config, const pb::Push& push, pb::Pushed& 
       rest_{.batch = BatchId::From(push.batch()),
             .trained = push.trained(),
             .skipped = push.skipped(),
-            .dense = View(push.dense())} {
+            .dense = View(push.dense()),
+            .contention = {push.lag(), push.crowding()}} {
   for (const pb::Values& table : push.tables())
     rest_.tables.push_back({.values = View(table.values()), .uses = View(table.uses())});
   share_ = rest_;

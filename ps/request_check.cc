@@ -1,6 +1,7 @@
 #include "ps/request_check.h"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -69,6 +70,8 @@ absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
     return Invalid("there is no batch {%s} with %d records trained and %d skipped",
                    push.batch().ShortDebugString(), push.trained(), push.skipped());
   }
+  if (push.lag() < 0 || !std::isfinite(push.crowding()))
+    return Invalid("a lag of %d with a crowding of %g is impossible", push.lag(), push.crowding());
   SHOAL_RETURN_IF_ERROR(CheckCount("versions", push.versions_size(), slice.partitions_size()));
   SHOAL_RETURN_IF_ERROR(CheckCount("tables of values", push.tables_size(), config.tables()));
   for (int t = 0; t < config.tables(); ++t) {

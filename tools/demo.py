@@ -1,4 +1,4 @@
-"""Trains DeepFM on generated clicks, adding a worker and killing one on the way."""
+"""Trains DeepFM on generated clicks, scaling up to 8 workers and killing one on the way."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ def main() -> None:
 
     with Job(examples / "clicks.yaml", output) as job:
         job.wait_for(lambda status: progress(status) > 0.1, timeout=3600, pause=0.05)
-        say("adding a third worker")
-        job.scale(workers=3)
+        say("scaling from 2 workers to 8")
+        job.scale(workers=8)
         status = job.wait_for(lambda status: progress(status) > 0.4, timeout=3600, pause=0.05)
         victim = pids(status, "workers")[0]
         say(f"killing worker-0 (pid {victim}) with SIGKILL")

@@ -19,7 +19,7 @@
 // Each checksum is XXH3 of the bytes since the previous one, seeded with the previous one.
 namespace shoal {
 
-inline constexpr uint32_t kFormatVersion = 2;
+inline constexpr uint32_t kFormatVersion = 3;
 
 enum class FileKind { kManifest, kIndex, kSnapshot };
 

@@ -72,6 +72,8 @@ void Exchange::AddPush(std::span<const KeySet> keys, const BatchGradient& gradie
     *push.mutable_batch() = gradient.batch.ToProto();
     push.set_trained(gradient.trained);
     push.set_skipped(gradient.skipped);
+    push.set_lag(gradient.contention.lag);
+    push.set_crowding(gradient.contention.crowding);
     for (int t = 0; t < std::ssize(keys); ++t)
       push.add_tables()->mutable_values()->Reserve(push.slice().tables(t).keys_size() *
                                                    static_cast<int>(widths_[t]));

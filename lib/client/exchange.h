@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "lib/core/epoch_shape.h"
 #include "lib/data/key_set.h"
+#include "lib/model/damping.h"
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
 #include "proto/control.pb.h"
@@ -27,6 +28,7 @@ struct BatchGradient {
   BatchId batch;
   int trained = 0;
   int skipped = 0;
+  Contention contention;
   Parameters values;
   // By table, under admission: how often the batch uses each key.
   std::vector<std::vector<uint32_t>> uses;

@@ -125,7 +125,7 @@ void SparseValues::Add(int field, Key key, float value) {
 
 void SparseValues::Merge(const pb::SparseValues& other) {
   if (other.fields_size() > std::ssize(fields_)) fields_.resize(other.fields_size(), Spread(kBins));
-  for (int i = 0; i < other.fields_size(); ++i) fields_[i].Merge(other.fields(i).magnitudes());
+  for (int i = 0; i < other.fields_size(); ++i) fields_[i].Merge(other.fields(i).spread());
   for (int i = 0; i < other.keys_size(); ++i) {
     Index& index = indices_[other.keys(i)];
     if (IsEverywhere(index)) index.streak += other.key_records(i);
@@ -149,7 +149,7 @@ pb::SparseValues SparseValues::ToProto() const {
   values.set_records(records_);
   values.set_keys_overflowed(too_many_);
   values.set_indices_overflowed(too_many_vary_);
-  for (const Spread& field : fields_) *values.add_fields()->mutable_magnitudes() = field.ToProto();
+  for (const Spread& field : fields_) *values.add_fields()->mutable_spread() = field.ToProto();
   for (const Key key : SortedKeys()) {
     const Index& index = indices_.at(key);
     values.add_keys(key);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "shoal/model.h"
 
@@ -12,6 +13,34 @@ double SoftMaximum(std::span<const float> scores) {
   double sum = 0;
   for (const float score : scores) sum += std::exp(score - highest);
   return static_cast<double>(highest) + std::log(static_cast<float>(sum));
+}
+
+// What a record's prediction for one output should have been.
+float TargetOf(const Objective& objective, const Batch& batch, size_t record, size_t output) {
+  const float* labels = &batch.labels[record * objective.labels_each()];
+  if (objective.task != Objective::Task::kMulticlass) return labels[output];
+  return static_cast<float>(*labels == static_cast<float>(output));
+}
+
+// By record: how much its slope for one output would change if all scores moved together.
+std::vector<double> Curvatures(const Objective& objective, const Batch& batch,
+                               std::span<const float> predictions, size_t output) {
+  std::vector<double> curvatures(batch.weights.begin(), batch.weights.end());
+  if (objective.task == Objective::Task::kRegression) return curvatures;
+  const auto chance = [&](size_t record) -> double {
+    return predictions[record * objective.outputs + output];
+  };
+  double weight = 0;
+  double error = 0;
+  for (size_t record = 0; record < curvatures.size(); ++record) {
+    weight += curvatures[record];
+    error += curvatures[record] * (chance(record) - TargetOf(objective, batch, record, output));
+  }
+  // Where most records are sure and wrong, this floor keeps the rest from bearing all their error.
+  const double floor = weight > 0 ? std::abs(error) / weight : 0;
+  for (size_t record = 0; record < curvatures.size(); ++record)
+    curvatures[record] *= chance(record) * (1 - chance(record)) + floor;
+  return curvatures;
 }
 
 }  // namespace
@@ -41,20 +70,41 @@ double Objective::Loss(const float* scores, const float* labels) const {
 
 // For every task, the derivative by a score is its prediction less its target.
 double Objective::Differentiate(const Batch& batch, float scale, std::span<float> scores) const {
+  const std::vector<float> to_centre_by(scores.begin(),
+                                        batch.lag > 0 ? scores.end() : scores.begin());
   double loss = 0;
   for (int record = 0; record < batch.size(); ++record) {
     float* own = &scores[record * outputs];
-    const float* labels = &batch.labels[record * labels_each()];
-    loss += batch.weights[record] * Loss(own, labels);
+    loss += batch.weights[record] * Loss(own, &batch.labels[record * labels_each()]);
     Predict(own, own);
-    for (size_t k = 0; k < outputs; ++k) {
-      const float target = task == Task::kMulticlass
-                               ? static_cast<float>(*labels == static_cast<float>(k))
-                               : labels[k];
-      own[k] = scale * batch.weights[record] * (own[k] - target);
-    }
+    for (size_t k = 0; k < outputs; ++k)
+      own[k] = scale * batch.weights[record] * (own[k] - TargetOf(*this, batch, record, k));
   }
+  Centre(batch, to_centre_by, scores);
   return loss;
+}
+
+// To first order, the slopes become those at the scores that lack the other batches' share of the
+// offset.
+void Objective::Centre(const Batch& batch, std::span<const float> scores,
+                       std::span<float> slopes) const {
+  if (batch.lag <= 0) return;
+  const double others_share = batch.lag / (batch.lag + 1.0);
+  std::vector<float> predictions(scores.size());
+  for (size_t at = 0; at < scores.size(); at += outputs) Predict(&scores[at], &predictions[at]);
+  for (size_t k = 0; k < outputs; ++k) {
+    const std::vector<double> curvatures = Curvatures(*this, batch, predictions, k);
+    double slope = 0;
+    double curvature = 0;
+    for (size_t record = 0; record < curvatures.size(); ++record) {
+      slope += slopes[record * outputs + k];
+      curvature += curvatures[record];
+    }
+    if (curvature <= 0) continue;
+    const double offset = others_share * slope / curvature;
+    for (size_t record = 0; record < curvatures.size(); ++record)
+      slopes[record * outputs + k] -= static_cast<float>(offset * curvatures[record]);
+  }
 }
 
 }  // namespace shoal

@@ -78,6 +78,7 @@ Update UpdateAt(const Moment& moment, const Spec& optimizer) {
                 .power = -optimizer.learning_rate_power(),
                 .l1 = optimizer.l1_strength(),
                 .l2 = optimizer.l2_strength()};
+  (optimizer.type() == Spec::ftrl ? update.share : update.rate) /= moment.damping;
   switch (optimizer.type()) {
     case Spec::sgd: update.rule = Rule::kSgd; break;
     case Spec::momentum:

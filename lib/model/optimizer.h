@@ -31,6 +31,7 @@ struct Moment {
   int64_t version = 0;       // Of the model, for the schedule.
   int64_t steps_before = 0;  // That the slots have seen, for Adam's correction.
   int64_t rate_divisor = 1;
+  double damping = 1;  // See lib/model/damping.h.
 };
 
 Update UpdateAt(const Moment& moment, const pb::OptimizerSpec& optimizer);

@@ -84,9 +84,13 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
     return {pb::Pushed::STALE, next};
   }
   const int64_t staleness = version_ - pulled_version;
-  Apply(gradient.tables, gradient.dense,
-        {.weights = config_->training().scale_by_staleness() ? std::max<int64_t>(1, staleness) : 1,
-         .buffers = staleness + 1});
+  RowFormat::Step step{.buffers_divisor = staleness + 1};
+  if (config_->training().scale_by_staleness()) {
+    step.weights_divisor = std::max<int64_t>(1, staleness);
+  } else {
+    step.contention = gradient.contention;
+  }
+  Apply(gradient.tables, gradient.dense, step);
   ledger_.Record(batch, gradient.trained, gradient.skipped);
   return {pb::Pushed::ACCEPTED, next + 1};
 }
@@ -105,6 +109,8 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
   *staged.mutable_batch() = batch.ToProto();
   staged.set_trained(gradient.trained);
   staged.set_skipped(gradient.skipped);
+  staged.set_lag(gradient.contention.lag);
+  staged.set_crowding(gradient.contention.crowding);
   for (const Gradient::Rows& rows : gradient.tables) {
     pb::Rows& copy = *staged.add_tables();
     Append(rows.keys, *copy.mutable_keys());
@@ -132,26 +138,34 @@ void Partition::CommitStep() {
     tables[t] = {sums[t].keys(), sums[t].values(), sums[t].uses()};
   }
   dense.assign(dense_size_, 0);
+  Contention most;
   for (const uint32_t only_row = 0; const auto& [lane, staged] : staged_) {
     config_->kernels().add_rows(staged.dense().data(), 1, dense_size_, &only_row, dense.data());
     ledger_.Record(BatchId::From(staged.batch()), staged.trained(), staged.skipped());
+    most = {std::max(most.lag, staged.lag()), std::max(most.crowding, staged.crowding())};
   }
-  Apply(tables, dense, {.buffers = std::ssize(staged_)});
+  Apply(tables, dense,
+        {.buffers_divisor = std::ssize(staged_),
+         .contention = most,
+         .summed_batches = config_->training().batches_per_step()});
   committed_.merge(staged_);
   staged_.clear();
 }
 
 void Partition::Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
-                      RowFormat::Divisors divisors) {
-  for (int t = 0; t < config_->tables(); ++t) ApplyToTable(t, tables[t], divisors);
+                      RowFormat::Step step) {
+  if (version_ == 0) first_lag_ = step.contention.lag;
+  step.version = version_;
+  step.first_lag = first_lag_;
+  for (int t = 0; t < config_->tables(); ++t) ApplyToTable(t, tables[t], step);
   float* const share = dense_.data();
-  config_->dense_format(id_).Optimize(config_->kernels(), version_, divisors, {&share, 1},
-                                      dense.data());
+  config_->dense_format(id_).Optimize(config_->kernels(), step, RowFormat::Place::kDense,
+                                      {&share, 1}, dense.data());
   ++version_;
 }
 
 void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
-                             RowFormat::Divisors divisors) {
+                             const RowFormat::Step& step) {
   const RowFormat& format = config_->format(table);
   const RowLimits& limits = config_->limits();
   const NarrowRows* narrow = config_->narrow_rows(table);
@@ -181,7 +195,8 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
       narrow->Widen(kept, row);
     }
   });
-  format.Optimize(config_->kernels(), version_, divisors, scratch.trained, gradient.values.data());
+  format.Optimize(config_->kernels(), step, RowFormat::Place::kTable, scratch.trained,
+                  gradient.values.data());
   if (limits.evicts()) {
     for (float* row : scratch.trained) row[format.floats()] = RowLimits::Stamp(version_ + 1);
   }
@@ -197,6 +212,7 @@ void Partition::Pin(SnapshotKind kind) {
   pb::SnapshotRecord::Head& head = pinned_head_.emplace();
   head.set_partition(id_);
   head.set_version(version_);
+  head.set_first_lag(first_lag_);
   *head.mutable_ledger() = ledger_.ToProto();
   Append(std::span<const float>(dense_), *head.mutable_dense());
   if (kind == SnapshotKind::kMove) {
@@ -255,6 +271,7 @@ absl::Status Partition::LoadHead(const pb::SnapshotRecord::Head& head) {
                  head.partition(), head.dense_size(), id_, dense_.size());
   }
   version_ = head.version();
+  first_lag_ = head.first_lag();
   ledger_ = Ledger(config_->shape(), head.ledger());
   std::ranges::copy(head.dense(), dense_.begin());
   for (const pb::StagedLane& staged : head.staged()) {

@@ -29,6 +29,7 @@ struct Gradient {
   int skipped = 0;
   std::vector<Rows> tables;
   std::span<const float> dense;
+  Contention contention;
 };
 
 // One piece of a model: rows, dense blocks, optimizer slots, version, ledger and a program's
@@ -79,8 +80,8 @@ class Partition {
 
  private:
   void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
-             RowFormat::Divisors divisors);
-  void ApplyToTable(int table, const Gradient::Rows& gradient, RowFormat::Divisors divisors);
+             RowFormat::Step step);
+  void ApplyToTable(int table, const Gradient::Rows& gradient, const RowFormat::Step& step);
   absl::Status LoadHead(const pb::SnapshotRecord::Head& head);
   absl::Status LoadChunk(const pb::SnapshotRecord::Chunk& chunk);
 
@@ -89,6 +90,7 @@ class Partition {
   size_t dense_size_;
 
   int64_t version_ = 0;
+  int first_lag_ = 0;
   Ledger ledger_;
   std::vector<Table> tables_;
   std::vector<Table> candidates_;  // By table: the ids that wait for admission.

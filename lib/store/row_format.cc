@@ -6,12 +6,16 @@
 
 namespace shoal {
 
-void RowFormat::Add(size_t size, const pb::OptimizerSpec& optimizer, int64_t earlier_steps) {
+void RowFormat::Add(size_t size, pb::Variable::Part part, const pb::OptimizerSpec& optimizer,
+                    int64_t earlier_steps) {
   if (runs_.empty() || runs_.back().optimizer != &optimizer ||
       runs_.back().earlier_steps != earlier_steps)
     runs_.push_back(
         {.begin = weights_, .size = 0, .optimizer = &optimizer, .earlier_steps = earlier_steps});
   runs_.back().size += size;
+  if (pieces_.empty() || pieces_.back().run + 1 != runs_.size() || pieces_.back().part != part)
+    pieces_.push_back({.run = runs_.size() - 1, .begin = weights_, .size = 0, .part = part});
+  pieces_.back().size += size;
   floats_ = weights_ += size;
   first_slots_.clear();
   for (Run& run : runs_) {
@@ -33,14 +37,27 @@ void RowFormat::FirstSlots(float* row) const {
   for (const auto& [count, value] : first_slots_) row = std::fill_n(row, count, value);
 }
 
-void RowFormat::Optimize(const Kernels& kernels, int64_t version, Divisors divisors,
+void RowFormat::Optimize(const Kernels& kernels, const Step& step, Place place,
                          std::span<float* const> rows, const float* gradients) const {
-  for (const Run& run : runs_) {
-    const int64_t divisor =
-        run.optimizer == &BufferOptimizer() ? divisors.buffers : divisors.weights;
-    kernels.optimize(
-        UpdateAt({version, run.earlier_steps + version, divisor}, *run.optimizer),
-        {rows.data(), rows.size(), run.begin, run.size, run.slots, gradients, weights_});
+  const auto optimize = [&](const Run& run, size_t begin, size_t size, double damping) {
+    const Moment moment =
+        run.optimizer == &BufferOptimizer()
+            ? Moment{.version = step.version, .rate_divisor = step.buffers_divisor}
+            : Moment{step.version, run.earlier_steps + step.version, step.weights_divisor, damping};
+    kernels.optimize(UpdateAt(moment, *run.optimizer),
+                     {rows.data(), rows.size(), begin, size, run.slots + begin - run.begin,
+                      gradients, weights_, run.size});
+  };
+  if (step.contention.lag == 0) {
+    for (const Run& run : runs_) optimize(run, run.begin, run.size, 1);
+    return;
+  }
+  for (const Piece& piece : pieces_) {
+    const Run& run = runs_[piece.run];
+    optimize(run, piece.begin, piece.size,
+             DampingOf({step.contention, piece.part, place == Place::kTable, step.first_lag,
+                        run.earlier_steps + step.version, step.summed_batches},
+                       *run.optimizer));
   }
 }
 

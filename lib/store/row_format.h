@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/model/damping.h"
 #include "lib/model/optimizer.h"
 
 namespace shoal {
@@ -21,7 +22,8 @@ class RowFormat {
   };
 
   // Appends weights. The optimizer must outlive this.
-  void Add(size_t size, const pb::OptimizerSpec& optimizer, int64_t earlier_steps);
+  void Add(size_t size, pb::Variable::Part part, const pb::OptimizerSpec& optimizer,
+           int64_t earlier_steps);
 
   size_t weights() const { return weights_; }
   size_t floats() const { return floats_; }
@@ -31,18 +33,32 @@ class RowFormat {
 
   void FirstSlots(float* row) const;
 
-  // What divides a step's learning rates.
-  struct Divisors {
-    int64_t weights = 1;
-    int64_t buffers = 1;  // How many batches were computed at the same time.
+  // What a step's learning rates go by.
+  struct Step {
+    int64_t version = 0;  // That it is taken from.
+    int64_t weights_divisor = 1;
+    int64_t buffers_divisor = 1;  // How many batches were computed at the same time.
+    Contention contention;
+    int first_lag = 0;
+    int summed_batches = 1;
   };
+  enum class Place { kTable, kDense };
 
-  // Takes the step from `version` for each row. `gradients` is packed.
-  void Optimize(const Kernels& kernels, int64_t version, Divisors divisors,
-                std::span<float* const> rows, const float* gradients) const;
+  // Takes the step for each row. `gradients` is packed.
+  void Optimize(const Kernels& kernels, const Step& step, Place place, std::span<float* const> rows,
+                const float* gradients) const;
 
  private:
+  // The weights of a run that are of one part, and so are damped alike.
+  struct Piece {
+    size_t run;
+    size_t begin;
+    size_t size;
+    pb::Variable::Part part;
+  };
+
   std::vector<Run> runs_;
+  std::vector<Piece> pieces_;
   std::vector<std::pair<size_t, float>> first_slots_;  // How many, and their value.
   size_t weights_ = 0;
   size_t floats_ = 0;

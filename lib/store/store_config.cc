@@ -49,7 +49,7 @@ StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint
       dense_formats_(partitions_) {
   const auto add = [&](const Segment& segment, size_t size, RowFormat& format) {
     const auto& earlier = blueprint.earlier_steps();
-    format.Add(size, OptimizerOf(segment.part, training_.optimizer()),
+    format.Add(size, segment.part, OptimizerOf(segment.part, training_.optimizer()),
                earlier.contains(segment.part) ? earlier.at(segment.part) : 0);
   };
   for (const pb::TableLayout& layout : blueprint.layout().tables()) {

@@ -1,3 +1,3 @@
 shoal_library(train
-  SOURCES batch_runner.cc restraint.cc task_book.cc trainer.cc
+  SOURCES batch_runner.cc crowding.cc restraint.cc task_book.cc trainer.cc
   USES core io data model store client)

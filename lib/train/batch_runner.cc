@@ -30,6 +30,16 @@ float GradientScale(const pb::JobSpec& spec) {
   return static_cast<float>(1 / (batches * training.batch_size()));
 }
 
+// The lag that a job's batches allow for, unless the master's orders decide it.
+std::optional<int> FixedLag(const pb::JobSpec& spec, const pb::Blueprint& blueprint) {
+  // A model without a bias follows its optimizer's formula exactly, with any number of workers.
+  if (!spec.model().bias() ||
+      std::ranges::none_of(blueprint.layout().dense(), &pb::Variable::is_bias))
+    return 0;
+  if (!IsSync(spec)) return std::nullopt;
+  return blueprint.damps_steps() ? spec.training().batches_per_step() - 1 : 0;
+}
+
 // It may be a traceback, whose end says the most. All that is left fits a ShoalJob's status.
 std::string ComplaintOf(const absl::Status& error) {
   constexpr size_t kLongest = 3500;
@@ -49,7 +59,9 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
       gradient_scale_(GradientScale(spec_)),
       tables_(setup.blueprint().layout().tables_size()),
+      fixed_lag_(FixedLag(spec_, setup.blueprint())),
       restraint_(spec_, setup.blueprint().layout()),
+      crowding_(setup.blueprint().layout()),
       exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
 
 size_t BatchRunner::Room() const {
@@ -57,7 +69,8 @@ size_t BatchRunner::Room() const {
   return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInRound / most_values_);
 }
 
-absl::Status BatchRunner::Begin(FileSystem& files, Round round) {
+absl::Status BatchRunner::Begin(FileSystem& files, Round round, int lag) {
+  lag_ = fixed_lag_.value_or(lag);
   has_gradient_ = false;
   outcomes_.clear();
   for (const Turn& turn : round) {
@@ -195,6 +208,8 @@ absl::Status BatchRunner::Differentiate() {
     gradient.batch.index = round[turn].batch;
     batch.seed = SubSeed(spec_.training().seed(), Purpose::kBatch, gradient.batch.epoch,
                          gradient.batch.task, gradient.batch.index);
+    batch.lag = lag_;
+    gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, weights_) : 0};
     gradient.trained = batch.size();
     gradient.skipped = present_.turns[turn].skipped;
     const absl::StatusOr<double> loss =

@@ -8,6 +8,7 @@
 #include "lib/client/exchange.h"
 #include "lib/io/file_system.h"
 #include "lib/model/kernels/kernels.h"
+#include "lib/train/crowding.h"
 #include "lib/train/restraint.h"
 #include "lib/train/task_book.h"
 
@@ -34,7 +35,8 @@ class BatchRunner {
   void NeverPullAhead() { pulls_ahead_ = false; }
 
   // Reads the records of a task whose first turn this is. Computes, if the round was pulled ahead.
-  absl::Status Begin(FileSystem& files, Round round);
+  // `lag` is that of the orders.
+  absl::Status Begin(FileSystem& files, Round round, int lag);
 
   std::span<PsCall> Calls(const pb::Routes& routes);
 
@@ -78,11 +80,14 @@ class BatchRunner {
   const Objective objective_;
   const float gradient_scale_;
   const size_t tables_;
+  const std::optional<int> fixed_lag_;
   Restraint restraint_;
+  CrowdingMeter crowding_;
   Exchange exchange_;
 
   Inputs present_;
   Inputs ahead_;
+  int lag_ = 0;
   bool pulls_ahead_ = true;
   bool has_pulled_ahead_ = false;
   size_t most_values_ = 0;  // In one batch's weights.

@@ -26,6 +26,7 @@ Round BatchesFrom(const Turn& first, size_t count) {
 
 void TaskBook::Update(const pb::WorkerOrders& orders) {
   batches_per_call_ = std::max(1, orders.batches_per_call());
+  lag_ = orders.lag();
   if (orders.has_routes()) routes_ = std::make_shared<pb::Routes>(orders.routes());
   std::map<Serial, Entry> listed;
   for (const pb::Assignment& assignment : orders.assignments()) {

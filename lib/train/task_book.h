@@ -55,6 +55,9 @@ class TaskBook {
   // Null while some partition has no owner.
   std::shared_ptr<const pb::Routes> routes() const;
 
+  // In async mode, how many other batches are trained at the same time as each one.
+  int lag() const { return lag_; }
+
   // The most urgent work that no thread is doing, in at most `room` turns. It is the caller's until
   // Finish(). Lanes are shared out among so many threads.
   Round Take(size_t threads, size_t room = SIZE_MAX);
@@ -83,6 +86,7 @@ class TaskBook {
 
   std::map<Serial, Entry> entries_;
   size_t batches_per_call_ = 1;
+  int lag_ = 0;
   std::shared_ptr<const pb::Routes> routes_ = std::make_shared<pb::Routes>();
   pb::WorkerReport::Totals totals_;
 };

@@ -92,6 +92,7 @@ void Trainer::Work(Bench& bench) {
       continue;
     }
     const std::shared_ptr<const pb::Setup> setup = setup_;
+    bench.lag = book_.lag();
     ++busy_;
     lock.unlock();
     absl::StatusOr<Outcomes> outcomes = Do(bench, round, *setup);
@@ -160,7 +161,7 @@ absl::StatusOr<TurnOutcome> Trainer::Index(const Turn& turn, const pb::Setup& se
 absl::StatusOr<Trainer::Outcomes> Trainer::RunBatches(Bench& bench, const Round& round,
                                                       const pb::Setup& setup) {
   BatchRunner& runner = *bench.runner;
-  SHOAL_RETURN_IF_ERROR(runner.Begin(files_, round));
+  SHOAL_RETURN_IF_ERROR(runner.Begin(files_, round, bench.lag));
   const auto still_wanted = [&](const std::string& address) {
     const std::scoped_lock lock(mutex_);
     const auto routes = book_.routes();

@@ -41,6 +41,7 @@ class Trainer final : private MasterLink::Member {
 
     PsCaller caller;
     std::optional<BatchRunner> runner;
+    int lag = 0;            // As the orders had it when the present round began.
     absl::Duration waited;  // For the ps, in the present round.
     std::jthread thread;
   };

@@ -10,7 +10,8 @@ constexpr int64_t kLate = 1'000'000;
 
 Sharing WithTwoThreads(std::vector<std::string> changes, int64_t version, int ps) {
   changes.insert(changes.begin(), "training.optimizer={type: adagrad}");
-  return Sharing::For(TestJob(std::move(changes)).spec(), version, ps, /*threads=*/2);
+  return Sharing::For(TestJob(std::move(changes)).spec(), version, ps, /*threads=*/2,
+                      /*tasks=*/100);
 }
 
 TEST(SharingTest, BatchesShareCallsOnlyWithManyPsAndAsTheStepsShrink) {
@@ -31,6 +32,18 @@ TEST(SharingTest, ANumberThatIsSetHoldsFromTheStartWithinMaxStaleness) {
       WithTwoThreads({"training.batchesPerCall=5", "training.maxStaleness=9"}, 0, 1);
   EXPECT_EQ(strict.batches_per_call, 2);
   EXPECT_EQ(strict.max_staleness, 9);
+}
+
+TEST(SharingTest, TheLagIsThatOfTheBatchesThatCanBeInFlight) {
+  const auto lag = [](std::vector<std::string> changes, int64_t threads, int64_t tasks) {
+    return Sharing::For(TestJob(std::move(changes)).spec(), 0, /*ps=*/1, threads, tasks).lag;
+  };
+  EXPECT_EQ(lag({}, 0, 100), 0);
+  EXPECT_EQ(lag({}, 1, 100), 0);
+  EXPECT_EQ(lag({}, 32, 100), 31);
+  EXPECT_EQ(lag({}, 32, 5), 4);
+  EXPECT_EQ(lag({"training.batchesPerCall=4"}, 2, 100), 7);
+  EXPECT_EQ(lag({"training.maxStaleness=3"}, 32, 100), 3);
 }
 
 }  // namespace

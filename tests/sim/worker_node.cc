@@ -52,7 +52,8 @@ void WorkerNode::TakeRound(Thread& thread) {
         job_id_, setup_, baseline::kKernels,
         ValueOf(cluster_.make_model()(SettingsOf(setup_.spec(), setup_.blueprint().statistics()))));
   }
-  if (const absl::Status begun = thread.runner->Begin(world_.disk(), thread.round); !begun.ok())
+  if (const absl::Status begun = thread.runner->Begin(world_.disk(), thread.round, book_.lag());
+      !begun.ok())
     return Fail(begun);
   if (TimeToCompute() > absl::ZeroDuration()) return CallAgain(thread, TimeToCompute());
   Call(thread);

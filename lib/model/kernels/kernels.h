@@ -67,6 +67,8 @@ struct Update {
   double power = 0;  // FTRL's, without its sign.
   double l1 = 0;
   double l2 = 0;
+  // FTRL derives its weights from its rate, so it is damped by taking only this much of a gradient.
+  double share = 1;
 };
 
 // Consecutive weights in each of some rows, with their slots and their gradients.
@@ -75,9 +77,10 @@ struct Stretch {
   Number* const* rows;
   size_t count;
   size_t begin, size;
-  size_t slots;  // Where in a row they begin: `size` values of the first, and then of the second.
+  size_t slots;             // Where in a row their first slot's values begin.
   const Number* gradients;  // Laid out like the weights of the rows, end to end.
   size_t gradient_stride;
+  size_t slot_stride = size;  // From the first slot to the second.
 };
 
 struct Kernels {

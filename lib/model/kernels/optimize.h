@@ -27,11 +27,11 @@ void ForEachWeight(const Stretch<Number>& stretch, Rule rule) {
     const auto update = [&]<typename T>(size_t i, T) {
       T weight = Load<T>(weights + i);
       T first = kSlots > 0 ? Load<T>(slots + i) : T{};
-      T second = kSlots > 1 ? Load<T>(slots + in.size + i) : T{};
+      T second = kSlots > 1 ? Load<T>(slots + in.slot_stride + i) : T{};
       rule(weight, Load<T>(gradients + i), first, second);
       Store(weights + i, weight);
       if (kSlots > 0) Store(slots + i, first);
-      if (kSlots > 1) Store(slots + in.size + i, second);
+      if (kSlots > 1) Store(slots + in.slot_stride + i, second);
     };
     if constexpr (sizeof(Number) == sizeof(float)) {
       ForEachLane(in.size, update);
@@ -46,6 +46,7 @@ void FollowTheLeader(const Update& update, const Stretch<Number>& stretch) {
   const auto rate = static_cast<Number>(update.rate);
   const auto l1 = static_cast<Number>(update.l1);
   const auto twice_l2 = static_cast<Number>(2 * update.l2);
+  const auto share = static_cast<Number>(update.share);
   const double power = update.power;
   ForEachWeight<2>(stretch, [=]<typename T>(T& weight, T gradient, T& squares, T& linear) {
     const T total = squares + gradient * gradient;
@@ -53,7 +54,7 @@ void FollowTheLeader(const Update& update, const Stretch<Number>& stretch) {
     // The difference of two roots, in a form that does not cancel.
     const T rise = power == 0.5 ? gradient * gradient / (scale + SquareRoot(squares))
                                 : scale - Power(squares, power);
-    linear += gradient - (total > 0 ? weight * rise / rate : T{});
+    linear += share * gradient - (total > 0 ? weight * rise / rate : T{});
     const T excess = linear > l1 ? l1 - linear : (linear < -l1 ? -l1 - linear : T{});
     weight = total > 0 ? excess / (scale / rate + twice_l2) : weight;
     squares = total;

@@ -113,8 +113,7 @@ Json DescribePreprocessing(const Features& features) {
          "An index whose value is 0 is left out. With valueScales, each key of byKey that the "
          "record then lacks, and whose center is not 0, joins the first field with the value 0. A "
          "value x then becomes (x - center) / scale, by its key's entry in byKey. For a key that "
-         "has "
-         "none, 1 stays 1, and another x goes by its field's entry in byField."},
+         "has none, 1 stays 1, and another x goes by its field's entry in byField."},
         {"features",
          "One for each of the fields. Its row is the sum of its indices' rows, each times its "
          "value. Later fields are passed over."}};

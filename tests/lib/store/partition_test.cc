@@ -1,5 +1,7 @@
 #include "lib/store/partition.h"
 
+#include <cmath>
+
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 
@@ -63,6 +65,49 @@ TEST(PartitionTest, AsyncAppliesOnlyTheNextFreshBatch) {
   EXPECT_EQ(rig.partition.version(), 2);
   EXPECT_EQ(rig.Weight(5), 2);
   EXPECT_THAT(rig.partition.dense_weights(), testing::ElementsAre(2, 2));
+}
+
+// How far one gradient of 1 moves a dense weight, when it allows for `lag`.
+float StepOf(Rig& rig, Partition& partition, int lag) {
+  const int64_t done = partition.version();
+  const float before = partition.dense_weights()[0];
+  Gradient gradient = rig.GradientOf({0, done / 2, static_cast<int>(done % 2)}, 5, 1);
+  gradient.contention = {lag, 100};
+  EXPECT_EQ(partition.Offer(gradient, done, 0).outcome, Pushed::ACCEPTED);
+  return before - partition.dense_weights()[0];
+}
+
+TEST(PartitionTest, LagDampsAdagradAndFtrlAlikeButNotTheFirstOrderWeightsOfIds) {
+  for (const std::string type : {"adagrad", "ftrl"}) {
+    Rig rig({"training.optimizer={learningRate: 1, initialAccumulator: 0, type: " + type + "}"});
+    EXPECT_FLOAT_EQ(StepOf(rig, rig.partition, 3), 1 / std::sqrt(1 + 9.0F)) << type;
+    EXPECT_FLOAT_EQ(rig.Weight(5), -1) << type;
+    EXPECT_FLOAT_EQ(StepOf(rig, rig.partition, 0), 1 / std::sqrt(2.0F)) << type;
+  }
+}
+
+TEST(PartitionTest, ACopyIsDampedAsTheOriginalWouldBe) {
+  Rig rig({"training.optimizer={type: adagrad}"});
+  StepOf(rig, rig.partition, 31);
+  Partition copy(rig.config, 0);
+  rig.partition.Pin(Partition::SnapshotKind::kBase);
+  for (pb::SnapshotRecord record; rig.partition.NextPinned(record);)
+    ASSERT_TRUE(copy.Load(record).ok());
+  EXPECT_EQ(StepOf(rig, copy, 31), StepOf(rig, rig.partition, 31));
+}
+
+TEST(PartitionTest, DampingOnePartOfARowKeepsEachSlotInItsPlace) {
+  const auto slots_after = [](int lag) {
+    const auto config = ConfigOf(
+        IndexedManifest({"model={type: fm, embeddingDim: 2}", "training.optimizer={type: adam}"}));
+    std::vector<float> row(config->floats_per_row(0));
+    const std::array<float, 3> gradient = {1, 2, 3};
+    float* const start = row.data();
+    config->format(0).Optimize(config->kernels(), {.contention = {lag, 100}},
+                               RowFormat::Place::kTable, {&start, 1}, gradient.data());
+    return std::vector(row.begin() + 3, row.end());
+  };
+  EXPECT_EQ(slots_after(31), slots_after(0));
 }
 
 TEST(PartitionTest, NarrowRowsTakeStepsTooSmallForThemAndAreSavedExactly) {
