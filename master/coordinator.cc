@@ -333,9 +333,11 @@ void Coordinator::Deal(absl::Time now) {
     if (worker.staying() && threads > 0) seats.push_back({id, threads});
     all_threads += threads;
   }
-  const auto* training = StageAs<TrainingStage>();
+  auto* training = StageAs<TrainingStage>();
+  const int64_t tasks =
+      training != nullptr ? training->LimitTasksAtOnce(MostTasksAtOnce(manifest_)) : 1;
   sharing_ = Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()),
-                          all_threads, training != nullptr ? training->tasks() : 1);
+                          all_threads, tasks);
   if (autoscaler_.holds_training() && training != nullptr) {
     for (const Seat& seat : seats) stage_->dealer().Release(seat.worker);
     return;

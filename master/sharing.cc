@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/checkpoint/milestones.h"
 #include "lib/core/optimizer_rules.h"
 #include "lib/core/spec.h"
+#include "lib/model/settings.h"
 #include "proto/model.pb.h"
 
 namespace shoal {
@@ -14,9 +16,8 @@ constexpr int64_t kStalenessPerBatchInFlight = 8;
 constexpr int kPsPerBatch = 2;
 constexpr int kMostBatches = 16;
 
-// Gradients that lag too far for the size of the steps set the weights swinging. The steps of
-// Adagrad and FTRL shrink with the root of their number; of other optimizers' and models' nothing
-// is known. On the reference workload the swinging begins at about twice this.
+// A lag that needs little damping. The steps of Adagrad and FTRL shrink with the root of their
+// number; of other optimizers' and models' nothing is known.
 int64_t HarmlessLag(const pb::JobSpec& spec, int64_t version) {
   const pb::TrainingSpec& training = spec.training();
   if (IsCustom(spec) || training.scale_by_staleness()) return 0;
@@ -47,6 +48,12 @@ Sharing Sharing::For(const pb::JobSpec& spec, int64_t version, int ps, int64_t t
   const int64_t in_flight = std::clamp<int64_t>(tasks, 1, threads) * batches;
   return {static_cast<int>(batches), max_staleness,
           static_cast<int>(std::min(in_flight - 1, max_staleness))};
+}
+
+int64_t MostTasksAtOnce(const pb::Manifest& manifest) {
+  constexpr int64_t kFewestStepsForEach = 12;
+  if (!AllowsForLag(manifest.job().spec(), manifest.blueprint().layout())) return INT64_MAX;
+  return std::max<int64_t>(1, LastMilestone(manifest) / kFewestStepsForEach);
 }
 
 }  // namespace shoal

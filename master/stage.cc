@@ -100,6 +100,11 @@ void TrainingStage::OnProgress(const Ledger& common, int64_t committed_version) 
   }
 }
 
+int64_t TrainingStage::LimitTasksAtOnce(int64_t most) {
+  if (queue_ != nullptr) queue_->LimitRunning(most);
+  return std::min(tasks_, most);
+}
+
 int TrainingStage::BatchesDue(int64_t task) const {
   const int64_t left = until_ - shape_.VersionAfter(epoch_) - shape_.BatchesBefore(task);
   return static_cast<int>(std::min<int64_t>(left, shape_.BatchesIn(task)));

@@ -76,8 +76,8 @@ class TrainingStage final : public Stage {
   // dealing.
   void OnProgress(const Ledger& common, int64_t committed_version);
 
-  // In async mode: those that have any batches due.
-  int64_t tasks() const { return tasks_; }
+  // In async mode: has at most so many tasks trained at once, and returns how many can be.
+  int64_t LimitTasksAtOnce(int64_t most);
 
  private:
   pb::Assignment Assign(int64_t task, Serial id) const;
@@ -88,7 +88,7 @@ class TrainingStage final : public Stage {
   const EpochShape shape_;
   const int64_t until_;
   const int epoch_;
-  int64_t tasks_ = 0;
+  int64_t tasks_ = 0;  // In async mode: those that have any batches due.
   const absl::Duration doubt_after_;
   Ledger common_;
   int64_t version_ = 0;

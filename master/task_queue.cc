@@ -39,8 +39,9 @@ std::optional<int64_t> TaskQueue::PickFor(MemberId worker, absl::Time now) {
     if (running.struggling && running.holders.size() == 1) return task;
     if (!late && running.dealt_at <= overdue) late = task;
   }
-  if (!returned_.empty()) return returned_.extract(returned_.begin()).value();
-  while (first_undealt_ < std::ssize(done_)) {
+  const bool has_room = std::ssize(running_) < most_running_;
+  if (has_room && !returned_.empty()) return returned_.extract(returned_.begin()).value();
+  while (has_room && first_undealt_ < std::ssize(done_)) {
     if (const int64_t task = first_undealt_++; !done_[task]) return task;
   }
   return doubles_up_ ? late : std::nullopt;

@@ -31,6 +31,9 @@ class TaskQueue final : public Dealer {
   int64_t done() const { return done_count_; }
   bool all_done() const { return done_count_ == std::ssize(done_); }
 
+  // No further task is begun while so many are running.
+  void LimitRunning(int64_t most) { most_running_ = most; }
+
   // For tasks whose lengths say nothing of each other, so that none is ever overdue.
   void NeverDoubleUp() { doubles_up_ = false; }
 
@@ -57,6 +60,7 @@ class TaskQueue final : public Dealer {
 
   std::optional<absl::Duration> usual_duration_;
   bool doubles_up_ = true;
+  int64_t most_running_ = INT64_MAX;
 };
 
 }  // namespace shoal

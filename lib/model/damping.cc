@@ -2,53 +2,51 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 namespace shoal {
 namespace {
 
 using Spec = pb::OptimizerSpec;
-double Knob(const char* n, double d) {
-  const char* v = std::getenv(n);
-  return v ? std::atof(v) : d;
-}
 
-// How strongly a step of these weights moves the scores of other batches.
+// How strongly a step of these weights moves the scores of the other batches.
 double Sensitivity(const DampedStep& step, double lag) {
-  static const double kOfLayers = Knob("KD", 8);
-  static const double kCrowdingPerUnit = Knob("KC", 48);
-  static const double kW = Knob("KW", 1);
+  constexpr double kCrowdingForEachUnit = 48;
   const bool is_first_order = step.part == pb::Variable::WIDE;
-  if (step.is_in_table) return is_first_order ? 0 : step.contention.crowding / kCrowdingPerUnit;
-  return is_first_order ? kW : std::clamp(lag / Knob("KQ", 4), Knob("KM", 1), kOfLayers);
+  if (step.is_in_table) return is_first_order ? 0 : step.contention.crowding / kCrowdingForEachUnit;
+  // Damped layers keep more of their ReLUs on, which costs CPU, so a small lag damps them little.
+  return is_first_order ? 1 : std::clamp(lag / 4, 1.0, 8.0);
 }
 
-// For an optimizer whose steps are as long as Adagrad's are after `age` batches.
-double AtAge(double age, double lag, const DampedStep& step) {
+// For steps that are as long as Adagrad's are after `age` batches.
+double DampingAtAge(double age, const DampedStep& step, double lag) {
   const double reach = Sensitivity(step, lag) * lag;
   return std::sqrt(1 + reach * reach / age);
+}
+
+// Accumulators can do most of the damping themselves. They do where they see the sum of a sync
+// step's batches, and where the large gradients of an undamped start have swollen them.
+double LagLeftByAccumulators(const DampedStep& step) {
+  const double lag = step.contention.lag;
+  return step.summed_batches > 1 ? lag / 4 : std::clamp(8.0 * step.first_lag, lag / 4, lag);
 }
 
 }  // namespace
 
 double DampingOf(const DampedStep& step, const Spec& optimizer) {
-  // At their default rates, Adam's and RMSProp's steps are those of Adagrad at this age.
-  static const double kAgeOfSteadySteps = Knob("KA", 2500);
-  static const double kSgd = Knob("KG", 0.5);
-  const double lag = step.contention.lag;
+  // At their default rates, Adam's and RMSProp's steps are as long as Adagrad's at this age.
+  constexpr double kAgeOfSteadySteps = 2500;
+  // Only Adagrad's and FTRL's first steps are too long for the sum of several batches.
   const bool is_sync = step.summed_batches > 1;
+  const double lag = step.contention.lag;
   switch (optimizer.type()) {
     case Spec::adagrad:
     case Spec::ftrl:
-      return AtAge(static_cast<double>(step.steps_before + 1) * step.summed_batches,
-                   is_sync
-                       ? Knob("KS", 0.25) * lag
-                       : std::clamp(Knob("KF", 8) * step.first_lag, Knob("KL", 0.25) * lag, lag),
-                   step);
+      return DampingAtAge(static_cast<double>(step.steps_before + 1) * step.summed_batches, step,
+                          LagLeftByAccumulators(step));
     case Spec::adam:
-    case Spec::rmsprop: return is_sync ? 1 : AtAge(kAgeOfSteadySteps, lag, step);
+    case Spec::rmsprop: return is_sync ? 1 : DampingAtAge(kAgeOfSteadySteps, step, lag);
     case Spec::sgd:
-    case Spec::momentum: return is_sync || step.is_in_table ? 1 : 1 + kSgd * lag;
+    case Spec::momentum: return is_sync || step.is_in_table ? 1 : 1 + lag / 2;
   }
   return 1;
 }

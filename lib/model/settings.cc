@@ -61,6 +61,10 @@ Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics)
               std::max({1, statistics.classes_size(), spec.data().label().columns_size()}))};
 }
 
+bool AllowsForLag(const pb::JobSpec& spec, const pb::ModelLayout& layout) {
+  return spec.model().bias() && std::ranges::any_of(layout.dense(), &pb::Variable::is_bias);
+}
+
 ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statistics,
                          const std::string& instruction_set) {
   const pb::ModelSpec& model = spec.model();

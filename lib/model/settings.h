@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/data.pb.h"
+#include "proto/model.pb.h"
 #include "proto/spec.pb.h"
 #include "shoal/model.h"
 
@@ -11,5 +12,9 @@ Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics)
 
 ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statistics,
                          const std::string& instruction_set = "");
+
+// Whether its batches are centred and damped. A model without a bias follows its optimizer's
+// formula exactly instead, with any number of workers.
+bool AllowsForLag(const pb::JobSpec& spec, const pb::ModelLayout& layout);
 
 }  // namespace shoal

@@ -13,6 +13,7 @@
 #include "lib/core/text.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
+#include "lib/model/weighing.h"
 
 namespace shoal {
 namespace {
@@ -32,10 +33,7 @@ float GradientScale(const pb::JobSpec& spec) {
 
 // The lag that a job's batches allow for, unless the master's orders decide it.
 std::optional<int> FixedLag(const pb::JobSpec& spec, const pb::Blueprint& blueprint) {
-  // A model without a bias follows its optimizer's formula exactly, with any number of workers.
-  if (!spec.model().bias() ||
-      std::ranges::none_of(blueprint.layout().dense(), &pb::Variable::is_bias))
-    return 0;
+  if (!AllowsForLag(spec, blueprint.layout())) return 0;
   if (!IsSync(spec)) return std::nullopt;
   return blueprint.damps_steps() ? spec.training().batches_per_step() - 1 : 0;
 }
@@ -58,6 +56,7 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       model_(std::move(model)),
       objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
       gradient_scale_(GradientScale(spec_)),
+      weighs_metrics_(WeighsMetrics(setup.blueprint())),
       tables_(setup.blueprint().layout().tables_size()),
       fixed_lag_(FixedLag(spec_, setup.blueprint())),
       restraint_(spec_, setup.blueprint().layout()),
@@ -237,7 +236,7 @@ absl::Status BatchRunner::Evaluate() {
   const absl::StatusOr<std::span<const float>> scores =
       CheckedScores(*model_, objective_, batch, weights_);
   if (!scores.ok()) return ModelError(scores.status());
-  tally.Add(*scores, batch.labels, batch.weights);
+  tally.Add(*scores, batch.labels, weighs_metrics_ ? batch.weights : std::span<const float>());
   if (!tally.finite()) return Diverged("on the evaluation data");
   TurnOutcome& outcome = outcomes_.front();
   outcome.next = index + 1;

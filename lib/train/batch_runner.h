@@ -79,6 +79,7 @@ class BatchRunner {
   const std::unique_ptr<Model> model_;
   const Objective objective_;
   const float gradient_scale_;
+  const bool weighs_metrics_;
   const size_t tables_;
   const std::optional<int> fixed_lag_;
   Restraint restraint_;

@@ -43,6 +43,15 @@ TEST(TaskQueueTest, ALostWorkersTaskIsDealtFirstAndItsLateResultIsVoid) {
   EXPECT_EQ(queue.Finish(kAnn, lost, At(1), At(9)), std::nullopt);
 }
 
+TEST(TaskQueueTest, ALimitKeepsAWorkerIdleUnlessTheRunningTaskIsOverdue) {
+  TaskQueue queue(9, Numbered());
+  queue.LimitRunning(1);
+  queue.Deal(kBoth, At(0));
+  EXPECT_THAT(TasksOf(queue, kBob), IsEmpty());
+  queue.Deal(kBoth, At(9));
+  EXPECT_THAT(TasksOf(queue, kBob), ElementsAre(0));
+}
+
 TEST(TaskQueueTest, TheLastTaskIsDoubledUpOnceItIsOverdue) {
   TaskQueue queue(2, Numbered());
   queue.Deal(kBoth, At(0));
