@@ -5,6 +5,7 @@
 #include "lib/core/text.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
+#include "lib/model/weighing.h"
 #include "master/coordinator.h"
 
 namespace shoal {
@@ -96,7 +97,7 @@ absl::Status Coordinator::CompleteBlueprint(const pb::ModelLayout* declared, abs
                            LayoutOf(MakeBuiltInModel, SettingsOf(spec(), blueprint.statistics())));
   }
   *blueprint.mutable_shape() = plan_->shape().ToProto();
-  blueprint.set_damps_steps(IsSync(spec()));
+  blueprint.set_damps_steps(true);  // In any mode, since WeighsMetrics() goes by it too.
   if (warm_start_) {
     SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> warnings, warm_start_->Fit(blueprint));
     for (const std::string& warning : warnings) events_.Add(now, pb::Event::Warning, "%s", warning);
@@ -137,7 +138,9 @@ void Coordinator::CommitEvaluation(const Tally& tally, absl::Time now) {
   evaluation.set_model_version(next.checkpoint().version());
   evaluation.set_records(tally.records());
   *evaluation.mutable_metrics() = tally.Metrics();
-  if (tally.weight() > 0) {
+  // Unweighted metrics are no ground for a verdict on a model that was trained with weights.
+  if (tally.weight() > 0 &&
+      (WeighsMetrics(next.blueprint()) || !spec().data().has_weight_column())) {
     evaluation.set_constant_loss(tally.ConstantLoss());
     if (tally.EffectiveRecords() < static_cast<double>(tally.records()))
       evaluation.set_effective_records(tally.EffectiveRecords());

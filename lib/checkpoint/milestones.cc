@@ -34,15 +34,9 @@ double MeritOf(const pb::Evaluation& evaluation, pb::EarlyStoppingSpec::Metric m
 int64_t EvaluationsSinceBest(const pb::Manifest& manifest) {
   const auto& all = manifest.evaluations();
   if (!TrainingOf(manifest).has_early_stopping()) return -1;
-  // Format versions 1 and 2 have no constant's loss, and their metrics ignore the records' weights.
-  // Those cannot be compared with weighted ones.
-  const bool is_weighted = !all.empty() && all.rbegin()->has_effective_records();
-  const auto first =
-      is_weighted ? std::ranges::find_if(all, &pb::Evaluation::has_constant_loss) : all.begin();
-  const auto best =
-      std::ranges::max_element(first, all.end(), {}, [&](const pb::Evaluation& evaluation) {
-        return MeritOf(evaluation, TrainingOf(manifest).early_stopping().metric());
-      });
+  const auto best = std::ranges::max_element(all, {}, [&](const pb::Evaluation& evaluation) {
+    return MeritOf(evaluation, TrainingOf(manifest).early_stopping().metric());
+  });
   return all.end() - best - 1;
 }
 

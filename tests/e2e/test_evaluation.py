@@ -3,12 +3,13 @@
 import json
 import math
 import random
+import shutil
 
 import pytest
 
 from tests.e2e import formats
 from tests.e2e.helpers import Workspace, assert_fails, attempt, digest, merged, predictions
-from tools.job import shoal
+from tools.job import ROOT, shoal
 
 WRITERS = {
     "csv": formats.delimited,
@@ -139,3 +140,13 @@ def test_a_job_that_had_trained_too_little_succeeds_with_more_steps(work):
     )
     final = work.train(merged(spec, {"training": {"maxSteps": 1000}}))
     assert (final["phase"], final.get("reason")) == ("Succeeded", None)
+
+
+def test_a_job_of_format_2_goes_on_evaluating_without_weights_and_keeps_its_best(work):
+    shutil.copytree(ROOT / "tests/fixtures/format-2/weighted", work.folder, dirs_exist_ok=True)
+    best = digest(work.output)
+    longer = ["--set=spec.training.epochs=20", "--json"]
+    final = json.loads(shoal("run", work.folder / "job.yaml", *longer))
+    losses = [evaluation["metrics"]["logLoss"] for evaluation in final["evaluations"]]
+    assert losses == pytest.approx([0.631866, 0.665528, 0.682669, 0.696895, 0.709347], abs=1e-5)
+    assert digest(work.output) == best

@@ -77,15 +77,5 @@ TEST(VerdictTest, UnderEarlyStoppingTheKeptModelIsJudged) {
   EXPECT_EQ(WhyWorseThanConstant(manifest), std::nullopt);
 }
 
-TEST(EarlyStoppingTest, WeightedMetricsAreNotComparedWithAnOlderFormatsUnweightedOnes) {
-  pb::Manifest manifest = StoppingEarly();
-  Evaluate(manifest, 0.1).clear_constant_loss();
-  PassMilestone(manifest);
-  Evaluate(manifest, 0.4).set_effective_records(5000);
-  PassMilestone(manifest);
-  EXPECT_FALSE(HasStoppedEarly(manifest));
-  EXPECT_EQ(manifest.best().version(), 2);
-}
-
 }  // namespace
 }  // namespace shoal
