@@ -119,7 +119,7 @@ class Draft {
     if (target_.task == pb::ModelSpec::binary) {
       Add("    # The positive class, whose chance is predicted, is %s, since %s.",
           Quoted(target_.positive), target_.why_positive);
-      Add("    # To overrule that, set label.positive to [%s].", Quoted(target_.negative));
+      Add("    # To overrule that, set label.positive to [%s].", Dump(target_.negative));
     }
     if (!parts.empty()) Add("    label: {%s}", absl::StrJoin(parts, ", "));
   }
@@ -139,7 +139,7 @@ class Draft {
     constexpr size_t kWidth = 100;
     std::map<std::string, std::vector<std::string>> remarked;
     for (const SurveyedColumn& column : survey_.columns)
-      remarked[RemarkOn(column)].push_back(Quoted(column.sample.name));
+      remarked[RemarkOn(column)].push_back(Dump(column.sample.name));
     remarked.erase("");
     for (const auto& [remark, names] : remarked) {
       std::string line = "      # " + remark + ": " + names[0];

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -235,6 +236,15 @@ def test_the_positive_class_goes_by_meaning_even_if_it_is_the_commoner(work, pos
     assert f'set label.positive to ["{negative}"]' in manifest
     expected = None if positive == "true" else [positive]
     assert spec_of(manifest)["data"]["label"].get("positive") == expected
+
+
+@pytest.mark.parametrize("odd", ["C:\\new", 'b"\\ #', "long" * 40], ids=["path", "quote", "long"])
+def test_labels_and_names_in_advice_can_be_pasted(work, odd):
+    rows = [{"x": i % 11, odd: 1, "y": odd if i % 3 else "other"} for i in range(60)]
+    (work.folder / "a.jsonl").write_bytes(formats.json_lines(rows))
+    manifest = shoal("init", work.folder / "a.jsonl", "--label=y")
+    for advice in (r"set label\.positive to \[(.*)\]\.", "the same in every record: (.*)"):
+        assert yaml.safe_load(re.findall(advice, manifest)[0]) == odd
 
 
 @pytest.mark.parametrize(("rarer", "commoner"), [("Left", "Stayed"), ("F", "M")])
