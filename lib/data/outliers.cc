@@ -1,6 +1,7 @@
 #include "lib/data/outliers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace shoal {
@@ -15,6 +16,14 @@ struct Range {
   double high;
 };
 
+// Far from 0 the bins are wide, so a common value shares its own with a few strays. They widen it
+// far more than its deviation would.
+bool IsNearlyOneValue(const Spread::Bin& bin) {
+  constexpr double kLeastDeviationsInWidth = 25;
+  return bin.lowest == bin.highest ||
+         bin.highest - bin.lowest > kLeastDeviationsInWidth * bin.moments.deviation();
+}
+
 // A value that most records have, such as 0, says nothing of how far the others stray. So ranks
 // count only the others, and every range includes it.
 class Ranks {
@@ -22,10 +31,10 @@ class Ranks {
   explicit Ranks(Bins bins) : others_(std::move(bins)) {
     for (const Spread::Bin& bin : others_) count_ += bin.moments.count;
     const auto usual = std::ranges::find_if(others_, [&](const Spread::Bin& bin) {
-      return bin.lowest == bin.highest && 2 * bin.moments.count > count_;
+      return 2 * bin.moments.count > count_ && IsNearlyOneValue(bin);
     });
     if (usual == others_.end() || others_.size() == 1) return;
-    usual_ = {usual->lowest, usual->lowest};
+    usual_ = {usual->lowest, usual->highest};
     count_ -= usual->moments.count;
     others_.erase(usual);
   }
@@ -109,8 +118,12 @@ Bulk BulkOf(const Spread& spread, double outlying_share) {
   bulk.has_outliers = bulk.moments.count < spread.Count();
   bulk.bounds.set_low_fence(fences.low);
   bulk.bounds.set_high_fence(fences.high);
-  bulk.bounds.set_lowest(range.low);
-  bulk.bounds.set_highest(range.high);
+  // Outliers may mean something, so they stay apart from the bulk. Any further out, those that mean
+  // nothing would sway a weight.
+  const double deviation = bulk.moments.deviation();
+  const double margin = deviation > 0 ? 2 * RoundedFor(deviation, deviation) : 0;
+  bulk.bounds.set_lowest(range.low - (bins.front().lowest < range.low ? margin : 0));
+  bulk.bounds.set_highest(range.high + (bins.back().highest > range.high ? margin : 0));
   return bulk;
 }
 

@@ -6,10 +6,10 @@
 
 namespace shoal {
 
-// The most that may be outliers at either end. A label's share is smaller, since a model cannot
-// learn to predict the labels that count as outliers.
+// The most that may be outliers at either end. A label's share is far smaller, since rare large
+// labels may well be predictable, and a model is slow to learn those that count as outliers.
 inline constexpr double kOutlyingShareOfNumbers = 0.01;
-inline constexpr double kOutlyingShareOfLabels = 0.0025;
+inline constexpr double kOutlyingShareOfLabels = 0.0001;
 
 // Numbers without their outliers.
 struct Bulk {

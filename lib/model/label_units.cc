@@ -22,12 +22,17 @@ double LabelUnits::Differentiate(const Batch& batch, float scale, std::span<floa
   for (size_t k = 0; k < scales_.size(); ++k) {
     const double mean = means_[k];
     const auto [unit, lowest, highest] = scales_[k];
+    const double most_pull = (static_cast<double>(highest) - lowest) / 2;
     for (int record = 0; record < batch.size(); ++record) {
       const size_t at = record * scales_.size() + k;
-      const double error = mean + static_cast<double>(unit) * sums[at] - batch.labels[at];
+      const double score = mean + static_cast<double>(unit) * sums[at];
+      double label = batch.labels[at];
+      const double error = score - label;
       loss += batch.weights[record] * error * error / 2;
-      standardized_[at] =
-          static_cast<float>((std::clamp(batch.labels[at], lowest, highest) - mean) / unit);
+      // A wild label pulls no harder than an ordinary one can, but those that agree keep pulling.
+      if (label < lowest || label > highest)
+        label = std::clamp(label, score - most_pull, score + most_pull);
+      standardized_[at] = static_cast<float>((label - mean) / unit);
     }
   }
   Batch standardized = batch;

@@ -100,6 +100,24 @@ def test_wild_numbers_and_labels_spoil_neither_training_nor_prediction(work, tri
     assert metrics["rmse"] == pytest.approx(3e9 / RECORDS**0.5, rel=0.001)
 
 
+@pytest.mark.parametrize("count", [4, 7])
+def test_rare_large_labels_are_learnt_if_a_feature_predicts_them(work, trips, count):
+    """Four count as wild, and seven do not."""
+    _, route, fare = trips
+    is_chartered = np.arange(RECORDS) < count
+    file = write_csv(work, "charters.csv", is_chartered * 1, route, fare + 600 * is_chartered)
+    output, _ = fit(work, file, training={"epochs": 20, "optimizer": {"learningRate": 0.5}})
+    assert predicted(output, file)[:count] == pytest.approx(fare[:count] + 600, rel=0.05)
+
+
+def test_a_rare_cluster_of_numbers_stays_apart_from_the_ordinary_ones(work, trips):
+    length, route, _ = trips
+    length[:20] = 5000 + 10 * length[:20]
+    file = write_csv(work, "flights.csv", length, route * 0, (length > 30) * 1)
+    chances = predicted(fit(work, file)[0], file)
+    assert chances[:20].min() > 1.5 * chances[20:].max()
+
+
 @pytest.mark.parametrize("model", ["linear", "fm"])
 def test_the_units_of_libsvm_values_make_no_difference(work, trips, model):
     found = []
