@@ -44,8 +44,11 @@ TEST(OutliersTest, AFewWildValuesChangeNothing) {
       EXPECT_FALSE(clean.has_outliers);
       EXPECT_EQ(bulk.moments.count, count);
       EXPECT_NEAR(bulk.moments.deviation() / clean.moments.deviation(), 1, 1e-6);
-      EXPECT_EQ(Bounds::Of(bulk.bounds).Apply(8e9), clean.bounds.highest());
-      EXPECT_EQ(Bounds::Of(bulk.bounds).Apply(-99'999), clean.bounds.lowest());
+      const double margin = 2 * clean.moments.deviation();
+      EXPECT_NEAR(Bounds::Of(bulk.bounds).Apply(8e9), clean.bounds.highest() + margin,
+                  margin / 1000);
+      EXPECT_NEAR(Bounds::Of(bulk.bounds).Apply(-99'999), clean.bounds.lowest() - margin,
+                  margin / 1000);
     }
   }
 }
@@ -69,6 +72,27 @@ TEST(OutliersTest, LongTailsAndRareValuesAreKept) {
     for (uint64_t seed = 1; seed <= 5; ++seed)
       EXPECT_FALSE(BulkOfNumbers(Drawn(20'000, column, seed)).has_outliers) << seed;
   }
+}
+
+TEST(OutliersTest, RareValuesAreKeptWhateverTheUsualOneIs) {
+  for (const double usual : {0.0, 1.0, 100.0, 1000.0, -273.15, 1.7e9}) {
+    for (const double lowest : {0.0, -300.0}) {
+      const auto column = [=](Random& random) {
+        return usual + (random.Below(150) == 0 ? lowest + 800 * random.Uniform() : 0);
+      };
+      Spread spread = Drawn(30'000, column);
+      spread.Add(1e15);
+      EXPECT_EQ(BulkOfNumbers(spread).moments.count, 30'000) << usual << " " << lowest;
+    }
+  }
+}
+
+TEST(OutliersTest, OnlyAHandfulOfLabelsAreWild) {
+  Spread spread = Drawn(50'000, Normal);
+  spread.Add(300, 5);
+  EXPECT_TRUE(BulkOf(spread, kOutlyingShareOfLabels).has_outliers);
+  spread.Add(300, 7);
+  EXPECT_FALSE(BulkOf(spread, kOutlyingShareOfLabels).has_outliers);
 }
 
 TEST(OutliersTest, LaterDataMayGoWellBeyondTheRangeButNotWildly) {
@@ -144,9 +168,9 @@ TEST(SparseScalesTest, EachIndexGetsItsOwnScale) {
   EXPECT_EQ(statistics.sparse_scales().indices_size(), 3);
   EXPECT_NEAR(Scaled(statistics, kYear, 1990), -1, 0.05);
   EXPECT_NEAR(Scaled(statistics, kPrice, 1e5), 2, 0.01);
-  EXPECT_NEAR(Scaled(statistics, kPrice, 1e12), 1, 0.01);
+  EXPECT_NEAR(Scaled(statistics, kPrice, 1e12), 1.87, 0.01);
   EXPECT_FLOAT_EQ(Scaled(statistics, kFlag, 1), 1);
-  EXPECT_FLOAT_EQ(Scaled(statistics, kFlag, 7e5), 1);
+  EXPECT_NEAR(Scaled(statistics, kFlag, 7e5), 1.94, 0.01);
   EXPECT_EQ(Scaled(statistics, kFirstWord, 1), 1);
 }
 
