@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "lib/checkpoint/feature_match.h"
@@ -9,6 +10,7 @@
 #include "lib/core/status.h"
 #include "lib/core/text.h"
 #include "lib/data/features.h"
+#include "lib/data/value_scaler.h"
 
 namespace shoal {
 namespace {
@@ -76,11 +78,28 @@ void CarryLabelScales(const List& labels, const pb::Statistics& source, pb::Stat
   }
 }
 
-// An index that the source has no scale for was absent, rare or always 1 there. It keeps its own,
-// since one in a unit of its own could not be learnt at its field's scale.
-void CarrySparseScales(const pb::Statistics& source, pb::Statistics& own) {
+// An index that was always 1 in the source goes by its field's scale, which leaves a 1 as it is.
+// If the source had too many to list, so does each that has ones and needs no unit of its own.
+void KeepOnes(const pb::SparseValues& seen, std::map<Key, pb::ValueScale>& indices) {
+  constexpr double kSmallCount = 20;
+  std::set<Key> ones(seen.keys().begin(), seen.keys().end());
+  for (const pb::SparseValues::Index& varying : seen.indices()) ones.erase(varying.key());
+  std::erase_if(indices, [&](const auto& index) {
+    const pb::Bounds& bounds = index.second.bounds();
+    return ones.contains(index.first) ||
+           (seen.keys_overflowed() && 0 <= bounds.lowest() && bounds.lowest() <= 1 &&
+            1 <= bounds.highest() && bounds.highest() <= kSmallCount);
+  });
+}
+
+// An index that was absent or rare in the source keeps its own scale, since one in a unit of its
+// own could not be learnt at its field's. A source without scales took its values as they were,
+// and one with empty scales had only ones.
+void CarrySparseScales(const pb::Statistics& source, const pb::SparseValues& seen,
+                       pb::Statistics& own) {
   own.set_fields(std::max(own.fields(), source.fields()));
   if (!source.has_sparse_scales()) return own.clear_sparse_scales();
+  if (!ScalesValues(source) && !ScalesValues(own)) return;
   const pb::SparseScales& earlier = source.sparse_scales();
   pb::SparseScales& scales = *own.mutable_sparse_scales();
   for (int field = 0; field < earlier.fields_size(); ++field) {
@@ -89,6 +108,7 @@ void CarrySparseScales(const pb::Statistics& source, pb::Statistics& own) {
   }
   std::map<Key, pb::ValueScale> indices;
   for (const pb::ValueScale& index : scales.indices()) indices[index.key()] = index;
+  KeepOnes(seen, indices);
   for (const pb::ValueScale& index : earlier.indices()) indices[index.key()] = index;
   scales.clear_indices();
   for (const auto& [key, index] : indices) *scales.add_indices() = index;
@@ -111,11 +131,11 @@ bool IsRegression(const pb::JobSpec& spec) {
 }  // namespace
 
 absl::StatusOr<pb::Statistics> CarryStatistics(const pb::Manifest& source, const pb::JobSpec& spec,
-                                               pb::Statistics own) {
+                                               pb::Statistics own, const pb::SparseValues& seen) {
   const pb::JobSpec& source_spec = source.job().spec();
   const pb::Statistics& earlier = source.blueprint().statistics();
   SHOAL_RETURN_IF_ERROR(CarryClasses(earlier, own));
-  if (own.fields() > 0 && earlier.fields() > 0) CarrySparseScales(earlier, own);
+  if (own.fields() > 0 && earlier.fields() > 0) CarrySparseScales(earlier, seen, own);
   const FeatureMatch match(source, spec, own);
   CarryNumbers(match.numbers, earlier, own);
   CarryNumbers(match.ids, earlier, own);

@@ -1,6 +1,8 @@
 #include "lib/checkpoint/transplant.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "lib/core/repeated.h"
 #include "lib/core/status.h"
@@ -16,6 +18,20 @@ absl::Status Misfit(const Output& output) {
 // Partitions are ranges of one hash, so each meets only a few of another cut.
 bool Overlap(int64_t a, int64_t a_count, int64_t b, int64_t b_count) {
   return a * b_count < (b + 1) * a_count && b * a_count < (a + 1) * b_count;
+}
+
+// FTRL computes a weight from its slots at each step, with these settings.
+auto FormulaOf(const pb::OptimizerSpec& ftrl, double share_of_rate) {
+  return std::array{ftrl.learning_rate() * share_of_rate, ftrl.learning_rate_power(),
+                    ftrl.l1_strength(), ftrl.l2_strength()};
+}
+
+// The `linear` slot from which FTRL computes this weight.
+float LinearFor(double weight, double accumulator, const pb::OptimizerSpec& ftrl) {
+  if (weight == 0 || ftrl.learning_rate() == 0) return 0;
+  const double divisor = std::pow(accumulator, -ftrl.learning_rate_power()) / ftrl.learning_rate() +
+                         2 * ftrl.l2_strength();
+  return static_cast<float>(-weight * divisor - std::copysign(ftrl.l1_strength(), weight));
 }
 
 }  // namespace
@@ -155,11 +171,20 @@ void Transplant::Copy(size_t count, Values from, const float* from_row, Values t
   std::copy_n(from_row + from.offset, count, to_row + to.offset);
   const RowFormat::Run& old_run = from.format.RunOf(from.offset);
   const RowFormat::Run& new_run = to.format.RunOf(to.offset);
-  if (!with_slots_ || old_run.optimizer->type() != new_run.optimizer->type()) return;
-  for (size_t slot = 0; slot < SlotNamesOf(*new_run.optimizer).size(); ++slot) {
+  const pb::OptimizerSpec& before = *old_run.optimizer;
+  const pb::OptimizerSpec& now = *new_run.optimizer;
+  float* const slots = to_row + new_run.slots + to.offset - new_run.begin;
+  const bool takes_slots = with_slots_ && before.type() == now.type();
+  for (size_t slot = 0; takes_slots && slot < SlotNamesOf(now).size(); ++slot) {
     std::copy_n(from_row + old_run.slots + slot * old_run.size + from.offset - old_run.begin, count,
-                to_row + new_run.slots + slot * new_run.size + to.offset - new_run.begin);
+                slots + slot * new_run.size);
   }
+  if (now.type() != pb::OptimizerSpec::ftrl) return;
+  if (takes_slots &&
+      FormulaOf(before, ShareAt(checkpoint_.version() - 1, before.schedule())) == FormulaOf(now, 1))
+    return;
+  for (size_t i = 0; i < count; ++i)
+    slots[new_run.size + i] = LinearFor(to_row[to.offset + i], slots[i], now);
 }
 
 }  // namespace shoal

@@ -58,6 +58,17 @@ std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
                          ShapeText(View(match.to.variable->shape())));
 }
 
+// One file of an index speaks for all. A lost index is like one that had too many keys to list.
+pb::SparseValues ValuesSeenBy(const pb::Manifest& source, const Output& output) {
+  const pb::DataIndex index = output.ReadIndex(source.index()).value_or(pb::DataIndex());
+  for (const pb::FileIndex& file : index.files()) {
+    if (file.has_sparse_values()) return file.sparse_values();
+  }
+  pb::SparseValues unknown;
+  unknown.set_keys_overflowed(true);
+  return unknown;
+}
+
 }  // namespace
 
 absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& spec) {
@@ -77,7 +88,9 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
 bool WarmStart::Blames(const absl::Status& error) { return error.GetPayload(kBlame).has_value(); }
 
 absl::StatusOr<pb::Statistics> WarmStart::CarryOver(pb::Statistics own) const {
-  absl::StatusOr<pb::Statistics> carried = CarryStatistics(source_, spec_, std::move(own));
+  const pb::SparseValues seen =
+      own.sparse_scales().indices().empty() ? pb::SparseValues() : ValuesSeenBy(source_, output_);
+  absl::StatusOr<pb::Statistics> carried = CarryStatistics(source_, spec_, std::move(own), seen);
   if (!carried.ok()) return Blamed(carried.status());
   return carried;
 }
@@ -122,10 +135,10 @@ absl::StatusOr<std::vector<std::string>> WarmStart::Fit(pb::Blueprint& blueprint
 
 void WarmStart::NoteSteps(pb::Variable::Part from, pb::Variable::Part to,
                           pb::Blueprint& blueprint) const {
-  // Only Adam counts its steps.
+  // Adam's correction and the damping of steps go by how many the carried slots have seen.
   if (!spec_.training().warm_start().optimizer_state() ||
       OptimizerOf(from, source_.job().spec().training().optimizer()).type() !=
-          pb::OptimizerSpec::adam)
+          OptimizerOf(to, spec_.training().optimizer()).type())
     return;
   const auto& earlier = source_.blueprint().earlier_steps();
   (*blueprint.mutable_earlier_steps())[to] =

@@ -85,6 +85,8 @@ void ScaleFinder::WriteTo(pb::Statistics& statistics) const {
     WriteLabel(labels_[i], i, statistics);
   if (sparse_values_ && sparse_values_->NeedsScales())
     *statistics.mutable_sparse_scales() = sparse_values_->Scales();
+  // Empty scales tell a warm start that no weight has met another value than 1.
+  if (sparse_values_ && sparse_values_->AreAllOnes()) statistics.mutable_sparse_scales();
 }
 
 void ScaleFinder::TakeFrom(pb::FileIndex& file) {

@@ -164,9 +164,11 @@ pb::SparseValues SparseValues::ToProto() const {
   return values;
 }
 
-bool SparseValues::NeedsScales() const {
-  return (varying_ > 0 || !std::ranges::all_of(fields_, &Spread::empty)) && !IsNormalized();
+bool SparseValues::AreAllOnes() const {
+  return varying_ == 0 && std::ranges::all_of(fields_, &Spread::empty);
 }
+
+bool SparseValues::NeedsScales() const { return !AreAllOnes() && !IsNormalized(); }
 
 // Sparse records that were brought to a length of about 1, as by TF-IDF, train well as they are,
 // and the sizes of their values say how much each index matters.

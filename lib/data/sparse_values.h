@@ -24,7 +24,9 @@ class SparseValues {
   void Merge(const pb::SparseValues& other);
   pb::SparseValues ToProto() const;
 
-  // False if every value is 1, or the records are normalized. Both are for use after Merge().
+  // These three are for use after Merge().
+  bool AreAllOnes() const;
+  // False if every value is 1, or the records are normalized.
   bool NeedsScales() const;
   pb::SparseScales Scales() const;
 

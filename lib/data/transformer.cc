@@ -36,7 +36,7 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
       is_sparse_(features.is_sparse()),
       key_order_(View(statistics.id_order())),
       labels_(features.labels()) {
-  if (statistics.has_sparse_scales()) scaler_.emplace(statistics.sparse_scales(), keyed_inputs_);
+  if (ScalesValues(statistics)) scaler_.emplace(statistics.sparse_scales(), keyed_inputs_);
   for (int i = 0; i < statistics.classes_size(); ++i)
     class_numbers_[KeyOfClass(statistics.classes(i))] = static_cast<float>(i);
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {

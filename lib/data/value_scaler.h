@@ -9,6 +9,11 @@
 
 namespace shoal {
 
+// Data whose values are all 1 has scales that are present but empty.
+inline bool ScalesValues(const pb::Statistics& statistics) {
+  return !statistics.sparse_scales().fields().empty();
+}
+
 // Brings libsvm and libffm values to the scales that SparseValues found.
 class ValueScaler {
  public:

@@ -264,6 +264,39 @@ def test_libffm_keeps_its_scales_and_may_gain_a_field(work):
     assert scores(work.output, new) == pytest.approx(scores(work.folder / "source", new), abs=1e-5)
 
 
+def test_a_source_of_ones_keeps_their_meaning_and_lets_new_values_be_scaled(work):
+    def data(name, line):
+        return {"train": [work.write(name, "".join(map(line, range(600)))).name]}
+
+    spec = {
+        "data": data("old.svm", lambda i: f"{int(i % 7 > 2)} {i % 7 + 1}:1\n"),
+        "model": {"type": "linear"},
+        "training": {"mode": "sync", "batchSize": 16, "epochs": 3},
+    }
+    work.train(spec, work.folder / "source")
+    work.train(frozen(spec, **data("counts.svm", lambda i: f"{i % 2} {i % 7 + 1}:{i % 5 + 1}\n")))
+    old = work.folder / "old.svm"
+    assert scores(work.output, old) == pytest.approx(scores(work.folder / "source", old), abs=1e-5)
+
+    wages = data("wages.svm", lambda i: f"{int(i % 9 > 4)} 1:1 20:{46_000 + i % 9 * 1000}\n")
+    spec = merged(warm(spec, "source"), {"data": {**wages, "eval": wages["train"]}})
+    final = work.train(spec, work.folder / "trained")
+    assert final["evaluations"][-1]["metrics"]["logLoss"] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("before", "with_slots"),
+    [({"type": "adagrad"}, True), ({"type": "ftrl"}, False), ({"type": "ftrl"}, True)],
+)
+def test_ftrl_goes_on_from_the_carried_weights(work, sales, before, with_slots):
+    spec = with_type(sales, "wideDeep")
+    work.train(merged(spec, {"training": {"optimizer": before}}), work.folder / "source")
+    slow = {"type": "ftrl", "learningRate": 1e-6, "l1Strength": 100, "l2Strength": 1e5}
+    spec = warm(spec, "source", optimizerState=with_slots)
+    work.train(merged(spec, {"training": {"maxSteps": 3, "optimizer": slow}}))
+    assert_predicts_as_the_source(work, tolerance=1e-2)
+
+
 @pytest.mark.parametrize(("version", "column"), [(1, "prediction"), (2, "prediction_Oslo")])
 def test_the_output_of_an_earlier_release_is_a_source(work, version, column):
     fixture = ROOT / f"tests/fixtures/format-{version}"

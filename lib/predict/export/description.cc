@@ -4,6 +4,7 @@
 #include "lib/core/proto_json.h"
 #include "lib/core/spec.h"
 #include "lib/data/buckets.h"
+#include "lib/data/value_scaler.h"
 #include "lib/predict/identity.h"
 
 namespace shoal {
@@ -15,7 +16,7 @@ using Json = nlohmann::ordered_json;
 // scales, which an ONNX graph applies itself.
 int VersionOf(const pb::Statistics& statistics, const std::string& format) {
   const bool has_scales = !statistics.bounds().empty() || !statistics.label_scales().empty() ||
-                          statistics.has_sparse_scales();
+                          ScalesValues(statistics);
   return has_scales && format != "onnx" ? 2 : 1;
 }
 
@@ -191,7 +192,7 @@ Json DescribeExport(const SavedModel& model, const std::string& format) {
     description["numberOrder"].push_back(position);
   for (const int position : model.statistics().id_order())
     description["featureOrder"].push_back(position);
-  if (model.statistics().has_sparse_scales())
+  if (ScalesValues(model.statistics()))
     description["valueScales"] = DescribeValueScales(model.statistics().sparse_scales());
   description["keys"] = DescribeKeys(features);
   description["preprocessing"] = DescribePreprocessing(features);

@@ -164,7 +164,7 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   if (takes_weights) {
     const Value given = graph_.Input("weights", Type::kFloat32, extents);
     Value values = graph_.Node("Reshape", {given, shape});
-    if (statistics_.has_sparse_scales()) values = ScaledValues(values, table);
+    if (ScalesValues(statistics_)) values = ScaledValues(values, table);
     weights = graph_.Node("Mul", {weights, values});
   }
   key_weights_ = graph_.Unsqueeze(weights, 3);

@@ -34,8 +34,9 @@ pb::Statistics& StatisticsOf(pb::Manifest& job) {
   return *job.mutable_blueprint()->mutable_statistics();
 }
 
-pb::Statistics Carried(const pb::Manifest& source, const pb::Manifest& job) {
-  return ValueOf(CarryStatistics(source, job.job().spec(), job.blueprint().statistics()));
+pb::Statistics Carried(const pb::Manifest& source, const pb::Manifest& job,
+                       const pb::SparseValues& seen = {}) {
+  return ValueOf(CarryStatistics(source, job.job().spec(), job.blueprint().statistics(), seen));
 }
 
 pb::Bounds UpTo(double highest) {
@@ -94,6 +95,7 @@ TEST(CarriedStatisticsTest, SparseValuesKeepTheSourcesScalesAndNewOnesTheirOwn) 
   pb::Manifest source;
   StatisticsOf(source).set_fields(1);
   pb::Manifest job = source;
+  StatisticsOf(job).mutable_sparse_scales()->add_fields();
   add_index(job, 1, 50);
   add_index(job, 2, 60);
   EXPECT_FALSE(Carried(source, job).has_sparse_scales());
@@ -103,6 +105,28 @@ TEST(CarriedStatisticsTest, SparseValuesKeepTheSourcesScalesAndNewOnesTheirOwn) 
   const auto scale = [](double value) { return testing::Property(&pb::ValueScale::scale, value); };
   EXPECT_THAT(Carried(source, job).sparse_scales().indices(),
               ElementsAre(scale(50), scale(6), scale(7)));
+}
+
+TEST(CarriedStatisticsTest, ASourceOfOnesLeavesNewIndicesTheirScales) {
+  pb::Manifest source;
+  StatisticsOf(source).set_fields(1);
+  pb::Manifest job = source;
+  StatisticsOf(source).mutable_sparse_scales();
+  EXPECT_FALSE(Carried(source, job).has_sparse_scales());
+
+  pb::SparseScales& scales = *StatisticsOf(job).mutable_sparse_scales();
+  scales.add_fields();
+  for (const Key highest : {3, 500, 900}) {
+    pb::ValueScale& index = *scales.add_indices();
+    index.set_key(highest);
+    *index.mutable_bounds() = UpTo(static_cast<double>(highest));
+  }
+  const auto key = [](Key value) { return testing::Property(&pb::ValueScale::key, value); };
+  pb::SparseValues seen;
+  seen.add_keys(500);
+  EXPECT_THAT(Carried(source, job, seen).sparse_scales().indices(), ElementsAre(key(3), key(900)));
+  seen.set_keys_overflowed(true);
+  EXPECT_THAT(Carried(source, job, seen).sparse_scales().indices(), ElementsAre(key(900)));
 }
 
 TEST(CarriedStatisticsTest, AUsersModelKeepsEachInputInItsPlace) {
