@@ -235,7 +235,8 @@ TEST(SparseScalesTest, NormalizedSparseRecordsStayAsTheyAre) {
 
 TEST(SparseScalesTest, OnesAndAModelWithoutABiasGetNone) {
   const auto ones = [](int, Random& random) { return std::vector<Item>{{random.Below(9), 1}}; };
-  EXPECT_FALSE(StatisticsOf(100, ones).has_sparse_scales());
+  EXPECT_FALSE(ScalesValues(StatisticsOf(100, ones)));
+  EXPECT_TRUE(StatisticsOf(100, ones).has_sparse_scales());
   EXPECT_FALSE(StatisticsOf(100, Listings(9, 5), {}, "model.bias=false").has_sparse_scales());
 }
 
