@@ -113,12 +113,12 @@ def variations(data: Path) -> None:
         for name in ("sgd", "momentum", "rmsprop", "adam", "ftrl")
     }
     settings |= {task: {"model": {"task": task}} for task in ("regression", "multiclass")}
-    print_head("model", "with", "16 paced workers: AUC, and log loss or RMSE")
+    print_head("model", "with", "lag", "16 workers: AUC, and log loss or RMSE")
     for name, model in MODELS.items():
         for change, sections in settings.items():
             one = train(data, model, worker=workers(1), **sections)
-            many = train(data, "custom", worker=paced(model, 16), **sections)
-            print_row(name, change, ", ".join(many.cells(one)))
+            many = train(data, model, worker=workers(16), **sections)
+            print_row(name, change, f"{many.lag:.0f}", ", ".join(many.cells(one)))
 
 
 def in_pytorch(data: Path) -> None:

@@ -333,6 +333,11 @@ void Coordinator::Deal(absl::Time now) {
     if (worker.staying() && threads > 0) seats.push_back({id, threads});
     all_threads += threads;
   }
+  // The first steps are the longest, so they allow for the workers that are about to join too.
+  constexpr int64_t kFirstStepsForEachThread = 8;
+  const int64_t wanted = seats.empty() ? 0 : int64_t{replicas().workers()} * seats.front().threads;
+  if (shown_version_ < kFirstStepsForEachThread * wanted)
+    all_threads = std::max(all_threads, wanted);
   auto* training = StageAs<TrainingStage>();
   const int64_t tasks =
       training != nullptr ? training->LimitTasksAtOnce(MostTasksAtOnce(manifest_)) : 1;

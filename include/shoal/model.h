@@ -145,7 +145,7 @@ struct ModelSettings {
     size_t max_length = 0;  // Of a sequence, whose keys keep their order and weigh 1.
   };
 
-  // A built-in model learns a label in units of `scale`, and within these bounds.
+  // A built-in model learns a label in units of `scale`, and limits the error of one out of bounds.
   struct LabelScale {
     float scale = 1;
     float lowest = std::numeric_limits<float>::lowest();

@@ -269,6 +269,7 @@ def test_pod_settings_are_ignored_and_never_stored(work):
     [
         (1, "prediction", "epochs=3", "digest-after-3-epochs.txt"),
         (2, "prediction_Lima", "maxSteps=16", "digest-after-16-steps.txt"),
+        (3, "prediction", "epochs=3", "digest-after-3-epochs.txt"),
     ],
 )
 def test_each_format_version_opens_whole_and_trains_on(work, version, score, longer, then):
