@@ -9,7 +9,7 @@
 namespace shoal::sim {
 namespace {
 
-// Under SGD at rate 1, a row's weight counts the times that its record was trained, and the last
+// Under SGD at rate 1, a row's weight counts the times that its record was trained, and an undamped
 // dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
 class CountingModel final : public Model {
  public:
@@ -70,6 +70,8 @@ struct Recipe {
       }
     } else {
       set("training.optimizer", "{type: sgd, learningRate: 1}");
+      // A bias brings damping, and in so short a job a limit on the tasks that run at once.
+      if (world.Chance(0.8)) set("model.bias", "false");
       if (world.Chance(0.3)) set("model.eviction", "{idleVersions: 1000}");
       if (world.Chance(0.3)) set("training.maxStaleness", world.Between(0, 2));
       if (world.Chance(0.5)) set("training.batchesPerCall", world.Between(2, 3));
@@ -183,7 +185,8 @@ absl::Status CheckExactlyOnce(const Recipe& recipe, const Result& result) {
   }
   if (std::cmp_not_equal(rows, recipe.records))
     return Invalid("%d of %d records were trained", rows, recipe.records);
-  if (result.model.dense().back() != static_cast<float>(recipe.records * recipe.epochs)) {
+  if (!result.model.spec().model().bias() &&
+      result.model.dense().back() != static_cast<float>(recipe.records * recipe.epochs)) {
     return Invalid("the dense weights absorbed %g records", result.model.dense().back());
   }
   return CheckEvaluations(recipe, result);

@@ -117,7 +117,7 @@ TEST_F(OutputTest, ANewerFormatIsRefusedByVersion) {
   const uint64_t checksum = HashBytes(bytes.substr(0, 12));
   std::memcpy(&bytes[12], &checksum, sizeof checksum);
   EXPECT_THAT(FindResumePoint(output, TestJob(), Occasion::kStart),
-              FailsWith("has format version 3, and this Shoal reads up to version 2"));
+              FailsWith("has format version 4, and this Shoal reads up to version 3"));
 }
 
 }  // namespace
