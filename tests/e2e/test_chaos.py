@@ -56,9 +56,9 @@ def test_async_is_exactly_once(work, chaos_seed):
 
 
 def sync_spec(clicks, **changes):
-    return merged(
-        small_deepfm(clicks, training={"mode": "sync", "epochs": 3, "batchSize": 16}), changes
-    )
+    # Without l2, three epochs overfit so far that the job fails.
+    training = {"mode": "sync", "epochs": 3, "batchSize": 16, "optimizer": {"l2": 0.01}}
+    return merged(small_deepfm(clicks, training=training), changes)
 
 
 def outcome(work, final, clicks):
