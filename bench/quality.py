@@ -7,6 +7,7 @@ ones, which take a fixed time for each batch and so lag as fully as those of a r
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import statistics
 import subprocess
@@ -32,7 +33,7 @@ PACE_MS = {"fm": 2, "deepfm": 6}
 @dataclass(frozen=True)
 class Score:
     metrics: dict[str, float]
-    lag: float  # The median of the staleness that the job showed while it trained.
+    lag: float  # The staleness that the job showed, averaged over its steps.
     seconds: float  # Of training.
 
     def cells(self, baseline: Score) -> list[str]:
@@ -64,9 +65,11 @@ def train(
                         job.scale(workers=due.pop(0)[1])
                 time.sleep(0.05)
             final = job.finish()
+    lags = [status["gradients"].get("staleness", 0) for status in seen[1:]]
+    steps = [b["modelVersion"] - a["modelVersion"] for a, b in itertools.pairwise(seen)]
     return Score(
         final["evaluations"][-1]["metrics"],
-        statistics.median(status["gradients"].get("staleness", 0) for status in seen),
+        statistics.fmean(lags, steps),
         seen[-1]["at"] - seen[0]["at"],
     )
 

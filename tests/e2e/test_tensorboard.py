@@ -44,7 +44,9 @@ def assert_tells_the_whole_job(logged, final):
 
 
 def test_a_reader_follows_a_job_through_a_new_master_a_resume_and_more_epochs(work, clicks):
-    spec = small_deepfm(clicks, training={"epochs": 1000}, **OFTEN)
+    # On held-out records, a few epochs would overfit so far that the job fails.
+    seen = {"eval": [str(min(clicks.glob("train-*")))]}
+    spec = small_deepfm(clicks, data=seen, training={"epochs": 1000}, **OFTEN)
     began = time.monotonic()
     job = work.start(spec)
     eventually(lambda: event_files(work))
