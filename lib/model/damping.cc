@@ -24,10 +24,14 @@ double DampingAtAge(double age, const DampedStep& step, double lag) {
 }
 
 // Accumulators can do most of the damping themselves. They do where they see the sum of a sync
-// step's batches, and where the large gradients of an undamped start have swollen them.
+// step's batches, and where large gradients have swollen them: those of an undamped start, or those
+// that a very long lag brings.
 double LagLeftByAccumulators(const DampedStep& step) {
+  constexpr double kLongLag = 32;
   const double lag = step.contention.lag;
-  return step.summed_batches > 1 ? lag / 4 : std::clamp(8.0 * step.first_lag, lag / 4, lag);
+  if (step.summed_batches > 1) return lag / 4;
+  const double left = std::clamp(8.0 * step.first_lag, lag / 4, lag);
+  return std::min(left, std::sqrt(kLongLag * left));
 }
 
 }  // namespace

@@ -77,6 +77,10 @@ TEST(DampingTest, LagCountsForLessAfterAnUndampedStart) {
   EXPECT_EQ(Damping(Spec::adagrad, step), Damping(Spec::adagrad, FirstStepOfEmbeddings(8, 192)));
 }
 
+TEST(DampingTest, AVeryLongLagCountsByItsRoot) {
+  EXPECT_NEAR(Damping(Spec::adagrad, FirstStepOfEmbeddings(128, 48)), 64, 0.01);
+}
+
 TEST(DampingTest, SgdIsDampedOnlyInDenseWeights) {
   DampedStep step = FirstStepOfEmbeddings(30, 192);
   EXPECT_EQ(Damping(Spec::sgd, step), 1);
