@@ -117,7 +117,9 @@ std::optional<MemberId> Autoscaler::Update(const Scene& scene) {
   if (!is_on()) return std::nullopt;
   const int ps_wanted = replicas_.ps();
   const bool is_spread = IsSpreadEvenly(scene.ps, ps_wanted, partitions_);
-  if (ps_bounds_) MindMemory(scene, is_spread);
+  // A ps that was deleted by force may live on as one too many, which is no reason to wait.
+  const int ps_present = std::max(ps_wanted, static_cast<int>(scene.ps.size()));
+  if (ps_bounds_) MindMemory(scene, IsSpreadEvenly(scene.ps, ps_present, partitions_));
 
   // In a large job some worker is always being replaced.
   const int workers = CountStaying(scene.workers);
