@@ -18,6 +18,7 @@ import yaml
 from sklearn import compose, impute, linear_model, metrics, pipeline, preprocessing
 
 from bench.data_sets import DataSet, available
+from bench.measure import print_head, print_row
 from tools.job import shoal
 
 PENALTIES = (0.1, 1, 10, 100)
@@ -90,7 +91,7 @@ def untuned(data: DataSet, folder: Path) -> tuple[float, str]:
     return score(data, predictions), spec["model"]["type"]
 
 
-def row(name: str, data: DataSet) -> str:
+def cells(name: str, data: DataSet) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         ours, model = untuned(data, Path(folder))
     scores = [
@@ -98,18 +99,18 @@ def row(name: str, data: DataSet) -> str:
         for each in (ours, linear(data), boosted(data))
     ]
     records = f"{len(data.train):,} / {len(data.test):,}"
-    cells = [name, records, "AUC" if is_binary(data) else "RMSE", *scores, f"`{model}`"]
-    return f"| {' | '.join(cells)} |"
+    return [name, records, "AUC" if is_binary(data) else "RMSE", *scores, f"`{model}`"]
 
 
 def main() -> None:
     sets = available()
     if unknown := [name for name in sys.argv[1:] if name not in sets]:
         sys.exit(f"there is no data set {unknown[0]!r}; the choices are {list(sets)}")
-    print("| data | training / test records | metric | Shoal | linear | LightGBM | `init` chose |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print_head(
+        "data", "training / test records", "metric", "Shoal", "linear", "LightGBM", "`init` chose"
+    )
     for name in sys.argv[1:] or sets:
-        print(row(name, sets[name]()), flush=True)
+        print_row(*cells(name, sets[name]()))
 
 
 if __name__ == "__main__":
