@@ -24,3 +24,10 @@ def clicks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clicks")
     shoal("generate", folder, "--rows", 40_000)
     return folder
+
+
+@pytest.fixture(scope="session")
+def million_clicks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("million")
+    shoal("generate", folder)
+    return folder

@@ -5,13 +5,6 @@ import pytest
 from tools.job import click_spec, shoal
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clicks")
-    shoal("generate", folder)
-    return folder
-
-
 def metrics(work, data, model, name, **sections):
     spec = click_spec(data, model) | sections
     spec["data"]["eval"] = [str(data / "eval.tsv")]
@@ -31,9 +24,11 @@ ONE = {"replicas": 1, "threads": 1}
     ],
     ids=["threads", "shared-calls", "sync"],
 )
-def test_32_batches_at_once_learn_what_one_at_a_time_does(work, data, sections, most_lost):
-    one = metrics(work, data, "fm", "one", worker=ONE)
-    many = metrics(work, data, "fm", "many", **sections)
+def test_32_batches_at_once_learn_what_one_at_a_time_does(
+    work, million_clicks, sections, most_lost
+):
+    one = metrics(work, million_clicks, "fm", "one", worker=ONE)
+    many = metrics(work, million_clicks, "fm", "many", **sections)
     assert many["auc"] > one["auc"] - most_lost
     assert many["logLoss"] < one["logLoss"] + most_lost
 

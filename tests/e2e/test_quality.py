@@ -27,13 +27,6 @@ def test_adult_as_it_is_published(work):
     assert last_metrics(final)["auc"] >= 0.92
 
 
-@pytest.fixture(scope="module")
-def million_clicks(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("million")
-    shoal("generate", folder)
-    return folder
-
-
 @pytest.mark.parametrize("model", ["deepfm", "fm"])
 def test_generated_clicks(work, million_clicks, model):
     (work.folder / "data").symlink_to(million_clicks)
