@@ -9,10 +9,10 @@ include(cmake/Arrow.cmake)
 include(cmake/ShoalLibrary.cmake)
 
 add_subdirectory(proto)
-foreach(folder core io net metrics data model store checkpoint client train predict api)
+foreach(folder base spec io net metrics data model variables store checkpoint member)
   add_subdirectory(lib/${folder})
 endforeach()
-foreach(folder master ps worker operator cli sdk python/native)
+foreach(folder master ps worker serve operator sdk cli python/native)
   add_subdirectory(${folder})
 endforeach()
 

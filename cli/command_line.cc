@@ -10,10 +10,10 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "cli/models.h"
-#include "lib/core/log_format.h"
-#include "lib/core/process.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/log_format.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/io/s3.h"
 
 namespace shoal::cli {

@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
-#include "lib/core/log_format.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/log_format.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal::cli {
 

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/commands.h"
-#include "lib/core/random.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/io/file_system.h"
 
 namespace shoal::cli {

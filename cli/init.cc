@@ -8,12 +8,12 @@
 #include "cli/init/draft.h"
 #include "cli/init/search.h"
 #include "cli/init/target.h"
-#include "lib/core/spec.h"
-#include "lib/core/spec_rules.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/data/file_list.h"
-#include "lib/data/survey.h"
+#include "lib/spec/spec.h"
+#include "lib/spec/spec_rules.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/sources/file_list.h"
+#include "lib/data/statistics/survey.h"
 
 namespace shoal::cli {
 namespace {

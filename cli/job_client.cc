@@ -3,10 +3,10 @@
 #include <cstdlib>
 
 #include "absl/time/clock.h"
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
 #include "lib/net/token.h"
-#include "operator/run_folder.h"
+#include "operator/local/run_folder.h"
 
 namespace shoal::cli {
 namespace {

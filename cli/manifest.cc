@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
 
 namespace shoal::cli {
 

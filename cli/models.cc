@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "lib/core/process.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/process.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal::cli {
 namespace {

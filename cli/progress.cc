@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "absl/strings/str_format.h"
-#include "lib/core/clock.h"
-#include "lib/core/job_status.h"
-#include "lib/core/log_format.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/log_format.h"
+#include "lib/base/text.h"
 #include "lib/model/metrics.h"
 
 namespace shoal::cli {

@@ -4,16 +4,16 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
 #include "cli/models.h"
-#include "lib/core/log.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/log.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/token.h"
 #include "master/master.h"
 #include "operator/kubernetes/operator.h"
 #include "ps/ps.h"
-#include "worker/worker.h"
+#include "shoal/worker.h"
 
 namespace shoal::cli {
 namespace {
@@ -92,7 +92,10 @@ Exit Worker::Execute() const {
       const SignalQueue held({SIGTERM, SIGINT});
       const absl::StatusOr<ModelFactory> models =
           torch ? TorchModels() : ModelFactory(MakeBuiltInModel);
-      return RunOwnWorker({name, master, token, uid, threads}, models, StopWatcher().stops().leave);
+      // Without models it joins all the same, to fail the job with the reason.
+      const ModelFactory refuse = [&](const ModelSettings& /*unused*/) { return models.status(); };
+      return WorkOnTasks({name, master, token, uid, threads}, models.value_or(refuse), /*hooks=*/{},
+                         StopWatcher().stops().leave);
     };
   });
 }

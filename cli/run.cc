@@ -4,13 +4,13 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
 #include "cli/progress.h"
-#include "lib/core/log.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/log.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/io/file_system.h"
 #include "lib/model/isa.h"
-#include "operator/local_job.h"
+#include "operator/local/local_job.h"
 
 namespace shoal::cli {
 namespace {

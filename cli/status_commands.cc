@@ -7,11 +7,11 @@
 #include "cli/job_client.h"
 #include "cli/progress.h"
 #include "lib/checkpoint/output.h"
-#include "lib/core/clock.h"
-#include "lib/core/job_status.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal::cli {
 namespace {

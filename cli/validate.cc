@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
 #include "lib/checkpoint/warm_start.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/data/file_list.h"
-#include "lib/data/record_stream.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/sources/file_list.h"
+#include "lib/data/sources/record_stream.h"
 
 namespace shoal::cli {
 namespace {

@@ -4,6 +4,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_UNOPTIMIZED "-DNDEBUG")
 
 # The same objects go into the binary and into libshoal.so, whose functions nobody replaces.
 add_compile_options(-fPIC -fno-semantic-interposition)
@@ -11,6 +12,8 @@ add_compile_options(-fPIC -fno-semantic-interposition)
 # A fused multiply-add rounds differently, so only a kernel that asks for one may get it.
 add_compile_options(-ffp-contract=off)
 set(SHOAL_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
+# GCC takes each source that a unit includes for a header, where a class may not use local types.
+list(APPEND SHOAL_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 set(SHOAL_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 if(SHOAL_SANITIZE)

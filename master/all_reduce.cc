@@ -1,8 +1,8 @@
 #include "master/all_reduce.h"
 
-#include "lib/core/elements.h"
-#include "lib/core/repeated.h"
-#include "lib/core/status.h"
+#include "lib/variables/elements.h"
+#include "lib/base/repeated.h"
+#include "lib/base/status.h"
 #include "lib/net/rpc.h"
 
 namespace shoal {

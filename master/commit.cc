@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "lib/checkpoint/resume.h"
-#include "lib/core/encoding.h"
-#include "lib/core/status.h"
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 

@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "lib/checkpoint/verdict.h"
-#include "lib/core/autoscale.h"
-#include "lib/core/job_status.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/spec/autoscale.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/model/settings.h"
 
 namespace shoal {

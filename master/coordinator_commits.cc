@@ -1,8 +1,8 @@
 // The Coordinator's durable state: what is committed, and when.
-#include "lib/core/job_status.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/model/weighing.h"

@@ -1,6 +1,6 @@
 // What the Coordinator tells its members.
-#include "lib/core/random.h"
-#include "lib/core/spec.h"
+#include "lib/base/random.h"
+#include "lib/spec/spec.h"
 #include "master/coordinator.h"
 
 namespace shoal {

@@ -1,7 +1,7 @@
 // The Coordinator's part in a new run of a torch job, which takes up changes to the model's source.
 #include "absl/strings/str_join.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/model/calling.h"
 #include "master/coordinator.h"
 

@@ -1,8 +1,8 @@
 // What the Coordinator tells people and the reconciler.
 #include <algorithm>
 
-#include "lib/core/autoscale.h"
-#include "lib/core/job_status.h"
+#include "lib/spec/autoscale.h"
+#include "lib/spec/job_status.h"
 #include "master/coordinator.h"
 
 namespace shoal {

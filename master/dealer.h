@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "lib/core/ids.h"
+#include "lib/base/ids.h"
 #include "proto/control.pb.h"
 
 namespace shoal {

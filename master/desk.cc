@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "lib/core/member_name.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/spec/member_name.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

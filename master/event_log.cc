@@ -1,7 +1,7 @@
 #include "master/event_log.h"
 
-#include "lib/core/clock.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 

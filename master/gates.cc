@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/core/epoch_shape.h"
-#include "lib/core/status.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/base/status.h"
 #include "master/all_reduce.h"
 
 namespace shoal {

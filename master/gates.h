@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/core/ids.h"
+#include "lib/base/ids.h"
 #include "proto/program.pb.h"
 
 namespace shoal {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/core/clock.h"
+#include "lib/base/clock.h"
 
 namespace shoal {
 namespace {

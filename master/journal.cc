@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/model/optimizer.h"
 #include "lib/store/variable_store.h"
 

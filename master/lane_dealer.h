@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "lib/core/epoch_shape.h"
+#include "lib/spec/epoch_shape.h"
 #include "master/dealer.h"
 
 namespace shoal {

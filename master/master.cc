@@ -5,14 +5,14 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "lib/core/clock.h"
-#include "lib/core/hash.h"
-#include "lib/core/job_status.h"
-#include "lib/core/log.h"
-#include "lib/core/process.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/thread_pool.h"
+#include "lib/base/clock.h"
+#include "lib/base/hash.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/thread_pool.h"
 #include "lib/model/isa.h"
 #include "lib/net/rpc.h"
 #include "master/coordinator.h"

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "lib/core/process.h"
+#include "lib/base/process.h"
 #include "lib/net/address.h"
 #include "proto/spec.pb.h"
 

@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "lib/core/clock.h"
-#include "lib/core/proto_json.h"
+#include "lib/base/clock.h"
+#include "lib/base/proto_json.h"
 #include "lib/metrics/metric_set.h"
 
 namespace shoal {

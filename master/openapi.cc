@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
-#include "lib/core/yaml.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
+#include "lib/spec/yaml.h"
 #include "proto/rule.pb.h"
 #include "proto/status.pb.h"
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "lib/checkpoint/milestones.h"
-#include "lib/core/spec.h"
-#include "lib/core/text.h"
+#include "lib/spec/spec.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {
@@ -15,7 +15,7 @@ using Reported = pb::PsReport::Partition;
 
 // Every batch needs every partition, so training only advances between moves.
 constexpr absl::Duration kPauseAfterMove = absl::Milliseconds(25);
-constexpr absl::Duration kPauseAfterFailure = absl::Seconds(1);
+constexpr absl::Duration kPauseAfterFailedLoad = absl::Seconds(1);
 constexpr int kMostFailedRestores = 5;
 
 const Reported* FindCopy(const Member& ps, int partition) {
@@ -95,7 +95,7 @@ void Placement::Observe(const Context& context, Outcome& outcome) {
         events_.Add(context.now, pb::Event::Warning, "%s cannot take partition %d: %s",
                     owner->second.name(), copy->id(), copy->error());
         if (++failed_restores_ >= kMostFailedRestores) outcome.failure = copy->error();
-        not_before_ = context.now + kPauseAfterFailure;
+        not_before_ = context.now + kPauseAfterFailedLoad;
       }
       Orphan(slot);
     } else {
@@ -131,7 +131,7 @@ void Placement::FollowMove(const Context& context) {
     const Serial frozen = slot.order.ownership();
     Assign(move_->order.id(), slot.owner).order.set_keep(frozen);
   }
-  next_move_ = context.now + (arrived ? kPauseAfterMove : kPauseAfterFailure);
+  next_move_ = context.now + (arrived ? kPauseAfterMove : kPauseAfterFailedLoad);
   revision_ = serials_.Next();
   move_.reset();
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lib/core/epoch_shape.h"
+#include "lib/spec/epoch_shape.h"
 #include "lib/store/ledger.h"
 #include "master/event_log.h"
 #include "master/membership.h"

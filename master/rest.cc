@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "lib/core/job_status.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "master/dashboard/page.h"
 #include "master/metrics.h"
 #include "master/openapi.h"
@@ -14,7 +14,7 @@
 namespace shoal {
 namespace {
 
-HttpResponse Json(const google::protobuf::Message& message) {
+HttpResponse JsonResponse(const google::protobuf::Message& message) {
   return {.body = ToJsonText(message) + "\n"};
 }
 
@@ -26,14 +26,14 @@ HttpResponse Refusal(const absl::Status& error) {
   return HttpResponse::Error(503, "Unavailable", MessageOf(error));
 }
 
-HttpResponse GetJob(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Status()); }
+HttpResponse GetJob(const HttpRequest& /*request*/, JobApi& job) { return JsonResponse(job.Status()); }
 
-HttpResponse GetEvents(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Events()); }
+HttpResponse GetEvents(const HttpRequest& /*request*/, JobApi& job) { return JsonResponse(job.Events()); }
 
-HttpResponse GetHistory(const HttpRequest& /*request*/, JobApi& job) { return Json(job.Course()); }
+HttpResponse GetHistory(const HttpRequest& /*request*/, JobApi& job) { return JsonResponse(job.Course()); }
 
 HttpResponse GetPartitions(const HttpRequest& /*request*/, JobApi& job) {
-  return Json(job.Partitions());
+  return JsonResponse(job.Partitions());
 }
 
 HttpResponse GetTargets(const HttpRequest& request, JobApi& job) {
@@ -62,7 +62,7 @@ HttpResponse PutScale(const HttpRequest& request, JobApi& job) {
     status = Invalid(R"(give workers, ps or both, as in {"workers": 4, "ps": 2})");
   }
   if (status.ok()) status = job.Scale(scale);
-  return status.ok() ? Json(job.Status()) : Refusal(status);
+  return status.ok() ? JsonResponse(job.Status()) : Refusal(status);
 }
 
 HttpResponse PutSupervision(const HttpRequest& request, JobApi& job) {
@@ -70,7 +70,7 @@ HttpResponse PutSupervision(const HttpRequest& request, JobApi& job) {
   absl::Status status = FromOwnJsonText(request.body, supervision);
   if (status.ok() && supervision.replicas().ps() < 1)
     status = Invalid("replicas.ps: must be at least 1");
-  return status.ok() ? Json(job.Supervise(supervision)) : Refusal(status);
+  return status.ok() ? JsonResponse(job.Supervise(supervision)) : Refusal(status);
 }
 
 HttpResponse GetOpenApi(const HttpRequest& request, JobApi& job);

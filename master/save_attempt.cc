@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "lib/checkpoint/milestones.h"
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

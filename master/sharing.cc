@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "lib/checkpoint/milestones.h"
-#include "lib/core/optimizer_rules.h"
-#include "lib/core/spec.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/spec/spec.h"
 #include "lib/model/settings.h"
 #include "proto/model.pb.h"
 

@@ -1,6 +1,6 @@
 #include "master/stage.h"
 
-#include "lib/data/dataset.h"
+#include "lib/data/sources/dataset.h"
 
 namespace shoal {
 namespace {

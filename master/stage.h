@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "lib/data/scales.h"
-#include "lib/data/task_plan.h"
+#include "lib/data/statistics/scales.h"
+#include "lib/data/sources/task_plan.h"
 #include "lib/model/metrics.h"
 #include "lib/store/ledger.h"
 #include "master/dealer.h"

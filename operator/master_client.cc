@@ -1,8 +1,8 @@
 #include "operator/master_client.h"
 
-#include "lib/core/proto_json.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
+#include "lib/base/proto_json.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
 #include "lib/net/token.h"
 
 namespace shoal {

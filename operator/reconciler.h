@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "lib/core/job_status.h"
+#include "lib/spec/job_status.h"
 #include "proto/spec.pb.h"
 #include "proto/status.pb.h"
 

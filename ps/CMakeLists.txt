@@ -1,3 +1,1 @@
-shoal_library(ps
-  SOURCES batch_requests.cc chores.cc host.cc host_requests.cc memory.cc ps.cc request_check.cc
-  USES core io net model store checkpoint client)
+shoal_library(ps USES base spec io net model store checkpoint member)

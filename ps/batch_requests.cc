@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "lib/core/repeated.h"
+#include "lib/base/repeated.h"
 
 namespace shoal {
 namespace {

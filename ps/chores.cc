@@ -1,6 +1,6 @@
 #include "ps/chores.h"
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

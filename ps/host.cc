@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "lib/checkpoint/output.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

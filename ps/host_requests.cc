@@ -1,8 +1,8 @@
 // Host's service to workers: pulls and pushes, and the reads and writes of programs.
 #include <algorithm>
 
-#include "lib/client/wire.h"
-#include "lib/core/status.h"
+#include "lib/member/wire.h"
+#include "lib/base/status.h"
 #include "ps/batch_requests.h"
 #include "ps/host.h"
 #include "ps/request_check.h"

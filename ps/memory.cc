@@ -7,9 +7,9 @@
 #include <fstream>
 
 #include "absl/strings/numbers.h"
-#include "lib/core/log.h"
-#include "lib/core/member_name.h"
-#include "lib/core/text.h"
+#include "lib/base/log.h"
+#include "lib/spec/member_name.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

@@ -4,11 +4,11 @@
 #include <map>
 #include <utility>
 
-#include "lib/client/wire.h"
-#include "lib/core/clock.h"
-#include "lib/core/process.h"
-#include "lib/core/status.h"
-#include "lib/core/thread_pool.h"
+#include "lib/member/wire.h"
+#include "lib/base/clock.h"
+#include "lib/base/process.h"
+#include "lib/base/status.h"
+#include "lib/base/thread_pool.h"
 #include "lib/model/isa.h"
 #include "ps/chores.h"
 #include "ps/host.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "lib/client/master_link.h"
+#include "lib/member/master_link.h"
 #include "lib/net/address.h"
 
 namespace shoal {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "lib/core/repeated.h"
-#include "lib/core/status.h"
+#include "lib/base/repeated.h"
+#include "lib/base/status.h"
 #include "lib/net/rpc.h"
 
 namespace shoal {

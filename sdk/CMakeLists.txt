@@ -1,11 +1,10 @@
 # What users link: libshoal.so, its headers, and the CMake package that finds them.
 shoal_library(sdk
-  SOURCES test_cluster.cc
-  USES core net checkpoint api master ps operator
+  USES base spec io net data model variables checkpoint member master ps worker serve operator
   PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/shoal/*.h)
-add_library(shoal_shared SHARED $<TARGET_OBJECTS:shoal_sdk> $<TARGET_OBJECTS:shoal_api>)
+add_library(shoal_shared SHARED $<TARGET_OBJECTS:shoal_sdk>)
 target_sources(shoal_shared INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR}/include
                FILES ${public_headers})
 target_link_libraries(shoal_shared PUBLIC absl::status absl::statusor PRIVATE shoal_sdk)

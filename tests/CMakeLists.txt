@@ -1,31 +1,33 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(shoal_test_support STATIC support/jobs.cc support/memory_files.cc)
+shoal_units(units support WITHOUT support/paths.cc)
+add_library(shoal_test_support STATIC ${units} support/paths.cc)
+# Only this source has the checkout's paths, so that ccache serves the rest in any checkout.
+set_source_files_properties(support/paths.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+  "SHOAL_BINARY=\"$<TARGET_FILE:shoal>\";SHOAL_FIXTURES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
 target_link_libraries(shoal_test_support PUBLIC shoal_sdk)
 shoal_defaults(shoal_test_support)
 
-file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cc)
-add_executable(shoal_tests ${unit_tests} api/job_fixture.cc)
+shoal_units(units unit)
+shoal_units(scripted sim/scripted)
+add_executable(shoal_tests ${units} ${scripted})
 add_dependencies(shoal_tests shoal)
-set_source_files_properties(api/job_fixture.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-                            COMPILE_DEFINITIONS SHOAL_BINARY="$<TARGET_FILE:shoal>")
-set_source_files_properties(api/test_cluster_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-                            COMPILE_DEFINITIONS SHOAL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
                       nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB)
-target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O1)
+target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O0)
 target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>
   <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)
 gtest_discover_tests(shoal_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 
-add_library(shoal_simulator STATIC sim/cluster.cc sim/master_node.cc sim/member_node.cc
-            sim/ps_node.cc sim/worker_node.cc sim/world.cc)
+shoal_units(units sim WITHOUT sim/main.cc)
+list(REMOVE_ITEM units ${scripted})
+add_library(shoal_simulator STATIC ${units})
 target_link_libraries(shoal_simulator PUBLIC shoal_test_support)
 shoal_defaults(shoal_simulator)
 target_link_libraries(shoal_tests PRIVATE shoal_simulator)
 
-add_executable(shoal_sim sim/main.cc sim/scenario.cc)
+add_executable(shoal_sim sim/main.cc)
 target_link_libraries(shoal_sim PRIVATE shoal_simulator absl::flags absl::flags_parse)
 shoal_defaults(shoal_sim)
 foreach(first 0 1000)
@@ -33,7 +35,7 @@ foreach(first 0 1000)
 endforeach()
 
 add_test(NAME Kernels.ShareNoSymbols
-  COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/lib/model/kernel_symbols.sh $<TARGET_FILE:shoal_model>)
+  COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/unit/lib/model/kernel_symbols.sh $<TARGET_FILE:shoal_model>)
 
 # Without libFuzzer they are only compiled, so that they are kept up and linted.
 foreach(target binary manifest text)

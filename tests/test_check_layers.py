@@ -11,9 +11,9 @@ from tools.job import ROOT
     [
         ("ps/host.cc", '#include "master/stage.h"', "does not declare"),
         ("lib/store/table.h", '#include "lib/net/rpc.h"', "does not declare"),
-        ("lib/core/log.cc", "#include <grpcpp/server.h>", "only lib/net may"),
-        ("lib/core/CMakeLists.txt", "shoal_library(x USES worker)", "only cli/ and sdk/ may"),
-        ("include/shoal/client.h", '#include "lib/core/log.h"', "not installed"),
+        ("lib/base/log.cc", "#include <grpcpp/server.h>", "only lib/net may"),
+        ("lib/base/CMakeLists.txt", "shoal_library(x USES worker)", "only cli/ and sdk/ may"),
+        ("include/shoal/client.h", '#include "lib/base/log.h"', "not installed"),
     ],
 )
 def test_a_forbidden_dependency_is_found(tmp_path, path, line, phrase):

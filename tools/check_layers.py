@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROLES = ("master", "ps", "worker", "operator")
+ROLES = ("master", "ps", "worker", "serve", "operator")
 ABOVE_ROLES = ("cli", "sdk")
 
 # These are slow to compile, and are to be replaceable.
@@ -16,7 +16,8 @@ CONFINED = {"grpc": "lib/net", "boost/": "lib/net", "cpprest/": "lib/net", "CLI/
 
 def declared_uses(folder: Path) -> set[str]:
     found = re.search(r"\bUSES\s+([a-z\s]+)", (folder / "CMakeLists.txt").read_text())
-    return {use if use in ROLES else f"lib/{use}" for use in found[1].split()} if found else set()
+    uses = found[1].split() if found else []
+    return {use if use in ROLES + ABOVE_ROLES else f"lib/{use}" for use in uses}
 
 
 def violations(root: Path) -> Iterator[str]:
@@ -31,7 +32,7 @@ def violations(root: Path) -> Iterator[str]:
         name = folder.relative_to(root).as_posix()
         uses = declared_uses(folder)
         if name not in ABOVE_ROLES:
-            for role in sorted(uses.intersection(ROLES)):
+            for role in sorted(uses.intersection(ROLES + ABOVE_ROLES)):
                 yield f"{name}/CMakeLists.txt: uses {role}, which only cli/ and sdk/ may"
         allowed = tuple(f"{other}/" for other in (name, "proto", "absl", "shoal", *uses))
         for source in sorted([*folder.rglob("*.h"), *folder.rglob("*.cc")]):

@@ -1,1 +1,1 @@
-shoal_library(worker SOURCES worker.cc USES api)
+shoal_library(worker USES base spec io net data model store member)

@@ -10,9 +10,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "cli/init/trial.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/text.h"
-#include "lib/core/yaml.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/text.h"
+#include "lib/spec/yaml.h"
 
 namespace shoal::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/init/search.h"
 #include "cli/init/target.h"
-#include "lib/data/survey.h"
+#include "lib/data/statistics/survey.h"
 #include "proto/spec.pb.h"
 
 namespace shoal::cli {

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
-#include "lib/core/random.h"
-#include "lib/core/repeated.h"
-#include "lib/data/histogram.h"
-#include "lib/data/outliers.h"
-#include "lib/data/sparse_values.h"
-#include "lib/data/value_scaler.h"
+#include "lib/base/random.h"
+#include "lib/base/repeated.h"
+#include "lib/data/statistics/histogram.h"
+#include "lib/data/statistics/outliers.h"
+#include "lib/data/statistics/sparse_values.h"
+#include "lib/data/features/value_scaler.h"
 
 namespace shoal::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cli/init/recipe.h"
 #include "cli/init/target.h"
-#include "lib/data/survey.h"
+#include "lib/data/statistics/survey.h"
 #include "shoal/model.h"
 
 namespace shoal::cli {

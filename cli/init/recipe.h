@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lib/data/surveyed_column.h"
+#include "lib/data/statistics/surveyed_column.h"
 #include "proto/spec.pb.h"
 
 namespace shoal::cli {

@@ -7,10 +7,10 @@
 
 #include "cli/init/examples.h"
 #include "cli/init/trial.h"
-#include "lib/core/log.h"
-#include "lib/core/random.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/log.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "absl/status/statusor.h"
 #include "cli/init/recipe.h"
 #include "cli/init/target.h"
-#include "lib/data/survey.h"
+#include "lib/data/statistics/survey.h"
 
 namespace shoal::cli {
 

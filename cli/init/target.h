@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/data/survey.h"
+#include "lib/data/statistics/survey.h"
 #include "proto/spec.pb.h"
 
 namespace shoal::cli {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "lib/core/random.h"
-#include "lib/core/status.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
 #include "lib/model/isa.h"
 
 namespace shoal::cli {

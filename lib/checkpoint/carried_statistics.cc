@@ -6,17 +6,16 @@
 
 #include "absl/strings/str_join.h"
 #include "lib/checkpoint/feature_match.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/data/features.h"
-#include "lib/data/value_scaler.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/features/features.h"
+#include "lib/data/features/value_scaler.h"
 
 namespace shoal {
 namespace {
 
 using List = FeatureMatch::List;
-constexpr int kNew = FeatureMatch::kNew;
 
 absl::Status CarryClasses(const pb::Statistics& source, pb::Statistics& own) {
   if (own.classes().empty() || source.classes().empty()) return absl::OkStatus();
@@ -46,7 +45,7 @@ void Widen(const pb::Bounds& earlier, int number, pb::Statistics& own) {
 void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statistics& own) {
   for (size_t i = 0; i < features.now.size(); ++i) {
     const int to = features.now[i].number;
-    if (to < 0 || features.sources[i] == kNew) continue;
+    if (to < 0 || features.sources[i] == kUnmatched) continue;
     const int from = features.before[features.sources[i]].number;
     own.set_means(to, source.means(from));
     own.set_deviations(to, source.deviations(from));
@@ -68,7 +67,7 @@ void CarryLabelScales(const List& labels, const pb::Statistics& source, pb::Stat
   for (int i = 0; i < std::ssize(labels.now); ++i) {
     if (i == own.label_scales_size()) own.add_label_scales()->set_scale(1);
     const int from = labels.sources[i];
-    if (from == kNew) continue;
+    if (from == kUnmatched) continue;
     own.mutable_label_scales(i)->set_scale(was_scaled ? source.label_scales(from).scale() : 1);
     if (const double mean = was_scaled ? MeanOf(source, from) : 0; i == 0) {
       own.set_label_mean(mean);

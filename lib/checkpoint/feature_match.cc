@@ -7,17 +7,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/core/encoding.h"
-#include "lib/core/repeated.h"
-#include "lib/data/buckets.h"
-#include "lib/data/input_order.h"
+#include "lib/base/encoding.h"
+#include "lib/base/repeated.h"
+#include "lib/data/features/buckets.h"
+#include "lib/data/features/input_order.h"
 
 namespace shoal {
 namespace {
 
 using Item = FeatureMatch::Item;
 using List = FeatureMatch::List;
-constexpr int kNew = FeatureMatch::kNew;
 
 std::string SettingsText(pb::FeatureSpec spec) {
   spec.clear_columns();
@@ -90,11 +89,11 @@ void MatchBy(KeyOfItem key_of, List& list) {
   const std::vector<int> targets = list.Targets();
   std::multimap<std::string, int> free;
   for (int i = 0; i < std::ssize(list.before); ++i) {
-    if (targets[i] == kNew) free.emplace(key_of(list.before[i]), i);
+    if (targets[i] == kUnmatched) free.emplace(key_of(list.before[i]), i);
   }
   for (size_t i = 0; i < list.now.size(); ++i) {
     const auto [first, last] = free.equal_range(key_of(list.now[i]));
-    if (list.sources[i] != kNew || first == last) continue;
+    if (list.sources[i] != kUnmatched || first == last) continue;
     list.sources[i] = first->second;
     free.erase(first);
   }
@@ -102,7 +101,7 @@ void MatchBy(KeyOfItem key_of, List& list) {
 
 List Matched(std::vector<Item> before, std::vector<Item> now) {
   List list{.before = std::move(before), .now = std::move(now)};
-  list.sources.assign(list.now.size(), kNew);
+  list.sources.assign(list.now.size(), kUnmatched);
   MatchBy([](const Item& item) { return absl::StrCat(item.name, item.meaning, item.settings); },
           list);
   MatchBy([](const Item& item) { return item.meaning; }, list);
@@ -112,32 +111,32 @@ List Matched(std::vector<Item> before, std::vector<Item> now) {
 void AddUnmatched(const std::vector<Item>& items, const std::vector<int>& partners,
                   std::vector<std::string>& names) {
   for (size_t i = 0; i < items.size(); ++i) {
-    if (partners[i] == kNew) names.push_back(items[i].name);
+    if (partners[i] == kUnmatched) names.push_back(items[i].name);
   }
 }
 
 }  // namespace
 
 std::vector<int> List::Targets() const {
-  std::vector<int> targets(before.size(), kNew);
+  std::vector<int> targets(before.size(), kUnmatched);
   for (int i = 0; i < std::ssize(sources); ++i) {
-    if (sources[i] != kNew) targets[sources[i]] = i;
+    if (sources[i] != kUnmatched) targets[sources[i]] = i;
   }
   return targets;
 }
 
 bool List::HasMatch() const {
-  return std::ranges::any_of(sources, [](int source) { return source != kNew; });
+  return std::ranges::any_of(sources, [](int source) { return source != kUnmatched; });
 }
 
 std::vector<int> List::OrderAsBefore() const {
   std::vector<int> added;
   for (int i = 0; i < std::ssize(now); ++i) {
-    if (sources[i] == kNew) added.push_back(i);
+    if (sources[i] == kUnmatched) added.push_back(i);
   }
   std::vector<int> order = Targets();
   for (size_t place = 0; place < order.size(); ++place) {
-    if (order[place] != kNew) continue;
+    if (order[place] != kUnmatched) continue;
     // A torch model counts its sequences apart from its other ids.
     const auto heir = std::ranges::find_if(
         added, [&](int i) { return now[i].is_sequence == before[place].is_sequence; });
@@ -145,7 +144,7 @@ std::vector<int> List::OrderAsBefore() const {
     order[place] = *heir;
     added.erase(heir);
   }
-  std::erase(order, kNew);
+  std::erase(order, kUnmatched);
   order.insert(order.end(), added.begin(), added.end());
   if (std::ranges::is_sorted(order)) order.clear();
   return order;
@@ -178,7 +177,7 @@ std::vector<std::string> FeatureMatch::Removed() const {
 std::vector<Key> FeatureMatch::StaleKeys() const {
   std::set<std::string> tables_in_use;
   for (const int source : ids.sources) {
-    if (source != kNew) tables_in_use.insert(ids.before[source].table);
+    if (source != kUnmatched) tables_in_use.insert(ids.before[source].table);
   }
   std::vector<Key> keys;
   for (const Item& item : ids.before) {

@@ -3,15 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "lib/core/ids.h"
+#include "lib/base/ids.h"
 #include "proto/checkpoint.pb.h"
 
 namespace shoal {
 
+// Stands for the position of an item that only one of two models has.
+inline constexpr int kUnmatched = -1;
+
 // Which of a job's inputs and outputs are those of the model that it starts from.
 struct FeatureMatch {
-  static constexpr int kNew = -1;
-
   // A feature, a label or a class.
   struct Item {
     std::string name;
@@ -27,7 +28,7 @@ struct FeatureMatch {
 
   // The items of one kind, each side in the order in which its model has them.
   struct List {
-    // The position in `now` of each item of `before`, or kNew if it is gone.
+    // The position in `now` of each item of `before`, or kUnmatched if it is gone.
     std::vector<int> Targets() const;
     bool HasMatch() const;
 
@@ -37,7 +38,7 @@ struct FeatureMatch {
 
     std::vector<Item> before;
     std::vector<Item> now;
-    std::vector<int> sources;  // The position in `before` of each item of `now`, or kNew.
+    std::vector<int> sources;  // The position in `before` of each item of `now`, or kUnmatched.
   };
 
   FeatureMatch(const pb::Manifest& source, const pb::JobSpec& spec,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/epoch_shape.h"
+#include "lib/spec/epoch_shape.h"
 
 namespace shoal {
 namespace {

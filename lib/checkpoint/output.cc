@@ -5,9 +5,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "lib/core/log.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
+#include "lib/base/log.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/record_file.h"
-#include "lib/core/ids.h"
+#include "lib/base/ids.h"
 #include "lib/io/file_system.h"
 #include "proto/checkpoint.pb.h"
 
@@ -20,7 +20,7 @@ namespace shoal {
 //   report.html, tensorboard/                          see master/dashboard/reporter.h
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
-//   checkpoints/copy-SERIAL                            see lib/data/data_copy.h
+//   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
 //   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a manifest names it
 //
 // Files under checkpoints/ never change once they have their names.

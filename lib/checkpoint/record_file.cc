@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstring>
 
-#include "lib/core/hash.h"
-#include "lib/core/status.h"
+#include "lib/base/hash.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

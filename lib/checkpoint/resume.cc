@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "lib/core/epoch_shape.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/data/file_list.h"
-#include "lib/data/fingerprint.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/sources/file_list.h"
+#include "lib/data/sources/fingerprint.h"
 
 namespace shoal {
 namespace {

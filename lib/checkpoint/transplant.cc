@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "lib/core/repeated.h"
-#include "lib/core/status.h"
+#include "lib/base/repeated.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

@@ -5,14 +5,13 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "lib/core/spec.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
 
 using Outcome = VariableMatch::Outcome;
 using Places = std::map<std::string, VariablePlace>;
-constexpr int kNew = FeatureMatch::kNew;
 
 // A dimension of a variable, and the source's position for each position along it.
 struct Axis {
@@ -26,14 +25,14 @@ struct Axis {
   void Add(const FeatureMatch::List& list, int width) {
     for (const int source : list.sources) {
       for (int i = 0; i < width; ++i)
-        sources.push_back(source == kNew ? kNew
+        sources.push_back(source == kUnmatched ? kUnmatched
                                          : static_cast<int>(source_size) + source * width + i);
     }
     source_size += std::ssize(list.before) * width;
   }
 
   bool IsUnchanged() const { return sources == Unchanged(source_size).sources; }
-  bool IsAllNew() const { return std::ranges::count(sources, kNew) == std::ssize(sources); }
+  bool IsAllNew() const { return std::ranges::count(sources, kUnmatched) == std::ssize(sources); }
 
   std::vector<int> sources;
   int64_t source_size = 0;
@@ -78,7 +77,7 @@ std::map<std::string, std::string> BiasNames(const FeatureMatch::List& outputs) 
   std::map<std::string, std::string> names;
   for (size_t i = 0; i < outputs.now.size(); ++i) {
     const int source = outputs.sources[i];
-    names[name(i, outputs.now.size())] = source == kNew ? "" : name(source, outputs.before.size());
+    names[name(i, outputs.now.size())] = source == kUnmatched ? "" : name(source, outputs.before.size());
   }
   return names;
 }
@@ -106,7 +105,7 @@ std::optional<size_t> VariableMatch::SourceOf(size_t value) const {
   if (is_whole()) return value;
   const int row = rows[value / columns.size()];
   const int column = columns[value % columns.size()];
-  if (row == kNew || column == kNew) return std::nullopt;
+  if (row == kUnmatched || column == kUnmatched) return std::nullopt;
   return row * source_columns + column;
 }
 

@@ -13,7 +13,7 @@ namespace shoal {
 struct VariableMatch {
   enum class Outcome {
     kCarried,
-    kMissing,
+    kLacking,
     kOtherShape,
     kOtherFeatures,  // It has none of the source's inputs, or none of its outputs.
   };
@@ -25,10 +25,10 @@ struct VariableMatch {
   std::optional<size_t> SourceOf(size_t value) const;
 
   std::string name;
-  Outcome outcome = Outcome::kMissing;
+  Outcome outcome = Outcome::kLacking;
   VariablePlace from{};  // Unset if it is missing.
   VariablePlace to{};
-  // Unless it is whole: the source's row for each row, or FeatureMatch::kNew. Likewise its columns.
+  // Unless it is whole: the source's row for each row, or kUnmatched. Likewise its columns.
   std::vector<int> rows;
   std::vector<int> columns;
   size_t source_columns = 1;

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/checkpoint/milestones.h"
-#include "lib/core/text.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

@@ -8,13 +8,13 @@
 #include "absl/strings/str_join.h"
 #include "lib/checkpoint/carried_statistics.h"
 #include "lib/checkpoint/transplant.h"
-#include "lib/core/clock.h"
-#include "lib/core/elements.h"
-#include "lib/core/optimizer_rules.h"
-#include "lib/core/repeated.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/variables/elements.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/base/repeated.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {
@@ -50,7 +50,7 @@ std::vector<std::string> Unused(const pb::ModelLayout& source,
 }
 
 std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
-  if (match.outcome == Outcome::kMissing) return source + " lacks it";
+  if (match.outcome == Outcome::kLacking) return source + " lacks it";
   if (match.outcome == Outcome::kOtherFeatures)
     return absl::StrFormat("it is for other features or outputs in %s", source);
   return absl::StrFormat("it has the shape %s in %s, and %s here",

@@ -1,4 +1,4 @@
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/io/s3.h"
 
 namespace shoal {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

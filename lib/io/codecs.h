@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "lib/core/encoding.h"
+#include "lib/base/encoding.h"
 #include "lib/io/byte_stream.h"
 
 // Streams that decode others. Damage is INVALID_ARGUMENT, and names `path`.

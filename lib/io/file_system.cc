@@ -1,6 +1,6 @@
 #include "lib/io/file_system.h"
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "lib/core/random.h"
-#include "lib/core/status.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
 #include "lib/io/descriptor.h"
 #include "lib/io/file_system.h"
 

@@ -15,7 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

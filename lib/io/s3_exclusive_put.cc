@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "absl/strings/escaping.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/io/s3.h"
 
 namespace shoal {

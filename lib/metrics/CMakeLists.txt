@@ -1,4 +1,3 @@
 shoal_library(metrics
-  SOURCES metric_set.cc
-  USES core net
+  USES base net
   PRIVATE ${PROMETHEUS_LIBRARY})

@@ -6,7 +6,7 @@
 #include <ctime>
 #include <fstream>
 
-#include "lib/core/text.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

@@ -16,6 +16,6 @@ foreach(isa ${isas})
 endforeach()
 
 shoal_library(model
-  SOURCES calling.cc cross.cc damping.cc isa.cc label_units.cc layout.cc metrics.cc mlp.cc
-          network.cc objective.cc optimizer.cc pairs.cc pooling.cc settings.cc ${kernel_objects}
-  USES core data)
+  WITHOUT kernels/kernels.cc
+  WITH ${kernel_objects}
+  USES base data)

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/model/layout.h"
 
 namespace shoal {

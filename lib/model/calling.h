@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/data/key_set.h"
+#include "lib/base/key_set.h"
 #include "proto/model.pb.h"
 #include "shoal/model.h"
 

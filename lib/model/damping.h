@@ -13,7 +13,7 @@ namespace shoal {
 // What a gradient allows for. With no lag it is not damped.
 struct Contention {
   int lag = 0;         // How many other batches are trained at the same time.
-  float crowding = 0;  // See lib/train/crowding.h.
+  float crowding = 0;  // See worker/crowding.h.
 };
 
 struct DampedStep {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

@@ -4,14 +4,14 @@
 #include <functional>
 #include <optional>
 
-#include "lib/core/status.h"
-#include "lib/core/text.h"
-#include "lib/model/cross.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/model/layers/cross.h"
 #include "lib/model/isa.h"
 #include "lib/model/label_units.h"
-#include "lib/model/mlp.h"
-#include "lib/model/pairs.h"
-#include "lib/model/pooling.h"
+#include "lib/model/layers/mlp.h"
+#include "lib/model/layers/pairs.h"
+#include "lib/model/layers/pooling.h"
 #include "shoal/model.h"
 
 namespace shoal {

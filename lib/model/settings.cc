@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
-#include "lib/core/repeated.h"
-#include "lib/data/features.h"
-#include "lib/data/input_order.h"
+#include "lib/base/repeated.h"
+#include "lib/data/features/features.h"
+#include "lib/data/features/input_order.h"
 
 namespace shoal {
 namespace {

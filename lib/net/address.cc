@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "absl/strings/numbers.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "lib/core/random.h"
-#include "lib/core/status.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
 #include "lib/io/file_system.h"
 
 namespace shoal {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
-#include "lib/core/proto_json.h"
+#include "lib/base/proto_json.h"
 
 namespace shoal {
 

@@ -7,15 +7,14 @@
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/net/http.h"
 
 namespace shoal {
 namespace {
 
-namespace http = web::http;
 
 constexpr size_t kLargestResponse = 64 << 20;
 
@@ -44,13 +43,13 @@ T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& s
   throw std::runtime_error(stop.stop_requested() ? "cancelled" : "timed out");
 }
 
-http::http_request Convert(const HttpRequest& request) {
-  http::http_request outgoing(request.method);
+web::http::http_request Convert(const HttpRequest& request) {
+  web::http::http_request outgoing(request.method);
   outgoing.set_request_uri(request.path);
   if (!request.authorization.empty()) {
-    outgoing.headers().add(http::header_names::authorization, request.authorization);
+    outgoing.headers().add(web::http::header_names::authorization, request.authorization);
   }
-  outgoing.headers().add(http::header_names::user_agent, "shoal");
+  outgoing.headers().add(web::http::header_names::user_agent, "shoal");
   if (!request.body.empty()) {
     // As bytes, because the overload for strings casts its buffer to an unrelated type.
     outgoing.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
@@ -62,7 +61,7 @@ http::http_request Convert(const HttpRequest& request) {
 class CpprestClient final : public HttpClient {
  public:
   CpprestClient(const std::string& url, Options options,
-                const http::client::http_client_config& config)
+                const web::http::client::http_client_config& config)
       : url_(url), options_(std::move(options)), client_(url, config) {}
 
   absl::StatusOr<HttpResponse> Call(const HttpRequest& request, const Sink& sink) override {
@@ -71,11 +70,11 @@ class CpprestClient final : public HttpClient {
     const pplx::cancellation_token_source cancellation;
     absl::Cleanup hang_up = [&] { cancellation.cancel(); };
     try {
-      const http::http_response incoming = Await(
+      const web::http::http_response incoming = Await(
           client_.request(Convert(request), cancellation.get_token()), deadline, options_.stop);
       HttpResponse response{.status = incoming.status_code(),
                             .content_type = incoming.headers().content_type()};
-      if (int seconds = 0; incoming.headers().match(http::header_names::retry_after, seconds))
+      if (int seconds = 0; incoming.headers().match(web::http::header_names::retry_after, seconds))
         response.retry_after = absl::Seconds(seconds);
       const Sink collect = [&](std::string_view piece) {
         response.body += piece;
@@ -92,7 +91,7 @@ class CpprestClient final : public HttpClient {
   }
 
  private:
-  absl::Status Drain(const http::http_response& incoming, const Sink& sink,
+  absl::Status Drain(const web::http::http_response& incoming, const Sink& sink,
                      absl::Time deadline) const {
     auto body = incoming.body().streambuf();
     // A read waits for all that it asks for, so first wait for one byte, and then take what is
@@ -113,11 +112,11 @@ class CpprestClient final : public HttpClient {
 
   const std::string url_;
   const Options options_;
-  http::client::http_client client_;
+  web::http::client::http_client client_;
 };
 
 // The file is read for each connection, so it may be replaced.
-void TrustOnly(const std::string& ca_file, http::client::http_client_config& config) {
+void TrustOnly(const std::string& ca_file, web::http::client::http_client_config& config) {
   config.set_ssl_context_callback([ca_file](boost::asio::ssl::context& context) {
     SSL_CTX_set_cert_store(context.native_handle(), X509_STORE_new());
     SSL_CTX_load_verify_locations(context.native_handle(), ca_file.c_str(), nullptr);
@@ -135,7 +134,7 @@ absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string
     crossplat::threadpool::initialize_with_threads(2);  // The default is 40.
   });
   try {
-    http::client::http_client_config config;
+    web::http::client::http_client_config config;
     config.set_timeout(absl::ToChronoMilliseconds(options.timeout));
     config.set_max_redirects(0);  // A redirect would carry the token elsewhere.
     if (!options.ca_file.empty()) TrustOnly(options.ca_file, config);

@@ -10,8 +10,8 @@
 #include <thread>
 #include <tuple>
 
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
 #include "lib/net/http.h"
 #include "lib/net/http_seats.h"
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 

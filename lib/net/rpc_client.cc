@@ -5,8 +5,8 @@
 
 #include <mutex>
 
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
 #include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/rpc_wire.h"

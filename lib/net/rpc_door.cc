@@ -11,8 +11,8 @@
 #include <cerrno>
 
 #include "absl/strings/str_replace.h"
-#include "lib/core/clock.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
 #include "lib/net/rpc_opening.h"
 
 namespace shoal::rpc {

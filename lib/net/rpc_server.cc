@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/rpc_door.h"

@@ -10,7 +10,7 @@
 #endif
 
 #include "absl/synchronization/mutex.h"
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 void shoal::ExpectFewConnections() { setenv("GRPC_POLL_STRATEGY", "poll", /*replace=*/0); }
 

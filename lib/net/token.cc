@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "lib/core/random.h"
+#include "lib/base/random.h"
 
 namespace shoal {
 namespace {

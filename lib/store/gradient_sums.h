@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "lib/core/variable_shape.h"
+#include "lib/variables/variable_shape.h"
 
 namespace shoal {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "lib/core/epoch_shape.h"
+#include "lib/spec/epoch_shape.h"
 #include "proto/model.pb.h"
 
 namespace shoal {

@@ -1,6 +1,6 @@
 #include "lib/store/narrow_rows.h"
 
-#include "lib/core/repeated.h"
+#include "lib/base/repeated.h"
 
 namespace shoal {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/core/repeated.h"
-#include "lib/core/status.h"
+#include "lib/base/repeated.h"
+#include "lib/base/status.h"
 #include "lib/store/step_sums.h"
 
 namespace shoal {

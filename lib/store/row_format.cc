@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/optimizer_rules.h"
+#include "lib/spec/optimizer_rules.h"
 
 namespace shoal {
 

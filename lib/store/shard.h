@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "lib/core/variable_shape.h"
+#include "lib/variables/variable_shape.h"
 #include "lib/model/optimizer.h"
 #include "lib/store/gradient_sums.h"
 #include "lib/store/table.h"

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "lib/data/key_set.h"
+#include "lib/base/key_set.h"
 #include "lib/model/kernels/kernels.h"
 #include "proto/checkpoint.pb.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "lib/core/hash.h"
-#include "lib/core/optimizer_rules.h"
-#include "lib/core/random.h"
+#include "lib/base/hash.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/base/random.h"
 
 namespace shoal {
 

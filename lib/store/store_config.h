@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "lib/core/epoch_shape.h"
-#include "lib/core/ids.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/base/ids.h"
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
 #include "lib/store/narrow_rows.h"

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "lib/core/ids.h"
-#include "lib/core/variable_shape.h"
+#include "lib/base/ids.h"
+#include "lib/variables/variable_shape.h"
 #include "lib/store/row_index.h"
 #include "lib/store/slab.h"
 #include "proto/model.pb.h"

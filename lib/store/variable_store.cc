@@ -1,12 +1,12 @@
 #include "lib/store/variable_store.h"
 
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 namespace {
 
-constexpr size_t kChunkFloats = 64 << 10;
+constexpr size_t kVariableChunkFloats = 64 << 10;
 
 }  // namespace
 
@@ -150,7 +150,7 @@ bool VariableStore::NextPinned(pb::SnapshotRecord& record) {
   pb::VariableChunk& chunk = *record.mutable_variable_chunk();
   for (pb::Rows rows; !pinned_.empty(); pinned_.pop_back()) {
     WideTable& table = pinned_.back().column->blocks;
-    if (!table.TakePinned(1 + kChunkFloats / table.floats_per_row(), *chunk.mutable_erased(), rows))
+    if (!table.TakePinned(1 + kVariableChunkFloats / table.floats_per_row(), *chunk.mutable_erased(), rows))
       continue;
     chunk.set_variable(pinned_.back().variable);
     chunk.set_slot(pinned_.back().slot);

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "lib/core/epoch_shape.h"
-#include "lib/core/spec.h"
-#include "lib/core/text.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/spec/spec.h"
+#include "lib/base/text.h"
 #include "master/autoscale/steps.h"
 
 namespace shoal {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "lib/core/epoch_shape.h"
-#include "lib/core/text.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/base/text.h"
 #include "master/autoscale/steps.h"
 
 namespace shoal {

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "lib/core/clock.h"
+#include "lib/base/clock.h"
 #include "lib/data/formats/tfrecord_checksum.h"
 #include "master/dashboard/tf_event.pb.h"
 

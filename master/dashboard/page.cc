@@ -5,7 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "lib/core/proto_json.h"
+#include "lib/base/proto_json.h"
 #include "master/dashboard/assets.h"
 
 namespace shoal {

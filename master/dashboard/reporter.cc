@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "lib/core/clock.h"
-#include "lib/core/job_status.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/status.h"
 #include "master/dashboard/page.h"
 
 namespace shoal {

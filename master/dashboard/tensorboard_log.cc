@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "lib/core/job_status.h"
-#include "lib/core/status.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/status.h"
 #include "master/dashboard/event_file.h"
 
 namespace shoal {

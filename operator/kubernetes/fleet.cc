@@ -1,8 +1,8 @@
 #include "operator/kubernetes/fleet.h"
 
-#include "lib/core/clock.h"
-#include "lib/core/log.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/status.h"
 
 namespace shoal::kubernetes {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "operator/kubernetes/informer.h"
+#include "operator/kubernetes/client/informer.h"
 #include "operator/kubernetes/job_controller.h"
 #include "operator/kubernetes/metrics.h"
 #include "operator/kubernetes/operator.h"

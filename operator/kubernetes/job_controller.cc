@@ -1,10 +1,10 @@
 #include "operator/kubernetes/job_controller.h"
 
 #include "absl/strings/str_cat.h"
-#include "lib/core/clock.h"
-#include "lib/core/log.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
 #include "operator/kubernetes/pod_spec.h"
 
 namespace shoal::kubernetes {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "operator/kubernetes/cache.h"
+#include "operator/kubernetes/client/cache.h"
 #include "operator/kubernetes/job_pods.h"
 #include "operator/kubernetes/job_record.h"
 #include "operator/kubernetes/job_services.h"

@@ -1,8 +1,8 @@
 #include "operator/kubernetes/job_pods.h"
 
 #include "absl/strings/str_cat.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 namespace shoal::kubernetes {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "operator/kubernetes/api.h"
-#include "operator/kubernetes/events.h"
+#include "operator/kubernetes/client/api.h"
+#include "operator/kubernetes/client/events.h"
 #include "operator/kubernetes/pod.h"
 #include "operator/kubernetes/shoal_job.h"
 

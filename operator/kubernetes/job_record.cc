@@ -3,9 +3,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "lib/core/clock.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/proto_json.h"
+#include "lib/base/text.h"
 
 namespace shoal::kubernetes {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "operator/kubernetes/events.h"
+#include "operator/kubernetes/client/events.h"
 #include "operator/kubernetes/job_pods.h"
 #include "operator/kubernetes/shoal_job.h"
 #include "operator/reconciler.h"

@@ -1,7 +1,7 @@
 #include "operator/kubernetes/job_services.h"
 
 #include "absl/strings/escaping.h"
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/net/token.h"
 
 namespace shoal::kubernetes {

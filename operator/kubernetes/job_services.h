@@ -4,8 +4,8 @@
 #include <string>
 
 #include "lib/net/certificates.h"
-#include "operator/kubernetes/api.h"
-#include "operator/kubernetes/events.h"
+#include "operator/kubernetes/client/api.h"
+#include "operator/kubernetes/client/events.h"
 #include "operator/kubernetes/shoal_job.h"
 
 namespace shoal::kubernetes {

@@ -6,13 +6,13 @@
 #include <atomic>
 #include <climits>
 
-#include "lib/core/clock.h"
-#include "lib/core/log.h"
-#include "lib/core/process.h"
-#include "lib/core/random.h"
-#include "lib/core/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
+#include "lib/base/random.h"
+#include "lib/base/status.h"
 #include "lib/io/file_system.h"
-#include "operator/kubernetes/election.h"
+#include "operator/kubernetes/client/election.h"
 #include "operator/kubernetes/fleet.h"
 
 namespace shoal::kubernetes {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "lib/net/address.h"
-#include "operator/kubernetes/api.h"
+#include "operator/kubernetes/client/api.h"
 
 namespace shoal::kubernetes {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "operator/kubernetes/object.h"
+#include "operator/kubernetes/client/object.h"
 
 namespace shoal::kubernetes {
 

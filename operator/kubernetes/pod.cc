@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "lib/core/clock.h"
-#include "lib/core/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "operator/kubernetes/shoal_job.h"
 
 namespace shoal::kubernetes {

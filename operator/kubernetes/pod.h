@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "operator/kubernetes/object.h"
+#include "operator/kubernetes/client/object.h"
 #include "operator/reconciler.h"
 
 namespace shoal::kubernetes {

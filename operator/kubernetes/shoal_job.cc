@@ -1,9 +1,9 @@
 #include "operator/kubernetes/shoal_job.h"
 
 #include "absl/strings/str_format.h"
-#include "lib/core/hash.h"
-#include "lib/core/proto_json.h"
-#include "lib/core/spec.h"
+#include "lib/base/hash.h"
+#include "lib/base/proto_json.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::kubernetes {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "operator/kubernetes/object.h"
+#include "operator/kubernetes/client/object.h"
 #include "proto/spec.pb.h"
 
 namespace shoal::kubernetes {

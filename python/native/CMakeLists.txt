@@ -7,11 +7,9 @@ endif()
 shoal_find_python_package(pybind11 pybind11)
 file(CREATE_LINK ${pybind11}/include ${PROJECT_BINARY_DIR}/pybind11 SYMBOLIC)
 
-Python_add_library(shoal_native MODULE WITH_SOABI
-  calls.cc client.cc interop.cc jobs.cc keys.cc model.cc module.cc rows.cc saved.cc signals.cc
-  tensors.cc training.cc)
-set_source_files_properties(module.cc PROPERTIES
-                            COMPILE_DEFINITIONS SHOAL_VERSION="${PROJECT_VERSION}")
+shoal_units(units .)
+Python_add_library(shoal_native MODULE WITH_SOABI ${units})
+target_compile_definitions(shoal_native PRIVATE SHOAL_VERSION="${PROJECT_VERSION}")
 target_include_directories(shoal_native SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/pybind11)
 target_compile_options(shoal_native PRIVATE ${SHOAL_WARNINGS} -fvisibility=hidden)
 target_link_libraries(shoal_native PRIVATE shoal_cli shoal_sdk absl::cord)

@@ -3,7 +3,7 @@
 #include <map>
 #include <thread>
 
-#include "lib/api/connection.h"
+#include "sdk/client/connection.h"
 
 namespace shoal::python {
 namespace {

@@ -1,6 +1,6 @@
 // shoal/client.h, variable.h, tape.h and reader.h.
-#include "lib/api/connection.h"
-#include "lib/core/clock.h"
+#include "sdk/client/connection.h"
+#include "lib/base/clock.h"
 #include "python/native/bindings.h"
 #include "python/native/calls.h"
 #include "shoal/reader.h"

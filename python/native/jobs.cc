@@ -1,7 +1,7 @@
 // What python/shoal/_job.py must know as `shoal run` does.
 #include "cli/manifest.h"
-#include "lib/core/spec.h"
-#include "operator/run_folder.h"
+#include "lib/spec/spec.h"
+#include "operator/local/run_folder.h"
 #include "python/native/bindings.h"
 #include "python/native/interop.h"
 

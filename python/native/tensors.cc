@@ -1,6 +1,6 @@
 #include "python/native/tensors.h"
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal::python {
 

@@ -1,7 +1,7 @@
 // Manifests. What is accepted must read back the same, since that is how a master gets it.
-#include "lib/core/proto_json.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
+#include "lib/base/proto_json.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace shoal;

@@ -4,10 +4,10 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
-#include "lib/core/spec.h"
-#include "lib/core/status.h"
-#include "lib/data/record_stream.h"
-#include "lib/data/transformer.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/data/sources/record_stream.h"
+#include "lib/data/features/transformer.h"
 
 namespace shoal::fuzz {
 

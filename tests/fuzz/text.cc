@@ -1,5 +1,5 @@
 // CSV, TSV, JSON Lines, libsvm and libffm, in any encoding, and the survey behind `shoal init`.
-#include "lib/data/survey.h"
+#include "lib/data/statistics/survey.h"
 #include "tests/fuzz/reading.h"
 
 namespace shoal::fuzz {

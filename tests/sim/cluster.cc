@@ -1,6 +1,6 @@
 #include "tests/sim/cluster.h"
 
-#include "lib/core/job_status.h"
+#include "lib/spec/job_status.h"
 #include "tests/support/jobs.h"
 
 namespace shoal::sim {

@@ -1,5 +1,5 @@
-#include "lib/core/job_status.h"
-#include "lib/core/status.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/status.h"
 #include "tests/sim/cluster.h"
 
 namespace shoal::sim {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "lib/client/attendance.h"
-#include "lib/train/batch_runner.h"
-#include "lib/train/trainer.h"
+#include "lib/member/attendance.h"
+#include "worker/batch_runner.h"
+#include "worker/trainer.h"
 #include "master/coordinator.h"
 #include "operator/reconciler.h"
 #include "ps/chores.h"

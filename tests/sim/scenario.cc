@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/predict/inventory.h"
+#include "serve/inventory.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
 

@@ -1,4 +1,4 @@
-#include "lib/data/indexer.h"
+#include "lib/data/sources/indexer.h"
 #include "lib/model/settings.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"

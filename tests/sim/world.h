@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "lib/core/random.h"
+#include "lib/base/random.h"
 #include "tests/support/memory_files.h"
 
 // Time, chance, the network and the disk of a simulation. All of it follows from one seed.

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "lib/core/repeated.h"
-#include "lib/core/spec.h"
+#include "lib/base/repeated.h"
+#include "lib/spec/spec.h"
 #include "lib/model/calling.h"
 #include "lib/model/isa.h"
 #include "lib/model/settings.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/store/partition.h"
 #include "proto/checkpoint.pb.h"
 

@@ -3,7 +3,7 @@
 #include <exception>
 #include <set>
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {

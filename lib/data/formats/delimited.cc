@@ -1,4 +1,4 @@
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/data/formats/delimited_scanner.h"
 #include "lib/data/formats/dialect.h"
 #include "lib/data/formats/formats.h"

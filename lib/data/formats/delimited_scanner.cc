@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "absl/strings/str_replace.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

@@ -6,11 +6,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "lib/core/encoding.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/delimited_scanner.h"
-#include "lib/data/values.h"
+#include "lib/data/features/values.h"
 
 namespace shoal {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "lib/core/encoding.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 
 namespace shoal {

@@ -15,9 +15,9 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
-#include "lib/core/encoding.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 #include "lib/data/formats/row_builder.h"
 #include "lib/io/codecs.h"

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "lib/core/encoding.h"
-#include "lib/core/text.h"
+#include "lib/base/encoding.h"
+#include "lib/base/text.h"
 
 namespace shoal {
 

@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 
 #include "absl/strings/strip.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 #include "lib/io/codecs.h"
 

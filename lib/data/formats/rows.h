@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/data/features.h"
+#include "lib/data/features/features.h"
 #include "lib/io/byte_stream.h"
 
 // Every format is read as rows of text. What the text means is the Decoder's business.

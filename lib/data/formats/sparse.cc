@@ -3,8 +3,8 @@
 #include <array>
 
 #include "absl/strings/str_split.h"
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 
 namespace shoal {

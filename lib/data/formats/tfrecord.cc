@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "lib/core/status.h"
-#include "lib/core/text.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 #include "lib/data/formats/row_builder.h"
 #include "lib/data/formats/tfrecord_checksum.h"

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "lib/data/features/batch.h"
+#include "lib/data/features/bounds.h"
+#include "lib/data/features/buckets.h"
+#include "lib/data/features/features.h"
+#include "lib/data/features/input_order.h"
+#include "lib/data/features/value_scaler.h"
+
+namespace shoal {
+
+// The part of preparing a record that needs the statistics of the training data.
+class Transformer {
+ public:
+  Transformer(const Features& features, const pb::Statistics& statistics);
+
+  // With room for what Add() makes.
+  Records NewRecords() const { return {dense_inputs_, keyed_inputs_, labels_.size()}; }
+
+  void Add(const pb::RawRecord& record, Records& records);
+
+ private:
+  struct Dense {
+    int number;
+    pb::FeatureSpec::Transform transform;
+    double mean;
+    double deviation;
+    Bounds bounds;
+  };
+  struct Bucketed : Buckets {
+    int number;
+  };
+
+  std::span<const float> LabelsOf(const pb::RawRecord& record);
+  KeyLists IdsOf(const pb::RawRecord& record);
+  KeyLists FieldsOf(const KeyLists& own);
+
+  size_t dense_inputs_;
+  size_t keyed_inputs_;
+  bool is_sparse_;
+  std::vector<Dense> dense_;
+  std::vector<Bucketed> bucketed_;
+  std::optional<ValueScaler> scaler_;
+  absl::flat_hash_map<Key, float> class_numbers_;
+  KeyOrder key_order_;
+
+  // Scratch.
+  std::vector<float> labels_;
+  std::vector<Key> keys_;
+  std::vector<uint32_t> ends_;
+  std::vector<float> weights_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,154 @@
+#include "lib/data/sources/dataset.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/statistics/histogram.h"
+#include "lib/data/sources/indexer.h"
+#include "lib/data/sources/record_stream.h"
+#include "lib/data/statistics/scales.h"
+
+namespace shoal {
+namespace {
+
+void Merge(const pb::Moments& part, Moments& whole) {
+  whole.Merge({part.count(), part.mean(), part.squared_deviations()});
+}
+
+int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
+  const auto& sources = task.sources();
+  const auto known = std::ranges::find(sources, file.file().path(),
+                                       [](const auto& source) { return source.file().path(); });
+  if (known != sources.end()) return static_cast<int>(known - sources.begin());
+  pb::TaskData::Source& source = *task.add_sources();
+  *source.mutable_file() = file.file();
+  *source.mutable_dialect() = file.dialect();
+  source.set_has_bad_records(file.bad_records() > 0);
+  return task.sources_size() - 1;
+}
+
+}  // namespace
+
+Dataset::Dataset(const pb::DataIndex& index, bool for_evaluation) : first_ordinals_{0} {
+  for (const pb::FileIndex& file : index.files()) {
+    if (file.file().for_evaluation() != for_evaluation || file.records() == 0) continue;
+    files_.push_back(&file);
+    first_ordinals_.push_back(first_ordinals_.back() + file.records());
+  }
+}
+
+void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const {
+  SHOAL_CHECK(0 <= begin && end <= records());
+  while (begin < end) {
+    const auto position =
+        std::ranges::upper_bound(first_ordinals_, begin) - first_ordinals_.begin() - 1;
+    const pb::FileIndex& file = *files_[position];
+    const int64_t first = begin - first_ordinals_[position];
+    const int64_t count = std::min(end - begin, file.records() - first);
+    const auto first_mark = static_cast<int>(first / kRecordsPerMark);
+    const auto end_mark = static_cast<int>(DivideUp(first + count, kRecordsPerMark));
+    const bool to_the_end = end_mark == file.mark_offsets_size();
+
+    pb::Span& span = *task.add_spans();
+    span.set_source(SourceFor(file, task));
+    span.set_begin_offset(file.mark_offsets(first_mark));
+    span.set_begin_line(file.mark_lines(first_mark));
+    const int64_t size = file.file().has_copy() ? file.file().copy().size() : file.file().size();
+    span.set_end_offset(to_the_end ? size : file.mark_offsets(end_mark));
+    span.set_end_line(to_the_end ? file.lines() : file.mark_lines(end_mark) - 1);
+    span.set_skip(first % kRecordsPerMark);
+    span.set_records(count);
+    span.set_ordinal(begin);
+    begin += count;
+  }
+}
+
+pb::Statistics Dataset::Statistics(const Features& features) const {
+  pb::Statistics statistics;
+  statistics.set_label_mean(LabelMoments().mean);
+  for (int i = 0; i + 1 < static_cast<int>(features.labels()); ++i) {
+    Moments moments;
+    for (const pb::FileIndex* file : files_) Merge(file->more_labels(i), moments);
+    statistics.add_more_label_means(moments.mean);
+  }
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    statistics.add_means(0);
+    statistics.add_deviations(1);
+    const pb::FeatureSpec& spec = *features.numerics()[i].spec;
+    if (!spec.has_buckets()) continue;
+    Histogram histogram(spec.buckets());
+    for (const pb::FileIndex* file : files_) histogram.Merge(file->histograms().at(i));
+    const std::vector<double> boundaries = histogram.Boundaries();
+    (*statistics.mutable_quantiles())[i].mutable_boundaries()->Assign(boundaries.begin(),
+                                                                      boundaries.end());
+  }
+  statistics.set_fields(Fields());
+  ScaleFinder scales;
+  for (const pb::FileIndex* file : files_) scales.Merge(*file);
+  scales.WriteTo(statistics);
+  return statistics;
+}
+
+int Dataset::Fields() const {
+  int fields = 0;
+  for (const pb::FileIndex* file : files_) fields = std::max(fields, file->fields());
+  return fields;
+}
+
+void Dataset::CountClasses(ClassCounts& counts) const {
+  for (const pb::FileIndex* file : files_) {
+    for (const auto& [name, count] : file->classes())
+      counts.try_emplace(KeyOfClass(name), name, 0).first->second.second += count;
+  }
+}
+
+Moments Dataset::LabelMoments() const {
+  Moments labels;
+  for (const pb::FileIndex* file : files_) Merge(file->label(), labels);
+  return labels;
+}
+
+absl::Status Dataset::CheckColumns(const std::string& field) const {
+  std::map<std::string, size_t> files_without;
+  for (const pb::FileIndex* file : files_) {
+    for (const pb::AbsentColumn& column : file->absent_columns()) {
+      if (++files_without[column.name()] == files_.size())
+        return Invalid("%s", DescribeAbsence(field + " (" + file->file().path() + ")", column));
+    }
+  }
+  return LabelMoments().count > 0 ? absl::OkStatus() : Invalid("%s: every record is bad", field);
+}
+
+absl::Status Dataset::CheckBothClasses(const std::string& field) const {
+  constexpr size_t kMostShown = 8;
+  const double mean = LabelMoments().mean;
+  if (0 < mean && mean < 1) return absl::OkStatus();
+  std::set<std::string> examples;
+  for (const pb::FileIndex* file : files_) {
+    for (const std::string& example : file->label_examples()) {
+      if (examples.size() < kMostShown) examples.insert(Quoted(example));
+    }
+  }
+  return Invalid(
+      "%s: has one class only, since every label means %g (%s has %s); check "
+      "spec.data.label.positive",
+      field, mean, files_.front()->file().path(), absl::StrJoin(examples, ", "));
+}
+
+std::string DescribeLines(const pb::TaskData& task) {
+  std::set<std::tuple<std::string, int64_t, int64_t>> ranges;
+  for (const pb::Span& span : task.spans()) {
+    ranges.emplace(task.sources(span.source()).file().path(), span.begin_line(), span.end_line());
+  }
+  return absl::StrJoin(ranges, ", ", [](std::string* out, const auto& range) {
+    const auto& [path, first, last] = range;
+    absl::StrAppendFormat(out, "%s lines %d-%d", path, first, last);
+  });
+}
+
+}  // namespace shoal

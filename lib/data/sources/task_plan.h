@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/data/sources/dataset.h"
+#include "lib/data/sources/holdout.h"
+#include "proto/data.pb.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+// Which records each task holds: a pure function of the records, the spec and the seed.
+//
+// The training records are cut into runs, which each epoch puts in a new seeded order. A task is a
+// stretch of that order, so it mixes distant parts of the data and still reads long pieces.
+class TaskPlan {
+ public:
+  // Fails if the data cannot be trained on: no records, or one class only.
+  static absl::StatusOr<std::unique_ptr<const TaskPlan>> Create(const pb::JobSpec& spec,
+                                                                pb::DataIndex index);
+
+  const pb::DataIndex& index() const { return index_; }
+  pb::Statistics Statistics() const;
+
+  int64_t train_records() const { return train_.records() - held_out_; }
+  // Those of all batches up to a version.
+  int64_t RecordsUpTo(int64_t version) const;
+  EpochShape shape() const { return EpochShape::For(train_records(), training_); }
+  pb::TaskData TrainTask(int epoch, int64_t task) const;
+
+  int64_t evaluation_tasks() const;
+  pb::TaskData EvaluationTask(int64_t task) const;
+
+ private:
+  TaskPlan(const pb::JobSpec& spec, pb::DataIndex index);
+
+  absl::Status CheckClasses() const;
+
+  // Adds the training records [begin, end), counted without those held out.
+  void AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const;
+
+  const pb::TrainingSpec training_;
+  const pb::ModelSpec model_;
+  const Features features_;
+  const pb::DataIndex index_;
+  const Dataset train_;
+  const Dataset eval_;
+  const Holdout holdout_;
+  const int64_t held_out_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,1 @@
+shoal_library(member USES base spec net metrics model)

@@ -1,0 +1,3 @@
+shoal_library(spec
+  USES base
+  PRIVATE nlohmann_json::nlohmann_json yaml-cpp)

@@ -1,0 +1,84 @@
+#include "lib/spec/epoch_shape.h"
+
+#include <algorithm>
+
+#include "lib/base/status.h"
+
+namespace shoal {
+
+pb::BatchId BatchId::ToProto() const {
+  pb::BatchId id;
+  id.set_epoch(epoch);
+  id.set_task(task);
+  id.set_index(index);
+  return id;
+}
+
+EpochShape EpochShape::For(int64_t records, const pb::TrainingSpec& training) {
+  // A task is held in memory while it is trained, and small data still has to be shared out.
+  constexpr int64_t kMostRecordsInTask = 16384;
+  constexpr int64_t kFewestTasks = 16;
+  const int64_t batches = DivideUp(records, training.batch_size());
+  const int64_t longest = std::max<int64_t>(1, kMostRecordsInTask / training.batch_size());
+  int64_t tasks = std::max(DivideUp(batches, longest), kFewestTasks);
+  int lanes = 0;
+  if (training.mode() == pb::TrainingSpec::sync) {
+    lanes = static_cast<int>(std::min<int64_t>(training.batches_per_step(), batches));
+    tasks = DivideUp(tasks, lanes) * lanes;
+  }
+  return {batches, std::min(tasks, batches), lanes};
+}
+
+EpochShape::EpochShape(int64_t batches, int64_t tasks, int lanes)
+    : batches_(batches), tasks_(tasks), lanes_(lanes) {
+  SHOAL_CHECK(0 < tasks && tasks <= batches && 0 <= lanes && lanes <= tasks);
+  SHOAL_CHECK(lanes == 0 || tasks % lanes == 0 || tasks == batches);
+}
+
+pb::EpochShape EpochShape::ToProto() const {
+  pb::EpochShape shape;
+  shape.set_batches(batches_);
+  shape.set_tasks(tasks_);
+  shape.set_lanes(lanes_);
+  return shape;
+}
+
+int EpochShape::BatchesIn(int64_t task) const {
+  return static_cast<int>(batches_ / tasks_) + (task < batches_ % tasks_ ? 1 : 0);
+}
+
+int64_t EpochShape::BatchesBefore(int64_t task) const {
+  return task * (batches_ / tasks_) + std::min(task, batches_ % tasks_);
+}
+
+bool EpochShape::Contains(const BatchId& batch) const {
+  return batch.epoch >= 0 && 0 <= batch.task && batch.task < tasks_ && 0 <= batch.index &&
+         batch.index < BatchesIn(batch.task);
+}
+
+int64_t EpochShape::VersionAfter(int epochs) const {
+  return epochs * (sync() ? DivideUp(batches_, lanes_) : batches_);
+}
+
+int EpochShape::LanesAt(int64_t version) const {
+  const int64_t step = version % VersionAfter(1);
+  return static_cast<int>(std::min<int64_t>(lanes_, batches_ - step * lanes_));
+}
+
+std::optional<BatchId> EpochShape::BatchAt(int64_t version, int lane) const {
+  if (lane >= LanesAt(version)) return std::nullopt;
+  const int64_t step = version % VersionAfter(1);
+  const int64_t short_length = batches_ / tasks_;
+  const int64_t long_tasks = DivideUp(std::max<int64_t>(0, batches_ % tasks_ - lane), lanes_);
+  const int64_t long_steps = long_tasks * (short_length + 1);
+
+  const bool in_long = step < long_steps;
+  const int64_t length = in_long ? short_length + 1 : short_length;
+  const int64_t offset = in_long ? step : step - long_steps;
+  const int64_t turn = (in_long ? 0 : long_tasks) + offset / length;
+  return BatchId{.epoch = static_cast<int>(version / VersionAfter(1)),
+                 .task = turn * lanes_ + lane,
+                 .index = static_cast<int>(offset % length)};
+}
+
+}  // namespace shoal

@@ -1,0 +1,1 @@
+shoal_library(variables USES base spec)

@@ -1,0 +1,30 @@
+#include "operator/local/tls_folder.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "lib/base/status.h"
+#include "lib/io/file_system.h"
+#include "lib/net/certificates.h"
+
+namespace shoal {
+
+TlsFolder::~TlsFolder() {
+  std::error_code unused;
+  if (!path_.empty()) std::filesystem::remove_all(path_, unused);
+}
+
+absl::Status TlsFolder::Create() {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && *chosen == '/' ? chosen : "/tmp";
+  std::string path = JoinPath(parent, "shoal-tls-XXXXXX");
+  if (mkdtemp(path.data()) == nullptr)
+    return SystemError("make a folder for the job's certificates in " + parent);
+  path_ = path;
+  const Certificates certificates = Certificates::Make();
+  for (const auto& [name, text] : kCertificateFiles)
+    SHOAL_RETURN_IF_ERROR(LocalFileSystem().Replace(JoinPath(path_, name), certificates.*text));
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "serve/saved_model.h"
+
+namespace shoal {
+
+// How every description of a saved model begins.
+inline nlohmann::ordered_json IdentityOf(const SavedModel& saved) {
+  const pb::Manifest& manifest = saved.manifest();
+  return {{"name", manifest.job().metadata().name()},
+          {"type", pb::ModelSpec::Type_Name(saved.spec().model().type())},
+          {"task", pb::ModelSpec::Task_Name(saved.spec().model().task())},
+          {"modelVersion", VersionOf(manifest.checkpoint())},
+          {"checkpoint", manifest.checkpoint().number()}};
+}
+
+}  // namespace shoal

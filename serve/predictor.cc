@@ -1,0 +1,102 @@
+#include "serve/predictor.h"
+
+#include "absl/strings/str_join.h"
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
+#include "lib/data/sources/file_list.h"
+#include "lib/model/calling.h"
+
+namespace shoal {
+namespace {
+
+absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
+                                             std::span<const std::string> names) {
+  std::vector<int> fields;
+  for (const std::string& name : names) {
+    SHOAL_ASSIGN_OR_RETURN(fields.emplace_back(), ColumnFinder(dialect).Find(name));
+  }
+  return fields;
+}
+
+// A list is kept with a space between its values.
+std::string TextOf(const Row& row, size_t column) {
+  if (column >= row.fields.size()) return "";
+  const Row::List list = row.ListAt(column);
+  return AsUtf8(list
+                    ? absl::StrJoin(*list, " ",
+                                    [](std::string* out, std::string_view value) { *out += value; })
+                    : std::string(row.fields[column]));
+}
+
+}  // namespace
+
+absl::StatusOr<Predictor> Predictor::Create(const SavedModel& saved,
+                                            const ModelFactory& make_model) {
+  if (!saved.spec().has_data())
+    return Invalid("that job has no spec.data, so nothing says how to read a file for it");
+  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
+                         MakeModelFor(saved.layout(), make_model, saved.settings()));
+  return Predictor(saved, std::move(model));
+}
+
+Predictor::Predictor(const SavedModel& saved, std::unique_ptr<Model> model)
+    : saved_(saved),
+      features_(saved.spec().data()),
+      spec_(saved.spec().model()),
+      transformer_(features_, saved.manifest().blueprint().statistics()),
+      model_(std::move(model)),
+      keys_(saved.config().tables()),
+      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {
+  *spec_.mutable_classes() = saved.manifest().blueprint().statistics().classes();
+}
+
+absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,
+                                   Labels labels, std::span<const std::string> keep,
+                                   const Take& take) {
+  std::vector<pb::DataFile> all;
+  for (const std::string& entry : entries) {
+    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
+    all.insert(all.end(), found.begin(), found.end());
+  }
+  for (const pb::DataFile& file : all)
+    SHOAL_RETURN_IF_ERROR(ScoreFile(files, file.path(), labels, keep, take));
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
+                                  std::span<const std::string> keep, const Take& take) {
+  SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
+  SHOAL_ASSIGN_OR_RETURN(
+      RecordStream stream,
+      RecordStream::Open(*file, {path, features_, labels, {keep.begin(), keep.end()}}, spec_));
+  if (stream.rows().dialect().columns().empty()) return absl::OkStatus();
+  const absl::StatusOr<std::vector<int>> kept_columns = FindColumns(stream.rows().dialect(), keep);
+  SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));
+
+  Records records = transformer_.NewRecords();
+  for (bool more = true; more; records.Clear()) {
+    std::vector<bool> bad;
+    std::vector<std::string> kept;
+    while (bad.size() < kBatchSize) {
+      SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
+      if (!more) break;
+      SHOAL_RETURN_IF_ERROR(stream.CountIfBad(bad_records_));
+      bad.push_back(stream.record().bad());
+      if (!bad.back()) transformer_.Add(stream.record(), records);
+      for (const int column : *kept_columns) kept.push_back(TextOf(stream.rows().row(), column));
+    }
+    SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(records.batch()));
+    SHOAL_RETURN_IF_ERROR(
+        take({scores, records.batch().labels, records.batch().weights, bad, kept}));
+  }
+  stream.LogWarnings();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const float>> Predictor::Score(const Batch& batch) {
+  FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
+  for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
+  return CheckedScores(*model_, saved_.objective(), batch, weights_);
+}
+
+}  // namespace shoal

@@ -1,0 +1,153 @@
+#include "serve/saved_model.h"
+
+#include "absl/strings/str_join.h"
+#include "lib/base/log.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/model/isa.h"
+
+namespace shoal {
+namespace {
+
+std::string NumberOf(const pb::Manifest& manifest) {
+  return std::to_string(manifest.checkpoint().number());
+}
+
+pb::Manifest With(const pb::Checkpoint& checkpoint, pb::Manifest manifest) {
+  *manifest.mutable_checkpoint() = checkpoint;
+  return manifest;
+}
+
+pb::Manifest WithFinalModel(const pb::Manifest& finished) {
+  pb::Manifest manifest = With(FinalModelOf(finished), finished);
+  if (!finished.best_source().empty())
+    *manifest.mutable_blueprint()->mutable_layout()->mutable_source() = finished.best_source();
+  return manifest;
+}
+
+// Snapshots hold floats however the ps kept their rows.
+pb::JobSpec WithFloatRows(pb::JobSpec spec) {
+  spec.mutable_training()->clear_precision();
+  return spec;
+}
+
+// The manifests that may answer to `checkpoint`, best first. Only "latest" has a second choice.
+absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
+                                                     const std::string& checkpoint) {
+  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
+  std::vector<pb::Manifest>& all = contents.manifests;
+  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  const bool has_final = !all.empty() && IsFinished(all.front());
+  if (!contents.damage.empty() && (all.empty() || (checkpoint.empty() && !has_final))) {
+    return contents.damage.front();
+  }
+  for (const absl::Status& damage : contents.damage) LogWarning("%s", damage.message());
+  if (all.empty()) {
+    return Error(absl::StatusCode::kNotFound, "%s holds no model; %s", output.folder(),
+                 contents.highest_number > 0 ? "its job has not saved a checkpoint"
+                                             : "give the folder that is a job's output");
+  }
+  if (checkpoint == "latest") return all;
+  if (checkpoint.empty()) {
+    if (has_final) return std::vector{WithFinalModel(all.front())};
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "%s has no final model, because its job has not finished; resume the job, or add "
+                 "--checkpoint latest",
+                 output.folder());
+  }
+  std::vector<std::string> kept;
+  for (const pb::NamedCheckpoint& named : all.front().saved()) {
+    if (named.name() == checkpoint) return std::vector{With(named.checkpoint(), all.front())};
+    kept.push_back(Quoted(named.name()));
+  }
+  for (const pb::Manifest& manifest : all) {
+    if (NumberOf(manifest) == checkpoint) return std::vector{manifest};
+    kept.push_back(NumberOf(manifest));
+  }
+  return Error(absl::StatusCode::kNotFound, "%s has no checkpoint %s; it keeps %s", output.folder(),
+               Quoted(checkpoint), absl::StrJoin(kept, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::string& checkpoint) {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::Manifest> candidates,
+                         Candidates(output, checkpoint));
+  absl::Status loaded;
+  for (const pb::Manifest& manifest : candidates) {
+    if (!loaded.ok())
+      LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(manifest));
+    absl::StatusOr<SavedModel> model = LoadFrom(output, manifest);
+    if (model.ok()) return model;
+    loaded = model.status();
+    if (!absl::IsDataLoss(loaded)) break;
+  }
+  // A running job may have retired the checkpoint while it was being read.
+  if (checkpoint == "latest" && absl::IsDataLoss(loaded)) {
+    SHOAL_ASSIGN_OR_RETURN(const auto now, Candidates(output, checkpoint));
+    if (NumberOf(now.front()) != NumberOf(candidates.front())) return Load(output, checkpoint);
+  }
+  return loaded;
+}
+
+absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
+  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
+  std::vector<pb::Manifest>& all = contents.manifests;
+  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  if (!all.empty() && IsFinished(all.front()) && all.front().has_best())
+    all.insert(all.begin(), WithFinalModel(all.front()));
+  return Choices{std::move(all), contents.damage.empty() ? absl::OkStatus() : contents.damage[0]};
+}
+
+absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
+                                                const pb::Manifest& manifest) {
+  // A sync job's own instruction set gives its very bits, but any set gives its predictions.
+  absl::StatusOr<Isa> isa = ChooseIsa(manifest.isa());
+  if (!isa.ok()) isa = ChooseIsa();
+  SHOAL_RETURN_IF_ERROR(isa.status());
+  SavedModel model(manifest, *isa->kernels);
+  model.instruction_set_ = isa->name;
+  SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
+  return model;
+}
+
+SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
+    : manifest_(std::move(manifest)),
+      config_(std::make_shared<StoreConfig>(WithFloatRows(spec()), manifest_.blueprint(), kernels)),
+      dense_(config_->dense().size()) {}
+
+ModelSettings SavedModel::settings() const {
+  ModelSettings settings = SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
+  settings.entry_point.folder = manifest_.blueprint().folder();
+  return settings;
+}
+
+std::vector<std::string> SavedModel::OutputNames() const {
+  if (objective().outputs == 1) return {};
+  const auto& classes = statistics().classes();
+  const auto& names = classes.empty() ? spec().data().label().columns() : classes;
+  return {names.begin(), names.end()};
+}
+
+absl::Status SavedModel::LoadPartitions(const Output& output) {
+  for (int id = 0; id < config_->partitions(); ++id) {
+    Partition& partition = partitions_.emplace_back(config_, id);
+    SHOAL_RETURN_IF_ERROR(
+        output.ReadSnapshot(manifest_.checkpoint().snapshots(id),
+                            [&](const auto& record) { return partition.Load(record); }));
+    config_->dense().CopyIn(id, partition.dense_weights().data(), dense_);
+  }
+  return absl::OkStatus();
+}
+
+void SavedModel::Read(int table, const KeySet& keys, std::vector<float>& rows) const {
+  const size_t width = config_->width(table);
+  rows.resize(keys.keys().size() * width);
+  for (int id = 0; id < config_->partitions(); ++id) {
+    if (keys.count(id) == 0) continue;  // Most have none, for a single record.
+    partitions_[id].Read(table, keys.keys().subspan(keys.begin(id), keys.count(id)),
+                         Partition::Missing::kZeros, rows.data() + keys.begin(id) * width);
+  }
+}
+
+}  // namespace shoal

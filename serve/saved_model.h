@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/output.h"
+#include "lib/base/key_set.h"
+#include "lib/model/settings.h"
+#include "lib/store/partition.h"
+
+namespace shoal {
+
+// A job's final model or one of its checkpoints, whole and in memory. Threads may share it.
+class SavedModel {
+ public:
+  // `checkpoint` is "" for the final model, "latest", a checkpoint's number, or the name under
+  // which a program saved one.
+  static absl::StatusOr<SavedModel> Load(const Output& output, const std::string& checkpoint);
+
+  // What there is to load: any final model, and then the checkpoints.
+  struct Choices {
+    std::vector<pb::Manifest> newest_first;
+    absl::Status damage;  // Of a manifest that is newer than those.
+  };
+  static absl::StatusOr<Choices> List(const Output& output);
+  static absl::StatusOr<SavedModel> LoadFrom(const Output& output, const pb::Manifest& manifest);
+
+  const pb::Manifest& manifest() const { return manifest_; }
+  const pb::JobSpec& spec() const { return manifest_.job().spec(); }
+  const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
+  const pb::Statistics& statistics() const { return manifest_.blueprint().statistics(); }
+  Objective objective() const { return ObjectiveOf(spec(), statistics()); }
+  ModelSettings settings() const;
+  const StoreConfig& config() const { return *config_; }
+  std::span<const Partition> partitions() const { return partitions_; }
+  const std::vector<float>& dense() const { return dense_; }
+
+  // The classes or the labels, if there are several.
+  std::vector<std::string> OutputNames() const;
+
+  // A row for each key. One that was never trained is zeros.
+  void Read(int table, const KeySet& keys, std::vector<float>& rows) const;
+
+ private:
+  SavedModel(pb::Manifest manifest, const Kernels& kernels);
+  absl::Status LoadPartitions(const Output& output);
+
+  pb::Manifest manifest_;
+  std::shared_ptr<const StoreConfig> config_;
+  std::string instruction_set_;
+  std::vector<Partition> partitions_;
+  std::vector<float> dense_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,67 @@
+#include "serve/saved_variable.h"
+
+#include <algorithm>
+
+#include "lib/base/status.h"
+
+namespace shoal {
+namespace {
+
+const Shard& ShardOf(const pb::VariableFacts& facts, const Partition& partition) {
+  return partition.variables().shards().at(facts.spec().name());
+}
+
+}  // namespace
+
+std::map<std::string, pb::VariableFacts> VariablesOf(const SavedModel& model) {
+  std::map<std::string, pb::VariableFacts> all;
+  for (const auto& [name, facts] : model.manifest().checkpoint().journal().variables()) {
+    if (facts.initialized() && facts.spec().saved()) all[name] = facts;
+  }
+  return all;
+}
+
+SavedVariable Gather(const SavedModel& model, const pb::VariableFacts& facts,
+                     const std::string& slot) {
+  Ids keys;
+  std::string bytes;
+  ReadBlocks(model, facts, slot, [&](Id block, std::string_view values) {
+    if (facts.spec().kind() != pb::VariableSpec::INDEXED) keys.push_back(block);
+    bytes += values;
+    return absl::OkStatus();
+  }).IgnoreError();
+  const RowKind kind = RowKindOf(facts, slot).value();
+  Shape whole = kind.ShapeOf(bytes.size() / kind.bytes());
+  return {std::move(keys), Tensor(kind.type, std::move(whole), std::move(bytes))};
+}
+
+Ids BlocksOf(const SavedModel& model, const pb::VariableFacts& facts) {
+  const VariableShape shape(facts.spec());
+  Ids blocks;
+  for (int64_t block = 0; !shape.is_hashed() && block < shape.blocks(); ++block)
+    blocks.emplace_back(block);
+  for (const Partition& partition : model.partitions()) {
+    const Shard& shard = ShardOf(facts, partition);
+    for (WideTable::Row row = 0; shape.is_hashed() && row < shard.blocks(); ++row)
+      blocks.push_back(shard.columns().at("")->blocks.KeyAt(row));
+  }
+  std::ranges::sort(blocks);
+  return blocks;
+}
+
+absl::Status ReadBlocks(const SavedModel& model, const pb::VariableFacts& facts,
+                        const std::string& slot,
+                        const std::function<absl::Status(Id, std::string_view)>& take) {
+  const VariableShape shape(facts.spec());
+  const std::string blank_row = RowKindOf(facts, slot).value().BlankRow();
+  std::string bytes;
+  for (const Id block : BlocksOf(model, facts)) {
+    bytes.clear();
+    ShardOf(facts, model.partitions()[shape.PartitionOf(block, model.config().partitions())])
+        .Read(shape.PlaceOf(block, /*is_block=*/true), slot, blank_row, bytes);
+    SHOAL_RETURN_IF_ERROR(take(block, bytes));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

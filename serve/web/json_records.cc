@@ -1,0 +1,125 @@
+#include "serve/web/json_records.h"
+
+#include "lib/base/encoding.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/data/formats/json_lines.h"
+
+namespace shoal {
+namespace {
+
+RowRequest RequestFor(const Features& features) {
+  RowRequest request{.features = features, .labels = Labels::kIgnored};
+  if (features.is_sparse()) request.also = {"label", "field", "index", "value"};
+  return request;
+}
+
+}  // namespace
+
+JsonRecords::JsonRecords(const Features& features, bool needs_fields)
+    : RowReader("the request", "record"),
+      is_sparse_(features.is_sparse()),
+      needs_fields_(needs_fields),
+      columns_(RequestFor(features), dialect_) {}
+
+absl::Status JsonRecords::Begin(std::string_view body) {
+  columns_.Forget();
+  position_.line = 0;
+  rest_ = body;
+  if (const std::optional<ByteOrder> order = LooksLikeUtf16(body)) {
+    converted_.clear();
+    if (!AppendUtf16(body, *order, converted_) || !body.empty())
+      return Invalid("the request is not valid UTF-16; send UTF-8");
+    rest_ = converted_;
+  }
+  if (rest_.starts_with(kUtf8Mark)) rest_.remove_prefix(kUtf8Mark.size());
+  in_list_ = Skip('[');
+  if (in_list_ || rest_.starts_with('{')) return absl::OkStatus();
+  return Invalid("the request must be a JSON object or a list of them, but is %s",
+                 rest_.empty() ? "empty" : Quoted(rest_));
+}
+
+absl::StatusOr<bool> JsonRecords::Next() {
+  SHOAL_ASSIGN_OR_RETURN(const bool found, FindRecord());
+  if (!found) return false;
+  ++position_.line;
+  SHOAL_ASSIGN_OR_RETURN(const std::string_view text, TakeRecord());
+  ParseJsonRecord(text, columns_, builder_);
+  row_ = builder_.Finish(dialect_.columns_size());
+  if (is_sparse_ && row_.flaw.empty()) SHOAL_RETURN_IF_ERROR(Within(Place(), CompleteSparseRow()));
+  return true;
+}
+
+void JsonRecords::SkipSpaces() {
+  rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n")));
+}
+
+bool JsonRecords::Skip(char sign) {
+  SkipSpaces();
+  if (!rest_.starts_with(sign)) return false;
+  rest_.remove_prefix(1);
+  SkipSpaces();
+  return true;
+}
+
+absl::StatusOr<bool> JsonRecords::FindRecord() {
+  SkipSpaces();
+  if (!in_list_) return !rest_.empty();
+  if (Skip(']')) {
+    if (rest_.empty()) return false;
+    return Invalid("the request goes on after its list, with %s", Quoted(rest_));
+  }
+  if (rest_.empty()) return Invalid("the request ends before its list does");
+  if (position_.line == 0 || Skip(',')) return true;
+  return Invalid("%s: needs a comma after it, but has %s", Place(), Quoted(rest_));
+}
+
+// This only finds where the brackets close. The parser judges what is between them.
+absl::StatusOr<std::string_view> JsonRecords::TakeRecord() {
+  size_t size = 0;
+  size_t depth = 0;
+  bool in_text = false;
+  while (size < rest_.size() && (size == 0 || depth > 0)) {
+    const char sign = rest_[size++];
+    if (in_text) {
+      if (sign == '\\') ++size;
+      in_text = sign != '"';
+    } else if (sign == '"') {
+      in_text = true;
+    } else if (sign == '{' || sign == '[') {
+      if (++depth > kDeepestNesting)
+        return Invalid("%s: is nested more than %d deep", Place(), kDeepestNesting);
+    } else if ((sign == '}' || sign == ']') && depth > 0) {
+      --depth;
+    }
+  }
+  if (!rest_.starts_with('{'))
+    return Invalid("%s: must be a JSON object, but begins %s", Place(), Quoted(rest_));
+  const std::string_view record = rest_.substr(0, size);
+  rest_.remove_prefix(record.size());
+  return record;
+}
+
+absl::Status JsonRecords::CompleteSparseRow() {
+  if (!row_.ListAt(kSparseIndices)) {
+    return Invalid("needs the list \"index\", as in {%s\"index\": [7, 9], \"value\": [0.5, 1]}",
+                   needs_fields_ ? "\"field\": [0, 1], " : "");
+  }
+  const size_t indices = (sparse_lists_[kSparseIndices] = row_.ListAt(kSparseIndices))->size();
+  for (const int column : {kSparseFields, kSparseValues}) {
+    Row::List& list = sparse_lists_[column] = row_.ListAt(column);
+    if (!list && row_.fields[column].empty() && (column == kSparseValues || !needs_fields_)) {
+      sparse_defaults_[column].assign(indices, column == kSparseValues ? "1" : "0");
+      list = sparse_defaults_[column];
+    }
+    if (!list || list->size() != indices) {
+      return Invalid("%s must be a list as long as \"index\", which has %s",
+                     Quoted(dialect_.columns(column)),
+                     Counted(static_cast<int64_t>(indices), "item"));
+    }
+  }
+  row_.lists = sparse_lists_;
+  return absl::OkStatus();
+}
+
+}  // namespace shoal

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serve/predictor.h"
+#include "serve/web/json_records.h"
+
+namespace shoal {
+
+// Turns the body of a request for predictions into that of its answer. For one thread at a time.
+class Responder {
+ public:
+  // Limits on a request. docs/serving.md repeats them.
+  static constexpr size_t kMostRecords = 10'000;
+  static constexpr size_t kMostValues = 1'000'000;  // Its ids and its outputs, each.
+
+  struct Answer {
+    std::string json;
+    size_t records = 0;
+  };
+
+  // `saved` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Responder>> Create(const SavedModel& saved,
+                                                           const ModelFactory& make_model);
+  Responder(const SavedModel& saved, Predictor predictor);
+
+  // INVALID_ARGUMENT and RESOURCE_EXHAUSTED are the request's fault, and INTERNAL is the model's.
+  absl::StatusOr<Answer> Respond(std::string_view body);
+
+ private:
+  absl::Status AppendPredictions(Answer& answer);
+  void AppendPrediction(const float* scores, std::string& json) const;
+  absl::Status AppendWarnings(std::string& json) const;
+
+  Predictor predictor_;
+  const Features features_;
+  Transformer transformer_;
+  JsonRecords rows_;
+  std::optional<Decoder> decoder_;
+  const Objective objective_;
+  std::vector<std::string> output_names_;  // In JSON.
+  const std::string opening_;              // Of every answer.
+
+  // Scratch.
+  pb::RawRecord record_;
+  Records records_;
+  std::vector<float> values_;
+};
+
+}  // namespace shoal

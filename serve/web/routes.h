@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "lib/net/http.h"
+#include "serve/web/metrics.h"
+#include "serve/web/served_model.h"
+
+namespace shoal {
+
+// What `shoal serve` answers, with whichever model it was given last. Thread-safe.
+class ServeRoutes {
+ public:
+  HttpResponse Route(const HttpRequest& request);
+
+  // Returns once no request uses the model before it, which this thread has then freed.
+  void Serve(std::unique_ptr<ServedModel> model);
+  bool HasModel() const { return Current() != nullptr; }
+
+  // Fails the readiness probe from now on.
+  void Leave() { leaving_ = true; }
+
+  ServeMetrics& metrics() { return metrics_; }
+
+ private:
+  std::shared_ptr<ServedModel> Current() const;
+
+  HttpResponse Predict(const HttpRequest& request);
+  HttpResponse GetModel(const HttpRequest& request);
+  HttpResponse GetHealth(const HttpRequest& request);
+  HttpResponse GetReadiness(const HttpRequest& request);
+  HttpResponse GetMetrics(const HttpRequest& request);
+  HttpResponse GetOpenApi(const HttpRequest& request);
+
+  ServeMetrics metrics_;
+  std::atomic<bool> leaving_ = false;
+  mutable std::mutex mutex_;
+  std::shared_ptr<ServedModel> model_;
+};
+
+}  // namespace shoal

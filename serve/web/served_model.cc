@@ -1,0 +1,45 @@
+#include "serve/web/served_model.h"
+
+#include <nlohmann/json.hpp>
+
+#include "lib/base/proto_json.h"
+#include "lib/base/status.h"
+#include "serve/identity.h"
+
+namespace shoal {
+
+absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(SavedModel saved,
+                                                                 const ModelFactory& make_model,
+                                                                 int threads) {
+  auto served = std::make_unique<ServedModel>(std::move(saved));
+  for (int i = 0; i < threads; ++i) {
+    SHOAL_ASSIGN_OR_RETURN(served->idle_.emplace_back(),
+                           Responder::Create(served->saved_, make_model));
+  }
+  return served;
+}
+
+std::string ServedModel::Describe() const {
+  const Features features(saved_.spec().data());
+  nlohmann::ordered_json facts = IdentityOf(saved_);
+  facts["time"] = saved_.manifest().checkpoint().time();
+  facts["columns"] = features.is_sparse() ? std::vector<std::string>{"field", "index", "value"}
+                                          : features.Columns(Labels::kIgnored);
+  facts["outputs"] = saved_.OutputNames();
+  return Dump(facts) + "\n";
+}
+
+absl::StatusOr<Responder::Answer> ServedModel::Respond(std::string_view body) {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [&] { return !idle_.empty(); });
+  std::unique_ptr<Responder> responder = std::move(idle_.back());
+  idle_.pop_back();
+  lock.unlock();
+  absl::StatusOr<Responder::Answer> answer = responder->Respond(body);
+  lock.lock();
+  idle_.push_back(std::move(responder));
+  returned_.notify_one();
+  return answer;
+}
+
+}  // namespace shoal

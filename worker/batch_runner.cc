@@ -1,0 +1,282 @@
+#include "worker/batch_runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/cord.h"
+#include "lib/spec/job_status.h"
+#include "lib/base/random.h"
+#include "lib/spec/spec.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+#include "lib/model/calling.h"
+#include "lib/model/settings.h"
+#include "lib/model/weighing.h"
+
+namespace shoal {
+namespace {
+
+// A score does not depend on its batch, so evaluation is free to take large ones.
+constexpr size_t kEvaluationBatch = 1024;
+
+constexpr const char* kModelError = "ModelError";
+
+// By the nominal size, so that a record weighs the same in a short batch.
+float GradientScale(const pb::JobSpec& spec) {
+  const pb::TrainingSpec& training = spec.training();
+  if (training.loss_reduction() == pb::TrainingSpec::sum) return 1;
+  const double batches = IsSync(spec) ? training.batches_per_step() : 1;
+  return static_cast<float>(1 / (batches * training.batch_size()));
+}
+
+// The lag that a job's batches allow for, unless the master's orders decide it.
+std::optional<int> FixedLag(const pb::JobSpec& spec, const pb::Blueprint& blueprint) {
+  if (!AllowsForLag(spec, blueprint.layout())) return 0;
+  if (!IsSync(spec)) return std::nullopt;
+  return blueprint.damps_steps() ? spec.training().batches_per_step() - 1 : 0;
+}
+
+// It may be a traceback, whose end says the most. All that is left fits a ShoalJob's status.
+std::string ComplaintOf(const absl::Status& error) {
+  constexpr size_t kLongest = 3500;
+  const std::string text = MessageOf(error);
+  return PrintableLines(text.size() > kLongest ? "..." + text.substr(text.size() - kLongest)
+                                               : text);
+}
+
+}  // namespace
+
+BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
+                         std::unique_ptr<Model> model)
+    : spec_(setup.spec()),
+      reader_(spec_, setup.blueprint().statistics()),
+      kernels_(kernels),
+      model_(std::move(model)),
+      objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
+      gradient_scale_(GradientScale(spec_)),
+      weighs_metrics_(WeighsMetrics(setup.blueprint())),
+      tables_(setup.blueprint().layout().tables_size()),
+      fixed_lag_(FixedLag(spec_, setup.blueprint())),
+      restraint_(spec_, setup.blueprint().layout()),
+      crowding_(setup.blueprint().layout()),
+      exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
+
+size_t BatchRunner::Room() const {
+  constexpr size_t kMostValuesInRound = 4 << 20;
+  return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInRound / most_values_);
+}
+
+absl::Status BatchRunner::Begin(FileSystem& files, Round round, int lag) {
+  lag_ = fixed_lag_.value_or(lag);
+  has_gradient_ = false;
+  outcomes_.clear();
+  for (const Turn& turn : round) {
+    outcomes_.push_back({.next = std::ranges::find(round, turn.piece, &Turn::piece)->batch});
+    if (turn.piece->records) continue;
+    const pb::Assignment& work = turn.piece->assignment;
+    SHOAL_ASSIGN_OR_RETURN(
+        turn.piece->records,
+        reader_.Read(files, work.has_train() ? work.train().data() : work.evaluate().data()));
+  }
+  const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.round == round;
+  if (is_pulled) {
+    std::swap(present_, ahead_);
+  } else {
+    Prepare(std::move(round), present_);
+  }
+  ahead_.round.clear();
+  return is_pulled ? Differentiate() : absl::OkStatus();
+}
+
+void BatchRunner::Prepare(Round round, Inputs& inputs) {
+  inputs.round = std::move(round);
+  for (size_t i = 0; i < inputs.round.size(); ++i) {
+    if (i == inputs.turns.size())
+      inputs.turns.push_back(
+          {.records = reader_.NewRecords(), .keys = std::vector<KeySet>(tables_)});
+    const Workpiece& piece = *inputs.round[i].piece;
+    const size_t size =
+        piece.assignment.has_train() ? spec_.training().batch_size() : kEvaluationBatch;
+    auto& [records, skipped, keys] = inputs.turns[i];
+    skipped = piece.records->Fill(inputs.round[i].batch * size, size, records);
+    for (int t = 0; t < std::ssize(keys); ++t)
+      keys[t].Build(model_->Uses(records.batch(), t), spec_.ps().partitions());
+  }
+}
+
+std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
+  exchange_.Begin(routes);
+  for (size_t i = 0; has_gradient_ && i < present_.round.size(); ++i)
+    exchange_.AddPush(present_.turns[i].keys, gradients_[i]);
+  AddPulls(has_gradient_ ? ahead_ : present_);
+  return exchange_.calls();
+}
+
+void BatchRunner::AddPulls(const Inputs& inputs) {
+  for (size_t i = 0; i < inputs.round.size(); ++i)
+    exchange_.AddPull(inputs.turns[i].keys, inputs.round[i].version(), assignment().has_evaluate());
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
+  if (const pb::PsReply* refusal = exchange_.Refusal()) return OnRefusal(*refusal);
+  if (assignment().has_train() && !has_gradient_) {
+    SHOAL_RETURN_IF_ERROR(Differentiate());
+    return Step::kGoOn;
+  }
+  SHOAL_RETURN_IF_ERROR(has_gradient_ ? OnPushed() : Evaluate());
+  return Step::kDone;
+}
+
+absl::Status BatchRunner::OnPushed() {
+  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
+    SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.VerdictOn(turn));
+    TurnOutcome& outcome = outcomes_[turn];
+    if (verdict.stale) {
+      outcome.totals.set_stale(1);
+    } else if (verdict.duplicate) {
+      outcome.totals.set_duplicate(1);
+    } else if (!verdict.gap) {
+      outcome.totals.set_records(gradients_[turn].trained);
+      outcome.totals.set_loss(losses_[turn]);
+      const std::span<const float> weights = present_.turns[turn].records.batch().weights;
+      outcome.totals.set_weight(std::accumulate(weights.begin(), weights.end(), 0.0));
+      outcome.totals.set_batches(1);
+      outcome.totals.set_lag(verdict.lag);
+      outcome.version = exchange_.LowestVersion();
+    }
+    GoOnWith(turn, verdict.next);
+  }
+  has_pulled_ahead_ = !ahead_.round.empty();
+  return absl::OkStatus();
+}
+
+std::vector<TurnOutcome> BatchRunner::TakeOutcomes() {
+  present_.round.clear();
+  if (!has_pulled_ahead_) ahead_.round.clear();
+  return std::move(outcomes_);
+}
+
+absl::StatusOr<BatchRunner::Step> BatchRunner::OnRefusal(const pb::PsReply& refusal) {
+  if (refusal.refusal() == pb::PsReply::MALFORMED) {
+    return Error(absl::StatusCode::kInternal, "a ps refused a request: %s", refusal.message());
+  }
+  if (refusal.refusal() != pb::PsReply::VERSION_PASSED || !assignment().has_train())
+    return Step::kTryAgainLater;
+  // Another worker did these lanes' steps.
+  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
+    const pb::Assignment::Train& train = present_.round[turn].piece->assignment.train();
+    GoOnWith(turn, static_cast<int>(std::min<int64_t>(refusal.version() - train.first_version(),
+                                                      train.batches())));
+  }
+  return Step::kDone;
+}
+
+absl::Status BatchRunner::TakeWeights(int turn) {
+  const Inputs::OfTurn& input = present_.turns[turn];
+  weights_.rows_used.resize(tables_);
+  for (int t = 0; t < std::ssize(input.keys); ++t) {
+    weights_.rows_used[t] = input.keys[t].positions();
+    // A model may keep what it has worked out for Uses(), and has since seen other batches.
+    if (present_.round.size() > 1 &&
+        model_->Uses(input.records.batch(), t).size() != weights_.rows_used[t].size())
+      return ModelError(
+          Invalid("the model's Uses() gave other keys for the same batch, which it must not where "
+                  "batches share calls"));
+  }
+  SHOAL_RETURN_IF_ERROR(exchange_.TakePull(turn, input.keys, weights_));
+  size_t values = weights_.dense.size();
+  for (const std::vector<float>& table : weights_.tables) values += table.size();
+  most_values_ = std::max(most_values_, values);
+  return absl::OkStatus();
+}
+
+absl::Status BatchRunner::Differentiate() {
+  const Round& round = present_.round;
+  gradients_.resize(std::max(gradients_.size(), round.size()));
+  losses_.resize(round.size());
+  const auto finite = [&](const std::vector<float>& values) {
+    return kernels_.all_finite(values.data(), values.size());
+  };
+  for (int turn = 0; turn < std::ssize(round); ++turn) {
+    SHOAL_RETURN_IF_ERROR(TakeWeights(turn));
+    Batch batch = present_.turns[turn].records.batch();
+    BatchGradient& gradient = gradients_[turn];
+    gradient.batch = BatchId::From(round[turn].piece->assignment.train().batch());
+    gradient.batch.index = round[turn].batch;
+    batch.seed = SubSeed(spec_.training().seed(), Purpose::kBatch, gradient.batch.epoch,
+                         gradient.batch.task, gradient.batch.index);
+    batch.lag = lag_;
+    gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, weights_) : 0};
+    gradient.trained = batch.size();
+    gradient.skipped = present_.turns[turn].skipped;
+    const absl::StatusOr<double> loss =
+        CheckedGradient(*model_, batch, weights_, gradient_scale_, gradient.values);
+    if (!loss.ok()) return ModelError(loss.status());
+    losses_[turn] = *loss;
+    restraint_.Apply(batch.size(), gradient_scale_, weights_, gradient.values);
+    gradient.uses.assign(restraint_.uses().begin(), restraint_.uses().end());
+    if (!std::isfinite(*loss) || !finite(gradient.values.dense) ||
+        !std::ranges::all_of(gradient.values.tables, finite))
+      return Diverged(absl::StrFormat("in epoch %d", gradient.batch.epoch + 1));
+  }
+  has_gradient_ = true;
+  const Turn next{round.back().piece, round.back().batch + 1};
+  if (pulls_ahead_ && !next.version() && next.batch < assignment().train().batches())
+    Prepare(BatchesFrom(next, std::min(round.size(), Room())), ahead_);
+  return absl::OkStatus();
+}
+
+absl::Status BatchRunner::Evaluate() {
+  SHOAL_RETURN_IF_ERROR(TakeWeights(0));
+  const auto& [piece, index] = present_.round.front();
+  const Batch batch = present_.turns.front().records.batch();
+  Tally& tally = piece->tally ? *piece->tally : piece->tally.emplace(objective_);
+  const absl::StatusOr<std::span<const float>> scores =
+      CheckedScores(*model_, objective_, batch, weights_);
+  if (!scores.ok()) return ModelError(scores.status());
+  tally.Add(*scores, batch.labels, weighs_metrics_ ? batch.weights : std::span<const float>());
+  if (!tally.finite()) return Diverged("on the evaluation data");
+  TurnOutcome& outcome = outcomes_.front();
+  outcome.next = index + 1;
+  if (outcome.next * kEvaluationBatch >= piece->records->order.size())
+    *outcome.result.emplace().mutable_tally() = tally.ToProto();
+  return absl::OkStatus();
+}
+
+void BatchRunner::GoOnWith(int turn, int next) {
+  outcomes_[turn].next = next;
+  if (next >= present_.round[turn].piece->assignment.train().batches())
+    outcomes_[turn].result.emplace();
+}
+
+absl::Status BatchRunner::Diverged(const std::string& where) const {
+  return Error(absl::StatusCode::kOutOfRange,
+               "the loss or its gradient stopped being finite %s. Lower "
+               "spec.training.optimizer.learningRate (now %g), and give large numeric features the "
+               "standardize or log1p transform",
+               where, spec_.training().optimizer().learning_rate());
+}
+
+absl::Status ModelError(const absl::Status& error) {
+  if (error.ok()) return error;
+  absl::Status blamed = absl::UnknownError(error.message());
+  blamed.SetPayload(kModelError, {});
+  return blamed;
+}
+
+pb::Failure FailureFrom(const absl::Status& error) {
+  pb::Failure failure;
+  const bool is_the_data = absl::IsInvalidArgument(error) || absl::IsNotFound(error);
+  failure.set_reason(error.GetPayload(kModelError) ? kModelError
+                     : absl::IsOutOfRange(error)   ? kDiverged
+                     : absl::IsInternal(error)     ? "InternalError"
+                     : is_the_data                 ? "BadData"
+                                                   : "StorageError");
+  failure.set_message(error.GetPayload(kModelError) ? ComplaintOf(error)
+                                                    : Printable(MessageOf(error)));
+  return failure;
+}
+
+}  // namespace shoal

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/base/key_set.h"
+#include "lib/model/damping.h"
+#include "lib/model/kernels/kernels.h"
+#include "lib/model/layout.h"
+#include "proto/control.pb.h"
+#include "proto/ps.pb.h"
+
+namespace shoal {
+
+struct PsCall {
+  std::string address;
+  pb::PsRequest request;
+  pb::PsReply reply;
+};
+
+// What one batch has to push.
+struct BatchGradient {
+  BatchId batch;
+  int trained = 0;
+  int skipped = 0;
+  Contention contention;
+  Parameters values;
+  // By table, under admission: how often the batch uses each key.
+  std::vector<std::vector<uint32_t>> uses;
+};
+
+// Splits the pushes and pulls of some batches into one call for each ps, and puts the replies
+// together. Pure: the caller carries the calls. Reuse one to reuse its buffers.
+//
+// `keys` has a set for each table, and stays the same from a batch's pull to its push.
+class Exchange {
+ public:
+  // All partitions' answers to a push, as one.
+  struct Verdict {
+    int next = 0;  // The lowest index that any partition still needs from the task.
+    int64_t lag = 0;
+    bool stale = false;
+    bool gap = false;
+    bool duplicate = false;  // Every partition already had it.
+  };
+
+  Exchange(uint64_t job_id, const pb::JobSpec& spec, const pb::ModelLayout& layout,
+           const Kernels& kernels);
+
+  // Begins new calls. The replies to the last ones are then gone.
+  void Begin(const pb::Routes& routes);
+  // The gradient is of weights from the last pulls that were taken.
+  void AddPush(std::span<const KeySet> keys, const BatchGradient& gradient);
+  void AddPull(std::span<const KeySet> keys, std::optional<int64_t> version, bool for_prediction);
+  std::span<PsCall> calls() { return calls_; }
+
+  // Once every call has its reply: the gravest refusal, if any. The two below need there to be
+  // none, and count in the order of adding.
+  const pb::PsReply* Refusal() const;
+  absl::StatusOr<Verdict> VerdictOn(int push) const;
+  // Only the first pull brings the dense weights. The others leave them as they are.
+  absl::Status TakePull(int pull, std::span<const KeySet> keys, Parameters& weights);
+
+  // Of the last pulls that were taken.
+  int64_t LowestVersion() const { return std::ranges::min(pulled_versions_); }
+
+ private:
+  // Gives the slice its ps's share of the keys.
+  void Fill(size_t ps, std::span<const KeySet> keys, pb::Slice& slice) const;
+  absl::Status TakeDense(const PsCall& call, Parameters& weights);
+
+  const uint64_t job_id_;
+  const Kernels& kernels_;
+  const bool narrows_;
+  const DenseBlocks dense_;
+  std::vector<size_t> widths_;
+  std::vector<PsCall> calls_;
+  std::vector<pb::Slice> shares_;         // By ps: its partitions and their ownerships.
+  std::vector<int64_t> pulled_versions_;  // By partition.
+};
+
+}  // namespace shoal

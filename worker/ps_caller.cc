@@ -1,0 +1,41 @@
+#include "worker/ps_caller.h"
+
+#include <algorithm>
+#include <set>
+
+#include "lib/member/wire.h"
+#include "lib/base/clock.h"
+#include "lib/base/status.h"
+
+namespace shoal {
+
+absl::Status PsCaller::Call(std::span<PsCall> calls, absl::Duration timeout,
+                            const StillWanted& still_wanted) {
+  std::set<std::string> awaited;
+  for (PsCall& call : calls) {
+    client_->Send(call.address, Pack(call.request), call.reply);
+    awaited.insert(call.address);
+  }
+  const absl::Time deadline = Now() + timeout;
+  absl::Status status;
+  while (status.ok() && !awaited.empty()) {
+    const RpcClient::Event event = client_->Next(deadline);
+    switch (event.kind) {
+      case RpcClient::Event::Kind::kMessage: awaited.erase(event.address); break;
+      case RpcClient::Event::Kind::kEnded:
+        if (awaited.contains(event.address)) status = event.status;
+        break;
+      case RpcClient::Event::Kind::kWoken:
+        if (!std::ranges::all_of(awaited, still_wanted)) status = absl::CancelledError();
+        break;
+      case RpcClient::Event::Kind::kTimeout:
+        status = Error(absl::StatusCode::kDeadlineExceeded, "%s: no reply", *awaited.begin());
+        break;
+    }
+  }
+  // A late reply would be taken for that of the next request.
+  for (const std::string& address : awaited) client_->Drop(address);
+  return status;
+}
+
+}  // namespace shoal

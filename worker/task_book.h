@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "lib/base/ids.h"
+#include "lib/data/sources/task_reader.h"
+#include "lib/model/metrics.h"
+#include "proto/control.pb.h"
+
+namespace shoal {
+
+// An assignment, and what has been made of it so far. Only the thread whose turn it is uses it.
+struct Workpiece {
+  pb::Assignment assignment;
+  std::optional<TaskRecords> records;
+  std::optional<Tally> tally;
+};
+
+// One batch of an assignment, or the whole of one that has no batches.
+struct Turn {
+  Serial id() const { return piece->assignment.id(); }
+
+  // The exact version to pull, if there is one.
+  std::optional<int64_t> version() const;
+
+  bool operator==(const Turn&) const = default;
+
+  std::shared_ptr<Workpiece> piece;
+  int batch = 0;
+};
+
+// The turns that one thread takes at once, and that share their calls: a task's next batches, or in
+// sync mode those of several lanes in one step.
+using Round = std::vector<Turn>;
+
+struct TurnOutcome {
+  int next = 0;  // The batch to go on with: a later one, the same again, or an earlier one.
+  std::optional<pb::TaskResult> result;  // Instead, if the assignment is finished.
+  pb::WorkerReport::Totals totals;
+  int64_t version = 0;  // That the batch was computed from.
+};
+
+// Up to `count` turns of an async task, from `first` on.
+Round BatchesFrom(const Turn& first, size_t count);
+
+// A worker's assignments: how far each has got, and whose turn is next. Pure.
+class TaskBook {
+ public:
+  // Takes on new assignments, and forgets those that the orders no longer list.
+  void Update(const pb::WorkerOrders& orders);
+
+  // Null while some partition has no owner.
+  std::shared_ptr<const pb::Routes> routes() const;
+
+  // In async mode, how many other batches are trained at the same time as each one.
+  int lag() const { return lag_; }
+
+  // The most urgent work that no thread is doing, in at most `room` turns. It is the caller's until
+  // Finish(). Lanes are shared out among so many threads.
+  Round Take(size_t threads, size_t room = SIZE_MAX);
+
+  // With an outcome for each turn. Returns whether the master should hear of it at once.
+  bool Finish(const Round& round, std::vector<TurnOutcome> outcomes);
+
+  // False once an assignment is withdrawn. Also false, until the round has a gradient to lose, if a
+  // lane of an earlier step lies idle: waiting for this round's version could be waiting for
+  // ourselves.
+  bool IsWorthwhile(const Round& round, bool has_gradient) const;
+
+  void Describe(pb::WorkerReport& report) const;
+
+ private:
+  struct Entry {
+    bool idle() const { return !taken && !result; }
+
+    Turn next;
+    bool taken = false;
+    int stale_in_a_row = 0;
+    std::optional<pb::TaskResult> result;
+  };
+
+  bool Finish(const Turn& turn, TurnOutcome outcome);
+
+  std::map<Serial, Entry> entries_;
+  size_t batches_per_call_ = 1;
+  int lag_ = 0;
+  std::shared_ptr<const pb::Routes> routes_ = std::make_shared<pb::Routes>();
+  pb::WorkerReport::Totals totals_;
+};
+
+}  // namespace shoal
