@@ -302,7 +302,7 @@ void Coordinator::TrackProgress(absl::Time now) {
     if (!save_ || save_->AllPinned(members_.ps())) placement_->CommitStepIfStaged();
     const bool after_restore = !common_;
     const Ledger& common = common_.emplace(placement_->CommonLedger(members_.ps()));
-    const int64_t lost = Ledger(plan_->shape(), shown_ledger_).batches() - common.batches();
+    const int64_t lost = Ledger(shown_ledger_).batches() - common.batches();
     if (after_restore && lost > 0) {
       events_.Add(now, pb::Event::Replaying, "replaying %s", Counted(lost, "batch"));
     }

@@ -63,9 +63,8 @@ void Coordinator::Persist(absl::Time now) {
 }
 
 void Coordinator::DrawBlueprint(absl::Time now) {
-  if (!plan_) {  // The ps want a shape, though no task will ever come.
-    *BeginCommit(Writing::kBlueprint).manifest.mutable_blueprint()->mutable_shape() =
-        EpochShape(1, 1, 0).ToProto();
+  if (!plan_) {
+    BeginCommit(Writing::kBlueprint).manifest.mutable_blueprint();
     return;
   }
   if (manifest_.has_checkpoint() || blueprint_) return CommitIndex();

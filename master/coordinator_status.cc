@@ -92,7 +92,7 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
   if (!plan_) return;
 
   const EpochShape shape = plan_->shape();
-  const Ledger ledger(shape, shown_ledger_);
+  const Ledger ledger(shown_ledger_);
   pb::JobStatus::Records& records = *status.mutable_records();
   const pb::TrainingSpec& training = spec().training();
   records.set_total(plan_->RecordsUpTo(std::min(
@@ -101,12 +101,8 @@ void Coordinator::DescribeProgress(pb::JobStatus& status) const {
   records.set_skipped(ledger.skipped());
   records.set_per_second(ended() ? meter_.OverallRate() : meter_.RecentRate());
   status.mutable_gradients()->set_accepted(ledger.batches());
-  int64_t done = ledger.epoch() * shape.tasks() + ledger.finished_below();
-  for (int64_t task = ledger.finished_below(); task < ledger.untouched_from(); ++task) {
-    if (ledger.NextIn(ledger.epoch(), task) == shape.BatchesIn(task)) ++done;
-  }
   status.mutable_tasks()->set_total(epochs * shape.tasks());
-  status.mutable_tasks()->set_done(done);
+  status.mutable_tasks()->set_done(ledger.finished_splits());
 }
 
 std::string Coordinator::Activity() const {

@@ -13,7 +13,7 @@ void LaneDealer::Deal(std::span<const Seat> seats, absl::Time /*now*/) {
   std::set<std::pair<MemberId, int64_t>> due;
   for (int lane = 0; lane < shape_.lanes() && version_.value_or(until_) < until_; ++lane) {
     const std::optional<BatchId> batch = shape_.BatchAt(*version_, lane);
-    if (holders_[lane] != 0 && batch) due.emplace(holders_[lane], batch->task);
+    if (holders_[lane] != 0 && batch) due.emplace(holders_[lane], batch->split % shape_.tasks());
   }
   for (auto& entry : grants_) {
     std::erase_if(entry.second, [&](const Grant& grant) {

@@ -287,11 +287,11 @@ Ledger Placement::CommonLedger(const Members& ps) const {
   std::optional<Ledger> common;
   for (const auto& [id, member] : ps) {
     if (PartitionsOf(id) == 0) continue;
-    const Ledger ledger(shape_, member.report.ps().ledger());
+    const Ledger ledger(member.report.ps().ledger());
     if (!common) common = ledger;
     common->Intersect(ledger);
   }
-  return common.value_or(Ledger(shape_));
+  return common.value_or(Ledger());
 }
 
 int64_t Placement::LowestVersion() const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/spec/epoch_shape.h"
+#include "lib/spec/epoch_shape.h"
 #include "lib/store/ledger.h"
 #include "master/event_log.h"
 #include "master/membership.h"

@@ -24,13 +24,12 @@ SaveAttempt::SaveAttempt(Serial attempt, const pb::Manifest& committed, const Pl
                          absl::Time now)
     : placement_(placement),
       placement_revision_(placement.revision()),
-      shape_(committed.blueprint().shape()),
       began_(now),
       parent_(committed.checkpoint()) {
   while (parent_.snapshots_size() < committed.job().spec().ps().partitions())
     parent_.add_snapshots();
   orders_.set_attempt(attempt);
-  orders_.set_final_version(LastMilestone(committed));
+  if (committed.job().spec().has_data()) orders_.set_final_version(LastMilestone(committed));
   for (int id = 0; id < parent_.snapshots_size(); ++id) {
     const pb::Snapshot& snapshot = parent_.snapshots(id);
     if (!IsDueForCompaction(snapshot))
@@ -61,7 +60,7 @@ std::optional<absl::StatusOr<pb::Checkpoint>> SaveAttempt::Collect(const Members
   checkpoint.set_attempt(orders_.attempt());
   checkpoint.set_time(FormatTimestamp(now));
   checkpoint.set_version(all.front()->version());
-  Ledger common(shape_, all.front()->ledger());
+  Ledger common(all.front()->ledger());
   for (const pb::PsReport::Saved* saved : all) {
     pb::Snapshot& snapshot = *checkpoint.mutable_snapshots(saved->partition());
     if (saved->is_base()) snapshot.clear_files();
@@ -69,7 +68,7 @@ std::optional<absl::StatusOr<pb::Checkpoint>> SaveAttempt::Collect(const Members
     snapshot.set_ownership(placement_.OwnershipOf(saved->partition()));
     snapshot.set_version(saved->version());
     checkpoint.set_version(std::min(checkpoint.version(), saved->version()));
-    common.Intersect(Ledger(shape_, saved->ledger()));
+    common.Intersect(Ledger(saved->ledger()));
   }
   *checkpoint.mutable_ledger() = common.ToProto();
   return checkpoint;

@@ -39,7 +39,6 @@ class SaveAttempt {
  private:
   const Placement& placement_;
   const Serial placement_revision_;
-  const EpochShape shape_;
   const absl::Time began_;
   pb::Checkpoint parent_;
   pb::PsOrders::Save orders_;

@@ -67,8 +67,8 @@ TrainingStage::TrainingStage(const TaskPlan& plan, int64_t until, SerialSource& 
       shape_(plan.shape()),
       until_(until),
       epoch_(static_cast<int>((until - 1) / shape_.VersionAfter(1))),
-      doubt_after_(doubt_after),
-      common_(shape_) {
+      first_split_(shape_.FirstSplitOf(epoch_)),
+      doubt_after_(doubt_after) {
   const Issue issue = [this, &serials](int64_t task) { return Assign(task, serials.Next()); };
   if (shape_.sync()) {
     dealer_.reset(lanes_ = new LaneDealer(shape_, until, issue));
@@ -89,14 +89,14 @@ void TrainingStage::OnReport(const Member& worker, absl::Time now) {
 }
 
 void TrainingStage::OnProgress(const Ledger& common, int64_t committed_version) {
-  const int64_t from = common_.epoch() == epoch_ ? common_.finished_below() : 0;
+  const int64_t from = std::max<int64_t>(0, common_.finished_below() - first_split_);
   common_ = common;
   version_ = committed_version;
   if (lanes_ != nullptr) return lanes_->SetVersion(committed_version);
   if (queue_->all_done()) return;
-  const int64_t to = common.epoch() > epoch_ ? tasks_ : std::min(tasks_, common.untouched_from());
+  const int64_t to = std::min(tasks_, common.untouched_from() - first_split_);
   for (int64_t task = from; task < to; ++task) {
-    if (common.NextIn(epoch_, task) >= BatchesDue(task)) queue_->MarkDone(task);
+    if (common.NextIn(first_split_ + task) >= BatchesDue(task)) queue_->MarkDone(task);
   }
 }
 
@@ -115,7 +115,9 @@ pb::Assignment TrainingStage::Assign(int64_t task, Serial id) const {
   assignment.set_id(id);
   pb::Assignment::Train& train = *assignment.mutable_train();
   *train.mutable_data() = plan_.TrainTask(epoch_, task);
-  BatchId first{epoch_, task, common_.NextIn(epoch_, task)};
+  train.set_epoch(epoch_);
+  train.set_seed(plan_.SeedOfBatches(epoch_, task));
+  BatchId first{first_split_ + task, common_.NextIn(first_split_ + task)};
   if (shape_.sync()) {
     first = shape_.BatchAt(version_, shape_.LaneOf(task)).value_or(first);
     train.set_first_version(version_ - first.index);

@@ -88,6 +88,7 @@ class TrainingStage final : public Stage {
   const EpochShape shape_;
   const int64_t until_;
   const int epoch_;
+  const int64_t first_split_;  // That of the epoch's task 0.
   int64_t tasks_ = 0;  // In async mode: those that have any batches due.
   const absl::Duration doubt_after_;
   Ledger common_;

@@ -54,8 +54,9 @@ bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
     pushed_.set_lag(std::max(pushed_.lag(), partition.version() - 1 - pulled_version));
   pushed_.add_outcomes(answer.outcome);
   pushed_.add_next(answer.next);
-  return answer.outcome == pb::Pushed::ACCEPTED &&
-         (partition.StepIsStaged() || partition.ledger().epoch() > share_.batch.epoch);
+  if (answer.outcome != pb::Pushed::ACCEPTED) return false;
+  return config_.shape().sync() ? partition.StepIsStaged()
+                                : partition.version() % config_.shape().batches() == 0;
 }
 
 PullWalk::PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)

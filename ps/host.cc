@@ -85,7 +85,7 @@ void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores)
     }
     const auto parent = save.parents().find(id);
     const bool is_base = parent == save.parents().end() || parent->second != held.last_snapshot ||
-                         partition.version() == save.final_version();
+                         (save.has_final_version() && partition.version() == save.final_version());
     partition.Pin(is_base ? Partition::SnapshotKind::kBase : Partition::SnapshotKind::kIncrement);
     held.last_snapshot = Output::SnapshotName(id, held.ownership, save.attempt());
     chores.push_back({id, held.ownership, Chore::Save{save.attempt(), held.last_snapshot}});

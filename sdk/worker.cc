@@ -23,7 +23,7 @@ class HookPlayer {
     const absl::Status played =
         Step({{"loss", Tensor::Scalar(outcome.totals.loss() / records)},
               {"records", Tensor::Scalar(records)},
-              {"epoch", Tensor::Scalar(assignment.train().batch().epoch() + 1)},
+              {"epoch", Tensor::Scalar(assignment.train().epoch() + 1)},
               {"version", Tensor::Scalar(static_cast<double>(outcome.version))}});
     return absl::IsCancelled(played) ? absl::OkStatus() : played;
   }

@@ -203,10 +203,9 @@ absl::Status BatchRunner::Differentiate() {
     SHOAL_RETURN_IF_ERROR(TakeWeights(turn));
     Batch batch = present_.turns[turn].records.batch();
     BatchGradient& gradient = gradients_[turn];
-    gradient.batch = BatchId::From(round[turn].piece->assignment.train().batch());
-    gradient.batch.index = round[turn].batch;
-    batch.seed = SubSeed(spec_.training().seed(), Purpose::kBatch, gradient.batch.epoch,
-                         gradient.batch.task, gradient.batch.index);
+    const pb::Assignment::Train& train = round[turn].piece->assignment.train();
+    gradient.batch = {train.batch().split(), round[turn].batch};
+    batch.seed = SubSeed(train.seed(), gradient.batch.index);
     batch.lag = lag_;
     gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, weights_) : 0};
     gradient.trained = batch.size();
@@ -219,7 +218,7 @@ absl::Status BatchRunner::Differentiate() {
     gradient.uses.assign(restraint_.uses().begin(), restraint_.uses().end());
     if (!std::isfinite(*loss) || !finite(gradient.values.dense) ||
         !std::ranges::all_of(gradient.values.tables, finite))
-      return Diverged(absl::StrFormat("in epoch %d", gradient.batch.epoch + 1));
+      return Diverged(absl::StrFormat("in epoch %d", train.epoch() + 1));
   }
   has_gradient_ = true;
   const Turn next{round.back().piece, round.back().batch + 1};

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/spec/epoch_shape.h"
+#include "lib/spec/batch_id.h"
 #include "lib/base/key_set.h"
 #include "lib/model/damping.h"
 #include "lib/model/kernels/kernels.h"

@@ -59,7 +59,7 @@ class StandIn : public MasterLink::Member {
     spec_ = setup.spec();
     const std::scoped_lock lock(cast_.mutex);
     if (setup.has_blueprint() && !cast_.ledger)
-      cast_.ledger.emplace(EpochShape(setup.blueprint().shape()));
+      cast_.ledger.emplace();
     return absl::OkStatus();
   }
 
@@ -110,8 +110,11 @@ class Worker final : public StandIn {
     const std::scoped_lock lock(cast_.mutex);
     Ledger& ledger = cast_.ledger.value();
     BatchId batch = BatchId::From(work_.train().batch());
-    while ((batch.index = ledger.NextIn(batch.epoch, batch.task)) < share * work_.train().batches())
-      ledger.Record(batch, spec_.training().batch_size(), /*skipped=*/0);
+    const int batches = work_.train().batches();
+    while ((batch.index = ledger.NextIn(batch.split)) < share * batches) {
+      ledger.Record(batch, /*ends_split=*/batch.index + 1 == batches, spec_.training().batch_size(),
+                    /*skipped=*/0);
+    }
   }
 
   // Nobody reads the records, so a small file can pass for a large one.

@@ -57,7 +57,7 @@ int64_t LastMilestone(const pb::Manifest& manifest) {
 
 void PassMilestone(pb::Manifest& manifest) {
   manifest.set_version_done(manifest.checkpoint().version());
-  manifest.set_epochs_done(manifest.checkpoint().ledger().epoch());
+  manifest.set_epochs_done(static_cast<int>(manifest.version_done() / VersionAfter(1, manifest)));
   if (EvaluationsSinceBest(manifest) != 0) return;
   *manifest.mutable_best() = manifest.checkpoint();
   manifest.clear_best_source();

@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
+#include "lib/spec/epoch_shape.h"
 
 namespace shoal {
 namespace {
@@ -41,6 +42,14 @@ bool HoldsEarlierCheckpoint(const pb::Manifest& older, const pb::Manifest& newer
          older.checkpoint().number() < newer.checkpoint().number();
 }
 
+void UpgradeLedgers(pb::Manifest& manifest) {
+  const EpochShape shape(manifest.blueprint().shape());
+  if (manifest.has_checkpoint()) shape.Upgrade(*manifest.mutable_checkpoint()->mutable_ledger());
+  if (manifest.has_best()) shape.Upgrade(*manifest.mutable_best()->mutable_ledger());
+  for (pb::NamedCheckpoint& named : *manifest.mutable_saved())
+    shape.Upgrade(*named.mutable_checkpoint()->mutable_ledger());
+}
+
 }  // namespace
 
 absl::StatusOr<Output::Contents> Output::Read() const {
@@ -63,6 +72,7 @@ absl::StatusOr<Output::Contents> Output::Read() const {
       continue;
     }
     SHOAL_RETURN_IF_ERROR(read);
+    UpgradeLedgers(manifest);
     if (contents.manifests.empty() || HoldsEarlierCheckpoint(manifest, contents.manifests.back())) {
       contents.manifests.push_back(std::move(manifest));
     }

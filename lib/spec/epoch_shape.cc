@@ -6,14 +6,6 @@
 
 namespace shoal {
 
-pb::BatchId BatchId::ToProto() const {
-  pb::BatchId id;
-  id.set_epoch(epoch);
-  id.set_task(task);
-  id.set_index(index);
-  return id;
-}
-
 EpochShape EpochShape::For(int64_t records, const pb::TrainingSpec& training) {
   // A task is held in memory while it is trained, and small data still has to be shared out.
   constexpr int64_t kMostRecordsInTask = 16384;
@@ -31,7 +23,7 @@ EpochShape EpochShape::For(int64_t records, const pb::TrainingSpec& training) {
 
 EpochShape::EpochShape(int64_t batches, int64_t tasks, int lanes)
     : batches_(batches), tasks_(tasks), lanes_(lanes) {
-  SHOAL_CHECK(0 < tasks && tasks <= batches && 0 <= lanes && lanes <= tasks);
+  SHOAL_CHECK(0 <= tasks && tasks <= batches && 0 <= lanes && lanes <= tasks);
   SHOAL_CHECK(lanes == 0 || tasks % lanes == 0 || tasks == batches);
 }
 
@@ -43,17 +35,29 @@ pb::EpochShape EpochShape::ToProto() const {
   return shape;
 }
 
-int EpochShape::BatchesIn(int64_t task) const {
-  return static_cast<int>(batches_ / tasks_) + (task < batches_ % tasks_ ? 1 : 0);
+int EpochShape::BatchesIn(int64_t split) const {
+  return static_cast<int>(batches_ / tasks_) + (split % tasks_ < batches_ % tasks_ ? 1 : 0);
 }
 
-int64_t EpochShape::BatchesBefore(int64_t task) const {
-  return task * (batches_ / tasks_) + std::min(task, batches_ % tasks_);
+int64_t EpochShape::BatchesBefore(int64_t split) const {
+  const int64_t task = split % tasks_;
+  return split / tasks_ * batches_ + task * (batches_ / tasks_) + std::min(task, batches_ % tasks_);
 }
 
 bool EpochShape::Contains(const BatchId& batch) const {
-  return batch.epoch >= 0 && 0 <= batch.task && batch.task < tasks_ && 0 <= batch.index &&
-         batch.index < BatchesIn(batch.task);
+  return tasks_ > 0 && batch.split >= 0 && 0 <= batch.index && batch.index < BatchesIn(batch.split);
+}
+
+void EpochShape::Upgrade(pb::Ledger& ledger) const {
+  if (tasks_ == 0 || ledger.batches_below() > 0 || !ledger.finished().empty()) return;
+  const int64_t first = FirstSplitOf(ledger.epoch());
+  ledger.clear_epoch();
+  ledger.set_finished_below(first + ledger.finished_below());
+  ledger.set_batches_below(BatchesBefore(ledger.finished_below()));
+  for (int i = 0; i < std::min(ledger.splits_size(), ledger.batches_size()); ++i) {
+    ledger.set_splits(i, first + ledger.splits(i));
+    ledger.add_finished(ledger.batches(i) == BatchesIn(ledger.splits(i)));
+  }
 }
 
 int64_t EpochShape::VersionAfter(int epochs) const {
@@ -76,8 +80,8 @@ std::optional<BatchId> EpochShape::BatchAt(int64_t version, int lane) const {
   const int64_t length = in_long ? short_length + 1 : short_length;
   const int64_t offset = in_long ? step : step - long_steps;
   const int64_t turn = (in_long ? 0 : long_tasks) + offset / length;
-  return BatchId{.epoch = static_cast<int>(version / VersionAfter(1)),
-                 .task = turn * lanes_ + lane,
+  const auto epoch = static_cast<int>(version / VersionAfter(1));
+  return BatchId{.split = FirstSplitOf(epoch) + turn * lanes_ + lane,
                  .index = static_cast<int>(offset % length)};
 }
 

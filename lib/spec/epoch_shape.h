@@ -3,31 +3,23 @@
 #include <cstdint>
 #include <optional>
 
+#include "lib/spec/batch_id.h"
 #include "proto/model.pb.h"
 #include "proto/spec.pb.h"
 
 namespace shoal {
 
-struct BatchId {
-  int epoch = 0;
-  int64_t task = 0;
-  int index = 0;
-
-  static BatchId From(const pb::BatchId& id) { return {id.epoch(), id.task(), id.index()}; }
-  pb::BatchId ToProto() const;
-  bool operator==(const BatchId&) const = default;
-};
-
-// How every epoch of a job is cut into tasks and batches, and in sync mode into steps.
+// How every epoch of a job is cut into splits and batches, and in sync mode into steps. Each epoch
+// has a split for each of its tasks, and their numbers run on from one epoch to the next.
 //
-// Tasks differ by at most one batch, the longer ones first. Lane l works through tasks l,
-// l + lanes, and so on, one batch a step, so only an epoch's last step can lack some lanes.
+// An epoch's splits differ by at most one batch, the longer ones first. Lane l works through its
+// splits l, l + lanes, and so on, one batch a step, so only an epoch's last step can lack some lanes.
 class EpochShape {
  public:
   // The cut for `records` training records, of which there is at least one.
   static EpochShape For(int64_t records, const pb::TrainingSpec& training);
 
-  // `lanes` is 0 in async mode.
+  // `lanes` is 0 in async mode. All three are 0 for a job without data.
   EpochShape(int64_t batches, int64_t tasks, int lanes);
   explicit EpochShape(const pb::EpochShape& shape)
       : EpochShape(shape.batches(), shape.tasks(), shape.lanes()) {}
@@ -38,15 +30,20 @@ class EpochShape {
   int lanes() const { return lanes_; }
   bool sync() const { return lanes_ > 0; }
 
-  int BatchesIn(int64_t task) const;
-  int64_t BatchesBefore(int64_t task) const;
+  int64_t FirstSplitOf(int epoch) const { return epoch * tasks_; }
+  int BatchesIn(int64_t split) const;
+  int64_t BatchesBefore(int64_t split) const;
   bool Contains(const BatchId& batch) const;
+  bool EndsSplit(const BatchId& batch) const { return batch.index + 1 == BatchesIn(batch.split); }
+
+  // Brings a ledger of format version 1 or 2 into today's form, and leaves any other as it is.
+  void Upgrade(pb::Ledger& ledger) const;
 
   // The model's version once `epochs` epochs are trained.
   int64_t VersionAfter(int epochs) const;
 
   // Sync mode only. A batch is computed from the version at which its step begins.
-  int LaneOf(int64_t task) const { return static_cast<int>(task % lanes_); }
+  int LaneOf(int64_t split) const { return static_cast<int>(split % tasks_ % lanes_); }
   int LanesAt(int64_t version) const;
   std::optional<BatchId> BatchAt(int64_t version, int lane) const;
 

@@ -31,7 +31,6 @@ Partition::Partition(std::shared_ptr<const StoreConfig> config, int id)
     : config_(std::move(config)),
       id_(id),
       dense_size_(config_->dense().SizeIn(id)),
-      ledger_(config_->shape()),
       dense_(config_->FirstDense(id)),
       variables_(config_->kernels(), config_->training().seed()) {
   for (int t = 0; t < config_->tables(); ++t) {
@@ -76,9 +75,9 @@ void Partition::Read(int table, std::span<const Key> keys, Missing missing, floa
 Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_version,
                                    int64_t max_staleness) {
   const BatchId& batch = gradient.batch;
-  const int next = ledger_.NextIn(batch.epoch, batch.task);
-  if (ledger_.Has(batch)) return {pb::Pushed::DUPLICATE, next};
-  if (!ledger_.IsNext(batch)) return {pb::Pushed::GAP, next};
+  const int next = ledger_.NextIn(batch.split);
+  if (batch.index < next) return {pb::Pushed::DUPLICATE, next};
+  if (batch.index > next) return {pb::Pushed::GAP, next};
   // A version from the future was pulled before this partition was restored.
   if (pulled_version > version_ || pulled_version < version_ - max_staleness) {
     return {pb::Pushed::STALE, next};
@@ -91,14 +90,14 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
     step.contention = gradient.contention;
   }
   Apply(gradient.tables, gradient.dense, step);
-  ledger_.Record(batch, gradient.trained, gradient.skipped);
+  ledger_.Record(batch, config_->shape().EndsSplit(batch), gradient.trained, gradient.skipped);
   return {pb::Pushed::ACCEPTED, next + 1};
 }
 
 Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_version) {
   const BatchId& batch = gradient.batch;
-  const int lane = config_->shape().LaneOf(batch.task);
-  const int next = ledger_.NextIn(batch.epoch, batch.task);
+  const int lane = config_->shape().LaneOf(batch.split);
+  const int next = ledger_.NextIn(batch.split);
   if (pulled_version != version_ || config_->shape().BatchAt(version_, lane) != batch) {
     return {pb::Pushed::STALE, next};
   }
@@ -141,7 +140,8 @@ void Partition::CommitStep() {
   Contention most;
   for (const uint32_t only_row = 0; const auto& [lane, staged] : staged_) {
     config_->kernels().add_rows(staged.dense().data(), 1, dense_size_, &only_row, dense.data());
-    ledger_.Record(BatchId::From(staged.batch()), staged.trained(), staged.skipped());
+    const BatchId batch = BatchId::From(staged.batch());
+    ledger_.Record(batch, config_->shape().EndsSplit(batch), staged.trained(), staged.skipped());
     most = {std::max(most.lag, staged.lag()), std::max(most.crowding, staged.crowding())};
   }
   Apply(tables, dense,
@@ -272,10 +272,12 @@ absl::Status Partition::LoadHead(const pb::SnapshotRecord::Head& head) {
   }
   version_ = head.version();
   first_lag_ = head.first_lag();
-  ledger_ = Ledger(config_->shape(), head.ledger());
+  pb::Ledger stored = head.ledger();
+  config_->shape().Upgrade(stored);
+  ledger_ = Ledger(stored);
   std::ranges::copy(head.dense(), dense_.begin());
   for (const pb::StagedLane& staged : head.staged()) {
-    staged_[config_->shape().LaneOf(staged.batch().task())] = staged;
+    staged_[config_->shape().LaneOf(staged.batch().split())] = staged;
   }
   return absl::OkStatus();
 }

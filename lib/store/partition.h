@@ -38,7 +38,7 @@ class Partition {
  public:
   struct Answer {
     pb::Pushed::Outcome outcome;
-    int next;  // The index needed next from the batch's task.
+    int next;  // The index needed next from the batch's split.
   };
 
   // The initial state.

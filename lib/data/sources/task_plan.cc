@@ -103,10 +103,14 @@ int64_t TaskPlan::RecordsUpTo(int64_t version) const {
   // The last task ends with the short batch, and in sync mode may end a step before the others.
   const int64_t last = cut.tasks() - 1;
   if (cut.sync() && begun > 0 &&
-      cut.BatchAt(begun - 1, cut.LaneOf(last)) == BatchId{0, last, cut.BatchesIn(last) - 1}) {
+      cut.BatchAt(begun - 1, cut.LaneOf(last)) == BatchId{last, cut.BatchesIn(last) - 1}) {
     records -= cut.batches() * training_.batch_size() - train_records();
   }
   return version / cut.VersionAfter(1) * train_records() + records;
+}
+
+uint64_t TaskPlan::SeedOfBatches(int epoch, int64_t task) const {
+  return SubSeed(training_.seed(), Purpose::kBatch, epoch, task);
 }
 
 pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {

@@ -30,6 +30,7 @@ class TaskPlan {
   int64_t RecordsUpTo(int64_t version) const;
   EpochShape shape() const { return EpochShape::For(train_records(), training_); }
   pb::TaskData TrainTask(int epoch, int64_t task) const;
+  uint64_t SeedOfBatches(int epoch, int64_t task) const;
 
   int64_t evaluation_tasks() const;
   pb::TaskData EvaluationTask(int64_t task) const;

@@ -57,7 +57,7 @@ class Rig {
     save.set_finished(true);
     pb::PsReport::Saved& saved = *save.add_saved();
     *saved.mutable_ledger() = ledger;
-    saved.set_version(2 * ledger.epoch() + ledger.finished_below());
+    saved.set_version(ledger.finished_below());
     Report();
   }
 
@@ -100,8 +100,7 @@ TEST(CoordinatorTest, AnEpochEndsOnlyWithACommittedCheckpointWhoseOwnLedgersAreF
 
   // The epoch fills while that checkpoint is being written.
   rig.ps.mutable_partitions(0)->set_version(2);
-  rig.ps.mutable_ledger()->set_finished_below(0);
-  rig.ps.mutable_ledger()->set_epoch(1);
+  rig.ps.mutable_ledger()->set_finished_below(2);
   rig.ReportSaved(pinned);
   rig.FinishCommit();
   EXPECT_FALSE(rig.Work().has_evaluate());

@@ -47,7 +47,7 @@ class Rig {
     exchange_.Begin(routes_);
     exchange_.AddPush(
         keys_,
-        {.batch = {0, task, 0}, .trained = 3, .values = {.tables = {{1, 2, 3}}, .dense = {4, 5}}});
+        {.batch = {task, 0}, .trained = 3, .values = {.tables = {{1, 2, 3}}, .dense = {4, 5}}});
     return exchange_.calls()[0].request;
   }
 
@@ -105,7 +105,7 @@ TEST(HostTest, AMalformedPushChangesNothing) {
       [](Push p) { p.clear_tables(); },
       [](Push p) { p.clear_versions(); },
       [](Push p) { p.set_trained(-1); },
-      [](Push p) { p.mutable_batch()->set_task(4); },
+      [](Push p) { p.mutable_batch()->set_split(-1); },
       [](Push p) { p.mutable_batch()->set_index(2); },
       [](Push p) { p.mutable_slice()->set_partitions(1, 0); },
       [](Push p) { p.mutable_slice()->set_partitions(1, 2); },

@@ -16,8 +16,8 @@ std::vector<int> WalkSteps(const EpochShape& shape) {
       const std::optional<BatchId> batch = shape.BatchAt(version, lane);
       EXPECT_TRUE(batch || version + 1 == shape.VersionAfter(2));
       if (!batch) continue;
-      EXPECT_EQ(shape.LaneOf(batch->task), lane);
-      EXPECT_EQ(*batch, (BatchId{1, batch->task, next.at(batch->task)++}));
+      EXPECT_EQ(shape.LaneOf(batch->split), lane);
+      EXPECT_EQ(batch->index, next.at(batch->split - shape.FirstSplitOf(1))++);
     }
   }
   return next;
@@ -36,6 +36,23 @@ TEST(EpochShapeTest, StepsTakeEveryBatchOnceAndInOrder) {
       for (int64_t task = 0; task < shape.tasks(); ++task)
         ASSERT_EQ(taken[task], shape.BatchesIn(task));
     }
+  }
+}
+
+TEST(EpochShapeTest, ALedgerThatCountsInEpochsIsUpgradedOnce) {
+  const EpochShape shape(/*batches=*/14, /*tasks=*/5, /*lanes=*/0);
+  pb::Ledger ledger;
+  ledger.set_epoch(2);
+  ledger.set_finished_below(1);
+  for (const int task : {3, 4}) {
+    ledger.add_splits(task);
+    ledger.add_batches(2);  // All of the last task's, and two of the other's three.
+  }
+  for (int times = 0; times < 2; ++times) {
+    shape.Upgrade(ledger);
+    EXPECT_EQ(ledger.ShortDebugString(),
+              "finished_below: 11 splits: 13 splits: 14 batches: 2 batches: 2 batches_below: 31 "
+              "finished: false finished: true");
   }
 }
 

@@ -1,44 +1,46 @@
 #include "lib/store/ledger.h"
 
+#include <array>
+
 #include "lib/base/random.h"
 #include "tests/support/matchers.h"
 
 namespace shoal {
 namespace {
 
-const EpochShape kShape(/*batches=*/14, /*tasks=*/5, /*lanes=*/0);
+constexpr std::array kLengths = {3, 1, 4, 2, 3, 3, 1, 2};  // Of the splits.
+constexpr int kAllBatches = 19;
 
-Ledger AfterRandomBatches(int count, Random& random) {
-  Ledger ledger(kShape);
-  while (ledger.batches() < count) {
-    const auto task = static_cast<int64_t>(random.Below(kShape.tasks()));
-    const BatchId next{ledger.epoch(), task, ledger.NextIn(ledger.epoch(), task)};
-    if (kShape.Contains(next)) ledger.Record(next, 10, 1);
+Ledger AfterRandomBatches(uint64_t count, Random& random) {
+  Ledger ledger;
+  while (std::cmp_less(ledger.batches(), count)) {
+    const auto split = static_cast<int64_t>(random.Below(kLengths.size()));
+    if (const int next = ledger.NextIn(split); next != Ledger::kFinished)
+      ledger.Record({split, next}, /*ends_split=*/next + 1 == kLengths[split], 10, 1);
   }
   return ledger;
 }
 
-TEST(LedgerTest, AnEpochOpensOnlyWhenTheLastIsFull) {
+TEST(LedgerTest, FinishedSplitsTakeNoRoom) {
   Random random(1);
-  EXPECT_FALSE(AfterRandomBatches(13, random).IsNext({1, 0, 0}));
-  const Ledger full = AfterRandomBatches(14, random);
-  EXPECT_TRUE(full.IsNext({1, 0, 0}));
-  EXPECT_TRUE(full.Has({0, 4, 1}));
-  EXPECT_EQ(full.ToProto().ShortDebugString(), "epoch: 1 trained: 140 skipped: 14");
+  EXPECT_EQ(AfterRandomBatches(kAllBatches - 1, random).finished_splits(), 7);
+  EXPECT_EQ(AfterRandomBatches(kAllBatches, random).ToProto().ShortDebugString(),
+            "finished_below: 8 trained: 190 skipped: 19 batches_below: 19");
 }
 
 TEST(LedgerTest, AnIntersectionHasExactlyTheBatchesOfBoth) {
   Random random(2);
-  for (int round = 0; round < 500; ++round) {
-    const Ledger a = AfterRandomBatches(static_cast<int>(random.Below(28)), random);
-    const Ledger b = AfterRandomBatches(static_cast<int>(random.Below(28)), random);
-    Ledger both(kShape, a.ToProto());
+  for (int trial = 0; trial < 500; ++trial) {
+    const Ledger a = AfterRandomBatches(random.Below(kAllBatches + 1), random);
+    const Ledger b = AfterRandomBatches(random.Below(kAllBatches + 1), random);
+    Ledger both(a.ToProto());
     both.Intersect(b);
-    for (const int epoch : {0, 1}) {
-      for (int64_t task = 0; task < kShape.tasks(); ++task) {
-        ASSERT_EQ(both.NextIn(epoch, task), std::min(a.NextIn(epoch, task), b.NextIn(epoch, task)));
-      }
+    int batches = 0;
+    for (int split = 0; split < std::ssize(kLengths); ++split) {
+      ASSERT_EQ(both.NextIn(split), std::min(a.NextIn(split), b.NextIn(split)));
+      batches += std::min(both.NextIn(split), kLengths[split]);
     }
+    ASSERT_EQ(both.batches(), batches);
     ASSERT_EQ(both.trained(), std::min(a.trained(), b.trained()));
   }
 }

@@ -32,7 +32,7 @@ class Rig {
   // The next batch of an async job, computed `lag` versions ago.
   void Train(Key key, float value, int lag = 0) {
     const int64_t done = partition.version();
-    const BatchId batch{static_cast<int>(done / 8), done % 8 / 2, static_cast<int>(done % 2)};
+    const BatchId batch{done / 2, static_cast<int>(done % 2)};
     ASSERT_EQ(partition.Offer(GradientOf(batch, key, value), done - lag, lag).outcome,
               Pushed::ACCEPTED);
   }
@@ -55,13 +55,12 @@ TEST(PartitionTest, AsyncAppliesOnlyTheNextFreshBatch) {
   const auto offer = [&](const BatchId& batch, int64_t pulled) {
     return rig.partition.Offer(rig.GradientOf(batch, 5, -1), pulled, /*max_staleness=*/1);
   };
-  EXPECT_THAT(offer({0, 0, 1}, 0), Answers(Pushed::GAP, 0));
-  EXPECT_THAT(offer({1, 0, 0}, 0), Answers(Pushed::GAP, 0));
-  EXPECT_THAT(offer({0, 0, 0}, 0), Answers(Pushed::ACCEPTED, 1));
-  EXPECT_THAT(offer({0, 0, 0}, 1), Answers(Pushed::DUPLICATE, 1));
-  EXPECT_THAT(offer({0, 1, 0}, 0), Answers(Pushed::ACCEPTED, 1));
-  EXPECT_THAT(offer({0, 0, 1}, 0), Answers(Pushed::STALE, 1));
-  EXPECT_THAT(offer({0, 0, 1}, 3), Answers(Pushed::STALE, 1));
+  EXPECT_THAT(offer({0, 1}, 0), Answers(Pushed::GAP, 0));
+  EXPECT_THAT(offer({0, 0}, 0), Answers(Pushed::ACCEPTED, 1));
+  EXPECT_THAT(offer({0, 0}, 1), Answers(Pushed::DUPLICATE, 1));
+  EXPECT_THAT(offer({1, 0}, 0), Answers(Pushed::ACCEPTED, 1));
+  EXPECT_THAT(offer({0, 1}, 0), Answers(Pushed::STALE, 1));
+  EXPECT_THAT(offer({0, 1}, 3), Answers(Pushed::STALE, 1));
   EXPECT_EQ(rig.partition.version(), 2);
   EXPECT_EQ(rig.Weight(5), 2);
   EXPECT_THAT(rig.partition.dense_weights(), testing::ElementsAre(2, 2));
@@ -71,7 +70,7 @@ TEST(PartitionTest, AsyncAppliesOnlyTheNextFreshBatch) {
 float StepOf(Rig& rig, Partition& partition, int lag) {
   const int64_t done = partition.version();
   const float before = partition.dense_weights()[0];
-  Gradient gradient = rig.GradientOf({0, done / 2, static_cast<int>(done % 2)}, 5, 1);
+  Gradient gradient = rig.GradientOf({done / 2, static_cast<int>(done % 2)}, 5, 1);
   gradient.contention = {lag, 100};
   EXPECT_EQ(partition.Offer(gradient, done, 0).outcome, Pushed::ACCEPTED);
   return before - partition.dense_weights()[0];
@@ -151,17 +150,17 @@ TEST(PartitionTest, SyncAppliesAStepOnlyOnCommitAndAsOneGradient) {
   const auto stage = [&](const BatchId& batch, int64_t pulled) {
     return rig.partition.Stage(rig.GradientOf(batch, 5, -2), pulled);
   };
-  EXPECT_THAT(stage({0, 1, 0}, 0), Answers(Pushed::ACCEPTED, 1));
-  EXPECT_THAT(stage({0, 1, 0}, 0), Answers(Pushed::DUPLICATE, 1));
-  EXPECT_THAT(stage({0, 0, 1}, 1), Answers(Pushed::STALE, 0));
+  EXPECT_THAT(stage({1, 0}, 0), Answers(Pushed::ACCEPTED, 1));
+  EXPECT_THAT(stage({1, 0}, 0), Answers(Pushed::DUPLICATE, 1));
+  EXPECT_THAT(stage({0, 1}, 1), Answers(Pushed::STALE, 0));
   EXPECT_FALSE(rig.partition.StepIsStaged());
-  EXPECT_THAT(stage({0, 0, 0}, 0), Answers(Pushed::ACCEPTED, 1));
+  EXPECT_THAT(stage({0, 0}, 0), Answers(Pushed::ACCEPTED, 1));
   EXPECT_EQ(rig.Weight(5), 0);
 
   rig.partition.CommitStep();
   EXPECT_EQ(rig.Weight(5), 1);  // One step of Adagrad. Two would make it 1.707.
   EXPECT_EQ(rig.partition.ledger().batches(), 2);
-  EXPECT_THAT(stage({0, 0, 0}, 0), Answers(Pushed::STALE, 1));
+  EXPECT_THAT(stage({0, 0}, 0), Answers(Pushed::STALE, 1));
 }
 
 TEST(PartitionTest, ABufferMovesByTheMeanOfTheBatchesComputedAtOneTime) {
@@ -177,8 +176,8 @@ TEST(PartitionTest, ABufferMovesByTheMeanOfTheBatchesComputedAtOneTime) {
   EXPECT_THAT(async.partition.dense_weights(), testing::ElementsAre(10 + 1 + 0.5 + 1 + 0.25, 8));
 
   Rig sync(with_buffer("training.mode=sync"));
-  sync.partition.Stage(sync.GradientOf({0, 0, 0}, 5, -1), 0);
-  sync.partition.Stage(sync.GradientOf({0, 1, 0}, 5, -2), 0);
+  sync.partition.Stage(sync.GradientOf({0, 0}, 5, -1), 0);
+  sync.partition.Stage(sync.GradientOf({1, 0}, 5, -2), 0);
   sync.partition.CommitStep();
   EXPECT_THAT(sync.partition.dense_weights(), testing::ElementsAre(10 + 1.5, 6));
 }
@@ -191,7 +190,7 @@ TEST(PartitionTest, AStaleGradientCanCountForLess) {
 
 TEST(PartitionTest, TheRowsOfAStepCanBeAveraged) {
   Rig rig({"training={mode: sync, sparseReduction: mean}", kSgd});
-  for (const int lane : {0, 1}) rig.partition.Stage(rig.GradientOf({0, lane, 0}, 5, -3), 0);
+  for (const int lane : {0, 1}) rig.partition.Stage(rig.GradientOf({lane, 0}, 5, -3), 0);
   rig.partition.CommitStep();
   EXPECT_EQ(rig.Weight(5), 3);
   EXPECT_THAT(rig.partition.dense_weights(), testing::ElementsAre(6, 6));
