@@ -216,7 +216,7 @@ TEST(PartitionTest, EachPartOfARowFollowsItsOwnOptimizer) {
   std::vector<float> after(3);
   partition.Read(0, {&key, 1}, Partition::Missing::kFirstValue, before.data());
   for (const int index : {0, 1})
-    partition.Offer({{0, 0, index}, 1, 0, {{{&key, 1}, gradient}}}, index, 0);
+    partition.Offer({{0, index}, 1, 0, {{{&key, 1}, gradient}}}, index, 0);
   partition.Read(0, {&key, 1}, Partition::Missing::kFirstValue, after.data());
   EXPECT_NEAR(before[0] - after[0], 1 - 0.14644662, 1e-6);
   EXPECT_NEAR(before[1] - after[1], 1 - 0.14644662, 1e-6);
