@@ -1,8 +1,11 @@
 """The manual's examples work, its links lead somewhere, and it names what there is."""
 
+import contextlib
+import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -182,3 +185,74 @@ def test_the_first_steps_work(work, monkeypatch, page, until_heading):
             work.write(into, shoal(*arguments, *fewer_rows))
             if arguments[0] == "status":
                 assert running.wait(timeout=120) == 0
+
+
+def without_figures(text):
+    """Drops what differs between runs: numbers and their plurals, but not names like worker-0."""
+    return re.sub(r"([a-z]-\d+)|\d[\d,.]*( task)?s?", lambda match: match[1] or "#", text)
+
+
+class Terminals:
+    """The tutorial's two terminals. Both print into one file, which each command empties."""
+
+    def __init__(self, work):
+        self._work = work
+        self._screen = work.folder / "screen"
+        self._running = None
+        self._address = "127.0.0.1:0"  # Until the server has said which port it got.
+
+    def enter(self, commands):
+        """Waits for them to succeed, unless they run until Ctrl-C."""
+        commands = commands.replace("127.0.0.1:8080", self._address)
+        stays = "until you press Ctrl-C" in commands
+        if stays:  # So that signals reach shoal rather than its shell.
+            commands = commands.replace("\nshoal ", "\nexec shoal ")
+        self._screen.write_text("")
+        path = f"{SHOAL.absolute().parent}:{os.environ['PATH']}"
+        with self._screen.open("a") as screen:
+            process = subprocess.Popen(
+                ["bash", "-ec", commands],
+                cwd=self._work.folder,
+                env={**os.environ, "PATH": path, "no_proxy": "*"},
+                stdout=screen,
+                stderr=screen,
+            )
+        self._work.enter_context(process)
+        self._work.callback(process.kill)
+        if stays:
+            self._running = process
+        else:
+            assert process.wait(timeout=180) == 0, self._screen.read_text()
+
+    def press_ctrl_c(self):
+        self._running.send_signal(signal.SIGINT)
+        assert self._running.wait(timeout=180) == 130, self._screen.read_text()
+        self._running = None
+
+    def expect(self, shown):
+        """Waits until each line has been printed, in any order, or no more can come."""
+        shown = shown.replace("/tmp/tutorial", str(self._work.folder))
+        wanted = set(without_figures(shown).splitlines()) - {"...", "^C"}
+
+        def missing():
+            return wanted - set(without_figures(self._screen.read_text()).splitlines())
+
+        if running := self._running:
+            with contextlib.suppress(AssertionError):  # The one below says what is missing.
+                eventually(lambda: running.poll() is not None or not missing())
+        assert not missing(), self._screen.read_text()
+        if listening := re.search(r"listening at http://(\S+)", self._screen.read_text()):
+            self._address = listening[1]
+
+
+def test_the_tutorial_prints_what_it_shows(work):
+    terminals = Terminals(work)
+    steps = FENCED.findall((ROOT / "docs/tutorial.md").read_text())
+    assert len(steps) > 15
+    for language, text in steps:
+        if language == "sh":
+            terminals.enter(text)
+            continue
+        if text.startswith("^C"):
+            terminals.press_ctrl_c()
+        terminals.expect(text)
