@@ -5,7 +5,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/optimizer.h"
-#include "lib/store/variable_store.h"
+#include "lib/variables/variable_store.h"
 
 namespace shoal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "lib/checkpoint/output.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/output.h"
 
 namespace shoal {
 namespace {
@@ -13,24 +13,34 @@ using Reported = pb::PsReport::Partition;
 
 }  // namespace
 
-Host::Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config)
-    : job_id_(job_id), config_(std::move(config)), slots_(config_->partitions()) {}
+void Host::HeldPartition::Reset(Serial new_ownership) {
+  ownership = new_ownership;
+  state = Reported::LOADING;
+  partition.reset();
+  error.clear();
+  last_snapshot.clear();
+  pinned_for = 0;
+  handed_over = 0;
+}
 
-std::vector<Chore> Host::Obey(const pb::PsOrders& orders) {
-  std::vector<Chore> chores;
+Host::Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config)
+    : job_id_(job_id), config_(std::move(config)), held_(config_->partitions()) {}
+
+std::vector<Transfer> Host::Obey(const pb::PsOrders& orders) {
+  std::vector<Transfer> transfers;
   if (orders.hold()) {
     StopServing();
-    return chores;
+    return transfers;
   }
-  std::vector<const pb::PsOrders::Partition*> wanted(slots_.size());
+  std::vector<const pb::PsOrders::Partition*> wanted(held_.size());
   for (const auto& order : orders.partitions()) wanted.at(order.id()) = &order;
-  for (size_t id = 0; id < slots_.size(); ++id) {
-    const std::scoped_lock lock(slots_[id].mutex);
-    Holding& held = slots_[id].held;
+  for (size_t id = 0; id < held_.size(); ++id) {
+    HeldPartition& held = held_[id];
+    const MutexLock lock(held.mutex);
     if (wanted[id] == nullptr) {
-      held = {};
+      held.Reset(0);
     } else if (wanted[id]->ownership() != held.ownership) {
-      Take(*wanted[id], held, chores);
+      TakeOwnership(*wanted[id], held, transfers);
     }
     if (held.state == Reported::SERVING && held.partition->StepIsStaged() &&
         held.partition->version() < orders.committed_version()) {
@@ -41,13 +51,14 @@ std::vector<Chore> Host::Obey(const pb::PsOrders& orders) {
         news_ = true;
     }
   }
-  BeginSave(orders.save(), chores);
+  BeginSave(orders.save(), transfers);
   max_staleness_ = orders.max_staleness();
   serving_ = true;
-  return chores;
+  return transfers;
 }
 
-void Host::Take(const pb::PsOrders::Partition& order, Holding& held, std::vector<Chore>& chores) {
+void Host::TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& held,
+                         std::vector<Transfer>& transfers) {
   news_ = true;
   if (order.has_keep() && held.ownership == order.keep() && held.partition) {
     held.ownership = order.ownership();
@@ -57,25 +68,25 @@ void Host::Take(const pb::PsOrders::Partition& order, Holding& held, std::vector
     held.handed_over = 0;
     return;
   }
-  held = {.ownership = order.ownership()};
+  held.Reset(order.ownership());
   if (order.has_restore()) {
-    chores.push_back({order.id(), order.ownership(), order.restore()});
+    transfers.push_back({order.id(), order.ownership(), order.restore()});
   } else if (order.has_fetch()) {
-    chores.push_back({order.id(), order.ownership(), order.fetch()});
+    transfers.push_back({order.id(), order.ownership(), order.fetch()});
   } else {
     held.state = Reported::FAILED;
     held.error = "the copy that was to be kept is gone";
   }
 }
 
-void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores) {
-  const std::scoped_lock save_lock(save_mutex_);
+void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Transfer>& transfers) {
+  const MutexLock save_lock(save_mutex_);
   if (save.attempt() == save_.attempt()) return;
   save_.Clear();
   save_.set_attempt(save.attempt());
-  for (int id = 0; id < std::ssize(slots_); ++id) {
-    const std::scoped_lock lock(slots_[id].mutex);
-    Holding& held = slots_[id].held;
+  for (int id = 0; id < std::ssize(held_); ++id) {
+    HeldPartition& held = held_[id];
+    const MutexLock lock(held.mutex);
     if (held.state != Reported::SERVING) continue;
     Partition& partition = *held.partition;
     held.pinned_for = save.attempt();
@@ -86,9 +97,9 @@ void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores)
     const auto parent = save.parents().find(id);
     const bool is_base = parent == save.parents().end() || parent->second != held.last_snapshot ||
                          (save.has_final_version() && partition.version() == save.final_version());
-    partition.Pin(is_base ? Partition::SnapshotKind::kBase : Partition::SnapshotKind::kIncrement);
+    partition.Pin(is_base ? SnapshotKind::kBase : SnapshotKind::kIncrement);
     held.last_snapshot = Output::SnapshotName(id, held.ownership, save.attempt());
-    chores.push_back({id, held.ownership, Chore::Save{save.attempt(), held.last_snapshot}});
+    transfers.push_back({id, held.ownership, Transfer::Save{save.attempt(), held.last_snapshot}});
 
     pb::PsReport::Saved& saved = *save_.add_saved();
     saved.set_partition(id);
@@ -103,9 +114,9 @@ void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores)
 
 void Host::Describe(pb::PsReport& report) const {
   std::optional<Ledger> common;
-  for (int id = 0; id < std::ssize(slots_); ++id) {
-    const std::scoped_lock lock(slots_[id].mutex);
-    const Holding& held = slots_[id].held;
+  for (int id = 0; id < std::ssize(held_); ++id) {
+    const HeldPartition& held = held_[id];
+    const MutexLock lock(held.mutex);
     if (held.ownership == 0) continue;
     Reported& reported = *report.add_partitions();
     reported.set_id(id);
@@ -130,7 +141,7 @@ void Host::Describe(pb::PsReport& report) const {
   }
   if (common) *report.mutable_ledger() = common->ToProto();
 
-  const std::scoped_lock lock(save_mutex_);
+  const MutexLock lock(save_mutex_);
   if (save_.finished()) {
     *report.mutable_save() = save_;
   } else {
@@ -140,38 +151,38 @@ void Host::Describe(pb::PsReport& report) const {
 
 void Host::HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply) {
   if (request.job_id() != job_id_ || request.partition() < 0 ||
-      request.partition() >= std::ssize(slots_)) {
+      request.partition() >= std::ssize(held_)) {
     return reply.set_error("no such partition");
   }
-  const std::scoped_lock lock(slots_[request.partition()].mutex);
-  Holding& held = slots_[request.partition()].held;
+  HeldPartition& held = held_[request.partition()];
+  const MutexLock lock(held.mutex);
   if (held.ownership != request.ownership() || !held.partition ||
       held.handed_over != request.position()) {
     return reply.set_error("its owner no longer offers it");
   }
   if (held.handed_over++ == 0) {
     held.state = Reported::FROZEN;
-    held.partition->Pin(Partition::SnapshotKind::kMove);
+    held.partition->Pin(SnapshotKind::kMove);
     held.last_snapshot.clear();
     held.pinned_for = 0;
   }
   if (!held.partition->NextPinned(*reply.mutable_record())) reply.set_complete(true);
 }
 
-bool Host::Wants(const Chore& chore) const {
-  const std::scoped_lock lock(slots_[chore.partition].mutex);
-  const Holding& held = slots_[chore.partition].held;
-  const auto* save = std::get_if<Chore::Save>(&chore.work);
-  return held.ownership == chore.ownership &&
+bool Host::Wants(const Transfer& transfer) const {
+  const HeldPartition& held = held_[transfer.partition];
+  const MutexLock lock(held.mutex);
+  const auto* save = std::get_if<Transfer::Save>(&transfer.work);
+  return held.ownership == transfer.ownership &&
          (save != nullptr ? held.pinned_for == save->attempt : held.state == Reported::LOADING);
 }
 
-void Host::Install(const Chore& chore, absl::StatusOr<Partition> loaded) {
-  const std::scoped_lock lock(slots_[chore.partition].mutex);
-  Holding& held = slots_[chore.partition].held;
-  if (held.ownership != chore.ownership) return;
+void Host::Install(const Transfer& transfer, absl::StatusOr<Partition> loaded) {
+  HeldPartition& held = held_[transfer.partition];
+  const MutexLock lock(held.mutex);
+  if (held.ownership != transfer.ownership) return;
   news_ = true;
-  const auto* snapshot = std::get_if<pb::Snapshot>(&chore.work);
+  const auto* snapshot = std::get_if<pb::Snapshot>(&transfer.work);
   if (!loaded.ok()) {
     held.state = snapshot != nullptr && absl::IsDataLoss(loaded.status()) ? Reported::DAMAGED
                                                                           : Reported::FAILED;
@@ -185,21 +196,22 @@ void Host::Install(const Chore& chore, absl::StatusOr<Partition> loaded) {
   }
 }
 
-absl::StatusOr<bool> Host::NextToSave(const Chore& chore, pb::SnapshotRecord& record) {
-  const std::scoped_lock lock(slots_[chore.partition].mutex);
-  Holding& held = slots_[chore.partition].held;
-  if (!Serves(held, chore.ownership) ||
-      held.pinned_for != std::get<Chore::Save>(chore.work).attempt) {
+absl::StatusOr<bool> Host::NextToSave(const Transfer& transfer, pb::SnapshotRecord& record) {
+  HeldPartition& held = held_[transfer.partition];
+  const MutexLock lock(held.mutex);
+  if (!Serves(held, transfer.ownership) ||
+      held.pinned_for != std::get<Transfer::Save>(transfer.work).attempt) {
     return absl::CancelledError("the partition changed hands");
   }
   return held.partition->NextPinned(record);
 }
 
-void Host::Saved(const Chore& chore, const absl::StatusOr<pb::StoredFile>& file) {
-  const std::scoped_lock lock(save_mutex_);
-  if (std::get<Chore::Save>(chore.work).attempt != save_.attempt() || save_.finished()) return;
+void Host::Saved(const Transfer& transfer, const absl::StatusOr<pb::StoredFile>& file) {
+  const MutexLock lock(save_mutex_);
+  if (std::get<Transfer::Save>(transfer.work).attempt != save_.attempt() || save_.finished())
+    return;
   if (file.ok()) {
-    *std::ranges::find(*save_.mutable_saved(), chore.partition, &pb::PsReport::Saved::partition)
+    *std::ranges::find(*save_.mutable_saved(), transfer.partition, &pb::PsReport::Saved::partition)
          ->mutable_file() = *file;
   } else {
     save_.set_error(Printable(MessageOf(file.status())));

@@ -1,23 +1,23 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/base/mutex.h"
 #include "lib/store/partition.h"
 #include "proto/control.pb.h"
 #include "proto/ps.pb.h"
 
 namespace shoal {
 
-// Slow work that a Host wants done, for one partition under one ownership.
-struct Chore {
+// Slow work that a Host leaves to its caller: restoring one partition, fetching it from another ps,
+// or saving it. It is valid for one ownership only.
+struct Transfer {
   struct Save {
     Serial attempt;
     std::string name;
@@ -41,7 +41,7 @@ class Host {
 
   // The master's side. Repeating orders is harmless. After StopServing(), workers are refused
   // until the next orders.
-  std::vector<Chore> Obey(const pb::PsOrders& orders);
+  std::vector<Transfer> Obey(const pb::PsOrders& orders);
   void StopServing() { serving_ = false; }
   void Describe(pb::PsReport& report) const;
 
@@ -55,48 +55,51 @@ class Host {
   // The side of the ps that a partition moves to. The first call freezes the partition.
   void HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply);
 
-  // The chores' side. A chore that later orders have made pointless is CANCELLED or ignored.
-  bool Wants(const Chore& chore) const;
-  void Install(const Chore& chore, absl::StatusOr<Partition> loaded);
-  absl::StatusOr<bool> NextToSave(const Chore& chore, pb::SnapshotRecord& record);
-  void Saved(const Chore& chore, const absl::StatusOr<pb::StoredFile>& file);
+  // The transfers' side. A transfer that later orders have made pointless is CANCELLED or ignored.
+  bool Wants(const Transfer& transfer) const;
+  void Install(const Transfer& transfer, absl::StatusOr<Partition> loaded);
+  absl::StatusOr<bool> NextToSave(const Transfer& transfer, pb::SnapshotRecord& record);
+  void Saved(const Transfer& transfer, const absl::StatusOr<pb::StoredFile>& file);
 
  private:
   using State = pb::PsReport::Partition::State;
 
-  struct Holding {
-    Serial ownership = 0;  // 0 if the partition is not here.
-    State state = pb::PsReport::Partition::LOADING;
-    std::optional<Partition> partition;  // While serving or frozen.
-    std::string error;
-    std::string last_snapshot;  // What its changed rows are counted from.
-    Serial pinned_for = 0;
-    int64_t handed_over = 0;  // Records.
-  };
-  struct Slot {
-    mutable std::mutex mutex;
-    Holding held;
+  // What this ps has of one partition.
+  struct HeldPartition {
+    // Drops all of it, and waits for the partition to be loaded under a new ownership.
+    void Reset(Serial new_ownership) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
+    mutable Mutex mutex;
+    Serial ownership ABSL_GUARDED_BY(mutex) = 0;  // 0 if the partition is not here.
+    State state ABSL_GUARDED_BY(mutex) = pb::PsReport::Partition::LOADING;
+    std::optional<Partition> partition ABSL_GUARDED_BY(mutex);  // While serving or frozen.
+    std::string error ABSL_GUARDED_BY(mutex);
+    std::string last_snapshot ABSL_GUARDED_BY(mutex);  // The next increment builds on it.
+    Serial pinned_for ABSL_GUARDED_BY(mutex) = 0;      // The attempt at a save, if any.
+    int64_t handed_over ABSL_GUARDED_BY(mutex) = 0;    // Records sent to the next owner.
   };
 
-  static bool Serves(const Holding& held, Serial ownership) {
+  static bool Serves(const HeldPartition& held, Serial ownership)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(held.mutex) {
     return held.ownership == ownership && held.state == pb::PsReport::Partition::SERVING;
   }
 
-  void Take(const pb::PsOrders::Partition& order, Holding& held, std::vector<Chore>& chores);
-  void BeginSave(const pb::PsOrders::Save& save, std::vector<Chore>& chores);
+  void TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& held,
+                     std::vector<Transfer>& transfers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(held.mutex);
+  void BeginSave(const pb::PsOrders::Save& save, std::vector<Transfer>& transfers);
   bool ServeBatches(const pb::PsRequest& request, pb::PsReply& reply);
   void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
   const uint64_t job_id_;
   const std::shared_ptr<const StoreConfig> config_;
-  std::vector<Slot> slots_;  // By partition.
+  std::vector<HeldPartition> held_;  // By partition.
   std::atomic<bool> serving_ = false;
   std::atomic<bool> news_ = false;
   std::atomic<int64_t> max_staleness_ = 0;
 
-  mutable std::mutex save_mutex_;  // Taken before any slot's.
-  pb::PsReport::Save save_;
-  int unsaved_ = 0;
+  mutable Mutex save_mutex_;  // Taken before any partition's.
+  pb::PsReport::Save save_ ABSL_GUARDED_BY(save_mutex_);
+  int unsaved_ ABSL_GUARDED_BY(save_mutex_) = 0;  // Partitions that `save_` still waits for.
 };
 
 }  // namespace shoal

@@ -1,11 +1,11 @@
 // Host's service to workers: pulls and pushes, and the reads and writes of programs.
 #include <algorithm>
 
-#include "lib/member/wire.h"
 #include "lib/base/status.h"
-#include "ps/batch_requests.h"
+#include "lib/member/wire.h"
 #include "ps/host.h"
 #include "ps/request_check.h"
+#include "ps/slice_cursor.h"
 
 namespace shoal {
 namespace {
@@ -18,10 +18,10 @@ const pb::PsRequest& Widened(const pb::PsRequest& request, const Kernels& kernel
   return widened;
 }
 
-template <typename Walk>
-int NextOf(const std::vector<Walk>& walks) {
-  int next = SliceWalk::kDone;
-  for (const Walk& walk : walks) next = std::min(next, walk.partition());
+template <typename Cursor>
+int NextOf(const std::vector<Cursor>& cursors) {
+  int next = SliceCursor::kDone;
+  for (const Cursor& cursor : cursors) next = std::min(next, cursor.partition());
   return next;
 }
 
@@ -56,11 +56,11 @@ bool Host::Serve(const pb::PsRequest& received, pb::PsReply& reply) {
 }
 
 void Host::ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply) {
-  Slot& slot = slots_[share.partition()];
-  const std::scoped_lock lock(slot.mutex);
-  if (!Serves(slot.held, share.ownership())) return Refuse(pb::PsReply::NOT_OWNER, reply);
+  HeldPartition& held = held_[share.partition()];
+  const MutexLock lock(held.mutex);
+  if (!Serves(held, share.ownership())) return Refuse(pb::PsReply::NOT_OWNER, reply);
   const absl::Status served =
-      slot.held.partition->variables().Serve(share, *reply.mutable_variables()->add_shares());
+      held.partition->variables().Serve(share, *reply.mutable_variables()->add_shares());
   if (served.ok()) return;
   Refuse(pb::PsReply::MALFORMED, reply);
   reply.set_message(MessageOf(served));
@@ -69,8 +69,8 @@ void Host::ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& 
 // Partition by partition, so that each batch finds much of what it needs left in the cache by the
 // one before.
 bool Host::ServeBatches(const pb::PsRequest& request, pb::PsReply& reply) {
-  std::vector<PushWalk> pushes;
-  std::vector<PullWalk> pulls;
+  std::vector<PushCursor> pushes;
+  std::vector<PullCursor> pulls;
   pushes.reserve(request.pushes_size());
   pulls.reserve(request.pulls_size());
   for (const pb::Push& push : request.pushes())
@@ -79,29 +79,30 @@ bool Host::ServeBatches(const pb::PsRequest& request, pb::PsReply& reply) {
     pulls.emplace_back(*config_, pull, *reply.add_pulls());
 
   bool completes_something = false;
-  for (int id = 0; (id = std::min(NextOf(pushes), NextOf(pulls))) != SliceWalk::kDone;) {
-    const std::scoped_lock lock(slots_[id].mutex);
-    Holding& held = slots_[id].held;
-    const auto is_refused = [&](const SliceWalk& walk) {
-      return walk.partition() == id && !Serves(held, walk.ownership());
+  for (int id = 0; (id = std::min(NextOf(pushes), NextOf(pulls))) != SliceCursor::kDone;) {
+    HeldPartition& held = held_[id];
+    const MutexLock lock(held.mutex);
+    const auto is_refused = [&](const SliceCursor& cursor) {
+      held.mutex.AssertHeld();
+      return cursor.partition() == id && !Serves(held, cursor.ownership());
     };
     if (std::ranges::any_of(pushes, is_refused) || std::ranges::any_of(pulls, is_refused)) {
       Refuse(pb::PsReply::NOT_OWNER, reply);
       break;
     }
     Partition& partition = *held.partition;
-    for (PushWalk& push : pushes) {
+    for (PushCursor& push : pushes) {
       if (push.partition() == id && push.Serve(partition, max_staleness_))
         completes_something = true;
     }
-    for (PullWalk& walk : pulls) {
-      if (walk.partition() != id) continue;
-      if (walk.pull().has_version() && walk.pull().version() != partition.version()) {
+    for (PullCursor& cursor : pulls) {
+      if (cursor.partition() != id) continue;
+      if (cursor.pull().has_version() && cursor.pull().version() != partition.version()) {
         Refuse(pb::PsReply::VERSION_PASSED, reply);
         reply.set_version(partition.version());
-        return walk.pull().version() < partition.version();
+        return cursor.pull().version() < partition.version();
       }
-      walk.Serve(partition);
+      cursor.Serve(partition);
     }
   }
   if (completes_something) news_ = true;

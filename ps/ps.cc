@@ -2,30 +2,29 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
-#include "lib/member/wire.h"
 #include "lib/base/clock.h"
+#include "lib/base/mutex.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/thread_pool.h"
+#include "lib/member/wire.h"
 #include "lib/model/isa.h"
-#include "ps/chores.h"
 #include "ps/host.h"
 #include "ps/memory.h"
+#include "ps/report_pacer.h"
+#include "ps/transfers.h"
 
 namespace shoal {
 namespace {
 
-// Reports carry the job's progress, so they are frequent while there is any: from a ps that holds
-// the whole model this often, and from one that holds a part less so.
-constexpr absl::Duration kReportWhileBusy = absl::Milliseconds(20);
-constexpr int kMostSlowdown = 10;
-
+// How often a fetch that gets no reply checks whether it is still wanted.
 constexpr absl::Duration kReconsiderFetch = absl::Milliseconds(100);
 
 // How long a leaving ps waits for a master that can take its partitions in hand.
-constexpr absl::Duration kPatience = absl::Seconds(5);
+constexpr absl::Duration kWaitForMaster = absl::Seconds(5);
 
 // Connects a Host to gRPC, the disk and the master.
 class PsProcess final : private MasterLink::Member {
@@ -37,7 +36,7 @@ class PsProcess final : private MasterLink::Member {
 
   ~PsProcess() override {
     server_.reset();
-    if (Host* host = host_) host->Obey({});  // Cancels every chore.
+    if (Host* host = host_) host->Obey({});  // Cancels every transfer.
   }
 
   absl::Status Run(const Address& listen, const Stops& stops) {
@@ -51,7 +50,7 @@ class PsProcess final : private MasterLink::Member {
       leaving_ = true;
       link_.ReportSoon();
     });
-    return link_.Run(*this, kPatience, stops.halt);
+    return link_.Run(*this, kWaitForMaster, stops.halt);
   }
 
  private:
@@ -60,8 +59,8 @@ class PsProcess final : private MasterLink::Member {
     ExchangeStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
         : ps_(ps), peer_(std::move(peer)) {}
     ~ExchangeStream() override {
-      const std::scoped_lock lock(ps_.parked_mutex_);
-      ps_.parked_.erase(peer_);
+      const MutexLock lock(ps_.waiting_mutex_);
+      ps_.waiting_pulls_.erase(peer_);
     }
 
     RpcMessage& inbox() override { return request_; }
@@ -69,8 +68,8 @@ class PsProcess final : private MasterLink::Member {
     void OnMessage() override {
       if (ps_.TryToServe(request_, *peer_)) return;
       // Again under the lock, in case the orders came in between.
-      const std::scoped_lock lock(ps_.parked_mutex_);
-      if (!ps_.TryToServe(request_, *peer_)) ps_.parked_[peer_] = request_;
+      const MutexLock lock(ps_.waiting_mutex_);
+      if (!ps_.TryToServe(request_, *peer_)) ps_.waiting_pulls_[peer_] = request_;
     }
 
    private:
@@ -119,21 +118,18 @@ class PsProcess final : private MasterLink::Member {
 
   void Obey(const pb::Orders& orders) override {
     if (!owned_host_) return;
-    slowdown_ = std::min(kMostSlowdown, owned_host_->config()->partitions() /
-                                            std::max(1, orders.ps().partitions_size()));
-    for (Chore& chore : owned_host_->Obey(orders.ps())) {
-      chores_.Add([this, chore = std::move(chore)] { Do(chore); });
+    for (Transfer& transfer : owned_host_->Obey(orders.ps())) {
+      transfers_.Add([this, transfer = std::move(transfer)] { Perform(transfer); });
     }
-    // No push follows an epoch's last step, and the master waits to hear that it was applied.
-    const int64_t committed = orders.ps().committed_version();
-    if (std::exchange(committed_version_, committed) != committed) ReportProgress();
+    ReportProgress(pacer_.OnOrders(orders.ps(), owned_host_->config()->partitions()));
     PassOnNews();
-    const std::scoped_lock lock(parked_mutex_);
-    std::erase_if(parked_, [&](const auto& pull) { return TryToServe(pull.second, *pull.first); });
+    const MutexLock lock(waiting_mutex_);
+    std::erase_if(waiting_pulls_,
+                  [&](const auto& pull) { return TryToServe(pull.second, *pull.first); });
   }
 
   void Describe(pb::Report& report) override {
-    pushed_ = false;
+    pacer_.OnReport();
     report.set_leaving(leaving_);
     report.mutable_ps()->set_address(server_->address().ToString());
     if (owned_host_) owned_host_->Describe(*report.mutable_ps());
@@ -152,36 +148,38 @@ class PsProcess final : private MasterLink::Member {
       return true;
     }
     if (!host->Serve(request, reply)) return false;
-    if (!request.pushes().empty() && !pushed_.exchange(true)) ReportProgress();
+    ReportProgress(pacer_.OnServed(request));
     PassOnNews();
     peer.Send(Pack(reply));
     return true;
   }
 
-  void ReportProgress() { link_.ReportWithin(kReportWhileBusy * slowdown_.load()); }
+  void ReportProgress(std::optional<absl::Duration> delay) {
+    if (delay) link_.ReportWithin(*delay);
+  }
 
   void PassOnNews() {
     if (owned_host_->TakeNews()) link_.ReportSoon();
   }
 
-  void Do(const Chore& chore) {
-    if (std::holds_alternative<Chore::Save>(chore.work)) {
-      Save(*owned_host_, *output_, chore);
-    } else if (std::holds_alternative<pb::Snapshot>(chore.work)) {
-      Restore(*owned_host_, *output_, chore);
+  void Perform(const Transfer& transfer) {
+    if (std::holds_alternative<Transfer::Save>(transfer.work)) {
+      Save(*owned_host_, *output_, transfer);
+    } else if (std::holds_alternative<pb::Snapshot>(transfer.work)) {
+      Restore(*owned_host_, *output_, transfer);
     } else {
-      Fetch(chore);
+      Fetch(transfer);
     }
     PassOnNews();
   }
 
-  // A silent old owner needs no deadline here: the master gives up on it, and so ends the chore.
-  void Fetch(const Chore& chore) {
-    Fetcher fetcher(*owned_host_, chore);
+  // A silent old owner needs no deadline here: the master gives up on it, and so ends the transfer.
+  void Fetch(const Transfer& transfer) {
+    Fetcher fetcher(*owned_host_, transfer);
     pb::HandOverReply reply;
     const auto client = RpcClient::Create(kHandOverMethod, token_);
     client->Send(fetcher.address(), fetcher.request(), reply);
-    while (owned_host_->Wants(chore)) {
+    while (owned_host_->Wants(transfer)) {
       const RpcClient::Event event = client->Next(Now() + kReconsiderFetch);
       if (event.kind == RpcClient::Event::Kind::kEnded) return fetcher.OnFailure(event.status);
       if (event.kind == RpcClient::Event::Kind::kMessage && fetcher.OnReply(reply)) {
@@ -195,9 +193,7 @@ class PsProcess final : private MasterLink::Member {
   const int64_t memory_limit_ = MemoryLimit();
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
-  std::atomic<int> slowdown_ = 1;
-  std::atomic<bool> pushed_ = false;  // Since the last report.
-  int64_t committed_version_ = 0;     // In the last orders.
+  ReportPacer pacer_;
 
   // Set once, on the link's thread, and then published through `host_`.
   std::unique_ptr<Output> output_;
@@ -205,11 +201,11 @@ class PsProcess final : private MasterLink::Member {
   std::atomic<Host*> host_ = nullptr;
 
   // Pulls for a version that is still to come. They hold no thread.
-  std::mutex parked_mutex_;
-  std::map<std::shared_ptr<RpcPeer>, pb::PsRequest> parked_;
+  Mutex waiting_mutex_;
+  std::map<std::shared_ptr<RpcPeer>, pb::PsRequest> waiting_pulls_ ABSL_GUARDED_BY(waiting_mutex_);
 
   std::unique_ptr<RpcServer> server_;
-  ThreadPool chores_{std::clamp(UsableCpus(), 4, 8)};  // Some are waiting for the disk.
+  ThreadPool transfers_{std::clamp(UsableCpus(), 4, 8)};  // Some are waiting for the disk.
 };
 
 }  // namespace

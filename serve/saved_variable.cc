@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "lib/base/status.h"
+#include "lib/variables/variable_blocks.h"
 
 namespace shoal {
 namespace {
 
-const Shard& ShardOf(const pb::VariableFacts& facts, const Partition& partition) {
-  return partition.variables().shards().at(facts.spec().name());
+const VariableBlocks& BlocksIn(const pb::VariableFacts& facts, const Partition& partition) {
+  return partition.variables().by_name().at(facts.spec().name());
 }
 
 }  // namespace
@@ -41,9 +42,7 @@ Ids BlocksOf(const SavedModel& model, const pb::VariableFacts& facts) {
   for (int64_t block = 0; !shape.is_hashed() && block < shape.blocks(); ++block)
     blocks.emplace_back(block);
   for (const Partition& partition : model.partitions()) {
-    const Shard& shard = ShardOf(facts, partition);
-    for (WideTable::Row row = 0; shape.is_hashed() && row < shard.blocks(); ++row)
-      blocks.push_back(shard.columns().at("")->blocks.KeyAt(row));
+    if (shape.is_hashed()) BlocksIn(facts, partition).AppendIds(blocks);
   }
   std::ranges::sort(blocks);
   return blocks;
@@ -57,7 +56,7 @@ absl::Status ReadBlocks(const SavedModel& model, const pb::VariableFacts& facts,
   std::string bytes;
   for (const Id block : BlocksOf(model, facts)) {
     bytes.clear();
-    ShardOf(facts, model.partitions()[shape.PartitionOf(block, model.config().partitions())])
+    BlocksIn(facts, model.partitions()[shape.PartitionOf(block, model.config().partitions())])
         .Read(shape.PlaceOf(block, /*is_block=*/true), slot, blank_row, bytes);
     SHOAL_RETURN_IF_ERROR(take(block, bytes));
   }

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "bench/native/eigen_product.h"
-#include "lib/base/random.h"
 #include "lib/base/key_set.h"
+#include "lib/base/random.h"
 #include "lib/model/isa.h"
-#include "lib/store/table.h"
+#include "lib/rows/table.h"
 
 namespace shoal {
 namespace {

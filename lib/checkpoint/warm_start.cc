@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "lib/checkpoint/carried_statistics.h"
-#include "lib/checkpoint/transplant.h"
+#include "lib/checkpoint/snapshot_converter.h"
 #include "lib/base/clock.h"
 #include "lib/variables/elements.h"
 #include "lib/spec/optimizer_rules.h"
@@ -166,11 +166,11 @@ absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output, const pb::
   checkpoint.set_number(1);
   checkpoint.set_attempt(attempt);
   checkpoint.set_time(FormatTimestamp(Now()));
-  Transplant transplant(output_, source_, manifest);
+  SnapshotConverter converter(output_, source_, manifest);
   for (int partition = 0; partition < manifest.job().spec().ps().partitions(); ++partition) {
     SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
                            output.CreateSnapshot(Output::SnapshotName(partition, 0, attempt)));
-    const absl::Status written = transplant.Write(partition, writer);
+    const absl::Status written = converter.Write(partition, writer);
     SHOAL_RETURN_IF_ERROR(absl::IsDataLoss(written) ? Blamed(written) : written);
     SHOAL_ASSIGN_OR_RETURN(*checkpoint.add_snapshots()->add_files(), writer.Finish());
   }

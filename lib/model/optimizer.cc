@@ -69,16 +69,16 @@ double ShareAt(int64_t version, const pb::ScheduleSpec& schedule) {
   return 1;
 }
 
-Update UpdateAt(const Moment& moment, const Spec& optimizer) {
-  Update update{.rate = optimizer.learning_rate() * ShareAt(moment.version, optimizer.schedule()) /
-                        static_cast<double>(moment.rate_divisor),
+Update UpdateAt(const RateInputs& inputs, const Spec& optimizer) {
+  Update update{.rate = optimizer.learning_rate() * ShareAt(inputs.version, optimizer.schedule()) /
+                        static_cast<double>(inputs.rate_divisor),
                 .momentum = optimizer.inertia(),
                 .decay = optimizer.rho(),
                 .epsilon = optimizer.epsilon(),
                 .power = -optimizer.learning_rate_power(),
                 .l1 = optimizer.l1_strength(),
                 .l2 = optimizer.l2_strength()};
-  (optimizer.type() == Spec::ftrl ? update.share : update.rate) /= moment.damping;
+  (optimizer.type() == Spec::ftrl ? update.share : update.rate) /= inputs.damping;
   switch (optimizer.type()) {
     case Spec::sgd: update.rule = Rule::kSgd; break;
     case Spec::momentum:
@@ -92,8 +92,8 @@ Update UpdateAt(const Moment& moment, const Spec& optimizer) {
       update.momentum = optimizer.beta1();
       update.decay = optimizer.beta2();
       if (optimizer.bias_correction()) {
-        update.rate *= std::sqrt(1 - WholePower(optimizer.beta2(), moment.steps_before + 1)) /
-                       (1 - WholePower(optimizer.beta1(), moment.steps_before + 1));
+        update.rate *= std::sqrt(1 - WholePower(optimizer.beta2(), inputs.steps_before + 1)) /
+                       (1 - WholePower(optimizer.beta1(), inputs.steps_before + 1));
       }
   }
   return update;

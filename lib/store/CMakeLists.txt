@@ -1,1 +1,1 @@
-shoal_library(store USES base spec model variables)
+shoal_library(store USES base spec model rows variables)

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kChunkFloats = 32 << 10;
 
-// The partitions take turns with it, so that it stays in the cache.
+// Buffers that all partitions on one thread share, so that they stay in the cache.
 struct Scratch {
   std::vector<float*> kept;
   std::vector<float*> trained;
@@ -218,9 +218,8 @@ void Partition::Pin(SnapshotKind kind) {
   if (kind == SnapshotKind::kMove) {
     for (const auto& [lane, staged] : staged_) *head.add_staged() = staged;
   }
-  const auto scope = kind == SnapshotKind::kIncrement ? Table::Scope::kChanged : Table::Scope::kAll;
-  for (Table& table : tables_) table.Pin(scope);
-  for (Table& table : candidates_) table.Pin(scope);
+  for (Table& table : tables_) table.Pin(kind);
+  for (Table& table : candidates_) table.Pin(kind);
   variables_.Pin(kind);
 }
 
@@ -242,8 +241,7 @@ bool Partition::NextPinned(pb::SnapshotRecord& record) {
     chunk.set_table(t);
     for (Table* table : {&tables_[t], &candidates_[t]}) {
       chunk.set_candidates(table == &candidates_[t]);
-      if (!table->TakePinned(1 + kChunkFloats / table->floats_per_row(), *chunk.mutable_erased(),
-                             *chunk.mutable_rows()))
+      if (!table->TakePinned(kChunkFloats, *chunk.mutable_erased(), *chunk.mutable_rows()))
         continue;
       if (const NarrowRows* narrow = config_->narrow_rows(t);
           narrow != nullptr && !chunk.candidates())
@@ -283,17 +281,9 @@ absl::Status Partition::LoadHead(const pb::SnapshotRecord::Head& head) {
 }
 
 absl::Status Partition::LoadChunk(const pb::SnapshotRecord::Chunk& chunk) {
+  SHOAL_RETURN_IF_ERROR(config_->CheckChunk(chunk));
   const pb::Rows& rows = chunk.rows();
   std::vector<Table>& tables = chunk.candidates() ? candidates_ : tables_;
-  const bool known = 0 <= chunk.table() && chunk.table() < config_->tables();
-  const size_t floats = !known               ? 0
-                        : chunk.candidates() ? RowLimits::kCandidateFloats
-                                             : config_->floats_per_row(chunk.table());
-  if (!known || std::cmp_not_equal(rows.values_size(), rows.keys_size() * floats)) {
-    return Error(absl::StatusCode::kDataLoss,
-                 "holds %d values for %d rows of table %d, whose rows have %d", rows.values_size(),
-                 rows.keys_size(), chunk.table(), floats);
-  }
   const NarrowRows* narrow = chunk.candidates() ? nullptr : config_->narrow_rows(chunk.table());
   tables[chunk.table()].Load(
       chunk.erased(), rows.keys(),

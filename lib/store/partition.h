@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "lib/rows/table.h"
 #include "lib/store/ledger.h"
 #include "lib/store/store_config.h"
-#include "lib/store/table.h"
-#include "lib/store/variable_store.h"
+#include "lib/variables/variable_store.h"
 #include "proto/checkpoint.pb.h"
 #include "proto/ps.pb.h"
 
@@ -32,7 +32,7 @@ struct Gradient {
   Contention contention;
 };
 
-// One piece of a model: rows, dense blocks, optimizer slots, version, ledger and a program's
+// One share of a model: rows, dense blocks, optimizer slots, version, ledger and a program's
 // variables, which only ever change, move or are saved together. Not thread-safe, even to read.
 class Partition {
  public:
@@ -67,8 +67,6 @@ class Partition {
   void CommitStep();
 
   // Begins a snapshot of the present state, which NextPinned() yields whatever is written later.
-  // An increment holds the rows that changed since the last pin or load.
-  using SnapshotKind = VariableStore::SnapshotKind;
   void Pin(SnapshotKind kind);
   void Unpin();
   bool NextPinned(pb::SnapshotRecord& record);

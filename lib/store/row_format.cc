@@ -13,9 +13,10 @@ void RowFormat::Add(size_t size, pb::Variable::Part part, const pb::OptimizerSpe
     runs_.push_back(
         {.begin = weights_, .size = 0, .optimizer = &optimizer, .earlier_steps = earlier_steps});
   runs_.back().size += size;
-  if (pieces_.empty() || pieces_.back().run + 1 != runs_.size() || pieces_.back().part != part)
-    pieces_.push_back({.run = runs_.size() - 1, .begin = weights_, .size = 0, .part = part});
-  pieces_.back().size += size;
+  if (part_ranges_.empty() || part_ranges_.back().run + 1 != runs_.size() ||
+      part_ranges_.back().part != part)
+    part_ranges_.push_back({.run = runs_.size() - 1, .begin = weights_, .size = 0, .part = part});
+  part_ranges_.back().size += size;
   floats_ = weights_ += size;
   first_slots_.clear();
   for (Run& run : runs_) {
@@ -40,11 +41,12 @@ void RowFormat::FirstSlots(float* row) const {
 void RowFormat::Optimize(const Kernels& kernels, const Step& step, Place place,
                          std::span<float* const> rows, const float* gradients) const {
   const auto optimize = [&](const Run& run, size_t begin, size_t size, double damping) {
-    const Moment moment =
+    const RateInputs inputs =
         run.optimizer == &BufferOptimizer()
-            ? Moment{.version = step.version, .rate_divisor = step.buffers_divisor}
-            : Moment{step.version, run.earlier_steps + step.version, step.weights_divisor, damping};
-    kernels.optimize(UpdateAt(moment, *run.optimizer),
+            ? RateInputs{.version = step.version, .rate_divisor = step.buffers_divisor}
+            : RateInputs{step.version, run.earlier_steps + step.version, step.weights_divisor,
+                         damping};
+    kernels.optimize(UpdateAt(inputs, *run.optimizer),
                      {rows.data(), rows.size(), begin, size, run.slots + begin - run.begin,
                       gradients, weights_, run.size});
   };
@@ -52,10 +54,10 @@ void RowFormat::Optimize(const Kernels& kernels, const Step& step, Place place,
     for (const Run& run : runs_) optimize(run, run.begin, run.size, 1);
     return;
   }
-  for (const Piece& piece : pieces_) {
-    const Run& run = runs_[piece.run];
-    optimize(run, piece.begin, piece.size,
-             DampingOf({step.contention, piece.part, place == Place::kTable, step.first_lag,
+  for (const PartRange& range : part_ranges_) {
+    const Run& run = runs_[range.run];
+    optimize(run, range.begin, range.size,
+             DampingOf({step.contention, range.part, place == Place::kTable, step.first_lag,
                         run.earlier_steps + step.version, step.summed_batches},
                        *run.optimizer));
   }

@@ -50,7 +50,7 @@ class RowFormat {
 
  private:
   // The weights of a run that are of one part, and so are damped alike.
-  struct Piece {
+  struct PartRange {
     size_t run;
     size_t begin;
     size_t size;
@@ -58,7 +58,7 @@ class RowFormat {
   };
 
   std::vector<Run> runs_;
-  std::vector<Piece> pieces_;
+  std::vector<PartRange> part_ranges_;
   std::vector<std::pair<size_t, float>> first_slots_;  // How many, and their value.
   size_t weights_ = 0;
   size_t floats_ = 0;

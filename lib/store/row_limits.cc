@@ -1,7 +1,10 @@
 #include "lib/store/row_limits.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
+#include <vector>
+
+#include "lib/rows/admission.h"
 
 namespace shoal {
 namespace {
@@ -11,18 +14,12 @@ namespace {
 constexpr int kSweepsPerSpan = 8;
 constexpr size_t kTrimmedShare = 16;
 
-// They are small, and most never come back.
+// More ids may wait for admission than there may be rows, since each takes little memory and most
+// never come back.
 constexpr size_t kCandidatesPerRow = 4;
 
 uint32_t AgeAt(const Table& table, Table::Row row, int64_t version) {
   return RowLimits::AgeOf(table.Read(row)[table.floats_per_row() - 1], version);
-}
-
-template <typename Goes>
-void EraseIf(Table& table, Goes goes) {
-  for (auto row = static_cast<Table::Row>(table.size()); row-- > 0;) {
-    if (goes(row)) table.Erase(row);
-  }
 }
 
 }  // namespace
@@ -35,13 +32,7 @@ RowLimits::RowLimits(const pb::ModelSpec& model, int partitions)
 
 bool RowLimits::Admit(Key key, uint32_t uses, uint64_t seed, int64_t version,
                       Table& candidates) const {
-  if (admission_.has_probability()) {
-    Random random(SubSeed(seed, Purpose::kAdmission, key, version));
-    while (uses-- > 0) {
-      if (random.Uniform() < probability_) return true;
-    }
-    return false;
-  }
+  if (admission_.has_probability()) return DrawAdmission(probability_, uses, seed, key, version);
   const Table::Row known = candidates.Find(key);
   const float count =
       static_cast<float>(uses) + (known == Table::kAbsent ? 0 : candidates.Read(known)[0]);
@@ -64,8 +55,8 @@ void RowLimits::Evict(int partition, int64_t version, Table& rows, Table& candid
 void RowLimits::Trim(size_t most, int64_t version, Table& table) const {
   const int idle = eviction_.idle_versions();
   if (idle > 0 && version % std::max(1, idle / kSweepsPerSpan) == 0)
-    EraseIf(table,
-            [&](Table::Row row) { return std::cmp_greater(AgeAt(table, row, version), idle); });
+    table.EraseIf(
+        [&](Table::Row row) { return std::cmp_greater(AgeAt(table, row, version), idle); });
   if (!eviction_.has_max_rows() || table.size() <= most) return;
 
   const auto rank = [&](Table::Row row) {
@@ -75,7 +66,7 @@ void RowLimits::Trim(size_t most, int64_t version, Table& table) const {
   for (Table::Row row = 0; row < table.size(); ++row) ranks[row] = rank(row);
   const auto first_to_go = ranks.begin() + static_cast<ptrdiff_t>(most - most / kTrimmedShare);
   std::ranges::nth_element(ranks, first_to_go);
-  EraseIf(table, [&](Table::Row row) { return rank(row) >= *first_to_go; });
+  table.EraseIf([&](Table::Row row) { return rank(row) >= *first_to_go; });
 }
 
 }  // namespace shoal

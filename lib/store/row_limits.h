@@ -2,13 +2,13 @@
 
 #include <bit>
 
-#include "lib/store/table.h"
+#include "lib/rows/table.h"
 #include "proto/spec.pb.h"
 
 namespace shoal {
 
-// Admission and eviction. Each decision follows from one partition's contents and version alone, so
-// it is the same wherever that partition is, and when it is replayed.
+// Which rows a task's table admits and evicts. Each decision follows from one partition's contents
+// and version alone, so it is the same wherever that partition is, and when it is replayed.
 //
 // Under eviction a row's last float holds the bits of the version that last trained it.
 class RowLimits {

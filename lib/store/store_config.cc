@@ -1,10 +1,12 @@
 #include "lib/store/store_config.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lib/base/hash.h"
-#include "lib/spec/optimizer_rules.h"
 #include "lib/base/random.h"
+#include "lib/base/status.h"
+#include "lib/spec/optimizer_rules.h"
 
 namespace shoal {
 
@@ -26,7 +28,7 @@ std::vector<StoreConfig::Segment> StoreConfig::SegmentsOf(const Variables& varia
 }
 
 template <typename Visit>
-void StoreConfig::ForEachPiece(int partition, Visit visit) const {
+void StoreConfig::ForEachDenseRange(int partition, Visit visit) const {
   dense_.ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
     for (const Segment& segment : dense_segments_) {
       const size_t begin = std::max(at, segment.begin);
@@ -64,11 +66,24 @@ StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint
     }
   }
   for (int partition = 0; partition < partitions_; ++partition) {
-    ForEachPiece(partition,
-                 [&](const Segment& segment, size_t begin, size_t end, size_t /*local*/) {
-                   add(segment, end - begin, dense_formats_[partition]);
-                 });
+    ForEachDenseRange(partition,
+                      [&](const Segment& segment, size_t begin, size_t end, size_t /*local*/) {
+                        add(segment, end - begin, dense_formats_[partition]);
+                      });
   }
+}
+
+absl::Status StoreConfig::CheckChunk(const pb::SnapshotRecord::Chunk& chunk) const {
+  const pb::Rows& rows = chunk.rows();
+  const bool known = 0 <= chunk.table() && chunk.table() < tables();
+  const size_t floats = !known               ? 0
+                        : chunk.candidates() ? RowLimits::kCandidateFloats
+                                             : floats_per_row(chunk.table());
+  if (known && std::cmp_equal(rows.values_size(), rows.keys_size() * floats))
+    return absl::OkStatus();
+  return Error(absl::StatusCode::kDataLoss,
+               "holds %d values for %d rows of table %d, whose rows have %d", rows.values_size(),
+               rows.keys_size(), chunk.table(), floats);
 }
 
 void StoreConfig::Draw(const Segment& segment, uint64_t seed, size_t begin, size_t end,
@@ -91,7 +106,7 @@ void StoreConfig::FirstWeights(int table, Key key, float* weights) const {
 
 std::vector<float> StoreConfig::FirstDense(int partition) const {
   std::vector<float> share(dense_format(partition).floats());
-  ForEachPiece(partition, [&](const Segment& segment, size_t begin, size_t end, size_t local) {
+  ForEachDenseRange(partition, [&](const Segment& segment, size_t begin, size_t end, size_t local) {
     Draw(segment, dense_seed_, begin, end, &share[local]);
   });
   dense_format(partition).FirstSlots(share.data());

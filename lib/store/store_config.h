@@ -4,10 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "lib/spec/epoch_shape.h"
+#include "absl/status/status.h"
 #include "lib/base/ids.h"
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
+#include "lib/spec/epoch_shape.h"
 #include "lib/store/narrow_rows.h"
 #include "lib/store/row_format.h"
 #include "lib/store/row_limits.h"
@@ -16,7 +17,8 @@
 
 namespace shoal {
 
-// What all partitions of a model have in common: shapes, first values and the optimizers.
+// What all partitions of a model have in common: shapes, first values and the optimizers. It
+// never changes, so threads may share it.
 class StoreConfig {
  public:
   StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint, const Kernels& kernels);
@@ -42,6 +44,9 @@ class StoreConfig {
   }
   uint64_t seed(int table) const { return tables_[table].seed; }
 
+  // DATA_LOSS unless the chunk names a table, and has as many values as its rows need.
+  absl::Status CheckChunk(const pb::SnapshotRecord::Chunk& chunk) const;
+
   // First values are functions of the seed, the table and the key, or of the position.
   void FirstWeights(int table, Key key, float* weights) const;
   std::vector<float> FirstDense(int partition) const;
@@ -65,9 +70,10 @@ class StoreConfig {
 
   template <typename Variables>
   static std::vector<Segment> SegmentsOf(const Variables& variables);
-  // Calls visit(segment, begin, end, offset in the share) for each piece of a dense share.
+  // Calls visit(segment, begin, end, offset in the share) for each range of a partition's dense
+  // share that lies in one segment.
   template <typename Visit>
-  void ForEachPiece(int partition, Visit visit) const;
+  void ForEachDenseRange(int partition, Visit visit) const;
   void Draw(const Segment& segment, uint64_t seed, size_t begin, size_t end, float* out) const;
 
   const Kernels& kernels_;

@@ -1,1 +1,1 @@
-shoal_library(variables USES base spec)
+shoal_library(variables USES base spec model rows)

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <google/protobuf/repeated_field.h>
-
+#include "lib/rows/keys.h"
 #include "lib/variables/elements.h"
-#include "lib/base/ids.h"
 
 namespace shoal {
 
@@ -58,23 +56,14 @@ struct RowKind {
 };
 absl::StatusOr<RowKind> RowKindOf(const pb::VariableFacts& facts, const std::string& slot = "");
 
+// The type of an optimizer's slots. Adam's squares are too small for anything but doubles.
+inline Type SlotTypeOf(const pb::OptimizerSpec& optimizer, Type variable) {
+  return optimizer.type() == pb::OptimizerSpec::adam ? Type::kFloat64 : variable;
+}
+
 absl::Status CheckSpec(const pb::VariableSpec& spec);
 
 // Such as "indexed float32 [4, 2]".
 std::string Describe(const pb::VariableSpec& spec);
-
-constexpr Key Folded(Id id) { return Mix(id.high) ^ static_cast<Key>(id.low); }
-
-// Messages hold ids as pairs of halves.
-using Halves = google::protobuf::RepeatedField<uint64_t>;
-
-inline int CountIds(const Halves& halves) { return halves.size() / 2; }
-inline Id IdAt(const Halves& halves, int index) {
-  return {static_cast<int64_t>(halves[2 * index]), static_cast<int64_t>(halves[2 * index + 1])};
-}
-inline void AddId(Id id, Halves& halves) {
-  halves.Add(id.high);
-  halves.Add(id.low);
-}
 
 }  // namespace shoal

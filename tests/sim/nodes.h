@@ -11,7 +11,7 @@
 #include "worker/trainer.h"
 #include "master/coordinator.h"
 #include "operator/reconciler.h"
-#include "ps/chores.h"
+#include "ps/transfers.h"
 #include "tests/sim/world.h"
 
 // Stand-ins for the shells of the three roles. Every decision in them is made by shipped code.
@@ -110,8 +110,8 @@ class PsNode final : public MemberNode {
   void Describe(pb::Report& report) override;
   void OnOutOfTouch() override;
 
-  void Do(const Chore& chore);
-  void Fetch(const Chore& chore, const std::shared_ptr<Fetcher>& fetcher);
+  void Do(const Transfer& transfer);
+  void Fetch(const Transfer& transfer, const std::shared_ptr<Fetcher>& fetcher);
   void PassOnNews();
 
   std::optional<Host> host_;

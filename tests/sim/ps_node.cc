@@ -11,8 +11,8 @@ void PsNode::Configure(uint64_t job_id, const pb::Setup& setup) {
 void PsNode::Obey(const pb::Orders& orders) {
   if (!host_) return;
   share_ = static_cast<double>(orders.ps().partitions_size()) / host_->config()->partitions();
-  for (const Chore& chore : host_->Obey(orders.ps())) {
-    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, chore] { Do(chore); });
+  for (const Transfer& transfer : host_->Obey(orders.ps())) {
+    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, transfer] { Do(transfer); });
   }
   PassOnNews();
   for (const auto& [request, reply] : std::exchange(parked_, {})) Serve(request, reply);
@@ -45,26 +45,26 @@ void PsNode::Serve(const pb::PsRequest& request, const Reply& reply) {
   }
 }
 
-void PsNode::Do(const Chore& chore) {
-  if (std::holds_alternative<Chore::Save>(chore.work)) {
-    Save(*host_, output_, chore);
-  } else if (std::holds_alternative<pb::Snapshot>(chore.work)) {
-    Restore(*host_, output_, chore);
+void PsNode::Do(const Transfer& transfer) {
+  if (std::holds_alternative<Transfer::Save>(transfer.work)) {
+    Save(*host_, output_, transfer);
+  } else if (std::holds_alternative<pb::Snapshot>(transfer.work)) {
+    Restore(*host_, output_, transfer);
   } else {
-    Fetch(chore, std::make_shared<Fetcher>(*host_, chore));
+    Fetch(transfer, std::make_shared<Fetcher>(*host_, transfer));
   }
   PassOnNews();
 }
 
 // Over a stream, which repeats nothing, and breaks where a message is lost.
-void PsNode::Fetch(const Chore& chore, const std::shared_ptr<Fetcher>& fetcher) {
+void PsNode::Fetch(const Transfer& transfer, const std::shared_ptr<Fetcher>& fetcher) {
   const auto over = std::make_shared<bool>(false);
   PsNode& source = cluster_.PsAt(fetcher->address());
   world_.Send(*this, source, [=, this, &source, request = fetcher->request()] {
     pb::HandOverReply reply;
     source.host_->HandOver(request, reply);
     world_.Send(source, *this, [=, this] {
-      if (!std::exchange(*over, true) && fetcher->OnReply(reply)) Fetch(chore, fetcher);
+      if (!std::exchange(*over, true) && fetcher->OnReply(reply)) Fetch(transfer, fetcher);
       PassOnNews();
     });
   });

@@ -52,7 +52,7 @@ std::shared_ptr<const StoreConfig> ConfigOf(const pb::Manifest& manifest) {
 }
 
 std::string StateOf(Partition& partition) {
-  partition.Pin(Partition::SnapshotKind::kMove);
+  partition.Pin(SnapshotKind::kMove);
   std::string head;
   std::map<Key, std::string> rows;
   for (pb::SnapshotRecord record; partition.NextPinned(record);) {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "worker/exchange.h"
-#include "ps/chores.h"
+#include "ps/transfers.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
+#include "worker/exchange.h"
 
 namespace shoal {
 namespace {
@@ -33,8 +33,9 @@ class Rig {
   }
 
   void Obey() {
-    for (const Chore& chore : host.Obey(orders)) {
-      (std::holds_alternative<Chore::Save>(chore.work) ? Save : Restore)(host, output_, chore);
+    for (const Transfer& transfer : host.Obey(orders)) {
+      (std::holds_alternative<Transfer::Save>(transfer.work) ? Save : Restore)(host, output_,
+                                                                               transfer);
     }
   }
 

@@ -89,7 +89,7 @@ TEST(PartitionTest, ACopyIsDampedAsTheOriginalWouldBe) {
   Rig rig({"training.optimizer={type: adagrad}"});
   StepOf(rig, rig.partition, 31);
   Partition copy(rig.config, 0);
-  rig.partition.Pin(Partition::SnapshotKind::kBase);
+  rig.partition.Pin(SnapshotKind::kBase);
   for (pb::SnapshotRecord record; rig.partition.NextPinned(record);)
     ASSERT_TRUE(copy.Load(record).ok());
   EXPECT_EQ(StepOf(rig, copy, 31), StepOf(rig, rig.partition, 31));
@@ -117,7 +117,7 @@ TEST(PartitionTest, NarrowRowsTakeStepsTooSmallForThemAndAreSavedExactly) {
     EXPECT_NEAR(rig.Weight(5), 3, 0.4) << type;  // Rounded to the nearest, it would stay at 1.
 
     Partition copy(rig.config, 0);
-    rig.partition.Pin(Partition::SnapshotKind::kBase);
+    rig.partition.Pin(SnapshotKind::kBase);
     for (pb::SnapshotRecord record; rig.partition.NextPinned(record);) {
       ASSERT_TRUE(copy.Load(record).ok());
       if (record.has_chunk()) {
@@ -290,8 +290,7 @@ TEST_P(SnapshotTest, ABasePlusItsIncrementsEqualsAFullSnapshot) {
   };
   train(100, 100);
   for (uint64_t save = 1; save <= 5; ++save) {
-    rig.partition.Pin(save == 1 ? Partition::SnapshotKind::kBase
-                                : Partition::SnapshotKind::kIncrement);
+    rig.partition.Pin(save == 1 ? SnapshotKind::kBase : SnapshotKind::kIncrement);
     const std::string full = StateOf(twin.partition);
     for (pb::SnapshotRecord record; rig.partition.NextPinned(record); train(40, 200 * save)) {
       ASSERT_THAT(restored.Load(record), IsOk());

@@ -1,4 +1,4 @@
-#include "lib/store/table.h"
+#include "lib/rows/table.h"
 
 #include <map>
 
@@ -55,12 +55,12 @@ TEST(TableTest, APinYieldsTheRowsOfItsMomentWhateverIsWrittenMeanwhile) {
   for (int round = 0; round < 30; ++round) {
     write_some(64);
     const bool whole = round % 4 == 0;
-    table.Pin(whole ? Table::Scope::kAll : Table::Scope::kChanged);
+    table.Pin(whole ? SnapshotKind::kBase : SnapshotKind::kIncrement);
     const std::map<Key, float> expected = whole ? all : changed;
     changed.clear();
     std::map<Key, float> yielded;
-    Halves erased;
-    for (pb::Rows rows; table.TakePinned(5, erased, rows); write_some(9)) {
+    PackedKeys erased;
+    for (pb::Rows rows; table.TakePinned(/*floats=*/4, erased, rows); write_some(9)) {
       for (int i = 0; i < rows.keys_size(); ++i)
         ASSERT_TRUE(yielded.emplace(rows.keys(i), rows.values(i)).second);
     }
@@ -88,7 +88,7 @@ TEST(TableTest, ItsIncrementsRebuildItWhateverIsErasedMeanwhile) {
       if (random.Below(2) == 0) {
         Set(table, key, all[key] = static_cast<float>(random.Below(1000)));
       } else if (all.erase(key) > 0) {
-        table.Erase(table.Find(key));
+        table.EraseKey(key);
       }
     }
   };
@@ -96,12 +96,26 @@ TEST(TableTest, ItsIncrementsRebuildItWhateverIsErasedMeanwhile) {
     change_some(100);
     const std::map<Key, float> at_pin = ContentsOf(table);
     ASSERT_EQ(at_pin, all);
-    table.Pin(Table::Scope::kChanged);
-    Halves erased;
-    for (pb::Rows rows; table.TakePinned(5, erased, rows); change_some(7))
+    table.Pin(SnapshotKind::kIncrement);
+    PackedKeys erased;
+    for (pb::Rows rows; table.TakePinned(/*floats=*/4, erased, rows); change_some(7))
       copy.Load(erased, rows.keys(), rows.values().data());
     ASSERT_EQ(ContentsOf(copy), at_pin);
   }
+}
+
+TEST(TableTest, EvictionLooksAtEveryRowOnce) {
+  Table table(1);
+  for (Key key = 0; key < 100; ++key) Set(table, key, static_cast<float>(key));
+  int looked_at = 0;
+  table.EraseIf([&](Table::Row row) {
+    ++looked_at;
+    return table.KeyAt(row) % 40 != 1;
+  });
+  EXPECT_EQ(looked_at, 100);
+  EXPECT_EQ(ContentsOf(table), (std::map<Key, float>{{1, 1}, {41, 41}, {81, 81}}));
+  EXPECT_EQ(table.Lookup(2), nullptr);
+  EXPECT_THAT(table.Lookup(41), testing::Pointee(41));
 }
 
 TEST(TableTest, KeysThatComeAndGoBetweenPinsLeaveNothingBehind) {
@@ -110,7 +124,7 @@ TEST(TableTest, KeysThatComeAndGoBetweenPinsLeaveNothingBehind) {
   const size_t bytes = table.MemoryBytes();
   for (Key key = 1; key < 10'000; ++key) {
     Set(table, key, 0);
-    table.Erase(table.Find(key));
+    table.EraseKey(key);
   }
   EXPECT_EQ(table.MemoryBytes(), bytes);
 }

@@ -1,4 +1,4 @@
-#include "lib/store/variable_store.h"
+#include "lib/variables/variable_store.h"
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -12,21 +12,22 @@ constexpr size_t kVariableChunkFloats = 64 << 10;
 
 size_t VariableStore::Keys() const {
   size_t keys = 0;
-  for (const auto& [name, shard] : shards_) keys += shard.shape().is_hashed() ? shard.blocks() : 0;
+  for (const auto& [name, variable] : variables_)
+    keys += variable.shape().is_hashed() ? variable.blocks() : 0;
   return keys;
 }
 
 size_t VariableStore::MemoryBytes() const {
   size_t bytes = 0;
-  for (const auto& [name, shard] : shards_) {
-    for (const auto& [slot, column] : shard.columns()) bytes += column->blocks.MemoryBytes();
+  for (const auto& [name, variable] : variables_) {
+    for (const auto& [slot, column] : variable.columns()) bytes += column->blocks.MemoryBytes();
   }
   return bytes;
 }
 
-absl::StatusOr<const Shard*> VariableStore::Find(const std::string& name) const {
-  const auto found = shards_.find(name);
-  if (found == shards_.end()) return Invalid("there is no variable %s", Quoted(name));
+absl::StatusOr<const VariableBlocks*> VariableStore::Find(const std::string& name) const {
+  const auto found = variables_.find(name);
+  if (found == variables_.end()) return Invalid("there is no variable %s", Quoted(name));
   return &found->second;
 }
 
@@ -37,8 +38,8 @@ absl::Status VariableStore::Serve(const pb::VariableRequest::Share& request,
     SHOAL_RETURN_IF_ERROR(Read(read, *reply.add_reads()));
   if (!request.has_write()) return absl::OkStatus();
   for (const pb::Change& change : request.write().changes()) {
-    SHOAL_ASSIGN_OR_RETURN(const Shard* shard, Find(change.rows().variable()));
-    SHOAL_RETURN_IF_ERROR(shard->Check(change));
+    SHOAL_ASSIGN_OR_RETURN(const VariableBlocks* variable, Find(change.rows().variable()));
+    SHOAL_RETURN_IF_ERROR(variable->Check(change));
   }
   // A request that was given up may come after its successor.
   pb::StagedWrite& staged = staged_[request.write().id().client()];
@@ -50,29 +51,29 @@ absl::Status VariableStore::Serve(const pb::VariableRequest::Share& request,
 
 absl::Status VariableStore::Read(const pb::VariableRequest::Read& read,
                                  pb::VariableReply::Read& reply) const {
-  SHOAL_ASSIGN_OR_RETURN(const Shard* shard, Find(read.rows().variable()));
-  SHOAL_RETURN_IF_ERROR(shard->Check(read.rows()));
-  reply.set_count(static_cast<int64_t>(shard->blocks()));
-  const VariableShape& shape = shard->shape();
-  const auto column = shard->columns().find(read.slot());
+  SHOAL_ASSIGN_OR_RETURN(const VariableBlocks* variable, Find(read.rows().variable()));
+  SHOAL_RETURN_IF_ERROR(variable->Check(read.rows()));
+  reply.set_count(static_cast<int64_t>(variable->blocks()));
+  const VariableShape& shape = variable->shape();
+  const auto column = variable->columns().find(read.slot());
   const size_t row_bytes =
-      column != shard->columns().end()
+      column != variable->columns().end()
           ? column->second->elements / shape.block_rows() * SizeOf(column->second->type)
       : read.slot().empty() ? shape.row_bytes()
                             : read.blank_row().size();
   if (!read.rows().keys().empty() && read.blank_row().size() != row_bytes)
-    return Invalid("a row of %s has %d bytes, and not %d", Quoted(shard->spec().name()), row_bytes,
-                   read.blank_row().size());
+    return Invalid("a row of %s has %d bytes, and not %d", Quoted(variable->spec().name()),
+                   row_bytes, read.blank_row().size());
   for (int i = 0; i < CountIds(read.rows().keys()); ++i)
-    shard->Read(shape.PlaceOf(IdAt(read.rows().keys(), i), read.rows().by_block()), read.slot(),
-                read.blank_row(), *reply.mutable_values());
+    variable->Read(shape.PlaceOf(IdAt(read.rows().keys(), i), read.rows().by_block()), read.slot(),
+                   read.blank_row(), *reply.mutable_values());
   return absl::OkStatus();
 }
 
 bool VariableStore::Follow(const pb::JournalEntry& entry) {
   if (entry.sequence() != sequence_ + 1) return false;
   sequence_ = entry.sequence();
-  if (entry.has_declare()) shards_.try_emplace(entry.declare().name(), entry.declare(), seed_);
+  if (entry.has_declare()) variables_.try_emplace(entry.declare().name(), entry.declare(), seed_);
 
   std::vector<pb::Change> aside;
   std::vector<pb::Change>& gradients = entry.step().aside() ? aside : gradients_;
@@ -82,7 +83,7 @@ bool VariableStore::Follow(const pb::JournalEntry& entry) {
       if (change.operation() == pb::Change::GRADIENT) {
         gradients.push_back(std::move(change));
       } else {
-        shards_.at(change.rows().variable()).Make(change, sequence_);
+        variables_.at(change.rows().variable()).Apply(change, sequence_);
       }
     }
     staged_.erase(staged);
@@ -97,15 +98,15 @@ bool VariableStore::Follow(const pb::JournalEntry& entry) {
 void VariableStore::TakeStep(const pb::JournalEntry::Step& step,
                              const std::vector<pb::Change>& gradients) {
   for (const auto& [name, steps_before] : step.steps()) {
-    Shard& shard = shards_.at(name);
-    GradientSums sums(shard.shape());
+    VariableBlocks& variable = variables_.at(name);
+    GradientSums sums(variable.shape());
     for (const pb::Change& gradient : gradients) {
       if (gradient.rows().variable() == name)
         sums.Add(gradient,
                  gradient.rows().by_block() ? step.dense_divisor() : step.sparse_divisor());
     }
-    shard.Optimize(*kernels_, step.optimizers().at(name),
-                   {version_, steps_before, step.rate_divisor()}, sums, sequence_);
+    variable.Optimize(*kernels_, step.optimizers().at(name),
+                      {version_, steps_before, step.rate_divisor()}, sums, sequence_);
   }
   if (!step.aside()) ++version_;
 }
@@ -120,18 +121,17 @@ void VariableStore::Pin(SnapshotKind kind) {
   if (kind == SnapshotKind::kMove) {
     for (const auto& [client, write] : staged_) *head.add_staged() = write;
   }
-  for (const auto& [name, shard] : shards_) {
-    *head.add_specs() = shard.spec();
-    if (!shard.spec().saved() && kind != SnapshotKind::kMove) continue;
-    for (const auto& [slot, column] : shard.columns()) {
+  for (const auto& [name, variable] : variables_) {
+    *head.add_specs() = variable.spec();
+    if (!variable.spec().saved() && kind != SnapshotKind::kMove) continue;
+    for (const auto& [slot, column] : variable.columns()) {
       pb::VariablesHead::Column& listed = *head.add_columns();
       listed.set_variable(name);
       listed.set_slot(slot);
       listed.set_type(ToProto(column->type));
       listed.set_elements(static_cast<int64_t>(column->elements));
       listed.set_created_at(column->created_at);
-      column->blocks.Pin(kind == SnapshotKind::kIncrement ? WideTable::Scope::kChanged
-                                                          : WideTable::Scope::kAll);
+      column->blocks.Pin(kind);
       pinned_.push_back({name, slot, column});
     }
   }
@@ -150,8 +150,7 @@ bool VariableStore::NextPinned(pb::SnapshotRecord& record) {
   pb::VariableChunk& chunk = *record.mutable_variable_chunk();
   for (pb::Rows rows; !pinned_.empty(); pinned_.pop_back()) {
     WideTable& table = pinned_.back().column->blocks;
-    if (!table.TakePinned(1 + kVariableChunkFloats / table.floats_per_row(), *chunk.mutable_erased(), rows))
-      continue;
+    if (!table.TakePinned(kVariableChunkFloats, *chunk.mutable_erased(), rows)) continue;
     chunk.set_variable(pinned_.back().variable);
     chunk.set_slot(pinned_.back().slot);
     chunk.mutable_keys()->Swap(rows.mutable_keys());
@@ -165,9 +164,9 @@ bool VariableStore::NextPinned(pb::SnapshotRecord& record) {
 absl::Status VariableStore::Load(const pb::SnapshotRecord& record) {
   if (record.has_variables()) return LoadHead(record.variables());
   const pb::VariableChunk& chunk = record.variable_chunk();
-  if (const auto shard = shards_.find(chunk.variable());
-      shard != shards_.end() && shard->second.columns().contains(chunk.slot())) {
-    WideTable& table = shard->second.columns().at(chunk.slot())->blocks;
+  if (const auto variable = variables_.find(chunk.variable());
+      variable != variables_.end() && variable->second.columns().contains(chunk.slot())) {
+    WideTable& table = variable->second.columns().at(chunk.slot())->blocks;
     if (chunk.values().size() == CountIds(chunk.keys()) * table.floats_per_row() * sizeof(float)) {
       table.Load(chunk.erased(), chunk.keys(), chunk.values().data());
       return absl::OkStatus();
@@ -182,22 +181,22 @@ absl::Status VariableStore::LoadHead(const pb::VariablesHead& head) {
   version_ = head.version();
   gradients_.assign(head.gradients().begin(), head.gradients().end());
   for (const pb::StagedWrite& write : head.staged()) staged_[write.id().client()] = write;
-  std::map<std::string, Shard::Columns> before;
+  std::map<std::string, VariableBlocks::Columns> before;
   for (const pb::VariableSpec& spec : head.specs()) {
     if (const absl::Status checked = CheckSpec(spec); !checked.ok())
       return absl::DataLossError(checked.message());
     before[spec.name()] =
-        std::exchange(shards_.try_emplace(spec.name(), spec, seed_).first->second.columns(), {});
+        std::exchange(variables_.try_emplace(spec.name(), spec, seed_).first->second.columns(), {});
   }
   for (const pb::VariablesHead::Column& listed : head.columns()) {
     if (!before.contains(listed.variable()) || !pb::VariableSpec::Type_IsValid(listed.type()))
       return Error(absl::StatusCode::kDataLoss, "holds a slot of %s that does not fit it",
                    Quoted(listed.variable()));
-    std::shared_ptr<Shard::Column> column = before[listed.variable()][listed.slot()];
+    std::shared_ptr<VariableBlocks::Column> column = before[listed.variable()][listed.slot()];
     if (!column || column->created_at != listed.created_at())
-      column = std::make_shared<Shard::Column>(TypeFrom(listed.type()), listed.elements(),
-                                               listed.created_at());
-    shards_.at(listed.variable()).columns()[listed.slot()] = std::move(column);
+      column = std::make_shared<VariableBlocks::Column>(TypeFrom(listed.type()), listed.elements(),
+                                                        listed.created_at());
+    variables_.at(listed.variable()).columns()[listed.slot()] = std::move(column);
   }
   return absl::OkStatus();
 }

@@ -1,4 +1,4 @@
-#include "lib/store/row_index.h"
+#include "lib/rows/row_index.h"
 
 #include <cstring>
 

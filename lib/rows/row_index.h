@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "lib/store/slab.h"
+#include "lib/rows/slab.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

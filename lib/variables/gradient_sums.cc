@@ -1,4 +1,4 @@
-#include "lib/store/gradient_sums.h"
+#include "lib/variables/gradient_sums.h"
 
 namespace shoal {
 

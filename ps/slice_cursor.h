@@ -9,13 +9,14 @@
 // A checked push or pull, served one partition at a time in the order of its slice.
 namespace shoal {
 
-class SliceWalk {
+// Where a push or a pull has got to among the partitions of its slice.
+class SliceCursor {
  public:
   static constexpr int kDone = INT32_MAX;
 
-  explicit SliceWalk(const pb::Slice& slice);
+  explicit SliceCursor(const pb::Slice& slice);
 
-  // Whose turn it is.
+  // The partition that is to be served next, or kDone.
   int partition() const {
     return position_ < slice_.partitions_size() ? static_cast<int>(slice_.partitions(position_))
                                                 : kDone;
@@ -32,9 +33,9 @@ class SliceWalk {
   std::vector<std::span<const Key>> keys_;  // By table: those yet to come.
 };
 
-class PushWalk : public SliceWalk {
+class PushCursor : public SliceCursor {
  public:
-  PushWalk(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed);
+  PushCursor(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed);
 
   // Returns whether that completed a step or an epoch.
   bool Serve(Partition& partition, int64_t max_staleness);
@@ -43,13 +44,13 @@ class PushWalk : public SliceWalk {
   const StoreConfig& config_;
   const pb::Push& push_;
   pb::Pushed& pushed_;
-  Gradient rest_;
-  Gradient share_;
+  Gradient rest_;   // For the partitions that are yet to come.
+  Gradient share_;  // For the present one.
 };
 
-class PullWalk : public SliceWalk {
+class PullCursor : public SliceCursor {
  public:
-  PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled);
+  PullCursor(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled);
 
   const pb::Pull& pull() const { return pull_; }
   void Serve(const Partition& partition);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "lib/store/shard.h"
+#include "lib/variables/variable_blocks.h"
 #include "proto/checkpoint.pb.h"
 
 namespace shoal {
@@ -16,13 +16,13 @@ namespace shoal {
 inline constexpr int64_t kLongestStaging = 10'000;
 
 // One partition's share of the variables that programs have declared. Only the journal changes it,
-// entry by entry, so all partitions go through the same states.
+// entry by entry, so all partitions go through the same states. Not thread-safe.
 class VariableStore {
  public:
   VariableStore(const Kernels& kernels, uint64_t seed) : kernels_(&kernels), seed_(seed) {}
 
   int64_t sequence() const { return sequence_; }
-  const std::map<std::string, Shard>& shards() const { return shards_; }
+  const std::map<std::string, VariableBlocks>& by_name() const { return variables_; }
   size_t Keys() const;
   size_t MemoryBytes() const;
 
@@ -33,8 +33,8 @@ class VariableStore {
   // False if it is not the next entry.
   bool Follow(const pb::JournalEntry& entry);
 
-  // As in Partition. There are no records while the journal is empty.
-  enum class SnapshotKind { kBase, kIncrement, kMove };
+  // These write and read the variables' records of a snapshot, as in lib/store/partition.h. There
+  // are no records while the journal is empty.
   void Pin(SnapshotKind kind);
   void Unpin();
   bool NextPinned(pb::SnapshotRecord& record);
@@ -44,10 +44,10 @@ class VariableStore {
   struct PinnedColumn {
     std::string variable;
     std::string slot;
-    std::shared_ptr<Shard::Column> column;
+    std::shared_ptr<VariableBlocks::Column> column;
   };
 
-  absl::StatusOr<const Shard*> Find(const std::string& name) const;
+  absl::StatusOr<const VariableBlocks*> Find(const std::string& name) const;
   absl::Status Read(const pb::VariableRequest::Read& read, pb::VariableReply::Read& reply) const;
   void TakeStep(const pb::JournalEntry::Step& step, const std::vector<pb::Change>& gradients);
   absl::Status LoadHead(const pb::VariablesHead& head);
@@ -56,7 +56,7 @@ class VariableStore {
   uint64_t seed_;
   int64_t sequence_ = 0;
   int64_t version_ = 0;
-  std::map<std::string, Shard> shards_;
+  std::map<std::string, VariableBlocks> variables_;
   std::map<uint64_t, pb::StagedWrite> staged_;  // By client.
   std::vector<pb::Change> gradients_;           // Since the last step.
 

@@ -11,24 +11,24 @@ namespace shoal {
 // Takes a partition in from its old owner, record by record. Pure: the caller carries the messages.
 class Fetcher {
  public:
-  Fetcher(Host& host, Chore chore);
+  Fetcher(Host& host, Transfer transfer);
 
   const std::string& address() const;
   const pb::HandOverRequest& request() const { return request_; }
 
   // Whether to send request() again. If not, the host has been told the outcome.
   bool OnReply(const pb::HandOverReply& reply);
-  void OnFailure(const absl::Status& error) { host_.Install(chore_, error); }
+  void OnFailure(const absl::Status& error) { host_.Install(transfer_, error); }
 
  private:
   Host& host_;
-  const Chore chore_;
+  const Transfer transfer_;
   pb::HandOverRequest request_;
   Partition partition_;
 };
 
-// Each of these does a chore of its kind to the end, and tells the host.
-void Restore(Host& host, const Output& output, const Chore& chore);
-void Save(Host& host, const Output& output, const Chore& chore);
+// Each of these carries out a transfer of its kind, and tells the host the outcome. They block.
+void Restore(Host& host, const Output& output, const Transfer& transfer);
+void Save(Host& host, const Output& output, const Transfer& transfer);
 
 }  // namespace shoal

@@ -5,7 +5,8 @@
 
 namespace shoal {
 
-// An index is outgrown and rows are not, and a page that is given back breaks up its huge page.
+// The two uses have separate pools. An index is freed each time that it grows, and the pages that
+// it gives back would break up the huge pages under the rows.
 enum class SlabUse { kRows, kIndex };
 
 struct ReleaseSlab {

@@ -1,4 +1,4 @@
-#include "lib/store/table.h"
+#include "lib/rows/table.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,15 +13,15 @@ namespace {
 constexpr size_t kMostRowsInSlab = 512;
 
 template <typename K>
-void AddKey(K key, Halves& halves) {
-  std::memcpy(Extend(halves, sizeof key / 8), &key, sizeof key);
+void AddKey(K key, PackedKeys& packed) {
+  std::memcpy(Extend(packed, sizeof key / 8), &key, sizeof key);
 }
 
 template <typename K>
-std::vector<K> KeysFrom(const Halves& halves) {
-  std::vector<K> keys(halves.size() * sizeof(uint64_t) / sizeof(K));
+std::vector<K> KeysFrom(const PackedKeys& packed) {
+  std::vector<K> keys(packed.size() * sizeof(uint64_t) / sizeof(K));
   if (!keys.empty())
-    std::memcpy(static_cast<void*>(keys.data()), halves.data(), keys.size() * sizeof(K));
+    std::memcpy(static_cast<void*>(keys.data()), packed.data(), keys.size() * sizeof(K));
   return keys;
 }
 
@@ -84,7 +84,7 @@ typename BasicTable<K>::Row BasicTable<K>::Insert(K key) {
 
 template <typename K>
 void BasicTable<K>::Erase(Row row) {
-  if (IsPinned(row)) Rescue(row);
+  if (IsPinned(row)) CopyPinned(row);
   if ((inserted_[row / 64] & BitOf(row)) == 0) AddKey(KeyAt(row), erased_);
   index_.Remove(HashOf(KeyAt(row)), row);
   const auto last = static_cast<Row>(--size_);
@@ -102,6 +102,11 @@ void BasicTable<K>::Erase(Row row) {
 }
 
 template <typename K>
+void BasicTable<K>::EraseKey(K key) {
+  if (const Row row = Find(key); row != kAbsent) Erase(row);
+}
+
+template <typename K>
 void BasicTable<K>::GrowIndex() {
   constexpr Row kAhead = 16;
   index_ = RowIndex(size_);
@@ -115,12 +120,12 @@ void BasicTable<K>::GrowIndex() {
 }
 
 template <typename K>
-void BasicTable<K>::Pin(Scope scope) {
+void BasicTable<K>::Pin(SnapshotKind kind) {
   Unpin();
   pinned_ = std::exchange(changed_, std::vector<uint64_t>(changed_.size()));
   std::ranges::fill(inserted_, 0);
   pinned_erased_.Swap(&erased_);
-  if (scope == Scope::kChanged) return;
+  if (kind == SnapshotKind::kIncrement) return;
   pinned_erased_.Clear();
   std::ranges::fill(pinned_, UINT64_MAX);
   if (size_ % 64 != 0) pinned_.back() >>= 64 - size_ % 64;
@@ -130,23 +135,24 @@ template <typename K>
 void BasicTable<K>::Unpin() {
   pinned_ = std::vector<uint64_t>();
   pin_cursor_ = 0;
-  Halves().Swap(&pinned_erased_);
-  rescued_.clear();
+  PackedKeys().Swap(&pinned_erased_);
+  pinned_copies_.clear();
 }
 
 template <typename K>
-bool BasicTable<K>::TakePinned(size_t rows, Halves& erased, pb::Rows& out) {
+bool BasicTable<K>::TakePinned(size_t floats, PackedKeys& erased, pb::Rows& out) {
+  const size_t rows = 1 + floats / floats_per_row();
   erased.Clear();
   out.Clear();
-  MoveTail(rows * kKeyHalves, pinned_erased_, erased);
+  MoveTail(rows * kKeyWords, pinned_erased_, erased);
   if (!erased.empty()) return true;
-  if (!rescued_.empty()) {
-    out.MergeFrom(rescued_.back());
-    rescued_.pop_back();
+  if (!pinned_copies_.empty()) {
+    out.MergeFrom(pinned_copies_.back());
+    pinned_copies_.pop_back();
   }
-  while (std::cmp_less(out.keys_size(), rows * kKeyHalves) && pin_cursor_ < pinned_.size()) {
+  while (std::cmp_less(out.keys_size(), rows * kKeyWords) && pin_cursor_ < pinned_.size()) {
     if (const uint64_t bits = pinned_[pin_cursor_]; bits != 0) {
-      Release(pin_cursor_ * 64 + std::countr_zero(bits), out);
+      MovePinned(pin_cursor_ * 64 + std::countr_zero(bits), out);
     } else {
       ++pin_cursor_;
     }
@@ -156,10 +162,8 @@ bool BasicTable<K>::TakePinned(size_t rows, Halves& erased, pb::Rows& out) {
 }
 
 template <typename K>
-void BasicTable<K>::Load(const Halves& erased, const Halves& keys, const void* values) {
-  for (const K key : KeysFrom<K>(erased)) {
-    if (const Row row = Find(key); row != kAbsent) Erase(row);
-  }
+void BasicTable<K>::Load(const PackedKeys& erased, const PackedKeys& keys, const void* values) {
+  for (const K key : KeysFrom<K>(erased)) EraseKey(key);
   const std::vector<K> loaded = KeysFrom<K>(keys);
   const size_t bytes = floats_per_row() * sizeof(float);
   FindEach(loaded, [&](size_t i, Row row) {
@@ -169,15 +173,16 @@ void BasicTable<K>::Load(const Halves& erased, const Halves& keys, const void* v
 }
 
 template <typename K>
-void BasicTable<K>::Rescue(Row row) {
+void BasicTable<K>::CopyPinned(Row row) {
   const size_t rows = size_t{1} << slab_shift_;
-  if (rescued_.empty() || std::cmp_equal(rescued_.back().keys_size(), rows * kKeyHalves))
-    rescued_.emplace_back().mutable_values()->Reserve(static_cast<int>(rows * floats_per_row()));
-  Release(row, rescued_.back());
+  if (pinned_copies_.empty() || std::cmp_equal(pinned_copies_.back().keys_size(), rows * kKeyWords))
+    pinned_copies_.emplace_back().mutable_values()->Reserve(
+        static_cast<int>(rows * floats_per_row()));
+  MovePinned(row, pinned_copies_.back());
 }
 
 template <typename K>
-void BasicTable<K>::Release(Row row, pb::Rows& to) {
+void BasicTable<K>::MovePinned(Row row, pb::Rows& to) {
   pinned_[row / 64] &= ~BitOf(row);
   AddKey(KeyAt(row), *to.mutable_keys());
   Append(std::span(Read(row), floats_per_row()), *to.mutable_values());

@@ -1,4 +1,4 @@
-#include "lib/checkpoint/transplant.h"
+#include "lib/checkpoint/snapshot_converter.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 namespace shoal {
 namespace {
 
-absl::Status Misfit(const Output& output) {
+absl::Status SnapshotMismatch(const Output& output) {
   return Error(absl::StatusCode::kDataLoss, "the snapshots in %s do not fit their manifest",
                output.folder());
 }
@@ -36,7 +36,8 @@ float LinearFor(double weight, double accumulator, const pb::OptimizerSpec& ftrl
 
 }  // namespace
 
-Transplant::Transplant(const Output& output, const pb::Manifest& source, const pb::Manifest& target)
+SnapshotConverter::SnapshotConverter(const Output& output, const pb::Manifest& source,
+                                     const pb::Manifest& target)
     : output_(output),
       checkpoint_(FinalModelOf(source)),
       from_(source.job().spec(), source.blueprint(), baseline::kKernels),
@@ -54,7 +55,7 @@ Transplant::Transplant(const Output& output, const pb::Manifest& source, const p
   }
 }
 
-absl::Status Transplant::Write(int partition, RecordWriter& writer) {
+absl::Status SnapshotConverter::Write(int partition, RecordWriter& writer) {
   if (dense_.empty()) SHOAL_RETURN_IF_ERROR(ReadDense());
   pb::SnapshotRecord converted = HeadOf(partition);
   SHOAL_RETURN_IF_ERROR(writer.Append(converted));
@@ -62,11 +63,7 @@ absl::Status Transplant::Write(int partition, RecordWriter& writer) {
   const auto take = [&](const pb::SnapshotRecord& record) {
     const pb::SnapshotRecord::Chunk& chunk = record.chunk();
     if (!record.has_chunk()) return absl::OkStatus();
-    if (chunk.table() < 0 || chunk.table() >= from_.tables()) return Misfit(output_);
-    const size_t floats =
-        chunk.candidates() ? RowLimits::kCandidateFloats : from_.floats_per_row(chunk.table());
-    if (std::cmp_not_equal(chunk.rows().values_size(), chunk.rows().keys_size() * floats))
-      return Misfit(output_);
+    if (!from_.CheckChunk(chunk).ok()) return SnapshotMismatch(output_);
     if (tables_[chunk.table()] < 0 || (chunk.candidates() && to_.limits().admits_all()))
       return absl::OkStatus();
     Convert(chunk, partition, *converted.mutable_chunk());
@@ -79,8 +76,8 @@ absl::Status Transplant::Write(int partition, RecordWriter& writer) {
   return absl::OkStatus();
 }
 
-// A partition's newest file begins with them.
-absl::Status Transplant::ReadDense() {
+// The dense weights are in the first record of each partition's newest file.
+absl::Status SnapshotConverter::ReadDense() {
   for (int partition = 0; partition < from_.partitions(); ++partition) {
     pb::Snapshot newest = checkpoint_.snapshots(partition);
     newest.mutable_files()->DeleteSubrange(0, newest.files_size() - 1);
@@ -90,12 +87,12 @@ absl::Status Transplant::ReadDense() {
       return absl::CancelledError();
     });
     if (!absl::IsCancelled(read)) SHOAL_RETURN_IF_ERROR(read);
-    if (share.size() != from_.dense_format(partition).floats()) return Misfit(output_);
+    if (share.size() != from_.dense_format(partition).floats()) return SnapshotMismatch(output_);
   }
   return absl::OkStatus();
 }
 
-pb::SnapshotRecord Transplant::HeadOf(int partition) const {
+pb::SnapshotRecord SnapshotConverter::HeadOf(int partition) const {
   std::vector<float> share = to_.FirstDense(partition);
   to_.dense().ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
     for (const VariableMatch& match : matches_) {
@@ -118,8 +115,8 @@ pb::SnapshotRecord Transplant::HeadOf(int partition) const {
   return record;
 }
 
-void Transplant::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
-                         pb::SnapshotRecord::Chunk& to) const {
+void SnapshotConverter::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
+                                pb::SnapshotRecord::Chunk& to) const {
   const auto belongs = [&](Key key) {
     return PartitionOf(key, to_.partitions()) == partition && !stale_keys_.contains(key);
   };
@@ -148,8 +145,8 @@ void Transplant::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
   }
 }
 
-void Transplant::ConvertRow(int from_table, const float* from, int to_table, Key key,
-                            float* to) const {
+void SnapshotConverter::ConvertRow(int from_table, const float* from, int to_table, Key key,
+                                   float* to) const {
   to_.FirstWeights(to_table, key, to);
   to_.format(to_table).FirstSlots(to);
   for (const VariableMatch& match : matches_) {
@@ -166,8 +163,8 @@ void Transplant::ConvertRow(int from_table, const float* from, int to_table, Key
   }
 }
 
-void Transplant::Copy(size_t count, Values from, const float* from_row, Values to,
-                      float* to_row) const {
+void SnapshotConverter::Copy(size_t count, Values from, const float* from_row, Values to,
+                             float* to_row) const {
   std::copy_n(from_row + from.offset, count, to_row + to.offset);
   const RowFormat::Run& old_run = from.format.RunOf(from.offset);
   const RowFormat::Run& new_run = to.format.RunOf(to.offset);

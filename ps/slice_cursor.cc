@@ -1,4 +1,4 @@
-#include "ps/batch_requests.h"
+#include "ps/slice_cursor.h"
 
 #include <utility>
 
@@ -15,16 +15,16 @@ std::span<const T> TakeFront(std::span<const T>& rest, size_t count) {
 
 }  // namespace
 
-SliceWalk::SliceWalk(const pb::Slice& slice) : slice_(slice) {
+SliceCursor::SliceCursor(const pb::Slice& slice) : slice_(slice) {
   for (const pb::Slice::Table& table : slice.tables()) keys_.push_back(View(table.keys()));
 }
 
-std::span<const Key> SliceWalk::TakeKeys(int table) {
+std::span<const Key> SliceCursor::TakeKeys(int table) {
   return TakeFront(keys_[table], slice_.tables(table).counts(position_));
 }
 
-PushWalk::PushWalk(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed)
-    : SliceWalk(push.slice()),
+PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed)
+    : SliceCursor(push.slice()),
       config_(config),
       push_(push),
       pushed_(pushed),
@@ -38,7 +38,7 @@ PushWalk::PushWalk(const StoreConfig& config, const pb::Push& push, pb::Pushed& 
   share_ = rest_;
 }
 
-bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
+bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   for (int t = 0; t < config_.tables(); ++t) {
     const std::span<const Key> keys = TakeKeys(t);
     share_.tables[t] = {
@@ -59,8 +59,8 @@ bool PushWalk::Serve(Partition& partition, int64_t max_staleness) {
                                 : partition.version() % config_.shape().batches() == 0;
 }
 
-PullWalk::PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)
-    : SliceWalk(pull.slice()), config_(config), pull_(pull), pulled_(pulled) {
+PullCursor::PullCursor(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)
+    : SliceCursor(pull.slice()), config_(config), pull_(pull), pulled_(pulled) {
   for (int t = 0; t < config.tables(); ++t)
     pulled.add_tables()->mutable_values()->Reserve(slice_.tables(t).keys_size() *
                                                    static_cast<int>(config.width(t)));
@@ -69,7 +69,7 @@ PullWalk::PullWalk(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& 
         static_cast<int>(config.dense().SizeIn(View(slice_.partitions()))));
 }
 
-void PullWalk::Serve(const Partition& partition) {
+void PullCursor::Serve(const Partition& partition) {
   const auto missing =
       pull_.for_prediction() ? Partition::Missing::kZeros : Partition::Missing::kFirstValue;
   pulled_.add_versions(partition.version());

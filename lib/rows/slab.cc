@@ -1,4 +1,4 @@
-#include "lib/store/slab.h"
+#include "lib/rows/slab.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <mutex>
 #include <new>
 #include <span>
 #include <utility>
+
+#include "lib/base/mutex.h"
 
 namespace shoal {
 namespace {
@@ -22,7 +23,7 @@ class SlabPool {
   }
 
   void* Take(size_t bytes) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (auto released = released_.extract(bytes)) return released.mapped();
     if (unused_.size() < bytes) {
       const size_t size = std::max(bytes, kRegionBytes);
@@ -38,16 +39,16 @@ class SlabPool {
   // The memory goes back to the system, and the addresses are kept for the next slab.
   void Release(void* slab, size_t bytes) {
     madvise(slab, bytes, MADV_DONTNEED);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     released_.emplace(bytes, slab);
   }
 
  private:
   static constexpr size_t kRegionBytes = 64 << 20;
 
-  std::mutex mutex_;
-  std::span<char> unused_;
-  std::multimap<size_t, void*> released_;
+  Mutex mutex_;
+  std::span<char> unused_ ABSL_GUARDED_BY(mutex_);
+  std::multimap<size_t, void*> released_ ABSL_GUARDED_BY(mutex_);  // By size.
 };
 
 }  // namespace

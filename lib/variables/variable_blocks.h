@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "lib/variables/variable_shape.h"
 #include "lib/model/optimizer.h"
-#include "lib/store/gradient_sums.h"
-#include "lib/store/table.h"
+#include "lib/rows/table.h"
+#include "lib/variables/gradient_sums.h"
+#include "lib/variables/variable_shape.h"
 
 namespace shoal {
 
@@ -16,7 +16,8 @@ namespace shoal {
 // first change; until then it reads as its first value, a function of the seed and its id.
 //
 // Each change is given the journal's sequence number, which seeds admission and dates new slots.
-class Shard {
+// Not thread-safe.
+class VariableBlocks {
  public:
   // The values themselves, an optimizer's slot, or a mark.
   struct Column {
@@ -30,15 +31,17 @@ class Shard {
   // By slot, and "" for the values. A snapshot that is being written shares them.
   using Columns = std::map<std::string, std::shared_ptr<Column>>;
 
-  Shard(pb::VariableSpec spec, uint64_t seed);
+  VariableBlocks(pb::VariableSpec spec, uint64_t seed);
 
   const pb::VariableSpec& spec() const { return spec_; }
   const VariableShape& shape() const { return shape_; }
   const Columns& columns() const { return columns_; }
   Columns& columns() { return columns_; }
   size_t blocks() const;
+  // Of the blocks that have been written, in no particular order.
+  void AppendIds(Ids& ids) const;
 
-  // The others trust what has passed these.
+  // INVALID_ARGUMENT if it does not fit the variable. The other methods trust what has passed.
   absl::Status Check(const pb::Selection& rows) const;
   absl::Status Check(const pb::Change& change) const;
 
@@ -46,13 +49,14 @@ class Shard {
   void Read(const VariableShape::Place& place, const std::string& slot,
             const std::string& blank_row, std::string& out) const;
 
-  // Any but a gradient.
-  void Make(const pb::Change& change, int64_t sequence);
+  // Carries out any change but a gradient, which goes to Optimize().
+  void Apply(const pb::Change& change, int64_t sequence);
 
-  void Optimize(const Kernels& kernels, const pb::OptimizerSpec& optimizer, const Moment& moment,
-                const GradientSums& sums, int64_t sequence);
+  void Optimize(const Kernels& kernels, const pb::OptimizerSpec& optimizer,
+                const RateInputs& inputs, const GradientSums& sums, int64_t sequence);
 
  private:
+  // Null if the block has nothing in that slot.
   const char* Find(const std::string& slot, Id block) const;
   Column& ColumnFor(const std::string& slot, Type type, size_t width, int64_t sequence);
   // These two create the block if need be.

@@ -13,10 +13,10 @@ namespace shoal {
 // variables, optimizers and partitions. It holds the dense weights and one chunk of rows at a time.
 // In a carried variable the weights of a new input or output start at 0, so that the input changes
 // no score until it has been trained.
-class Transplant {
+class SnapshotConverter {
  public:
   // All three must outlive it.
-  Transplant(const Output& output, const pb::Manifest& source, const pb::Manifest& target);
+  SnapshotConverter(const Output& output, const pb::Manifest& source, const pb::Manifest& target);
 
   absl::Status Write(int partition, RecordWriter& writer);
 

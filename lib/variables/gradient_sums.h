@@ -9,7 +9,8 @@
 
 namespace shoal {
 
-// The gradients of one step for a program's variable, added up row by row.
+// The gradients of one step for a program's variable, added up row by row. The sums are doubles,
+// whatever the variable's type, and are kept by block so that a dense gradient needs few look-ups.
 class GradientSums {
  public:
   explicit GradientSums(const VariableShape& shape) : shape_(shape) {}

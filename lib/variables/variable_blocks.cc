@@ -1,10 +1,11 @@
-#include "lib/store/shard.h"
+#include "lib/variables/variable_blocks.h"
 
 #include <cmath>
 #include <cstring>
 
 #include "lib/base/hash.h"
 #include "lib/base/status.h"
+#include "lib/rows/admission.h"
 
 namespace shoal {
 namespace {
@@ -51,24 +52,29 @@ bool Matches(const Change& filter, Type type, const char* bytes) {
 
 }  // namespace
 
-Shard::Column::Column(Type element_type, size_t block_elements, int64_t sequence)
+VariableBlocks::Column::Column(Type element_type, size_t block_elements, int64_t sequence)
     : type(element_type),
       elements(block_elements),
       created_at(sequence),
       blocks((block_elements * SizeOf(element_type) + sizeof(float) - 1) / sizeof(float),
              kSlabBytes) {}
 
-Shard::Shard(pb::VariableSpec spec, uint64_t seed)
+VariableBlocks::VariableBlocks(pb::VariableSpec spec, uint64_t seed)
     : spec_(std::move(spec)),
       shape_(spec_),
       seed_(SubSeed(seed, Purpose::kVariables, HashBytes(spec_.name()))) {}
 
-size_t Shard::blocks() const {
+size_t VariableBlocks::blocks() const {
   const auto values = columns_.find("");
   return values == columns_.end() ? 0 : values->second->blocks.size();
 }
 
-absl::Status Shard::Check(const pb::Selection& rows) const {
+void VariableBlocks::AppendIds(Ids& ids) const {
+  for (WideTable::Row row = 0; row < blocks(); ++row)
+    ids.push_back(columns_.at("")->blocks.KeyAt(row));
+}
+
+absl::Status VariableBlocks::Check(const pb::Selection& rows) const {
   for (int i = 0; i < CountIds(rows.keys()); ++i) {
     if (const Id id = IdAt(rows.keys(), i); !shape_.Has(id, rows.by_block()))
       return Invalid("%s is %s, and has no row or block %d", spec_.name(), Describe(spec_), id.low);
@@ -76,7 +82,7 @@ absl::Status Shard::Check(const pb::Selection& rows) const {
   return absl::OkStatus();
 }
 
-absl::Status Shard::Check(const Change& change) const {
+absl::Status VariableBlocks::Check(const Change& change) const {
   const pb::Selection& rows = change.rows();
   SHOAL_RETURN_IF_ERROR(Check(rows));
   if (change.operation() == Change::MARK || change.operation() == Change::FILTER) {
@@ -91,8 +97,8 @@ absl::Status Shard::Check(const Change& change) const {
                  bytes);
 }
 
-void Shard::Read(const VariableShape::Place& place, const std::string& slot,
-                 const std::string& blank_row, std::string& out) const {
+void VariableBlocks::Read(const VariableShape::Place& place, const std::string& slot,
+                          const std::string& blank_row, std::string& out) const {
   const size_t row_bytes = blank_row.size();
   if (const char* block = Find(slot, place.block)) {
     out.append(block + place.first_row * row_bytes, place.rows * row_bytes);
@@ -103,7 +109,7 @@ void Shard::Read(const VariableShape::Place& place, const std::string& slot,
     FirstValues(place, &out[out.size() - place.rows * row_bytes]);
 }
 
-void Shard::Make(const Change& change, int64_t sequence) {
+void VariableBlocks::Apply(const Change& change, int64_t sequence) {
   if (change.operation() == Change::RESET) return columns_.clear();
   if (change.operation() == Change::FILTER) return Filter(change);
   const char* given = change.values().data();
@@ -131,9 +137,10 @@ void Shard::Make(const Change& change, int64_t sequence) {
 }
 
 // In double precision whatever the type, and rounded as it is stored.
-void Shard::Optimize(const Kernels& kernels, const pb::OptimizerSpec& optimizer,
-                     const Moment& moment, const GradientSums& sums, int64_t sequence) {
-  const Update update = UpdateAt(moment, optimizer);
+void VariableBlocks::Optimize(const Kernels& kernels, const pb::OptimizerSpec& optimizer,
+                              const RateInputs& inputs, const GradientSums& sums,
+                              int64_t sequence) {
+  const Update update = UpdateAt(inputs, optimizer);
   std::vector<Column*> slots;
   for (const char* name : SlotNamesOf(optimizer))
     slots.push_back(
@@ -160,16 +167,14 @@ void Shard::Optimize(const Kernels& kernels, const pb::OptimizerSpec& optimizer,
   });
 }
 
-const char* Shard::Find(const std::string& slot, Id block) const {
+const char* VariableBlocks::Find(const std::string& slot, Id block) const {
   const auto column = columns_.find(slot);
   if (column == columns_.end()) return nullptr;
-  const WideTable& table = column->second->blocks;
-  const WideTable::Row row = table.Find(block);
-  return row == WideTable::kAbsent ? nullptr : reinterpret_cast<const char*>(table.Read(row));
+  return reinterpret_cast<const char*>(column->second->blocks.Lookup(block));
 }
 
-Shard::Column& Shard::ColumnFor(const std::string& slot, Type type, size_t width,
-                                int64_t sequence) {
+VariableBlocks::Column& VariableBlocks::ColumnFor(const std::string& slot, Type type, size_t width,
+                                                  int64_t sequence) {
   std::shared_ptr<Column>& column = columns_[slot];
   const size_t elements = width * shape_.block_rows();
   if (!column || column->type != type || column->elements != elements)
@@ -177,7 +182,7 @@ Shard::Column& Shard::ColumnFor(const std::string& slot, Type type, size_t width
   return *column;
 }
 
-char* Shard::Values(Id block, int64_t sequence) {
+char* VariableBlocks::Values(Id block, int64_t sequence) {
   Column& column = ColumnFor("", shape_.type(), shape_.width(), sequence);
   const size_t before = column.blocks.size();
   char* bytes = Slot(column, block, 0);
@@ -185,7 +190,7 @@ char* Shard::Values(Id block, int64_t sequence) {
   return bytes;
 }
 
-char* Shard::Slot(Column& column, Id block, double first_value) {
+char* VariableBlocks::Slot(Column& column, Id block, double first_value) {
   WideTable& table = column.blocks;
   if (const WideTable::Row row = table.Find(block); row != WideTable::kAbsent)
     return BytesOf(table.Write(row));
@@ -196,13 +201,12 @@ char* Shard::Slot(Column& column, Id block, double first_value) {
   return bytes;
 }
 
-bool Shard::HasOrAdmits(Id block, int64_t sequence) const {
+bool VariableBlocks::HasOrAdmits(Id block, int64_t sequence) const {
   return spec_.admission() == 1 || Find("", block) != nullptr ||
-         Random(SubSeed(seed_, Purpose::kAdmission, Folded(block), sequence)).Uniform() <
-             spec_.admission();
+         DrawAdmission(spec_.admission(), /*uses=*/1, seed_, Folded(block), sequence);
 }
 
-void Shard::FirstValues(const VariableShape::Place& place, char* out) const {
+void VariableBlocks::FirstValues(const VariableShape::Place& place, char* out) const {
   std::vector values(place.rows * shape_.width(), spec_.center());
   const uint64_t seed = SubSeed(seed_, place.block.high, place.block.low);
   for (size_t i = 0; i < values.size() && spec_.draw() != pb::VariableSpec::NONE; ++i)
@@ -211,17 +215,20 @@ void Shard::FirstValues(const VariableShape::Place& place, char* out) const {
   WriteElements(shape_.type(), values, out);
 }
 
-void Shard::Filter(const Change& change) {
+void VariableBlocks::Filter(const Change& change) {
+  if (blocks() == 0) return;
   const auto slot = columns_.find(change.slot());
   const Type type = slot == columns_.end() ? Type::kInt64 : slot->second->type;
-  for (auto row = static_cast<WideTable::Row>(blocks()); row-- > 0;) {
-    const Id id = columns_.at("")->blocks.KeyAt(row);
-    if (!Matches(change, type, Find(change.slot(), id))) continue;
+  WideTable& values = columns_.at("")->blocks;
+  values.EraseIf([&](WideTable::Row row) {
+    const Id id = values.KeyAt(row);
+    if (!Matches(change, type, Find(change.slot(), id))) return false;
+    // The slots go too, so that a key which comes back starts afresh.
     for (const auto& [name, column] : columns_) {
-      if (const WideTable::Row found = column->blocks.Find(id); found != WideTable::kAbsent)
-        column->blocks.Erase(found);
+      if (!name.empty()) column->blocks.EraseKey(id);
     }
-  }
+    return true;
+  });
 }
 
 }  // namespace shoal

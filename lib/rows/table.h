@@ -8,20 +8,27 @@
 #include <span>
 #include <vector>
 
-#include "lib/base/ids.h"
-#include "lib/variables/variable_shape.h"
-#include "lib/store/row_index.h"
-#include "lib/store/slab.h"
+#include "lib/rows/keys.h"
+#include "lib/rows/row_index.h"
+#include "lib/rows/slab.h"
 #include "proto/model.pb.h"
 
 namespace shoal {
 
-// A row of floats for each key, with no two keys sharing one.
+// What a snapshot holds.
+enum class SnapshotKind {
+  kBase,       // All that a checkpoint keeps.
+  kIncrement,  // Of the rows, only what has changed since the last snapshot or load.
+  kMove,       // Also what a checkpoint leaves out, since another ps is to carry on from it.
+};
+
+// The row store, under both tasks' tables and programs' variables. It keeps a row of floats for
+// each key, and no two keys share one. Not thread-safe.
 //
-// Rows sit side by side in slabs, and move only to fill the gap that Erase() leaves; an
-// index finds them. The table knows which rows have changed, and can pin them: it
-// then yields their values as of that moment, little by little, while writes go on. Only a pinned
-// row that is overwritten first is ever copied.
+// Rows sit side by side in slabs, and move only to fill the gap that Erase() leaves; an index finds
+// them. The table knows which rows have changed, and can pin them: it then yields their values as
+// of that moment, little by little, while writes go on. Only a pinned row that is overwritten first
+// is ever copied.
 template <typename K>
 class BasicTable {
  public:
@@ -36,6 +43,12 @@ class BasicTable {
 
   Row Find(K key) const;
 
+  // The key's values, or null if it is absent.
+  const float* Lookup(K key) const {
+    const Row row = Find(key);
+    return row == kAbsent ? nullptr : Read(row);
+  }
+
   // Calls visit(position, row) for each key, while the memory of the next ones is on its way.
   // `visit` may insert its key, if they are distinct, but must not erase.
   enum class Intent { kRead, kWrite };
@@ -45,8 +58,19 @@ class BasicTable {
   // For a key that is absent. The row's values are yet to be written.
   Row Insert(K key);
 
-  // The last row takes its number.
+  // The last row takes the erased row's number.
   void Erase(Row row);
+  // Does nothing if the key is absent.
+  void EraseKey(K key);
+
+  // Evicts each row for which goes(row) holds. It runs backwards, so that the row which fills a gap
+  // has been looked at already.
+  template <typename Goes>
+  void EraseIf(Goes goes) {
+    for (auto row = static_cast<Row>(size_); row-- > 0;) {
+      if (goes(row)) Erase(row);
+    }
+  }
 
   K KeyAt(Row row) const {
     K key{};
@@ -56,28 +80,26 @@ class BasicTable {
   const float* Read(Row row) const { return Start(row) + kKeyFloats; }
   float* Write(Row row) {
     changed_[row / 64] |= BitOf(row);
-    if (IsPinned(row)) Rescue(row);
+    if (IsPinned(row)) CopyPinned(row);
     return Start(row) + kKeyFloats;
   }
 
-  // Pins all rows, or what has changed since the last pin. From now on nothing counts as changed.
-  enum class Scope { kAll, kChanged };
-  void Pin(Scope scope);
+  // Pins the rows that such a snapshot holds. From now on nothing counts as changed.
+  void Pin(SnapshotKind kind);
   void Unpin();
 
-  // Replaces the two with some of what is pinned, about `rows` rows. All erased keys come before
-  // any row. A key takes as many elements as it needs. False once there is nothing.
-  bool TakePinned(size_t rows, Halves& erased, pb::Rows& out);
+  // Replaces `erased` and `out` with the next chunk of what is pinned, which has about `floats`
+  // values. All erased keys come before any row. False once there is nothing left.
+  bool TakePinned(size_t floats, PackedKeys& erased, pb::Rows& out);
 
-  // The reverse. `values` has a row for each of `keys`.
-  void Load(const Halves& erased, const Halves& keys, const void* values);
+  // Takes in such a chunk. `values` must have a row for each of `keys`.
+  void Load(const PackedKeys& erased, const PackedKeys& keys, const void* values);
 
  private:
   static constexpr size_t kKeyFloats = sizeof(K) / sizeof(float);
-  static constexpr size_t kKeyHalves = sizeof(K) / 8;
+  static constexpr size_t kKeyWords = sizeof(K) / 8;
 
-  static uint64_t HashOf(Key key) { return Mix(key); }
-  static uint64_t HashOf(Id id) { return Mix(Folded(id)); }
+  static uint64_t HashOf(K key) { return Mix(Folded(key)); }
   static uint64_t BitOf(Row row) { return uint64_t{1} << (row % 64); }
   float* Start(Row row) const {
     return &starts_[row >> slab_shift_][(row & ((1U << slab_shift_) - 1)) * stride_];
@@ -87,8 +109,10 @@ class BasicTable {
   }
 
   void GrowIndex();
-  void Rescue(Row row);
-  void Release(Row row, pb::Rows& to);
+  // Keeps the values of a pinned row that is about to change.
+  void CopyPinned(Row row);
+  // Appends a pinned row to `to`, and unpins it.
+  void MovePinned(Row row, pb::Rows& to);
 
   size_t stride_;
   int slab_shift_;
@@ -102,10 +126,10 @@ class BasicTable {
   std::vector<uint64_t> inserted_;
   std::vector<uint64_t> pinned_;
   // Only keys that the last pin had, so that ids which come and go between two cost nothing.
-  Halves erased_;
-  Halves pinned_erased_;
+  PackedKeys erased_;
+  PackedKeys pinned_erased_;
   size_t pin_cursor_ = 0;
-  std::vector<pb::Rows> rescued_;  // In small pieces, since growing one would double it.
+  std::vector<pb::Rows> pinned_copies_;  // In small pieces, since growing one would double it.
 };
 
 // Each key passes three stages: its bucket is fetched, then its likely row, and then it is checked.

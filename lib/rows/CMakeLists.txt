@@ -1,0 +1,1 @@
+shoal_library(rows USES base)
