@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "lib/model/ranking.h"
 
 namespace shoal {
 namespace {
@@ -142,23 +143,14 @@ double Tally::ConstantLoss() const {
 
 void Tally::AddCurves(pb::Metrics& metrics) const {
   const pb::Tally sorted = ToProto();
-  double positives = 0;  // These two are of the scores so far, from the highest down.
-  double negatives = 0;
-  double pairs_won = 0;  // A tie counts as half.
-  double precisions = 0;
-  for (int i = sorted.bins_size(); i-- > 0;) {
-    const double tied_positives = sorted.positives(i);
-    const double tied_negatives = sorted.negatives(i);
-    pairs_won += tied_negatives * (positives + tied_positives / 2);
-    positives += tied_positives;
-    negatives += tied_negatives;
-    precisions += tied_positives * positives / (positives + negatives);
-  }
-  if (positives == 0) return;
-  metrics.set_calibration(predicted_positives_ / positives);
-  if (negatives == 0) return;
-  metrics.set_auc(pairs_won / (negatives * positives));
-  metrics.set_pr_auc(precisions / positives);
+  Ranking ranking;
+  for (int i = sorted.bins_size(); i-- > 0;)
+    ranking.AddTied(sorted.positives(i), sorted.negatives(i));
+  if (ranking.positives() == 0) return;
+  metrics.set_calibration(predicted_positives_ / ranking.positives());
+  if (ranking.negatives() == 0) return;
+  metrics.set_auc(ranking.Auc());
+  metrics.set_pr_auc(ranking.AveragePrecision());
 }
 
 std::string Describe(const pb::Metrics& metrics) {

@@ -3,8 +3,9 @@
 #include <array>
 #include <cmath>
 
-#include "sdk/client/thresholds.h"
 #include "lib/base/status.h"
+#include "lib/model/ranking.h"
+#include "sdk/client/thresholds.h"
 
 namespace shoal {
 namespace {
@@ -64,20 +65,17 @@ absl::StatusOr<std::vector<Tensor>> WeighAtThresholds(std::span<const float> lab
 }
 
 std::optional<double> AucOf(std::span<const Tensor> counts) {
-  constexpr double kEpsilon = 1e-6;
-  if (counts[kTruePositives][0] == 0 || counts[kFalsePositives][0] == 0) return std::nullopt;
-  const auto recall = [&](int at) {
-    return (counts[kTruePositives][at] + kEpsilon) /
-           (counts[kTruePositives][at] + counts[kFalseNegatives][at] + kEpsilon);
-  };
-  const auto fallout = [&](int at) {
-    return counts[kFalsePositives][at] /
-           (counts[kFalsePositives][at] + counts[kTrueNegatives][at] + kEpsilon);
-  };
-  double area = 0;
-  for (int at = 1; at < kThresholds; ++at)
-    area += (fallout(at - 1) - fallout(at)) * (recall(at - 1) + recall(at)) / 2;
-  return area;
+  constexpr double kSmoothing = 1e-6;
+  const Tensor& positives_above = counts[kTruePositives];
+  const Tensor& negatives_above = counts[kFalsePositives];
+  // Predictions between two thresholds count as tied.
+  Ranking ranking;
+  for (int at = kThresholds - 1; at > 0; --at) {
+    ranking.AddTied(positives_above[at - 1] - positives_above[at],
+                    negatives_above[at - 1] - negatives_above[at]);
+  }
+  if (ranking.positives() == 0 || ranking.negatives() == 0) return std::nullopt;
+  return ranking.Auc(kSmoothing);
 }
 
 absl::StatusOr<StreamingAuc> StreamingAuc::Open(Client& client, const std::string& name) {
