@@ -1,398 +1,349 @@
-// The Coordinator's members and stages.
 #include "master/coordinator.h"
 
 #include <algorithm>
 
-#include "lib/checkpoint/verdict.h"
-#include "lib/spec/autoscale.h"
-#include "lib/spec/job_status.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/model/settings.h"
+#include "lib/spec/job_status.h"
+#include "master/status.h"
 
 namespace shoal {
-namespace {
-
-// Long enough for a member that lives to have found its master again.
-constexpr absl::Duration kTimeToReconnect = absl::Milliseconds(500);
-
-constexpr int kCrashesUntilBlamed = 3;
-
-}  // namespace
 
 Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
-    : manifest_(std::move(inheritance.manifest)),
-      lease_(LeaseOf(spec())),
-      serials_(manifest_.incarnation()),
-      events_(manifest_.events()),
-      members_(lease_, now),
-      meter_(manifest_.counters()),
-      history_(manifest_.history()),
-      autoscaler_(spec(), manifest_.autoscaled(), events_),
-      warm_start_(std::move(inheritance.warm_start)),
+    : job_(inheritance, now),
       claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
-      shown_ledger_(manifest_.checkpoint().ledger()),
-      shown_version_(manifest_.checkpoint().version()),
-      next_checkpoint_(now + absl::Seconds(spec().checkpoint().every_seconds())) {
-  CopyAutoscale(spec(), supervision_);
-  setup_.set_revision(serials_.Next());
-  *setup_.mutable_spec() = spec();
-  setup_.set_isa(manifest_.isa());
-  if (manifest_.rereads_source()) *setup_.mutable_stored_layout() = manifest_.blueprint().layout();
-  if (IsCustom(spec())) {
-    desk_.emplace(Desk::Surroundings{manifest_, setup_, members_, [this]() -> const pb::Routes& {
-                                       return placement_->routes();
-                                     }});
-  }
-
-  if (manifest_.has_checkpoint()) {
-    events_.Add(now, pb::Event::MasterStarted,
-                "resuming; the last checkpoint is number %d, at version %d",
-                manifest_.checkpoint().number(), VersionOf(manifest_.checkpoint()));
-  } else {
-    events_.Add(now, pb::Event::MasterStarted, "%s",
-                inheritance.may_have_ps ? "a new master has taken over" : "starting");
-  }
-  for (const std::string& warning : inheritance.warnings)
-    events_.Add(now, pb::Event::Warning, "%s", warning);
-  if (inheritance.index) AdoptPlan(*std::move(inheritance.index), now);
-}
+      committer_(job_),
+      workload_(MakeWorkload(job_, committer_, std::move(inheritance), now)),
+      checkpointer_(job_, committer_, *workload_, now),
+      orders_(job_, *workload_),
+      history_(job_.manifest.history()) {}
 
 void Coordinator::OnReport(pb::Report report, absl::Time now) {
   const MemberId id = report.identity().instance();
   if (id == 0 || report.role_case() == pb::Report::ROLE_NOT_SET) return;
-  if (report.job_id() != 0 && report.job_id() != manifest_.job_id()) {
-    FillHeader(effects_.orders.emplace_back(id, pb::Orders()).second);  // It will see, and exit.
+  if (report.job_id() != 0 && report.job_id() != job_.manifest.job_id()) {
+    effects_.orders.emplace_back(id, orders_.Blank());  // It sees another job's id, and exits.
     return;
   }
-  fenced_ = fenced_ || report.incarnation() > manifest_.incarnation();
+  if (report.incarnation() > job_.manifest.incarnation()) is_superseded_ = true;
 
-  if (const Member* known = members_.Find(id)) {
+  if (const Member* known = job_.members.Find(id)) {
     if (report.sequence() <= known->report.sequence()) return;
-    constexpr int64_t kLossWindow = 50'000;
-    meter_.OnTotals(
-        known->report.worker().totals(), report.worker().totals(),
-        plan_ ? std::min(kLossWindow, DivideUp(plan_->train_records(), 2)) : kLossWindow);
+    job_.stats.OnTotals(known->report.worker().totals(), report.worker().totals());
   } else if (!ended()) {
     silent_.erase(report.identity().name());
-    events_.Add(now, pb::Event::Joined, "%s joined", report.identity().name());
+    job_.events.Add(now, pb::Event::Joined, "%s joined", report.identity().name());
   }
-  const Member& member = members_.Hear(std::move(report), now);
-  if (member.report.has_failure() && !failure_) OnFailure(member.report.failure(), now);
-  if (stage_ && !member.is_ps()) stage_->OnReport(member, now);
+  const Member& member = job_.members.Hear(std::move(report), now);
+  if (member.report.has_failure() && !job_.pending_failure) OnFailure(member.report.failure(), now);
+  if (stage() != nullptr && !member.is_ps()) stage()->OnReport(member, now);
 }
 
-// What was trained before the data went wrong is saved first. With nothing trained there must be no
-// checkpoint, or the output would refuse the mended data.
+// What was trained before the failure is saved first, unless the model has diverged. The ps may not
+// have reported their newest batches, so only the save can tell whether anything was.
 void Coordinator::OnFailure(const pb::Failure& failure, absl::Time now) {
-  if (failure.reason() == kDiverged || !StageAs<TrainingStage>() || shown_version_ == 0)
-    return Fail(failure.reason(), failure.message(), now);
-  failure_ = {pb::JobStatus::Failed, failure.reason(), failure.message()};
-  if (!suspended_at_) suspended_at_ = now;
+  if (failure.reason() == kDiverged || stage() == nullptr || !stage()->trains())
+    return job_.Fail(failure.reason(), failure.message(), now);
+  job_.pending_failure = {pb::JobStatus::Failed, failure.reason(), failure.message()};
+  if (!job_.stopping_since) job_.stopping_since = now;
 }
 
 void Coordinator::OnQuestion(pb::Question question) {
-  if (desk_) return desk_->OnQuestion(std::move(question));
-  pb::Answer& answer = effects_.answers.emplace_back(question.id().client(), pb::Answer()).second;
-  answer.set_number(question.id().number());
-  answer.set_code(static_cast<int>(absl::StatusCode::kFailedPrecondition));
-  answer.set_message("only a job whose spec.model.type is custom has variables");
+  const pb::CallId id = question.id();
+  const absl::Status taken = workload_->OnQuestion(std::move(question));
+  if (taken.ok()) return;
+  pb::Answer& answer = effects_.answers.emplace_back(id.client(), pb::Answer()).second;
+  answer.set_number(id.number());
+  answer.set_code(static_cast<int>(taken.code()));
+  answer.set_message(MessageOf(taken));
 }
 
 void Coordinator::OnDisconnect(MemberId id, absl::Time now) {
-  if (Member* member = members_.Find(id)) Remove(*member, "its connection dropped", now);
+  if (const Member* member = job_.members.Find(id)) Remove(*member, "its connection dropped", now);
 }
 
-void Coordinator::Remove(Member& member, const char* how, absl::Time now) {
-  last_work_[member.name()] = WorkOf(member.id());
+void Coordinator::Remove(const Member& member, const char* how, absl::Time now) {
+  crashes_.OnGone(member.name(), HeldBy(member.id()));
   const int requeued = Release(member.id());
   if (member.dismissed) {
-    if (!ended()) events_.Add(now, pb::Event::Left, "%s left", member.name());
+    if (!ended()) job_.events.Add(now, pb::Event::Left, "%s left", member.name());
   } else if (member.is_ps()) {
-    events_.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
-                Counted(placement_ ? placement_->PartitionsOf(member.id()) : 0, "partition"), how);
-  } else if (member.report.worker().threads() == 0 && desk_) {
-    events_.Add(now, pb::Event::Lost, "%s was lost: %s", member.name(), how);
+    const int partitions = job_.placement ? job_.placement->PartitionsOf(member.id()) : 0;
+    job_.events.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
+                    Counted(partitions, "partition"), how);
+  } else if (workload_->TakesTasks(member)) {
+    job_.events.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
+                    Counted(requeued, "task"), how);
   } else {
-    events_.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
-                Counted(requeued, "task"), how);
+    job_.events.Add(now, pb::Event::Lost, "%s was lost: %s", member.name(), how);
   }
-  // Its connection may only have flickered, and then the others should still wait for it.
-  if (desk_) absent_[member.id()] = member.dismissed ? now : now + kTimeToReconnect;
-  members_.Remove(member.id());
+  workload_->OnMemberGone(member, now);
+  job_.members.Remove(member.id());
 }
 
 int Coordinator::Release(MemberId worker) {
-  const int requeued = stage_ ? stage_->dealer().Release(worker) : 0;
-  meter_.OnRequeued(requeued);
+  const int requeued = stage() != nullptr ? stage()->scheduler().Release(worker) : 0;
+  job_.stats.OnRequeued(requeued);
   return requeued;
 }
 
-std::vector<std::string> Coordinator::WorkOf(MemberId worker) const {
-  std::vector<std::string> work;
-  for (const Grant& grant : GrantsOf(worker)) work.push_back(DescribeWork(grant.assignment));
-  return work;
-}
-
 void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time now) {
-  const pb::Scale before = replicas();
-  autoscaler_.OnSupervision(supervision, now);
-  if ((replicas().workers() != before.workers() && !supervision.has_worker_autoscale()) ||
-      (replicas().ps() != before.ps() && !supervision.has_ps_autoscale())) {
-    events_.Add(now, pb::Event::Scaled, "scaling to %s and %d ps",
-                Counted(replicas().workers(), "worker"), replicas().ps());
+  const pb::Scale before = job_.replicas();
+  job_.autoscaler.OnSupervision(supervision, now);
+  const pb::Scale& after = job_.replicas();
+  if ((after.workers() != before.workers() && !supervision.has_worker_autoscale()) ||
+      (after.ps() != before.ps() && !supervision.has_ps_autoscale())) {
+    job_.events.Add(now, pb::Event::Scaled, "scaling to %s and %d ps",
+                    Counted(after.workers(), "worker"), after.ps());
   }
-  for (auto& [id, ps] : members_.ps()) {
+  for (auto& [id, ps] : job_.members.ps())
     ps.draining = ps.draining || std::ranges::count(supervision.drain(), ps.name()) > 0;
-  }
   for (const pb::Supervision::Crash& crash : supervision.crashes()) {
-    if (crash.number() > crashes_seen_) OnCrash(crash, now);
+    if (const std::optional<std::string> blame = crashes_.OnCrash(crash))
+      job_.Fail("TaskKillsWorkers", *blame, now);
   }
-  if (supervision.suspend() && !suspended_at_) suspended_at_ = now;
-  supervision_ = supervision;
-  if (desk_) desk_->OnSupervision(supervision);
-  AdoptEdits();
-}
-
-// They are stored with the next commit. Until then the reconciler tells any new master too.
-void Coordinator::AdoptEdits() {
+  if (supervision.suspend() && !job_.stopping_since) job_.stopping_since = now;
+  job_.supervision = supervision;
   if (ended()) return;
-  pb::JobSpec& spec = *manifest_.mutable_job()->mutable_spec();
-  if (supervision_.epochs() > spec.training().epochs())
-    spec.mutable_training()->set_epochs(supervision_.epochs());
-  if (!supervision_.has_checkpoint()) return;
-  const absl::Time counted_from =
-      next_checkpoint_ - absl::Seconds(spec.checkpoint().every_seconds());
-  *spec.mutable_checkpoint() = supervision_.checkpoint();
-  next_checkpoint_ = counted_from + absl::Seconds(spec.checkpoint().every_seconds());
+
+  // Edits are stored with the next commit. Until then the reconciler tells any new master too.
+  pb::JobSpec& edited = *job_.manifest.mutable_job()->mutable_spec();
+  if (supervision.epochs() > edited.training().epochs())
+    edited.mutable_training()->set_epochs(supervision.epochs());
+  if (supervision.has_checkpoint()) *edited.mutable_checkpoint() = supervision.checkpoint();
+  workload_->OnSupervision(supervision);
 }
 
-void Coordinator::OnCrash(const pb::Supervision::Crash& crash, absl::Time now) {
-  crashes_seen_ = crash.number();
-  for (const std::string& work : std::exchange(last_work_[crash.member()], {})) {
-    if (++crashes_by_work_[work] < kCrashesUntilBlamed) continue;
-    Fail("TaskKillsWorkers",
-         absl::StrFormat("%d workers crashed on the same task, the last by %s. It reads %s",
-                         kCrashesUntilBlamed, crash.cause(), work),
-         now);
+void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now) {
+  if (absl::IsAborted(committed.status())) {
+    is_superseded_ = true;
+  } else {
+    committer_.OnCommitted(std::move(committed), now);
   }
+}
+
+// If another job has taken the output, this one must fail. Were its master only to exit, the
+// replacement would take the output back, and so on for ever.
+void Coordinator::OnOutputRead(const absl::StatusOr<Output::Contents>& contents) {
+  if (!contents.ok() || contents->manifests.empty() ||
+      contents->manifests.front().run_id() == job_.manifest.run_id()) {
+    fenced_ = true;
+    return;
+  }
+  const std::string message = absl::StrFormat(
+      "another job, named %s, has taken over %s; give each job an output of its own",
+      contents->manifests.front().job().metadata().name(), spec().output());
+  job_.ending = {pb::JobStatus::Failed, "OutputInUse", Printable(message)};
 }
 
 Coordinator::Effects Coordinator::Advance(absl::Time now) {
-  if (fenced_) return {};
-  for (const MemberId id : members_.Expired(now)) {
-    Member& member = *members_.Find(id);
+  if (is_superseded_) return {.reads_output = !std::exchange(has_asked_for_output_, true)};
+  ExpireLeases(now);
+  if (!ended()) {
+    if (const std::optional<Placement::Policy> policy = workload_->Advance(now))
+      Place(*policy, now);
+  }
+  if (!ended()) {
+    TrackProgress(now);
+    Persist(now);
+    TakeCommit();
+  }
+  if (!ended()) Autoscale(now);
+  DismissLeavers(now);
+  if (!ended()) {
+    Schedule(now);
+    std::ranges::move(workload_->TakeAnswers(), std::back_inserter(effects_.answers));
+  }
+  WriteOrders(now);
+  effects_.events = job_.events.TakeNew();
+  effects_.writes_status = std::ranges::any_of(effects_.events, [](const pb::Event& event) {
+    return event.type() == pb::Event::MasterStarted || event.type() == pb::Event::Checkpointed ||
+           event.type() == pb::Event::Finished;
+  });
+  return std::exchange(effects_, {});
+}
+
+void Coordinator::ExpireLeases(absl::Time now) {
+  for (const MemberId id : job_.members.Expired(now)) {
+    const Member& member = *job_.members.Find(id);
     silent_[member.name()] = member.report.identity();
     Remove(member, "its lease ran out", now);
     effects_.expired.push_back(id);
   }
-  std::erase_if(absent_, [&](const auto& entry) {
-    const auto& [id, deadline] = entry;
-    const bool is_back = members_.Find(id) != nullptr;
-    if (!is_back && now >= deadline) desk_->OnGone(id);
-    return is_back || now >= deadline;
-  });
-  if (!ended()) OpenStage(now);
-  if (!ended()) Place(now);
-  if (!ended()) {
-    TrackProgress(now);
-    if (placement_ && history_.IsDue(now)) history_.Add(Status(), now);
-    Persist(now);
-  }
-  if (!ended() && autoscaler_.is_on()) Autoscale(now);
-  DismissLeavers(now);
-  if (!ended()) Deal(now);
-  if (desk_ && !ended()) effects_.answers = desk_->TakeAnswers();
-  for (Members* group : members_.groups()) {
-    for (auto& [id, member] : *group) SendOrders(member, now);
-  }
-  effects_.events = events_.TakeNew();
-  return std::exchange(effects_, {});
 }
 
-void Coordinator::AdoptPlan(pb::DataIndex index, absl::Time now) {
-  absl::StatusOr<std::unique_ptr<const TaskPlan>> plan = TaskPlan::Create(spec(), std::move(index));
-  if (!plan.ok()) return Fail("BadData", MessageOf(plan.status()), now);
-  plan_ = *std::move(plan);
-  if (IsSync(spec()) && replicas().workers() > plan_->shape().lanes()) {
-    events_.Add(now, pb::Event::Warning,
-                "only %d of the %d workers will train, since a step has that many batches; raise "
-                "spec.training.batchesPerStep",
-                plan_->shape().lanes(), replicas().workers());
+void Coordinator::Place(const Placement::Policy& policy, absl::Time now) {
+  if (!job_.placement) {
+    job_.placement.emplace(job_.manifest, job_.serials, job_.events, claims_until_);
+    job_.setup.set_revision(job_.serials.Next());
+    job_.setup.clear_stored_layout();
+    *job_.setup.mutable_blueprint() = job_.manifest.blueprint();
   }
-}
-
-void Coordinator::OpenStage(absl::Time now) {
-  if (!spec().has_data() && !manifest_.has_blueprint()) return;
-  if (spec().has_data() && !manifest_.has_index()) {
-    if (!stage_ && !plan_) stage_ = std::make_unique<IndexingStage>(manifest_, serials_);
-    return;
-  }
-  if (IsFinished(manifest_)) return Conclude(now);
-  if (manifest_.rereads_source()) {
-    if (!stage_)
-      stage_ = std::make_unique<DeclaringStage>(manifest_.blueprint().statistics(), serials_);
-    return;
-  }
-  if (!placement_) {
-    placement_.emplace(manifest_, serials_, events_, claims_until_);
-    setup_.set_revision(serials_.Next());
-    setup_.clear_stored_layout();
-    *setup_.mutable_blueprint() = manifest_.blueprint();
-  }
-  if (MilestoneIsSaved() && !StageAs<EvaluationStage>()) {
-    stage_ = std::make_unique<EvaluationStage>(
-        *plan_, ObjectiveOf(spec(), manifest_.blueprint().statistics()),
-        manifest_.checkpoint().version(), serials_);
-  } else if (!stage_ && plan_) {
-    stage_ = std::make_unique<TrainingStage>(*plan_, NextMilestone(manifest_), serials_, lease_);
-  }
-}
-
-bool Coordinator::MilestoneIsReached() const {
-  if (spec().has_data()) return common_ && shown_version_ >= NextMilestone(manifest_);
-  return supervision_.completed_size() >= std::max(1, replicas().workers());
-}
-
-void Coordinator::Conclude(absl::Time now) {
-  if (const std::optional<std::string> why = WhyWorseThanConstant(manifest_))
-    return Fail(kWorseThanConstant, *why, now);
-  End(pb::JobStatus::Succeeded, "", WhyItEnded(), now);
-}
-
-std::string Coordinator::WhyItEnded() const {
-  if (!HasStoppedEarly(manifest_)) return "";
-  const pb::EarlyStoppingSpec& stopping = spec().training().early_stopping();
-  return absl::StrFormat(
-      "stopped early, since %s did not improve in %s; the model is that of version %d",
-      pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
-      Counted(stopping.patience(), "evaluation"), manifest_.best().version());
-}
-
-void Coordinator::Place(absl::Time now) {
-  if (!placement_) return;
   const Placement::Outcome outcome =
-      placement_->Update({.ps = members_.ps(),
-                          .manifest = manifest_,
-                          .desired_ps = replicas().ps(),
-                          .may_restore = !writing_,
-                          .may_move = !save_ && !suspended_at_,
-                          .now = now,
-                          .needs_every_ps = autoscaler_.NeedsEveryPs(members_.ps())});
-  if (outcome.failure) return Fail("StorageError", *outcome.failure, now);
-  if (outcome.damage && !writing_ && now >= retry_at_) {
-    events_.Add(now, pb::Event::Warning, "%s", *outcome.damage);
-    BeginCommit(Writing::kFallBack).damage = outcome.damage;
-  }
-  if (outcome.rolled_back && desk_) desk_->BeginEra(serials_.Next());
+      job_.placement->Update({.policy = policy,
+                              .ps = job_.members.ps(),
+                              .manifest = job_.manifest,
+                              .desired_ps = job_.replicas().ps(),
+                              .may_restore = !committer_.is_writing(),
+                              .may_move = !job_.save && !job_.stopping_since,
+                              .now = now,
+                              .needs_every_ps = job_.autoscaler.NeedsEveryPs(job_.members.ps())});
+  if (outcome.failure) return job_.Fail("StorageError", *outcome.failure, now);
+  if (outcome.damage && committer_.CanBegin(now)) checkpointer_.FallBack(*outcome.damage, now);
   if (outcome.voids_assignments) {
-    common_.reset();
-    // The model that is being evaluated is the checkpoint, so a restore does not disturb it.
-    if (StageAs<TrainingStage>()) stage_.reset();
-    OpenStage(now);
+    job_.progress.is_confirmed = false;
+    workload_->OnPartitionsRecovered(outcome.rolled_back);
   }
 }
 
 void Coordinator::TrackProgress(absl::Time now) {
-  if (placement_ && placement_->settled() && desk_)
-    desk_->journal().OnFollowed(placement_->LowestSequence());
-  if (placement_ && placement_->settled() && plan_) {
+  if (!job_.placement) return;
+  Placement& placement = *job_.placement;
+  Progress& progress = job_.progress;
+  if (placement.settled()) {
     // In sync mode all snapshots must be of one version.
-    if (!save_ || save_->AllPinned(members_.ps())) placement_->CommitStepIfStaged();
-    const bool after_restore = !common_;
-    const Ledger& common = common_.emplace(placement_->CommonLedger(members_.ps()));
-    const int64_t lost = Ledger(shown_ledger_).batches() - common.batches();
-    if (after_restore && lost > 0) {
-      events_.Add(now, pb::Event::Replaying, "replaying %s", Counted(lost, "batch"));
-    }
-    shown_ledger_ = common.ToProto();
-    shown_version_ = placement_->LowestVersion();
-    if (auto* training = StageAs<TrainingStage>())
-      training->OnProgress(common, placement_->committed_version());
+    if (!job_.IsPinning()) placement.CommitStepIfStaged();
+    Ledger ledger = placement.CommonLedger(job_.members.ps());
+    const int64_t lost = progress.is_confirmed ? 0 : progress.ledger.batches() - ledger.batches();
+    if (lost > 0)
+      job_.events.Add(now, pb::Event::Replaying, "replaying %s", Counted(lost, "batch"));
+    progress = {std::move(ledger), placement.LowestVersion(), /*is_confirmed=*/true};
+    if (stage() != nullptr) stage()->OnProgress(progress.ledger, placement.committed_version());
   }
-  if (common_) meter_.OnTrained(common_->trained(), now);
+  if (progress.is_confirmed) job_.stats.OnTrained(progress.ledger.trained(), now);
+  if (history_.IsDue(now)) history_.Add(Status(), now);
+}
+
+void Coordinator::Persist(absl::Time now) {
+  if (job_.save && job_.save->IsObsolete()) job_.save.reset();
+  if (!committer_.CanBegin(now)) return;
+  workload_->Persist(now);
+  if (ended() || committer_.is_writing()) return;
+  if (MayStop(now)) return job_.End({pb::JobStatus::Suspended, "", kHowToResume}, now);
+  checkpointer_.Advance(now);
+}
+
+bool Coordinator::MayStop(absl::Time now) const {
+  if (!job_.stopping_since) return false;
+  if (checkpointer_.HasSaved(*job_.stopping_since)) return true;
+  // Without a ps there is nothing to save. A failed job only waits for those that are reconnecting.
+  return job_.pending_failure && job_.members.ps().empty() &&
+         now >= *job_.stopping_since + job_.placement->grace();
+}
+
+// Every commit also stores the figures that the next master should go on from.
+void Coordinator::TakeCommit() {
+  effects_.commit = committer_.TakeCommit();
+  if (!effects_.commit) return;
+  pb::Manifest& next = effects_.commit->manifest;
+  *next.mutable_counters() = job_.stats.counters();
+  *next.mutable_events() = job_.events.All();
+  *next.mutable_history() = history_.points();
+  if (job_.supervision.has_ps_autoscale())
+    next.mutable_autoscaled()->set_ps(job_.autoscaler.ps_to_keep());
 }
 
 void Coordinator::Autoscale(absl::Time now) {
-  const std::optional<MemberId> straggler = autoscaler_.Update(
-      {.workers = members_.workers(),
-       .ps = members_.ps(),
-       .is_training = common_ && Activity() == "training",
-       .progress =
-           common_ ? Gauge::Progress{common_->trained(), common_->batches()} : Gauge::Progress(),
+  if (!job_.autoscaler.is_on()) return;
+  const Progress& progress = job_.progress;
+  const std::optional<MemberId> straggler = job_.autoscaler.Update(
+      {.workers = job_.members.workers(),
+       .ps = job_.members.ps(),
+       .is_training = progress.is_confirmed && ActivityOf(job_, *workload_) == "training",
+       .progress = {progress.ledger.trained(), progress.ledger.batches()},
        .now = now});
-  if (straggler) members_.Find(*straggler)->draining = true;
-}
-
-void Coordinator::Deal(absl::Time now) {
-  std::vector<Seat> seats;
-  int64_t all_threads = 0;
-  for (const auto& [id, worker] : members_.workers()) {
-    const int threads = worker.report.worker().threads();
-    if (worker.staying() && threads > 0) seats.push_back({id, threads});
-    all_threads += threads;
-  }
-  // The first steps are the longest, so they allow for the workers that are about to join too.
-  constexpr int64_t kFirstStepsForEachThread = 8;
-  const int64_t wanted = seats.empty() ? 0 : int64_t{replicas().workers()} * seats.front().threads;
-  if (shown_version_ < kFirstStepsForEachThread * wanted)
-    all_threads = std::max(all_threads, wanted);
-  auto* training = StageAs<TrainingStage>();
-  const int64_t tasks =
-      training != nullptr ? training->LimitTasksAtOnce(MostTasksAtOnce(manifest_)) : 1;
-  sharing_ = Sharing::For(spec(), shown_version_, static_cast<int>(members_.ps().size()),
-                          all_threads, tasks);
-  if (autoscaler_.holds_training() && training != nullptr) {
-    for (const Seat& seat : seats) stage_->dealer().Release(seat.worker);
-    return;
-  }
-  if (stage_ && !suspended_at_ && (common_ || !placement_)) stage_->dealer().Deal(seats, now);
+  if (straggler) job_.members.Find(*straggler)->draining = true;
 }
 
 void Coordinator::DismissLeavers(absl::Time now) {
-  for (Members* group : {&members_.workers(), &members_.servers()}) {
+  for (Members* group : {&job_.members.workers(), &job_.members.servers()}) {
     for (auto& [id, member] : *group) {
       if (member.dismissed || (member.staying() && !ended())) continue;
       member.dismissed = true;
       Release(id);
     }
   }
-  const bool any_staying =
-      std::ranges::any_of(members_.ps(), [](const auto& ps) { return ps.second.staying(); });
-  if (any_staying || !has_leaving_ps() || !placement_) {
-    stranded_at_.reset();
-  } else if (!stranded_at_) {
-    stranded_at_ = now + placement_->grace();
+  const std::optional<Placement>& placement = job_.placement;
+  std::optional<absl::Time>& leave_at = job_.last_ps_leave_at;
+  if (!placement || !has_leaving_ps() || CountStaying(job_.members.ps()) > 0) {
+    leave_at.reset();
+  } else if (!leave_at) {
+    leave_at = now + placement->grace();
   }
-  // With nowhere to move to, they go once they are saved, or cannot be.
-  const bool done_all_we_can = stranded_at_ && now >= *stranded_at_ &&
-                               (saved_as_of_ >= *stranded_at_ || (MilestoneIsSaved() && !desk_) ||
-                                storage_failures_ > 0 || placement_->has_orphans());
-  for (auto& [id, ps] : members_.ps()) {
-    const bool needed = placement_ && (placement_->Needs(id) || placement_->has_orphans());
-    if (ended() || (!ps.staying() && (!needed || done_all_we_can))) ps.dismissed = true;
+  // With no ps to hand over to, the last ones go once they are saved, or cannot be.
+  const bool may_all_go =
+      leave_at && now >= *leave_at &&
+      (checkpointer_.HasSaved(*leave_at) || committer_.is_blocked() || placement->has_orphans());
+  for (auto& [id, ps] : job_.members.ps()) {
+    const bool is_needed = placement && (placement->Needs(id) || placement->has_orphans());
+    if (ended() || (!ps.staying() && (!is_needed || may_all_go))) ps.dismissed = true;
   }
 }
 
-bool Coordinator::has_leaving_ps() const {
-  return std::ranges::any_of(members_.ps(), [](const auto& ps) { return !ps.second.staying(); });
+void Coordinator::Schedule(absl::Time now) {
+  std::vector<AvailableWorker> available;
+  Concurrency::Load load{.version = job_.progress.version,
+                         .ps = static_cast<int>(job_.members.ps().size())};
+  for (const auto& [id, worker] : job_.members.workers()) {
+    const int threads = worker.report.worker().threads();
+    if (worker.staying() && threads > 0) available.push_back({id, threads});
+    load.threads += threads;
+  }
+  if (!available.empty())
+    load.planned_threads = int64_t{job_.replicas().workers()} * available.front().threads;
+  if (stage() != nullptr) load.tasks = stage()->concurrent_tasks();
+  orders_.set_concurrency(Concurrency::For(spec(), load));
+
+  if (stage() == nullptr) return;
+  Scheduler& scheduler = stage()->scheduler();
+  if (stage()->trains() && job_.autoscaler.holds_training()) {
+    for (const AvailableWorker& worker : available) scheduler.Release(worker.id);
+  } else if (!job_.stopping_since && (job_.progress.is_confirmed || !job_.placement)) {
+    scheduler.Schedule(available, now);
+  }
 }
 
-void Coordinator::End(pb::JobStatus::Phase phase, std::string reason, std::string message,
-                      absl::Time now) {
-  if (ended()) return;
-  ending_ = failure_.value_or(Ending{phase, std::move(reason), std::move(message)});
-  if (phase == pb::JobStatus::Suspended) {  // Batches that were in flight came too late for it.
-    shown_ledger_ = manifest_.checkpoint().ledger();
-    shown_version_ = manifest_.checkpoint().version();
+void Coordinator::WriteOrders(absl::Time now) {
+  for (Members* group : job_.members.groups()) {
+    for (auto& [id, member] : *group) {
+      if (std::optional<pb::Orders> orders = orders_.WriteIfDue(member, HeldBy(id), now))
+        effects_.orders.emplace_back(id, *std::move(orders));
+    }
   }
-  stage_.reset();
-  save_.reset();
-  events_.Add(now, pb::Event::Finished, "the job has %s",
-              ending_->phase == pb::JobStatus::Succeeded ? "succeeded"
-              : ending_->phase == pb::JobStatus::Failed  ? "failed"
-                                                         : "been suspended");
+}
+
+std::span<const HeldTask> Coordinator::HeldBy(MemberId worker) const {
+  if (stage() == nullptr || job_.stopping_since) return {};
+  return stage()->scheduler().HeldBy(worker);
+}
+
+pb::JobStatus Coordinator::Status() const {
+  return StatusOf(job_, *workload_, committer_.warning());
+}
+
+pb::PartitionMap Coordinator::Partitions() const { return PartitionMapOf(job_); }
+
+void Coordinator::ListSilent(pb::SupervisionReply& reply) const {
+  for (const auto& [name, identity] : silent_) {
+    pb::SupervisionReply::Silent& silent = *reply.add_silent();
+    silent.set_id(name);
+    silent.set_pid(identity.pid());
+    silent.set_uid(identity.uid());
+  }
+}
+
+absl::Status Coordinator::CheckScale(const pb::Scale& scale) const {
+  const bool sets_workers = scale.has_workers() && job_.supervision.has_worker_autoscale();
+  if (sets_workers || (scale.has_ps() && job_.supervision.has_ps_autoscale())) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "the autoscaler sets that count; change the bounds in spec.%s.autoscale",
+                 sets_workers ? "worker" : "ps");
+  }
+  if (const int partitions = spec().ps().partitions(); scale.ps() > partitions) {
+    return Invalid("ps: must be at most %d, the number of the model's partitions, but is %d",
+                   partitions, scale.ps());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace shoal

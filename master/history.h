@@ -5,8 +5,8 @@
 
 namespace shoal {
 
-// The course of a job, in a bounded number of points. When they are used up, every other one goes
-// and later ones come half as often. Pure.
+// A job's loss, speed and size over time, in a bounded number of points. When they are used up,
+// every other one is dropped and later ones come half as often. Pure.
 class History {
  public:
   static constexpr int kMostPoints = 512;

@@ -2,44 +2,45 @@
 
 #include <unistd.h>
 
-#include <condition_variable>
-#include <mutex>
-
 #include "lib/base/clock.h"
 #include "lib/base/hash.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/log.h"
+#include "lib/base/mutex.h"
 #include "lib/base/process.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/thread_pool.h"
 #include "lib/model/isa.h"
 #include "lib/net/rpc.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
 #include "master/coordinator.h"
 #include "master/dashboard/reporter.h"
-#include "master/rest.h"
+#include "master/web/rest.h"
 
 namespace shoal {
 namespace {
 
 constexpr absl::Duration kTick = absl::Milliseconds(25);
 
-constexpr absl::Duration kNeedsNoRest = absl::Microseconds(100);
-constexpr absl::Duration kLongestRest = absl::Milliseconds(10);
-constexpr int kRestPerWork = 10;
+// A pass looks at every member, so in a large job many reports must share one. After a pass that
+// was not quick, reports gather for several times as long as it took.
+constexpr absl::Duration kQuickPass = absl::Microseconds(100);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(10);
+constexpr int kPausePerWork = 10;
 
 // When all of a job's processes get SIGTERM, the ps need this long to say so.
 constexpr absl::Duration kLingerAfterSigterm = absl::Milliseconds(300);
 
 constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
 
-// Longer than an operator takes to be replaced.
+// This is longer than an operator takes to be replaced.
 constexpr absl::Duration kTimeToTellTheEnd = absl::Seconds(30);
 
 // A dashboard asks once a second, and is to learn how the job has ended.
 constexpr absl::Duration kTimeToShowTheEnd = absl::Milliseconds(1500);
 
-// Connects a Coordinator to gRPC, REST, the disk and the clock.
+// Connects a Coordinator to gRPC, REST, storage and the clock. Storage may be slow, so it is never
+// used under `mutex_`, which every report needs.
 class MasterProcess final : private JobApi {
  public:
   explicit MasterProcess(const MasterOptions& options)
@@ -57,11 +58,11 @@ class MasterProcess final : private JobApi {
                              return Route(request, *this, access_);
                            }));
     const std::stop_callback on_leave(stops.leave, [this] {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       stop_at_ = std::min(stop_at_, Now() + kLingerAfterSigterm);
     });
     const std::stop_callback on_halt(stops.halt, [this] {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       stopped_ = true;
       changed_.notify_all();
     });
@@ -78,7 +79,7 @@ class MasterProcess final : private JobApi {
                                  .token = options_.token,
                                  .methods = {{kAttendMethod, attend}, {kAskMethod, ask}}}));
     } else {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       status_without_job_ =
           Ended(status_without_job_, pb::JobStatus::Failed, ReasonFor(started), MessageOf(started));
     }
@@ -91,25 +92,13 @@ class MasterProcess final : private JobApi {
     MemberStream(MasterProcess& master, std::shared_ptr<RpcPeer> peer)
         : master_(master), peer_(std::move(peer)) {}
 
-    ~MemberStream() override {
-      const std::scoped_lock lock(master_.mutex_);
-      const auto current = master_.peers_.find(id_);
-      if (current == master_.peers_.end() || current->second != peer_)
-        return;  // It has reconnected.
-      master_.peers_.erase(current);
-      master_.coordinator_->OnDisconnect(id_, Now());
-      master_.Advance();
-    }
+    ~MemberStream() override { master_.OnMemberHangUp(id_, peer_); }
 
     RpcMessage& inbox() override { return report_; }
 
     void OnMessage() override {
-      const std::scoped_lock lock(master_.mutex_);
-      // A stream that was given up may deliver its first report late, and displace this one.
       const bool is_first = std::exchange(id_, report_.identity().instance()) == 0;
-      if (is_first || !master_.peers_.contains(id_)) master_.peers_[id_] = peer_;
-      master_.coordinator_->OnReport(std::move(report_), Now());
-      master_.AdvanceOnceRested();
+      master_.OnReport(std::move(report_), peer_, is_first);
     }
 
    private:
@@ -124,19 +113,11 @@ class MasterProcess final : private JobApi {
     ClientStream(MasterProcess& master, std::shared_ptr<RpcPeer> peer)
         : master_(master), peer_(std::move(peer)) {}
 
-    ~ClientStream() override {
-      const std::scoped_lock lock(master_.mutex_);
-      std::erase_if(master_.clients_, [&](const auto& entry) { return entry.second == peer_; });
-    }
+    ~ClientStream() override { master_.OnClientHangUp(peer_); }
 
     RpcMessage& inbox() override { return question_; }
 
-    void OnMessage() override {
-      const std::scoped_lock lock(master_.mutex_);
-      master_.clients_[question_.id().client()] = peer_;
-      master_.coordinator_->OnQuestion(std::move(question_));
-      master_.Advance();
-    }
+    void OnMessage() override { master_.OnQuestion(std::move(question_), peer_); }
 
    private:
     MasterProcess& master_;
@@ -144,31 +125,61 @@ class MasterProcess final : private JobApi {
     pb::Question question_;
   };
 
-  absl::Status TakeOverJob() {
+  void OnReport(pb::Report report, const std::shared_ptr<RpcPeer>& peer, bool is_first) {
+    const MutexLock lock(mutex_);
+    // A stream that was given up may deliver its first report late, and displace this one.
+    const MemberId id = report.identity().instance();
+    if (is_first || !peers_.contains(id)) peers_[id] = peer;
+    coordinator_->OnReport(std::move(report), Now());
+    AdvanceAfterPause();
+  }
+
+  void OnMemberHangUp(MemberId id, const std::shared_ptr<RpcPeer>& peer) {
+    const MutexLock lock(mutex_);
+    const auto current = peers_.find(id);
+    if (current == peers_.end() || current->second != peer) return;  // It has reconnected.
+    peers_.erase(current);
+    coordinator_->OnDisconnect(id, Now());
+    Advance();
+  }
+
+  void OnQuestion(pb::Question question, const std::shared_ptr<RpcPeer>& peer) {
+    const MutexLock lock(mutex_);
+    clients_[question.id().client()] = peer;
+    coordinator_->OnQuestion(std::move(question));
+    Advance();
+  }
+
+  void OnClientHangUp(const std::shared_ptr<RpcPeer>& peer) {
+    const MutexLock lock(mutex_);
+    std::erase_if(clients_, [&](const auto& entry) { return entry.second == peer; });
+  }
+
+  absl::Status TakeOverJob() ABSL_LOCKS_EXCLUDED(mutex_) {
     SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
     SHOAL_ASSIGN_OR_RETURN(
         Inheritance inheritance,
         TakeOver(output_, options_.job,
                  options_.restarts > 0 ? Occasion::kMasterRestart : Occasion::kStart,
-                 Unguessable() | 1, isa.name, RunId()));
-    const std::scoped_lock lock(mutex_);
+                 Unguessable() | 1, isa.name, HashBytes(options_.token)));
+    const MutexLock lock(mutex_);
     coordinator_ = std::make_unique<Coordinator>(std::move(inheritance), Now());
     Advance();
     return absl::OkStatus();
   }
 
-  // Until there is no more reason to stay.
+  // Keeps the coordinator going until this process has no more reason to stay.
   absl::Status Tick() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     absl::Time give_up_at = absl::InfiniteFuture();
     for (; !stopped_;
-         changed_.wait_until(lock, ToSteady(is_behind_ ? rested_at_ : Now() + kTick))) {
-      if (coordinator_) AdvanceOnceRested();
-      if (InCharge() && coordinator_->fenced() && !GiveWayToAnotherJob()) {
+         changed_.wait_until(mutex_, ToSteady(is_behind_ ? paused_until_ : Now() + kTick))) {
+      if (coordinator_) AdvanceAfterPause();
+      if (coordinator_ && coordinator_->fenced()) {
         LogWarning("another master has taken over");
         break;
       }
-      if (!InCharge() || coordinator_->ended()) {
+      if (!coordinator_ || coordinator_->ended()) {
         if (give_up_at == absl::InfiniteFuture()) disk_.Add(options_.on_end_written);
         const absl::Duration linger =
             reconciler_knows_the_end_ ? LeaseOf(options_.job.spec()) : kTimeToTellTheEnd;
@@ -187,39 +198,19 @@ class MasterProcess final : private JobApi {
     return absl::OkStatus();
   }
 
-  uint64_t RunId() const { return HashBytes(options_.token); }
-
-  bool InCharge() const { return coordinator_ && !HasEnded(status_without_job_); }
-
-  // Fails this job if it was another that fenced us. Or else our replacement would take the output
-  // back, and so on for ever. Needs `mutex_`.
-  bool GiveWayToAnotherJob() {
-    const absl::StatusOr<Output::Contents> contents = output_.Read();
-    if (!contents.ok() || contents->manifests.empty()) return false;
-    const pb::Manifest& newest = contents->manifests.front();
-    if (newest.run_id() == RunId()) return false;
-    status_without_job_ =
-        Ended(coordinator_->Status(), pb::JobStatus::Failed, "OutputInUse",
-              absl::StrFormat(
-                  "another job, named %s, has taken over %s; give each job an output of its own",
-                  newest.job().metadata().name(), output_.folder()));
-
-    return true;
-  }
-
-  // Deciding looks at every member, so in a large job many reports share one go. Needs `mutex_`.
-  void AdvanceOnceRested() {
-    if (Now() >= rested_at_) return Advance();
+  void AdvanceAfterPause() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (Now() >= paused_until_) return Advance();
     if (!std::exchange(is_behind_, true)) changed_.notify_all();
   }
 
-  // Carries out the coordinator's decisions. Needs `mutex_`.
-  void Advance() {
+  // Has the coordinator make a pass, and carries out its decisions.
+  void Advance() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (stopped_) return;
     const absl::Time began = Now();
     Coordinator::Effects effects = coordinator_->Advance(began);
     const absl::Duration took = Now() - began;
-    rested_at_ = took < kNeedsNoRest ? began : began + std::min(kLongestRest, kRestPerWork * took);
+    paused_until_ =
+        took < kQuickPass ? began : began + std::min(kLongestPause, kPausePerWork * took);
     is_behind_ = false;
     for (const auto& [id, orders] : effects.orders) {
       if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Send(orders);
@@ -230,98 +221,95 @@ class MasterProcess final : private JobApi {
     for (const MemberId id : effects.expired) {
       if (const auto peer = peers_.find(id); peer != peers_.end()) peer->second->Cancel();
     }
-    bool status_is_news = false;
     for (const pb::Event& event : effects.events) {
       const bool is_bad = event.type() == pb::Event::Warning || event.type() == pb::Event::Lost;
       Log(is_bad ? Severity::kWarning : Severity::kInfo, event.message());
-      status_is_news = status_is_news || event.type() == pb::Event::MasterStarted ||
-                       event.type() == pb::Event::Checkpointed ||
-                       event.type() == pb::Event::Finished;
     }
-    if (status_is_news) {
-      disk_.Add(
-          [this, account = Account{CurrentStatus(), CurrentEvents(), coordinator_->Course()}] {
-            absl::Status done = reporter_.Write(account);
-            if (HasFinalModel(account.status)) done.Update(output_.RemoveCopies());
-            if (!done.ok()) LogWarning("%s", done.message());
-          });
+    if (effects.writes_status) {
+      disk_.Add([this, summary = JobSummary{CurrentStatus(), CurrentEvents(),
+                                            coordinator_->history()}] { WriteStatus(summary); });
     }
-    if (effects.commit) {
-      disk_.Add([this, commit = *std::move(effects.commit)] {
-        absl::StatusOr<pb::Manifest> committed = CarryOut(output_, commit);
-        const std::scoped_lock lock(mutex_);
-        coordinator_->OnCommitted(std::move(committed), Now());
-        Advance();
-      });
-    }
+    if (effects.commit) disk_.Add([this, commit = *std::move(effects.commit)] { Write(commit); });
+    if (effects.reads_output) disk_.Add([this] { ReadOutput(); });
     if (coordinator_->ended() && peers_.empty()) changed_.notify_all();
   }
 
-  // Needs `mutex_`.
-  pb::JobStatus CurrentStatus() const {
-    pb::JobStatus status = InCharge() ? coordinator_->Status() : status_without_job_;
+  // The next three run on `disk_`.
+  void WriteStatus(const JobSummary& summary) ABSL_LOCKS_EXCLUDED(mutex_) {
+    absl::Status done = reporter_.Write(summary);
+    if (HasFinalModel(summary.status)) done.Update(output_.RemoveCopies());
+    if (!done.ok()) LogWarning("%s", done.message());
+  }
+
+  void Write(const Commit& commit) ABSL_LOCKS_EXCLUDED(mutex_) {
+    absl::StatusOr<pb::Manifest> committed = CarryOut(output_, commit);
+    const MutexLock lock(mutex_);
+    coordinator_->OnCommitted(std::move(committed), Now());
+    Advance();
+  }
+
+  void ReadOutput() ABSL_LOCKS_EXCLUDED(mutex_) {
+    const absl::StatusOr<Output::Contents> contents = output_.Read();
+    const MutexLock lock(mutex_);
+    coordinator_->OnOutputRead(contents);
+    changed_.notify_all();
+  }
+
+  pb::JobStatus CurrentStatus() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    pb::JobStatus status = coordinator_ ? coordinator_->Status() : status_without_job_;
     status.mutable_master()->set_pid(getpid());
     status.mutable_master()->set_restarts(options_.restarts);
     return status;
   }
 
-  // Needs `mutex_`.
-  pb::EventList CurrentEvents() const {
+  pb::EventList CurrentEvents() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     pb::EventList list;
     if (coordinator_) *list.mutable_events() = coordinator_->Events();
     return list;
   }
 
   pb::JobStatus Status() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return CurrentStatus();
   }
 
   pb::EventList Events() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return CurrentEvents();
   }
 
-  pb::History Course() override {
-    const std::scoped_lock lock(mutex_);
-    return coordinator_ ? coordinator_->Course() : pb::History();
+  pb::History History() override {
+    const MutexLock lock(mutex_);
+    return coordinator_ ? coordinator_->history() : pb::History();
   }
 
   pb::PartitionMap Partitions() override {
-    const std::scoped_lock lock(mutex_);
-    if (InCharge() && !coordinator_->ended()) watched_until_ = Now() + kTimeToShowTheEnd;
+    const MutexLock lock(mutex_);
+    if (coordinator_ && !coordinator_->ended()) watched_until_ = Now() + kTimeToShowTheEnd;
     return coordinator_ ? coordinator_->Partitions() : pb::PartitionMap();
   }
 
   // Answers once the reconciler has the request, so that it outlives this master.
   absl::Status Scale(const pb::Scale& scale) override {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (HasEnded(CurrentStatus())) return absl::FailedPreconditionError("the job has ended");
     if (!coordinator_) return absl::UnavailableError("the master is still starting; try again");
-    if (const pb::JobStatus status = CurrentStatus();
-        (scale.has_workers() && status.workers().has_autoscale()) ||
-        (scale.has_ps() && status.ps().has_autoscale())) {
-      return Error(absl::StatusCode::kFailedPrecondition,
-                   "the autoscaler sets that count; change the bounds in spec.%s.autoscale",
-                   scale.has_workers() && status.workers().has_autoscale() ? "worker" : "ps");
-    }
-    if (const int partitions = coordinator_->spec().ps().partitions(); scale.ps() > partitions) {
-      return Invalid("ps: must be at most %d, the number of the model's partitions, but is %d",
-                     partitions, scale.ps());
-    }
+    SHOAL_RETURN_IF_ERROR(coordinator_->CheckScale(scale));
     pending_scale_.MergeFrom(scale);
     scale_request_ = static_cast<int64_t>(Unguessable() >> 12) + 1;
     if (scale_waiters_ < kMostScaleWaiters) {
       ++scale_waiters_;
-      changed_.wait_until(lock, ToSteady(Now() + kLongestWaitForReconciler),
-                          [this] { return scale_request_ == 0; });
+      changed_.wait_until(mutex_, ToSteady(Now() + kLongestWaitForReconciler), [this] {
+        mutex_.AssertHeld();
+        return scale_request_ == 0;
+      });
       --scale_waiters_;
     }
     return absl::OkStatus();
   }
 
   pb::SupervisionReply Supervise(const pb::Supervision& supervision) override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     pb::SupervisionReply reply;
     if (supervision.scale_request() == scale_request_) {
       scale_request_ = 0;
@@ -347,25 +335,26 @@ class MasterProcess final : private JobApi {
   const MasterOptions options_;
   const Access access_;
   const Output output_;
-  Reporter reporter_;  // For `disk_` alone.
+  Reporter reporter_;  // Only `disk_` uses it.
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::unique_ptr<Coordinator> coordinator_;  // Null while starting, and if that fails.
-  pb::JobStatus status_without_job_;
-  std::map<MemberId, std::shared_ptr<RpcPeer>> peers_;
-  std::map<uint64_t, std::shared_ptr<RpcPeer>> clients_;
-  pb::Scale pending_scale_;
-  int64_t scale_request_ = 0;
-  int scale_waiters_ = 0;
-  bool reconciler_knows_the_end_ = false;
-  absl::Time stop_at_ = absl::InfiniteFuture();
-  absl::Time watched_until_ = absl::InfinitePast();
-  bool stopped_ = false;
-  absl::Time rested_at_ = absl::InfinitePast();
-  bool is_behind_ = false;  // Reports have come since the last Advance().
+  Mutex mutex_;
+  ConditionVariable changed_;
+  // This is null while the master is starting, and if that fails.
+  std::unique_ptr<Coordinator> coordinator_ ABSL_GUARDED_BY(mutex_) ABSL_PT_GUARDED_BY(mutex_);
+  pb::JobStatus status_without_job_ ABSL_GUARDED_BY(mutex_);
+  std::map<MemberId, std::shared_ptr<RpcPeer>> peers_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, std::shared_ptr<RpcPeer>> clients_ ABSL_GUARDED_BY(mutex_);
+  pb::Scale pending_scale_ ABSL_GUARDED_BY(mutex_);
+  int64_t scale_request_ ABSL_GUARDED_BY(mutex_) = 0;
+  int scale_waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool reconciler_knows_the_end_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Time stop_at_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
+  absl::Time watched_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Time paused_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  bool is_behind_ ABSL_GUARDED_BY(mutex_) = false;  // Reports have come since the last pass.
 
-  ThreadPool disk_{1};
+  ThreadPool disk_{1};  // It comes last, so that its work ends before the rest is destroyed.
 };
 
 }  // namespace

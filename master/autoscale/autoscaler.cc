@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "lib/base/text.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/spec.h"
-#include "lib/base/text.h"
 #include "master/autoscale/steps.h"
 
 namespace shoal {
@@ -71,7 +71,7 @@ Autoscaler::Autoscaler(const pb::JobSpec& spec, pb::Scale earlier, EventLog& eve
       patience_(kLeasesOfPatience * LeaseOf(spec)),
       events_(events),
       earlier_(std::move(earlier)),
-      gauge_(LeaseOf(spec) / 2, IsSync(spec)) {
+      sampler_(LeaseOf(spec) / 2, IsSync(spec)) {
   replicas_.set_workers(spec.worker().replicas());
   replicas_.set_ps(spec.ps().replicas());
   if (!spec.ps().has_autoscale()) earlier_.clear_ps();
@@ -104,46 +104,47 @@ void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time no
   if (workers_edited || ps_edited || replicas_.workers() != before.workers() ||
       replicas_.ps() != before.ps()) {
     changed_at_ = now;
-    gauge_.Restart();
+    sampler_.Restart();
     search_.Reopen();
     ps_trial_.reset();
-    ps_rest_ = 0;
+    ps_trial_pause_ = 0;
     holds_training_ = holds_training_ && ps_bounds_;
     has_warned_ = false;
   }
 }
 
-std::optional<MemberId> Autoscaler::Update(const Scene& scene) {
+std::optional<MemberId> Autoscaler::Update(const Observation& seen) {
   if (!is_on()) return std::nullopt;
   const int ps_wanted = replicas_.ps();
-  const bool is_spread = IsSpreadEvenly(scene.ps, ps_wanted, partitions_);
+  const bool is_spread = IsSpreadEvenly(seen.ps, ps_wanted, partitions_);
   // A ps that was deleted by force may live on as one too many, which is no reason to wait.
-  const int ps_present = std::max(ps_wanted, static_cast<int>(scene.ps.size()));
-  if (ps_bounds_) MindMemory(scene, IsSpreadEvenly(scene.ps, ps_present, partitions_));
+  const int ps_present = std::max(ps_wanted, static_cast<int>(seen.ps.size()));
+  if (ps_bounds_) ScaleForMemory(seen, IsSpreadEvenly(seen.ps, ps_present, partitions_));
 
   // In a large job some worker is always being replaced.
-  const int workers = CountStaying(scene.workers);
+  const int workers = CountStaying(seen.workers);
   const bool is_whole = is_spread && replicas_.ps() == ps_wanted &&
                         std::abs(workers - replicas_.workers()) <= replicas_.workers() / 20;
   // Until the first worker has come, nothing says how long the others should take.
-  if (is_whole || workers == 0) changed_at_ = scene.now;
-  if (scene.now > changed_at_ + patience_)
-    GiveUpOnTheMissing(workers, CountStaying(scene.ps), scene.now);
-  if (!is_whole || !scene.is_training) {
-    gauge_.Pause();
+  if (is_whole || workers == 0) changed_at_ = seen.now;
+  if (seen.now > changed_at_ + patience_)
+    GiveUpOnTheMissing(workers, CountStaying(seen.ps), seen.now);
+  if (!is_whole || !seen.is_training) {
+    sampler_.Pause();
     return std::nullopt;
   }
-  const std::optional<Reading> reading = gauge_.Observe(scene.workers, scene.progress, scene.now);
-  if (!reading || reading->rate <= 0) return std::nullopt;
-  if (const auto slow = worker_bounds_ ? stragglers_.OnReading(*reading) : std::nullopt) {
-    events_.Add(scene.now, pb::Event::Autoscaled,
+  const std::optional<Measurement> measurement =
+      sampler_.Observe(seen.workers, seen.progress, seen.now);
+  if (!measurement || measurement->rate <= 0) return std::nullopt;
+  if (const auto slow = worker_bounds_ ? stragglers_.OnMeasurement(*measurement) : std::nullopt) {
+    events_.Add(seen.now, pb::Event::Autoscaled,
                 "replacing %s: it takes %.1f times as long over a batch as the others, and has "
                 "been slow in %d measurements in a row",
-                scene.workers.at(slow->worker).name(), slow->slowness, slow->readings);
-    gauge_.Restart();
+                seen.workers.at(slow->worker).name(), slow->slowness, slow->measurements);
+    sampler_.Restart();
     return slow->worker;
   }
-  MindSpeed(*reading, scene);
+  ScaleForSpeed(*measurement, seen);
   return std::nullopt;
 }
 
@@ -151,8 +152,8 @@ bool Autoscaler::NeedsEveryPs(const Members& ps) const {
   return (ps_bounds_ || earlier_.has_ps()) && !FullestOf(ps).name.empty();
 }
 
-void Autoscaler::MindMemory(const Scene& scene, bool is_spread) {
-  const Fullest fullest = FullestOf(scene.ps);
+void Autoscaler::ScaleForMemory(const Observation& seen, bool is_spread) {
+  const Fullest fullest = FullestOf(seen.ps);
   const int ps = replicas_.ps();
   const bool adds = is_spread && fullest.share >= kTimeToAdd && ps < MostPs();
   const std::string state =
@@ -164,17 +165,17 @@ void Autoscaler::MindMemory(const Scene& scene, bool is_spread) {
     ps_trial_.reset();
     search_.Reopen();
     SetPs(std::min(MostPs(), static_cast<int>(std::ceil(ps * fullest.share / kAimedAt))), state,
-          scene.now);
+          seen.now);
   }
   const bool help_is_coming = adds || !is_spread;
   const bool is_tight = fullest.share >= kTimeToHold;
   if (help_is_coming && is_tight && !holds_training_) {
-    events_.Add(scene.now, pb::Event::Autoscaled, "training waits for more ps: %s", state);
+    events_.Add(seen.now, pb::Event::Autoscaled, "training waits for more ps: %s", state);
   }
   holds_training_ =
       help_is_coming && (is_tight || (holds_training_ && fullest.share >= kTimeToAdd));
   if (!help_is_coming && is_tight && !std::exchange(has_warned_, true)) {
-    events_.Add(scene.now, pb::Event::Warning, "%s, and there can be no more ps; raise %s", state,
+    events_.Add(seen.now, pb::Event::Warning, "%s, and there can be no more ps; raise %s", state,
                 ps < partitions_ ? "spec.ps.autoscale.maxReplicas" : "their memory limit");
   }
 }
@@ -193,56 +194,57 @@ void Autoscaler::GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time no
 
 // The ps are tried where workers stop paying, and before those are taken back: it takes both to
 // show what more ps can do.
-void Autoscaler::MindSpeed(const Reading& reading, const Scene& scene) {
-  if (ps_trial_ && !JudgePsTrial(reading, scene)) return;
+void Autoscaler::ScaleForSpeed(const Measurement& measurement, const Observation& seen) {
+  if (ps_trial_ && !JudgePsTrial(measurement, seen)) return;
   const int workers = replicas_.workers();
-  const Ladder ladder = LadderFor(scene.workers);
-  ps_rest_ = std::max(0, ps_rest_ - 1);
-  if (ps_bounds_ && ps_rest_ == 0 && replicas_.ps() < MostPs() && reading.waiting >= kMuchWaiting &&
-      !search_.WantsMore(workers, reading.rate, ladder)) {
-    ps_trial_ = {replicas_.ps(), reading.rate};
+  const WorkerCounts candidates = WorkerCountsFor(seen.workers);
+  ps_trial_pause_ = std::max(0, ps_trial_pause_ - 1);
+  if (ps_bounds_ && ps_trial_pause_ == 0 && replicas_.ps() < MostPs() &&
+      measurement.waiting >= kMuchWaiting &&
+      !search_.WantsMore(workers, measurement.rate, candidates)) {
+    ps_trial_ = {replicas_.ps(), measurement.rate};
     return SetPs(std::min(MostPs(), HalfAsManyAgain(replicas_.ps())),
                  absl::StrFormat("the workers spend %.0f%% of their time waiting for the ps",
-                                 100 * reading.waiting),
-                 scene.now);
+                                 100 * measurement.waiting),
+                 seen.now);
   }
-  if (const auto step = search_.OnRate(workers, reading.rate, ladder))
-    SetWorkers(step->workers, step->reason, scene.now);
+  if (const auto step = search_.OnRate(workers, measurement.rate, candidates))
+    SetWorkers(step->workers, step->reason, seen.now);
 }
 
-bool Autoscaler::JudgePsTrial(const Reading& reading, const Scene& scene) {
+bool Autoscaler::JudgePsTrial(const Measurement& measurement, const Observation& seen) {
   const int ps = replicas_.ps();
   const int from = ps_trial_->from;
-  const double gain = reading.rate / ps_trial_->rate - 1;
+  const double gain = measurement.rate / ps_trial_->rate - 1;
   const std::string found =
       absl::StrFormat("%d ps gave %s records/s, %s on %d", ps,
-                      WithCommas(std::llround(reading.rate)), Signed(gain), from);
+                      WithCommas(std::llround(measurement.rate)), Signed(gain), from);
   if (Pays(from, ps, gain)) {
     ps_trial_.reset();
     search_.Reopen();
-    SetPs(ps, found, scene.now);
+    SetPs(ps, found, seen.now);
     return true;
   }
-  const bool would_fit = FullestOf(scene.ps).share * ps / from < kTimeToAdd;
+  const bool would_fit = FullestOf(seen.ps).share * ps / from < kTimeToAdd;
   EndFailedPsTrial(would_fit ? from : ps,
-                   would_fit ? found : found + ", but their memory is needed by now", scene.now);
+                   would_fit ? found : found + ", but their memory is needed by now", seen.now);
   return false;
 }
 
 void Autoscaler::EndFailedPsTrial(int ps, const std::string& reason, absl::Time now) {
   constexpr int kMostDoublings = 5;
   ps_trial_.reset();
-  ps_rest_ = kLongRest << std::min(failed_ps_trials_++, kMostDoublings);
+  ps_trial_pause_ = kLongPause << std::min(failed_ps_trials_++, kMostDoublings);
   SetPs(ps, reason, now);
 }
 
-Ladder Autoscaler::LadderFor(const Members& workers) const {
+WorkerCounts Autoscaler::WorkerCountsFor(const Members& workers) const {
   if (!worker_bounds_) return {replicas_.workers(), replicas_.workers()};
-  Ladder ladder{Bounded(0, *worker_bounds_), worker_bounds_->max_replicas()};
-  if (!lanes_ || workers.empty()) return ladder;
+  WorkerCounts candidates{Bounded(0, *worker_bounds_), worker_bounds_->max_replicas()};
+  if (!lanes_ || workers.empty()) return candidates;
   const int threads = std::max(1, workers.begin()->second.report.worker().threads());
-  ladder.full = static_cast<int>(DivideUp(*lanes_, threads));
-  return ladder;
+  candidates.full = static_cast<int>(DivideUp(*lanes_, threads));
+  return candidates;
 }
 
 void Autoscaler::SetWorkers(int workers, const std::string& reason, absl::Time now) {
@@ -250,7 +252,7 @@ void Autoscaler::SetWorkers(int workers, const std::string& reason, absl::Time n
               Change(replicas_.workers(), workers, Counted(workers, "worker")), reason);
   replicas_.set_workers(workers);
   changed_at_ = now;
-  gauge_.Restart();
+  sampler_.Restart();
 }
 
 void Autoscaler::SetPs(int ps, const std::string& reason, absl::Time now) {
@@ -258,7 +260,7 @@ void Autoscaler::SetPs(int ps, const std::string& reason, absl::Time now) {
               Change(replicas_.ps(), ps, absl::StrFormat("%d ps", ps)), reason);
   replicas_.set_ps(ps);
   changed_at_ = now;
-  gauge_.Restart();
+  sampler_.Restart();
 }
 
 }  // namespace shoal

@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "master/autoscale/gauge.h"
+#include "master/autoscale/speed_sampler.h"
 #include "master/autoscale/stragglers.h"
 #include "master/autoscale/worker_search.h"
 #include "master/event_log.h"
-#include "master/membership.h"
+#include "master/membership/membership.h"
 #include "proto/spec.pb.h"
 #include "proto/status.pb.h"
 
@@ -19,11 +19,11 @@ namespace shoal {
 // to be faster. Memory cannot wait for that, and comes first.
 class Autoscaler {
  public:
-  struct Scene {
+  struct Observation {
     const Members& workers;
     const Members& ps;
     bool is_training;  // As opposed to restoring, evaluating and so on.
-    Gauge::Progress progress;
+    SpeedSampler::Progress progress;
     absl::Time now;
   };
 
@@ -35,7 +35,7 @@ class Autoscaler {
   void OnSupervision(const pb::Supervision& supervision, absl::Time now);
 
   // Call it many times a second. Returns a worker that is to be replaced, if there is one.
-  std::optional<MemberId> Update(const Scene& scene);
+  std::optional<MemberId> Update(const Observation& seen);
 
   // Of both roles, whether they are autoscaled or not.
   const pb::Scale& replicas() const { return replicas_; }
@@ -57,13 +57,13 @@ class Autoscaler {
     double rate;
   };
 
-  void MindMemory(const Scene& scene, bool is_spread);
+  void ScaleForMemory(const Observation& seen, bool is_spread);
   void GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time now);
-  void MindSpeed(const Reading& reading, const Scene& scene);
+  void ScaleForSpeed(const Measurement& measurement, const Observation& seen);
   // Whether the ps stay as they are.
-  bool JudgePsTrial(const Reading& reading, const Scene& scene);
+  bool JudgePsTrial(const Measurement& measurement, const Observation& seen);
   void EndFailedPsTrial(int ps, const std::string& reason, absl::Time now);
-  Ladder LadderFor(const Members& workers) const;
+  WorkerCounts WorkerCountsFor(const Members& workers) const;
   int MostPs() const { return std::min(partitions_, ps_bounds_->max_replicas()); }
   void SetWorkers(int workers, const std::string& reason, absl::Time now);
   void SetPs(int ps, const std::string& reason, absl::Time now);
@@ -79,11 +79,11 @@ class Autoscaler {
   pb::Scale replicas_;
   absl::Time changed_at_;
 
-  Gauge gauge_;
+  SpeedSampler sampler_;
   WorkerSearch search_;
   Stragglers stragglers_;
   std::optional<PsTrial> ps_trial_;
-  int ps_rest_ = 0;  // Readings until the next such trial.
+  int ps_trial_pause_ = 0;  // Measurements until the next such trial.
   int failed_ps_trials_ = 0;
 
   bool holds_training_ = false;

@@ -14,8 +14,8 @@ namespace shoal {
 inline constexpr double kLeastGain = 0.08;
 inline constexpr double kMostLoss = 0.05;
 
-// In readings: what has been found out is trusted for this long.
-inline constexpr int kLongRest = 360;
+// In measurements: what has been found out is trusted for this long.
+inline constexpr int kLongPause = 360;
 
 // The count to try after `count`.
 inline int HalfAsManyAgain(int count) { return count + (count + 1) / 2; }

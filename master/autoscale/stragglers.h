@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "master/autoscale/gauge.h"
+#include "master/autoscale/speed_sampler.h"
 
 namespace shoal {
 
@@ -12,11 +12,11 @@ class Stragglers {
  public:
   struct Verdict {
     MemberId worker;
-    double slowness;  // Its pace, over the usual one.
-    int readings;     // For how long.
+    double slowness;   // Its time for a batch, divided by the median worker's.
+    int measurements;  // How many in a row have found it slow.
   };
 
-  std::optional<Verdict> OnReading(const Reading& reading);
+  std::optional<Verdict> OnMeasurement(const Measurement& measurement);
 
  private:
   static constexpr int kFirstPatience = 3;
@@ -24,7 +24,7 @@ class Stragglers {
   std::map<MemberId, int> strikes_;  // In a row.
   // Doubles with each verdict, since a replacement may land on the same slow machine.
   int patience_ = kFirstPatience;
-  int calm_ = 0;  // Readings in a row without a strike.
+  int calm_ = 0;  // Measurements in a row without a strike.
 };
 
 }  // namespace shoal

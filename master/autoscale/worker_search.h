@@ -6,7 +6,7 @@
 namespace shoal {
 
 // The counts of workers that are worth trying.
-struct Ladder {
+struct WorkerCounts {
   // The next count above or below `workers`, if there is one.
   std::optional<int> Above(int workers) const;
   std::optional<int> Below(int workers) const;
@@ -33,10 +33,10 @@ class WorkerSearch {
   };
 
   // `rate` is that of `workers`, which is the count of the last step.
-  std::optional<Step> OnRate(int workers, double rate, const Ladder& ladder);
+  std::optional<Step> OnRate(int workers, double rate, const WorkerCounts& candidates);
 
   // Whether OnRate() would add workers.
-  bool WantsMore(int workers, double rate, const Ladder& ladder) const;
+  bool WantsMore(int workers, double rate, const WorkerCounts& candidates) const;
 
   // What it has found no longer holds.
   void Reopen() { phase_ = Phase::kOpen; }
@@ -47,11 +47,12 @@ class WorkerSearch {
  private:
   enum class Phase { kOpen, kGrowing, kShrinking, kSettled };
 
-  std::optional<Step> Open(int workers, double rate, const Ladder& ladder, const std::string& why);
-  Step JudgeGrowth(int workers, double rate, const Ladder& ladder);
-  Step JudgeShrinking(int workers, double rate, const Ladder& ladder);
-  std::optional<Step> Watch(int workers, double rate, const Ladder& ladder);
-  Step Shrink(const Ladder& ladder, const std::string& reason);
+  std::optional<Step> Open(int workers, double rate, const WorkerCounts& candidates,
+                           const std::string& why);
+  Step JudgeGrowth(int workers, double rate, const WorkerCounts& candidates);
+  Step JudgeShrinking(int workers, double rate, const WorkerCounts& candidates);
+  std::optional<Step> Watch(int workers, double rate, const WorkerCounts& candidates);
+  Step Shrink(const WorkerCounts& candidates, const std::string& reason);
   Step Settle(int workers, const std::string& reason);
 
   Phase phase_ = Phase::kOpen;
@@ -61,9 +62,9 @@ class WorkerSearch {
   bool base_paid_in_full_ = false;
 
   int settled_at_ = 0;
-  int readings_ = 0;  // Since it settled.
-  int odd_ = 0;       // Readings in a row that were far from the first.
-  int patience_ = 0;  // For those. It doubles whenever a search ends where the last one did.
+  int measurements_ = 0;  // Since it settled.
+  int odd_ = 0;           // Measurements in a row that were far from the first.
+  int patience_ = 0;      // For those. It doubles whenever a search ends where the last one did.
 };
 
 }  // namespace shoal

@@ -75,12 +75,12 @@ void AddEvaluation(const pb::Evaluation& evaluation, Steps& steps) {
 
 }  // namespace
 
-std::string EventFile(const Account& account, int64_t from, int64_t to, absl::Time now) {
+std::string EventFile(const JobSummary& summary, int64_t from, int64_t to, absl::Time now) {
   Steps steps;
-  for (const Point& point : account.history.points()) AddPoint(point, steps);
-  steps.erase(account.status.model_version());  // The status knows better.
-  AddPoint(PointOf(account.status, now), steps);
-  for (const pb::Evaluation& evaluation : account.status.evaluations())
+  for (const Point& point : summary.history.points()) AddPoint(point, steps);
+  steps.erase(summary.status.model_version());  // The status knows better.
+  AddPoint(PointOf(summary.status, now), steps);
+  for (const pb::Evaluation& evaluation : summary.status.evaluations())
     AddEvaluation(evaluation, steps);
 
   pb::TfEvent opening;

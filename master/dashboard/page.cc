@@ -26,9 +26,9 @@ std::string Policy(const char* may_ask) {
       HashSource(kChartLibrary), HashSource(kPageScript), HashSource(kPageStyle), may_ask);
 }
 
-std::string Page(const std::string& policy, const std::string& account_json) {
+std::string Page(const std::string& policy, const std::string& summary_json) {
   // Within a script element only `<` means anything to HTML, and JSON has it only in strings.
-  const std::string inert = absl::StrReplaceAll(account_json, {{"<", "\\u003c"}});
+  const std::string inert = absl::StrReplaceAll(summary_json, {{"<", "\\u003c"}});
   return absl::StrReplaceAll(kPageMarkup, {{"{{policy}}", policy},
                                            {"{{style}}", kPageStyle},
                                            {"{{account}}", inert},
@@ -47,11 +47,11 @@ HttpResponse DashboardPage() {
                       {"Referrer-Policy", "no-referrer"}}};
 }
 
-std::string ReportPage(const Account& account) {
+std::string ReportPage(const JobSummary& summary) {
   return Page(
       Policy("'none'"),
-      absl::StrFormat(R"({"status":%s,"events":%s,"history":%s})", ToJsonText(account.status),
-                      ToJsonText(account.events), ToJsonText(account.history)));
+      absl::StrFormat(R"({"status":%s,"events":%s,"history":%s})", ToJsonText(summary.status),
+                      ToJsonText(summary.events), ToJsonText(summary.history)));
 }
 
 bool IsReportPage(std::string_view text) {

@@ -4,15 +4,15 @@
 #include <string_view>
 
 #include "lib/net/http.h"
-#include "master/dashboard/account.h"
+#include "master/dashboard/job_summary.h"
 
 namespace shoal {
 
 // The answer to GET /. It is the same for all jobs, and asks the REST routes for the rest.
 HttpResponse DashboardPage();
 
-// The same page with the account in it, which asks nobody for anything.
-std::string ReportPage(const Account& account);
+// The same page with the summary in it, which asks nobody for anything.
+std::string ReportPage(const JobSummary& summary);
 
 // Whether it is the result of ReportPage(), in any release.
 bool IsReportPage(std::string_view text);

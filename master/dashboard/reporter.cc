@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "lib/base/clock.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/status.h"
+#include "lib/spec/job_status.h"
 #include "master/dashboard/page.h"
 
 namespace shoal {
@@ -12,15 +12,15 @@ namespace shoal {
 Reporter::Reporter(const Output& output)
     : output_(output), tensorboard_(output.files(), JoinPath(output.folder(), "tensorboard")) {}
 
-absl::Status Reporter::Write(const Account& account) {
-  absl::Status extras = UpdateReport(account);
-  extras.Update(tensorboard_.Update(account, Now()));
-  SHOAL_RETURN_IF_ERROR(output_.WriteStatus(account.status));
+absl::Status Reporter::Write(const JobSummary& summary) {
+  absl::Status extras = UpdateReport(summary);
+  extras.Update(tensorboard_.Update(summary, Now()));
+  SHOAL_RETURN_IF_ERROR(output_.WriteStatus(summary.status));
   return extras;
 }
 
-absl::Status Reporter::UpdateReport(const Account& account) {
-  const bool has_ended = HasEnded(account.status);
+absl::Status Reporter::UpdateReport(const JobSummary& summary) {
+  const bool has_ended = HasEnded(summary.status);
   if (!std::exchange(is_first_write_, false) && !has_ended) return absl::OkStatus();
   FileSystem& files = output_.files();
   const std::string path = JoinPath(output_.folder(), "report.html");
@@ -33,7 +33,7 @@ absl::Status Reporter::UpdateReport(const Account& account) {
   } else if (!absl::IsNotFound(old.status())) {
     return old.status();
   }
-  return has_ended ? files.Replace(path, ReportPage(account)) : absl::OkStatus();
+  return has_ended ? files.Replace(path, ReportPage(summary)) : absl::OkStatus();
 }
 
 }  // namespace shoal

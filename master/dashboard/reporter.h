@@ -2,7 +2,7 @@
 
 #include "absl/status/status.h"
 #include "lib/checkpoint/output.h"
-#include "master/dashboard/account.h"
+#include "master/dashboard/job_summary.h"
 #include "master/dashboard/tensorboard_log.h"
 
 namespace shoal {
@@ -15,10 +15,10 @@ class Reporter {
 
   // Call it when a master starts, after each checkpoint, and when the job has ended. A file that
   // fails does not keep the others from being written, and status.json is the last.
-  absl::Status Write(const Account& account);
+  absl::Status Write(const JobSummary& summary);
 
  private:
-  absl::Status UpdateReport(const Account& account);
+  absl::Status UpdateReport(const JobSummary& summary);
 
   const Output output_;
   TensorBoardLog tensorboard_;

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/status.h"
+#include "lib/spec/job_status.h"
 #include "master/dashboard/event_file.h"
 
 namespace shoal {
@@ -39,20 +39,20 @@ int64_t SettledBelow(const pb::JobStatus& status) {
 
 }  // namespace
 
-absl::Status TensorBoardLog::Update(const Account& account, absl::Time now) {
+absl::Status TensorBoardLog::Update(const JobSummary& summary, absl::Time now) {
   // A job that resumes, falls back or starts afresh trains the later versions again.
-  const int64_t limit = account.status.checkpoint().model_version() + 1;
+  const int64_t limit = summary.status.checkpoint().model_version() + 1;
   if (!end_ || *end_ > limit) {
     SHOAL_ASSIGN_OR_RETURN(end_, CutBackTo(limit));
   }
   const int64_t from = *end_;
-  const int64_t to = SettledBelow(account.status);
+  const int64_t to = SettledBelow(summary.status);
   const bool is_due = now >= not_before_ && to - from >= from / kGrowthDivisor;
-  if (to <= from || !(is_due || HasEnded(account.status))) return absl::OkStatus();
+  if (to <= from || !(is_due || HasEnded(summary.status))) return absl::OkStatus();
   not_before_ = now + kBetweenFiles;
   end_.reset();  // A write that fails may still have left its file.
   SHOAL_RETURN_IF_ERROR(
-      files_.Replace(JoinPath(folder_, FileName(from, to)), EventFile(account, from, to, now)));
+      files_.Replace(JoinPath(folder_, FileName(from, to)), EventFile(summary, from, to, now)));
   end_ = to;
   return absl::OkStatus();
 }

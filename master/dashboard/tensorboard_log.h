@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "lib/io/file_system.h"
-#include "master/dashboard/account.h"
+#include "master/dashboard/job_summary.h"
 
 namespace shoal {
 
@@ -24,7 +24,7 @@ class TensorBoardLog {
       : files_(files), folder_(std::move(folder)) {}
 
   // Logs up to the job's checkpoint if a file is due, and everything once the job has ended.
-  absl::Status Update(const Account& account, absl::Time now);
+  absl::Status Update(const JobSummary& summary, absl::Time now);
 
  private:
   // Deletes the files that go beyond `limit`, and returns where the others end.

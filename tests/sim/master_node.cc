@@ -1,5 +1,5 @@
-#include "lib/spec/job_status.h"
 #include "lib/base/status.h"
+#include "lib/spec/job_status.h"
 #include "tests/sim/cluster.h"
 
 namespace shoal::sim {
@@ -73,6 +73,10 @@ void MasterNode::Advance() {
     MemberNode& member = *peers_.at(id);
     world_.Send(*this, member,
                 [this, &member, orders = std::move(orders)] { member.OnOrders(*this, orders); });
+  }
+  if (effects.reads_output) {
+    world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
+                 [this] { coordinator_->OnOutputRead(output_.Read()); });
   }
   if (!effects.commit) return;
   world_.After(world_.UpTo(absl::Milliseconds(50)), *this,

@@ -10,24 +10,32 @@ namespace {
 
 constexpr MemberId kWorker = 1;
 constexpr MemberId kPs = 2;
+constexpr uint64_t kRun = 7;
+
+// Each split is one batch.
+pb::Ledger LedgerOf(int batches) {
+  pb::Ledger ledger;
+  ledger.set_finished_below(batches);
+  ledger.set_batches_below(batches);
+  return ledger;
+}
 
 // A master that has just placed its one partition, and a worker and a ps whose reports the test
 // writes. An epoch is 2 batches, and is evaluated.
 class Rig {
  public:
-  explicit Rig(const std::string& mode) {
+  explicit Rig(const std::string& mode)
+      : job_(TestJob({"data.eval=[data.csv]", "ps.partitions=1", "checkpoint.everySeconds=0.001",
+                      "training={batchSize: 1, batchesPerStep: 1}", "training.mode=" + mode})) {
     files_.Put("data.csv", "label,x,id\n1,1,a\n2,2,b\n");
-    const pb::Job job =
-        TestJob({"data.eval=[data.csv]", "ps.partitions=1", "checkpoint.everySeconds=0.001",
-                 "training={batchSize: 1, batchesPerStep: 1}", "training.mode=" + mode});
-    master.emplace(ValueOf(TakeOver(output_, job, Occasion::kStart, 1, "baseline")), now_);
+    master.emplace(ValueOf(TakeOver(output_, job_, Occasion::kStart, 1, "baseline", kRun)), now_);
     worker.set_threads(1);
     for (int file = 0; file < 2; ++file) {
       Report();
       pb::TaskResult& result = *worker.add_results();
       result.set_assignment(Work().id());
       *result.mutable_index() =
-          ValueOf(IndexFile(files_, Work().index(), job.spec(), Work().id(), [] { return true; }));
+          ValueOf(IndexFile(files_, Work().index(), job_.spec(), Work().id(), [] { return true; }));
     }
     Report();
     FinishCommit();
@@ -37,13 +45,13 @@ class Rig {
     Report();
   }
 
-  // Both members report.
-  void Report() {
-    for (const MemberId id : {kWorker, kPs}) {
+  void Report(const std::vector<MemberId>& members = {kWorker, kPs}) {
+    for (const MemberId id : members) {
       pb::Report report;
       report.mutable_identity()->set_instance(id);
       report.set_sequence(++sequence_);
       if (id == kWorker) *report.mutable_worker() = worker;
+      if (id == kWorker && failure) *report.mutable_failure() = *failure;
       if (id == kPs) *report.mutable_ps() = ps;
       master->OnReport(report, now_);
     }
@@ -66,6 +74,29 @@ class Rig {
     Advance();
   }
 
+  void FailWorker() {
+    failure.emplace().set_reason("ModelError");
+    Report({kWorker});
+  }
+
+  void LosePs() { master->OnDisconnect(kPs, now_); }
+
+  // Only the worker reports in that time.
+  void Wait(absl::Duration duration) {
+    for (const absl::Time end = now_ + duration; now_ < end; now_ += absl::Milliseconds(100))
+      Report({kWorker});
+  }
+
+  // Another master takes the output, and this one finds out as it commits a checkpoint.
+  void LoseOutputTo(uint64_t run) {
+    ValueOf(TakeOver(output_, job_, Occasion::kMasterRestart, 2, "baseline", run));
+    ps.mutable_partitions(0)->set_version(1);
+    Report();
+    ReportSaved(LedgerOf(1));
+    FinishCommit();
+  }
+
+  bool is_committing() const { return commit_.has_value(); }
   const pb::PsOrders& PsOrders() { return orders_[kPs].ps(); }
   const pb::Assignment& Work() {
     const auto& all = orders_[kWorker].worker().assignments();
@@ -74,6 +105,7 @@ class Rig {
 
   std::optional<Coordinator> master;
   pb::WorkerReport worker;
+  std::optional<pb::Failure> failure;  // The worker's.
   pb::PsReport ps;
 
  private:
@@ -81,8 +113,10 @@ class Rig {
     Coordinator::Effects effects = master->Advance(now_ += absl::Milliseconds(1));
     for (const auto& [id, orders] : effects.orders) orders_[id] = orders;
     if (effects.commit) commit_ = effects.commit;
+    if (effects.reads_output) master->OnOutputRead(output_.Read());
   }
 
+  const pb::Job job_;
   MemoryFiles files_;
   const Output output_{files_, "out"};
   absl::Time now_;
@@ -127,6 +161,50 @@ TEST(CoordinatorTest, NoStepIsCommittedUntilEveryPartitionHasPinned) {
   rig.ps.mutable_save()->set_attempt(rig.PsOrders().save().attempt());
   rig.Report();
   EXPECT_EQ(rig.PsOrders().committed_version(), 2);
+}
+
+TEST(CoordinatorTest, AFailedJobSavesBatchesThatThePsHadYetToReport) {
+  Rig rig("async");
+  rig.FailWorker();
+  ASSERT_FALSE(rig.master->ended());
+  rig.ReportSaved(LedgerOf(1));
+  rig.FinishCommit();
+
+  const pb::JobStatus status = rig.master->Status();
+  EXPECT_EQ(status.phase(), pb::JobStatus::Failed);
+  EXPECT_EQ(status.reason(), "ModelError");
+  EXPECT_EQ(status.checkpoint().model_version(), 1);
+}
+
+TEST(CoordinatorTest, AJobThatFailsWithNothingTrainedLeavesNoCheckpoint) {
+  Rig rig("async");
+  rig.FailWorker();
+  rig.ReportSaved(LedgerOf(0));
+  rig.Report();
+  EXPECT_FALSE(rig.is_committing());
+  EXPECT_EQ(rig.master->Status().reason(), "ModelError");
+}
+
+TEST(CoordinatorTest, AFailedJobDoesNotWaitForEverForAPs) {
+  Rig rig("async");
+  rig.LosePs();
+  rig.FailWorker();
+  rig.Wait(absl::Seconds(3));
+  EXPECT_EQ(rig.master->Status().reason(), "ModelError");
+}
+
+TEST(CoordinatorTest, AMasterExitsForAnotherOfItsOwnJob) {
+  Rig rig("async");
+  rig.LoseOutputTo(kRun);
+  EXPECT_TRUE(rig.master->fenced());
+  EXPECT_FALSE(rig.master->ended());
+}
+
+TEST(CoordinatorTest, AJobFailsWhenAnotherTakesItsOutput) {
+  Rig rig("async");
+  rig.LoseOutputTo(kRun + 1);
+  EXPECT_FALSE(rig.master->fenced());
+  EXPECT_EQ(rig.master->Status().reason(), "OutputInUse");
 }
 
 }  // namespace

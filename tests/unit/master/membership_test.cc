@@ -1,4 +1,4 @@
-#include "master/membership.h"
+#include "master/membership/membership.h"
 
 #include "tests/support/matchers.h"
 

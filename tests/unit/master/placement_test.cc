@@ -1,5 +1,7 @@
-#include "master/placement.h"
+#include "master/placement/placement.h"
 
+#include "lib/checkpoint/milestones.h"
+#include "lib/spec/spec.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 
@@ -26,7 +28,9 @@ class PlacementRig {
 
   Placement::Outcome Update() {
     now_ += absl::Seconds(1);
-    return placement.Update({ps, manifest_, static_cast<int>(ps.size()), true, true, now_});
+    const Placement::Policy policy{.is_sync = IsSync(manifest_.job().spec()),
+                                   .highest_version = NextMilestone(manifest_)};
+    return placement.Update({policy, ps, manifest_, static_cast<int>(ps.size()), true, true, now_});
   }
 
   // One letter for each partition that a ps is to have: Keep, Restore, Fetch, or - for "as it is".

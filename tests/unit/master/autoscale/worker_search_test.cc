@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "lib/spec/epoch_shape.h"
 #include "lib/base/random.h"
+#include "lib/spec/epoch_shape.h"
 #include "tests/support/matchers.h"
 
 namespace shoal {
@@ -13,11 +13,12 @@ using testing::ElementsAre;
 using Curve = std::function<double(int workers)>;
 
 // The counts that it goes through.
-std::vector<int> Search(int start, const Ladder& ladder, const Curve& rate, int readings = 100) {
+std::vector<int> Search(int start, const WorkerCounts& candidates, const Curve& rate,
+                        int readings = 100) {
   WorkerSearch search;
   std::vector<int> counts = {start};
   for (int i = 0; i < readings; ++i) {
-    const auto step = search.OnRate(counts.back(), rate(counts.back()), ladder);
+    const auto step = search.OnRate(counts.back(), rate(counts.back()), candidates);
     if (step && step->workers != counts.back()) counts.push_back(step->workers);
   }
   return counts;
@@ -73,9 +74,9 @@ TEST(WorkerSearchTest, ARateThatSwingsIsFollowedLessAndLess) {
 
 TEST(WorkerSearchTest, InSyncModeOnlyCountsThatShortenAStepAreTried) {
   const Curve eight_lanes = [](int n) { return 1.0 / static_cast<double>(DivideUp(8, n)); };
-  const Ladder ladder{.least = 1, .most = 32, .full = 8};
-  EXPECT_THAT(Search(1, ladder, eight_lanes), ElementsAre(1, 2, 3, 4, 8));
-  EXPECT_THAT(Search(16, ladder, eight_lanes), ElementsAre(16, 8, 4, 8));
+  const WorkerCounts candidates{.least = 1, .most = 32, .full = 8};
+  EXPECT_THAT(Search(1, candidates, eight_lanes), ElementsAre(1, 2, 3, 4, 8));
+  EXPECT_THAT(Search(16, candidates, eight_lanes), ElementsAre(16, 8, 4, 8));
 }
 
 }  // namespace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "lib/checkpoint/output.h"
+#include "lib/checkpoint/warm_start.h"
+#include "proto/checkpoint.pb.h"
+
+namespace shoal {
+
+// A change to the job's durable state.
+struct Commit {
+  pb::Manifest manifest;
+  // If not null, it is stored first, under `index_serial`, and named in the manifest.
+  const pb::DataIndex* index = nullptr;
+  Serial index_serial = 0;
+  // If not null, it is written under that serial too, and becomes the manifest's checkpoint.
+  const WarmStart* warm_start = nullptr;
+  bool notes_folder = false;  // The current folder is stored in the blueprint.
+  bool verifies_checkpoint = false;
+  // If present, the manifest's checkpoint is damaged in this way, and gives way to an earlier one.
+  std::optional<std::string> damage;
+};
+
+// Does the storage of a commit, and returns the manifest as it was committed. ABORTED if another
+// master has taken over.
+absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit);
+
+}  // namespace shoal

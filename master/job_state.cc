@@ -1,0 +1,46 @@
+#include "master/job_state.h"
+
+#include "lib/spec/autoscale.h"
+#include "lib/spec/spec.h"
+
+namespace shoal {
+
+JobState::JobState(const Inheritance& inheritance, absl::Time now)
+    : manifest(inheritance.manifest),
+      serials(manifest.incarnation()),
+      events(manifest.events()),
+      members(LeaseOf(spec()), now),
+      stats(manifest.counters()),
+      autoscaler(spec(), manifest.autoscaled(), events),
+      progress(Progress::Of(manifest.checkpoint())) {
+  CopyAutoscale(spec(), supervision);
+  setup.set_revision(serials.Next());
+  *setup.mutable_spec() = spec();
+  setup.set_isa(manifest.isa());
+  if (manifest.rereads_source()) *setup.mutable_stored_layout() = manifest.blueprint().layout();
+
+  if (manifest.has_checkpoint()) {
+    events.Add(now, pb::Event::MasterStarted,
+               "resuming; the last checkpoint is number %d, at version %d",
+               manifest.checkpoint().number(), VersionOf(manifest.checkpoint()));
+  } else {
+    events.Add(now, pb::Event::MasterStarted, "%s",
+               inheritance.may_have_ps ? "a new master has taken over" : "starting");
+  }
+  for (const std::string& warning : inheritance.warnings)
+    events.Add(now, pb::Event::Warning, "%s", warning);
+}
+
+void JobState::End(Ending how, absl::Time now) {
+  if (ended()) return;
+  // Batches that were still in flight came too late for the last checkpoint.
+  if (how.phase == pb::JobStatus::Suspended) progress = Progress::Of(manifest.checkpoint());
+  ending = pending_failure.value_or(std::move(how));
+  save.reset();
+  events.Add(now, pb::Event::Finished, "the job has %s",
+             ending->phase == pb::JobStatus::Succeeded ? "succeeded"
+             : ending->phase == pb::JobStatus::Failed  ? "failed"
+                                                       : "been suspended");
+}
+
+}  // namespace shoal

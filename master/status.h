@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "master/job_state.h"
+#include "master/workload/workload.h"
+
+// What a master tells people and the reconciler about its job.
+namespace shoal {
+
+// `warning` becomes the message of a job that has not ended.
+pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& warning);
+
+std::string_view ActivityOf(const JobState& job, const Workload& workload);
+
+pb::PartitionMap PartitionMapOf(const JobState& job);
+
+}  // namespace shoal

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "lib/net/access.h"
+#include "lib/net/http.h"
+#include "proto/status.pb.h"
+
+namespace shoal {
+
+// What the REST routes need from a master. Thread-safe.
+class JobApi {
+ public:
+  virtual ~JobApi() = default;
+
+  virtual pb::JobStatus Status() = 0;
+  virtual pb::EventList Events() = 0;
+  virtual pb::History History() = 0;
+  virtual pb::PartitionMap Partitions() = 0;
+  virtual absl::Status Scale(const pb::Scale& scale) = 0;
+  virtual pb::SupervisionReply Supervise(const pb::Supervision& supervision) = 0;
+};
+
+HttpResponse Route(const HttpRequest& request, JobApi& job, const Access& access);
+
+}  // namespace shoal

@@ -1,0 +1,185 @@
+#include "master/workload/epochs/epochs.h"
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "lib/checkpoint/milestones.h"
+#include "lib/checkpoint/verdict.h"
+#include "lib/model/settings.h"
+#include "lib/model/weighing.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
+#include "master/workload/epochs/training.h"
+
+namespace shoal {
+namespace {
+
+// Says why the evaluation has no metrics to go by, if it has none.
+std::optional<std::string> FlawOf(const Tally& tally, const pb::JobSpec& spec) {
+  const pb::DataSpec& data = spec.data();
+  const char* field = data.has_eval_fraction() ? "spec.data.evalFraction" : "spec.data.eval";
+  const std::string records = Counted(tally.records(), "record");
+  if (tally.weight() == 0 && tally.records() > 0) {
+    return absl::StrFormat("%s: all weights of the %s to evaluate on are 0; check the column %s",
+                           field, records, Quoted(data.weight_column()));
+  }
+  if (spec.model().task() != pb::ModelSpec::binary || tally.Metrics().has_auc())
+    return std::nullopt;
+  return absl::StrFormat("%s: the %s held out are all of one class%s; %s", field, records,
+                         data.has_weight_column() ? ", but for any of weight 0" : "",
+                         data.has_eval_fraction() ? "raise it" : "check their weights");
+}
+
+}  // namespace
+
+std::optional<Placement::Policy> Epochs::Advance(absl::Time now) {
+  if (job_.manifest.has_index() && IsFinished(job_.manifest)) {
+    Conclude(now);
+    return std::nullopt;
+  }
+  if (!preparation_.is_done()) {
+    preparation_.Advance();
+    return std::nullopt;
+  }
+  OpenStage();
+  return Placement::Policy{.is_sync = IsSync(job_.spec()),
+                           .highest_version = NextMilestone(job_.manifest)};
+}
+
+void Epochs::OpenStage() {
+  if (evaluation_) return;
+  if (IsMilestoneSaved()) {
+    training_.reset();
+    evaluation_ = std::make_unique<EvaluationStage>(
+        plan(), ObjectiveOf(job_.spec(), job_.manifest.blueprint().statistics()),
+        job_.manifest.checkpoint().version(), job_.serials);
+  } else if (!training_) {
+    training_ = MakeTrainingStage(plan(), job_.manifest, job_.serials);
+  }
+}
+
+Stage* Epochs::stage() const {
+  if (training_) return training_.get();
+  if (evaluation_) return evaluation_.get();
+  return preparation_.stage();
+}
+
+bool Epochs::IsMilestoneReached() const {
+  return job_.progress.is_confirmed && job_.progress.version >= NextMilestone(job_.manifest);
+}
+
+bool Epochs::IsMilestoneSaved() const {
+  return job_.manifest.checkpoint().version() >= NextMilestone(job_.manifest);
+}
+
+void Epochs::Persist(absl::Time now) {
+  if (!preparation_.is_done()) return preparation_.Persist(now);
+  if (evaluation_ && evaluation_->finished()) CommitEvaluation(evaluation_->tally(), now);
+}
+
+void Epochs::CommitEvaluation(const Tally& tally, absl::Time now) {
+  if (const std::optional<std::string> flaw = FlawOf(tally, job_.spec()))
+    return job_.Fail("BadData", *flaw, now);
+  Commit& commit = committer_.Begin([this](absl::Time then) {
+    evaluation_.reset();
+    const pb::Evaluation& stored = *job_.manifest.evaluations().rbegin();
+    job_.events.Add(then, pb::Event::Evaluated, "epoch %d%s: %s, on %s", stored.epoch(),
+                    stored.epoch() > job_.manifest.epochs_done()
+                        ? absl::StrFormat(", version %d", stored.model_version())
+                        : "",
+                    Describe(stored.metrics()), Counted(stored.records(), "record"));
+  });
+  pb::Manifest& next = commit.manifest;
+  pb::Evaluation& evaluation = *next.add_evaluations();
+  evaluation.set_epoch(next.epochs_done() + 1);
+  evaluation.set_model_version(next.checkpoint().version());
+  evaluation.set_records(tally.records());
+  *evaluation.mutable_metrics() = tally.Metrics();
+  // Unweighted metrics are no ground for a verdict on a model that was trained with weights.
+  if (tally.weight() > 0 &&
+      (WeighsMetrics(next.blueprint()) || !job_.spec().data().has_weight_column())) {
+    evaluation.set_constant_loss(tally.ConstantLoss());
+    if (tally.EffectiveRecords() < static_cast<double>(tally.records()))
+      evaluation.set_effective_records(tally.EffectiveRecords());
+  }
+  PassMilestone(next);
+}
+
+void Epochs::Conclude(absl::Time now) {
+  if (const std::optional<std::string> why = WhyWorseThanConstant(job_.manifest))
+    return job_.Fail(kWorseThanConstant, *why, now);
+  Ending ending{pb::JobStatus::Succeeded};
+  if (HasStoppedEarly(job_.manifest)) {
+    const pb::EarlyStoppingSpec& stopping = job_.spec().training().early_stopping();
+    ending.message = absl::StrFormat(
+        "stopped early, since %s did not improve in %s; the model is that of version %d",
+        pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
+        Counted(stopping.patience(), "evaluation"), job_.manifest.best().version());
+  }
+  job_.End(std::move(ending), now);
+}
+
+Workload::SaveNeeds Epochs::save_needs() const {
+  return {.model_may_change = training_ != nullptr,
+          .is_urgent = IsMilestoneReached() && !IsMilestoneSaved()};
+}
+
+void Epochs::OnSaveBegun(SaveAttempt& save) { save.MakeFinalAt(LastMilestone(job_.manifest)); }
+
+// With nothing to evaluate, a checkpoint passes the milestone itself. Only the snapshots' own
+// version can say so, since the partitions may have gone on since they pinned.
+void Epochs::OnSaveCollected(pb::Manifest& next) {
+  save_passes_milestone_ =
+      plan().evaluation_tasks() == 0 && next.checkpoint().version() >= NextMilestone(next);
+  if (save_passes_milestone_) PassMilestone(next);
+}
+
+void Epochs::OnSaveCommitted() {
+  if (save_passes_milestone_) training_.reset();
+}
+
+// An evaluation goes on, since the model that it scores is the checkpoint itself.
+void Epochs::OnPartitionsRecovered(bool /*rolled_back*/) {
+  training_.reset();
+  OpenStage();
+}
+
+void Epochs::OnFallBack() {
+  training_.reset();
+  evaluation_.reset();
+}
+
+const char* Epochs::Activity() const {
+  if (!job_.placement) {
+    const bool is_indexed = preparation_.plan() != nullptr;
+    return is_indexed && job_.manifest.rereads_source() ? "restoring" : "indexing";
+  }
+  if (IsMilestoneSaved()) return "evaluating";
+  if (IsMilestoneReached()) return "saving";
+  return job_.autoscaler.holds_training() ? "resizing" : "training";
+}
+
+void Epochs::DescribeProgress(pb::JobStatus& status) const {
+  const pb::Manifest& manifest = job_.manifest;
+  const pb::TrainingSpec& training = job_.spec().training();
+  const bool has_stopped = IsFinished(manifest) && !manifest.evaluations().empty();
+  status.set_epoch(has_stopped ? manifest.evaluations().rbegin()->epoch()
+                               : std::min(manifest.epochs_done() + 1, training.epochs()));
+  status.set_model_version(job_.progress.version);
+  if (preparation_.plan() == nullptr) return;
+
+  const EpochShape shape = plan().shape();
+  const Ledger& ledger = job_.progress.ledger;
+  pb::JobStatus::Records& records = *status.mutable_records();
+  records.set_total(
+      plan().RecordsUpTo(std::min(shape.VersionAfter(training.epochs()),
+                                  training.has_max_steps() ? training.max_steps() : INT64_MAX)));
+  records.set_trained(ledger.trained());
+  records.set_skipped(ledger.skipped());
+  records.set_per_second(job_.ended() ? job_.stats.OverallRate() : job_.stats.RecentRate());
+  status.mutable_gradients()->set_accepted(ledger.batches());
+  status.mutable_tasks()->set_total(training.epochs() * shape.tasks());
+  status.mutable_tasks()->set_done(ledger.finished_splits());
+}
+
+}  // namespace shoal

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "lib/data/sources/task_plan.h"
+#include "master/checkpoint/committer.h"
+#include "master/job_state.h"
+#include "master/workload/epochs/stages.h"
+
+namespace shoal {
+
+// Does what must be committed before a job with data can train: it has the files indexed, and makes
+// the blueprint from the index and any warm start. A new run of a torch job also takes up changes
+// to the model's source. Pure.
+class Preparation {
+ public:
+  Preparation(JobState& job, Committer& committer, Inheritance inheritance, absl::Time now);
+
+  bool is_done() const { return job_.manifest.has_index() && !job_.manifest.rereads_source(); }
+
+  // These three are as in Workload, and are for the time until it is done.
+  void Advance();
+  void Persist(absl::Time now);
+  Stage* stage() const;
+
+  // This is null until the files are indexed. After that it never changes.
+  const TaskPlan* plan() const { return plan_.get(); }
+
+ private:
+  void AdoptIndex(pb::DataIndex index, absl::Time now);
+  absl::Status MakeBlueprint(absl::Time now);
+  void CommitIndex();
+  void CommitSource(const pb::ModelLayout& declared, absl::Time now);
+
+  JobState& job_;
+  Committer& committer_;
+  std::optional<WarmStart> warm_start_;
+  std::unique_ptr<const TaskPlan> plan_;
+  std::optional<pb::Blueprint> blueprint_;  // It is kept in case its commit fails.
+
+  // At most one of these is open.
+  std::unique_ptr<IndexingStage> indexing_;
+  std::unique_ptr<DeclaringStage> declaring_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,129 @@
+#include "master/workload/program/program.h"
+
+#include <algorithm>
+
+#include "lib/base/random.h"
+
+namespace shoal {
+
+std::optional<Placement::Policy> Program::Advance(absl::Time now) {
+  std::erase_if(disconnected_, [&](const auto& entry) {
+    const auto& [id, deadline] = entry;
+    const bool is_back = job_.members.Contains(id);
+    if (!is_back && now >= deadline) service_.OnGone(id);
+    return is_back || now >= deadline;
+  });
+  std::optional<Placement::Policy> policy = tasks_->Advance(now);
+  if (policy) policy->has_journal = true;
+  return policy;
+}
+
+void Program::Persist(absl::Time now) {
+  if (const pb::Checkpoint* wanted = service_.wanted_restore()) return CommitRestore(*wanted);
+  tasks_->Persist(now);
+}
+
+// The old checkpoint is committed as a new one, since numbers and attempts only rise.
+void Program::CommitRestore(const pb::Checkpoint& checkpoint) {
+  job_.save.reset();
+  Commit& commit = committer_.Begin(
+      [this](absl::Time /*now*/) {
+        service_.OnRestored(absl::OkStatus());
+        job_.placement->DiscardAll();
+      },
+      // A restore that fails leaves the job as it was, so only the program hears of it.
+      [this](const absl::Status& error, absl::Time /*now*/) {
+        service_.OnRestored(absl::DataLossError(error.message()));
+      });
+  commit.verifies_checkpoint = true;
+  pb::Checkpoint& next = *commit.manifest.mutable_checkpoint() = checkpoint;
+  next.set_number(job_.manifest.checkpoint().number() + 1);
+  next.set_attempt(job_.manifest.checkpoint().attempt());
+}
+
+Answers Program::TakeAnswers() {
+  if (job_.placement && job_.placement->settled())
+    service_.journal().OnFollowed(job_.placement->LowestSequence());
+  return service_.TakeAnswers();
+}
+
+void Program::FillPsOrders(pb::PsOrders& orders) const {
+  tasks_->FillPsOrders(orders);
+  const int64_t last = LastEntryToFollow();
+  for (const pb::JournalEntry& entry : service_.journal().unfollowed()) {
+    if (entry.sequence() <= last) *orders.add_journal() = entry;
+  }
+}
+
+uint64_t Program::ps_orders_revision() const {
+  return SubSeed(tasks_->ps_orders_revision(), LastEntryToFollow());
+}
+
+// Entries are held back while the partitions pin, so that all snapshots are of one entry.
+int64_t Program::LastEntryToFollow() const {
+  return job_.IsPinning() ? job_.save->sequence() : journal().sequence();
+}
+
+// A program can write to its variables at any time, even while its tasks' model is evaluated.
+Workload::SaveNeeds Program::save_needs() const {
+  const SaveNeeds needs = tasks_->save_needs();
+  const bool has_written = journal().sequence() != job_.manifest.checkpoint().journal().sequence();
+  return {.model_may_change = job_.placement.has_value(),
+          .has_unsaved_state = needs.has_unsaved_state || has_written,
+          .is_urgent = needs.is_urgent || service_.wants_checkpoint()};
+}
+
+void Program::OnSaveBegun(SaveAttempt& save) {
+  save.Include(journal());
+  requests_in_save_ = service_.save_requests();
+  tasks_->OnSaveBegun(save);
+}
+
+void Program::OnSaveCollected(pb::Manifest& next) {
+  constexpr int kMostNamed = 5;
+  auto& saved = *next.mutable_saved();
+  for (const std::string& name : requests_in_save_.names) {
+    if (const auto same = std::ranges::find(saved, name, &pb::NamedCheckpoint::name);
+        same != saved.end())
+      saved.erase(same);
+    pb::NamedCheckpoint& named = *saved.Add();
+    named.set_name(name);
+    *named.mutable_checkpoint() = next.checkpoint();
+  }
+  saved.DeleteSubrange(0, std::max(0, saved.size() - kMostNamed));
+  tasks_->OnSaveCollected(next);
+}
+
+void Program::OnSaveCommitted() {
+  service_.OnSaved(requests_in_save_);
+  tasks_->OnSaveCommitted();
+}
+
+void Program::OnPartitionsRecovered(bool rolled_back) {
+  if (rolled_back) service_.BeginEra(job_.serials.Next());
+  tasks_->OnPartitionsRecovered(rolled_back);
+}
+
+absl::Status Program::OnQuestion(pb::Question&& question) {
+  service_.OnQuestion(std::move(question));
+  return absl::OkStatus();
+}
+
+// A connection may only have flickered, and then the others should still wait for that member.
+void Program::OnMemberGone(const Member& member, absl::Time now) {
+  disconnected_[member.id()] = member.dismissed ? now : now + kTimeToReconnect;
+  tasks_->OnMemberGone(member, now);
+}
+
+void Program::OnSupervision(const pb::Supervision& supervision) {
+  service_.OnSupervision(supervision);
+  tasks_->OnSupervision(supervision);
+}
+
+// If there are tasks, the version of their model replaces that of the variables.
+void Program::DescribeProgress(pb::JobStatus& status) const {
+  status.set_model_version(journal().version());
+  tasks_->DescribeProgress(status);
+}
+
+}  // namespace shoal
