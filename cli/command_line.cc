@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "cli/models.h"
+#include "lib/base/encoding.h"
 #include "lib/base/log_format.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
@@ -32,6 +33,13 @@ void AddLogFormat(CLI::App& app) {
          "Of standard error (default: SHOAL_LOG_FORMAT, or text)")
       ->check(CLI::IsMember({"text", "json"}))
       ->trigger_on_parse();
+}
+
+void AddEncoding(CLI::App& app, std::string& encoding, const std::string& by_default) {
+  app.add_option("--encoding", encoding,
+                 "Of text without a byte-order mark (default: " + by_default + ")")
+      ->type_name("NAME")
+      ->check([](const std::string& name) { return MessageOf(Transcoder::From(name).status()); });
 }
 
 absl::Status CheckLogFormat() {
@@ -167,6 +175,7 @@ class CommandLine {
               ->allow_extra_args(false);
           app.add_option("--decimal-mark", init.decimal_mark, "If its numbers do not show which")
               ->check(CLI::IsMember({"point", "comma"}));
+          AddEncoding(app, init.encoding, "UTF-8, or else a guess");
         });
     Add<Validate>(
         "Jobs", "validate", "Check a manifest and the first records of its data",
@@ -195,6 +204,7 @@ class CommandLine {
                  [](CLI::App& app, Predict& predict) {
                    AddModelChoice(app, predict.model);
                    app.add_option("FILE", predict.files, "Files, folders or globs")->required();
+                   AddEncoding(app, predict.encoding, "the job's");
                    app.add_option("--keep", predict.keep,
                                   "Copy this column to the result; may be repeated")
                        ->type_name("COLUMN")
@@ -205,6 +215,7 @@ class CommandLine {
                   [](CLI::App& app, Evaluate& evaluate) {
                     AddModelChoice(app, evaluate.model);
                     app.add_option("FILE", evaluate.files, "Files, folders or globs")->required();
+                    AddEncoding(app, evaluate.encoding, "the job's");
                     app.add_flag("--json", evaluate.json, "Print JSON");
                   });
     Add<Inspect>("Models", "inspect", "List a model's variables and its digest",

@@ -36,6 +36,7 @@ struct Init {
   std::string task;
   std::vector<std::string> columns;
   std::string decimal_mark;
+  std::string encoding;
 };
 
 struct Validate {
@@ -71,6 +72,7 @@ struct Predict {
 
   ModelChoice model;
   std::vector<std::string> files;
+  std::string encoding;
   std::vector<std::string> keep;
 };
 
@@ -79,6 +81,7 @@ struct Evaluate {
 
   ModelChoice model;
   std::vector<std::string> files;
+  std::string encoding;
   bool json = false;
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "cli/commands.h"
 #include "cli/init/draft.h"
+#include "cli/init/encoding_guess.h"
 #include "cli/init/search.h"
 #include "cli/init/target.h"
 #include "lib/spec/spec.h"
@@ -14,6 +15,7 @@
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/statistics/survey.h"
+#include "lib/io/codecs.h"
 
 namespace shoal::cli {
 namespace {
@@ -46,13 +48,14 @@ absl::Status CheckForUsableColumn(const Survey& survey) {
 }
 
 absl::StatusOr<std::string> ManifestFor(const Init& command, const pb::DataSpec& data,
+                                        const std::optional<EncodingGuess>& guess,
                                         const Survey& survey) {
   std::optional<pb::ModelSpec::Task> task;
   if (pb::ModelSpec::Task given{}; pb::ModelSpec::Task_Parse(command.task, &given)) task = given;
   SHOAL_ASSIGN_OR_RETURN(const Target target, ChooseTarget(survey, task));
   SHOAL_RETURN_IF_ERROR(CheckForUsableColumn(survey));
   SHOAL_ASSIGN_OR_RETURN(const Choice choice, SearchRecipes(survey, target));
-  std::string manifest = DraftManifest(data, survey, target, choice);
+  std::string manifest = DraftManifest(data, guess, survey, target, choice);
   SHOAL_RETURN_IF_ERROR(ParseJob(manifest).status());
   return manifest;
 }
@@ -60,7 +63,15 @@ absl::StatusOr<std::string> ManifestFor(const Init& command, const pb::DataSpec&
 absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::DataFile> files,
                          ExpandEntry(AnyFileSystem(), command.entry));
-  const absl::StatusOr<Survey> survey = SurveyFiles(AnyFileSystem(), files, data);
+  absl::StatusOr<Survey> survey = SurveyFiles(AnyFileSystem(), files, data);
+  std::optional<EncodingGuess> guess;
+  if (const auto path = FileInAnotherEncoding(survey.status()); path && !data.has_encoding()) {
+    SHOAL_ASSIGN_OR_RETURN(guess, GuessEncoding(AnyFileSystem(), *path));
+  }
+  if (guess) {
+    data.set_encoding(guess->encoding);
+    survey = SurveyFiles(AnyFileSystem(), files, data);
+  }
   if (!survey.ok()) {
     return Invalid(
         "%s",
@@ -69,6 +80,7 @@ absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
             {{"the manifest needs spec.data.label.columns and spec.data.features",
               "it needs --label"},
              {"leave out spec.data.label.columns and spec.data.features", "leave out --label"},
+             {"spec.data.encoding or --encoding", "--encoding"},
              {"spec.data.columns", "--columns"},
              {"spec.data.decimalMark", "--decimal-mark"}}));
   }
@@ -78,7 +90,7 @@ absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
       IsOnS3(command.entry)
           ? command.entry
           : std::filesystem::absolute(command.entry, unused).lexically_normal().string());
-  const absl::StatusOr<std::string> manifest = ManifestFor(command, data, *survey);
+  const absl::StatusOr<std::string> manifest = ManifestFor(command, data, guess, *survey);
   SHOAL_RETURN_IF_ERROR(Within(command.entry, manifest.status()));
   return Print(*manifest);
 }
@@ -90,6 +102,7 @@ Exit Init::Execute() const {
   if (!label.empty()) data.mutable_label()->add_columns(label);
   if (!decimal_mark.empty())
     data.set_decimal_mark(decimal_mark == "comma" ? pb::DataSpec::comma : pb::DataSpec::point);
+  if (!encoding.empty()) data.set_encoding(encoding);
   data.mutable_columns()->Add(columns.begin(), columns.end());
   if (const absl::Status bad = ExpandRanges("--columns", *data.mutable_columns()); !bad.ok())
     return Finish(bad, Exit::kBadUsage);

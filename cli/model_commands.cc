@@ -53,10 +53,11 @@ Exit WithModelToRun(const ModelChoice& choice, Use use) {
 }
 
 absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
-                        Labels labels, std::span<const std::string> keep,
-                        const Predictor::Take& take) {
+                        const std::string& encoding, Labels labels,
+                        std::span<const std::string> keep, const Predictor::Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(model.spec()));
   SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, models));
+  predictor.SetEncoding(encoding);
   return predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take);
 }
 
@@ -118,8 +119,8 @@ Exit Predict::Execute() const {
     std::string csv;
     AppendCells(keep, csv);
     columns.AppendHeader(csv);
-    SHOAL_RETURN_IF_ERROR(
-        ScoreFiles(saved, files, Labels::kIgnored, keep, [&](const Predictor::Scored& batch) {
+    SHOAL_RETURN_IF_ERROR(ScoreFiles(
+        saved, files, encoding, Labels::kIgnored, keep, [&](const Predictor::Scored& batch) {
           std::span<const float> scores = batch.scores;
           for (size_t i = 0; i < batch.bad.size(); ++i) {
             AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
@@ -134,11 +135,11 @@ Exit Predict::Execute() const {
 Exit Evaluate::Execute() const {
   return WithModelToRun(model, [&](const SavedModel& saved) {
     Tally tally(saved.objective());
-    SHOAL_RETURN_IF_ERROR(
-        ScoreFiles(saved, files, Labels::kToEvaluate, {}, [&](const Predictor::Scored& batch) {
-          tally.Add(batch.scores, batch.labels, batch.weights);
-          return absl::OkStatus();
-        }));
+    SHOAL_RETURN_IF_ERROR(ScoreFiles(saved, files, encoding, Labels::kToEvaluate, {},
+                                     [&](const Predictor::Scored& batch) {
+                                       tally.Add(batch.scores, batch.labels, batch.weights);
+                                       return absl::OkStatus();
+                                     }));
     const absl::StatusOr<pb::Evaluation> evaluated = EvaluationOf(saved, tally);
     SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(files, ", "), evaluated.status()));
     const pb::Evaluation& result = *evaluated;

@@ -19,6 +19,8 @@ for library in $(ldd "$binary" | grep -o '/[^ ]*'); do
       install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright" ;;
   esac
 done
+# iconv loads each encoding's converter when it is asked for, so ldd lists none of them.
+cp -r --parents "$(dpkg-query -L libc6 | grep '/gconv$')" "$root"
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
 
 install -d -m 1777 "$root/tmp"

@@ -16,7 +16,7 @@ absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit) {
   }
   if (std::error_code ignored; commit.notes_folder) {
     manifest.mutable_blueprint()->set_folder(
-        AsUtf8(std::filesystem::current_path(ignored).string()));
+        TextOfBytes(std::filesystem::current_path(ignored).string()));
   }
   if (commit.warm_start != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*manifest.mutable_checkpoint(),

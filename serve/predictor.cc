@@ -1,7 +1,6 @@
 #include "serve/predictor.h"
 
 #include "absl/strings/str_join.h"
-#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/model/calling.h"
@@ -22,10 +21,8 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
 std::string TextOf(const Row& row, size_t column) {
   if (column >= row.fields.size()) return "";
   const Row::List list = row.ListAt(column);
-  return AsUtf8(list
-                    ? absl::StrJoin(*list, " ",
-                                    [](std::string* out, std::string_view value) { *out += value; })
-                    : std::string(row.fields[column]));
+  if (!list) return std::string(row.fields[column]);
+  return absl::StrJoin(*list, " ", [](std::string* out, std::string_view value) { *out += value; });
 }
 
 }  // namespace
@@ -66,9 +63,12 @@ absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::strin
 absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
                                   std::span<const std::string> keep, const Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
-  SHOAL_ASSIGN_OR_RETURN(
-      RecordStream stream,
-      RecordStream::Open(*file, {path, features_, labels, {keep.begin(), keep.end()}}, spec_));
+  const RowRequest request{.path = path,
+                           .features = features_,
+                           .labels = labels,
+                           .also = {keep.begin(), keep.end()},
+                           .encoding = encoding_};
+  SHOAL_ASSIGN_OR_RETURN(RecordStream stream, RecordStream::Open(*file, request, spec_));
   if (stream.rows().dialect().columns().empty()) return absl::OkStatus();
   const absl::StatusOr<std::vector<int>> kept_columns = FindColumns(stream.rows().dialect(), keep);
   SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));

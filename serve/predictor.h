@@ -31,6 +31,9 @@ class Predictor {
   // `saved` must outlive it.
   static absl::StatusOr<Predictor> Create(const SavedModel& saved, const ModelFactory& make_model);
 
+  // For text files, in place of the one that the model was trained with. Empty brings that back.
+  void SetEncoding(std::string encoding) { encoding_ = std::move(encoding); }
+
   // Calls `take` for each batch of the files, folders or globs, in order, with the text of the
   // columns in `keep`. The spec's allowance of bad records is for all files together.
   using Take = std::function<absl::Status(const Scored&)>;
@@ -50,6 +53,7 @@ class Predictor {
   const Features features_;
   pb::ModelSpec spec_;  // With the classes that it was trained on.
   Transformer transformer_;
+  std::string encoding_;
   int64_t bad_records_ = 0;
   std::unique_ptr<Model> model_;
   std::vector<KeySet> keys_;

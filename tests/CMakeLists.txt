@@ -38,7 +38,7 @@ add_test(NAME Kernels.ShareNoSymbols
   COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/unit/lib/model/kernel_symbols.sh $<TARGET_FILE:shoal_model>)
 
 # Without libFuzzer they are only compiled, so that they are kept up and linted.
-foreach(target binary manifest text)
+foreach(target binary manifest parquet text)
   if(SHOAL_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_${target} fuzz/${target}.cc)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)

@@ -69,7 +69,7 @@ class Draft {
   Draft(const Survey& survey, const Target& target, const Choice& choice)
       : survey_(survey), target_(target), choice_(choice), recipe_(choice.recipe) {}
 
-  std::string Write(const pb::DataSpec& data) {
+  std::string Write(const pb::DataSpec& data, const std::optional<EncodingGuess>& guess) {
     Add("# From %s%s. The features, model and rates did best of %s on held-out records.",
         survey_.saw_all ? "" : "a sample of ", Counted(survey_.records(), "record"),
         Counted(choice_.trials, "trial"));
@@ -77,6 +77,11 @@ class Draft {
         Scalar(NameFor(data.train(0))));
     Add("    train: [%s]", Scalar(data.train(0)));
     if (HeldOutShare() > 0) Add("    evalFraction: %g", HeldOutShare());
+    if (guess) {
+      Add("    # The encoding is a guess, by which the data has %s.", Quoted(guess->example));
+      Add("    # If that is garbled, run shoal init again with --encoding.");
+    }
+    if (data.has_encoding()) Add("    encoding: %s", Scalar(data.encoding()));
     if (!data.columns().empty())
       Add("    columns: %s", List({data.columns().begin(), data.columns().end()}));
     if (data.has_decimal_mark())
@@ -225,9 +230,9 @@ class Draft {
 
 }  // namespace
 
-std::string DraftManifest(const pb::DataSpec& data, const Survey& survey, const Target& target,
-                          const Choice& choice) {
-  return Draft(survey, target, choice).Write(data);
+std::string DraftManifest(const pb::DataSpec& data, const std::optional<EncodingGuess>& guess,
+                          const Survey& survey, const Target& target, const Choice& choice) {
+  return Draft(survey, target, choice).Write(data, guess);
 }
 
 }  // namespace shoal::cli

@@ -1,24 +1,34 @@
 #include "lib/base/encoding.h"
 
 #include <google/protobuf/stubs/common.h>
+#include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
+#include <cerrno>
+#include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 
-// Not iconv, whose converters are loaded at run time and so would be missing from the image.
 namespace shoal {
 namespace {
 
-void AppendCharacter(char32_t code, std::string& utf8) {
-  const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> kLeads = {0, 0xc0, 0xe0, 0xf0};
-  utf8 += static_cast<char>(kLeads[following] | code >> (6 * following));
-  for (int i = following - 1; i >= 0; --i)
-    utf8 += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
+// Windows-1252's, or else Latin-1's for the five bytes that it leaves unused.
+std::array<std::string, 256> CharactersOfBytes() {
+  std::array<std::string, 256> characters;
+  absl::StatusOr<Transcoder> windows = Transcoder::From(std::string(kWindows1252));
+  SHOAL_CHECK(windows.ok());
+  for (size_t code = 0; code < characters.size(); ++code) {
+    const auto byte = static_cast<char>(code);
+    std::string_view rest(&byte, 1);
+    if (!windows->Append(rest, /*is_last=*/true, characters[code]))
+      characters[code] = {'\xc2', byte};
+  }
+  return characters;
 }
 
 // Text that is not UTF-8 stays as it is.
@@ -42,52 +52,111 @@ std::string FoldCase(std::string_view utf8) {
                        : Mapped(utf8, UTF8PROC_CASEFOLD);
 }
 
-bool IsUtf8(std::string_view text) {
-  return google::protobuf::internal::IsStructurallyValidUTF8(text.data(),
-                                                             static_cast<int>(text.size()));
+bool IsUtf8(std::string_view text) { return Utf8Prefix(text).size() == text.size(); }
+
+std::string_view Utf8Prefix(std::string_view bytes) {
+  return bytes.substr(
+      0, google::protobuf::internal::UTF8SpnStructurallyValid({bytes.data(), bytes.size()}));
 }
 
-std::string FromWindows1252(std::string_view text) {
-  constexpr std::u16string_view kFrom0x80 = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-  static_assert(kFrom0x80.size() == 32);
-  std::string utf8;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    AppendCharacter(byte >= 0x80 && byte < 0xa0 ? kFrom0x80[byte - 0x80] : byte, utf8);
+int64_t CountLineBreaks(std::string_view text) {
+  int64_t breaks = 0;
+  for (char last = 0; const char c : text) {
+    if (c == '\r' || (c == '\n' && last != '\r')) ++breaks;
+    last = c;
   }
-  return utf8;
+  return breaks;
 }
 
-std::optional<ByteOrder> LooksLikeUtf16(std::string_view opening) {
-  if (opening.starts_with(std::string_view("\xff\xfe\0\0", 4))) return std::nullopt;  // UTF-32.
-  if (opening.starts_with("\xff\xfe")) return ByteOrder::kLittle;
-  if (opening.starts_with("\xfe\xff")) return ByteOrder::kBig;
-  const size_t pairs = std::min<size_t>(opening.size() / 2, 64);
-  std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < 2 * pairs; ++i) zeros[i % 2] += opening[i] == 0 ? 1 : 0;
-  if (2 * zeros[1] > pairs && zeros[0] == 0) return ByteOrder::kLittle;
-  if (2 * zeros[0] > pairs && zeros[1] == 0) return ByteOrder::kBig;
-  return std::nullopt;
+std::string StandardEncoding(const std::string& name) {
+  // As in browsers, three names stand for the wider encodings that Windows saves under them.
+  // iconv's own Shift_JIS would even turn a backslash into a yen sign.
+  static const std::map<std::string, std::string_view> synonyms = {{"", kUtf8},
+                                                                   {"UTF8", kUtf8},
+                                                                   {"CP1252", kWindows1252},
+                                                                   {"LATIN1", kWindows1252},
+                                                                   {"ISO88591", kWindows1252},
+                                                                   {"SHIFTJIS", "CP932"},
+                                                                   {"SJIS", "CP932"},
+                                                                   {"GB2312", "GBK"}};
+  const std::string upper = absl::AsciiStrToUpper(name);
+  const auto found = synonyms.find(absl::StrReplaceAll(upper, {{"-", ""}, {"_", ""}}));
+  return found == synonyms.end() ? upper : std::string(found->second);
 }
 
-bool AppendUtf16(std::string_view& text, ByteOrder order, std::string& utf8) {
-  const size_t high = order == ByteOrder::kLittle ? 1 : 0;
-  const auto unit = [&](size_t at) -> char32_t {
-    return static_cast<unsigned char>(text[at + high]) << 8 |
-           static_cast<unsigned char>(text[at + 1 - high]);
+std::string EncodingOf(std::string_view opening, const std::string& declared) {
+  // UTF-32LE's mark begins with UTF-16LE's, and so comes first.
+  constexpr std::pair<std::string_view, std::string_view> kMarks[] = {
+      {kUtf8Mark, kUtf8},
+      {{"\xff\xfe\0\0", 4}, "UTF-32LE"},
+      {{"\0\0\xfe\xff", 4}, "UTF-32BE"},
+      {"\xff\xfe", "UTF-16LE"},
+      {"\xfe\xff", "UTF-16BE"}};
+  for (const auto& [mark, encoding] : kMarks) {
+    if (opening.starts_with(mark)) return std::string(encoding);
+  }
+  return StandardEncoding(declared);
+}
+
+Transcoder::Transcoder(void* descriptor) : descriptor_(descriptor, iconv_close) {}
+
+absl::StatusOr<Transcoder> Transcoder::From(const std::string& encoding) {
+  // iconv passes over odd characters, and takes what is then an empty name for the locale's.
+  const bool is_name = std::ranges::all_of(
+      encoding, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; });
+  if (is_name) {
+    iconv_t descriptor = iconv_open("UTF-8", StandardEncoding(encoding).c_str());
+    if (reinterpret_cast<intptr_t>(descriptor) != -1) return Transcoder(descriptor);
+  }
+  return Invalid(
+      "%s is not an encoding; give one that iconv -l lists, such as windows-1252, windows-1251, "
+      "shift_jis, gbk or utf-16le",
+      Quoted(encoding));
+}
+
+bool Transcoder::Append(std::string_view& bytes, bool is_last, std::string& utf8) {
+  // Returns why iconv stopped, as an errno.
+  const auto convert = [&](char** in, size_t* in_size) {
+    std::array<char, 64 << 10> piece;
+    char* out = piece.data();
+    size_t room = piece.size();
+    const int error = iconv(descriptor_.get(), in, in_size, &out, &room) == SIZE_MAX ? errno : 0;
+    utf8.append(piece.data(), out);
+    return error;
   };
-  while (text.size() >= 2) {
-    char32_t code = unit(0);
-    const bool is_pair = code >> 11 == 0xd800 >> 11;
-    if (is_pair) {
-      if (text.size() < 4) break;
-      if (code >= 0xdc00 || unit(2) >> 10 != 0xdc00 >> 10) return false;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(2) & 0x3ff));
-    }
-    AppendCharacter(code, utf8);
-    text.remove_prefix(is_pair ? 4 : 2);
+  char* in = const_cast<char*>(bytes.data());
+  size_t in_size = bytes.size();
+  int error = E2BIG;
+  while (error == E2BIG) error = convert(&in, &in_size);
+  bytes = {in, in_size};
+  // Some converters hold a letter back, in case an accent follows.
+  if (is_last && error == 0) error = convert(nullptr, nullptr);
+  return error == 0 || (error == EINVAL && !is_last);
+}
+
+absl::StatusOr<std::string> DecodeDocument(std::string_view bytes) {
+  const std::string encoding = EncodingOf(bytes, "");
+  std::string text;
+  if (encoding == kUtf8) {
+    text = Utf8Prefix(bytes);
+    bytes.remove_prefix(text.size());
+  } else {
+    SHOAL_ASSIGN_OR_RETURN(Transcoder transcoder, Transcoder::From(encoding));
+    transcoder.Append(bytes, /*is_last=*/true, text);
   }
-  return true;
+  if (!bytes.empty())
+    return Invalid("line %d: is not valid %s; encode it as UTF-8", CountLineBreaks(text) + 1,
+                   encoding);
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  return text;
+}
+
+std::string TextOfBytes(std::string_view bytes) {
+  if (IsUtf8(bytes)) return std::string(bytes);
+  static const std::array<std::string, 256> characters = CharactersOfBytes();
+  std::string text;
+  for (const char byte : bytes) text += characters[static_cast<unsigned char>(byte)];
+  return text;
 }
 
 std::string_view TrimmedText(std::string_view utf8) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/base/encoding.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/spec.h"
 #include "lib/base/status.h"
@@ -94,6 +95,10 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb:
       (IsUsersModel(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
     return false;
   point.manifest = stored;
+  // The index has tasks read UTF-8 files in place, and any other from a copy.
+  if (StandardEncoding(stored.job().spec().data().encoding()) !=
+      StandardEncoding(job.spec().data().encoding()))
+    point.manifest.clear_index();
   *point.manifest.mutable_job() = std::move(job);
   if (occasion == Occasion::kStart)
     point.manifest.set_rereads_source(RereadsSource(stored, point.manifest));

@@ -4,6 +4,9 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "absl/strings/cord.h"
+#include "lib/base/encoding.h"
+#include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 
@@ -107,34 +110,68 @@ class Zstd final : public Decompressor {
   ZSTD_DCtx* const zstd_ = ZSTD_createDCtx();
 };
 
-class Utf16 final : public ByteStream {
+constexpr const char* kFileInAnotherEncoding = "shoal.dev/FileInAnotherEncoding";
+
+absl::Status NotInEncoding(const std::string& path, int64_t line, std::string_view encoding) {
+  absl::Status status = Invalid(
+      "%s, line %d: is not valid %s; name the file's encoding, such as windows-1252, with "
+      "spec.data.encoding or --encoding",
+      path, line, std::string(encoding));
+  status.SetPayload(kFileInAnotherEncoding, absl::Cord(path));
+  return status;
+}
+
+class TranscodedText final : public ByteStream {
  public:
-  Utf16(ReadBuffer source, std::string path, ByteOrder order)
-      : source_(std::move(source)), path_(std::move(path)), order_(order) {}
+  TranscodedText(ReadBuffer source, std::string path, std::string encoding, Transcoder transcoder)
+      : source_(std::move(source)),
+        path_(std::move(path)),
+        encoding_(std::move(encoding)),
+        transcoder_(std::move(transcoder)) {}
 
   absl::StatusOr<size_t> Read(std::span<char> buffer) override {
-    constexpr size_t kLongestCharacter = 4;
-    while (converted_.size() < buffer.size()) {
-      SHOAL_RETURN_IF_ERROR(source_.Want(kLongestCharacter));
-      std::string_view rest = source_.bytes();
-      if (rest.empty()) break;
-      const bool valid =
-          AppendUtf16(rest, order_, converted_) && rest.size() < source_.bytes().size();
-      source_.Consume(source_.bytes().size() - rest.size());
-      if (!valid)
-        return Invalid("%s: its UTF-16 is damaged or cut short at byte %s", path_,
-                       WithCommas(source_.offset()));
-    }
-    const size_t size = converted_.copy(buffer.data(), buffer.size());
-    converted_.erase(0, size);
+    // It stays a byte ahead, so that a CRLF which two reads share is counted once.
+    while (text_.size() <= buffer.size() && !ended_) SHOAL_RETURN_IF_ERROR(TranscodeMore());
+    const size_t size = text_.copy(buffer.data(), buffer.size());
+    line_ += CountLineBreaks(std::string_view(text_).substr(0, size + 1)) -
+             CountLineBreaks(std::string_view(text_).substr(size, 1));
+    text_.erase(0, size);
     return size;
   }
 
  private:
+  static constexpr size_t kLongestCharacter = 4;
+
+  absl::Status TranscodeMore() {
+    SHOAL_RETURN_IF_ERROR(source_.Want(2 * kLongestCharacter));  // It may follow an escape.
+    std::string_view rest = source_.bytes();
+    if (all_ascii_ && !IsAscii(rest)) WarnIfUtf8(rest);
+    ended_ = source_.exhausted();
+    if (!transcoder_.Append(rest, ended_, text_))
+      return NotInEncoding(path_, line_ + CountLineBreaks(text_), encoding_);
+    source_.Consume(source_.bytes().size() - rest.size());
+    return absl::OkStatus();
+  }
+
+  // Most encodings take any bytes, so a UTF-8 file among a job's others would be garbled unnoticed.
+  void WarnIfUtf8(std::string_view bytes) {
+    all_ascii_ = false;
+    const std::string_view valid = Utf8Prefix(bytes);
+    if (IsAscii(valid) || bytes.size() - valid.size() >= kLongestCharacter) return;
+    LogWarning(
+        "%s is read as %s, but looks like UTF-8; if it is, save it with a byte-order mark, or "
+        "change spec.data.encoding or --encoding",
+        path_, encoding_);
+  }
+
   ReadBuffer source_;
   const std::string path_;
-  const ByteOrder order_;
-  std::string converted_;
+  const std::string encoding_;
+  Transcoder transcoder_;
+  std::string text_;  // Transcoded, and not yet read.
+  int64_t line_ = 1;  // In which `text_` begins.
+  bool all_ascii_ = true;
+  bool ended_ = false;
 };
 
 }  // namespace
@@ -147,8 +184,22 @@ std::unique_ptr<ByteStream> FromZstd(ReadBuffer source, std::string path) {
   return std::make_unique<Zstd>(std::move(source), std::move(path));
 }
 
-std::unique_ptr<ByteStream> FromUtf16(ReadBuffer source, std::string path, ByteOrder order) {
-  return std::make_unique<Utf16>(std::move(source), std::move(path), order);
+absl::StatusOr<std::unique_ptr<ByteStream>> FromEncoding(ReadBuffer source, std::string path,
+                                                         const std::string& encoding) {
+  SHOAL_ASSIGN_OR_RETURN(Transcoder transcoder, Transcoder::From(encoding));
+  return std::make_unique<TranscodedText>(std::move(source), std::move(path), encoding,
+                                          std::move(transcoder));
+}
+
+absl::Status CheckUtf8(std::string_view lines, const std::string& path, int64_t first_line) {
+  const std::string_view valid = Utf8Prefix(lines);
+  if (valid.size() == lines.size()) return absl::OkStatus();
+  return NotInEncoding(path, first_line + CountLineBreaks(valid), kUtf8);
+}
+
+std::optional<std::string> FileInAnotherEncoding(const absl::Status& status) {
+  const auto path = status.GetPayload(kFileInAnotherEncoding);
+  return path ? std::optional(std::string(*path)) : std::nullopt;
 }
 
 std::string ToZstd(std::string_view bytes) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "lib/base/encoding.h"
 #include "lib/io/byte_stream.h"
 
 // Streams that decode others. Damage is INVALID_ARGUMENT, and names `path`.
@@ -18,7 +18,15 @@ inline constexpr int64_t kLargestExpansion = 500;
 std::unique_ptr<ByteStream> FromGzip(ReadBuffer source, std::string path);
 std::unique_ptr<ByteStream> FromZstd(ReadBuffer source, std::string path);
 
-std::unique_ptr<ByteStream> FromUtf16(ReadBuffer source, std::string path, ByteOrder order);
+// Text of another encoding, as UTF-8. An error names the line that is not valid.
+absl::StatusOr<std::unique_ptr<ByteStream>> FromEncoding(ReadBuffer source, std::string path,
+                                                         const std::string& encoding);
+
+// The same error, unless `lines` is UTF-8. The first of them has the number `first_line`.
+absl::Status CheckUtf8(std::string_view lines, const std::string& path, int64_t first_line);
+
+// The file that one of those errors is about. Nothing for any other status.
+std::optional<std::string> FileInAnotherEncoding(const absl::Status& status);
 
 // One frame, with a checksum.
 std::string ToZstd(std::string_view bytes);

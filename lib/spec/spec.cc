@@ -6,6 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "lib/base/encoding.h"
 #include "lib/base/proto_json.h"
 #include "lib/spec/spec_rules.h"
 #include "lib/base/status.h"
@@ -54,6 +55,7 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   pb::JobSpec definition;
   *definition.mutable_data() = spec.data();
   definition.mutable_data()->clear_max_bad_records();
+  definition.mutable_data()->clear_encoding();
   *definition.mutable_model() = spec.model();
   *definition.mutable_training() = spec.training();
   definition.mutable_training()->clear_epochs();
@@ -61,6 +63,22 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   definition.mutable_training()->clear_batches_per_call();
   definition.mutable_ps()->set_partitions(spec.ps().partitions());
   return ToJson(definition);
+}
+
+// Releases without the field read Unicode, or else Windows-1252. A job that one of them began may
+// name those, since any other encoding would change the ids that it has learnt.
+std::optional<std::string> EncodingDifference(const pb::DataSpec& was, const pb::DataSpec& is) {
+  const std::string encoding = StandardEncoding(is.encoding());
+  if (encoding == StandardEncoding(was.encoding())) return std::nullopt;
+  if (was.has_encoding()) {
+    return absl::StrFormat("spec.data.encoding was %s and is now %s", Quoted(was.encoding()),
+                           is.has_encoding() ? Quoted(is.encoding()) : "unset");
+  }
+  if (encoding == kWindows1252 || encoding.starts_with("UTF-16")) return std::nullopt;
+  return absl::StrFormat(
+      "spec.data.encoding was unset and is now %s, but only windows-1252, utf-16le or utf-16be "
+      "can be added",
+      Quoted(is.encoding()));
 }
 
 }  // namespace
@@ -95,6 +113,7 @@ std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::
                            was.has_max_steps() ? std::to_string(was.max_steps()) : "unset",
                            is.max_steps());
   }
+  if (auto difference = EncodingDifference(stored.data(), wanted.data())) return difference;
   const Json before = ModelDefinition(stored);
   const Json after = ModelDefinition(wanted);
   const Json patch = Json::diff(before, after);

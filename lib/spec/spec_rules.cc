@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "lib/base/encoding.h"
 #include "lib/spec/model_rules.h"
 #include "lib/spec/spec.h"
 #include "lib/base/status.h"
@@ -158,6 +159,7 @@ absl::Status CompleteData(pb::DataSpec& data) {
   if (data.has_eval_fraction() && !data.eval().empty()) {
     return Invalid("spec.data.evalFraction: cannot go with spec.data.eval; keep one of them");
   }
+  SHOAL_RETURN_IF_ERROR(Within("spec.data.encoding", Transcoder::From(data.encoding()).status()));
   if (data.separator() == "\\t") data.set_separator("\t");
   if (data.has_separator() &&
       (data.separator().size() != 1 || data.separator().find_first_of("\"\r\n") == 0 ||

@@ -147,16 +147,9 @@ class StrayCommaFinder final : public YAML::EventHandler {
   int last_start_ = -1;
 };
 
-// As UTF-8 with line feeds, however it was saved.
+// As UTF-8 with line feeds, whichever line endings it was saved with.
 absl::StatusOr<std::string> Decoded(std::string_view saved) {
-  std::string text;
-  if (const std::optional<ByteOrder> order = LooksLikeUtf16(saved)) {
-    if (!AppendUtf16(saved, *order, text) || !saved.empty())
-      return Invalid("its UTF-16 is damaged; save it as UTF-8");
-  } else {
-    text = AsUtf8(saved);
-  }
-  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  SHOAL_ASSIGN_OR_RETURN(const std::string text, DecodeDocument(saved));
   if (text.find('\0') != std::string::npos) return Invalid("it is not text; save it as UTF-8");
   return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }

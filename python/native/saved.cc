@@ -65,20 +65,21 @@ class Loaded {
   void SetFactory(const py::object& make_model) { make_model_ = FactoryOf(make_model); }
 
   // Flat. A bad record that is allowed gets NaN.
-  Array<float> Predict(const Paths& paths, const Parquet& table) {
+  Array<float> Predict(const Paths& paths, const Parquet& table, const std::string& encoding) {
     const Objective objective = saved_.objective();
     std::vector<float> predictions;
-    Raise(Score(paths, table, Labels::kIgnored, [&](const Predictor::Scored& batch) {
+    Raise(Score(paths, table, encoding, Labels::kIgnored, [&](const Predictor::Scored& batch) {
       AppendPredictions(objective, batch, predictions);
     }));
     return Copied<float>(std::span(predictions));
   }
 
   // A pb::Evaluation, in JSON.
-  absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table) {
+  absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table,
+                                       const std::string& encoding) {
     Tally tally(saved_.objective());
     SHOAL_RETURN_IF_ERROR(
-        Score(paths, table, Labels::kToEvaluate, [&](const Predictor::Scored& batch) {
+        Score(paths, table, encoding, Labels::kToEvaluate, [&](const Predictor::Scored& batch) {
           tally.Add(batch.scores, batch.labels, batch.weights);
         }));
     SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation, EvaluationOf(saved_, tally));
@@ -86,14 +87,15 @@ class Loaded {
   }
 
  private:
-  absl::Status Score(const Paths& paths, const Parquet& table, Labels labels,
-                     const std::function<void(const Predictor::Scored&)>& take) {
+  absl::Status Score(const Paths& paths, const Parquet& table, const std::string& encoding,
+                     Labels labels, const std::function<void(const Predictor::Scored&)>& take) {
     OneFile in_memory(table ? SpanOf(*table) : std::span<const uint8_t>());
     const WithoutGil released;
     if (!predictor_) {
       SHOAL_ASSIGN_OR_RETURN(Predictor made, Predictor::Create(saved_, make_model_));
       predictor_.emplace(std::move(made));
     }
+    predictor_->SetEncoding(encoding);
     bool is_clean = true;
     absl::Status status =
         predictor_->ScoreFiles(table ? in_memory : AnyFileSystem(), paths, labels, {},

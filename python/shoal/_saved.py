@@ -50,7 +50,8 @@ class SavedModel:
     """From `load()`. Threads may share it, and then take turns.
 
     Data is a pandas or Arrow table, a dict of columns, or one or a list of files, folders, globs
-    and S3 URLs. It gets the same preprocessing as in training.
+    and S3 URLs. It gets the same preprocessing as in training. `encoding` is that of text files
+    without a byte-order mark, if it is not the job's `spec.data.encoding`.
     """
 
     spec: dict[str, Any]
@@ -66,22 +67,22 @@ class SavedModel:
         self._loaded = loaded
         self._turn = threading.Lock()
 
-    def predict(self, data: Any) -> Floats:
+    def predict(self, data: Any, *, encoding: str | None = None) -> Floats:
         """A probability or a value for each record, in order: [records], or [records, outputs].
 
         The label may be absent. A bad record that `maxBadRecords` allows gets NaN.
         """
         source = self._source(data)
         with self._turn:
-            predictions = self._loaded.predict(*source)
+            predictions = self._loaded.predict(*source, encoding or "")
         outputs = len(self.classes or self.spec["data"]["label"]["columns"])
         return predictions.reshape(-1, outputs) if outputs > 1 else predictions
 
-    def evaluate(self, data: Any) -> dict[str, Any]:
+    def evaluate(self, data: Any, *, encoding: str | None = None) -> dict[str, Any]:
         """What `shoal evaluate --json` prints: `records`, `modelVersion` and `metrics`."""
         source = self._source(data)
         with self._turn:
-            evaluation: dict[str, Any] = json.loads(self._loaded.evaluate(*source))
+            evaluation: dict[str, Any] = json.loads(self._loaded.evaluate(*source, encoding or ""))
         return evaluation
 
     @property

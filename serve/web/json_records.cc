@@ -25,14 +25,9 @@ JsonRecords::JsonRecords(const Features& features, bool needs_fields)
 absl::Status JsonRecords::Begin(std::string_view body) {
   columns_.Forget();
   position_.line = 0;
-  rest_ = body;
-  if (const std::optional<ByteOrder> order = LooksLikeUtf16(body)) {
-    converted_.clear();
-    if (!AppendUtf16(body, *order, converted_) || !body.empty())
-      return Invalid("the request is not valid UTF-16; send UTF-8");
-    rest_ = converted_;
-  }
-  if (rest_.starts_with(kUtf8Mark)) rest_.remove_prefix(kUtf8Mark.size());
+  absl::StatusOr<std::string> text = DecodeDocument(body);
+  if (!text.ok()) return Invalid("the request, %s", text.status().message());
+  rest_ = text_ = *std::move(text);
   in_list_ = Skip('[');
   if (in_list_ || rest_.starts_with('{')) return absl::OkStatus();
   return Invalid("the request must be a JSON object or a list of them, but is %s",

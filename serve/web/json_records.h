@@ -16,7 +16,7 @@ class JsonRecords final : public RowReader {
   // `needs_fields` is for a model of libffm.
   JsonRecords(const Features& features, bool needs_fields);
 
-  // `body` must outlive its records.
+  // `body` is UTF-8, unless a byte-order mark says otherwise.
   absl::Status Begin(std::string_view body);
 
   absl::StatusOr<bool> Next() override;
@@ -33,8 +33,8 @@ class JsonRecords final : public RowReader {
   const bool needs_fields_;
   NamedColumns columns_;
   RowBuilder builder_;
-  std::string converted_;  // A body that came in UTF-16.
-  std::string_view rest_;
+  std::string text_;
+  std::string_view rest_;  // Of `text_`.
   bool in_list_ = false;
   std::array<Row::List, 4> sparse_lists_;
   std::array<std::vector<std::string_view>, 4> sparse_defaults_;

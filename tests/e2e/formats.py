@@ -48,8 +48,9 @@ def _field(number, payload):
 def tf_example(record):
     def feature(value):
         values = value if isinstance(value, list) else [value]
-        if all(isinstance(one, str) for one in values):
-            return _field(1, b"".join(_field(1, one.encode()) for one in values))
+        values = [one.encode() if isinstance(one, str) else one for one in values]
+        if all(isinstance(one, bytes) for one in values):
+            return _field(1, b"".join(_field(1, one) for one in values))
         if all(isinstance(one, int) for one in values):
             return _field(3, _field(1, b"".join(map(_varint, values))))
         return _field(2, _field(1, struct.pack(f"<{len(values)}f", *values)))

@@ -126,7 +126,8 @@ def test_a_folder_that_is_no_output(work, command):
 def test_a_header_that_is_not_utf8(work):
     text = GOOD.replace("\n", ",café\n")
     (work.folder / "data.csv").write_bytes(text.encode("latin-1"))
-    assert work.train(SPEC)["records"]["trained"] == 600
+    assert_fails(work.attempt(SPEC), 1, "data.csv, line 1: is not valid UTF-8")
+    assert work.train(merged(SPEC, {"data": {"encoding": "latin1"}}))["records"]["trained"] == 600
 
 
 def test_stray_quotes_that_swallow_records_draw_a_warning(work):

@@ -156,7 +156,7 @@ WAYS = {
     "excel-unicode": lambda: {
         "a.txt": formats.delimited(RECORDS, delimiter="\t").decode().encode("utf-16")
     },
-    "old-mac-latin1": lambda: {"a.csv": CSV.decode().replace("\n", "\r").encode("latin-1")},
+    "old-mac": lambda: {"a.csv": CSV.replace(b"\n", b"\r")},
     "german": lambda: {"a.csv": b"sep=;\n" + retyped(german, delimiter=";")},
     "thousands": lambda: {
         "a.csv": retyped(lambda one: {"price": one["price"] and f"{one['price']:,}"})
@@ -184,6 +184,11 @@ WAYS = {
 def test_it_gives_the_result_of_the_clean_file(work, clean, way):
     assert outcome(work, train_on(work, WAYS[way]())) == clean
     assert not list(work.output.rglob("copy-*"))
+
+
+def test_so_does_a_file_in_the_encoding_that_the_manifest_names(work, clean):
+    files = {"a.csv": CSV.decode().encode("latin-1")}
+    assert outcome(work, train_on(work, files, data={"encoding": "latin1"})) == clean
 
 
 def test_more_epochs_make_the_copies_again(work, clean):

@@ -64,7 +64,7 @@ def test_records_may_be_written_in_any_usual_way(model, server):
         plain.replace('"age": null', '"age": NaN').replace('"debt"', '"DEBT"').encode(),
         re.sub(r'("id": \d+)', r"\1.0", plain).encode(),
         json.dumps([{k: v for k, v in r.items() if v is not None} for r in records]).encode(),
-        *(plain.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(plain.encode(encoding) for encoding in ("utf-8-sig", "utf-16")),
     ):
         assert server.predict(body)["predictions"] == expected["predictions"]
     assert server.predict([])["predictions"] == []
@@ -84,7 +84,8 @@ WIDE_CROSS = {"tags": list(range(300)), "langs": list(range(300))}
 BAD_REQUESTS = {
     "empty": ("", 400, "is empty"),
     "a form": ("age=3", 400, "must be a JSON object", "age=3"),
-    "binary": (b"\x1f\x8b\x00\xff", 400, "must be a JSON object"),
+    "binary": (b"\x1f\x8b\x00\xff", 400, "is not valid UTF-8"),
+    "windows-1252": (b'[\n{"id": "caf\xe9"}]', 400, "the request, line 2: is not valid UTF-8"),
     "cut short": ('{"age": 3', 400, "record 1", "from character 10"),
     "an open list": ('[{"age": 3}', 400, "ends before its list"),
     "no comma": ('[{"age": 3} {"age": 4}]', 400, "record 1", "comma"),

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "lib/base/encoding.h"
 #include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/record_stream.h"
@@ -17,7 +18,7 @@ class Bytes final : public FileReader {
 
   const FileInfo& info() const override { return info_; }
   absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override {
-    return bytes_.copy(buffer.data(), buffer.size(), offset);
+    return bytes_.copy(buffer.data(), buffer.size(), std::min(offset, info_.size));
   }
 
  private:
@@ -69,6 +70,18 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
   SHOAL_CHECK(ids.ends.empty() ||
               (std::ranges::is_sorted(ids.ends) && ids.ends.back() == ids.keys.size() &&
                ids.weights.size() == ids.keys.size()));
+}
+
+// As `shoal init` reads, which takes in the columns that no feature names. All must come as UTF-8.
+inline void ReadEveryColumn(std::string_view bytes, const pb::JobSpec& spec) {
+  const Features features(spec.data());
+  Bytes file(bytes);
+  const auto rows = OpenRows(file, {.path = "f", .features = features, .everything = true});
+  for (int count = 0; rows.ok() && count < 1000 && (*rows)->Next().value_or(false); ++count) {
+    const Row& row = (*rows)->row();
+    for (size_t i = 0; i < row.fields.size(); ++i)
+      SHOAL_CHECK(std::ranges::all_of(row.ListAt(i).value_or(row.fields.subspan(i, 1)), IsUtf8));
+  }
 }
 
 }  // namespace shoal::fuzz

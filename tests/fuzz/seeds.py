@@ -1,5 +1,7 @@
-"""Writes a first corpus for each fuzzer into FOLDER/binary, FOLDER/manifest and FOLDER/text."""
+"""Writes a first corpus for each fuzzer into a folder of its name under FOLDER."""
 
+import datetime
+import decimal
 import gzip
 import json
 import sys
@@ -7,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tests.e2e.formats import tf_example, tfrecord
+from tests.e2e.formats import parquet, tf_example, tfrecord
 from tools.job import ROOT
 
 RECORD = {"label": 1, "w": 0.5, "x": 1.5, "a": "p", "b": ["q", "r"], "v": [1.0, 2.0]}
@@ -19,16 +21,38 @@ TEXTS = [
     (json.dumps({**RECORD, "o": {"n": float("nan")}}) + "\n").encode() * 2,
     b"+1 qid:1 3:1 7:0.5 # note\n-1 2:1\n",
     b"1 0:3:1 2:7:0.5\n",
-    b"a\tp\ncaf\xe9\tq\n",
+    "a\tp\ncafé\tq\n".encode(),
+    TABLE.replace("p", "ポ表").encode("shift_jis"),
 ]
 RECORDS = tfrecord([RECORD] * 2)
+OTHER_TYPES = [
+    {"a": b"\xff\x81", "x": decimal.Decimal("1.50"), "label": True},
+    {"a": datetime.datetime(2026, 1, 2), "x": None, "o": {"n": 1, "m": [[1], []]}},
+]
+# Without checksums, and mostly without compression, so that a changed byte reaches the decoders.
+PARQUET_OPTIONS = [
+    {"compression": "none"},
+    {"compression": "none", "use_dictionary": False, "data_page_version": "2.0"},
+    {
+        "compression": "none",
+        "use_dictionary": False,
+        "column_encoding": {"w": "BYTE_STREAM_SPLIT", "b.list.element": "DELTA_BYTE_ARRAY"},
+    },
+    {"compression": "snappy", "row_group_size": 2},
+    {"compression": "zstd", "store_schema": True},
+]
 CORPORA = {
-    "text": [bytes([choice]) + text for choice in range(10) for text in TEXTS],
+    "text": [bytes([choice]) + text for choice in range(12) for text in TEXTS],
     "binary": [
         tf_example(RECORD),
         RECORDS,
         gzip.compress(RECORDS),
         pa.compress(RECORDS, "zstd", asbytes=True),
+    ],
+    "parquet": [
+        parquet([RECORD | other] * 3, **{"store_schema": False, **options})
+        for other in ({}, *OTHER_TYPES)
+        for options in PARQUET_OPTIONS
     ],
     "manifest": [path.read_bytes() for path in (ROOT / "examples").rglob("*.yaml")],
 }

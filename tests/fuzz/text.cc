@@ -33,14 +33,15 @@ void Try(std::string_view bytes) {
       SpecWith(absl::StrCat(kEveryFeature, ", columns: [label, w, x, a, b, v]")),
       SpecWith("label: {columns: [label], positive: [p]}, columns: [a, label], features: [{type: "
                "categorical, columns: [a]}]"),
-      SpecWith("")};
-  const auto choice = static_cast<unsigned char>(bytes.front());
+      SpecWith(""), SpecWith(absl::StrCat(kEveryFeature, ", encoding: shift_jis"))};
+  // The first byte chooses a spec with or without its labels, or else one of two surveys.
+  const size_t readings = 2 * specs.size();
+  const size_t choice = static_cast<unsigned char>(bytes.front()) % (readings + 2);
   bytes.remove_prefix(1);
-  if (choice % 10 < 8)
-    return Read(bytes, specs[choice % 10 % 4],
-                choice % 10 < 4 ? Labels::kNeeded : Labels::kIgnored);
+  if (choice < readings)
+    return Read(bytes, specs[choice / 2], choice % 2 == 0 ? Labels::kNeeded : Labels::kIgnored);
   pb::DataSpec data;
-  if (choice % 10 == 8) data.mutable_label()->add_columns("label");
+  if (choice == readings) data.mutable_label()->add_columns("label");
   OneFile files(bytes);
   SurveyFiles(files, std::vector<pb::DataFile>(2), data).IgnoreError();
 }

@@ -82,8 +82,7 @@ bool EqualsInAnyCase(std::string_view a, std::string_view b) {
 bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number) {
   std::optional<double> parsed = mark == pb::Dialect::POINT ? ParsePlain(text) : std::nullopt;
   if (!parsed) {
-    const std::string utf8 = AsUtf8(text);
-    text = TrimmedText(utf8);
+    text = TrimmedText(text);
     const auto by_point = mark == pb::Dialect::COMMA ? std::nullopt : ParseWith(text, '.');
     const auto by_comma = mark == pb::Dialect::POINT ? std::nullopt : ParseWith(text, ',');
     if (by_point && by_comma && *by_point != *by_comma) return false;
@@ -99,15 +98,14 @@ bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number
 
 std::optional<DecimalMark> DecimalMarkOf(std::string_view text) {
   if (text.find_first_of(".,") == std::string_view::npos) return std::nullopt;
-  const std::string utf8 = AsUtf8(text);
-  const bool by_point = ParseWith(TrimmedText(utf8), '.').has_value();
-  const bool by_comma = ParseWith(TrimmedText(utf8), ',').has_value();
+  const bool by_point = ParseWith(TrimmedText(text), '.').has_value();
+  const bool by_comma = ParseWith(TrimmedText(text), ',').has_value();
   if (by_point == by_comma) return by_point ? std::optional(pb::Dialect::UNSURE) : std::nullopt;
   return by_point ? pb::Dialect::POINT : pb::Dialect::COMMA;
 }
 
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch) {
-  if (!IsAscii(text)) text = scratch = Composed(AsUtf8(text));
+  if (!IsAscii(text)) text = scratch = Composed(text);
   text = TrimmedText(text);
   if (text == "True" || text == "TRUE") return "true";
   if (text == "False" || text == "FALSE") return "false";

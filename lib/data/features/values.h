@@ -64,7 +64,7 @@ inline bool ParsePlainDigits(std::string_view text, double& number) {
 // nothing.
 std::optional<DecimalMark> DecimalMarkOf(std::string_view text);
 
-// The one spelling of an id: in UTF-8, with no spaces round it, 1260 for 1,260.0 and true for TRUE.
+// The one spelling of an id: composed, with no spaces round it, 1260 for 1,260.0 and true for TRUE.
 // The result may lie in `scratch`.
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch);
 

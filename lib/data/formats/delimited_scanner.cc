@@ -5,8 +5,10 @@
 #include <cstring>
 
 #include "absl/strings/str_replace.h"
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/io/codecs.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -61,19 +63,12 @@ const char* AfterSpaces(const char* c, char separator) {
   return c;
 }
 
-int64_t CountLineBreaks(const char* begin, const char* end) {
-  int64_t breaks = 0;
-  for (const char* c = begin; c < end; ++c) {
-    if (*c == '\n' || (*c == '\r' && c[1] != '\n')) ++breaks;
-  }
-  return breaks;
-}
-
 }  // namespace
 
 absl::StatusOr<bool> DelimitedScanner::Next() {
   while (cursor() < limit() || !text_.exhausted()) {
     record_ = next_position();
+    const char* const begin = cursor();
     Scan scan = ScanPlain();
     const bool quoted = scan == Scan::kHasQuote;
     if (quoted) scan = ScanQuoted();
@@ -88,6 +83,7 @@ absl::StatusOr<bool> DelimitedScanner::Next() {
                                                   : "text follows the closing quote");
     } else if ((quoted && field_count_ == 1) ||
                !std::ranges::all_of(fields(), &std::string_view::empty)) {
+      if (!plain_) SHOAL_RETURN_IF_ERROR(CheckUtf8({begin, cursor()}, path_, record_.line));
       return true;
     } else if (field_count_ > 1) {
       ++empty_rows_;
@@ -148,7 +144,7 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
     if (field_count_ == kMostColumns) return Scan::kTooWide;
     if (fields_.size() == field_count_) fields_.emplace_back();
     fields_[field_count_++] = field;
-    if (*c != separator_) return EndRecord(c, CountLineBreaks(cursor(), c));
+    if (*c != separator_) return EndRecord(c, CountLineBreaks({cursor(), c}));
   }
 }
 

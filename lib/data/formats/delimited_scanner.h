@@ -16,7 +16,7 @@ namespace shoal {
 //
 // A field that begins with a quote runs to the closing one, and may hold separators, line breaks
 // and doubled quotes. Spaces round a field are dropped. Lines end in LF, CRLF or CR. A line with
-// nothing but spaces and separators is no record.
+// nothing but spaces and separators is no record. A record that is not UTF-8 is an error.
 class DelimitedScanner {
  public:
   // `text` is at the start of the line with the number `line`.

@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/data/formats/delimited_scanner.h"
 #include "lib/data/features/values.h"
+#include "lib/io/codecs.h"
 
 namespace shoal {
 namespace {
@@ -62,7 +63,7 @@ Opening ReadOpening(const Head& head, const std::string& path, char separator) {
     Line& line = opening.lines.emplace_back(
         Line{.begin = scanner.position(), .end = scanner.next_position()});
     for (const std::string_view field : scanner.fields())
-      line.fields.emplace_back(TrimmedText(AsUtf8(field)));
+      line.fields.emplace_back(TrimmedText(field));
   }
   std::pair<ptrdiff_t, size_t> commonest;
   for (const Line& line : opening.lines) {
@@ -299,6 +300,8 @@ class Detector {
 
 absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest& request) {
   SHOAL_ASSIGN_OR_RETURN(const Head head, ReadHead(text));
+  // First, or else a header in another encoding would seem to lack its columns.
+  SHOAL_RETURN_IF_ERROR(CheckUtf8(head.text, request.path, 1));
   const Detector detector(request);
   // The separator is the one that makes sense of the file with the most columns. If none makes
   // sense of it, the one that yields the most fields has the error worth telling.

@@ -2,7 +2,8 @@
 
 #include "lib/data/formats/rows.h"
 
-// The readers that OpenRows() chooses from. Text is in UTF-8 or Windows-1252, without its mark.
+// The readers that OpenRows() chooses from. Text comes without its byte-order mark, and
+// each reader checks that it is UTF-8, since only they know the line.
 namespace shoal {
 
 // `is_the_file` says that the bytes are the file's own, with its offsets.

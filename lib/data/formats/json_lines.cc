@@ -52,7 +52,7 @@ class RowFromJson final : public Json::json_sax_t {
   RowFromJson(NamedColumns& columns, RowBuilder& builder) : columns_(columns), builder_(builder) {}
 
   void Parse(std::string_view text) {
-    if (!TryToParse(text)) TryToParse(Mended(AsUtf8(text)));
+    if (!TryToParse(text)) TryToParse(Mended(text));
   }
 
   bool null() override { return Add(""); }

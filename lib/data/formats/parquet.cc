@@ -92,21 +92,22 @@ void AddValue(const arrow::Array& array, int64_t row, RowBuilder& builder) {
           arrow::util::Float16::FromBits(As<arrow::HalfFloatArray>(array).Value(row)).ToFloat());
     case Type::FLOAT: return builder.Add(As<arrow::FloatArray>(array).Value(row));
     case Type::DOUBLE: return builder.Add(As<arrow::DoubleArray>(array).Value(row));
-    case Type::STRING:
-    case Type::BINARY: return builder.Add(As<arrow::BinaryArray>(array).GetView(row));
-    case Type::LARGE_STRING:
-    case Type::LARGE_BINARY: return builder.Add(As<arrow::LargeBinaryArray>(array).GetView(row));
-    case Type::STRING_VIEW:
-    case Type::BINARY_VIEW: return builder.Add(As<arrow::BinaryViewArray>(array).GetView(row));
+    case Type::STRING: return builder.Add(As<arrow::StringArray>(array).GetView(row));
+    case Type::LARGE_STRING: return builder.Add(As<arrow::LargeStringArray>(array).GetView(row));
+    case Type::STRING_VIEW: return builder.Add(As<arrow::StringViewArray>(array).GetView(row));
+    case Type::BINARY: return builder.AddBytes(As<arrow::BinaryArray>(array).GetView(row));
+    case Type::LARGE_BINARY:
+      return builder.AddBytes(As<arrow::LargeBinaryArray>(array).GetView(row));
+    case Type::BINARY_VIEW: return builder.AddBytes(As<arrow::BinaryViewArray>(array).GetView(row));
     case Type::FIXED_SIZE_BINARY:
-      return builder.Add(As<arrow::FixedSizeBinaryArray>(array).GetView(row));
+      return builder.AddBytes(As<arrow::FixedSizeBinaryArray>(array).GetView(row));
     case Type::DICTIONARY: {
       const auto& coded = As<arrow::DictionaryArray>(array);
       return AddValue(*coded.dictionary(), coded.GetValueIndex(row), builder);
     }
     default: {  // Decimals, dates and times.
       const auto scalar = array.GetScalar(row);
-      return scalar.ok() ? builder.Add((*scalar)->ToString())
+      return scalar.ok() ? builder.AddBytes((*scalar)->ToString())
                          : builder.Spoil(scalar.status().message());
     }
   }
@@ -165,7 +166,9 @@ std::map<std::string, std::string> PartitionsIn(const std::string& path) {
 class ParquetReader final : public RowReader {
  public:
   ParquetReader(FileReader& file, const std::string& path)
-      : RowReader(path, "row"), file_(std::make_shared<ArrowFile>(file)) {}
+      : RowReader(path, "row"),
+        file_(std::make_shared<ArrowFile>(file)),
+        largest_expansion_(kFreeExpansion + kLargestExpansion * file.info().size) {}
 
   absl::Status Open(const RowRequest& request) {
     SHOAL_RETURN_IF_ERROR(Check(OpenFile()));
@@ -203,7 +206,7 @@ class ParquetReader final : public RowReader {
     for (const auto& [column, array] : arrays_) AddCell(*array, next_row_, column, builder_);
     for (const auto& [column, value] : constants_) {
       builder_.Begin(column, /*is_list=*/false);
-      builder_.Add(value);
+      builder_.AddBytes(value);
     }
     row_ = builder_.Finish(dialect_.columns_size());
     ++next_row_;
@@ -213,7 +216,14 @@ class ParquetReader final : public RowReader {
 
  private:
   arrow::Status OpenFile() {
-    parquet::ReaderProperties properties(arrow::system_memory_pool());
+    parquet::ReaderProperties properties(&memory_);
+    // Thrift makes room for a list or a text before it reads it, and none is longer than the file.
+    const auto within_file = [&](int32_t limit) {
+      return static_cast<int32_t>(std::min<int64_t>(limit, file_->GetSize().ValueOr(0)));
+    };
+    properties.set_thrift_container_size_limit(
+        within_file(properties.thrift_container_size_limit()));
+    properties.set_thrift_string_size_limit(within_file(properties.thrift_string_size_limit()));
     properties.enable_buffered_stream();
     properties.set_buffer_size(kBytesPerColumnAtOnce);
     properties.set_page_checksum_verification(true);
@@ -222,10 +232,7 @@ class ParquetReader final : public RowReader {
     arrow_properties.set_batch_size(kRowsAtOnce);
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(file_, properties));
-    return builder.memory_pool(arrow::system_memory_pool())
-        ->properties(arrow_properties)
-        ->Build()
-        .Value(&reader_);
+    return builder.memory_pool(&memory_)->properties(arrow_properties)->Build().Value(&reader_);
   }
 
   // Returns the leaves to read.
@@ -241,7 +248,7 @@ class ParquetReader final : public RowReader {
 
     pb::Dialect all;
     for (const Column& column : present)
-      all.add_columns(std::string(TrimmedText(AsUtf8(column.name))));
+      all.add_columns(std::string(TrimmedText(TextOfBytes(column.name))));
     const ColumnFinder finder(all);
     std::set<int> chosen;
     for (const std::string& wanted : request.Columns()) {
@@ -264,8 +271,6 @@ class ParquetReader final : public RowReader {
 
   absl::Status CheckSizes(const parquet::FileMetaData& metadata,
                           const std::vector<int>& leaves) const {
-    const auto most =
-        static_cast<double>(kFreeExpansion + kLargestExpansion * file_->GetSize().ValueOr(0));
     double expanded = 0;
     for (int i = 0; i < metadata.num_row_groups(); ++i) {
       const auto group = metadata.RowGroup(i);
@@ -281,9 +286,10 @@ class ParquetReader final : public RowReader {
         }
       }
     }
-    return expanded > most ? Invalid("%s expands more than %d times; is it really data?", path_,
-                                     kLargestExpansion)
-                           : absl::OkStatus();
+    return expanded > static_cast<double>(largest_expansion_)
+               ? Invalid("%s expands more than %d times; is it really data?", path_,
+                         kLargestExpansion)
+               : absl::OkStatus();
   }
 
   arrow::Status Take(const std::string& name, const std::shared_ptr<arrow::Array>& array) {
@@ -291,8 +297,7 @@ class ParquetReader final : public RowReader {
       if (columns_.contains(name)) arrays_.emplace_back(columns_.at(name), array);
       return {};
     }
-    ARROW_ASSIGN_OR_RAISE(const auto fields,
-                          As<arrow::StructArray>(*array).Flatten(arrow::system_memory_pool()));
+    ARROW_ASSIGN_OR_RAISE(const auto fields, As<arrow::StructArray>(*array).Flatten(&memory_));
     for (int i = 0; i < array->num_fields(); ++i)
       ARROW_RETURN_NOT_OK(Take(name + "." + array->type()->field(i)->name(), fields[i]));
     return {};
@@ -306,6 +311,11 @@ class ParquetReader final : public RowReader {
   }
 
   const std::shared_ptr<ArrowFile> file_;
+  const int64_t largest_expansion_;
+  // A damaged page may claim any size. The cap goes by the proxy's count, which is this file's
+  // alone.
+  arrow::ProxyMemoryPool counted_memory_{arrow::system_memory_pool()};
+  arrow::CappedMemoryPool memory_{&counted_memory_, largest_expansion_};
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::map<std::string, int> columns_;  // By the file's name for them.

@@ -28,6 +28,10 @@ void RowBuilder::Add(std::string_view text) {
   ++cells_[current_].count;
 }
 
+void RowBuilder::AddBytes(std::string_view bytes) {
+  IsAscii(bytes) ? Add(bytes) : Add(TextOfBytes(bytes));
+}
+
 template <typename Number>
 void RowBuilder::AddNumber(Number number) {
   if constexpr (std::is_floating_point_v<Number>) {
@@ -89,7 +93,7 @@ int NamedColumns::Find(std::string_view name) {
     met->second.round = round_;
     return met->second.column;
   }
-  const std::string tidy(TrimmedText(AsUtf8(name)));
+  const std::string tidy(TrimmedText(TextOfBytes(name)));
   auto wanted = wanted_.find(tidy);
   if (wanted == wanted_.end()) wanted = wanted_.find(FoldCase(tidy));
   int column = wanted == wanted_.end() ? -1 : wanted->second;

@@ -22,6 +22,7 @@ class RowBuilder {
   }
 
   void Add(std::string_view text);
+  void AddBytes(std::string_view bytes);  // They need not be text.
   void Add(int64_t number);
   void Add(uint64_t number);
   void Add(float number);

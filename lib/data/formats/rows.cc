@@ -4,8 +4,8 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-
 #include "absl/strings/strip.h"
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
@@ -53,8 +53,7 @@ absl::Status RefuseOtherKinds(std::string_view opening, const std::string& path)
   for (const auto& [magic, kind] : kinds) {
     if (opening.starts_with(magic)) return Invalid("%s is %s", path, kind);
   }
-  if (opening.find('\0') == std::string_view::npos) return absl::OkStatus();
-  return Invalid("%s is not Parquet, TFRecord, or text in UTF-8, UTF-16 or Latin-1", path);
+  return absl::OkStatus();
 }
 
 // Returns whether it was compressed.
@@ -80,14 +79,23 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenText(ReadBuffer text, const RowRe
                                                     std::optional<Format> format,
                                                     bool is_the_file) {
   const std::string& path = request.path;
-  if (const std::optional<ByteOrder> order = LooksLikeUtf16(text.bytes())) {
-    text = ReadBuffer(FromUtf16(std::move(text), path, *order));
+  SHOAL_RETURN_IF_ERROR(RefuseOtherKinds(text.bytes(), path));
+  const std::string& declared =
+      request.encoding.empty() ? request.features.data().encoding() : request.encoding;
+  if (const std::string encoding = EncodingOf(text.bytes(), declared); encoding != kUtf8) {
+    SHOAL_ASSIGN_OR_RETURN(auto transcoded, FromEncoding(std::move(text), path, encoding));
+    text = ReadBuffer(std::move(transcoded));
     SHOAL_RETURN_IF_ERROR(text.Want(kSniffed));
     is_the_file = false;
   }
   if (text.bytes().starts_with(kUtf8Mark)) text.Consume(kUtf8Mark.size());
   const std::string_view opening = text.bytes().substr(0, kSniffed);
-  SHOAL_RETURN_IF_ERROR(RefuseOtherKinds(opening.substr(0, 512), path));
+  if (opening.substr(0, 512).find('\0') != std::string_view::npos) {
+    return Invalid(
+        "%s is not Parquet, TFRecord or text; if it is UTF-16 without a byte-order mark, say "
+        "utf-16le or utf-16be with spec.data.encoding or --encoding",
+        path);
+  }
 
   const std::string_view first =
       opening.substr(std::min(opening.size(), opening.find_first_not_of(" \t\r\n")));
@@ -151,6 +159,13 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowR
   return OpenTfRecord(std::move(bytes), request);
 }
 
+absl::StatusOr<ReadBuffer> OpenDecompressed(FileReader& file, const std::string& path) {
+  ReadBuffer bytes(StreamOf(file, path, 0, file.info().size));
+  SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
+  SHOAL_RETURN_IF_ERROR(Decompress(bytes, path, std::nullopt).status());
+  return bytes;
+}
+
 absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const std::string& path,
                                                          Position& position) {
   while (!text.bytes().empty() || !text.exhausted()) {
@@ -169,6 +184,7 @@ absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const
       continue;
     }
     position = {text.offset(), position.line + 1};
+    SHOAL_RETURN_IF_ERROR(CheckUtf8(line, path, position.line));
     text.Consume(std::min(size, bytes.size()));
     if (line.find_first_not_of(" \t") != std::string_view::npos) return line;
   }

@@ -13,7 +13,7 @@
 #include "lib/data/features/features.h"
 #include "lib/io/byte_stream.h"
 
-// Every format is read as rows of text. What the text means is the Decoder's business.
+// Every format is read as rows of UTF-8 text. What the text means is the Decoder's business.
 namespace shoal {
 
 // Limits, well above real use. docs/data.md repeats them.
@@ -87,12 +87,17 @@ struct RowRequest {
   Labels labels = Labels::kNeeded;
   std::vector<std::string> also;  // Columns beside the features'.
   bool everything = false;        // All columns. Then dialect() may gain some with any row.
+  std::string encoding;           // In place of the spec's, unless it is empty.
 
   std::vector<std::string> Columns() const;
 };
 
-// Finds out the file's compression, encoding and format. `file` must outlive the reader.
+// Finds out the file's compression and format. `file` must outlive the reader. Text that is not in
+// its encoding is an error, and no bad record.
 absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowRequest& request);
+
+// The bytes of a text file, seen through any compression. `file` must outlive them.
+absl::StatusOr<ReadBuffer> OpenDecompressed(FileReader& file, const std::string& path);
 
 // Rows of a delimited file, from `begin` to `end_offset`. The caller knows their columns.
 std::unique_ptr<RowReader> ReenterRows(FileReader& file, const std::string& path, char separator,

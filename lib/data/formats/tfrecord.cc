@@ -77,7 +77,7 @@ class TfRecordReader final : public RowReader {
         value.texts().values_size() + value.floats().values_size() + value.integers().values_size();
     const bool has_kind = value.has_texts() || value.has_floats() || value.has_integers();
     builder_.Begin(column, /*is_list=*/has_kind && count != 1);
-    for (const std::string& text : value.texts().values()) builder_.Add(text);
+    for (const std::string& bytes : value.texts().values()) builder_.AddBytes(bytes);
     for (const float number : value.floats().values()) builder_.Add(number);
     for (const int64_t number : value.integers().values()) builder_.Add(number);
   }

@@ -7,9 +7,9 @@
 #include "lib/io/file_system.h"
 #include "proto/data.pb.h"
 
-// A task reads short runs from all over the data, and only plain CSV and TSV can be entered just
-// anywhere. So any other file is read once, and its decoded records are kept in the output until
-// the job succeeds: as zstd frames, each a pb::RawRecords.
+// A task reads short runs from all over the data, and only plain CSV and TSV in UTF-8 can be
+// entered anywhere. So any other file is read once, and its decoded records are kept in the output
+// until the job succeeds: as zstd frames, each a pb::RawRecords.
 namespace shoal {
 
 std::string PathOfCopy(const std::string& output, const std::string& name);

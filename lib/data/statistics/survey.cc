@@ -104,7 +104,7 @@ class Surveyor {
     const DecimalMark mark = rows.dialect().decimal_mark();
     std::string scratch;
     const std::string id(CanonicalId(text, mark, scratch));
-    label_.Add(FoldCase(AsUtf8(text)), mark, survey_.records());
+    label_.Add(FoldCase(text), mark, survey_.records());
     const auto [entry, is_new] = classes_.try_emplace(FoldCase(id), survey_.classes.size());
     if (is_new) survey_.classes.push_back({id, label_.numbers.back(), ParseYesOrNo(text, mark)});
     ++survey_.classes[entry->second].records;

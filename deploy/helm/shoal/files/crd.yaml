@@ -248,6 +248,10 @@ spec:
                     enum:
                     - point
                     - comma
+                  encoding:
+                    description: Of the text files that have no byte-order mark, such as windows-1252
+                      or shift_jis. Unset, UTF-8.
+                    type: string
               model:
                 description: What is trained.
                 type: object

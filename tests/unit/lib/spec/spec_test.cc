@@ -103,7 +103,7 @@ TEST(SpecTest, RefusesDocumentsThatAreNotOneJob) {
 }
 
 TEST(SpecTest, ReadsAManifestHoweverItWasSaved) {
-  const std::string text = TestManifest() + "# caf\xe9\n";
+  const std::string text = TestManifest() + "# A comment\n";
   std::string utf16 = "\xff\xfe";
   for (const char c : text) utf16 += {c, '\0'};
   for (const std::string& saved :
@@ -111,6 +111,8 @@ TEST(SpecTest, ReadsAManifestHoweverItWasSaved) {
         absl::StrReplaceAll(text, {{"\n", "\r\n"}})}) {
     EXPECT_EQ(ValueOf(ParseJob(saved)).SerializeAsString(), TestJob().SerializeAsString());
   }
+  EXPECT_THAT(ParseJob("# Saved as ANSI\r\n# caf\xe9\r\n" + text),
+              FailsWith("line 2: is not valid UTF-8"));
   const auto with = [](const char* from, const char* to) {
     return ParseJob(absl::StrReplaceAll(TestManifest(), {{from, to}}));
   };
@@ -118,6 +120,19 @@ TEST(SpecTest, ReadsAManifestHoweverItWasSaved) {
   EXPECT_THAT(with("output: out", "output:\u00a0out"), FailsWith("line 13: has a no-break space"));
   EXPECT_THAT(with("[data.csv]", "[\u201cdata.csv\u201d]"),
               FailsWith("line 7: has the curly quote"));
+}
+
+TEST(SpecTest, AStoredJobMayOnlyGainTheEncodingThatItWasReadIn) {
+  const auto difference = [](const std::string& was, const std::string& is) {
+    return ModelDifference(TestJob({"data.encoding=" + was}).spec(),
+                           TestJob({"data.encoding=" + is}).spec())
+        .value_or("");
+  };
+  for (const char* added : {"windows-1252", "latin1", "utf-16le", "utf8"})
+    EXPECT_EQ(difference("null", added), "") << added;
+  EXPECT_EQ(difference("shift_jis", "CP932"), "");
+  EXPECT_THAT(difference("null", "windows-1251"), testing::HasSubstr("only windows-1252"));
+  EXPECT_EQ(difference("gbk", "null"), R"(spec.data.encoding was "gbk" and is now unset)");
 }
 
 TEST(SpecTest, OnlyFieldsThatDecideTheModelDiffer) {

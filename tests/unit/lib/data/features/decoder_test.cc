@@ -86,7 +86,7 @@ TEST(DecoderTest, OneRecordInManyDresses) {
   for (const char* text :
        {"label,x,id\n3,14,a\n", "id\tunused\tx\tlabel\r\na\t\t14.0\t3",
         "\xef\xbb\xbfLabel; X ;\"ID\"\n3;+14;\"a\"\n\n", "Report, March\nlabel|x|id\n3|1.4e1|a\n",
-        "label;x;id\n3,0;14,00;\240a\n",
+        "label;x;id\n3,0;14,00;\u00a0a\n",
         R"({"X": 14.0, "id": ["a"], "label": "3", "other": NaN})"}) {
     EXPECT_THAT(ValueOf(Decode(text)), ElementsAre(expected)) << text;
   }
@@ -139,7 +139,7 @@ TEST(DecoderTest, FilesThatCannotBeRead) {
               FailsWith("has 2 fields, but spec.data.columns names 3"));
   EXPECT_THAT(Decode("label,x,x,id\n"), FailsWith("2 columns \"x\""));
   EXPECT_THAT(Decode("\x1f\x8b\x08"), FailsWith("gzip is damaged near byte 3: it is cut short"));
-  EXPECT_THAT(Decode("\xff\xfel"), FailsWith("UTF-16 is damaged or cut short"));
+  EXPECT_THAT(Decode("\xff\xfel"), FailsWith("data, line 1: is not valid UTF-16LE"));
   EXPECT_THAT(Decode("PK\x03\x04"), FailsWith("Excel"));
   EXPECT_THAT(Decode("1 3:1\n"), FailsWith("is libsvm or libffm"));
   EXPECT_THAT(Decode("[\n{}]", {"data.format=jsonl"}), FailsWith("an object on each line"));
@@ -196,7 +196,7 @@ TEST(DecoderTest, IdsThatOnlyLookAlikeStayApart) {
        {"007", "1.10", "10.0.0.1", "1e5", "NA", "0", "100", "12 34", "-", ".0", "0,123"}) {
     EXPECT_EQ(CanonicalId(id, pb::Dialect::POINT, scratch), id);
   }
-  EXPECT_EQ(CanonicalId("caf\xe9 \x80", pb::Dialect::POINT, scratch), "café €");
+  EXPECT_EQ(CanonicalId("cafe\u0301 €", pb::Dialect::POINT, scratch), "café €");
 }
 
 TEST(DecoderTest, WhatToolsSpellDifferentlyIsOneId) {
@@ -210,7 +210,7 @@ TEST(DecoderTest, WhatToolsSpellDifferentlyIsOneId) {
                 testing::Each(Record{0, 2, KeyOf("id", id)}))
         << written;
   }
-  EXPECT_EQ(ValueOf(LabelFrom("S\xcd", "[sí]")), 1);
+  EXPECT_EQ(ValueOf(LabelFrom("SÍ", "[sí]")), 1);
   EXPECT_EQ(ValueOf(LabelFrom("ДА", "[да]")), 1);
   EXPECT_THAT(LabelFrom("\" \"", "[sí]"), FailsWith("empty label"));
   EXPECT_EQ(Settled(1'700'000'000.5), 1'700'000'000.5);

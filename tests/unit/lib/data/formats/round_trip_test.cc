@@ -130,9 +130,43 @@ TEST(RoundTripTest, Utf16ReadsBackInBothOrders) {
   }
   std::string bytes(reinterpret_cast<const char*>(text.data()), 2 * text.size());
   EXPECT_TRUE(ValueOf(Read(bytes)) == expected);
-  EXPECT_TRUE(ValueOf(Read(bytes.substr(2))) == expected);
+  EXPECT_TRUE(ValueOf(Read(bytes.substr(2), "data.encoding=utf-16le")) == expected);
   for (size_t i = 0; i < bytes.size(); i += 2) std::swap(bytes[i], bytes[i + 1]);
   EXPECT_TRUE(ValueOf(Read(bytes)) == expected);
+}
+
+TEST(RoundTripTest, TheSecondByteOfACharacterIsNoSeparatorOrBackslash) {
+  const auto read = [](const char* bytes) {
+    return ValueOf(Read(bytes, "data.encoding=Shift_JIS"));
+  };
+  EXPECT_EQ(read("label|x|id\n1|2|\x83\x7c\x95\x5c\n"), Texts{"1 2 ポ表"});
+  EXPECT_EQ(read("{\"label\": 1, \"x\": 2, \"id\": \"\\\"\x95\x5c\"}"), Texts{"1 2 \"表"});
+}
+
+TEST(RoundTripTest, AByteOrderMarkOverrulesTheField) {
+  const std::string field = "data.encoding=windows-1251";
+  EXPECT_EQ(ValueOf(Read("label,x,id\n1,2,\xdf", field)), Texts{"1 2 Я"});
+  EXPECT_EQ(ValueOf(Read("\ufefflabel,x,id\n1,2,Я", field)), Texts{"1 2 Я"});
+}
+
+TEST(RoundTripTest, ALastLetterThatCouldTakeAnAccentIsNotLost) {
+  EXPECT_EQ(ValueOf(Read("label,x,id\n1,2,a", "data.encoding=windows-1258")), Texts{"1 2 a"});
+}
+
+TEST(RoundTripTest, TextThatIsNotInItsEncodingIsRefusedWithItsLine) {
+  const auto late = [](const std::string& line, const std::string& last) {
+    std::string text;
+    for (int i = 0; i < 200'000; ++i) text += line;
+    return text + last;
+  };
+  // Lines of seven bytes put a CRLF across the end of some read.
+  const std::string table = "label,x,id\r\n" + late("1,2,a\r\n", "1,2,\"a\r\n\x81\"\r\n");
+  EXPECT_THAT(Read(table), FailsWith("f, line 200003: is not valid UTF-8; name the file's"));
+  EXPECT_THAT(Read(table, "data.encoding=cp1252"),
+              FailsWith("f, line 200003: is not valid WINDOWS-1252"));
+  EXPECT_THAT(Read("A title\nlabel,x,id,caf\xe9\n"), FailsWith("line 2: is not valid UTF-8"));
+  EXPECT_THAT(Read("{}\n{\"id\": \"\xe9\"}\n"), FailsWith("line 2: is not valid UTF-8"));
+  EXPECT_THAT(Read("1 2:3\r1 2:3 # \xe9", "data={train: [f]}"), FailsWith("line 2: is not valid"));
 }
 
 TEST(RoundTripTest, NoCutAndNoFlippedBitGivesOtherRecords) {
