@@ -9,13 +9,13 @@
 #include "cli/init/encoding_guess.h"
 #include "cli/init/search.h"
 #include "cli/init/target.h"
-#include "lib/spec/spec.h"
-#include "lib/spec/spec_rules.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/statistics/survey.h"
 #include "lib/io/codecs.h"
+#include "lib/spec/spec.h"
+#include "lib/spec/spec_rules.h"
 
 namespace shoal::cli {
 namespace {

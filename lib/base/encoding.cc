@@ -1,12 +1,12 @@
 #include "lib/base/encoding.h"
 
-#include <google/protobuf/stubs/common.h>
 #include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -16,6 +16,18 @@
 
 namespace shoal {
 namespace {
+
+// Most data is ASCII, so this takes 16 bytes at once.
+size_t CountLeadingAscii(std::string_view text) {
+  constexpr uint64_t kHighBits = 0x8080808080808080;
+  size_t count = 0;
+  for (std::array<uint64_t, 2> words; count + sizeof words <= text.size(); count += sizeof words) {
+    std::memcpy(words.data(), &text[count], sizeof words);
+    if (((words[0] | words[1]) & kHighBits) != 0) break;
+  }
+  while (count < text.size() && absl::ascii_isascii(text[count])) ++count;
+  return count;
+}
 
 // Windows-1252's, or else Latin-1's for the five bytes that it leaves unused.
 std::array<std::string, 256> CharactersOfBytes() {
@@ -43,7 +55,7 @@ std::string Mapped(std::string_view text, int options) {
 
 }  // namespace
 
-bool IsAscii(std::string_view text) { return std::ranges::all_of(text, absl::ascii_isascii); }
+bool IsAscii(std::string_view text) { return CountLeadingAscii(text) == text.size(); }
 
 std::string Composed(std::string_view utf8) { return Mapped(utf8, 0); }
 
@@ -55,8 +67,16 @@ std::string FoldCase(std::string_view utf8) {
 bool IsUtf8(std::string_view text) { return Utf8Prefix(text).size() == text.size(); }
 
 std::string_view Utf8Prefix(std::string_view bytes) {
-  return bytes.substr(
-      0, google::protobuf::internal::UTF8SpnStructurallyValid({bytes.data(), bytes.size()}));
+  size_t valid = 0;
+  while ((valid += CountLeadingAscii(bytes.substr(valid))) < bytes.size()) {
+    utf8proc_int32_t character = 0;
+    const utf8proc_ssize_t size =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&bytes[valid]),
+                         std::ssize(bytes.substr(valid)), &character);
+    if (size < 0) break;
+    valid += size;
+  }
+  return bytes.substr(0, valid);
 }
 
 int64_t CountLineBreaks(std::string_view text) {

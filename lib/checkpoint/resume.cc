@@ -4,12 +4,12 @@
 #include <set>
 
 #include "lib/base/encoding.h"
-#include "lib/spec/epoch_shape.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/fingerprint.h"
+#include "lib/spec/epoch_shape.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_split.h"
 #include "lib/base/encoding.h"
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec_rules.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec_rules.h"
 #include "lib/spec/yaml.h"
 
 namespace shoal {

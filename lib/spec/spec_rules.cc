@@ -10,10 +10,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "lib/base/encoding.h"
-#include "lib/spec/model_rules.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/model_rules.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

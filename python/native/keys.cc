@@ -1,7 +1,7 @@
 // The key hash, for shoal.keys().
 #include "lib/base/hash.h"
-#include "lib/data/formats/row_builder.h"
 #include "lib/data/features/values.h"
+#include "lib/data/formats/row_builder.h"
 #include "python/native/bindings.h"
 #include "python/native/interop.h"
 

@@ -2,14 +2,14 @@
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/data/features/features.h"
+#include "python/native/bindings.h"
+#include "python/native/model.h"
+#include "python/native/tensors.h"
 #include "serve/evaluation.h"
 #include "serve/inventory.h"
 #include "serve/predictions.h"
 #include "serve/saved_variable.h"
 #include "serve/sorted_rows.h"
-#include "python/native/bindings.h"
-#include "python/native/model.h"
-#include "python/native/tensors.h"
 
 namespace shoal::python {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "lib/base/encoding.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
-#include "lib/data/sources/record_stream.h"
 #include "lib/data/features/transformer.h"
+#include "lib/data/sources/record_stream.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::fuzz {
 

@@ -9,8 +9,8 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/formats/delimited_scanner.h"
 #include "lib/data/features/values.h"
+#include "lib/data/formats/delimited_scanner.h"
 #include "lib/io/codecs.h"
 
 namespace shoal {

@@ -9,9 +9,9 @@
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/features/values.h"
 #include "lib/data/formats/rows.h"
 #include "lib/data/sources/record_stream.h"
-#include "lib/data/features/values.h"
 
 namespace shoal {
 namespace {
