@@ -52,7 +52,7 @@ def test_each_file_gives_the_ids_that_utf8_would(work):
 def test_a_utf8_file_among_others_draws_a_warning(work):
     spec = work.proof(0, data={"train": ["a.csv", "b.csv"], "encoding": "windows-1252"})
     write(work, "a.csv", table_of(["Köln"]).encode("windows-1252"))
-    work.write("b.csv", table_of(["Oslo"] * 20_000 + ["Köln"]))
+    work.write("b.csv", table_of([*range(20_000), "Köln"]))
     done = work.attempt(merged(spec, {"training": {"batchSize": 1024}}))
     assert_fails(done, 0, "b.csv is read as WINDOWS-1252, but looks like UTF-8")
     assert "a.csv is read as" not in done.stderr
