@@ -1,7 +1,7 @@
 // The key hash, for shoal.keys().
 #include "lib/base/hash.h"
-#include "lib/data/formats/row_builder.h"
 #include "lib/data/features/values.h"
+#include "lib/data/formats/row_builder.h"
 #include "python/native/bindings.h"
 #include "python/native/interop.h"
 
@@ -11,7 +11,7 @@ namespace {
 // As a reader of typed values writes it. What is none of these is a float32.
 void AddId(py::handle id, RowBuilder& row) {
   if (py::isinstance<py::bytes>(id)) {
-    row.Add(id.cast<std::string>());
+    row.AddBytes(id.cast<std::string>());
   } else if (py::isinstance<py::str>(id) || py::isinstance<py::int_>(id)) {
     row.Add(std::string(py::str(id)));
   } else if (py::isinstance<py::float_>(id)) {
