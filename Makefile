@@ -2,8 +2,8 @@
 VENV := build/venv
 PYTHON := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
-# One for the cluster's tests, which mostly wait, and two for the rest.
-TEST_JOBS ?= 3
+# Two for the clusters' tests, which mostly wait, and two for the rest.
+TEST_JOBS ?= 4
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
@@ -27,7 +27,7 @@ wheel:
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python3 -m pip wheel --disable-pip-version-check --no-deps -w build/dist .
 
 test: build-tests python
-	ctest --test-dir build/release -j $(JOBS) --output-on-failure
+	ctest --test-dir build/release -j $(TEST_JOBS) --output-on-failure
 	$(PYTHON) -m pytest -n $(TEST_JOBS) --dist loadgroup --no-loadscope-reorder
 
 demo: build
@@ -39,7 +39,7 @@ lint: python build
 	$(PYTHON) tools/check_layers.py
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
-	$(VENV)/bin/mypy
+	$(PYTHON) -m mypy
 	$(PYTHON) tools/tidy.py build/release
 
 format: python
@@ -49,9 +49,9 @@ format: python
 
 soak: build-tests python
 	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
-	$(PYTHON) -m pytest tests/e2e/test_chaos.py --chaos-runs 50
+	$(PYTHON) -m pytest -n $(JOBS) tests/e2e/elasticity/test_chaos.py --chaos-runs 50
 
-sanitize: build-library python
+sanitize: build-tests python
 	tools/sanitize.sh $(JOBS)
 
 fuzz: configure python
@@ -110,13 +110,15 @@ configure:
 build-library: configure
 	cmake --build --preset release -j $(JOBS) --target shoal shoal_shared
 
-build-tests: configure python
+# pip works while the binary compiles. The Python extension needs both.
+build-tests: configure
+	$(MAKE) --no-print-directory -j 2 build python
 	cmake --build --preset release -j $(JOBS)
 
 python: $(VENV)/installed
 
 $(VENV)/installed: tools/requirements.txt tools/packages.txt
 	tools/install.sh test deb
-	python3 -m venv $(VENV)
+	python3 -m venv $$(realpath -m $(VENV))
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@

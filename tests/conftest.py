@@ -7,9 +7,11 @@ import sys
 
 import pytest
 
-from tools.job import ROOT
+pytest.register_assert_rewrite("tests.e2e.helpers", "tests.e2e.event_files")
 
-pytest.register_assert_rewrite("tests.e2e.helpers", "tests.cluster.helpers")
+from tests.e2e.helpers import Workspace  # noqa: E402
+from tools.cluster import OWN_KUBECONFIG  # noqa: E402
+from tools.job import ROOT, shoal  # noqa: E402
 
 # The processes that tests start get this Python, and the package in this checkout.
 os.environ["PYTHONPATH"] = str(ROOT / "python")
@@ -19,6 +21,54 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # PyTorch's and BLAS's idle threads spin, on the CPUs that other tests need.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# pip compiles nothing, so without this cache every process would compile PyTorch anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# An outage of the API server leaves a cluster slow for a minute, so that test comes last.
+OPERATOR_TESTS = [f"cluster/test_{name}.py" for name in ("chart", "security", "disruption")]
+
+# Each group runs in one process, in this order, and a file that is not named is a group of its own.
+# The longest go first, so that no process is left to work alone at the end.
+GROUPS = [
+    *([["cluster", *OPERATOR_TESTS]] if OWN_KUBECONFIG else [["cluster"], OPERATOR_TESTS]),
+    ["python/pytorch/test_jobs.py"],
+    ["e2e/quality/test_real_data.py"],
+    ["e2e/data/test_init.py"],
+    ["python/test_package.py"],
+    ["e2e/training/test_lag.py", "e2e/quality/test_quality.py"],  # They share a million clicks.
+    ["e2e/quality/test_models.py"],
+    ["e2e/elasticity/test_chaos.py"],
+    ["e2e/elasticity/test_autoscale.py"],
+    ["e2e/training/test_programs.py"],
+    ["e2e/data/test_s3.py"],
+    ["e2e/elasticity/test_failover.py"],
+    ["e2e/elasticity/test_network_partition.py"],
+    ["python/pytorch/test_source.py"],
+    ["python/pytorch/test_warm_start.py"],
+    # They share the models of trained.py.
+    ["e2e/inference/test_serve.py", "e2e/inference/test_export.py", "python/test_onnx_inputs.py"],
+]
+PLACES = {
+    (ROOT / "tests" / name).resolve(strict=True): (group, place)
+    for group, names in enumerate(GROUPS)
+    for place, name in enumerate(names)
+}
+
+
+@pytest.fixture
+def work(tmp_path):
+    with Workspace(tmp_path) as workspace:
+        yield workspace
+
+
+@pytest.fixture(scope="session")
+def clicks(tmp_path_factory):
+    """A folder of 40,000 generated clicks."""
+    folder = tmp_path_factory.mktemp("clicks")
+    shoal("generate", folder, "--rows", 40_000)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -49,17 +99,20 @@ def is_on_the_cluster(test):
     return test.path.is_relative_to(ROOT / "tests/cluster")
 
 
+def place_of(test):
+    return PLACES.get(test.path) or PLACES.get(test.path.parent)
+
+
 def pytest_collection_modifyitems(items):
-    """Tests that share the cluster, or a file's fixtures, take turns in one process."""
     for test in items:
-        group = "cluster" if is_on_the_cluster(test) else test.nodeid.partition("::")[0]
-        test.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda test: not is_on_the_cluster(test))
+        group = place[0] if (place := place_of(test)) else test.nodeid.partition("::")[0]
+        test.add_marker(pytest.mark.xdist_group(str(group)))
+    items.sort(key=lambda test: place_of(test) or (len(GROUPS), 0))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    """The others give way to the cluster's tests, the longest queue, and to the autoscaler's."""
+    """The others give way to the clusters' tests, the longest groups, and to the autoscaler's."""
     if "PYTEST_XDIST_WORKER" in os.environ:
         is_urgent = is_on_the_cluster(item) or item.path.name == "test_autoscale.py"
         with contextlib.suppress(PermissionError):  # Only root may become less nice.

@@ -8,9 +8,11 @@ name a cluster that matters.
 from __future__ import annotations
 
 import contextlib
+import http.client
 import json
 import os
 import secrets
+import socket
 import subprocess
 import tempfile
 import time
@@ -45,7 +47,7 @@ def until(wanted: Callable[[], T | None], timeout: float = 120, pause: float = 1
         waited = time.monotonic() - began
         if waited > timeout:
             raise TimeoutError("it never happened")
-        time.sleep(min(0.3 + waited / 15, pause))
+        time.sleep(min(0.15 + waited / 15, pause))
     return result
 
 
@@ -73,6 +75,31 @@ class Cluster:
             else [str(TEST_CLUSTER), "exec"]
         )
         self.home = "shoal-test-system"
+        self._socket = folder / "api"
+
+    @contextlib.contextmanager
+    def proxy(self) -> Iterator[None]:
+        """Serves `read()`. One lasting kubectl costs far less CPU than a new one for each poll."""
+        command = [*self.prefix, "kubectl", "proxy", f"--unix-socket={self._socket}"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            try:
+                until(self._socket.exists)
+                yield
+            finally:
+                process.kill()
+
+    def read(self, route: str, timeout: float = 60) -> str:
+        """What `kubectl get --raw` would print."""
+        with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
+            connection.sock = socket.socket(socket.AF_UNIX)
+            connection.sock.settimeout(timeout)
+            connection.sock.connect(str(self._socket))
+            connection.request("GET", route)
+            response = connection.getresponse()
+            body = response.read().decode()
+        if response.status != 200:
+            raise CommandError(f"GET {route}: {response.status} {body}")
+        return body
 
     def kubectl(self, *arguments: object, text: str | None = None) -> str:
         return call(*self.prefix, "kubectl", *arguments, text=text)
@@ -89,7 +116,7 @@ class Cluster:
         until(lambda: all("deletionTimestamp" not in pod["metadata"] for pod in self.operators()))
 
     def operators(self) -> list[Json]:
-        return Namespace(self, self.home).list("pods")
+        return Namespace(self, self.home).pods()
 
     def leader(self) -> str:
         lease = Namespace(self, self.home).get("lease/shoal-operator")
@@ -98,7 +125,7 @@ class Cluster:
 
     def metrics(self) -> dict[str, float]:
         proxy = f"/api/v1/namespaces/{self.home}/pods/{until(self.leader)}:8080/proxy"
-        lines = self.kubectl("get", "--raw", f"{proxy}/metrics").splitlines()
+        lines = self.read(f"{proxy}/metrics").splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {name: float(value) for name, _, value in samples}
 
@@ -137,8 +164,11 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def connect() -> Iterator[Cluster]:
-    """The cluster with the chart installed. Leaving undoes both."""
+def connect(name: str = "shoal-tests") -> Iterator[Cluster]:
+    """The cluster with the chart installed. Leaving undoes both.
+
+    Those of ../shared can run side by side, each under its own `name`.
+    """
     with contextlib.ExitStack() as undo:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="shoal-volumes-")))
         if OWN_KUBECONFIG:
@@ -146,10 +176,11 @@ def connect() -> Iterator[Cluster]:
             undo.callback(cluster.kubectl, "delete", "namespace", cluster.home)
         else:
             cluster = Cluster("shoal:dev", folder)
-            os.environ["TEST_CLUSTER_NAME"] = "shoal-tests"  # Leaves one that is in use alone.
+            os.environ["TEST_CLUSTER_NAME"] = name
             undo.callback(call, TEST_CLUSTER, "down")
             for step in (["install"], ["down"], ["up"], ["image-from", cluster.image, POD_BINARY]):
                 call(TEST_CLUSTER, *step)
+        undo.enter_context(cluster.proxy())
         cluster.install()
         undo.callback(cluster.helm, "uninstall", "shoal", "--ignore-not-found")
         yield cluster
@@ -170,6 +201,11 @@ class Namespace:
     def get(self, *arguments: str) -> Json:
         found: Json = json.loads(self.kubectl("get", *arguments, "-o", "json"))
         return found
+
+    def pods(self, selector: str = "") -> list[Json]:
+        route = f"/api/v1/namespaces/{self.name}/pods?labelSelector={selector}"
+        items: list[Json] = json.loads(self.cluster.read(route))["items"]
+        return items
 
     def list(self, *arguments: str) -> list[Json]:
         items: list[Json] = self.get(*arguments)["items"]
@@ -243,21 +279,22 @@ class ClusterJob:
         self.ref = f"shoaljob/{name}"
 
     def status(self) -> Json:
-        status: Json = self.space.get(self.ref).get("status", {})
+        route = f"/apis/shoal.dev/v1/namespaces/{self.space.name}/shoaljobs/{self.name}"
+        status: Json = json.loads(self.space.cluster.read(route)).get("status", {})
         return status
 
     def rest(self, route: str = "/v1/job") -> Json | None:
         """Through the Service. None while there is no master to answer."""
         service = f"/api/v1/namespaces/{self.space.name}/services/{self.name}-master:8080"
         try:
-            body: Json = json.loads(self.space.kubectl("get", "--raw", f"{service}/proxy{route}"))
-        except CommandError:
+            body: Json = json.loads(self.space.cluster.read(f"{service}/proxy{route}", timeout=10))
+        except (CommandError, TimeoutError, http.client.HTTPException):
             return None
         return body
 
     def pods(self, role: str | None = None) -> list[Json]:
         of_role = f",shoal.dev/role={role}" if role else ""
-        return self.space.list("pods", "-l", f"shoal.dev/job={self.name}{of_role}")
+        return self.space.pods(f"shoal.dev/job={self.name}{of_role}")
 
     def patch(self, **spec: Any) -> None:
         self.space.kubectl("patch", self.ref, "--type", "merge", "-p", json.dumps({"spec": spec}))

@@ -28,10 +28,16 @@ for preset in "$@"; do
   export SHOAL_POD_BINARY="$PWD/build/release/shoal"
 
   status=0
-  pytest() { build/venv/bin/python -m pytest --chaos-runs 1 "$@" || status=1; }
+  pytest() {
+    build/venv/bin/python -m pytest -n "$jobs" --dist loadgroup --no-loadscope-reorder \
+      --chaos-runs 1 -m 'not unsanitized' "$@" || status=1
+  }
   if [ "$preset" = asan ]; then
     ctest --test-dir build/asan -j "$jobs" --output-on-failure || status=1
-    pytest tests/e2e
+    pytest tests/e2e -k 'not test_port_limits'
+    # These cap a master's memory, of which the usual quarantine of freed blocks would take most.
+    ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=16
+    pytest tests/e2e/security/test_port_limits.py
   else
     ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http' || status=1
     # Several threads in each ps and worker, however few cores there are.

@@ -1,7 +1,6 @@
 """Shoal trains models with huge embedding tables, on processes that come and go."""
 
 from shoal import _native, hooks
-from shoal._client import Client, Identity, run_program
 from shoal._errors import (
     CancelledError,
     EndOfData,
@@ -12,11 +11,8 @@ from shoal._errors import (
     RestoredError,
     UnavailableError,
 )
-from shoal._estimator import Estimator, Evaluation
-from shoal._gradients import Gradients, Optimizer, Schedule, Tape
 from shoal._job import Job, attach, run, start
 from shoal._keys import keys
-from shoal._loop import Hook, Loop
 from shoal._model import (
     Batch,
     EntryPoint,
@@ -32,9 +28,13 @@ from shoal._model import (
     Table,
     Weights,
 )
+from shoal._program.client import Client, Identity, Tape, run_program
+from shoal._program.cluster import TestCluster
+from shoal._program.estimator import Estimator, Evaluation
+from shoal._program.gradients import Gradients, Optimizer, Schedule
+from shoal._program.loop import Hook, Loop
+from shoal._program.variable import TruncatedNormal, Uniform, Variable
 from shoal._saved import SavedModel, load
-from shoal._test_cluster import TestCluster
-from shoal._variable import TruncatedNormal, Uniform, Variable
 from shoal._worker import run_worker, work_on_tasks
 
 __version__ = _native.VERSION

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from shoal import _native
-from shoal._client import Identity
-from shoal._loop import Hook, bridges
 from shoal._model import ModelFactory
+from shoal._program.client import Identity
+from shoal._program.loop import Hook, bridges
 
 
 def work_on_tasks(identity: Identity, make_model: ModelFactory, hooks: Iterable[Hook] = ()) -> None:

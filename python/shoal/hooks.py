@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from shoal import _native
-from shoal._client import Client
 from shoal._errors import InvalidError, returned
-from shoal._loop import Hook, Values
+from shoal._program.client import Client
+from shoal._program.loop import Hook, Values
 
 __all__ = [
     "Position",

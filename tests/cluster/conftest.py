@@ -5,10 +5,11 @@ from tools import cluster as clusters
 
 
 @pytest.fixture(scope="package")
-def cluster():
+def cluster(worker_id):
+    """Each process of pytest has its own, since some tests replace the operator."""
     if not clusters.AVAILABLE:
         pytest.skip("there is no ../shared, and SHOAL_TEST_KUBECONFIG names no cluster")
-    with clusters.connect() as connected:
+    with clusters.connect(f"shoal-tests-{worker_id}") as connected:
         yield connected
 
 

@@ -102,21 +102,6 @@ def test_training_goes_on_when_the_operator_is_killed(cluster, steady):
     cluster.install()
 
 
-@pytest.mark.skipif(
-    OWN_KUBECONFIG and "SHOAL_TEST_API_OUTAGE" not in os.environ,
-    reason="SHOAL_TEST_API_OUTAGE does not say how to stop this cluster's API server",
-)
-def test_training_goes_on_without_the_api_server(cluster, steady):
-    began = datetime.now(UTC)
-    cluster.stop_api_server(30)
-    events = until(lambda: steady.rest("/v1/job/events"))["events"]
-    # A checkpoint is saved only if there has been progress since the last.
-    saved = [datetime.fromisoformat(e["time"]) for e in events if e["type"] == "Checkpointed"]
-    for third in range(3):
-        start = began + timedelta(seconds=10 * third)
-        assert any(start <= time <= start + timedelta(seconds=10) for time in saved)
-
-
 def test_an_upgrade_changes_the_crd_and_leaves_the_job_alone(cluster, steady, tmp_path):
     chart = shutil.copytree(CHART, tmp_path / "chart")
     crd = chart / "files/crd.yaml"
@@ -148,3 +133,18 @@ def test_a_job_that_ends_while_there_is_no_operator_is_found_complete(cluster, s
         cluster.kubectl("scale", "-n", cluster.home, "deployment/shoal-operator", "--replicas=1")
     assert job.wait_for("Finished")["phase"] == "Succeeded"
     until(lambda: names(job.pods()) == [])
+
+
+@pytest.mark.skipif(
+    OWN_KUBECONFIG and "SHOAL_TEST_API_OUTAGE" not in os.environ,
+    reason="SHOAL_TEST_API_OUTAGE does not say how to stop this cluster's API server",
+)
+def test_training_goes_on_without_the_api_server(cluster, steady):
+    began = datetime.now(UTC)
+    cluster.stop_api_server(30)
+    events = until(lambda: steady.rest("/v1/job/events"))["events"]
+    # A checkpoint is saved only if there has been progress since the last.
+    saved = [datetime.fromisoformat(e["time"]) for e in events if e["type"] == "Checkpointed"]
+    for third in range(3):
+        start = began + timedelta(seconds=10 * third)
+        assert any(start <= time <= start + timedelta(seconds=10) for time in saved)

@@ -1,7 +1,6 @@
 import pytest
 
 import shoal
-from tests.e2e.conftest import clicks, work  # noqa: F401
 
 
 @pytest.fixture

@@ -35,10 +35,11 @@ def installed(tmp_path_factory):
     author = ("-c", "user.name=test", "-c", "user.email=test@localhost")
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
         printed_by("git", *author, *command, cwd=source)
-    printed_by(sys.executable, "-m", "venv", "env", cwd=folder)
-    printed_by("env/bin/pip", "wheel", "--no-deps", f"git+{source.as_uri()}", cwd=folder)
+    printed_by(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
+    pip = (sys.executable, "-m", "pip", "--python", folder / "env")
+    printed_by(*pip, "wheel", "--no-deps", f"git+{source.as_uri()}", cwd=folder)
     shutil.rmtree(source)
-    printed_by("env/bin/pip", "install", *folder.glob("shoal-*.whl"), cwd=folder)
+    printed_by(*pip, "install", "--no-compile", *folder.glob("shoal-*.whl"), cwd=folder)
     return folder / "env/bin"
 
 

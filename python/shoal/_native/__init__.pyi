@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shoal._arrays import Floats, Integers
-from shoal._client import Identity
-from shoal._gradients import Entry, Optimizer
-from shoal._loop import HookBridge, Values
 from shoal._model import Batch, ModelFactory, ModelSettings, Objective, Part
+from shoal._program.client import Identity
+from shoal._program.gradients import Entry, Optimizer
+from shoal._program.loop import HookBridge, Values
 
 _Array: TypeAlias = NDArray[Any]
 _Identity: TypeAlias = tuple[str, str, str, str, int]

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-import shoal
+from shoal import _model
 from shoal._native import rows as native
 
 PAD = native.PAD
@@ -59,7 +59,7 @@ def position_of(name: str, names: Sequence[str], kind: str) -> int:
 class KeyedFeatures:
     """Where each id feature and each sequence stands among a record's lists of keys."""
 
-    def __init__(self, settings: shoal.ModelSettings) -> None:
+    def __init__(self, settings: _model.ModelSettings) -> None:
         self.names = [feature.name for feature in settings.ids]
         self.lengths = [feature.max_length for feature in settings.ids]
         self.ids = [place for place, length in enumerate(self.lengths) if not length]
@@ -76,7 +76,7 @@ class KeyedFeatures:
 class KeyLists:
     """A batch's keys, record by record and then feature by feature."""
 
-    def __init__(self, batch: shoal.Batch, features: KeyedFeatures) -> None:
+    def __init__(self, batch: _model.Batch, features: KeyedFeatures) -> None:
         self.features = features
         self.shape = (len(batch), len(features.names))
         self.keys = batch.keys

@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-import shoal
+from shoal import _model
+from shoal._errors import InvalidError
 
 # The pulled values are only read.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
@@ -66,20 +67,20 @@ def _retreat(name: str, before: Tensor, after: Tensor) -> Tensor:
     before, after = before.float(), after.float().cpu()
     moved = before != after  # A mask may hold infinities, whose difference is no number.
     if (moved & before.isinf()).any():
-        raise shoal.InvalidError(f"the buffer {name} cannot move from infinity; start it finite")
+        raise InvalidError(f"the buffer {name} cannot move from infinity; start it finite")
     return torch.where(moved, before - after, 0)
 
 
-def _declare(name: str, tensor: Tensor) -> shoal.Weights:
+def _declare(name: str, tensor: Tensor) -> _model.Weights:
     values = tensor.detach().cpu().float().flatten() if not tensor.is_complex() else None
     if values is None or not (
         tensor.is_floating_point() or torch.equal(_as_held_by(tensor, values), tensor.cpu())
     ):
-        raise shoal.InvalidError(
+        raise InvalidError(
             f"the module's {name} is {tensor.dtype} with values that float32 cannot hold; if it is "
             "a constant, register it as a buffer with persistent=False"
         )
-    return shoal.Weights(
+    return _model.Weights(
         stored_name(name),
         list(tensor.shape),
         part="dense" if tensor.requires_grad else "buffer",

@@ -12,7 +12,8 @@ from types import ModuleType
 
 from torch import Tensor, nn
 
-import shoal
+from shoal import _model
+from shoal._errors import InvalidError, NotFoundError
 from shoal.torch.batch import Inputs
 from shoal.torch.local_files import is_on_disk
 from shoal.torch.source import Source
@@ -29,7 +30,7 @@ FILE_MODULE = "shoal_entry_point"
 _SOURCES: dict[tuple[object, ...], Source] = {}
 
 
-def source_of(entry: shoal.EntryPoint) -> Source:
+def source_of(entry: _model.EntryPoint) -> Source:
     """The stored one if there is any, or else the files as they are now. The caller holds TURN."""
     name = entry.name.rpartition(":")[0]
     module = FILE_MODULE if name.endswith(".py") else name
@@ -47,11 +48,11 @@ def source_of(entry: shoal.EntryPoint) -> Source:
         importlib.invalidate_caches()
         source = _SOURCES[key] = Source(module, [path.parent] if path else folders, ())
         if path:
-            source.add(shoal.SourceFile(module, str(path), path.read_bytes()))
+            source.add(_model.SourceFile(module, str(path), path.read_bytes()))
     return _SOURCES[key]
 
 
-def import_entry_point(entry: shoal.EntryPoint, source: Source) -> Callable[..., object]:
+def import_entry_point(entry: _model.EntryPoint, source: Source) -> Callable[..., object]:
     """The source must be importable."""
     place, _, name = entry.name.rpartition(":")
     module = _import(source.entry, entry)
@@ -59,17 +60,17 @@ def import_entry_point(entry: shoal.EntryPoint, source: Source) -> Callable[...,
     if not callable(build):
         close = difflib.get_close_matches(name, dir(module), 1)
         advice = f"did you mean {close[0]!r}?" if close else f"define {name}(inputs) there"
-        raise shoal.InvalidError(f"{FIELD}: {place} has no function {name!r}; {advice}")
+        raise InvalidError(f"{FIELD}: {place} has no function {name!r}; {advice}")
     return build
 
 
 def call_entry_point(
-    build: Callable[..., object], entry: shoal.EntryPoint, inputs: Inputs
+    build: Callable[..., object], entry: _model.EntryPoint, inputs: Inputs
 ) -> tuple[nn.Module, Loss]:
     try:
         inspect.signature(build).bind(inputs, **entry.args)
     except TypeError as error:
-        raise shoal.InvalidError(
+        raise InvalidError(
             f"spec.model.torch.args: {entry.name} is called with the inputs and then these, "
             f"but {error}"
         ) from None
@@ -77,7 +78,7 @@ def call_entry_point(
     match built:
         case (nn.Module() as net, loss) if callable(loss):
             return net, loss
-    raise shoal.InvalidError(
+    raise InvalidError(
         f"{FIELD}: {entry.name} must return a module and its loss, as in `return Net(), "
         f"nn.BCEWithLogitsLoss()`, but returned {type(built).__name__}"
     )
@@ -88,19 +89,19 @@ def _find_file(name: str, folders: list[Path]) -> Path:
     for path in candidates:
         if path.is_file():
             return path.resolve()
-    raise shoal.NotFoundError(
+    raise NotFoundError(
         f"{FIELD}: there is no file {' or '.join(map(str, candidates))}; a relative path starts at "
         "the manifest's folder, or in a pod at its working directory"
     )
 
 
-def _import(name: str, entry: shoal.EntryPoint) -> ModuleType:
+def _import(name: str, entry: _model.EntryPoint) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # The module is there, and one of its own imports is not.
-        raise shoal.NotFoundError(
+        raise NotFoundError(
             f"{FIELD}: there is no module {name!r} in {Path(entry.folder).absolute()} or in "
             f"{sys.executable}; install it there, or add its folder to PYTHONPATH"
         ) from None

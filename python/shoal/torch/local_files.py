@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from shoal import SourceFile
+from shoal._model import SourceFile
 
 # Shoal has imported these itself, wherever they lie.
 NEVER_LOCAL = {"numpy", "shoal", "torch", *sys.builtin_module_names}

@@ -11,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-import shoal
+from shoal import _model
+from shoal._errors import InvalidError
 from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
 from shoal.torch.embedding import RowLayer
@@ -21,13 +22,13 @@ from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
 
 
-def make_model(settings: shoal.ModelSettings) -> shoal.Model:
+def make_model(settings: _model.ModelSettings) -> _model.Model:
     """The model that the settings' entry point builds, on a GPU if there is one."""
     return TorchModel(settings, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
 
 
-class TorchModel(shoal.Model):
-    def __init__(self, settings: shoal.ModelSettings, device: torch.device) -> None:
+class TorchModel(_model.Model):
+    def __init__(self, settings: _model.ModelSettings, device: torch.device) -> None:
         super().__init__()
         self._device = device
         self._objective = settings.objective
@@ -59,13 +60,13 @@ class TorchModel(shoal.Model):
         self._turn = TURN if is_random or is_sync else contextlib.nullcontext()
         self._tables = Tables((*named, trial.features_of(*named)) for named in self._layers.items())
 
-    def declare(self) -> shoal.Layout:
-        return shoal.Layout(self._tables.declare(), self._dense.weights, self._source.files)
+    def declare(self) -> _model.Layout:
+        return _model.Layout(self._tables.declare(), self._dense.weights, self._source.files)
 
-    def uses(self, batch: shoal.Batch, table: int) -> NDArray[np.int64]:
+    def uses(self, batch: _model.Batch, table: int) -> NDArray[np.int64]:
         return KeyLists(batch, self._features).keys_of(self._tables.features[table])
 
-    def score(self, batch: shoal.Batch, weights: shoal.Parameters) -> NDArray[np.float32]:
+    def score(self, batch: _model.Batch, weights: _model.Parameters) -> NDArray[np.float32]:
         if len(batch) == 0:
             return np.empty(0, np.float32)
         with self._step(batch, weights, None) as records, torch.no_grad():
@@ -75,10 +76,10 @@ class TorchModel(shoal.Model):
 
     def differentiate(
         self,
-        batch: shoal.Batch,
-        weights: shoal.Parameters,
+        batch: _model.Batch,
+        weights: _model.Parameters,
         scale: float,
-        gradient: shoal.Parameters,
+        gradient: _model.Parameters,
     ) -> float:
         if len(batch) == 0:
             return 0
@@ -111,20 +112,20 @@ class TorchModel(shoal.Model):
 
     @contextlib.contextmanager
     def _step(
-        self, batch: shoal.Batch, weights: shoal.Parameters, gradient: shoal.Parameters | None
+        self, batch: _model.Batch, weights: _model.Parameters, gradient: _model.Parameters | None
     ) -> Iterator[Batch]:
         lists = KeyLists(batch, self._features)
         self._dense.load(weights.dense)
         uses = [lists.keys_of(features) for features in self._tables.features]
         look_ups = [
             PulledRows(
-                seat,
-                uses[seat.table],
-                weights.rows_used[seat.table],
-                weights.tables[seat.table],
-                gradient.tables[seat.table] if gradient else None,
+                columns,
+                uses[columns.table],
+                weights.rows_used[columns.table],
+                weights.tables[columns.table],
+                gradient.tables[columns.table] if gradient else None,
             ).look_up
-            for seat in self._tables.seats
+            for columns in self._tables.layers
         ]
         with self._rows_from(look_ups):
             yield Batch(batch.numerics, lists, self._inputs, self._device)
@@ -149,13 +150,13 @@ class TorchModel(shoal.Model):
         wanted = (records,) if outputs == 1 else (records, outputs)
         if not isinstance(scores, Tensor) or scores.shape not in (wanted, (records, outputs)):
             given = list(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
-            raise shoal.InvalidError(
+            raise InvalidError(
                 f"the module returned {given} for {records} records, but this "
                 f"{self._inputs.task} task needs a tensor of scores shaped {list(wanted)}"
             )
         return scores.reshape(wanted)
 
-    def _centre_gradient(self, scores: Tensor, batch: shoal.Batch) -> None:
+    def _centre_gradient(self, scores: Tensor, batch: _model.Batch) -> None:
         """A hook sees the derivatives of whatever loss the entry point has chosen."""
         values = scores.detach().to("cpu", torch.float32, copy=True).numpy()
 
@@ -165,21 +166,21 @@ class TorchModel(shoal.Model):
 
         scores.register_hook(centred)  # type: ignore[no-untyped-call]
 
-    def _summed_loss(self, scores: Tensor, batch: shoal.Batch) -> Tensor:
+    def _summed_loss(self, scores: Tensor, batch: _model.Batch) -> Tensor:
         labels = torch.tensor(batch.labels, device=self._device)
         is_class = self._inputs.task == "multiclass"
         loss = self._loss(
             scores, labels.flatten().long() if is_class else labels.view(scores.shape)
         )
         if not isinstance(loss, Tensor) or loss.shape[:1] not in ((), (len(batch),)):
-            raise shoal.InvalidError(
+            raise InvalidError(
                 "the loss must return one number, or a tensor with a row for each record"
             )
         if loss.ndim > 0:
             weights = torch.tensor(batch.weights, device=self._device)
             return (loss.reshape(len(batch), -1).sum(1) * weights).sum()
         if (batch.weights != 1).any():
-            raise shoal.InvalidError(
+            raise InvalidError(
                 "spec.data.weightColumn needs a loss for each record; give the loss "
                 "reduction='none'"
             )

@@ -18,7 +18,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from shoal import SourceFile
+from shoal._model import SourceFile
 from shoal.torch import local_files
 
 

@@ -11,14 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-import shoal
+from shoal import _model
 from shoal._native import rows as native
 from shoal.torch.dense import stored_name
 from shoal.torch.embedding import RowLayer
 
 
 @dataclass(frozen=True)
-class Seat:
+class LayerColumns:
     """A layer's columns in a table."""
 
     name: str
@@ -32,22 +32,24 @@ class Tables:
 
     def __init__(self, layers: Iterable[tuple[str, RowLayer, Sequence[int]]]) -> None:
         self.features: list[Sequence[int]] = []
-        self.seats: list[Seat] = []
+        self.layers: list[LayerColumns] = []
         for name, layer, features in layers:
             if features not in self.features:
                 self.features.append(features)
             table = self.features.index(features)
-            column = sum(seat.layer.dim for seat in self.seats if seat.table == table)
-            self.seats.append(Seat(stored_name(name), layer, table, column))
+            column = sum(columns.layer.dim for columns in self.layers if columns.table == table)
+            self.layers.append(LayerColumns(stored_name(name), layer, table, column))
 
-    def declare(self) -> list[shoal.Table]:
-        def weights(seat: Seat) -> shoal.Weights:
-            name, layer = seat.name if seat.column else "weight", seat.layer
-            return shoal.Weights(name, [layer.dim], layer.part, layer.radius)
+    def declare(self) -> list[_model.Table]:
+        def weights(columns: LayerColumns) -> _model.Weights:
+            name, layer = columns.name if columns.column else "weight", columns.layer
+            return _model.Weights(name, [layer.dim], layer.part, layer.radius)
 
         return [
-            shoal.Table(first.name, [weights(s) for s in self.seats if s.table == first.table])
-            for first in self.seats
+            _model.Table(
+                first.name, [weights(one) for one in self.layers if one.table == first.table]
+            )
+            for first in self.layers
             if first.column == 0
         ]
 
@@ -56,7 +58,7 @@ class Tables:
 class PulledRows:
     """The rows of a layer's table that came with a batch, and where their gradient goes."""
 
-    seat: Seat
+    columns: LayerColumns
     uses: NDArray[np.int64]
     rows_used: NDArray[np.int64]
     values: NDArray[np.float32]
@@ -65,8 +67,8 @@ class PulledRows:
     def look_up(self, keys: Tensor) -> Tensor:
         positions = native.find(self.uses, self.rows_used, keys.cpu().numpy())
         if positions is None:
-            raise LookupError(foreign_keys(self.seat.name))
-        found: Tensor = _Gather.apply(self.seat.layer.anchor, self, positions, keys.shape)
+            raise LookupError(foreign_keys(self.columns.name))
+        found: Tensor = _Gather.apply(self.columns.layer.anchor, self, positions, keys.shape)
         return found.to(keys.device)
 
 
@@ -88,14 +90,14 @@ class _Gather(torch.autograd.Function):
         shape: tuple[int, ...],
     ) -> Tensor:
         ctx.rows, ctx.positions = rows, positions
-        found = torch.empty(*shape, rows.seat.layer.dim, dtype=torch.float32, device="cpu")
-        native.gather(rows.values, rows.seat.column, positions, found.numpy())
+        found = torch.empty(*shape, rows.columns.layer.dim, dtype=torch.float32, device="cpu")
+        native.gather(rows.values, rows.columns.column, positions, found.numpy())
         return found
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, ...]:
         native.add(
-            gradient.contiguous().numpy(), ctx.positions, ctx.rows.gradient, ctx.rows.seat.column
+            gradient.contiguous().numpy(), ctx.positions, ctx.rows.gradient, ctx.rows.columns.column
         )
         return None, None, None, None

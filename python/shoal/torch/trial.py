@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-import shoal
+from shoal import _model
+from shoal._errors import InvalidError
 from shoal.torch.batch import PAD, Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.embedding import RowLayer
 from shoal.torch.tables import foreign_keys
@@ -25,7 +26,7 @@ class Trial:
         random = np.random.default_rng(0)
         keys = random.integers(1 << 40, 1 << 62, len(features.names))
         counts = np.tile(np.maximum(features.lengths, 1), RECORDS).astype(np.int64)
-        batch = shoal.Batch(
+        batch = _model.Batch(
             numerics=random.random((RECORDS, len(inputs.numerics)), np.float32),
             keys=np.repeat(np.tile(keys, RECORDS), counts),
             ends=counts.cumsum(),
@@ -52,6 +53,6 @@ class Trial:
         """Their places, rising."""
         seen = self._seen.get(name, set()) - {PAD}
         if not seen <= self._place_of.keys():
-            raise shoal.InvalidError(foreign_keys(name))
+            raise InvalidError(foreign_keys(name))
         named = (place for own in layer.features or () for place in self._features.all_named(own))
         return sorted({*named, *(self._place_of[key] for key in seen)})

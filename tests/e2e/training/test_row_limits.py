@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
+from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
 from tests.e2e.helpers import digest, merged, predictions
-from tests.e2e.test_chaos import FAULTS, FRAGILE, sync_spec, torment
 from tools.job import JobEndedError, shoal
 
 

@@ -3,44 +3,14 @@
 import time
 from signal import SIGINT, SIGKILL
 
-import pyarrow.fs
-import pytest
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
+from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import contents, eventually, merged, small_deepfm
-from tests.e2e.test_s3 import s3, server  # noqa: F401
 
 OFTEN = {"checkpoint": {"everySeconds": 0.1}}
 
 
-def reader_of(output):
-    return EventAccumulator(str(output / "tensorboard"), purge_orphaned_data=False)
-
-
-def scalars(reader):
-    """For each tag, its steps and values."""
-    reader.Reload()
-    return {
-        tag: [(event.step, event.value) for event in reader.Scalars(tag)]
-        for tag in reader.Tags()["scalars"]
-    }
-
-
 def event_files(work):
     return sorted(path for path in work.output.glob("tensorboard/*") if ".part-" not in path.name)
-
-
-def assert_tells_the_whole_job(logged, final):
-    for series in logged.values():
-        steps = [step for step, _ in series]
-        assert steps == sorted(set(steps))
-    assert logged["train/loss"][-1] == (final["modelVersion"], pytest.approx(final["loss"]))
-    assert logged["train/records"][-1] == (final["modelVersion"], final["records"]["total"])
-    for metric in final["evaluations"][0]["metrics"]:
-        assert logged[f"eval/{metric}"] == [
-            (one["modelVersion"], pytest.approx(one["metrics"][metric]))
-            for one in final["evaluations"]
-        ]
 
 
 def test_a_reader_follows_a_job_through_a_new_master_a_resume_and_more_epochs(work, clicks):
@@ -86,15 +56,3 @@ def test_a_job_that_starts_afresh_removes_only_a_jobs_files(work):
     final = work.train(work.proof(1000))
     assert [path.exists() for path in (*gone, mine)] == [False, False, True]
     assert scalars(reader_of(work.output))["train/records"][-1] == (final["modelVersion"], 1000)
-
-
-def test_on_s3(work, s3):  # noqa: F811
-    for epochs in (1, 2):
-        spec = work.proof(100, data={"eval": ["proof.csv"]}, ps={"partitions": 1})
-        final = work.train(merged(spec, {"training": {"epochs": epochs}}))
-    source, copy = work.output.removeprefix("s3://"), work.folder / "tensorboard"
-    copy.mkdir()
-    pyarrow.fs.copy_files(f"{source}/tensorboard", str(copy), source_filesystem=s3.client())
-    assert_tells_the_whole_job(scalars(reader_of(work.folder)), final)
-    with s3.client().open_input_stream(f"{source}/report.html") as report:
-        assert b'"epochs":2' in report.read()

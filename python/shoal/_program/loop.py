@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from numpy.typing import ArrayLike, NDArray
 
 from shoal import _native
-from shoal._client import Client
 from shoal._errors import InvalidError, returned
+from shoal._program.client import Client
 
 Values: TypeAlias = dict[str, NDArray[Any]]
 

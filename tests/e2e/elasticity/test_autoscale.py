@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.e2e import paced_worker
+from tests.e2e.elasticity import paced_worker
 from tests.e2e.helpers import assert_fails, attempt, digest, eventually, merged, trained_past
 from tools.job import pids
 
@@ -73,6 +73,7 @@ def test_an_autoscaled_role_cannot_be_scaled_by_hand(work):
     work.assert_exactly_once(job.finish())
 
 
+@pytest.mark.unsanitized
 def test_ps_are_added_for_memory_without_changing_a_bit_and_kept_on_resuming(work):
     limit = 72 << 20
     limited = {**os.environ, "SHOAL_MEMORY_LIMIT": str(limit)}

@@ -73,6 +73,7 @@ class S3Server:
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
+            "master.peers": "none",  # Or else each start waits for an election.
             "master.volumeSizeLimitMB": 256,
             "volume.max": 100,
             "volume.minFreeSpace": "0",

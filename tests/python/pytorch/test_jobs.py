@@ -1,7 +1,6 @@
 """Jobs whose model is PyTorch's, as real processes."""
 
 import json
-import random
 import re
 import shutil
 import subprocess
@@ -28,45 +27,10 @@ from tests.e2e.helpers import (
     predictions,
     trained_past,
 )
-from tests.python import torch_models
+from tests.python.pytorch import models
+from tests.python.pytorch.helpers import MODELS, model, spec_of_everything, write_records
 from tools.job import ROOT, click_spec, pids
 from tools.job import shoal as command
-
-MODELS = Path(torch_models.__file__)
-
-
-def model(function, **args):
-    return {"type": "torch", "torch": {"entrypoint": f"{MODELS}:{function}", "args": args}}
-
-
-def write_records(work, count):
-    chance = random.Random(1)
-    records = []
-    for _ in range(count):
-        item, x = chance.randint(1, 30), chance.gauss(3, 2)
-        history = [chance.randint(1, 30) for _ in range(chance.randint(0, 5))]
-        tags = [chance.randint(1, 9) for _ in range(chance.randint(0, 3))]
-        label = int(item % 2 + sum(tags) % 2 + x / 3 + chance.gauss(0, 0.5) > 2)
-        records.append({"label": label, "x": x, "item": item, "history": history, "tags": tags})
-    work.write("records.jsonl", "".join(json.dumps(record) + "\n" for record in records))
-    return records
-
-
-def spec_of_everything(**changes):
-    features = [
-        {"type": "numeric", "columns": ["x"], "transform": "none"},
-        {"type": "categorical", "columns": ["item"], "table": "item"},
-        {"type": "sequence", "columns": ["history"], "table": "item", "maxLength": 3},
-        {"type": "categorical", "columns": ["tags"]},
-    ]
-    spec = {
-        "data": {"train": ["records.jsonl"], "label": {"columns": ["label"]}, "features": features},
-        "model": model("everything"),
-        "training": {"mode": "sync", "batchSize": 16, "lossReduction": "mean", "seed": 7},
-        "worker": {"replicas": 1},
-        "ps": {"partitions": 8},
-    }
-    return merged(spec, changes)
 
 
 def plain_inputs(records):
@@ -85,7 +49,7 @@ def train_plainly(records):
     items = nn.Embedding.from_pretrained(torch.zeros(31, 4), freeze=False, padding_idx=0)
     tags = nn.EmbeddingBag.from_pretrained(torch.zeros(10, 3), freeze=False, mode="mean")
     torch.manual_seed(7)
-    net = torch_models.Everything(items, tags)
+    net = models.Everything(items, tags)
     optimizer = torch.optim.Adagrad(net.parameters(), 0.2, initial_accumulator_value=0.1, eps=0)
     for first in range(0, len(records), 16):
         batch = records[first : first + 16]
@@ -191,8 +155,7 @@ def test_deepfm_is_as_good_as_the_built_in_one(work):
     assert auc_of(example(work, "deepfm.yaml")) == pytest.approx(wanted, abs=0.005)
 
 
-def test_the_manuals_model_trains(work):
-    command("generate", clicks := work.folder / "data", "--rows", 40_000)
+def test_the_manuals_model_trains(work, clicks):
     manual = (ROOT / "docs/torch.md").read_text()
     blocks = dict(reversed(re.findall(r"```(yaml|python)\n(.*?)```", manual, re.S)))
     work.write("model.py", blocks["python"])

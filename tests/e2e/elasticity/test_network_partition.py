@@ -21,5 +21,5 @@ def test_a_cut_off_ps_is_never_a_second_owner(work):
         "--kill-child",
         "--mount-proc",
     ]
-    scenario = [sys.executable, "-m", "tests.e2e.network_partition", work.folder]
+    scenario = [sys.executable, "-m", "tests.e2e.elasticity.network_partition", work.folder]
     subprocess.run([*isolated, *scenario], cwd=ROOT, check=True, timeout=300)

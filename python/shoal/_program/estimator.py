@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from shoal import _native
 from shoal._arrays import Floats
-from shoal._client import Client
 from shoal._errors import EndOfData, InvalidError, check_choice, returned
-from shoal._gradients import Optimizer, checked
-from shoal._loop import Hook, bridges
 from shoal._model import PARTS, Batch, ModelFactory, ModelSettings, Part
+from shoal._program.client import Client
+from shoal._program.gradients import Optimizer, checked
+from shoal._program.loop import Hook, bridges
 
 
 class Evaluation(NamedTuple):

@@ -9,7 +9,7 @@ import shoal
 from tests.e2e.helpers import assert_fails, attempt
 from tests.e2e.serving import Server, values_of
 from tests.e2e.without_shoal import Export
-from tests.python.test_torch_jobs import spec_of_everything, write_records
+from tests.python.pytorch.helpers import spec_of_everything, write_records
 from tools.job import shoal as command
 
 

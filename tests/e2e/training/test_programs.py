@@ -8,16 +8,11 @@ from pathlib import Path
 from signal import SIGINT, SIGKILL
 
 import pytest
-import yaml
 
+from tests.e2e.chaos import FAULTS, FRAGILE, torment
 from tests.e2e.helpers import assert_fails, attempt, digest, eventually, merged, printed_by
-from tests.e2e.test_chaos import FAULTS, FRAGILE, torment
+from tests.e2e.programs import example
 from tools.job import ROOT, pids, shoal
-
-
-def example(examples, name, **changes):
-    text = (examples / f"{name}.yaml").read_text().replace("build/", f"{examples}/build/")
-    return merged(yaml.safe_load(text)["spec"], changes)
 
 
 def script(text, **changes):

@@ -14,15 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 import shoal
 from shoal.torch import PAD, Embedding, EmbeddingBag, make_model
-
-FEATURES = [shoal.IdFeature("user"), shoal.IdFeature("seen", 3), shoal.IdFeature("tags")]
-BATCH = shoal.Batch(
-    labels=[1, 0],
-    numerics=[[1, 2], [3, 4]],
-    keys=[11, 21, 22, 31, 32, 12, 31],
-    ends=[1, 3, 5, 6, 6, 7],
-    key_weights=[1, 1, 1, 0.5, 0.5, 1, 1],
-)
+from tests.python.pytorch.helpers import BATCH, FEATURES
 
 
 class Net(nn.Module):

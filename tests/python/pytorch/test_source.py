@@ -13,7 +13,7 @@ import pytest
 import shoal
 from shoal.torch import make_model
 from tests.e2e.helpers import assert_fails, merged, predictions
-from tests.python.test_torch_model import BATCH, FEATURES
+from tests.python.pytorch.helpers import BATCH, FEATURES
 
 MODEL = """
 import importlib

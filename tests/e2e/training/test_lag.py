@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.e2e.helpers import Workspace
 from tools.job import click_spec, shoal
 
 
@@ -14,7 +15,12 @@ def metrics(work, data, model, name, **sections):
 ONE = {"replicas": 1, "threads": 1}
 
 
-@pytest.mark.xdist_group("lag")
+@pytest.fixture(scope="module")
+def one_at_a_time(tmp_path_factory, million_clicks):
+    with Workspace(tmp_path_factory.mktemp("one")) as work:
+        return metrics(work, million_clicks, "fm", "one", worker=ONE)
+
+
 @pytest.mark.parametrize(
     ("sections", "most_lost"),
     [
@@ -25,12 +31,11 @@ ONE = {"replicas": 1, "threads": 1}
     ids=["threads", "shared-calls", "sync"],
 )
 def test_32_batches_at_once_learn_what_one_at_a_time_does(
-    work, million_clicks, sections, most_lost
+    work, million_clicks, one_at_a_time, sections, most_lost
 ):
-    one = metrics(work, million_clicks, "fm", "one", worker=ONE)
     many = metrics(work, million_clicks, "fm", "many", **sections)
-    assert many["auc"] > one["auc"] - most_lost
-    assert many["logLoss"] < one["logLoss"] + most_lost
+    assert many["auc"] > one_at_a_time["auc"] - most_lost
+    assert many["logLoss"] < one_at_a_time["logLoss"] + most_lost
 
 
 def test_a_job_of_a_few_steps_takes_them_one_at_a_time(work):

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from tests.e2e.chaos import FAULTS, FRAGILE, torment
 from tests.e2e.helpers import (
     assert_fails,
     digest,
@@ -12,7 +13,6 @@ from tests.e2e.helpers import (
     predictions,
     small_deepfm,
 )
-from tests.e2e.test_chaos import FAULTS, FRAGILE, torment
 from tools.job import shoal
 
 

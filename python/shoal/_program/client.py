@@ -1,4 +1,4 @@
-"""A program's line to its job."""
+"""A program's connection to its job, and the record of what a batch has read through it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, Literal, NoReturn, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -14,10 +14,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from shoal import _native
 from shoal._arrays import Integers, converted, integers
 from shoal._errors import Error, InvalidError, check_choice, returned
-from shoal._gradients import Gradients, Optimizer, Tape, checked
-from shoal._variable import KINDS, Kind, TruncatedNormal, Uniform, Variable
+from shoal._program.gradients import Gradients, Optimizer, checked
+from shoal._program.variable import KINDS, Kind, TruncatedNormal, Uniform, Variable
 
 _MOST_ATTEMPTS = 64
+
+Combiner: TypeAlias = Literal["sum", "mean", "sqrtn"]
+_COMBINERS = get_args(Combiner)  # In the order of their numbers in C++.
 
 _Rows: TypeAlias = tuple[Variable, ArrayLike, ArrayLike]
 
@@ -238,6 +241,61 @@ class Client:
             [variable._ids(ids) for variable, _, ids in rows],
             [variable._values(values) for variable, values, _ in rows],
         )
+
+
+class Tape:
+    """What one batch has read. Each key is pulled once, however many look-ups name it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client._native
+        self._native = _native.Tape.open(self._client)
+        self._looked_up: list[Variable] = []
+
+    @property
+    def version(self) -> int:
+        """To report with: nothing that has been read is older."""
+        return self._native.version(self._client)
+
+    def pull(self, variable: Variable) -> NDArray[Any]:
+        return self._native.pull(self._client, variable._native)
+
+    def look_up(
+        self,
+        variable: Variable,
+        ids: ArrayLike,
+        ends: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
+        combiner: Combiner = "sum",
+    ) -> NDArray[Any]:
+        """A row for each id, or with `ends` for each bag of ids. An empty bag gives zeros."""
+        check_choice("the combiner", combiner, _COMBINERS)
+        if ends is None and weights is not None:
+            raise InvalidError("weights are for bags of ids, so they need ends")
+        rows = self._native.look_up(
+            self._client,
+            variable._native,
+            variable._ids(ids),
+            None if ends is None else integers("the ends of bags", ends),
+            np.asarray(() if weights is None else weights, np.float64),
+            _COMBINERS.index(combiner),
+        )
+        self._looked_up.append(variable)
+        return rows
+
+    def backward(self, *of_look_ups: ArrayLike) -> Gradients:
+        """The variables' gradients, given that of each look-up's result, in order."""
+        dtypes = [variable.dtype for variable in self._looked_up]
+        if len(of_look_ups) != len(dtypes):
+            raise InvalidError(f"there are {len(of_look_ups)} gradients for {len(dtypes)} look-ups")
+        given = [
+            converted("the gradients of a look-up", values, dtype)
+            for values, dtype in zip(of_look_ups, dtypes, strict=True)
+        ]
+        gradients = Gradients()
+        for name, ids, values in self._native.backward(self._client, given):
+            gradients._entries.append((name, ids, values, None))
+        return gradients
 
 
 def _first_values(

@@ -7,12 +7,14 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from signal import SIGCONT, SIGSTOP
 
+import pyarrow.fs
 import pytest
 
 from tests.e2e import formats
+from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
+from tests.e2e.data.s3_server import S3Server, find_weed
+from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
-from tests.e2e.s3_server import S3Server, find_weed
-from tests.e2e.test_chaos import FAULTS, FRAGILE, sync_spec, torment
 from tools.job import SHOAL, shoal
 
 
@@ -133,3 +135,15 @@ def test_a_warm_start_from_s3(work, s3):
     source, work.output = work.output, work.folder / "out"
     final = work.train(work.proof(300, training={"warmStart": {"from": source}}))
     work.assert_exactly_once(final, expected="0.4375")
+
+
+def test_the_event_files_and_the_report(work, s3):
+    for epochs in (1, 2):
+        spec = work.proof(100, data={"eval": ["proof.csv"]}, ps={"partitions": 1})
+        final = work.train(merged(spec, {"training": {"epochs": epochs}}))
+    source, copy = work.output.removeprefix("s3://"), work.folder / "tensorboard"
+    copy.mkdir()
+    pyarrow.fs.copy_files(f"{source}/tensorboard", str(copy), source_filesystem=s3.client())
+    assert_tells_the_whole_job(scalars(reader_of(work.folder)), final)
+    with s3.client().open_input_stream(f"{source}/report.html") as report:
+        assert b'"epochs":2' in report.read()

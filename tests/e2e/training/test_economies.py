@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.e2e.helpers import digest, merged, small_deepfm
-from tests.e2e.test_chaos import FAULTS, FRAGILE, sync_spec, torment
+from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
+from tests.e2e.helpers import Workspace, digest, merged, small_deepfm
 
 
 def test_batches_that_share_calls_count_exactly_once(work, rarer_seed):
@@ -22,15 +22,24 @@ def test_narrow_numbers_give_the_same_bits_whatever_dies(work, clicks, rarer_see
     assert digest(work.output) == digest(work.folder / "calm")
 
 
+def digest_and_auc(work, clicks, **training):
+    final = work.train(small_deepfm(clicks, worker={"replicas": 1}, training=training))
+    return digest(work.output), final["evaluations"][0]["metrics"]["auc"]
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory, clicks):
+    with Workspace(tmp_path_factory.mktemp("wide")) as work:
+        return digest_and_auc(work, clicks)
+
+
 @pytest.mark.parametrize(
     "precision",
     [{"wire": "bfloat16"}, {"rows": "bfloat16"}, {"rows": "float16"}, {"arithmetic": "bfloat16"}],
     ids=str,
 )
-def test_narrow_numbers_make_another_model_that_is_as_good(work, clicks, precision):
-    spec = small_deepfm(clicks, worker={"replicas": 1})
-    wide = work.train(spec, work.folder / "wide")
-    narrow = work.train(merged(spec, {"training": {"precision": precision}}))
-    assert digest(work.output) != digest(work.folder / "wide")
-    aucs = [status["evaluations"][0]["metrics"]["auc"] for status in (wide, narrow)]
-    assert aucs[1] == pytest.approx(aucs[0], abs=0.005)
+def test_narrow_numbers_make_another_model_that_is_as_good(work, clicks, wide, precision):
+    narrow_digest, narrow_auc = digest_and_auc(work, clicks, precision=precision)
+    wide_digest, wide_auc = wide
+    assert narrow_digest != wide_digest
+    assert narrow_auc == pytest.approx(wide_auc, abs=0.005)

@@ -13,7 +13,7 @@ import pytest
 from tests.e2e.certificates import FILES, issue
 from tests.e2e.helpers import Workspace, attempt, has_replicas, trained_past
 from tests.e2e.ports import METHODS, channel_to, connect, grpc_port, outcome, rest_of, token_of
-from tests.e2e.test_programs import example
+from tests.e2e.programs import example
 from tools.job import pids
 
 MUTUAL_TLS = {"mutualTls": True}

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from shoal import _native
-from shoal._client import Client, Identity
 from shoal._errors import InvalidError
 from shoal._json import as_json
+from shoal._program.client import Client, Identity
 
 
 class TestCluster:

@@ -1,0 +1,57 @@
+"""Both promises, under seeded random faults on real processes."""
+
+from signal import SIGINT
+
+import pytest
+
+from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
+from tests.e2e.helpers import Workspace, digest, trained_past
+from tools.job import shoal
+
+
+def test_async_is_exactly_once(work, chaos_seed):
+    job = work.start(work.proof(100_000, **FRAGILE))
+    assert torment(job, chaos_seed) >= FAULTS / 2
+    work.assert_exactly_once(job.finish())
+
+
+def outcome(work, final, clicks):
+    predicted = shoal("predict", work.output, clicks / "eval.tsv")
+    return digest(work.output), final["evaluations"], final["records"]["trained"], predicted
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory, clicks):
+    with Workspace(tmp_path_factory.mktemp("undisturbed")) as work:
+        final = work.train(sync_spec(clicks, worker={"replicas": 1}, ps={"replicas": 1}))
+        assert final["evaluations"][-1]["metrics"]["auc"] > 0.6
+        return outcome(work, final, clicks)
+
+
+def test_sync_gives_the_same_bits(work, clicks, undisturbed, chaos_seed):
+    job = work.start(sync_spec(clicks, **FRAGILE))
+    assert torment(job, chaos_seed) >= FAULTS / 2
+    assert outcome(work, job.finish(), clicks) == undisturbed
+
+
+@pytest.mark.parametrize(("workers", "threads", "ps"), [(3, 1, 3), (1, 4, 2), (5, 2, 1)])
+def test_sync_is_the_same_for_any_counts(work, clicks, undisturbed, workers, threads, ps):
+    final = work.train(
+        sync_spec(clicks, worker={"replicas": workers, "threads": threads}, ps={"replicas": ps})
+    )
+    assert outcome(work, final, clicks) == undisturbed
+
+
+def test_sync_is_the_same_when_interrupted_resumed_and_extended(work, clicks, undisturbed):
+    job = work.start(sync_spec(clicks, training={"epochs": 2}))
+    job.wait_for(trained_past(0.1))
+    job.process.send_signal(SIGINT)
+    job.finish(exit_status=130)
+    work.train(sync_spec(clicks, training={"epochs": 2}, ps={"replicas": 3}))
+    final = work.train(sync_spec(clicks, worker={"replicas": 1}))
+    assert outcome(work, final, clicks) == undisturbed
+
+
+def test_another_seed_gives_other_bits(work, clicks, undisturbed):
+    work.train(sync_spec(clicks, training={"seed": 1}))
+    assert digest(work.output) != undisturbed[0]
