@@ -288,7 +288,7 @@ class ClusterJob:
         service = f"/api/v1/namespaces/{self.space.name}/services/{self.name}-master:8080"
         try:
             body: Json = json.loads(self.space.cluster.read(f"{service}/proxy{route}", timeout=10))
-        except (CommandError, TimeoutError, http.client.HTTPException):
+        except (CommandError, OSError, http.client.HTTPException):
             return None
         return body
 

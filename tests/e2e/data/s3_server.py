@@ -8,6 +8,7 @@ import random
 import shutil
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pyarrow.fs
@@ -65,11 +66,12 @@ class S3Server:
         )
 
     def start(self, secret=SECRET_KEY):
+        """It starts empty, since a server with stored files takes no writes for 15 seconds."""
         credentials = [{"accessKey": ACCESS_KEY, "secretKey": secret}]
         identity = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         settings = {
-            "dir": self.folder,
+            "dir": tempfile.mkdtemp(dir=self.folder),
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",

@@ -12,7 +12,7 @@ import pytest
 
 from tests.e2e import formats
 from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
-from tests.e2e.data.s3_server import S3Server, find_weed
+from tests.e2e.data.s3_server import SECRET_KEY, S3Server, find_weed
 from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
 from tools.job import SHOAL, shoal
@@ -112,19 +112,24 @@ def test_what_is_refused_or_missing_is_named(work, s3):
 def test_credentials_that_are_withdrawn_save_and_fail_and_the_job_resumes(work, s3):
     work.output = work.folder / "out"
     spec = work.proof(100_000, data={"train": ["s3://bucket/proof.csv"]}, worker={"replicas": 1})
-    s3.put("bucket/proof.csv", (work.folder / "proof.csv").read_bytes())
+    data = (work.folder / "proof.csv").read_bytes()
+
+    def restart(secret):
+        s3.stop()
+        s3.start(secret)
+        s3.put("bucket/proof.csv", data, secret)
+
+    s3.put("bucket/proof.csv", data)
     job = work.start(spec)
     seen = job.wait_for(trained_past(0))
     job.scale(workers=0)
     job.wait_for(lambda status: status["activity"] == "paused")
     try:
-        s3.stop()
-        s3.start(secret="another")
+        restart("another")
         job.scale(workers=1)
         failed = job.finish(exit_status=1)
     finally:
-        s3.stop()
-        s3.start()
+        restart(SECRET_KEY)
     assert "s3://bucket/proof.csv: S3 refuses the credentials" in failed["message"]
     assert failed["checkpoint"]["modelVersion"] >= seen["modelVersion"]
     work.assert_exactly_once(work.train(spec))
