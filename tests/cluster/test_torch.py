@@ -16,7 +16,7 @@ from tools.job import ROOT
 # PyTorch is too large to put in an image for each run, so the pods mount this machine's.
 FOLDERS = {
     "library": sysconfig.get_path("stdlib"),
-    "packages": sysconfig.get_path("purelib"),
+    "packages": Path(sysconfig.get_path("purelib")).resolve(),  # In CI, build/venv is a link.
     "package": ROOT / "python",
     "examples": ROOT / "examples/torch",
 }
