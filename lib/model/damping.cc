@@ -25,12 +25,13 @@ double DampingAtAge(double age, const DampedStep& step, double lag) {
 
 // Accumulators can do most of the damping themselves. They do where they see the sum of a sync
 // step's batches, and where large gradients have swollen them: those of an undamped start, or those
-// that a very long lag brings.
+// that a very long lag brings to embeddings and layers.
 double LagLeftByAccumulators(const DampedStep& step) {
   constexpr double kLongLag = 32;
   const double lag = step.contention.lag;
   if (step.summed_batches > 1) return lag / 4;
   const double left = std::clamp(8.0 * step.first_lag, lag / 4, lag);
+  if (step.part == pb::Variable::WIDE) return left;
   return std::min(left, std::sqrt(kLongLag * left));
 }
 

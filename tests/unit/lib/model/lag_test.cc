@@ -77,8 +77,12 @@ TEST(DampingTest, LagCountsForLessAfterAnUndampedStart) {
   EXPECT_EQ(Damping(Spec::adagrad, step), Damping(Spec::adagrad, FirstStepOfEmbeddings(8, 192)));
 }
 
-TEST(DampingTest, AVeryLongLagCountsByItsRoot) {
-  EXPECT_NEAR(Damping(Spec::adagrad, FirstStepOfEmbeddings(128, 48)), 64, 0.01);
+TEST(DampingTest, AVeryLongLagCountsByItsRootExceptForTheBias) {
+  DampedStep step = FirstStepOfEmbeddings(128, 48);
+  EXPECT_NEAR(Damping(Spec::adagrad, step), 64, 0.01);
+  step.part = pb::Variable::WIDE;
+  step.is_in_table = false;
+  EXPECT_NEAR(Damping(Spec::adagrad, step), 128, 0.01);
 }
 
 TEST(DampingTest, SgdIsDampedOnlyInDenseWeights) {
