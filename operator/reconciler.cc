@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "lib/base/backoff.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/spec/autoscale.h"
 #include "lib/spec/member_name.h"
 #include "lib/spec/spec.h"
-#include "lib/base/status.h"
-#include "lib/base/text.h"
 
 namespace shoal {
 namespace {
@@ -21,9 +22,10 @@ constexpr absl::Duration kTimeToFindRoom = absl::Seconds(10);
 constexpr absl::Duration kTimeToFindMaster = absl::Minutes(2);
 constexpr int kCrashesRemembered = 16;
 
-absl::Duration Backoff(int failures, absl::Duration longest) {
-  return std::min(absl::Milliseconds(50) * (1 << std::min(failures, 20)), longest);
-}
+constexpr absl::Duration kFirstStartDelay = absl::Milliseconds(100);
+constexpr Backoff kRefusalBackoff = {.first = kFirstStartDelay, .longest = absl::Seconds(5)};
+constexpr Backoff kFalseStartBackoff = {.first = kFirstStartDelay, .longest = absl::Seconds(10)};
+constexpr Backoff kCrashBackoff = {.first = kFirstStartDelay, .longest = absl::Minutes(1)};
 
 bool HasStarted(const Instance& instance) {
   return instance.state != State::kPending && instance.state != State::kCrowdedOut;
@@ -127,10 +129,10 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
     KeepMaster(live, reply.has_value(), now);
     KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
     const int workers = WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers();
-    runs_programs_ ? KeepSeats("", workers, live, reply, now)
+    runs_programs_ ? KeepIndexedGroup("", workers, live, reply, now)
                    : KeepGroup(Role::kWorker, workers, live, reply, now);
     for (const pb::ModelServerSpec& group : model_servers_)
-      KeepSeats(group.name(), group.replicas(), live, reply, now);
+      KeepIndexedGroup(group.name(), group.replicas(), live, reply, now);
   }
   supervision_.mutable_drain()->Assign(draining_.begin(), draining_.end());
   return std::exchange(actions_, {});
@@ -139,7 +141,7 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
 void Reconciler::OnRefused(Role role, const absl::Status& why, absl::Time now) {
   Starts& starts = starts_[role];
   starts.refusal = why;
-  starts.not_before = now + Backoff(++starts.refusals, absl::Seconds(5));
+  starts.not_before = now + kRefusalBackoff.DelayAfter(++starts.refusals);
   if (role == Role::kMaster) --masters_started_;
 }
 
@@ -190,7 +192,7 @@ void Reconciler::Bury(Instance instance, bool joined, absl::Time now) {
   crash.set_member(instance.name);
   crash.set_cause(instance.cause);
   if (!instance.uid.empty()) crash.set_uid(instance.uid);
-  starts_[instance.role].not_before = now + Backoff(number, absl::Minutes(1));
+  starts_[instance.role].not_before = now + kCrashBackoff.DelayAfter(number);
   if (number > backoff_limit_) {
     Fail("BackoffLimitExceeded",
          absl::StrFormat("the job's processes have crashed %s, last %s by %s",
@@ -209,7 +211,7 @@ void Reconciler::OnFalseStart(Role role, absl::Time now) {
   Starts& starts = starts_[role];
   if (++starts.false_starts <= kByChance) return;
   starts.not_before =
-      std::max(starts.not_before, now + Backoff(starts.false_starts, absl::Seconds(10)));
+      std::max(starts.not_before, now + kFalseStartBackoff.DelayAfter(starts.false_starts));
 }
 
 void Reconciler::EndIfDue(const std::vector<Instance>& live, absl::Time now) {
@@ -296,12 +298,14 @@ void Reconciler::KeepGroup(Role role, int desired, const std::vector<Instance>& 
 }
 
 // A program knows its share of the work by its index, so a replacement takes the same one.
-void Reconciler::KeepSeats(const std::string& group, int desired, const std::vector<Instance>& live,
-                           const std::optional<pb::SupervisionReply>& reply, absl::Time now) {
+void Reconciler::KeepIndexedGroup(const std::string& group, int desired,
+                                  const std::vector<Instance>& live,
+                                  const std::optional<pb::SupervisionReply>& reply,
+                                  absl::Time now) {
   const Role role = group.empty() ? Role::kWorker : Role::kModelServer;
-  std::set<int> seated;
+  std::set<int> filled;
   for (const std::string& name : supervision_.completed()) {
-    if (group.empty()) seated.insert(IndexIn(name));
+    if (group.empty()) filled.insert(IndexIn(name));
   }
   for (const Instance& instance : live) {
     if (instance.role != role || GroupIn(instance.name) != group ||
@@ -309,12 +313,12 @@ void Reconciler::KeepSeats(const std::string& group, int desired, const std::vec
       continue;
     if (FindMember(instance) != nullptr) OnJoined(instance);
     const int index = IndexIn(instance.name);
-    if (IsLost(instance, reply, now) || index >= desired || !seated.insert(index).second)
+    if (IsLost(instance, reply, now) || index >= desired || !filled.insert(index).second)
       Stop(instance, now);
   }
-  if (std::ssize(seated) >= desired) Start(role, 0, now);
+  if (std::ssize(filled) >= desired) Start(role, 0, now);
   for (int index = 0; index < desired && now >= starts_[role].not_before; ++index) {
-    if (seated.contains(index)) continue;
+    if (filled.contains(index)) continue;
     std::string name = absl::StrCat(PrefixOfGroup(group), index);
     for (int attempt = 1; names_taken_.contains(name); ++attempt)
       name = absl::StrCat(PrefixOfGroup(group), index, "-", attempt);

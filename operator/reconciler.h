@@ -128,8 +128,8 @@ class Reconciler {
   void KeepMaster(const std::vector<Instance>& live, bool answered, absl::Time now);
   void KeepGroup(Role role, int desired, const std::vector<Instance>& live,
                  const std::optional<pb::SupervisionReply>& reply, absl::Time now);
-  void KeepSeats(const std::string& group, int desired, const std::vector<Instance>& live,
-                 const std::optional<pb::SupervisionReply>& reply, absl::Time now);
+  void KeepIndexedGroup(const std::string& group, int desired, const std::vector<Instance>& live,
+                        const std::optional<pb::SupervisionReply>& reply, absl::Time now);
   bool HasCompleted(const Instance& instance) const;
   bool WorkersAreInTheWay(const std::vector<Instance>& live, absl::Time now);
   bool IsLost(const Instance& instance, const std::optional<pb::SupervisionReply>& reply,

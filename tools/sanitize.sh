@@ -17,7 +17,6 @@ for preset in "$@"; do
   rm -rf "$reports"
   mkdir "$reports"
   export ASAN_OPTIONS="log_path=$reports/asan:handle_segv=0:detect_container_overflow=0"
-  export LSAN_OPTIONS="suppressions=$PWD/tools/lsan.supp:print_suppressions=0"
   export UBSAN_OPTIONS="log_path=$reports/ubsan:print_stacktrace=1"
   # Debian's libraries are not instrumented, so only the accesses of our own code are checked.
   export TSAN_OPTIONS="log_path=$reports/tsan:handle_segv=0:ignore_noninstrumented_modules=1"

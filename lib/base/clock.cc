@@ -1,10 +1,9 @@
 #include "lib/base/clock.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include "absl/time/clock.h"
+#include "lib/base/mutex.h"
 
 namespace shoal {
 
@@ -34,10 +33,9 @@ std::optional<absl::Time> ParseTimestamp(const std::string& text) {
 }
 
 bool Pause(absl::Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, ToSteady(Now() + duration),
-                                           [] { return false; });
+  Mutex mutex;
+  const MutexLock lock(mutex);
+  ConditionVariable().wait_until(mutex, stop, ToSteady(Now() + duration), [] { return false; });
   return !stop.stop_requested();
 }
 

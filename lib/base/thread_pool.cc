@@ -9,19 +9,22 @@ ThreadPool::ThreadPool(int threads) {
 }
 
 void ThreadPool::Add(std::function<void()> job) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   jobs_.push_back(std::move(job));
   added_.notify_one();
 }
 
 void ThreadPool::Work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (added_.wait(lock, stop, [this] { return !jobs_.empty(); })) {
+  const MutexLock lock(mutex_);
+  const auto has_job = [this] {
+    mutex_.AssertHeld();
+    return !jobs_.empty();
+  };
+  while (added_.wait(mutex_, stop, has_job)) {
     const std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
-    lock.unlock();
+    const MutexUnlock unlock(mutex_);
     job();
-    lock.lock();
   }
 }
 

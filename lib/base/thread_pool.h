@@ -1,15 +1,15 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "lib/base/mutex.h"
+
 namespace shoal {
 
-// Runs jobs in the order given. The destructor waits for all of them.
+// Runs jobs in the order given. The destructor waits for all of them. Thread-safe.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -19,9 +19,9 @@ class ThreadPool {
  private:
   void Work(const std::stop_token& stop);
 
-  std::mutex mutex_;
-  std::condition_variable_any added_;
-  std::deque<std::function<void()>> jobs_;
+  Mutex mutex_;
+  ConditionVariable added_;
+  std::deque<std::function<void()>> jobs_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::jthread> threads_;
 };
 

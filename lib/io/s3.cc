@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
+#include "lib/base/backoff.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
 
 namespace shoal {
@@ -23,6 +23,7 @@ namespace {
 namespace fs = arrow::fs;
 
 constexpr int kTries = 6;
+constexpr Backoff kPutBackoff = {.first = absl::Milliseconds(200), .longest = absl::Seconds(5)};
 
 std::string FirstSet(std::initializer_list<const char*> variables) {
   for (const char* variable : variables) {
@@ -137,14 +138,15 @@ class ObjectWriter final : public FileWriter {
  private:
   absl::Status PutExclusively() {
     const ExclusivePut put = DescribePut();
-    absl::Status status = put.Send(*whole_);
-    for (int tries = 1; absl::IsUnavailable(status) && tries < kTries; ++tries) {
-      absl::SleepFor(absl::Milliseconds(100) * (1 << tries));
-      status = put.Send(*whole_);
+    bool is_retry = false;
+    absl::Status status = RetryWhileUnavailable(kPutBackoff, {.tries = kTries}, [&] {
+      absl::Status sent = put.Send(*whole_);
       // It may be that only the answer to an earlier try was lost.
-      if (absl::IsAlreadyExists(status) && files_.ReadAll(path_).value_or("") == *whole_)
+      if (std::exchange(is_retry, true) && absl::IsAlreadyExists(sent) &&
+          files_.ReadAll(path_).value_or("") == *whole_)
         return absl::OkStatus();
-    }
+      return sent;
+    });
     // A store that ignores the condition would let two masters write at once.
     static std::atomic<bool> tested = false;
     if (!status.ok() || tested) return status;
@@ -243,7 +245,7 @@ class S3 final : public FileSystem {
     const std::string inner = InnerPath(path);
     const std::string name = inner.substr(0, inner.find('/'));
     if (name.empty()) return Invalid("%s names no bucket; write s3://BUCKET/PATH", path);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::shared_ptr<fs::S3FileSystem>& bucket = buckets_[name];
     if (!bucket) SHOAL_RETURN_IF_ERROR(ErrorOf("reach", path, Connect(name).Value(&bucket)));
     return bucket;
@@ -272,8 +274,8 @@ class S3 final : public FileSystem {
     return fs::S3FileSystem::Make(options);
   }
 
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<fs::S3FileSystem>> buckets_;
+  Mutex mutex_;
+  std::map<std::string, std::shared_ptr<fs::S3FileSystem>> buckets_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

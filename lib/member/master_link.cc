@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/random.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -17,8 +18,8 @@ namespace {
 // a ps that is cut off has stopped serving by the time that its partitions go to another.
 constexpr double kSilenceInLeases = 0.7;
 
-constexpr absl::Duration kFirstRetry = absl::Milliseconds(10);
-constexpr absl::Duration kLongestRetry = absl::Milliseconds(200);
+constexpr Backoff kReconnectBackoff = {.first = absl::Milliseconds(10),
+                                       .longest = absl::Milliseconds(200)};
 
 pb::Identity IdentityToReport(const Identity& own, MemberId id) {
   pb::Identity identity;
@@ -40,14 +41,14 @@ MasterLink::MasterLink(const Identity& identity)
       last_heard_(Now()) {}
 
 void MasterLink::ReportWithin(absl::Duration delay) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   next_report_ = std::min(next_report_, Now() + delay);
   client_->Wake();
 }
 
 absl::Status MasterLink::Run(Member& member, absl::Duration patience, const std::stop_token& halt) {
   const std::stop_callback on_halt(halt, [this] { client_->Wake(); });
-  absl::Duration retry = kFirstRetry;
+  int failures = 0;
   while (Now() - stranded_since_ < patience) {
     if (halt.stop_requested()) return absl::OkStatus();
     const absl::Time next_report = ReportIfDue(member);
@@ -57,7 +58,7 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience, const std:
       case RpcClient::Event::Kind::kMessage: {
         SHOAL_ASSIGN_OR_RETURN(const bool stays, TakeOrders(member));
         if (!stays) return absl::OkStatus();
-        retry = kFirstRetry;
+        failures = 0;
         break;
       }
       case RpcClient::Event::Kind::kEnded:
@@ -65,7 +66,7 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience, const std:
           return Within("the master refused", event.status);
         }
         LoseTouch(member);
-        ReportWithin(std::exchange(retry, std::min(2 * retry, kLongestRetry)));
+        ReportWithin(kReconnectBackoff.DelayAfter(++failures));
         break;
       case RpcClient::Event::Kind::kWoken:
       case RpcClient::Event::Kind::kTimeout:
@@ -82,7 +83,7 @@ absl::Status MasterLink::Run(Member& member, absl::Duration patience, const std:
 absl::Time MasterLink::ReportIfDue(Member& member) {
   const absl::Time next = Now() + HeartbeatFor(lease_);
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (Now() < next_report_) return next_report_;
     next_report_ = next;
   }

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "lib/base/ids.h"
+#include "lib/base/mutex.h"
+#include "lib/base/process.h"
 #include "lib/member/attendance.h"
 #include "lib/member/member_metrics.h"
-#include "lib/base/ids.h"
-#include "lib/base/process.h"
 #include "lib/net/rpc.h"
 #include "proto/control.pb.h"
 #include "shoal/identity.h"
@@ -57,12 +57,13 @@ class MasterLink {
   MemberMetrics metrics_;
   pb::Orders orders_;
   absl::Duration lease_ = absl::Seconds(10);
-
-  std::mutex mutex_;
-  absl::Time next_report_ = absl::InfinitePast();  // Needs `mutex_`.
-  absl::Time last_heard_;                          // Or when the stream was last given up.
+  absl::Time last_heard_;  // When orders last came, or the stream was last given up.
   bool in_touch_ = false;
-  absl::Time stranded_since_ = absl::InfiniteFuture();  // Leaving, and out of touch.
+  // Since when the member has wanted to leave and has had no master to tell.
+  absl::Time stranded_since_ = absl::InfiniteFuture();
+
+  Mutex mutex_;
+  absl::Time next_report_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
 }  // namespace shoal

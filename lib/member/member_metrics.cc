@@ -5,10 +5,10 @@
 
 #include "absl/strings/ascii.h"
 #include "lib/base/log.h"
-#include "lib/spec/member_name.h"
 #include "lib/base/status.h"
 #include "lib/metrics/metric_set.h"
 #include "lib/net/access.h"
+#include "lib/spec/member_name.h"
 
 namespace shoal {
 namespace {
@@ -62,12 +62,12 @@ MemberMetrics::MemberMetrics(std::string token) : token_(std::move(token)) {
 }
 
 void MemberMetrics::OnSetup(const pb::Setup& setup) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   needs_token_ = setup.spec().security().token_for_reading();
 }
 
 void MemberMetrics::OnReport(pb::Report report) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   report_.Swap(&report);
 }
 
@@ -82,7 +82,7 @@ HttpResponse MemberMetrics::Route(const HttpRequest& request, const Address& lis
   if (request.path != "/metrics")
     return HttpResponse::Error(404, "NotFound", "there is only /metrics");
   if (request.method != "GET") return HttpResponse::Only("GET", request);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!needs_token_.has_value())
     return HttpResponse::Error(503, "Unavailable", "this process has not reached its master yet");
   if (auto refusal = Access(token_, *needs_token_, listen).Refusal(request, Use::kRead))

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "lib/base/mutex.h"
 #include "lib/net/http.h"
 #include "proto/control.pb.h"
 
@@ -28,9 +28,9 @@ class MemberMetrics {
   HttpResponse Route(const HttpRequest& request, const Address& listen);
 
   const std::string token_;
-  std::mutex mutex_;
-  std::optional<bool> needs_token_;  // Needs `mutex_`.
-  pb::Report report_;                // Needs `mutex_`.
+  Mutex mutex_;
+  std::optional<bool> needs_token_ ABSL_GUARDED_BY(mutex_);
+  pb::Report report_ ABSL_GUARDED_BY(mutex_);
   std::unique_ptr<HttpServer> server_;
 };
 

@@ -5,7 +5,7 @@
 namespace shoal {
 namespace {
 
-using Floats = Parcel::Floats;
+using Floats = ZeroCopyMessage::Floats;
 
 template <typename Message, typename Visit>
 void ForEachArray(Message& message, Visit visit) {
@@ -15,36 +15,37 @@ void ForEachArray(Message& message, Visit visit) {
 }
 
 template <typename Message>
-Parcel PackValues(Message& message) {
-  Parcel parcel;
+ZeroCopyMessage PackValues(Message& message) {
+  ZeroCopyMessage packed;
   for (pb::Values& table : *message.mutable_tables()) {
-    Parcel values;
+    ZeroCopyMessage values;
     values.Take(pb::Values::kValuesFieldNumber, *table.mutable_values());
     values.Add(table);
-    parcel.Add(Message::kTablesFieldNumber, std::move(values));
+    packed.Add(Message::kTablesFieldNumber, std::move(values));
   }
   message.clear_tables();
-  parcel.Take(Message::kDenseFieldNumber, *message.mutable_dense());
-  parcel.Add(message);
-  return parcel;
+  packed.Take(Message::kDenseFieldNumber, *message.mutable_dense());
+  packed.Add(message);
+  return packed;
 }
 
 template <typename Batches>
-Parcel PackBatches(const google::protobuf::MessageLite& message, int field, Batches& batches) {
-  Parcel parcel;
-  for (auto& batch : batches) parcel.Add(field, PackValues(batch));
+ZeroCopyMessage PackBatches(const google::protobuf::MessageLite& message, int field,
+                            Batches& batches) {
+  ZeroCopyMessage packed;
+  for (auto& batch : batches) packed.Add(field, PackValues(batch));
   batches.Clear();
-  parcel.Add(message);
-  return parcel;
+  packed.Add(message);
+  return packed;
 }
 
 }  // namespace
 
-Parcel Pack(pb::PsRequest& request) {
+ZeroCopyMessage Pack(pb::PsRequest& request) {
   return PackBatches(request, pb::PsRequest::kPushesFieldNumber, *request.mutable_pushes());
 }
 
-Parcel Pack(pb::PsReply& reply) {
+ZeroCopyMessage Pack(pb::PsReply& reply) {
   return PackBatches(reply, pb::PsReply::kPullsFieldNumber, *reply.mutable_pulls());
 }
 

@@ -1,4 +1,7 @@
+# The listener needs <linux/tcp.h>, which clashes with the <netinet/tcp.h> that Boost includes.
 shoal_library(net
+  WITHOUT rpc_listener.cc
+  WITH rpc_listener.cc
   USES base io
   PRIVATE Boost::headers ${CPPREST_LIBRARY} nlohmann_json::nlohmann_json
           OpenSSL::SSL OpenSSL::Crypto PkgConfig::grpc)

@@ -62,8 +62,8 @@ class HttpServer {
   virtual Address address() const = 0;
 
   // Goes on for `linger`, but ends each connection with its next answer, so that clients move away.
-  // Then it stops listening, and waits at most `patience` for the requests that have begun.
-  virtual void Drain(absl::Duration linger, absl::Duration patience) = 0;
+  // Then it stops listening, and waits at most `timeout` for the requests that have begun.
+  virtual void Drain(absl::Duration linger, absl::Duration timeout) = 0;
 };
 
 // Thread-safe.

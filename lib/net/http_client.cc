@@ -3,11 +3,12 @@
 #include <cpprest/http_client.h>
 #include <pplx/threadpool.h>
 
-#include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 
 #include "absl/cleanup/cleanup.h"
 #include "lib/base/clock.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/net/http.h"
@@ -15,16 +16,15 @@
 namespace shoal {
 namespace {
 
-
 constexpr size_t kLargestResponse = 64 << 20;
 
 // The result of `task`, or what it threw. The library's own timeout is only for silence.
 template <typename T>
 T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& stop) {
   struct Signal {
-    std::mutex mutex;
-    std::condition_variable_any changed;
-    bool done = false;
+    Mutex mutex;
+    ConditionVariable changed;
+    bool done ABSL_GUARDED_BY(mutex) = false;
   };
   const auto signal = std::make_shared<Signal>();
   task.then([signal](const pplx::task<T>& ended) {
@@ -32,12 +32,16 @@ T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& s
       ended.wait();
     } catch (...) {  // An exception that nobody has looked at ends the process.
     }
-    const std::scoped_lock lock(signal->mutex);
+    const MutexLock lock(signal->mutex);
     signal->done = true;
     signal->changed.notify_all();
   });
-  std::unique_lock lock(signal->mutex);
-  if (signal->changed.wait_until(lock, stop, ToSteady(deadline), [&] { return signal->done; }) &&
+  const MutexLock lock(signal->mutex);
+  const auto is_done = [&] {
+    signal->mutex.AssertHeld();
+    return signal->done;
+  };
+  if (signal->changed.wait_until(signal->mutex, stop, ToSteady(deadline), is_done) &&
       Now() < deadline)
     return task.get();
   throw std::runtime_error(stop.stop_requested() ? "cancelled" : "timed out");
@@ -123,6 +127,16 @@ void TrustOnly(const std::string& ca_file, web::http::client::http_client_config
   });
 }
 
+// A cancelled call winds up on the library's threads after Call() has returned. At exit the library
+// would drop that work and leak what it holds, so this runs first and lets it finish.
+void FinishCancelledCalls() {
+  boost::asio::io_context& pool = crossplat::threadpool::shared_instance().service();
+  // The library counts one piece of work that never ends, to keep its threads alive.
+  pool.get_executor().on_work_finished();
+  pool.run_for(std::chrono::seconds(1));  // This returns as soon as no work is left.
+  pool.get_executor().on_work_started();
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string& url,
@@ -132,6 +146,7 @@ absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string
     // The pool's threads would outlive OpenSSL's clean-up at exit.
     OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
     crossplat::threadpool::initialize_with_threads(2);  // The default is 40.
+    std::atexit(FinishCancelledCalls);
   });
   try {
     web::http::client::http_client_config config;

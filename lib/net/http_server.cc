@@ -5,15 +5,14 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <tuple>
 
 #include "lib/base/clock.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
+#include "lib/net/connection_limiter.h"
 #include "lib/net/http.h"
-#include "lib/net/http_seats.h"
 
 namespace shoal {
 namespace {
@@ -35,16 +34,25 @@ constexpr std::chrono::seconds kIdleTime(30);
 // What connections share with their server.
 struct Traffic {
   void CountAnswering(int change) {
-    const std::scoped_lock lock(mutex);
+    const MutexLock lock(mutex);
     answering += change;
     changed.notify_all();
   }
 
+  // Returns whether no request was under way by the deadline.
+  bool AwaitIdle(absl::Time deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return changed.wait_until(mutex, ToSteady(deadline), [this] {
+      mutex.AssertHeld();
+      return answering == 0;
+    });
+  }
+
   HttpServer::Handler handler;
-  HttpSeats seats;
-  std::mutex mutex;
-  std::condition_variable changed;
-  int answering = 0;  // From the first byte of a request to the last of its answer.
+  ConnectionLimiter limiter;
+  Mutex mutex;
+  ConditionVariable changed;
+  // A request counts from its first byte to the last byte of its answer.
+  int answering ABSL_GUARDED_BY(mutex) = 0;
   std::atomic<bool> draining = false;
 };
 
@@ -54,11 +62,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
       : stream_(std::move(socket)), traffic_(traffic) {}
   ~Connection() {
     SetAnswering(false);
-    traffic_.seats.Leave(this);
+    traffic_.limiter.Remove(this);
   }
 
   void Start() {
-    traffic_.seats.Take(this, [executor = stream_.get_executor(), weak = weak_from_this()] {
+    traffic_.limiter.Add(this, [executor = stream_.get_executor(), weak = weak_from_this()] {
       asio::post(executor, [weak] {
         if (const auto self = weak.lock()) self->stream_.close();
       });
@@ -113,7 +121,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void ReadBody(const std::shared_ptr<Parser>& parser) {
     if (parser->is_done()) return Answer({}, *parser);
     parser->eager(true);
-    traffic_.seats.Hold(this, parser->get().body().size());
+    traffic_.limiter.SetBufferedBytes(this, parser->get().body().size());
     http::async_read_some(stream_, buffer_, *parser,
                           [self = shared_from_this(), parser](beast::error_code error, size_t) {
                             if (error) return self->Answer(error, *parser);
@@ -134,7 +142,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Answer(beast::error_code error, Parser& parser) {
     const bool malformed = error.category() == make_error_code(http::error::bad_method).category();
     if (error == http::error::end_of_stream || (error && !malformed)) return;
-    traffic_.seats.OnAnswer(this);
+    traffic_.limiter.OnAnswer(this);
     auto& request = parser.get();
     const bool head = request.method() == http::verb::head;
     const std::string target(request.target());
@@ -191,8 +199,8 @@ class BeastServer final : public HttpServer {
   // Throws if it cannot listen.
   BeastServer(const Address& address, Handler handler, Capacity capacity)
       : traffic_{.handler = std::move(handler),
-                 .seats =
-                     HttpSeats(capacity.connections, capacity.connections * kBodyPerConnection)},
+                 .limiter = ConnectionLimiter(capacity.connections,
+                                              capacity.connections * kBodyPerConnection)},
         acceptor_(asio::make_strand(context_),
                   tcp::endpoint(asio::ip::make_address(address.host), address.port)),
         address_{.host = address.host, .port = acceptor_.local_endpoint().port()} {
@@ -201,28 +209,27 @@ class BeastServer final : public HttpServer {
   }
 
   ~BeastServer() override {
-    std::unique_lock lock(traffic_.mutex);
-    traffic_.changed.wait_for(lock, std::chrono::seconds(1),
-                              [&] { return traffic_.answering == 0; });
+    const MutexLock lock(traffic_.mutex);
+    traffic_.AwaitIdle(Now() + absl::Seconds(1));
     context_.stop();
   }
 
   Address address() const override { return address_; }
 
-  void Drain(absl::Duration linger, absl::Duration patience) override {
+  void Drain(absl::Duration linger, absl::Duration timeout) override {
     traffic_.draining = true;
     Pause(linger, {});
     asio::post(acceptor_.get_executor(), [this] {
       beast::error_code ignored;
       std::ignore = acceptor_.close(ignored);
     });
-    const auto deadline = ToSteady(Now() + patience);
-    // A request may have arrived that no thread was free to notice, so the calm has to last.
-    constexpr std::chrono::milliseconds kCalm(50);
-    std::unique_lock lock(traffic_.mutex);
-    while (traffic_.changed.wait_until(lock, deadline, [&] { return traffic_.answering == 0; }) &&
-           traffic_.changed.wait_for(lock, kCalm) == std::cv_status::no_timeout &&
-           std::chrono::steady_clock::now() < deadline) {
+    const absl::Time deadline = Now() + timeout;
+    // A request may have arrived that no thread was free to notice, so the server must stay idle.
+    constexpr std::chrono::milliseconds kStaysIdle(50);
+    const MutexLock lock(traffic_.mutex);
+    while (traffic_.AwaitIdle(deadline) &&
+           traffic_.changed.wait_for(traffic_.mutex, kStaysIdle) == std::cv_status::no_timeout &&
+           Now() < deadline) {
     }
   }
 

@@ -5,14 +5,19 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "lib/net/address.h"
-#include "lib/net/parcel.h"
+#include "lib/net/certificates.h"
+#include "lib/net/zero_copy_message.h"
 
 // gRPC, as Shoal uses it: long-lived streams in both directions, each opened with the job's token.
+// The server checks the token in a call's metadata and then sends its own metadata. A client sends
+// no message before that, because a connection may carry only a few bytes until it has shown the
+// token.
 //
 // A stream holds at most one message that is waiting to be sent, and a newer one replaces it. That
 // bounds memory when a peer stops reading, and suits both protocols: one sends whole states, and
@@ -29,12 +34,15 @@ inline constexpr const char* kPassMethod = "/shoal.pb.ModelServer/Pass";
 
 inline constexpr int kLargestRpcMessage = 1 << 30;
 
+// With certificates, a server or a client uses mutual TLS. An error makes it fail with that error.
+using RpcCertificates = absl::StatusOr<std::optional<Certificates>>;
+
 // The server's end of a stream. Thread-safe, and harmless to use after the stream has ended.
 class RpcPeer {
  public:
   virtual ~RpcPeer() = default;
   virtual void Send(const RpcMessage& message) = 0;
-  virtual void Send(Parcel message) = 0;
+  virtual void Send(ZeroCopyMessage message) = 0;
   virtual void Cancel() = 0;
 };
 
@@ -56,6 +64,7 @@ class RpcServer {
     std::string token;
     int threads = 1;
     std::map<std::string, HandlerFactory> methods;
+    RpcCertificates tls = OwnCertificates();
   };
 
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Options options);
@@ -76,13 +85,14 @@ class RpcClient {
     absl::Status status;  // Why the stream ended; never OK.
   };
 
-  static std::unique_ptr<RpcClient> Create(std::string method, std::string token);
+  static std::unique_ptr<RpcClient> Create(std::string method, std::string token,
+                                           RpcCertificates tls = OwnCertificates());
   virtual ~RpcClient() = default;
 
   // Opens a stream to `address` if there is none. What comes back is parsed into `inbox`, which
   // must stay valid while Next() can deliver to it.
   virtual void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) = 0;
-  virtual void Send(const std::string& address, Parcel message, RpcMessage& inbox) = 0;
+  virtual void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) = 0;
 
   // Does the sending and receiving, until there is something to tell.
   virtual Event Next(absl::Time deadline) = 0;

@@ -3,9 +3,8 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
-#include <mutex>
-
 #include "lib/base/clock.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
 #include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
@@ -14,6 +13,14 @@
 
 namespace shoal {
 namespace {
+
+std::shared_ptr<grpc::ChannelCredentials> ClientCredentials(
+    const std::optional<Certificates>& tls) {
+  if (!tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({.pem_root_certs = tls->authority,
+                               .pem_private_key = tls->key,
+                               .pem_cert_chain = tls->certificate});
+}
 
 // A connection of its own, so that dropping it is a fresh start with no back-off to sit out.
 std::shared_ptr<grpc::Channel> Connect(const std::string& address,
@@ -31,13 +38,8 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& address,
     target = numeric->ToString();
     target.insert(0, target.starts_with('[') ? "ipv6:" : "ipv4:");
   }
-  if (!tls) return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
-  arguments.SetSslTargetNameOverride(kTlsName);
-  return grpc::CreateCustomChannel(target,
-                                   grpc::SslCredentials({.pem_root_certs = tls->authority,
-                                                         .pem_private_key = tls->key,
-                                                         .pem_cert_chain = tls->certificate}),
-                                   arguments);
+  if (tls) arguments.SetSslTargetNameOverride(kTlsName);
+  return grpc::CreateCustomChannel(target, ClientCredentials(tls), arguments);
 }
 
 gpr_timespec ToGrpcDeadline(absl::Time deadline) {
@@ -48,8 +50,8 @@ gpr_timespec ToGrpcDeadline(absl::Time deadline) {
 
 class GrpcClient final : public RpcClient {
  public:
-  GrpcClient(std::string method, std::string token)
-      : method_(std::move(method)), token_(std::move(token)) {}
+  GrpcClient(std::string method, std::string token, RpcCertificates tls)
+      : method_(std::move(method)), token_(std::move(token)), tls_(std::move(tls)) {}
 
   ~GrpcClient() override {
     while (!streams_.empty()) Drop(std::string(streams_.begin()->first));
@@ -64,7 +66,7 @@ class GrpcClient final : public RpcClient {
     Put(address, rpc::Serialize(message), inbox);
   }
 
-  void Send(const std::string& address, Parcel message, RpcMessage& inbox) override {
+  void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) override {
     Put(address, rpc::Serialize(std::move(message)), inbox);
   }
 
@@ -91,10 +93,10 @@ class GrpcClient final : public RpcClient {
   }
 
   void Wake() override {
-    const std::scoped_lock lock(alarm_mutex_);
+    const MutexLock lock(alarm_mutex_);
     if (alarm_) return;
     alarm_.emplace().Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), rpc::Tag([this](bool /*ok*/) {
-      const std::scoped_lock relock(alarm_mutex_);
+      const MutexLock relock(alarm_mutex_);
       alarm_.reset();
       event_ = {.kind = Event::Kind::kWoken};
     }));
@@ -134,11 +136,19 @@ class GrpcClient final : public RpcClient {
     ++unfinished_;
     stream->call->StartCall(rpc::Tag([this, stream](bool ok) {
       if (!ok) return Finish(stream);
+      AwaitAcceptance(stream);
+    }));
+    return stream;
+  }
+
+  // The server sends its metadata once it has checked the token. If it refuses, the read fails.
+  void AwaitAcceptance(const std::shared_ptr<Stream>& stream) {
+    stream->call->ReadInitialMetadata(rpc::Tag([this, stream](bool ok) {
+      if (!ok) return Finish(stream);
       stream->open = true;
       Read(stream);
       Flush(stream);
     }));
-    return stream;
   }
 
   void Flush(const std::shared_ptr<Stream>& stream) {
@@ -182,20 +192,21 @@ class GrpcClient final : public RpcClient {
 
   const std::string method_;
   const std::string token_;
-  const absl::StatusOr<std::optional<Certificates>>& tls_ = OwnCertificates();
+  const RpcCertificates tls_;
   grpc::CompletionQueue queue_;
   std::map<std::string, std::shared_ptr<Stream>> streams_;
   int unfinished_ = 0;  // Dropped streams too.
   std::optional<Event> event_;
 
-  std::mutex alarm_mutex_;
-  std::optional<grpc::Alarm> alarm_;
+  Mutex alarm_mutex_;
+  std::optional<grpc::Alarm> alarm_ ABSL_GUARDED_BY(alarm_mutex_);
 };
 
 }  // namespace
 
-std::unique_ptr<RpcClient> RpcClient::Create(std::string method, std::string token) {
-  return std::make_unique<GrpcClient>(std::move(method), std::move(token));
+std::unique_ptr<RpcClient> RpcClient::Create(std::string method, std::string token,
+                                             RpcCertificates tls) {
+  return std::make_unique<GrpcClient>(std::move(method), std::move(token), std::move(tls));
 }
 
 }  // namespace shoal

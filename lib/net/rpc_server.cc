@@ -1,17 +1,18 @@
+#include <grpc/support/log.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
-#include <condition_variable>
-#include <mutex>
+#include <atomic>
 #include <thread>
 
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
-#include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
-#include "lib/net/rpc_door.h"
-#include "lib/net/rpc_opening.h"
+#include "lib/net/rpc_listener.h"
 #include "lib/net/rpc_wire.h"
 #include "lib/net/token.h"
 
@@ -21,7 +22,15 @@ namespace {
 constexpr int kLargestMetadata = 8 << 10;
 constexpr int kMostStreamsOfConnection = 16;
 
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<Certificates>& tls) {
+// gRPC logs an error for each malformed frame, so a caller without the token could flood the log.
+void LogSparingly(gpr_log_func_args* line) {
+  static std::atomic<int64_t> last_second = 0;
+  if (line->severity != GPR_LOG_SEVERITY_ERROR) return LogInfo("gRPC: %s", line->message);
+  const int64_t second = absl::ToUnixSeconds(Now());
+  if (last_second.exchange(second) != second) LogWarning("gRPC: %s", line->message);
+}
+
+std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const std::optional<Certificates>& tls) {
   if (!tls) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions options(
       GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
@@ -41,25 +50,29 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
                         rpc::Tag(std::move(on_call)));
   }
 
-  void Serve(const RpcServer::Options& options, rpc::Door& door) {
+  void Serve(const RpcServer::Options& options, rpc::Listener& listener) {
     const auto& headers = call_->context.client_metadata();
     const auto shown = headers.find(rpc::kAuthorizationKey);
     if (shown == headers.end() ||
         !Presents({shown->second.data(), shown->second.size()}, options.token)) {
-      return End({grpc::UNAUTHENTICATED, rpc::kNeedsToken});
+      return End({grpc::UNAUTHENTICATED, "this call needs the job's token"});
     }
-    door.Vouch(call_->context.peer());
+    listener.MarkAuthenticated(call_->context.peer());
     const auto method = options.methods.find(call_->context.method());
     if (method == options.methods.end()) return End({grpc::UNIMPLEMENTED, "no such method"});
-    handler_ = method->second(shared_from_this());
-    Read();
+    // This tells the client that it may send. If it fails, so does the read.
+    call_->stream.SendInitialMetadata(
+        rpc::Tag([self = shared_from_this(), &make_handler = method->second](bool /*ok*/) {
+          self->handler_ = make_handler(self);
+          self->Read();
+        }));
   }
 
   void Send(const RpcMessage& message) override { Put(rpc::Serialize(message)); }
-  void Send(Parcel message) override { Put(rpc::Serialize(std::move(message))); }
+  void Send(ZeroCopyMessage message) override { Put(rpc::Serialize(std::move(message))); }
 
   void Cancel() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (call_) call_->context.TryCancel();
   }
 
@@ -71,7 +84,7 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
   };
 
   void Put(const grpc::ByteBuffer& bytes) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (ending_) return;
     outbox_.Put(bytes);
     Flush();
@@ -94,23 +107,23 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
 
   void End(const grpc::Status& status) {
     handler_.reset();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     ending_ = status;
     Flush();
   }
 
-  // Starts the next write or, when there are no more, the finish. Needs `mutex_`.
-  void Flush() {
+  // Starts the next write or, when there are no more, the finish.
+  void Flush() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (const auto bytes = outbox_.Take()) {
       call_->stream.Write(*bytes, rpc::Tag([self = shared_from_this()](bool /*ok*/) {
-        const std::scoped_lock lock(self->mutex_);
+        const MutexLock lock(self->mutex_);
         self->outbox_.OnWritten();
         self->Flush();
       }));
     } else if (ending_ && !outbox_.writing()) {
       call_->stream.Finish(*ending_, rpc::Tag([self = shared_from_this()](bool /*ok*/) {
         {
-          const std::scoped_lock lock(self->mutex_);
+          const MutexLock lock(self->mutex_);
           self->call_.reset();  // A peer may outlive the server, and a call may not.
         }
         self->on_finished_();
@@ -119,12 +132,13 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
   }
 
   const std::function<void()> on_finished_;
+  // Reading uses it without the lock, because it is reset only after the last read.
   std::unique_ptr<Call> call_ = std::make_unique<Call>();
   std::unique_ptr<RpcHandler> handler_;
 
-  std::mutex mutex_;
-  rpc::Outbox outbox_;
-  std::optional<grpc::Status> ending_;
+  Mutex mutex_;
+  rpc::Outbox outbox_ ABSL_GUARDED_BY(mutex_);
+  std::optional<grpc::Status> ending_ ABSL_GUARDED_BY(mutex_);
 };
 
 class GrpcServer final : public RpcServer {
@@ -132,21 +146,22 @@ class GrpcServer final : public RpcServer {
   explicit GrpcServer(Options options) : options_(std::move(options)) {}
 
   ~GrpcServer() override {
-    if (door_) door_->Close();
+    if (listener_) listener_->Stop();
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       stopping_ = true;
     }
     server_->Shutdown(std::chrono::system_clock::now());
     {
-      std::unique_lock lock(mutex_);
-      idle_.wait(lock, [this] { return streams_ == 0; });
+      const MutexLock lock(mutex_);
+      while (streams_ > 0) idle_.wait(mutex_);
     }
     queue_->Shutdown();
     RunCompletions();
   }
 
-  absl::Status Listen(const std::optional<Certificates>& tls) {
+  absl::Status Listen() {
+    gpr_set_log_function(LogSparingly);
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : rpc::ConnectionSettings()) {
       builder.AddChannelArgument(name, value);
@@ -155,28 +170,27 @@ class GrpcServer final : public RpcServer {
     builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostStreamsOfConnection);
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-        CredentialsFor(tls));
+        ServerCredentials(*options_.tls));
     builder.RegisterAsyncGenericService(&service_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     SHOAL_CHECK(server_ != nullptr);
-    SHOAL_ASSIGN_OR_RETURN(door_,
-                           rpc::Door::Open({.address = options_.address,
-                                            .token = options_.token,
-                                            .tls = tls.has_value(),
-                                            .let_in = std::bind_front(&GrpcServer::LetIn, this)}));
+    SHOAL_ASSIGN_OR_RETURN(
+        listener_,
+        rpc::Listener::Start({.address = options_.address,
+                              .tls = options_.tls->has_value(),
+                              .on_connection = std::bind_front(&GrpcServer::Adopt, this)}));
     AwaitStream();
     for (int i = 0; i < options_.threads; ++i) threads_.emplace_back([this] { RunCompletions(); });
     return absl::OkStatus();
   }
 
-  Address address() const override { return door_->address(); }
+  Address address() const override { return listener_->address(); }
 
  private:
-  void LetIn(Descriptor socket, const std::string& received) {
-    const grpc::Slice slice(received);
+  void Adopt(Descriptor socket) {
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{
-        .fd = socket.Release(), .read_buffer = {&slice, 1}};
+        .fd = socket.Release()};
     acceptor_->HandleNewConnection(&connection);
   }
 
@@ -186,19 +200,19 @@ class GrpcServer final : public RpcServer {
   }
 
   void AwaitStream() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (stopping_) return;
     ++streams_;
     auto stream = std::make_shared<ServerStream>([this] { OnStreamGone(); });
     stream->Await(service_, *queue_, [this, stream](bool ok) {
       if (!ok) return OnStreamGone();
       AwaitStream();
-      stream->Serve(options_, *door_);
+      stream->Serve(options_, *listener_);
     });
   }
 
   void OnStreamGone() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (--streams_ == 0) idle_.notify_all();
   }
 
@@ -207,12 +221,12 @@ class GrpcServer final : public RpcServer {
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::unique_ptr<grpc::Server> server_;
-  std::unique_ptr<rpc::Door> door_;
+  std::unique_ptr<rpc::Listener> listener_;
 
-  std::mutex mutex_;
-  std::condition_variable idle_;
-  int streams_ = 0;  // With the one that is awaited.
-  bool stopping_ = false;
+  Mutex mutex_;
+  ConditionVariable idle_;
+  int streams_ ABSL_GUARDED_BY(mutex_) = 0;  // The awaited one counts too.
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::vector<std::jthread> threads_;
 };
@@ -220,9 +234,9 @@ class GrpcServer final : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Options options) {
-  SHOAL_RETURN_IF_ERROR(OwnCertificates().status());
+  SHOAL_RETURN_IF_ERROR(options.tls.status());
   auto server = std::make_unique<GrpcServer>(std::move(options));
-  SHOAL_RETURN_IF_ERROR(server->Listen(*OwnCertificates()));
+  SHOAL_RETURN_IF_ERROR(server->Listen());
   return server;
 }
 

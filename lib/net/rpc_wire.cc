@@ -47,16 +47,16 @@ grpc::ByteBuffer Serialize(const RpcMessage& message) {
   return {&slice, 1};
 }
 
-grpc::ByteBuffer Serialize(Parcel message) {
+grpc::ByteBuffer Serialize(ZeroCopyMessage message) {
   SHOAL_CHECK(message.size() <= kLargestRpcMessage);
   std::vector<grpc::Slice> slices;
-  for (Parcel::Piece& piece : message.pieces()) {
+  for (ZeroCopyMessage::Piece& piece : message.pieces()) {
     slices.emplace_back(piece.head);
-    Parcel::Floats* floats = piece.floats.release();
+    ZeroCopyMessage::Floats* floats = piece.floats.release();
     if (floats == nullptr) continue;
     slices.emplace_back(
         floats->mutable_data(), floats->size() * sizeof(float),
-        [](void* sent) { delete static_cast<Parcel::Floats*>(sent); }, floats);
+        [](void* sent) { delete static_cast<ZeroCopyMessage::Floats*>(sent); }, floats);
   }
   return {slices.data(), slices.size()};
 }

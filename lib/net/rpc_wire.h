@@ -18,7 +18,7 @@ inline constexpr const char* kAuthorizationKey = "authorization";
 std::vector<std::pair<const char*, int>> ConnectionSettings();
 
 grpc::ByteBuffer Serialize(const RpcMessage& message);
-grpc::ByteBuffer Serialize(Parcel message);
+grpc::ByteBuffer Serialize(ZeroCopyMessage message);
 bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message);
 
 // A completion queue's tag is a callback, which runs once.

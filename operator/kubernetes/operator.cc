@@ -13,7 +13,7 @@
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
 #include "operator/kubernetes/client/election.h"
-#include "operator/kubernetes/fleet.h"
+#include "operator/kubernetes/controller_manager.h"
 
 namespace shoal::kubernetes {
 namespace {
@@ -64,23 +64,23 @@ absl::Status RunOperator(const OperatorOptions& options) {
   LogInfo("serving probes and metrics at http://%s", server->address().ToString());
 
   Election election(*api, {home, options.lease}, NewCandidate());
-  std::unique_ptr<Fleet> fleet;
+  std::unique_ptr<ControllerManager> manager;
   do {
     const absl::Status campaign = election.Campaign(Now());
     if (!campaign.ok()) LogWarning("cannot take part in the election: %s", campaign.message());
     health.reaches_api = campaign.ok();
     health.last_round = absl::ToUnixSeconds(Now());
-    if (const bool leads = election.Leads(Now()); leads && !fleet) {
+    if (const bool leads = election.Leads(Now()); leads && !manager) {
       LogInfo("this replica is the leader");
-      SHOAL_ASSIGN_OR_RETURN(fleet, Fleet::Start(options, metrics));
-    } else if (!leads && fleet) {
+      SHOAL_ASSIGN_OR_RETURN(manager, ControllerManager::Start(options, metrics));
+    } else if (!leads && manager) {
       LogWarning("this replica is no longer the leader; running jobs go on by themselves");
-      fleet.reset();
+      manager.reset();
     }
-    metrics.Show(fleet != nullptr,
-                 fleet ? fleet->CountJobsByPhase() : std::map<std::string, int>());
+    metrics.Show(manager != nullptr,
+                 manager ? manager->CountJobsByPhase() : std::map<std::string, int>());
   } while (!signals.Next(Election::kRound));
-  fleet.reset();
+  manager.reset();
   election.Resign();
   return absl::OkStatus();
 }

@@ -6,10 +6,10 @@
 #include <cerrno>
 
 #include "absl/strings/ascii.h"
-#include "absl/time/clock.h"
-#include "lib/checkpoint/output.h"
+#include "lib/base/backoff.h"
 #include "lib/base/hash.h"
 #include "lib/base/status.h"
+#include "lib/checkpoint/output.h"
 #include "lib/io/file_system.h"
 #include "lib/net/token.h"
 
@@ -40,14 +40,18 @@ std::string RunFolder::For(const std::string& output) {
 }
 
 absl::StatusOr<RunFolder> RunFolder::Lock(const std::string& folder) {
-  constexpr int kTries = 10;  // FindRunning() holds the lock too, for an instant.
   Descriptor lock = OpenFolder(folder);
   if (!lock.valid()) return SystemError("use " + folder + " as the output");
-  for (int i = 0; i < kTries; ++i) {
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return RunFolder(folder, std::move(lock));
-    if (errno != EWOULDBLOCK) return SystemError("lock " + folder);
-    absl::SleepFor(absl::Milliseconds(20));
-  }
+  bool is_held = false;
+  // FindRunning() holds the lock too, for an instant.
+  absl::Status locked =
+      RetryWhileUnavailable(Backoff::Constant(absl::Milliseconds(20)), {.tries = 10}, [&] {
+        if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+        is_held = errno == EWOULDBLOCK;  // That is UNAVAILABLE.
+        return SystemError("lock " + folder);
+      });
+  if (locked.ok()) return RunFolder(folder, std::move(lock));
+  if (!is_held) return locked;
   return Error(absl::StatusCode::kFailedPrecondition,
                "%s is in use by a running job; wait for it, stop it, or choose another output",
                folder);

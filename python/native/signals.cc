@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "lib/base/mutex.h"
 #include "python/native/interop.h"
 
 namespace shoal::python {
@@ -33,17 +33,18 @@ void PassOn(int number, siginfo_t* /*info*/, void* context) {
 }
 
 // The main thread's waits, which may nest, and the thread that cancels them. It is never destroyed.
-class Watchman {
+class InterruptMonitor {
  public:
-  static Watchman& Get() {
-    static Watchman& watchman = *new Watchman;
-    return watchman;
+  static InterruptMonitor& Get() {
+    static InterruptMonitor& monitor = *new InterruptMonitor;
+    return monitor;
   }
 
   // False if Ctrl-C is not Python's to turn into KeyboardInterrupt.
   bool Begin(std::function<void()> cancel) {
     const py::module_ signal = py::module_::import("signal");
     if (!signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"))) return false;
+    const MutexLock lock(mutex_);
     if (waits_.empty()) {
       sigaction(SIGINT, nullptr, &pythons_);
       const bool is_replaced = (pythons_.sa_flags & SA_SIGINFO) != 0 ||
@@ -53,13 +54,12 @@ class Watchman {
       own.sa_handler = Notice;
       sigaction(SIGINT, &own, nullptr);
     }
-    const std::scoped_lock lock(mutex_);
     waits_.emplace_back(++begun_, std::move(cancel));
     return true;
   }
 
   void End() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     waits_.pop_back();
     struct sigaction now {};
     if (waits_.empty() && sigaction(SIGINT, nullptr, &now) == 0 && now.sa_handler == Notice)
@@ -67,26 +67,26 @@ class Watchman {
   }
 
  private:
-  Watchman() {
+  InterruptMonitor() {
     sem_init(&interrupts_, /*pshared=*/0, 0);
     std::thread([this] { Watch(); }).detach();
   }
 
   static void Notice(int number) {
-    Watchman& watchman = Get();
-    watchman.pythons_.sa_handler(number);
-    watchman.begun_before_interrupt_ = watchman.begun_.load();
-    sem_post(&watchman.interrupts_);
+    InterruptMonitor& monitor = Get();
+    monitor.pythons_.sa_handler(number);
+    monitor.begun_before_interrupt_ = monitor.begun_.load();
+    sem_post(&monitor.interrupts_);
   }
 
-  // Most calls are short, and so are spared.
+  // Most calls end by themselves within the grace period, and so need not be cancelled.
   [[noreturn]] void Watch() {
     constexpr std::chrono::milliseconds kGrace(250);
     while (true) {
       if (sem_wait(&interrupts_) != 0) continue;
       const int64_t begun_before = begun_before_interrupt_;
       std::this_thread::sleep_for(kGrace);
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       if (!waits_.empty() && waits_.back().first <= begun_before) waits_.back().second();
     }
   }
@@ -95,9 +95,9 @@ class Watchman {
   sem_t interrupts_{};
   std::atomic<int64_t> begun_ = 0;
   std::atomic<int64_t> begun_before_interrupt_ = 0;
-  std::mutex mutex_;
-  // Each with its number. Only the main thread changes them, with `mutex_`.
-  std::vector<std::pair<int64_t, std::function<void()>>> waits_;
+  Mutex mutex_;
+  // Each wait's number, and what cancels it. The innermost is last.
+  std::vector<std::pair<int64_t, std::function<void()>>> waits_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -118,10 +118,10 @@ SignalsAsInAProgram::~SignalsAsInAProgram() {
 }
 
 InterruptWatch::InterruptWatch(std::function<void()> cancel)
-    : is_watching_(gettid() == getpid() && Watchman::Get().Begin(std::move(cancel))) {}
+    : is_watching_(gettid() == getpid() && InterruptMonitor::Get().Begin(std::move(cancel))) {}
 
 InterruptWatch::~InterruptWatch() {
-  if (is_watching_) Watchman::Get().End();
+  if (is_watching_) InterruptMonitor::Get().End();
 }
 
 }  // namespace shoal::python

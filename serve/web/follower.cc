@@ -1,13 +1,21 @@
 #include "serve/web/follower.h"
 
+#include "lib/base/backoff.h"
+
 namespace shoal {
+namespace {
+
+constexpr Backoff kLoadBackoff = {.first = absl::Seconds(1), .longest = absl::Minutes(5)};
+
+}  // namespace
 
 const pb::Manifest* Follower::Choose(std::span<const pb::Manifest> newest_first,
                                      absl::Time now) const {
   for (const pb::Manifest& manifest : newest_first) {
     if (IdOf(manifest) == served_) break;
     const auto failed = failures_.find(IdOf(manifest));
-    if (failed == failures_.end() || now >= failed->second.when + failed->second.wait)
+    if (failed == failures_.end() ||
+        now >= failed->second.when + kLoadBackoff.DelayAfter(failed->second.count))
       return &manifest;
   }
   return nullptr;
@@ -16,12 +24,10 @@ const pb::Manifest* Follower::Choose(std::span<const pb::Manifest> newest_first,
 void Follower::OnServed(const pb::Manifest& manifest) { served_ = IdOf(manifest); }
 
 void Follower::OnFailed(const pb::Manifest& manifest, absl::Time now) {
-  constexpr absl::Duration kShortestWait = absl::Seconds(1);
-  constexpr absl::Duration kLongestWait = absl::Minutes(5);
   std::erase_if(failures_,
-                [&](const auto& old) { return now > old.second.when + 2 * kLongestWait; });
+                [&](const auto& old) { return now > old.second.when + 2 * kLoadBackoff.longest; });
   Failure& failure = failures_[IdOf(manifest)];
-  failure = {now, std::clamp(2 * failure.wait, kShortestWait, kLongestWait)};
+  failure = {.when = now, .count = failure.count + 1};
 }
 
 Follower::CheckpointId Follower::IdOf(const pb::Manifest& manifest) {

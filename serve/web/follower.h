@@ -28,7 +28,7 @@ class Follower {
 
   struct Failure {
     absl::Time when;
-    absl::Duration wait;
+    int count = 0;
   };
 
   std::optional<CheckpointId> served_;

@@ -59,7 +59,7 @@ HttpResponse ServeRoutes::Route(const HttpRequest& request) {
 void ServeRoutes::Serve(std::unique_ptr<ServedModel> model) {
   std::shared_ptr<ServedModel> other = std::move(model);
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     model_.swap(other);
     metrics_.OnServed(model_->saved().manifest().checkpoint());
   }
@@ -68,7 +68,7 @@ void ServeRoutes::Serve(std::unique_ptr<ServedModel> model) {
 }
 
 std::shared_ptr<ServedModel> ServeRoutes::Current() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return model_;
 }
 

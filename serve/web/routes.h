@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "lib/base/mutex.h"
 #include "lib/net/http.h"
 #include "serve/web/metrics.h"
 #include "serve/web/served_model.h"
@@ -37,8 +37,8 @@ class ServeRoutes {
 
   ServeMetrics metrics_;
   std::atomic<bool> leaving_ = false;
-  mutable std::mutex mutex_;
-  std::shared_ptr<ServedModel> model_;
+  mutable Mutex mutex_;
+  std::shared_ptr<ServedModel> model_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace shoal

@@ -13,6 +13,7 @@ absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(SavedModel save
                                                                  int threads) {
   auto served = std::make_unique<ServedModel>(std::move(saved));
   for (int i = 0; i < threads; ++i) {
+    const MutexLock lock(served->mutex_);
     SHOAL_ASSIGN_OR_RETURN(served->idle_.emplace_back(),
                            Responder::Create(served->saved_, make_model));
   }
@@ -29,14 +30,18 @@ std::string ServedModel::Describe() const {
   return Dump(facts) + "\n";
 }
 
-absl::StatusOr<Responder::Answer> ServedModel::Respond(std::string_view body) {
-  std::unique_lock lock(mutex_);
-  returned_.wait(lock, [&] { return !idle_.empty(); });
+std::unique_ptr<Responder> ServedModel::TakeIdle() {
+  const MutexLock lock(mutex_);
+  while (idle_.empty()) returned_.wait(mutex_);
   std::unique_ptr<Responder> responder = std::move(idle_.back());
   idle_.pop_back();
-  lock.unlock();
+  return responder;
+}
+
+absl::StatusOr<Responder::Answer> ServedModel::Respond(std::string_view body) {
+  std::unique_ptr<Responder> responder = TakeIdle();
   absl::StatusOr<Responder::Answer> answer = responder->Respond(body);
-  lock.lock();
+  const MutexLock lock(mutex_);
   idle_.push_back(std::move(responder));
   returned_.notify_one();
   return answer;

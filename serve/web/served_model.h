@@ -1,10 +1,9 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "lib/base/mutex.h"
 #include "serve/web/responder.h"
 
 namespace shoal {
@@ -26,10 +25,13 @@ class ServedModel {
   absl::StatusOr<Responder::Answer> Respond(std::string_view body);
 
  private:
+  // Waits until a responder is free.
+  std::unique_ptr<Responder> TakeIdle();
+
   const SavedModel saved_;
-  std::mutex mutex_;
-  std::condition_variable returned_;
-  std::vector<std::unique_ptr<Responder>> idle_;
+  Mutex mutex_;
+  ConditionVariable returned_;
+  std::vector<std::unique_ptr<Responder>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace shoal

@@ -14,9 +14,9 @@ namespace shoal {
 namespace {
 
 constexpr int kMostConnections = 1024;
-constexpr absl::Duration kPatience = absl::Seconds(20);
+constexpr absl::Duration kDrainTimeout = absl::Seconds(20);
 
-absl::Duration TimeBetweenLooks(const Output& output) {
+absl::Duration PollInterval(const Output& output) {
   return IsOnS3(output.folder()) ? absl::Seconds(5) : absl::Milliseconds(500);
 }
 
@@ -112,10 +112,10 @@ absl::Status RunServer(const Output& output, const ServeOptions& options) {
   if (!options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadChosen());
   do {
     if (options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadAnyNewer());
-  } while (!signals.Next(TimeBetweenLooks(output)));
+  } while (!signals.Next(PollInterval(output)));
   routes.Leave();
   LogInfo("finishing the requests that are under way");
-  server->Drain(options.linger, kPatience);
+  server->Drain(options.linger, kDrainTimeout);
   return absl::OkStatus();
 }
 

@@ -61,6 +61,19 @@ def channel_to(port, credentials=None):
     return grpc.secure_channel(f"127.0.0.1:{port}", credentials, options)
 
 
+def grpc_headers(method, token=None):
+    """What opens a call in HTTP/2."""
+    return [
+        (":method", "POST"),
+        (":scheme", "http"),
+        (":authority", "localhost"),
+        (":path", f"/shoal.pb.{method}"),
+        ("content-type", "application/grpc"),
+        ("te", "trailers"),
+        *([("authorization", f"Bearer {token}")] if token else []),
+    ]
+
+
 def outcome(channel, method, token, *messages):
     """The name of the code that a call ends with."""
     metadata = [("authorization", f"Bearer {token}")] if token else []

@@ -3,11 +3,22 @@
 import json
 import stat
 
+import h2.connection
 import psutil
 import pytest
 
 from tests.e2e.helpers import Workspace, assert_fails, attempt, contents, eventually, has_replicas
-from tests.e2e.ports import METHODS, call, channel_to, grpc_port, listening, outcome, token_of
+from tests.e2e.ports import (
+    METHODS,
+    call,
+    channel_to,
+    connect,
+    grpc_headers,
+    grpc_port,
+    listening,
+    outcome,
+    token_of,
+)
 
 READING = ("/v1/job", "/v1/job/events", "/v1/job/history", "/v1/job/partitions")
 
@@ -56,11 +67,34 @@ def test_every_grpc_call_needs_the_token(paused, wrong_tokens, role, method):
     port = grpc_port(paused.wait_for(bool), role)
     for token in wrong_tokens:
         with channel_to(port) as channel:
-            assert outcome(channel, method, token, bytes(1 << 20)) == "UNAUTHENTICATED"
+            assert outcome(channel, method, token, bytes(1000)) == "UNAUTHENTICATED"
         with channel_to(port) as channel:
             assert outcome(channel, method, token_of(paused)) == "OK"
             assert outcome(channel, method, token, b"") == "UNAUTHENTICATED"
     assert members(paused) == [(0, []), (1, ["ps-0"])]
+
+
+@pytest.mark.parametrize("role", METHODS)
+def test_the_token_counts_however_its_header_is_encoded(paused, role):
+    """A service mesh's proxy writes a header in Huffman code, so its bytes are not the token's."""
+    client = h2.connection.H2Connection()
+    client.initiate_connection()
+
+    def status_of(token):
+        stream = client.get_next_available_stream_id()
+        client.send_headers(stream, grpc_headers(METHODS[role][0], token), end_stream=True)
+        sent = client.data_to_send()
+        assert token.encode() not in sent
+        connection.sendall(sent)
+        while received := connection.recv(4096):
+            for event in client.receive_data(received):
+                if status := dict(getattr(event, "headers", [])).get(b"grpc-status"):
+                    return int(status)
+        return None
+
+    token = token_of(paused)
+    with connect(grpc_port(paused.wait_for(bool), role)) as connection:
+        assert [status_of(shown) for shown in (token, token, token + "0")] == [0, 0, 16]
 
 
 @pytest.mark.parametrize("role", ["worker", "ps"])

@@ -142,7 +142,7 @@ absl::StatusOr<std::string> Api::Send(HttpRequest request, const HttpClient::Sin
 }
 
 absl::StatusOr<std::string> Api::Token(bool reread) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (reread || Now() > token_read_at_ + kRereadToken) {
     absl::StatusOr<std::string> fresh = ReadCredential(token_file_);
     if (fresh.ok()) token_ = *std::move(fresh);

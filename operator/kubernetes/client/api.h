@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "lib/base/mutex.h"
 #include "lib/net/http.h"
 #include "operator/kubernetes/client/object.h"
 
@@ -70,9 +70,9 @@ class Api {
   const std::string token_file_;
   const Options options_;
 
-  std::mutex mutex_;
-  std::string token_;
-  absl::Time token_read_at_ = absl::InfinitePast();
+  Mutex mutex_;
+  std::string token_ ABSL_GUARDED_BY(mutex_);
+  absl::Time token_read_at_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
 };
 
 // One of the files of Cluster::credentials.

@@ -12,7 +12,7 @@ constexpr absl::Duration kGather = absl::Milliseconds(20);
 
 void Cache::PutJob(Json job) {
   const ObjectName name = ObjectName::Of(job);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::shared_ptr<const Json>& known = jobs_[name];
   // The operator's own writes of the status are no news.
   const bool is_news =
@@ -24,26 +24,26 @@ void Cache::PutJob(Json job) {
 }
 
 void Cache::DropJob(const ObjectName& name) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   jobs_.erase(name);
   queue_.Add(name, Now());
 }
 
 void Cache::PutPod(const Json& object) {
   const Pod pod = Pod::From(object);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   pods_.insert_or_assign(pod.name, pod);
   queue_.Add({pod.name.space, pod.job}, Now() + kGather);
 }
 
 void Cache::DropPod(const ObjectName& name) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto dropped = pods_.extract(name))
     queue_.Add({name.space, dropped.mapped().job}, Now() + kGather);
 }
 
 Cache::View Cache::ViewOf(const ObjectName& job) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   View view;
   if (const auto found = jobs_.find(job); found != jobs_.end()) view.job = found->second;
   const std::string prefix = job.name + "-";
@@ -56,7 +56,7 @@ Cache::View Cache::ViewOf(const ObjectName& job) const {
 }
 
 std::map<std::string, int> Cache::CountJobsByPhase() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::map<std::string, int> counts;
   for (const auto& [name, job] : jobs_) {
     const std::string phase = TextAt(*job, "status", "phase");

@@ -2,11 +2,11 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
-#include "operator/kubernetes/pod.h"
+#include "lib/base/mutex.h"
 #include "operator/kubernetes/client/work_queue.h"
+#include "operator/kubernetes/pod.h"
 
 namespace shoal::kubernetes {
 
@@ -31,9 +31,9 @@ class Cache {
 
  private:
   WorkQueue& queue_;
-  mutable std::mutex mutex_;
-  std::map<ObjectName, std::shared_ptr<const Json>> jobs_;
-  std::map<ObjectName, Pod> pods_;
+  mutable Mutex mutex_;
+  std::map<ObjectName, std::shared_ptr<const Json>> jobs_ ABSL_GUARDED_BY(mutex_);
+  std::map<ObjectName, Pod> pods_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace shoal::kubernetes

@@ -1,6 +1,7 @@
 #include "operator/kubernetes/client/informer.h"
 
 #include "absl/strings/str_cat.h"
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/random.h"
@@ -12,8 +13,7 @@ namespace {
 // A page is parsed whole, so this bounds the memory of a list.
 constexpr int kPageSize = 100;
 
-constexpr absl::Duration kFirstPause = absl::Milliseconds(400);
-constexpr absl::Duration kLongestPause = absl::Seconds(10);
+constexpr Backoff kWatchBackoff = {.first = absl::Milliseconds(400), .longest = absl::Seconds(10)};
 
 // Between a half and the whole, so that clients that failed together do not return together.
 absl::Duration Jittered(absl::Duration duration) {
@@ -23,16 +23,16 @@ absl::Duration Jittered(absl::Duration duration) {
 }  // namespace
 
 void Informer::Run() {
-  absl::Duration pause = kFirstPause;
+  int short_steps = 0;  // A watch that ends at once counts as a failure, even without an error.
   while (!api_.stop().stop_requested()) {
     const absl::Time began = Now();
     const bool was_watching = !version_.empty();
     const absl::Status status = Step();
     if (status.ok() && !was_watching) continue;
-    if (Now() > began + kLongestPause) pause = kFirstPause;
+    if (Now() > began + kWatchBackoff.longest) short_steps = 0;
     if (!status.ok() && !api_.stop().stop_requested())
       LogWarning("cannot follow %s: %s", options_.path, status.message());
-    Pause(Jittered(std::exchange(pause, std::min(2 * pause, kLongestPause))), api_.stop());
+    Pause(Jittered(kWatchBackoff.DelayAfter(++short_steps)), api_.stop());
   }
 }
 

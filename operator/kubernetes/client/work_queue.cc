@@ -5,7 +5,7 @@
 namespace shoal::kubernetes {
 
 void WorkQueue::Add(const ObjectName& job, absl::Time due) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (due != absl::InfiniteFuture()) {
     absl::Time& earliest = due_.try_emplace(job, due).first->second;
     earliest = std::min(earliest, due);
@@ -15,7 +15,7 @@ void WorkQueue::Add(const ObjectName& job, absl::Time due) {
 }
 
 std::optional<ObjectName> WorkQueue::Take(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (!stop.stop_requested()) {
     const ObjectName* next = nullptr;
     absl::Time earliest = absl::InfiniteFuture();
@@ -30,15 +30,17 @@ std::optional<ObjectName> WorkQueue::Take(const std::stop_token& stop) {
       taken_.insert(job);
       return job;
     }
-    changed_.wait_until(lock, stop, ToSteady(earliest),
-                        [&, seen = changes_] { return changes_ != seen; });
+    changed_.wait_until(mutex_, stop, ToSteady(earliest), [&, seen = changes_] {
+      mutex_.AssertHeld();
+      return changes_ != seen;
+    });
   }
   return std::nullopt;
 }
 
 void WorkQueue::Done(const ObjectName& job, absl::Time due_again) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     taken_.erase(job);
   }
   Add(job, due_again);

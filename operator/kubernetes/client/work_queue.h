@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <stop_token>
 
 #include "absl/time/time.h"
+#include "lib/base/mutex.h"
 #include "operator/kubernetes/client/object.h"
 
 namespace shoal::kubernetes {
@@ -25,11 +24,11 @@ class WorkQueue {
   void Done(const ObjectName& job, absl::Time due_again);
 
  private:
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  int64_t changes_ = 0;
-  std::map<ObjectName, absl::Time> due_;
-  std::set<ObjectName> taken_;
+  Mutex mutex_;
+  ConditionVariable changed_;
+  int64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<ObjectName, absl::Time> due_ ABSL_GUARDED_BY(mutex_);
+  std::set<ObjectName> taken_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace shoal::kubernetes

@@ -9,7 +9,7 @@ TEST(WireTest, APackedRequestReadsAsTheRequestAndItsLargeArraysAreNotCopied) {
   pb::PsRequest request;
   request.set_job_id(7);
   request.add_pulls()->set_version(3);
-  for (const int size : {Parcel::kFewestFloats, 0, 5, 100'000}) {
+  for (const int size : {ZeroCopyMessage::kFewestFloats, 0, 5, 100'000}) {
     pb::Push& push = *request.add_pushes();
     push.set_trained(size);
     push.mutable_dense()->Resize(size, 1);
@@ -20,16 +20,16 @@ TEST(WireTest, APackedRequestReadsAsTheRequestAndItsLargeArraysAreNotCopied) {
   const std::string expected = request.SerializeAsString();
   const float* last = request.pushes(3).dense().data();
 
-  Parcel parcel = Pack(request);
+  ZeroCopyMessage packed = Pack(request);
   std::string bytes;
   std::vector<const float*> taken;
-  for (const Parcel::Piece& piece : parcel.pieces()) {
+  for (const ZeroCopyMessage::Piece& piece : packed.pieces()) {
     bytes += piece.head;
     if (!piece.floats) continue;
     bytes.append(reinterpret_cast<const char*>(taken.emplace_back(piece.floats->data())),
                  piece.floats->size() * sizeof(float));
   }
-  EXPECT_EQ(parcel.size(), bytes.size());
+  EXPECT_EQ(packed.size(), bytes.size());
   ASSERT_TRUE(request.ParseFromString(bytes));
   EXPECT_EQ(request.SerializeAsString(), expected);
   EXPECT_THAT(taken, testing::ElementsAre(testing::_, testing::_, testing::_, last));

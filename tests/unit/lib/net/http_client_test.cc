@@ -1,8 +1,11 @@
 #include <netinet/in.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #include <future>
 
+#include "lib/net/certificates.h"
 #include "lib/net/http.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
@@ -13,7 +16,8 @@ namespace {
 // Takes one call, and sends whatever bytes the test gives it.
 class HttpClientTest : public testing::Test {
  protected:
-  void Call(HttpClient::Options options, const HttpClient::Sink& sink) {
+  void Connect(const std::string& scheme, HttpClient::Options options,
+               const HttpClient::Sink& sink) {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     auto* any = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
@@ -22,11 +26,15 @@ class HttpClientTest : public testing::Test {
     ASSERT_EQ(listen(listener.get(), 1), 0);
     ASSERT_EQ(getsockname(listener.get(), any, &size), 0);
     client = ValueOf(HttpClient::Create(
-        "http://" + Address{.port = ntohs(address.sin_port)}.ToString(), std::move(options)));
+        scheme + "://" + Address{.port = ntohs(address.sin_port)}.ToString(), std::move(options)));
     answer = std::async(std::launch::async, [this, sink] {
       return client->Call({.method = "GET", .path = "/"}, sink);
     });
     peer = Descriptor(accept(listener.get(), nullptr, nullptr));
+  }
+
+  void Call(HttpClient::Options options, const HttpClient::Sink& sink) {
+    Connect("http", std::move(options), sink);
     std::string request(4096, '\0');
     ASSERT_GT(recv(peer.get(), request.data(), request.size(), 0), 0);
     Send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
@@ -64,6 +72,27 @@ TEST_F(HttpClientTest, AnAnswerThatTricklesForEverRunsOutOfTime) {
 TEST_F(HttpClientTest, ABodyThatIsCutShortIsNoAnswer) {
   Call({.timeout = absl::Hours(1)}, nullptr);
   Send("5\r\nxx");
+  shutdown(peer.get(), SHUT_RDWR);
+  EXPECT_THAT(answer.get(), FailsWith("no answer"));
+}
+
+TEST_F(HttpClientTest, NoRequestGoesToAServerWhoseCertificateIsNotTrusted) {
+  const Certificates untrusted = Certificates::Make();
+  const std::string pem = untrusted.certificate + untrusted.key;
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.c_str(), -1), BIO_free);
+  const std::unique_ptr<X509, decltype(&X509_free)> certificate(
+      PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(text.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_server_method()),
+                                                                  SSL_CTX_free);
+  ASSERT_EQ(SSL_CTX_use_cert_and_key(context.get(), certificate.get(), key.get(), nullptr, 1), 1);
+  const std::unique_ptr<SSL, decltype(&SSL_free)> server(SSL_new(context.get()), SSL_free);
+
+  Connect("https", {.timeout = absl::Hours(1)}, nullptr);
+  SSL_set_fd(server.get(), peer.get());
+  EXPECT_NE(SSL_accept(server.get()), 1);
+  EXPECT_EQ(ERR_GET_REASON(ERR_get_error()), SSL_R_TLSV1_ALERT_UNKNOWN_CA);
   shutdown(peer.get(), SHUT_RDWR);
   EXPECT_THAT(answer.get(), FailsWith("no answer"));
 }

@@ -14,6 +14,10 @@ using Kind = RpcClient::Event::Kind;
 
 class Echo final : public RpcHandler {
  public:
+  static std::unique_ptr<RpcHandler> Create(std::shared_ptr<RpcPeer> peer) {
+    return std::make_unique<Echo>(std::move(peer));
+  }
+
   explicit Echo(std::shared_ptr<RpcPeer> peer) : peer_(std::move(peer)) {}
   RpcMessage& inbox() override { return message_; }
   void OnMessage() override { peer_->Send(message_); }
@@ -25,6 +29,13 @@ class Echo final : public RpcHandler {
 
 class RpcTest : public testing::Test {
  protected:
+  explicit RpcTest(const std::optional<Certificates>& tls = std::nullopt)
+      : server(ValueOf(RpcServer::Start({.token = "secret",
+                                         .threads = 2,
+                                         .methods = {{"/test/Echo", Echo::Create}},
+                                         .tls = tls}))),
+        good(RpcClient::Create("/test/Echo", "secret", tls)) {}
+
   RpcClient::Event Call(RpcClient& client, int floats) {
     pb::Values request;
     request.mutable_values()->Resize(floats, 1);
@@ -32,19 +43,14 @@ class RpcTest : public testing::Test {
     return client.Next(absl::InfiniteFuture());
   }
 
-  std::unique_ptr<RpcServer> server =
-      ValueOf(RpcServer::Start({.token = "secret",
-                                .threads = 2,
-                                .methods = {{"/test/Echo", [](std::shared_ptr<RpcPeer> peer) {
-                                               return std::make_unique<Echo>(std::move(peer));
-                                             }}}}));
+  std::unique_ptr<RpcServer> server;
   const std::string address = server->address().ToString();
   pb::Values reply;
-  const std::unique_ptr<RpcClient> good = RpcClient::Create("/test/Echo", "secret");
+  const std::unique_ptr<RpcClient> good;
 };
 
 TEST_F(RpcTest, CarriesMessagesBeyondGrpcsUsualLimit) {
-  for (const int floats : {1, 5'000'000, 0}) {
+  for (const int floats : {5'000'000, 1, 0}) {
     ASSERT_EQ(Call(*good, floats).kind, Kind::kMessage);
     EXPECT_EQ(reply.values_size(), floats);
   }
@@ -53,6 +59,11 @@ TEST_F(RpcTest, CarriesMessagesBeyondGrpcsUsualLimit) {
 TEST_F(RpcTest, RefusesAWrongTokenAndAnUnknownMethod) {
   EXPECT_TRUE(absl::IsUnauthenticated(Call(*RpcClient::Create("/test/Echo", "secreT"), 1).status));
   EXPECT_TRUE(absl::IsUnimplemented(Call(*RpcClient::Create("/test/Other", "secret"), 1).status));
+}
+
+TEST_F(RpcTest, ACallerWithoutTheTokenHearsWhyHoweverLargeItsMessage) {
+  EXPECT_THAT(Call(*RpcClient::Create("/test/Echo", ""), 5'000'000).status,
+              FailsWith("needs the job's token"));
 }
 
 TEST_F(RpcTest, TheReplyToADroppedCallNeverArrives) {
@@ -77,6 +88,39 @@ TEST_F(RpcTest, AnotherThreadCanWakeAClient) {
 
 TEST_F(RpcTest, ABusyPortIsRefused) {
   EXPECT_THAT(RpcServer::Start({.address = server->address()}), FailsWith("cannot listen"));
+}
+
+class RpcTlsTest : public RpcTest {
+ protected:
+  static const Certificates& Own() {
+    static const Certificates own = Certificates::Make();
+    return own;
+  }
+
+  RpcTlsTest() : RpcTest(Own()) {}
+
+  absl::Status CallWith(const std::optional<Certificates>& tls, const char* token = "secret") {
+    return Call(*RpcClient::Create("/test/Echo", token, tls), 1).status;
+  }
+};
+
+TEST_F(RpcTlsTest, ACallNeedsTheTokenAsWellAsTheCertificate) {
+  EXPECT_EQ(Call(*good, 5'000'000).kind, Kind::kMessage);
+  EXPECT_TRUE(absl::IsUnauthenticated(CallWith(Own(), "secreT")));
+}
+
+TEST_F(RpcTlsTest, AServerRefusesAClientWithoutACertificateFromItsAuthority) {
+  Certificates foreign = Certificates::Make();
+  foreign.authority = Own().authority;  // The client itself trusts the server.
+  EXPECT_TRUE(absl::IsUnavailable(CallWith(foreign)));
+  EXPECT_TRUE(absl::IsUnavailable(CallWith(Certificates{.authority = Own().authority})));
+  EXPECT_TRUE(absl::IsUnavailable(CallWith(std::nullopt)));
+}
+
+TEST_F(RpcTlsTest, AClientRefusesAServerFromAnotherAuthority) {
+  Certificates trusts_another = Own();  // The server itself would accept this client.
+  trusts_another.authority = Certificates::Make().authority;
+  EXPECT_TRUE(absl::IsUnavailable(CallWith(trusts_another)));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "operator/kubernetes/fleet.h"
+#include "operator/kubernetes/controller_manager.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -12,45 +12,46 @@ constexpr int kThreads = 16;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Start(const OperatorOptions& options,
-                                                    Metrics& metrics) {
-  std::unique_ptr<Fleet> fleet(new Fleet(options, metrics));
-  Api::Options calls{.stop = fleet->stop_.get_token(),
+absl::StatusOr<std::unique_ptr<ControllerManager>> ControllerManager::Start(
+    const OperatorOptions& options, Metrics& metrics) {
+  std::unique_ptr<ControllerManager> manager(new ControllerManager(options, metrics));
+  Api::Options calls{.stop = manager->stop_.get_token(),
                      .on_call = std::bind_front(&Metrics::OnApiCall, &metrics)};
-  SHOAL_ASSIGN_OR_RETURN(fleet->api_, Api::Connect(options.cluster, calls));
+  SHOAL_ASSIGN_OR_RETURN(manager->api_, Api::Connect(options.cluster, calls));
   calls.timeout += Informer::kLongestWatch;
-  SHOAL_ASSIGN_OR_RETURN(fleet->patient_api_, Api::Connect(options.cluster, calls));
+  SHOAL_ASSIGN_OR_RETURN(manager->watch_api_, Api::Connect(options.cluster, calls));
 
-  Cache* cache = &fleet->cache_;
+  Cache* cache = &manager->cache_;
   for (const std::string& space :
        options.namespaces.empty() ? std::set<std::string>{""} : options.namespaces) {
-    fleet->Follow(kShoalJobs, space,
-                  {.on_present = std::bind_front(&Fleet::OnJob, fleet.get()),
-                   .on_gone = std::bind_front(&Cache::DropJob, cache)});
-    fleet->Follow(kPods, space,
-                  {.label_selector = kJobLabel,
-                   .on_present = std::bind_front(&Cache::PutPod, cache),
-                   .on_gone = std::bind_front(&Cache::DropPod, cache)});
+    manager->Follow(kShoalJobs, space,
+                    {.on_present = std::bind_front(&ControllerManager::OnJob, manager.get()),
+                     .on_gone = std::bind_front(&Cache::DropJob, cache)});
+    manager->Follow(kPods, space,
+                    {.label_selector = kJobLabel,
+                     .on_present = std::bind_front(&Cache::PutPod, cache),
+                     .on_gone = std::bind_front(&Cache::DropPod, cache)});
   }
-  for (int i = 0; i < kThreads; ++i) fleet->threads_.emplace_back(&Fleet::Work, fleet.get());
-  return fleet;
+  for (int i = 0; i < kThreads; ++i)
+    manager->threads_.emplace_back(&ControllerManager::Work, manager.get());
+  return manager;
 }
 
-Fleet::~Fleet() { stop_.request_stop(); }
+ControllerManager::~ControllerManager() { stop_.request_stop(); }
 
-void Fleet::Follow(const Resource& resource, const std::string& space,
-                   Informer::Options following) {
+void ControllerManager::Follow(const Resource& resource, const std::string& space,
+                               Informer::Options following) {
   following.path = resource.PathOf({.space = space});
   following.on_listed = [this, plural = resource.plural, path = following.path] {
     metrics_.OnList(plural);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     listed_.insert(path);
   };
   threads_.emplace_back(
-      [this, following = std::move(following)] { Informer(*patient_api_, following).Run(); });
+      [this, following = std::move(following)] { Informer(*watch_api_, following).Run(); });
 }
 
-void Fleet::OnJob(Json job) {
+void ControllerManager::OnJob(Json job) {
   // Jobs that are running have their outputs before any new one is looked at.
   const Json& status = At(job, "status");
   const ObjectName name = ObjectName::Of(job);
@@ -61,12 +62,12 @@ void Fleet::OnJob(Json job) {
   cache_.PutJob(std::move(job));
 }
 
-bool Fleet::IsListed(const Resource& resource, const std::string& space) {
-  const std::scoped_lock lock(mutex_);
+bool ControllerManager::IsListed(const Resource& resource, const std::string& space) {
+  const MutexLock lock(mutex_);
   return listed_.contains(resource.PathOf({.space = options_.namespaces.empty() ? "" : space}));
 }
 
-void Fleet::Work() {
+void ControllerManager::Work() {
   while (const std::optional<ObjectName> name = queue_.Take(stop_.get_token())) {
     const absl::Time began = Now();
     // Until then, what is not in the cache may well exist.
@@ -76,16 +77,20 @@ void Fleet::Work() {
   }
 }
 
-absl::Time Fleet::Pass(const ObjectName& name) {
+std::unique_ptr<JobController>& ControllerManager::ControllerOf(const ObjectName& name) {
+  const MutexLock lock(mutex_);
+  return controllers_[name];
+}
+
+absl::Time ControllerManager::Pass(const ObjectName& name) {
   Cache::View view = cache_.ViewOf(name);
-  std::unique_lock lock(mutex_);
   if (!view.job) {
+    const MutexLock lock(mutex_);
     controllers_.erase(name);
     claims_.Release(name);
     return absl::InfiniteFuture();
   }
-  std::unique_ptr<JobController>& controller = controllers_[name];
-  lock.unlock();
+  std::unique_ptr<JobController>& controller = ControllerOf(name);
   try {
     if (controller && controller->uid() != TextAt(*view.job, "metadata", "uid")) {
       controller.reset();

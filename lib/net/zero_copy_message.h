@@ -11,7 +11,7 @@ namespace shoal {
 
 // A message's bytes, put together field by field so that large arrays are sent from where they are
 // rather than copied. A reader cannot tell the difference.
-class Parcel {
+class ZeroCopyMessage {
  public:
   using Floats = google::protobuf::RepeatedField<float>;
   struct Piece {
@@ -19,13 +19,13 @@ class Parcel {
     std::unique_ptr<Floats> floats;  // Null if only the head is left.
   };
 
-  // Smaller ones are cheaper to copy.
+  // Shorter arrays are cheaper to copy.
   static constexpr int kFewestFloats = 2048;
 
-  // All of its fields.
+  // Appends all of the message's fields.
   void Add(const google::protobuf::MessageLite& message);
-  // A field that is a message.
-  void Add(int field, Parcel inner);
+  // Appends a field that is itself a message.
+  void Add(int field, ZeroCopyMessage inner);
   // Takes the values and leaves `floats` empty, unless they are few.
   void Take(int field, Floats& floats);
 

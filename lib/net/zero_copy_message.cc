@@ -1,4 +1,4 @@
-#include "lib/net/parcel.h"
+#include "lib/net/zero_copy_message.h"
 
 #include <google/protobuf/io/coded_stream.h>
 
@@ -11,12 +11,12 @@ namespace shoal {
 
 static_assert(std::endian::native == std::endian::little);
 
-void Parcel::Add(const google::protobuf::MessageLite& message) {
+void ZeroCopyMessage::Add(const google::protobuf::MessageLite& message) {
   SHOAL_CHECK(message.AppendToString(&Head()));
   size_ += message.GetCachedSize();
 }
 
-void Parcel::Add(int field, Parcel inner) {
+void ZeroCopyMessage::Add(int field, ZeroCopyMessage inner) {
   AddHeader(field, inner.size_);
   for (Piece& piece : inner.pieces_) {
     Head() += piece.head;
@@ -25,19 +25,19 @@ void Parcel::Add(int field, Parcel inner) {
   size_ += inner.size_;
 }
 
-void Parcel::Take(int field, Floats& floats) {
+void ZeroCopyMessage::Take(int field, Floats& floats) {
   if (floats.size() < kFewestFloats) return;
   AddHeader(field, floats.size() * sizeof(float));
   size_ += floats.size() * sizeof(float);
   (pieces_.back().floats = std::make_unique<Floats>())->Swap(&floats);
 }
 
-std::string& Parcel::Head() {
+std::string& ZeroCopyMessage::Head() {
   if (pieces_.empty() || pieces_.back().floats) pieces_.emplace_back();
   return pieces_.back().head;
 }
 
-void Parcel::AddHeader(int field, size_t size) {
+void ZeroCopyMessage::AddHeader(int field, size_t size) {
   using Coded = google::protobuf::io::CodedOutputStream;
   constexpr uint32_t kHasLength = 2;
   std::array<uint8_t, 16> header{};
