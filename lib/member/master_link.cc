@@ -36,7 +36,7 @@ MasterLink::MasterLink(const Identity& identity)
     : master_(identity.master),
       id_(Unguessable() | 1),
       client_(RpcClient::Create(kAttendMethod, identity.token)),
-      attendance_(IdentityToReport(identity, id_)),
+      link_state_(IdentityToReport(identity, id_)),
       metrics_(identity.token),
       last_heard_(Now()) {}
 
@@ -87,7 +87,7 @@ absl::Time MasterLink::ReportIfDue(Member& member) {
     if (Now() < next_report_) return next_report_;
     next_report_ = next;
   }
-  pb::Report report = attendance_.NextReport();
+  pb::Report report = link_state_.NextReport();
   member.Describe(report);
   report.set_metrics_address(metrics_.address());
   client_->Send(master_, report, orders_);
@@ -97,10 +97,10 @@ absl::Time MasterLink::ReportIfDue(Member& member) {
 }
 
 absl::StatusOr<bool> MasterLink::TakeOrders(Member& member) {
-  switch (attendance_.Receive(orders_)) {
-    case Attendance::Verdict::kIgnore: return true;
-    case Attendance::Verdict::kForeign: LogInfo("another job has replaced this one"); return false;
-    case Attendance::Verdict::kObey: break;
+  switch (link_state_.Receive(orders_)) {
+    case LinkState::Verdict::kIgnore: return true;
+    case LinkState::Verdict::kForeign: LogInfo("another job has replaced this one"); return false;
+    case LinkState::Verdict::kObey: break;
   }
   if (orders_.dismissed()) return false;
   if (orders_.has_setup()) {

@@ -8,7 +8,7 @@
 #include "lib/base/ids.h"
 #include "lib/base/mutex.h"
 #include "lib/base/process.h"
-#include "lib/member/attendance.h"
+#include "lib/member/link_state.h"
 #include "lib/member/member_metrics.h"
 #include "lib/net/rpc.h"
 #include "proto/control.pb.h"
@@ -53,7 +53,7 @@ class MasterLink {
   const std::string master_;
   const MemberId id_;
   const std::unique_ptr<RpcClient> client_;
-  Attendance attendance_;
+  LinkState link_state_;
   MemberMetrics metrics_;
   pb::Orders orders_;
   absl::Duration lease_ = absl::Seconds(10);

@@ -7,7 +7,7 @@ void MemberNode::Start() {
   identity.set_name(name);
   identity.set_instance(id());
   identity.set_pid(pid);
-  attendance_.emplace(identity);
+  link_state_.emplace(identity);
   Report();
   world_.Every(kLease / 4, *this, [this] {
     if (world_.now() > heard_ + 0.7 * kLease) LoseTouch();
@@ -17,7 +17,7 @@ void MemberNode::Start() {
 }
 
 void MemberNode::OnSigterm() {
-  if (!attendance_) return Exit();
+  if (!link_state_) return Exit();
   leaving_since_ = std::min(leaving_since_, world_.now());
   Report();
 }
@@ -39,7 +39,7 @@ void MemberNode::Report() {
     heard_ = world_.now();
   }
   if (master_ == nullptr) return;
-  pb::Report report = attendance_->NextReport();
+  pb::Report report = link_state_->NextReport();
   report.set_leaving(leaving());
   Describe(report);
   world_.Send(*this, *master_, [this, master = master_, report = std::move(report)] {
@@ -48,9 +48,9 @@ void MemberNode::Report() {
 }
 
 void MemberNode::OnOrders(const MasterNode& from, pb::Orders orders) {
-  const Attendance::Verdict verdict = attendance_->Receive(orders);
-  if (verdict == Attendance::Verdict::kIgnore) return;
-  if (verdict == Attendance::Verdict::kForeign || orders.dismissed()) return Exit();
+  const LinkState::Verdict verdict = link_state_->Receive(orders);
+  if (verdict == LinkState::Verdict::kIgnore) return;
+  if (verdict == LinkState::Verdict::kForeign || orders.dismissed()) return Exit();
   if (&from == master_) heard_ = world_.now();
   if (orders.has_setup()) Configure(orders.job_id(), orders.setup());
   Obey(orders);

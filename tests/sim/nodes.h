@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "lib/member/attendance.h"
+#include "lib/member/link_state.h"
 #include "worker/batch_runner.h"
 #include "worker/trainer.h"
 #include "master/coordinator.h"
@@ -89,7 +89,7 @@ class MemberNode : public Node {
  private:
   void LoseTouch();
 
-  std::optional<Attendance> attendance_;
+  std::optional<LinkState> link_state_;
   MasterNode* master_ = nullptr;
   absl::Time heard_;
   absl::Time leaving_since_ = absl::InfiniteFuture();

@@ -1,10 +1,10 @@
-#include "lib/member/attendance.h"
+#include "lib/member/link_state.h"
 
 #include <utility>
 
 namespace shoal {
 
-Attendance::Verdict Attendance::Receive(pb::Orders& orders) {
+LinkState::Verdict LinkState::Receive(pb::Orders& orders) {
   if (header_.job_id() != 0 && orders.job_id() != header_.job_id()) return Verdict::kForeign;
   if (std::pair(orders.incarnation(), orders.sequence()) <=
       std::pair(header_.incarnation(), last_sequence_)) {
@@ -18,7 +18,7 @@ Attendance::Verdict Attendance::Receive(pb::Orders& orders) {
   return Verdict::kObey;
 }
 
-pb::Report Attendance::NextReport() {
+pb::Report LinkState::NextReport() {
   header_.set_sequence(header_.sequence() + 1);
   return header_;
 }

@@ -9,7 +9,7 @@ namespace shoal {
 
 // A member's side of its talk with the master: which orders to obey, and what every report says.
 // Pure.
-class Attendance {
+class LinkState {
  public:
   enum class Verdict {
     kObey,
@@ -17,7 +17,7 @@ class Attendance {
     kForeign,  // From another job.
   };
 
-  explicit Attendance(pb::Identity identity) { *header_.mutable_identity() = std::move(identity); }
+  explicit LinkState(pb::Identity identity) { *header_.mutable_identity() = std::move(identity); }
 
   // After kObey, `orders` has a setup only if it is new.
   Verdict Receive(pb::Orders& orders);
