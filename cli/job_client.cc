@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "absl/time/clock.h"
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/status.h"
 #include "lib/net/token.h"
@@ -56,11 +57,11 @@ bool IsUrl(const std::string& run) {
 absl::StatusOr<std::string> CallJob(const std::string& run, HttpRequest request) {
   // A locked folder shows that a master is coming. A URL may simply be wrong.
   const absl::Time deadline = Now() + (IsUrl(run) ? absl::Seconds(2) : absl::Seconds(20));
-  while (true) {
-    absl::StatusOr<std::string> body = CallOnce(run, request);
-    if (!absl::IsUnavailable(body.status()) || Now() > deadline) return body;
-    absl::SleepFor(absl::Milliseconds(50));
-  }
+  absl::StatusOr<std::string> body;
+  SHOAL_RETURN_IF_ERROR(
+      RetryWhileUnavailable(Backoff::Constant(absl::Milliseconds(50)), {.deadline = deadline},
+                            [&] { return (body = CallOnce(run, request)).status(); }));
+  return body;
 }
 
 }  // namespace shoal::cli

@@ -35,6 +35,13 @@ void Coordinator::OnReport(pb::Report report, absl::Time now) {
     job_.events.Add(now, pb::Event::Joined, "%s joined", report.identity().name());
   }
   const Member& member = job_.members.Hear(std::move(report), now);
+  if (member.report.protocol() != pb::PROTOCOL_CURRENT) {
+    return job_.Fail("MixedReleases",
+                     absl::StrFormat("%s is of another release of Shoal than the master; give all "
+                                     "of the job's processes one release, and run it again",
+                                     member.name()),
+                     now);
+  }
   if (member.report.has_failure() && !job_.pending_failure) OnFailure(member.report.failure(), now);
   if (stage() != nullptr && !member.is_ps()) stage()->OnReport(member, now);
 }

@@ -38,13 +38,20 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
   Mutex& mutex_;
 };
 
+// Abseil has no annotation for a scope that begins by releasing a mutex.
+#ifdef __clang__
+#define SHOAL_RELEASES(mutex) __attribute__((release_capability(mutex)))
+#else
+#define SHOAL_RELEASES(mutex)
+#endif
+
 // Lets go of a held mutex for a scope.
 class ABSL_SCOPED_LOCKABLE MutexUnlock {
  public:
-  explicit MutexUnlock(Mutex& mutex) ABSL_UNLOCK_FUNCTION(mutex) : mutex_(mutex) {
+  explicit MutexUnlock(Mutex& mutex) SHOAL_RELEASES(mutex) : mutex_(mutex) {
     mutex_.unlock();
   }
-  ~MutexUnlock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  ~MutexUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.lock(); }
   MutexUnlock(const MutexUnlock&) = delete;
   MutexUnlock& operator=(const MutexUnlock&) = delete;
 

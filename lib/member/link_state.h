@@ -17,7 +17,10 @@ class LinkState {
     kForeign,  // From another job.
   };
 
-  explicit LinkState(pb::Identity identity) { *header_.mutable_identity() = std::move(identity); }
+  explicit LinkState(pb::Identity identity) {
+    *header_.mutable_identity() = std::move(identity);
+    header_.set_protocol(pb::PROTOCOL_CURRENT);
+  }
 
   // After kObey, `orders` has a setup only if it is new.
   Verdict Receive(pb::Orders& orders);

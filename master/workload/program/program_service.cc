@@ -97,7 +97,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Begin(Caller& caller) {
 }
 
 absl::StatusOr<ProgramService::Ready> ProgramService::Greet(Caller& caller) {
-  const int index = caller.question.seat();
+  const int index = caller.question.worker_index();
   if (index >= rendezvous_.workers())
     return Error(absl::StatusCode::kOutOfRange,
                  "this is worker %d, but the job has %s, counted from 0", index,
@@ -111,7 +111,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Greet(Caller& caller) {
 absl::StatusOr<ProgramService::Ready> ProgramService::BeginOnVariables(Caller& caller) {
   const Question& question = caller.question;
   if (question.has_commit()) {
-    if (question.commit().kind() == Question::Commit::REPORT) rendezvous_.OnStep(question.seat());
+    if (question.commit().kind() == Question::Commit::REPORT) rendezvous_.OnStep(question.worker_index());
     SHOAL_RETURN_IF_ERROR(journal_.Commit(question.id().client(), question.commit(),
                                           rendezvous_.in_rounds(), caller.answer));
     return AtOnce;
@@ -125,7 +125,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::BeginOnVariables(Caller& c
 
 absl::StatusOr<ProgramService::Ready> ProgramService::BeginWait(Caller& caller) {
   Question& question = caller.question;
-  const int worker = question.seat();
+  const int worker = question.worker_index();
   if (worker < 0)
     return absl::FailedPreconditionError(
         "only workers wait for each other, and this process is none");
@@ -266,7 +266,7 @@ void ProgramService::Poll(Caller& caller) {
   caller.answer.set_version(journal_.state().version());
   caller.answer.set_workers(rendezvous_.workers());
   caller.answer.set_finished(rendezvous_.finished());
-  caller.answer.set_is_late(rendezvous_.IsLate(caller.question.seat()));
+  caller.answer.set_is_late(rendezvous_.IsLate(caller.question.worker_index()));
 }
 
 Answers ProgramService::TakeAnswers() {

@@ -50,6 +50,7 @@ class Rig {
       pb::Report report;
       report.mutable_identity()->set_instance(id);
       report.set_sequence(++sequence_);
+      report.set_protocol(protocol);
       if (id == kWorker) *report.mutable_worker() = worker;
       if (id == kWorker && failure) *report.mutable_failure() = *failure;
       if (id == kPs) *report.mutable_ps() = ps;
@@ -107,6 +108,7 @@ class Rig {
   pb::WorkerReport worker;
   std::optional<pb::Failure> failure;  // The worker's.
   pb::PsReport ps;
+  pb::Protocol protocol = pb::PROTOCOL_CURRENT;
 
  private:
   void Advance() {
@@ -124,6 +126,15 @@ class Rig {
   std::map<MemberId, pb::Orders> orders_;
   std::optional<Commit> commit_;
 };
+
+TEST(CoordinatorTest, AMemberOfAnotherReleaseFailsTheJobAndGetsNoWork) {
+  Rig rig("async");
+  ASSERT_TRUE(rig.Work().has_train());
+  rig.protocol = pb::PROTOCOL_UNSTATED;
+  rig.Report({kWorker});
+  EXPECT_EQ(rig.master->Status().reason(), "MixedReleases");
+  EXPECT_FALSE(rig.Work().has_train());
+}
 
 TEST(CoordinatorTest, AnEpochEndsOnlyWithACommittedCheckpointWhoseOwnLedgersAreFull) {
   Rig rig("async");
