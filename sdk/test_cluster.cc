@@ -2,22 +2,22 @@
 
 #include <atomic>
 #include <filesystem>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "lib/checkpoint/resume.h"
 #include "lib/base/clock.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/log.h"
-#include "lib/spec/member_name.h"
+#include "lib/base/mutex.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/random.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
-#include "lib/spec/yaml.h"
+#include "lib/checkpoint/resume.h"
 #include "lib/net/token.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/member_name.h"
+#include "lib/spec/spec.h"
+#include "lib/spec/yaml.h"
 #include "master/master.h"
 #include "operator/master_client.h"
 #include "ps/ps.h"
@@ -89,18 +89,18 @@ class ThreadCluster final : public TestCluster {
   }
 
   void KillPs(int index) override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     ps_.at(index) = {};
     ps_[index] = StartPs(index);
   }
 
   void AddPs() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     ps_.push_back(StartPs(ps_.size()));
   }
 
   void KillMaster() override {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     master_ = {};
     end_is_written_ = false;
     MasterOptions options{job_, token_, rest_.address(), rpc_.address(), masters_++};
@@ -147,10 +147,10 @@ class ThreadCluster final : public TestCluster {
   pb::JobStatus final_status_;
   std::atomic<bool> end_is_written_ = false;
 
-  std::mutex mutex_;
-  int masters_ = 0;
-  std::jthread master_;
-  std::vector<std::jthread> ps_;
+  Mutex mutex_;
+  int masters_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::jthread master_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::jthread> ps_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

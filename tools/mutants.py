@@ -2,114 +2,275 @@
 
 from __future__ import annotations
 
+import argparse
 import re
-import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "build/mutants"
+# A mutant costs a compilation, and its check fails within a few seeds. So nothing is optimized.
+PRESET = "quick"
+SECONDS_UNTIL_HUNG = 600
+
+# A program that the build makes, and its arguments.
+Check = tuple[str, ...]
+
+
+def tests(pattern: str) -> Check:
+    return ("shoal_tests", f"--gtest_filter={pattern}", "--gtest_fail_fast")
+
+
+PROGRAM_SEEDS = ("shoal_sim", "--seeds", "2000", "--notasks")
+TASK_SEEDS = ("shoal_sim", "--seeds", "2000", "--noprograms")
 
 
 @dataclass(frozen=True)
 class Mutant:
+    name: str
     rule: str
     path: str
     original: str
     broken: str
+    # One of these must fail. They are tried in order, so the cheapest come first.
+    caught_by: Sequence[Check] = (PROGRAM_SEEDS, TASK_SEEDS, tests("*"))
 
 
 MUTANTS = (
     Mutant(
-        "1: an epoch ends by the live ledgers, not by the snapshots' own",
+        "rule-1",
+        "an epoch ends by the live ledgers, not by the snapshots' own",
         "master/coordinator_commits.cc",
         "= std::move(checkpoint);",
         "= std::move(checkpoint); next.mutable_checkpoint()->set_version(shown_version_);"
         "*next.mutable_checkpoint()->mutable_ledger() = shown_ledger_;",
+        [tests("*.AnEpochEndsOnlyWith*")],
     ),
     Mutant(
-        "2: a ps ignores ownership numbers",
+        "rule-2-ownership",
+        "a ps ignores ownership numbers",
         "ps/host.h",
         "held.ownership == ownership &&",
         "ownership != 0 &&",
+        [PROGRAM_SEEDS],
     ),
     Mutant(
-        "2: a new number does not thaw a partition",
+        "rule-2-thaw",
+        "a new number does not thaw a partition",
         "ps/host.cc",
         "held.state = Reported::SERVING;\n    held.partition->Unpin();",
         "held.partition->Unpin();",
+        [tests("HostTest.*")],
     ),
     Mutant(
-        "3: a sync job restores only what it lost",
+        "rule-3",
+        "a sync job restores only what it lost",
         "master/placement.cc",
         "if (rolls_back) {",
         "if (false) {",
+        [tests("PlacementTest.*")],
     ),
     Mutant(
-        "4: staged lanes stay behind",
+        "rule-4",
+        "staged lanes stay behind",
         "lib/store/partition.cc",
         "kind == SnapshotKind::kMove",
         "false",
+        [tests("HostTest.*")],
     ),
     Mutant(
-        "5: an increment builds on any parent",
+        "rule-5",
+        "an increment builds on any parent",
         "ps/host.cc",
         " || parent->second != held.last_snapshot",
         "",
+        [tests("HostTest.*")],
     ),
     Mutant(
-        "6: steps do not wait for pins",
+        "rule-6",
+        "steps do not wait for pins",
         "master/coordinator.cc",
         "!save_ || save_->AllPinned(members_.ps())",
         "true",
+        [tests("*.NoStepIsCommittedUntil*")],
     ),
     Mutant(
-        "7: a manifest may replace another",
+        "rule-7",
+        "a manifest may replace another",
         "lib/checkpoint/record_file.cc",
         "IfExists::kFail",
         "IfExists::kReplace",
+        [tests("OutputTest.*")],
+    ),
+    Mutant(
+        "journal-1",
+        "a staged write counts with any entry, not only with its own",
+        "lib/store/variable_store.cc",
+        "staged_.find(entry.write().client());\n"
+        "  if (staged != staged_.end() && staged->second.id().number() == entry.write().number())",
+        "staged_.contains(entry.write().client()) ? staged_.find(entry.write().client())"
+        " : staged_.begin(); if (staged != staged_.end())",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "journal-2-own",
+        "a client gets no receipt for its write",
+        "master/journal.cc",
+        "GiveReceipt(entry.write());",
+        "",
+        [PROGRAM_SEEDS, tests("*.AWriteWhoseAnswerIsLost*")],
+    ),
+    Mutant(
+        "journal-2-callers",
+        "a model server's callers get no receipts",
+        "master/journal.cc",
+        "commit.on_behalf_of()) GiveReceipt(id);",
+        "commit.on_behalf_of()) (void)id;",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "journal-3",
+        "a partition counts versions of its own",
+        "lib/store/variable_store.cc",
+        "if (!step.aside()) ++version_;",
+        "++version_;",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "journal-4",
+        "entries are not held back while the partitions pin",
+        "master/coordinator_orders.cc",
+        "save_ && !save_->AllPinned(members_.ps())",
+        "false",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "journal-5-roll-back",
+        "a program's job restores only what it lost",
+        "master/placement.cc",
+        "(any_unclaimed || is_inherited_)",
+        "is_inherited_",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "journal-5-era",
+        "a question from an old era is answered",
+        "master/desk.cc",
+        "question.era() != era_)\n",
+        "false)\n",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
+        "barrier",
+        "a barrier waits for nobody",
+        "master/gates.cc",
+        "if (chair.counts()) counted",
+        "if (chair.counts() && chair.meeting) counted",
+        [PROGRAM_SEEDS],
     ),
 )
 
 
-def run(*command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, cwd=COPY, capture_output=True, text=True)
-
-
-def failing_tests() -> list[str]:
-    built = run("cmake", "--build", "--preset", "release", "--target", "shoal_tests", "shoal_sim")
-    if built.returncode != 0:
-        sys.exit(built.stdout)
-    scripted = run("build/release/shoal_tests")
-    failures = sorted(set(re.findall(r"\[  FAILED  \] (\w+\.\w+)", scripted.stdout)))
-    if scripted.returncode < 0:
-        failures.append("the unit tests crash")
-    simulated = run("build/release/shoal_sim", "--seeds", "2000")
-    return failures + [
-        f"simulator, seed {seed}" for seed in re.findall(r"--first (\d+)", simulated.stdout)
+def outdated(mutants: Sequence[Mutant], root: Path = ROOT) -> list[str]:
+    """Says which mutants no longer fit the sources."""
+    return [
+        f"{mutant.name}: {mutant.path} no longer has exactly one {mutant.original!r}"
+        for mutant in mutants
+        if not (root / mutant.path).exists()
+        or (root / mutant.path).read_text().count(mutant.original) != 1
     ]
 
 
-def main() -> int:
-    for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
-        (COPY / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, COPY / name)
-    run("cmake", "--preset", "release").check_returncode()
-    if failures := failing_tests():
-        sys.exit(f"These fail with no rule taken out: {failures}")
+def copy_sources(mutant: Mutant | None) -> None:
+    """Brings the copy up to date. A file that stays the same keeps its time, and is not rebuilt."""
+    listed = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listed, cwd=ROOT, text=True).splitlines()
+    for name in filter(lambda name: (ROOT / name).is_file(), names):
+        content = (ROOT / name).read_bytes()
+        if mutant and name == mutant.path:
+            content = content.replace(mutant.original.encode(), mutant.broken.encode())
+        copy = COPY / name
+        if not copy.exists() or copy.read_bytes() != content:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+            copy.chmod((ROOT / name).stat().st_mode)
+    # The build takes every source that it finds.
+    for source in [path.relative_to(COPY) for path in COPY.rglob("*.cc")]:
+        if source.parts[0] != "build" and not (ROOT / source).exists():
+            (COPY / source).unlink()
 
+
+def cmake(*arguments: str) -> None:
+    done = subprocess.run(["cmake", *arguments], cwd=COPY, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(done.stdout + done.stderr)
+
+
+def configure() -> None:
+    copy_sources(None)
+    # At the same place in the copy, Arrow gives the same commands, which ccache may know already.
+    arrow = COPY / "build/arrow"
+    if not arrow.is_symlink():
+        arrow.parent.mkdir(exist_ok=True)
+        arrow.symlink_to(ROOT / "build/arrow")
+    if not (COPY / "build" / PRESET / "build.ninja").exists():
+        cmake("--preset", PRESET)
+
+
+def failure_of(check: Check) -> tuple[Check, str] | None:
+    """If the check fails: the smallest part of it that does, and what it says."""
+    program, *arguments = check
+    cmake("--build", "--preset", PRESET, "--target", program)
+    command = [f"build/{PRESET}/{program}", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=COPY, capture_output=True, text=True, timeout=SECONDS_UNTIL_HUNG
+        )
+    except subprocess.TimeoutExpired:
+        return check, "it hangs"
+    if done.returncode == 0:
+        return None
+    if seed := re.search(r"Replay it with: \S+ --first (\d+)", done.stdout):
+        why = re.search(r"^Seed \d+ fails.*", done.stdout, re.M)
+        return (program, "--first", seed[1]), why[0] if why else f"Seed {seed[1]} crashes"
+    if test := re.search(r"\[  FAILED  \] ([\w/]+\.[\w/]+)", done.stdout):
+        return tests(test[1]), f"{test[1]} fails"
+    return check, f"{program} crashes"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only the mutants whose names begin with these")
+    parser.add_argument("--check", action="store_true", help="only see that they fit the sources")
+    options = parser.parse_args()
+    chosen = [one for one in MUTANTS if one.name.startswith(tuple(options.names) or "")]
+    if not chosen:
+        parser.error(f"the mutants are {', '.join(one.name for one in MUTANTS)}")
+    if problems := outdated(chosen):
+        sys.exit("\n".join(problems))
+    if options.check:
+        return 0
+
+    configure()
     survivors = 0
-    for mutant in MUTANTS:
-        source = (ROOT / mutant.path).read_text()
-        if source.count(mutant.original) != 1:
-            sys.exit(f"{mutant.path} no longer has exactly one {mutant.original!r}")
-        (COPY / mutant.path).write_text(source.replace(mutant.original, mutant.broken))
-        failures = failing_tests()
-        (COPY / mutant.path).write_text(source)
-        print(f"rule {mutant.rule}", *(failures or ["NOTHING FAILS"]), sep="\n    ", flush=True)
-        survivors += not failures
+    failed: set[Check] = set()
+    for mutant in chosen:
+        copy_sources(mutant)
+        failure = next(filter(None, map(failure_of, mutant.caught_by)), None)
+        print(f"{mutant.name}: {mutant.rule}")
+        print("   ", failure[1] if failure else "NOTHING FAILS", flush=True)
+        if failure:
+            failed.add(failure[0])
+        else:
+            survivors += 1
+
+    # A failure is the mutant's doing only if the same check passes without it.
+    copy_sources(None)
+    if failures := [failure[1] for failure in map(failure_of, sorted(failed)) if failure]:
+        sys.exit(f"These fail with no rule taken out: {failures}")
     return survivors
 
 

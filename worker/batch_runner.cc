@@ -6,14 +6,15 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/random.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/model/weighing.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
+#include "lib/store/row_limits.h"
 
 namespace shoal {
 namespace {
@@ -39,7 +40,7 @@ std::optional<int> FixedLag(const pb::JobSpec& spec, const pb::Blueprint& bluepr
 }
 
 // It may be a traceback, whose end says the most. All that is left fits a ShoalJob's status.
-std::string ComplaintOf(const absl::Status& error) {
+std::string MessageOfModel(const absl::Status& error) {
   constexpr size_t kLongest = 3500;
   const std::string text = MessageOf(error);
   return PrintableLines(text.size() > kLongest ? "..." + text.substr(text.size() - kLongest)
@@ -59,48 +60,49 @@ BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels&
       weighs_metrics_(WeighsMetrics(setup.blueprint())),
       tables_(setup.blueprint().layout().tables_size()),
       fixed_lag_(FixedLag(spec_, setup.blueprint())),
-      restraint_(spec_, setup.blueprint().layout()),
+      pushes_uses_(!RowLimits(spec_.model(), spec_.ps().partitions()).admits_all()),
+      regularizer_(spec_, setup.blueprint().layout()),
       crowding_(setup.blueprint().layout()),
       exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
 
-size_t BatchRunner::Room() const {
-  constexpr size_t kMostValuesInRound = 4 << 20;
-  return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInRound / most_values_);
+size_t BatchRunner::MostBatches() const {
+  constexpr size_t kMostValuesInGroup = 4 << 20;
+  return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInGroup / most_values_);
 }
 
-absl::Status BatchRunner::Begin(FileSystem& files, Round round, int lag) {
+absl::Status BatchRunner::Begin(FileSystem& files, WorkGroup group, int lag) {
   lag_ = fixed_lag_.value_or(lag);
   has_gradient_ = false;
   outcomes_.clear();
-  for (const Turn& turn : round) {
-    outcomes_.push_back({.next = std::ranges::find(round, turn.piece, &Turn::piece)->batch});
-    if (turn.piece->records) continue;
-    const pb::Assignment& work = turn.piece->assignment;
+  for (const WorkItem& item : group) {
+    outcomes_.push_back({.next = std::ranges::find(group, item.state, &WorkItem::state)->batch});
+    if (item.state->records) continue;
+    const pb::Assignment& work = item.assignment();
     SHOAL_ASSIGN_OR_RETURN(
-        turn.piece->records,
+        item.state->records,
         reader_.Read(files, work.has_train() ? work.train().data() : work.evaluate().data()));
   }
-  const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.round == round;
+  const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.group == group;
   if (is_pulled) {
     std::swap(present_, ahead_);
   } else {
-    Prepare(std::move(round), present_);
+    Prepare(std::move(group), present_);
   }
-  ahead_.round.clear();
+  ahead_.group.clear();
   return is_pulled ? Differentiate() : absl::OkStatus();
 }
 
-void BatchRunner::Prepare(Round round, Inputs& inputs) {
-  inputs.round = std::move(round);
-  for (size_t i = 0; i < inputs.round.size(); ++i) {
-    if (i == inputs.turns.size())
-      inputs.turns.push_back(
+void BatchRunner::Prepare(WorkGroup group, Inputs& inputs) {
+  inputs.group = std::move(group);
+  for (size_t i = 0; i < inputs.group.size(); ++i) {
+    if (i == inputs.items.size())
+      inputs.items.push_back(
           {.records = reader_.NewRecords(), .keys = std::vector<KeySet>(tables_)});
-    const Workpiece& piece = *inputs.round[i].piece;
+    const WorkItem& item = inputs.group[i];
     const size_t size =
-        piece.assignment.has_train() ? spec_.training().batch_size() : kEvaluationBatch;
-    auto& [records, skipped, keys] = inputs.turns[i];
-    skipped = piece.records->Fill(inputs.round[i].batch * size, size, records);
+        item.assignment().has_train() ? spec_.training().batch_size() : kEvaluationBatch;
+    auto& [records, skipped, keys] = inputs.items[i];
+    skipped = item.state->records->Fill(item.batch * size, size, records);
     for (int t = 0; t < std::ssize(keys); ++t)
       keys[t].Build(model_->Uses(records.batch(), t), spec_.ps().partitions());
   }
@@ -108,15 +110,15 @@ void BatchRunner::Prepare(Round round, Inputs& inputs) {
 
 std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
   exchange_.Begin(routes);
-  for (size_t i = 0; has_gradient_ && i < present_.round.size(); ++i)
-    exchange_.AddPush(present_.turns[i].keys, gradients_[i]);
+  for (size_t i = 0; has_gradient_ && i < present_.group.size(); ++i)
+    exchange_.AddPush(present_.items[i].keys, gradients_[i]);
   AddPulls(has_gradient_ ? ahead_ : present_);
   return exchange_.calls();
 }
 
 void BatchRunner::AddPulls(const Inputs& inputs) {
-  for (size_t i = 0; i < inputs.round.size(); ++i)
-    exchange_.AddPull(inputs.turns[i].keys, inputs.round[i].version(), assignment().has_evaluate());
+  for (size_t i = 0; i < inputs.group.size(); ++i)
+    exchange_.AddPull(inputs.items[i].keys, inputs.group[i].version(), assignment().has_evaluate());
 }
 
 absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
@@ -130,31 +132,31 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::OnReplies() {
 }
 
 absl::Status BatchRunner::OnPushed() {
-  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
-    SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.VerdictOn(turn));
-    TurnOutcome& outcome = outcomes_[turn];
+  for (int item = 0; item < std::ssize(outcomes_); ++item) {
+    SHOAL_ASSIGN_OR_RETURN(const Exchange::Verdict verdict, exchange_.VerdictOn(item));
+    WorkOutcome& outcome = outcomes_[item];
     if (verdict.stale) {
       outcome.totals.set_stale(1);
     } else if (verdict.duplicate) {
       outcome.totals.set_duplicate(1);
     } else if (!verdict.gap) {
-      outcome.totals.set_records(gradients_[turn].trained);
-      outcome.totals.set_loss(losses_[turn]);
-      const std::span<const float> weights = present_.turns[turn].records.batch().weights;
+      outcome.totals.set_records(gradients_[item].trained);
+      outcome.totals.set_loss(losses_[item]);
+      const std::span<const float> weights = present_.items[item].records.batch().weights;
       outcome.totals.set_weight(std::accumulate(weights.begin(), weights.end(), 0.0));
       outcome.totals.set_batches(1);
       outcome.totals.set_lag(verdict.lag);
       outcome.version = exchange_.LowestVersion();
     }
-    GoOnWith(turn, verdict.next);
+    GoOnWith(item, verdict.next);
   }
-  has_pulled_ahead_ = !ahead_.round.empty();
+  has_pulled_ahead_ = !ahead_.group.empty();
   return absl::OkStatus();
 }
 
-std::vector<TurnOutcome> BatchRunner::TakeOutcomes() {
-  present_.round.clear();
-  if (!has_pulled_ahead_) ahead_.round.clear();
+std::vector<WorkOutcome> BatchRunner::TakeOutcomes() {
+  present_.group.clear();
+  if (!has_pulled_ahead_) ahead_.group.clear();
   return std::move(outcomes_);
 }
 
@@ -165,27 +167,27 @@ absl::StatusOr<BatchRunner::Step> BatchRunner::OnRefusal(const pb::PsReply& refu
   if (refusal.refusal() != pb::PsReply::VERSION_PASSED || !assignment().has_train())
     return Step::kTryAgainLater;
   // Another worker did these lanes' steps.
-  for (int turn = 0; turn < std::ssize(outcomes_); ++turn) {
-    const pb::Assignment::Train& train = present_.round[turn].piece->assignment.train();
-    GoOnWith(turn, static_cast<int>(std::min<int64_t>(refusal.version() - train.first_version(),
+  for (int item = 0; item < std::ssize(outcomes_); ++item) {
+    const pb::Assignment::Train& train = present_.group[item].assignment().train();
+    GoOnWith(item, static_cast<int>(std::min<int64_t>(refusal.version() - train.first_version(),
                                                       train.batches())));
   }
   return Step::kDone;
 }
 
-absl::Status BatchRunner::TakeWeights(int turn) {
-  const Inputs::OfTurn& input = present_.turns[turn];
+absl::Status BatchRunner::TakeWeights(int item) {
+  const Inputs::OfItem& input = present_.items[item];
   weights_.rows_used.resize(tables_);
   for (int t = 0; t < std::ssize(input.keys); ++t) {
     weights_.rows_used[t] = input.keys[t].positions();
     // A model may keep what it has worked out for Uses(), and has since seen other batches.
-    if (present_.round.size() > 1 &&
+    if (present_.group.size() > 1 &&
         model_->Uses(input.records.batch(), t).size() != weights_.rows_used[t].size())
       return ModelError(
           Invalid("the model's Uses() gave other keys for the same batch, which it must not where "
                   "batches share calls"));
   }
-  SHOAL_RETURN_IF_ERROR(exchange_.TakePull(turn, input.keys, weights_));
+  SHOAL_RETURN_IF_ERROR(exchange_.TakePull(item, input.keys, weights_));
   size_t values = weights_.dense.size();
   for (const std::vector<float>& table : weights_.tables) values += table.size();
   most_values_ = std::max(most_values_, values);
@@ -193,61 +195,62 @@ absl::Status BatchRunner::TakeWeights(int turn) {
 }
 
 absl::Status BatchRunner::Differentiate() {
-  const Round& round = present_.round;
-  gradients_.resize(std::max(gradients_.size(), round.size()));
-  losses_.resize(round.size());
+  const WorkGroup& group = present_.group;
+  gradients_.resize(std::max(gradients_.size(), group.size()));
+  losses_.resize(group.size());
   const auto finite = [&](const std::vector<float>& values) {
     return kernels_.all_finite(values.data(), values.size());
   };
-  for (int turn = 0; turn < std::ssize(round); ++turn) {
-    SHOAL_RETURN_IF_ERROR(TakeWeights(turn));
-    Batch batch = present_.turns[turn].records.batch();
-    BatchGradient& gradient = gradients_[turn];
-    const pb::Assignment::Train& train = round[turn].piece->assignment.train();
-    gradient.batch = {train.batch().split(), round[turn].batch};
+  for (int item = 0; item < std::ssize(group); ++item) {
+    SHOAL_RETURN_IF_ERROR(TakeWeights(item));
+    Batch batch = present_.items[item].records.batch();
+    BatchGradient& gradient = gradients_[item];
+    const pb::Assignment::Train& train = group[item].assignment().train();
+    gradient.batch = {train.batch().split(), group[item].batch};
     batch.seed = SubSeed(train.seed(), gradient.batch.index);
     batch.lag = lag_;
-    gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, weights_) : 0};
+    uses_.Reset();
+    gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, uses_) : 0};
     gradient.trained = batch.size();
-    gradient.skipped = present_.turns[turn].skipped;
+    gradient.skipped = present_.items[item].skipped;
     const absl::StatusOr<double> loss =
         CheckedGradient(*model_, batch, weights_, gradient_scale_, gradient.values);
     if (!loss.ok()) return ModelError(loss.status());
-    losses_[turn] = *loss;
-    restraint_.Apply(batch.size(), gradient_scale_, weights_, gradient.values);
-    gradient.uses.assign(restraint_.uses().begin(), restraint_.uses().end());
+    losses_[item] = *loss;
+    regularizer_.Apply(batch.size(), gradient_scale_, weights_, uses_, gradient.values);
+    gradient.uses.resize(pushes_uses_ ? tables_ : 0);
+    for (int t = 0; t < std::ssize(gradient.uses); ++t) gradient.uses[t] = uses_.CountsIn(t);
     if (!std::isfinite(*loss) || !finite(gradient.values.dense) ||
         !std::ranges::all_of(gradient.values.tables, finite))
       return Diverged(absl::StrFormat("in epoch %d", train.epoch() + 1));
   }
   has_gradient_ = true;
-  const Turn next{round.back().piece, round.back().batch + 1};
+  const WorkItem next{group.back().state, group.back().batch + 1};
   if (pulls_ahead_ && !next.version() && next.batch < assignment().train().batches())
-    Prepare(BatchesFrom(next, std::min(round.size(), Room())), ahead_);
+    Prepare(BatchesFrom(next, std::min(group.size(), MostBatches())), ahead_);
   return absl::OkStatus();
 }
 
 absl::Status BatchRunner::Evaluate() {
   SHOAL_RETURN_IF_ERROR(TakeWeights(0));
-  const auto& [piece, index] = present_.round.front();
-  const Batch batch = present_.turns.front().records.batch();
-  Tally& tally = piece->tally ? *piece->tally : piece->tally.emplace(objective_);
+  const auto& [state, index] = present_.group.front();
+  const Batch batch = present_.items.front().records.batch();
+  Tally& tally = state->tally ? *state->tally : state->tally.emplace(objective_);
   const absl::StatusOr<std::span<const float>> scores =
       CheckedScores(*model_, objective_, batch, weights_);
   if (!scores.ok()) return ModelError(scores.status());
   tally.Add(*scores, batch.labels, weighs_metrics_ ? batch.weights : std::span<const float>());
   if (!tally.finite()) return Diverged("on the evaluation data");
-  TurnOutcome& outcome = outcomes_.front();
+  WorkOutcome& outcome = outcomes_.front();
   outcome.next = index + 1;
-  if (outcome.next * kEvaluationBatch >= piece->records->order.size())
+  if (outcome.next * kEvaluationBatch >= state->records->order.size())
     *outcome.result.emplace().mutable_tally() = tally.ToProto();
   return absl::OkStatus();
 }
 
-void BatchRunner::GoOnWith(int turn, int next) {
-  outcomes_[turn].next = next;
-  if (next >= present_.round[turn].piece->assignment.train().batches())
-    outcomes_[turn].result.emplace();
+void BatchRunner::GoOnWith(int item, int next) {
+  outcomes_[item].next = next;
+  if (next >= present_.group[item].assignment().train().batches()) outcomes_[item].result.emplace();
 }
 
 absl::Status BatchRunner::Diverged(const std::string& where) const {
@@ -273,7 +276,7 @@ pb::Failure FailureFrom(const absl::Status& error) {
                      : absl::IsInternal(error)     ? "InternalError"
                      : is_the_data                 ? "BadData"
                                                    : "StorageError");
-  failure.set_message(error.GetPayload(kModelError) ? ComplaintOf(error)
+  failure.set_message(error.GetPayload(kModelError) ? MessageOfModel(error)
                                                     : Printable(MessageOf(error)));
   return failure;
 }

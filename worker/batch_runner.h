@@ -5,22 +5,22 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "worker/exchange.h"
 #include "lib/io/file_system.h"
 #include "lib/model/kernels/kernels.h"
+#include "worker/assignment_queue.h"
 #include "worker/crowding.h"
-#include "worker/restraint.h"
-#include "worker/task_book.h"
+#include "worker/exchange.h"
+#include "worker/regularizer.h"
 
 namespace shoal {
 
-// Takes a round of batches through pull, compute and push, or through pull and score, and decides
+// Takes a group of batches through pull, compute and push, or through pull and score, and decides
 // what to do about every answer. The caller carries the messages and does the waiting:
 //
-//   Begin(round), then until kDone: send Calls(routes), and once all have replies, OnReplies().
+//   Begin(group), then until kDone: send Calls(routes), and once all have replies, OnReplies().
 //
 // Calls that got no reply are simply made again. In async mode a push takes the pull of the task's
-// next round along, so that a round costs one call to each ps.
+// next group along, so that a group costs one call to each ps.
 class BatchRunner {
  public:
   enum class Step { kGoOn, kTryAgainLater, kDone };
@@ -28,49 +28,49 @@ class BatchRunner {
   BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
               std::unique_ptr<Model> model);
 
-  // How many batches a round should have at most, going by the largest so far.
-  size_t Room() const;
+  // How many batches a group should have at most, going by the largest so far.
+  size_t MostBatches() const;
 
-  // For a caller that may pause between rounds, and so let what was pulled grow stale.
+  // For a caller that may pause between groups, and so let what was pulled grow stale.
   void NeverPullAhead() { pulls_ahead_ = false; }
 
-  // Reads the records of a task whose first turn this is. Computes, if the round was pulled ahead.
+  // Reads a task's records, unless an earlier group has. Computes, if the group was pulled ahead.
   // `lag` is that of the orders.
-  absl::Status Begin(FileSystem& files, Round round, int lag);
+  absl::Status Begin(FileSystem& files, WorkGroup group, int lag);
 
   std::span<PsCall> Calls(const pb::Routes& routes);
 
   // An error fails the job. OUT_OF_RANGE means that training has diverged.
   absl::StatusOr<Step> OnReplies();
 
-  // Until then, giving the round up wastes nothing.
+  // Until then, giving the group up wastes nothing.
   bool has_gradient() const { return has_gradient_; }
 
-  // By turn, after kDone. Before, they say to do the same batches again.
-  std::vector<TurnOutcome> TakeOutcomes();
+  // By item, after kDone. Before, they say to do the same batches again.
+  std::vector<WorkOutcome> TakeOutcomes();
 
  private:
-  // A round's batches, as far as their keys. Their buffers are kept.
+  // A group's batches, as far as their keys. Their buffers are kept.
   struct Inputs {
-    struct OfTurn {
+    struct OfItem {
       Records records;
       int skipped = 0;
       std::vector<KeySet> keys;
     };
 
-    Round round;
-    std::vector<OfTurn> turns;
+    WorkGroup group;
+    std::vector<OfItem> items;
   };
 
-  const pb::Assignment& assignment() const { return present_.round.front().piece->assignment; }
-  void Prepare(Round round, Inputs& inputs);
+  const pb::Assignment& assignment() const { return present_.group.front().assignment(); }
+  void Prepare(WorkGroup group, Inputs& inputs);
   void AddPulls(const Inputs& inputs);
   absl::StatusOr<Step> OnRefusal(const pb::PsReply& refusal);
   absl::Status OnPushed();
-  absl::Status TakeWeights(int turn);
+  absl::Status TakeWeights(int item);
   absl::Status Differentiate();
   absl::Status Evaluate();
-  void GoOnWith(int turn, int next);
+  void GoOnWith(int item, int next);
   absl::Status Diverged(const std::string& where) const;
 
   const pb::JobSpec spec_;
@@ -82,8 +82,9 @@ class BatchRunner {
   const bool weighs_metrics_;
   const size_t tables_;
   const std::optional<int> fixed_lag_;
-  Restraint restraint_;
-  CrowdingMeter crowding_;
+  const bool pushes_uses_;  // The ps need them to admit ids.
+  const Regularizer regularizer_;
+  const CrowdingMeter crowding_;
   Exchange exchange_;
 
   Inputs present_;
@@ -93,10 +94,11 @@ class BatchRunner {
   bool has_pulled_ahead_ = false;
   size_t most_values_ = 0;  // In one batch's weights.
   Parameters weights_;
-  // These three are by turn.
+  RowUses uses_{weights_};
+  // These three are by item.
   std::vector<BatchGradient> gradients_;
   std::vector<double> losses_;
-  std::vector<TurnOutcome> outcomes_;
+  std::vector<WorkOutcome> outcomes_;
   bool has_gradient_ = false;
 };
 

@@ -15,19 +15,17 @@ CrowdingMeter::CrowdingMeter(const pb::ModelLayout& layout) {
   }
 }
 
-float CrowdingMeter::Measure(const Batch& batch, const Parameters& weights) {
+float CrowdingMeter::Measure(const Batch& batch, RowUses& uses) const {
   double sum = 0;
   for (const int table : embedding_tables_) {
-    const std::span<const uint32_t> rows = weights.rows_used[table];
-    if (rows.empty()) continue;
-    uses_.assign(std::ranges::max(rows) + 1, 0);
-    for (const uint32_t row : rows) ++uses_[row];
+    const std::span<const uint32_t> rows = uses.RowsIn(table);
+    const std::vector<uint32_t>& counts = uses.CountsIn(table);
     if (rows.size() == batch.ids.weights.size()) {
       // An id in a list counts by its share of the list.
       for (size_t i = 0; i < rows.size(); ++i)
-        sum += std::abs(batch.ids.weights[i]) * std::sqrt(static_cast<float>(uses_[rows[i]]));
+        sum += std::abs(batch.ids.weights[i]) * std::sqrt(static_cast<float>(counts[rows[i]]));
     } else {
-      for (const uint32_t uses : uses_) sum += uses == 1 ? 1 : uses * std::sqrt(uses);
+      for (const uint32_t count : counts) sum += count == 1 ? 1 : count * std::sqrt(count);
     }
   }
   return static_cast<float>(sum / std::max(1, batch.size()));

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "proto/model.pb.h"
 #include "shoal/model.h"
+#include "worker/row_uses.h"
 
 namespace shoal {
 
@@ -15,11 +15,10 @@ class CrowdingMeter {
  public:
   explicit CrowdingMeter(const pb::ModelLayout& layout);
 
-  float Measure(const Batch& batch, const Parameters& weights);
+  float Measure(const Batch& batch, RowUses& uses) const;
 
  private:
   std::vector<int> embedding_tables_;
-  std::vector<uint32_t> uses_;
 };
 
 }  // namespace shoal

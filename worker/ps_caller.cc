@@ -3,20 +3,18 @@
 #include <algorithm>
 #include <set>
 
-#include "lib/member/wire.h"
-#include "lib/base/clock.h"
 #include "lib/base/status.h"
+#include "lib/member/wire.h"
 
 namespace shoal {
 
-absl::Status PsCaller::Call(std::span<PsCall> calls, absl::Duration timeout,
+absl::Status PsCaller::Call(std::span<PsCall> calls, absl::Time deadline,
                             const StillWanted& still_wanted) {
   std::set<std::string> awaited;
   for (PsCall& call : calls) {
     client_->Send(call.address, Pack(call.request), call.reply);
     awaited.insert(call.address);
   }
-  const absl::Time deadline = Now() + timeout;
   absl::Status status;
   while (status.ok() && !awaited.empty()) {
     const RpcClient::Event event = client_->Next(deadline);

@@ -33,7 +33,7 @@ Turn::Turn(const Client& client) {
 Turn::~Turn() { Users().erase(taken_); }
 
 void Leave(const Client& client, const char* why) {
-  client.connection().session().lifeline()->End(absl::CancelledError(why));
+  client.connection().session().lifetime()->End(absl::CancelledError(why));
 }
 
 py::object Share(const Client& client) {

@@ -1,8 +1,8 @@
 // shoal/client.h, variable.h, tape.h and reader.h.
-#include "sdk/client/connection.h"
 #include "lib/base/clock.h"
 #include "python/native/bindings.h"
 #include "python/native/calls.h"
+#include "sdk/client/connection.h"
 #include "shoal/reader.h"
 #include "shoal/tape.h"
 
@@ -13,12 +13,12 @@ using Wanted = std::vector<std::pair<std::string, std::optional<Ids>>>;
 
 absl::StatusOr<Client> Connect(const py::object& given, double patience) {
   const Identity identity = IdentityFrom(given);
-  const auto presence = std::make_shared<Presence>(identity);
+  const auto heartbeat = std::make_shared<Heartbeat>(identity);
   SHOAL_ASSIGN_OR_RETURN(
       auto connection,
       Interruptible(
-          [&] { presence->End(absl::OkStatus()); },
-          [&] { return Connection::Open(identity, presence, Now() + absl::Seconds(patience)); }));
+          [&] { heartbeat->End(absl::OkStatus()); },
+          [&] { return Connection::Open(identity, heartbeat, Now() + absl::Seconds(patience)); }));
   return Client(std::move(connection));
 }
 

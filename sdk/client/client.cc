@@ -4,11 +4,11 @@
 #include <set>
 #include <thread>
 
-#include "sdk/client/conversions.h"
-#include "sdk/client/write.h"
 #include "lib/base/clock.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "sdk/client/conversions.h"
+#include "sdk/client/write.h"
 
 namespace shoal {
 namespace {
@@ -47,14 +47,14 @@ absl::Status CheckCheckpointName(const std::string& name) {
 absl::StatusOr<Client> Client::Connect(const Identity& identity,
                                        std::chrono::milliseconds patience) {
   SHOAL_ASSIGN_OR_RETURN(auto connection,
-                         Connection::Open(identity, std::make_shared<Presence>(identity),
+                         Connection::Open(identity, std::make_shared<Heartbeat>(identity),
                                           Now() + absl::FromChrono(patience)));
   return Client(std::move(connection));
 }
 
 absl::StatusOr<Client> Client::Fork() const {
   const Session& session = connection_->session();
-  SHOAL_ASSIGN_OR_RETURN(auto connection, Connection::Open(session.identity(), session.lifeline(),
+  SHOAL_ASSIGN_OR_RETURN(auto connection, Connection::Open(session.identity(), session.lifetime(),
                                                            absl::InfiniteFuture()));
   return Client(std::move(connection));
 }
@@ -66,10 +66,10 @@ absl::Status Client::Close() {
   return connection_->session().Flush();
 }
 
-int Client::worker_index() const { return connection_->session().seat(); }
-int Client::workers() const { return connection_->session().standing().workers(); }
-int Client::finished_workers() const { return connection_->session().standing().finished(); }
-int64_t Client::version() const { return connection_->session().standing().version(); }
+int Client::worker_index() const { return connection_->session().worker_index(); }
+int Client::workers() const { return connection_->session().job_state().workers(); }
+int Client::finished_workers() const { return connection_->session().job_state().finished(); }
+int64_t Client::version() const { return connection_->session().job_state().version(); }
 const std::string& Client::output() const { return connection_->session().spec().output(); }
 
 absl::Status Client::Refresh() {

@@ -1,9 +1,9 @@
 #include "sdk/client/connection.h"
 
-#include "sdk/client/conversions.h"
-#include "sdk/client/write.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "sdk/client/conversions.h"
+#include "sdk/client/write.h"
 
 namespace shoal {
 namespace {
@@ -59,9 +59,9 @@ class Assembly {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const Identity& identity,
-                                                             std::shared_ptr<Lifeline> lifeline,
+                                                             std::shared_ptr<Lifetime> lifetime,
                                                              absl::Time deadline) {
-  auto connection = std::make_shared<Connection>(identity, std::move(lifeline));
+  auto connection = std::make_shared<Connection>(identity, std::move(lifetime));
   SHOAL_RETURN_IF_ERROR(connection->session_.Greet(deadline));
   return connection;
 }
@@ -163,7 +163,7 @@ absl::StatusOr<Client::Pulled> Connection::Read(std::span<const Wanted> all) {
   }
   SHOAL_RETURN_IF_ERROR(CheckBytes(bytes));
   SHOAL_ASSIGN_OR_RETURN(const Session::Replies replies, session_.Exchange(requests));
-  Client::Pulled pulled{.version = replies.empty() ? session_.standing().version() : INT64_MAX};
+  Client::Pulled pulled{.version = replies.empty() ? session_.job_state().version() : INT64_MAX};
   for (const auto& [partition, reply] : replies)
     pulled.version = std::min(pulled.version, reply.version());
   for (const Assembly& assembly : assemblies) pulled.values.push_back(assembly.Finish(replies));

@@ -26,10 +26,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   };
 
   static absl::StatusOr<std::shared_ptr<Connection>> Open(const Identity& identity,
-                                                          std::shared_ptr<Lifeline> lifeline,
+                                                          std::shared_ptr<Lifetime> lifetime,
                                                           absl::Time deadline);
-  Connection(const Identity& identity, std::shared_ptr<Lifeline> lifeline)
-      : session_(identity, std::move(lifeline)) {}
+  Connection(const Identity& identity, std::shared_ptr<Lifetime> lifetime)
+      : session_(identity, std::move(lifetime)) {}
 
   Session& session() { return session_; }
   absl::Status Reconnect();

@@ -1,9 +1,8 @@
 #include "sdk/client/session.h"
 
-#include "lib/base/clock.h"
+#include "lib/base/status.h"
 #include "lib/spec/member_name.h"
 #include "lib/spec/spec.h"
-#include "lib/base/status.h"
 
 namespace shoal {
 namespace {
@@ -18,14 +17,14 @@ constexpr absl::Duration kTimeToBeExpected = absl::Seconds(3);
 
 }  // namespace
 
-Session::Session(Identity identity, std::shared_ptr<Lifeline> lifeline)
+Session::Session(Identity identity, std::shared_ptr<Lifetime> lifetime)
     : identity_(std::move(identity)),
-      lifeline_(std::move(lifeline)),
-      id_(Unguessable() | 1),
-      seat_(GroupIn(identity_.name).empty() ? IndexIn(identity_.name) : -1),
-      master_(RpcClient::Create(kAskMethod, identity_.token)),
-      ps_(identity_.token),
-      on_end_(lifeline_->ended(), [this] {
+      lifetime_(std::move(lifetime)),
+      id_(runtime().NewId()),
+      worker_index_(GroupIn(identity_.name).empty() ? IndexIn(identity_.name) : -1),
+      master_(runtime().NewClient(kAskMethod, identity_.token)),
+      ps_(runtime().NewClient(kExchangeMethod, identity_.token)),
+      on_end_(lifetime_->ended(), [this] {
         master_->Wake();
         ps_.Reconsider();
       }) {}
@@ -34,9 +33,9 @@ absl::Status Session::Greet(absl::Time deadline) {
   pb::Question hello;
   hello.mutable_hello();
   absl::StatusOr<pb::Answer> answer = Ask(hello, deadline);
-  for (const absl::Time until = std::min(deadline, Now() + kTimeToBeExpected);
+  for (const absl::Time until = std::min(deadline, runtime().Now() + kTimeToBeExpected);
        absl::IsOutOfRange(answer.status());) {
-    if (Now() > until) return Invalid("%s", answer.status().message());
+    if (runtime().Now() > until) return Invalid("%s", answer.status().message());
     SHOAL_RETURN_IF_ERROR(PauseBeforeRetry());
     answer = Ask(hello, absl::InfiniteFuture());
   }
@@ -52,30 +51,35 @@ absl::Status Session::Greet(absl::Time deadline) {
 absl::StatusOr<pb::Answer> Session::Ask(pb::Question question, absl::Time deadline) {
   question.mutable_id()->set_client(id_);
   question.mutable_id()->set_number(++questions_);
-  question.set_member(lifeline_->member());
+  question.set_member(lifetime_->member());
   question.set_era(era_);
-  question.set_seat(seat_);
+  question.set_seat(worker_index_);
   const absl::Duration patience =
       LeaseOf(spec()) / 2 + kTimePerMiB * (question.ByteSizeLong() >> 20);
+  absl::Time redial_at = std::min(deadline, runtime().Now() + patience);
   while (true) {
-    SHOAL_RETURN_IF_ERROR(lifeline_->WhyEnded());
+    SHOAL_RETURN_IF_ERROR(lifetime_->WhyEnded());
     master_->Send(identity_.master, question, inbox_);
     // A master that has taken this process for lost has forgotten the question.
-    SHOAL_ASSIGN_OR_RETURN(const bool answered,
-                           AwaitAnswer(questions_, std::min(deadline, Now() + patience)));
+    SHOAL_ASSIGN_OR_RETURN(const bool answered, AwaitAnswer(questions_, redial_at));
     if (answered) break;
-    if (Now() >= deadline)
+    // The stream may lead to a master that has been replaced, which is silent or never ready.
+    if (runtime().Now() >= redial_at) {
+      master_->Drop(identity_.master);
+      redial_at = std::min(deadline, runtime().Now() + patience);
+    }
+    if (runtime().Now() >= deadline)
       return Error(absl::StatusCode::kUnavailable, "no master is ready at %s", identity_.master);
     SHOAL_RETURN_IF_ERROR(PauseBeforeRetry());
   }
   if (inbox_.code() != 0)
     return absl::Status(static_cast<absl::StatusCode>(inbox_.code()), inbox_.message());
   if (inbox_.era() != 0) {
-    standing_.set_sequence(inbox_.sequence());
-    standing_.set_version(inbox_.version());
-    standing_.set_workers(inbox_.workers());
-    standing_.set_finished(inbox_.finished());
-    standing_.set_is_late(inbox_.is_late());
+    job_state_.set_sequence(inbox_.sequence());
+    job_state_.set_version(inbox_.version());
+    job_state_.set_workers(inbox_.workers());
+    job_state_.set_finished(inbox_.finished());
+    job_state_.set_is_late(inbox_.is_late());
   }
   return std::move(inbox_);
 }
@@ -92,10 +96,8 @@ absl::StatusOr<bool> Session::AwaitAnswer(int64_t number, absl::Time deadline) {
         if (absl::IsUnauthenticated(event.status) || absl::IsUnimplemented(event.status))
           return Within("the master refused", event.status);
         return false;
-      case RpcClient::Event::Kind::kWoken: SHOAL_RETURN_IF_ERROR(lifeline_->WhyEnded()); break;
-      case RpcClient::Event::Kind::kTimeout:
-        master_->Drop(identity_.master);  // It may lead to a master that has been replaced.
-        return false;
+      case RpcClient::Event::Kind::kWoken: SHOAL_RETURN_IF_ERROR(lifetime_->WhyEnded()); break;
+      case RpcClient::Event::Kind::kTimeout: return false;
     }
   }
 }
@@ -129,9 +131,9 @@ absl::StatusOr<bool> Session::TryToExchange(const Requests& requests, Replies& r
   }
   std::erase_if(calls, [](const PsCall& call) { return call.address.empty(); });
   const auto still_wanted = [&](const std::string& /*address*/) {
-    return !lifeline_->ended().stop_requested();
+    return !lifetime_->ended().stop_requested();
   };
-  if (!ps_.Call(calls, LeaseOf(spec()) + absl::Seconds(5), still_wanted).ok()) return false;
+  if (!ps_.Call(calls, runtime().Now() + PsTimeoutOf(spec()), still_wanted).ok()) return false;
   for (PsCall& call : calls) {
     if (call.reply.refusal() == pb::PsReply::MALFORMED) return Invalid("%s", call.reply.message());
     const auto& asked = call.request.variables().shares();
@@ -146,7 +148,7 @@ absl::StatusOr<bool> Session::TryToExchange(const Requests& requests, Replies& r
 absl::StatusOr<pb::Answer> Session::Write(Requests requests, pb::Question::Commit commit) {
   commit.set_write(NextWrite());
   while (true) {
-    commit.set_staged_at(standing_.sequence());
+    commit.set_staged_at(job_state_.sequence());
     for (auto& request : requests) {
       pb::StagedWrite& write = *request.second.mutable_write();
       write.mutable_id()->set_client(id_);
@@ -173,8 +175,8 @@ absl::Status Session::Flush() {
 }
 
 absl::Status Session::PauseBeforeRetry() const {
-  Pause(kRetryPause, lifeline_->ended());
-  return lifeline_->WhyEnded();
+  runtime().Pause(kRetryPause, lifetime_->ended());
+  return lifetime_->WhyEnded();
 }
 
 }  // namespace shoal

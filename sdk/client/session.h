@@ -3,9 +3,9 @@
 #include <map>
 #include <memory>
 
-#include "sdk/client/presence.h"
-#include "worker/ps_caller.h"
 #include "proto/program.pb.h"
+#include "sdk/client/lifetime.h"
+#include "worker/ps_caller.h"
 
 namespace shoal {
 
@@ -17,12 +17,13 @@ class Session {
   using Requests = std::map<int, pb::VariableRequest::Share>;
   using Replies = std::map<int, pb::VariableReply::Share>;
 
-  Session(Identity identity, std::shared_ptr<Lifeline> lifeline);
+  Session(Identity identity, std::shared_ptr<Lifetime> lifetime);
 
   const Identity& identity() const { return identity_; }
-  const std::shared_ptr<Lifeline>& lifeline() const { return lifeline_; }
+  const std::shared_ptr<Lifetime>& lifetime() const { return lifetime_; }
+  Runtime& runtime() const { return lifetime_->runtime(); }
   uint64_t id() const { return id_; }
-  int seat() const { return seat_; }
+  int worker_index() const { return worker_index_; }  // Negative in a model server.
 
   // Begins the job's present era. UNAVAILABLE if no master lets it by the deadline.
   absl::Status Greet(absl::Time deadline);
@@ -30,8 +31,8 @@ class Session {
   const pb::JobSpec& spec() const { return setup_.spec(); }
   int partitions() const { return spec().ps().partitions(); }
 
-  // The header of the last answer.
-  const pb::Answer& standing() const { return standing_; }
+  // What the master's last answer said about the job as a whole.
+  const pb::Answer& job_state() const { return job_state_; }
 
   absl::StatusOr<pb::Answer> Ask(pb::Question question,
                                  absl::Time deadline = absl::InfiniteFuture());
@@ -45,7 +46,7 @@ class Session {
   absl::Status Flush();
   void NoteWriteByAnother() { has_written_ = true; }
 
-  // An error if the lifeline ends meanwhile.
+  // An error if the lifetime ends meanwhile.
   absl::Status PauseBeforeRetry() const;
 
  private:
@@ -54,9 +55,9 @@ class Session {
   absl::StatusOr<bool> TryToExchange(const Requests& requests, Replies& replies);
 
   const Identity identity_;
-  const std::shared_ptr<Lifeline> lifeline_;
+  const std::shared_ptr<Lifetime> lifetime_;
   const uint64_t id_;
-  const int seat_;
+  const int worker_index_;
   const std::unique_ptr<RpcClient> master_;
   PsCaller ps_;
   const std::stop_callback<std::function<void()>> on_end_;
@@ -69,7 +70,7 @@ class Session {
   pb::Setup setup_;
   pb::Routes routes_;
   pb::Answer inbox_;
-  pb::Answer standing_;
+  pb::Answer job_state_;
 };
 
 }  // namespace shoal

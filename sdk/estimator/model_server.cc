@@ -4,15 +4,14 @@
 
 #include <array>
 #include <climits>
-#include <condition_variable>
-#include <mutex>
 
-#include "sdk/client/conversions.h"
-#include "sdk/client/write.h"
-#include "lib/base/clock.h"
-#include "lib/spec/member_name.h"
+#include "lib/base/mutex.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/member_name.h"
+#include "sdk/client/conversions.h"
+#include "sdk/client/write.h"
+#include "sdk/estimator/sub_model_server.h"
 
 namespace shoal {
 namespace {
@@ -27,12 +26,13 @@ struct Call {
     reply.set_code(static_cast<int>(status.code()));
     reply.set_message(Printable(MessageOf(status)));
     if (rows != nullptr) *reply.mutable_rows() = ToProto(*rows);
-    peer->Send(reply);
+    for (const auto& peer : peers) peer->Send(reply);
   }
 
   pb::PassRequest request;
-  std::shared_ptr<RpcPeer> peer;
-  absl::Time came;
+  // Every stream that it has come on. One that its caller gave up may deliver it last.
+  std::vector<std::shared_ptr<RpcPeer>> peers;
+  absl::Time arrived;
 };
 
 using Calls = std::vector<Call>;
@@ -43,79 +43,97 @@ bool RefuseIfOlder(Serial era, const Call& call) {
   return call.request.era() < era;
 }
 
-// The calls of both directions, until a window of them is full or has waited long enough.
-class WaitingRoom {
- public:
-  explicit WaitingRoom(const ModelServer& server) : lines_{{{server.forward}, {server.backward}}} {}
+// Its caller then sends it again.
+bool HangUpIfNewer(Serial era, const Call& call) {
+  if (call.request.era() <= era) return false;
+  for (const auto& peer : call.peers) peer->Cancel();
+  return true;
+}
 
-  void Add(Call call) {
-    const std::scoped_lock lock(mutex_);
+// Holds the calls of both directions, until a window of them is full or has waited long enough.
+// Thread-safe.
+class CallQueue {
+ public:
+  CallQueue(const ModelServer& server, Runtime& runtime)
+      : runtime_(runtime), directions_{{{server.forward}, {server.backward}}} {}
+
+  void Add(pb::PassRequest request, std::shared_ptr<RpcPeer> peer) {
+    Call call{std::move(request), {std::move(peer)}, runtime_.Now()};
+    const MutexLock lock(mutex_);
     // Those from before a restore would take up room in a window.
     era_ = std::max(era_, call.request.era());
-    for (Line& each : lines_) std::erase_if(each.calls, std::bind_front(RefuseIfOlder, era_));
+    for (Direction& each : directions_)
+      std::erase_if(each.calls, std::bind_front(RefuseIfOlder, era_));
     if (RefuseIfOlder(era_, call)) return;
-    Calls& line = lines_[call.request.has_gradients() ? 1 : 0].calls;
-    std::erase_if(line, [&](const Call& earlier) { return earlier.IsSameAs(call.request.id()); });
-    line.push_back(std::move(call));
-    changed_.notify_all();
+    Calls& calls = directions_[call.request.has_gradients() ? 1 : 0].calls;
+    for (Call& earlier : calls) {
+      if (earlier.IsSameAs(call.request.id())) return earlier.peers.push_back(call.peers.front());
+    }
+    calls.push_back(std::move(call));
+    wake_.request_stop();
   }
 
-  // Empty once it is stopped.
+  // Waits for a window. Empty once it is stopped.
   Calls Take(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (!stop.stop_requested()) {
-      Line& next = *std::ranges::min_element(lines_, {}, &Line::Due);
-      const absl::Time due = next.Due();
-      if (due <= Now()) {
-        const auto end = next.calls.begin() + std::min<ptrdiff_t>(std::max(1, next.batching.window),
-                                                                  std::ssize(next.calls));
-        Calls taken(next.calls.begin(), end);
-        next.calls.erase(next.calls.begin(), end);
-        return taken;
-      }
-      changed_.wait_until(lock, stop, ToSteady(due),
-                          [&] { return std::min(lines_[0].Due(), lines_[1].Due()) < due; });
+      Direction& next = *std::ranges::min_element(directions_, {}, &Direction::Due);
+      const absl::Duration wait = next.Due() - runtime_.Now();
+      if (wait <= absl::ZeroDuration()) return next.TakeWindow();
+      std::stop_source wake = wake_ = std::stop_source();
+      const MutexUnlock unlock(mutex_);
+      const std::stop_callback on_stop(stop, [&] { wake.request_stop(); });
+      runtime_.Pause(wait, wake.get_token());
     }
     return {};
   }
 
  private:
-  struct Line {
+  struct Direction {
     absl::Time Due() const {
       if (calls.empty()) return absl::InfiniteFuture();
-      return calls.front().came + (std::ssize(calls) >= batching.window
-                                       ? absl::ZeroDuration()
-                                       : absl::FromChrono(batching.wait));
+      return calls.front().arrived + (std::ssize(calls) >= batching.window
+                                          ? absl::ZeroDuration()
+                                          : absl::FromChrono(batching.wait));
+    }
+
+    Calls TakeWindow() {
+      const auto end =
+          calls.begin() + std::min<ptrdiff_t>(std::max(1, batching.window), std::ssize(calls));
+      Calls taken(calls.begin(), end);
+      calls.erase(calls.begin(), end);
+      return taken;
     }
 
     Batching batching;
     Calls calls;
   };
 
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::array<Line, 2> lines_;
-  Serial era_ = 0;
+  Runtime& runtime_;
+  Mutex mutex_;
+  std::array<Direction, 2> directions_ ABSL_GUARDED_BY(mutex_);  // Forward, and backward.
+  Serial era_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::stop_source wake_ ABSL_GUARDED_BY(mutex_);  // Ends the pause of Take().
 };
 
 class PassStream final : public RpcHandler {
  public:
-  PassStream(WaitingRoom& room, std::shared_ptr<RpcPeer> peer)
-      : room_(room), peer_(std::move(peer)) {}
+  PassStream(CallQueue& queue, std::shared_ptr<RpcPeer> peer)
+      : queue_(queue), peer_(std::move(peer)) {}
 
   RpcMessage& inbox() override { return request_; }
-  void OnMessage() override { room_.Add({std::move(request_), peer_, Now()}); }
+  void OnMessage() override { queue_.Add(std::move(request_), peer_); }
 
  private:
-  WaitingRoom& room_;
+  CallQueue& queue_;
   const std::shared_ptr<RpcPeer> peer_;
   pb::PassRequest request_;
 };
 
 // Runs a sub-model for windows of calls.
-class Runner {
+class SubModelRunner {
  public:
-  Runner(Client& client, const ModelServer& server)
+  SubModelRunner(Client& client, const ModelServer& server)
       : client_(client), server_(server), scope_(client, server.name) {}
 
   absl::Status Declare() {
@@ -127,10 +145,12 @@ class Runner {
     if (std::ranges::any_of(calls, [&](const Call& call) { return call.request.era() > era(); }))
       SHOAL_RETURN_IF_ERROR(Reconnect());
     std::erase_if(calls, std::bind_front(RefuseIfOlder, era()));
+    // The era may still be behind, if a master that has been replaced gave it.
+    std::erase_if(calls, std::bind_front(HangUpIfNewer, era()));
     if (calls.empty()) return absl::OkStatus();
     absl::Status status = calls[0].request.has_gradients() ? Backward(calls) : Forward(calls);
     if (absl::IsCancelled(status)) return status;
-    // One's fault is not to fail the others.
+    // One bad call must not fail the others of its window.
     if (!status.ok() && !NeedsReconnect(status) && calls.size() > 1) {
       for (const Call& call : calls) SHOAL_RETURN_IF_ERROR(Answer({call}));
       return absl::OkStatus();
@@ -216,28 +236,30 @@ class Runner {
   const ModelScope scope_;
 };
 
-absl::Status ServeUntilEnded(const Identity& identity, const ModelServer& server,
-                             const std::shared_ptr<Presence>& presence) {
+}  // namespace
+
+absl::Status ServeSubModel(const Identity& identity, const ModelServer& server,
+                           const std::shared_ptr<Lifetime>& lifetime,
+                           const std::function<void(const std::string&)>& advertise) {
   SHOAL_RETURN_IF_ERROR(ToProto(server.optimizer).status());
   SHOAL_ASSIGN_OR_RETURN(auto connection,
-                         Connection::Open(identity, presence, absl::InfiniteFuture()));
+                         Connection::Open(identity, lifetime, absl::InfiniteFuture()));
   Client client(std::move(connection));
-  Runner runner(client, server);
+  SubModelRunner runner(client, server);
   SHOAL_RETURN_IF_ERROR(runner.Declare());
-  WaitingRoom room(server);
+  CallQueue queue(server, lifetime->runtime());
   const auto pass = [&](std::shared_ptr<RpcPeer> peer) {
-    return std::make_unique<PassStream>(room, std::move(peer));
+    return std::make_unique<PassStream>(queue, std::move(peer));
   };
-  SHOAL_ASSIGN_OR_RETURN(const auto rpc, RpcServer::Start({.address = {.host = identity.host},
-                                                           .token = identity.token,
-                                                           .methods = {{kPassMethod, pass}}}));
-  presence->Advertise(rpc->address().ToString());
-  while (presence->WhyEnded().ok())
-    SHOAL_RETURN_IF_ERROR(runner.Answer(room.Take(presence->ended())));
-  return presence->WhyEnded();
+  SHOAL_ASSIGN_OR_RETURN(const auto rpc,
+                         lifetime->runtime().StartServer({.address = {.host = identity.host},
+                                                          .token = identity.token,
+                                                          .methods = {{kPassMethod, pass}}}));
+  advertise(rpc->address().ToString());
+  while (lifetime->WhyEnded().ok())
+    SHOAL_RETURN_IF_ERROR(runner.Answer(queue.Take(lifetime->ended())));
+  return lifetime->WhyEnded();
 }
-
-}  // namespace
 
 absl::Status Serve(const Identity& identity, std::span<const ModelServer> servers,
                    std::stop_token leave) {
@@ -251,10 +273,11 @@ absl::Status Serve(const Identity& identity, std::span<const ModelServer> server
                  "%s is to run the model server %s, which this program lacks; %s", identity.name,
                  Quoted(group), Suggestion(group, names));
   }
-  const auto presence = std::make_shared<Presence>(identity);
-  const std::stop_callback on_leave(std::move(leave), [&] { presence->End(absl::OkStatus()); });
-  const absl::Status status = ServeUntilEnded(identity, *own, presence);
-  presence->End(absl::OkStatus());  // The sub-model's variables may keep it alive.
+  const auto heartbeat = std::make_shared<Heartbeat>(identity);
+  const std::stop_callback on_leave(std::move(leave), [&] { heartbeat->End(absl::OkStatus()); });
+  const absl::Status status =
+      ServeSubModel(identity, *own, heartbeat, std::bind_front(&Heartbeat::Advertise, heartbeat));
+  heartbeat->End(absl::OkStatus());  // The sub-model's variables may keep it alive.
   return absl::IsCancelled(status) ? absl::OkStatus() : status;
 }
 

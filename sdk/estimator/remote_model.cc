@@ -1,10 +1,9 @@
 #include <map>
 
-#include "sdk/client/conversions.h"
-#include "sdk/client/write.h"
-#include "lib/base/clock.h"
 #include "lib/base/hash.h"
 #include "lib/base/status.h"
+#include "sdk/client/conversions.h"
+#include "sdk/client/write.h"
 #include "shoal/model_server.h"
 
 namespace shoal {
@@ -29,7 +28,7 @@ class RemoteModel::Impl {
   Impl(Session& session, std::string name)
       : session_(session),
         name_(std::move(name)),
-        rpc_(RpcClient::Create(kPassMethod, session.identity().token)) {}
+        rpc_(session.runtime().NewClient(kPassMethod, session.identity().token)) {}
 
   int group_number() const {
     const auto& groups = session_.spec().model_servers();
@@ -43,13 +42,13 @@ class RemoteModel::Impl {
     question.set_servers(name_);
     SHOAL_ASSIGN_OR_RETURN(const pb::Answer answer, session_.Ask(question));
     servers_.assign(answer.servers().begin(), answer.servers().end());
-    found_at_ = Now();
+    found_at_ = session_.runtime().Now();
     return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<Share>> Pass(const std::vector<int64_t>& ids,
                                           const Tensor* gradients) {
-    if (Now() > found_at_ + kRecheck) SHOAL_RETURN_IF_ERROR(FindServers());
+    if (session_.runtime().Now() > found_at_ + kRecheck) SHOAL_RETURN_IF_ERROR(FindServers());
     SHOAL_RETURN_IF_ERROR(CheckBytes(static_cast<double>(
         ids.size() * sizeof(Id) + (gradients != nullptr ? gradients->bytes().size() : 0))));
     if (gradients != nullptr) session_.NoteWriteByAnother();
@@ -100,7 +99,7 @@ class RemoteModel::Impl {
       if (!shares[s].done && !is_out && awaited_.try_emplace(address, &shares[s]).second)
         rpc_->Send(address, shares[s].request, shares[s].reply);
     }
-    const RpcClient::Event event = rpc_->Next(Now() + kRecheck);
+    const RpcClient::Event event = rpc_->Next(session_.runtime().Now() + kRecheck);
     if (const auto answered = awaited_.extract(event.address);
         answered && event.kind == RpcClient::Event::Kind::kMessage) {
       answered.mapped()->done = true;

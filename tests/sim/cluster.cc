@@ -1,6 +1,7 @@
 #include "tests/sim/cluster.h"
 
 #include "lib/spec/job_status.h"
+#include "tests/sim/program_node.h"
 #include "tests/support/jobs.h"
 
 namespace shoal::sim {
@@ -23,6 +24,11 @@ Cluster::Cluster(World& world, pb::Job job, ModelFactory make_model)
   world_.Every(absl::Milliseconds(150), operator_, [this] { Reconcile(); });
 }
 
+Cluster::Cluster(World& world, pb::Job job, Program program)
+    : Cluster(world, std::move(job), ModelFactory()) {
+  program_ = std::move(program);
+}
+
 MasterNode* Cluster::master() const {
   const auto listed = listed_.find("master");
   if (listed == listed_.end() || !listed->second->alive || listed->second->forgotten)
@@ -30,8 +36,23 @@ MasterNode* Cluster::master() const {
   return dynamic_cast<MasterNode*>(listed->second);
 }
 
+Node* Cluster::NodeAt(const std::string& address) const {
+  if (address == kMasterAddress) return master();
+  return nodes_.at(std::stoi(address.substr(address.rfind(':') + 1)) - 1).get();
+}
+
 PsNode& Cluster::PsAt(const std::string& address) const {
-  return dynamic_cast<PsNode&>(*nodes_.at(std::stoi(address) - 1));
+  return dynamic_cast<PsNode&>(*NodeAt(address));
+}
+
+absl::Status Cluster::RunUntilSucceeded() {
+  if (!world_.RunUntil([&] { return is_over(); }, world_.now() + absl::Minutes(3)))
+    return absl::DeadlineExceededError("the job does not finish");
+  SHOAL_RETURN_IF_ERROR(broken_promise);
+  if (outcome_->phase() != pb::JobStatus::Succeeded)
+    return absl::UnknownError("the job failed: " + outcome_->message());
+  MendDamage();  // The job may have had no occasion to find it.
+  return absl::OkStatus();
 }
 
 void Cluster::Reconcile() {
@@ -39,6 +60,7 @@ void Cluster::Reconcile() {
   instances.reserve(listed_.size());
   for (const auto& [name, node] : listed_) {
     instances.push_back({name, node->role, node->pid, StateOf(*node, world_.now())});
+    instances.back().succeeded = node->succeeded;
   }
   std::optional<pb::SupervisionReply> reply;
   if (MasterNode* node = master();
@@ -73,6 +95,8 @@ void Cluster::CarryOut(const Action& action) {
           std::make_unique<MasterNode>(*this, job_, reconciler_->supervision().master_restarts()));
     } else if (action.role == Role::kPs) {
       nodes_.push_back(std::make_unique<PsNode>(*this));
+    } else if (program_) {
+      nodes_.push_back(std::make_unique<ProgramNode>(*this, action.role, program_));
     } else {
       nodes_.push_back(std::make_unique<WorkerNode>(*this));
     }
@@ -112,7 +136,8 @@ void Cluster::Kill(Node& node) {
 }
 
 Node* Cluster::AnyAlive() {
-  const auto role = static_cast<Role>(world_.Between(0, 2));
+  const auto role =
+      static_cast<Role>(world_.Between(0, job_.spec().model_servers().empty() ? 2 : 3));
   std::vector<Node*> alive;
   for (const auto& node : nodes_) {
     if (node->alive && node->role == role) alive.push_back(node.get());

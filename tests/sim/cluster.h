@@ -11,6 +11,12 @@ namespace shoal::sim {
 
 inline constexpr absl::Duration kLease = absl::Seconds(1);
 
+// It leads to whichever master is listed. The address of any other process ends in its pid.
+inline constexpr const char* kMasterAddress = "master";
+
+class ProgramNode;
+using Program = std::function<absl::Status(ProgramNode&)>;
+
 // What the machines can do. With none of it set, work takes no time and memory has no end.
 struct Machines {
   absl::Duration batch;        // For a worker, which then has one thread, to compute.
@@ -27,16 +33,24 @@ struct Machines {
 class Cluster {
  public:
   Cluster(World& world, pb::Job job, ModelFactory make_model);
+  // Its workers and model servers run `program`.
+  Cluster(World& world, pb::Job job, Program program);
 
   World& world() { return world_; }
   const ModelFactory& make_model() const { return make_model_; }
 
   // The one that its Service leads to, if any.
   MasterNode* master() const;
+  Node* NodeAt(const std::string& address) const;
   PsNode& PsAt(const std::string& address) const;
 
   // Present once the job has ended for good.
   const std::optional<pb::JobStatus>& outcome() const { return outcome_; }
+
+  bool is_over() const { return outcome_ || !broken_promise.ok(); }
+
+  // An error if a promise is broken, or the job fails or takes too long.
+  absl::Status RunUntilSucceeded();
 
   const pb::JobStatus& status() const { return reconciler_->status(); }
 
@@ -46,8 +60,13 @@ class Cluster {
   // Does something nasty, chosen by chance.
   void Strike();
 
-  // Undoes damage that the job had no occasion to find.
-  void MendDamage();
+  // Whether a checkpoint has been damaged.
+  bool has_damage() const { return !damaged_.empty(); }
+
+  // The first that a check has found while the job runs.
+  absl::Status broken_promise;
+  // Called with each event that a master tells of, if it is set.
+  std::function<void(const pb::Event&)> on_event;
 
   // The kinds of event that masters have told of.
   std::set<pb::Event::Type> seen;
@@ -61,11 +80,13 @@ class Cluster {
   void CarryOut(const Action& action);
   void Kill(Node& node);
   void DamageNewestCheckpoint();
+  void MendDamage();
   Node* AnyAlive();
 
   World& world_;
   pb::Job job_;
   const ModelFactory make_model_;
+  Program program_;
   Process operator_;
   std::optional<Reconciler> reconciler_;
   std::optional<pb::Scale> scale_request_;

@@ -8,6 +8,8 @@
 
 ABSL_FLAG(uint64_t, first, 0, "The first seed");
 ABSL_FLAG(uint64_t, seeds, 1, "How many seeds to run. A single one is told in full");
+ABSL_FLAG(bool, tasks, true, "Run the seeds whose job has tasks");
+ABSL_FLAG(bool, programs, true, "Run the seeds whose job is a program's");
 
 namespace {
 
@@ -28,6 +30,7 @@ int main(int argc, char** argv) {
 
   std::map<shoal::pb::Event::Type, int> seeds_with;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
+    if (!absl::GetFlag(shoal::sim::RunsProgram(seed) ? FLAGS_programs : FLAGS_tasks)) continue;
     replay_hint = absl::StrFormat("Replay it with: %s --first %d\n", argv[0], seed);
     const auto seen = shoal::sim::RunScenario(seed, /*verbose=*/seeds == 1);
     if (!seen.ok()) {

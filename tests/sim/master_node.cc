@@ -1,5 +1,5 @@
-#include "lib/spec/job_status.h"
 #include "lib/base/status.h"
+#include "lib/spec/job_status.h"
 #include "tests/sim/cluster.h"
 
 namespace shoal::sim {
@@ -44,6 +44,13 @@ void MasterNode::OnReport(MemberNode& from, const pb::Report& report) {
   if (world_.Chance(0.8)) Advance();  // A busy master lets reports share one.
 }
 
+void MasterNode::OnQuestion(pb::Question question, std::shared_ptr<RpcPeer> client) {
+  if (!coordinator_) return client->Cancel();
+  clients_[question.id().client()] = std::move(client);
+  coordinator_->OnQuestion(std::move(question));
+  Advance();
+}
+
 void MasterNode::OnHangUp(const MemberNode& from) {
   if (!coordinator_) return;
   coordinator_->OnDisconnect(from.id(), world_.now());
@@ -67,8 +74,10 @@ void MasterNode::Advance() {
   for (const pb::Event& event : effects.events) {
     world_.Note("master (pid %d): %s", pid, event.message());
     cluster_.seen.insert(event.type());
+    if (cluster_.on_event) cluster_.on_event(event);
     if (event.type() == pb::Event::Autoscaled) cluster_.decisions.push_back(event.message());
   }
+  for (const auto& [id, answer] : effects.answers) clients_.at(id)->Send(answer);
   for (auto& [id, orders] : effects.orders) {
     MemberNode& member = *peers_.at(id);
     world_.Send(*this, member,

@@ -40,7 +40,7 @@ void MemberNode::Report() {
   }
   if (master_ == nullptr) return;
   pb::Report report = attendance_->NextReport();
-  report.set_leaving(leaving());
+  report.set_leaving(leaving_since_ != absl::InfiniteFuture());
   Describe(report);
   world_.Send(*this, *master_, [this, master = master_, report = std::move(report)] {
     master->OnReport(*this, report);

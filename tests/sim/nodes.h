@@ -4,15 +4,16 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "lib/member/attendance.h"
-#include "worker/batch_runner.h"
-#include "worker/trainer.h"
+#include "lib/net/rpc.h"
 #include "master/coordinator.h"
 #include "operator/reconciler.h"
 #include "ps/chores.h"
 #include "tests/sim/world.h"
+#include "worker/work_loop.h"
 
 // Stand-ins for the shells of the three roles. Every decision in them is made by shipped code.
 namespace shoal::sim {
@@ -31,6 +32,7 @@ class Node : public Process {
   const Role role;
   absl::Time pending_until = absl::InfinitePast();
   bool stopping = false;
+  bool succeeded = false;  // Its program has run to its end.
   bool forgotten = false;  // Deleted by force: the reconciler thinks that it is gone.
 
  protected:
@@ -50,6 +52,7 @@ class MasterNode final : public Node {
   void OnDeathOf(Node& other) override;
 
   void OnReport(MemberNode& from, const pb::Report& report);
+  void OnQuestion(pb::Question question, std::shared_ptr<RpcPeer> client);
   void OnHangUp(const MemberNode& from);
   pb::SupervisionReply Supervise(const pb::Supervision& supervision);
 
@@ -62,6 +65,7 @@ class MasterNode final : public Node {
   std::optional<Coordinator> coordinator_;
   pb::JobStatus status_without_job_;
   std::map<MemberId, MemberNode*> peers_;
+  std::map<uint64_t, std::shared_ptr<RpcPeer>> clients_;
   bool leaving_ = false;
   bool told_the_end_ = false;
 };
@@ -84,7 +88,6 @@ class MemberNode : public Node {
   virtual void OnOutOfTouch() {}
 
   void Report();
-  bool leaving() const { return leaving_since_ != absl::InfiniteFuture(); }
 
  private:
   void LoseTouch();
@@ -124,32 +127,34 @@ class WorkerNode final : public MemberNode {
  public:
   explicit WorkerNode(Cluster& cluster) : MemberNode(cluster, Role::kWorker) {}
 
+  void OnSigterm() override;
+
  private:
   struct Thread {
-    std::optional<BatchRunner> runner;
-    Round round;
-    absl::Time began;
-    int calls = 0;  // Counts them. A reply to an earlier one is ignored.
-    std::set<const PsCall*> awaited;
+    explicit Thread(WorkLoop::Options options) : loop(std::move(options)) {}
+
+    WorkLoop loop;
+    int actions = 0;  // Counts them. A timer or a reply of an earlier one is ignored.
+    bool is_waiting = true;
+    bool has_called = false;  // Since it last computed.
+    absl::Time called_at;
+    std::set<std::string> awaited;  // Addresses.
   };
 
   void Configure(uint64_t job_id, const pb::Setup& setup) override;
   void Obey(const pb::Orders& orders) override;
   void Describe(pb::Report& report) override;
 
-  absl::Duration TimeToCompute() const;
-  void TakeRound(Thread& thread);
+  void WakeThreads();
+  void Act(Thread& thread);
+  absl::Duration TimeToCompute();
   void Call(Thread& thread);
-  void OnReplies(Thread& thread);
-  void CallAgain(Thread& thread, absl::Duration after);
-  void Finish(Thread& thread, std::vector<TurnOutcome> outcomes);
-  void Fail(const absl::Status& error);
+  void Send(Thread& thread, PsCall& call);
+  void EndCall(Thread& thread, const absl::Status& called);
+  static World::Step DuringThisAction(const Thread& thread, World::Step step);
 
-  uint64_t job_id_ = 0;
-  pb::Setup setup_;
-  TaskBook book_;
+  WorkerState state_;
   std::deque<Thread> threads_;
-  std::optional<pb::Failure> failure_;
 };
 
 }  // namespace shoal::sim

@@ -13,7 +13,11 @@ namespace {
 // dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
 class CountingModel final : public Model {
  public:
-  Layout Declare() const override { return {}; }  // The master has the linear model's.
+  // It has the variables of the built-in model, which the master declares.
+  explicit CountingModel(const ModelSettings& settings)
+      : layout_(ValueOf(MakeBuiltInModel(settings))->Declare()) {}
+
+  Layout Declare() const override { return layout_; }
 
   absl::StatusOr<std::span<const float>> Score(const Batch& /*batch*/,
                                                const Parameters& weights) override {
@@ -30,6 +34,7 @@ class CountingModel final : public Model {
   }
 
  private:
+  const Layout layout_;
   std::vector<float> scores_;
 };
 
@@ -39,7 +44,7 @@ constexpr int kEvalEverySteps = 11;
 struct Result {
   pb::JobStatus status;
   SavedModel model;
-  std::set<pb::Event::Type> seen;
+  EventTypes seen;
 };
 
 // The job of a seed. Few of them are different enough to need an undisturbed run of their own.
@@ -106,44 +111,20 @@ struct Recipe {
   std::vector<std::string> all;
 };
 
-void Storm(World& world, Cluster& cluster) {
-  const auto sometimes = [&](double chance) { return world.Chance(0.5) ? chance : 0; };
-  world.weather = {.delay = sometimes(0.02),
-                   .loss = sometimes(0.03),
-                   .repeat = sometimes(0.05),
-                   .write_error = sometimes(0.003),
-                   .death_in_write = sometimes(0.005)};
-  const absl::Duration longest_calm = absl::Milliseconds(world.Between(200, 2000));
-  for (int strikes = world.Between(2, 16); strikes > 0 && !cluster.outcome(); --strikes) {
-    const absl::Time next = world.now() + (world.Chance(0.25) ? world.UpTo(absl::Milliseconds(20))
-                                                              : world.UpTo(longest_calm));
-    world.RunUntil([&] { return cluster.outcome().has_value(); }, next);
-    if (!cluster.outcome()) cluster.Strike();
-  }
-  world.Note("the weather clears");
-  world.weather = {};
-}
-
 absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   world.disk().Put("data.csv", recipe.Data());
-  const ModelFactory counting = [](const ModelSettings& /*settings*/) {
-    return std::make_unique<CountingModel>();
+  const ModelFactory counting = [](const ModelSettings& settings) {
+    return std::make_unique<CountingModel>(settings);
   };
   Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
                   recipe.sync ? MakeBuiltInModel : counting);
   cluster.machines.rows_per_ps = stormy ? recipe.rows_per_ps : 0;
   if (stormy) Storm(world, cluster);
-  if (!world.RunUntil([&] { return cluster.outcome().has_value(); },
-                      world.now() + absl::Minutes(3))) {
-    return absl::DeadlineExceededError("the job does not finish");
-  }
+  SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
   const pb::JobStatus& status = *cluster.outcome();
-  if (status.phase() != pb::JobStatus::Succeeded)
-    return absl::UnknownError("the job failed: " + status.message());
   if (status.records().trained() != int64_t{recipe.records} * recipe.epochs) {
     return Invalid("the status says that %d records were trained", status.records().trained());
   }
-  cluster.MendDamage();
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));
   return Result{status, std::move(model), cluster.seen};
 }
@@ -214,8 +195,27 @@ absl::Status CheckSameBits(const Recipe& recipe, const Result& result) {
 
 }  // namespace
 
-absl::StatusOr<std::set<pb::Event::Type>> RunScenario(uint64_t seed, bool verbose) {
+void Storm(World& world, Cluster& cluster) {
+  const auto sometimes = [&](double chance) { return world.Chance(0.5) ? chance : 0; };
+  world.weather = {.delay = sometimes(0.02),
+                   .loss = sometimes(0.03),
+                   .repeat = sometimes(0.05),
+                   .write_error = sometimes(0.003),
+                   .death_in_write = sometimes(0.005)};
+  const absl::Duration longest_calm = absl::Milliseconds(world.Between(200, 2000));
+  for (int strikes = world.Between(2, 16); strikes > 0 && !cluster.is_over(); --strikes) {
+    const absl::Time next = world.now() + (world.Chance(0.25) ? world.UpTo(absl::Milliseconds(20))
+                                                              : world.UpTo(longest_calm));
+    world.RunUntil([&] { return cluster.is_over(); }, next);
+    if (!cluster.is_over()) cluster.Strike();
+  }
+  world.Note("the weather clears");
+  world.weather = {};
+}
+
+absl::StatusOr<EventTypes> RunScenario(uint64_t seed, bool verbose) {
   World world(SubSeed(seed, 0), verbose);
+  if (RunsProgram(seed)) return RunProgramScenario(world);
   const Recipe recipe(world);
   world.Note("%d records, with %s", recipe.records, absl::StrJoin(recipe.all, " "));
   SHOAL_ASSIGN_OR_RETURN(const Result result, Run(world, recipe, /*stormy=*/true));

@@ -2,14 +2,33 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "proto/spec.pb.h"
 #include "proto/status.pb.h"
 
 namespace shoal::sim {
 
+class Cluster;
+class World;
+
+using EventTypes = std::set<pb::Event::Type>;
+
+// Whether a seed's job is a program's, rather than one with tasks.
+inline bool RunsProgram(uint64_t seed) { return seed % 4 == 3; }
+
 // Runs the job that `seed` describes through a storm of faults, lets the weather clear, requires
-// the job to finish, and checks the promise of its mode. Returns the kinds of event that occurred.
-absl::StatusOr<std::set<pb::Event::Type>> RunScenario(uint64_t seed, bool verbose);
+// the job to finish, and checks the promises of its kind. Returns the kinds of event that occurred.
+absl::StatusOr<EventTypes> RunScenario(uint64_t seed, bool verbose);
+
+// The rest are its parts.
+
+void Storm(World& world, Cluster& cluster);
+absl::StatusOr<EventTypes> RunProgramScenario(World& world);
+
+// A program's job without data, after changes such as "worker.replicas=2".
+pb::Job ProgramJobWith(std::vector<std::string> changes);
 
 }  // namespace shoal::sim

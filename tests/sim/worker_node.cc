@@ -1,114 +1,108 @@
-#include "lib/data/sources/indexer.h"
-#include "lib/model/settings.h"
 #include "tests/sim/cluster.h"
-#include "tests/support/jobs.h"
 
 namespace shoal::sim {
 
+void WorkerNode::OnSigterm() {
+  state_.Leave(world_.now());
+  WakeThreads();
+  MemberNode::OnSigterm();
+}
+
 void WorkerNode::Configure(uint64_t job_id, const pb::Setup& setup) {
-  job_id_ = job_id;
-  setup_ = setup;
-  if (threads_.empty())
-    threads_.resize(TimeToCompute() > absl::ZeroDuration() ? 1 : world_.Between(1, 2));
+  const bool is_timed = cluster_.machines.batch > absl::ZeroDuration();
+  SHOAL_CHECK(state_.Configure(setup, is_timed ? 1 : world_.Between(1, 2)).ok());
+  while (std::ssize(threads_) < state_.threads()) {
+    threads_.emplace_back(
+        WorkLoop::Options{job_id, world_.disk(), baseline::kKernels, cluster_.make_model()});
+  }
 }
 
 void WorkerNode::Obey(const pb::Orders& orders) {
-  book_.Update(orders.worker());
+  state_.Obey(orders.worker());
+  WakeThreads();
+}
+
+void WorkerNode::Describe(pb::Report& report) { state_.Describe(report, world_.now()); }
+
+void WorkerNode::WakeThreads() {
   for (Thread& thread : threads_) {
-    if (thread.round.empty()) {
-      TakeRound(thread);
-    } else if (!thread.awaited.empty() &&
-               !book_.IsWorthwhile(thread.round, thread.runner->has_gradient())) {
-      Finish(thread, thread.runner->TakeOutcomes());
+    const auto is_awaited = [&](const std::string& address) {
+      return thread.loop.StillAwaits(address, state_, world_.now());
+    };
+    if (thread.is_waiting) {
+      Act(thread);
+    } else if (!std::ranges::all_of(thread.awaited, is_awaited)) {
+      EndCall(thread, absl::CancelledError());
     }
   }
 }
 
-void WorkerNode::Describe(pb::Report& report) {
-  report.mutable_worker()->set_threads(static_cast<int>(threads_.size()));
-  book_.Describe(*report.mutable_worker());
-  if (failure_) *report.mutable_failure() = *failure_;
+void WorkerNode::Act(Thread& thread) {
+  using Kind = WorkLoop::Action::Kind;
+  const WorkLoop::Action action = thread.loop.Next(state_, world_.now());
+  ++thread.actions;
+  thread.is_waiting = action.kind == Kind::kWait;
+  if (action.reports) Report();
+  const auto go_on = [this, &thread] { Act(thread); };
+  if (action.kind == Kind::kCompute) {
+    thread.loop.Compute([] { return true; });
+    thread.has_called = false;
+    world_.After(TimeToCompute(), *this, go_on);
+  } else if (action.kind == Kind::kCall) {
+    Call(thread);
+  } else if (action.until != absl::InfiniteFuture()) {
+    world_.After(action.until - world_.now(), *this, DuringThisAction(thread, go_on));
+  }
 }
 
-absl::Duration WorkerNode::TimeToCompute() const {
-  return cluster_.machines.batch * (cluster_.machines.slow_pids.contains(pid) ? 4 : 1);
-}
-
-void WorkerNode::TakeRound(Thread& thread) {
-  if (leaving() || failure_) return;
-  thread.round = book_.Take(threads_.size(), thread.runner ? thread.runner->Room() : 1);
-  if (thread.round.empty()) return;
-  thread.began = world_.now();
-  const pb::Assignment& assignment = thread.round.front().piece->assignment;
-  if (assignment.has_index()) {
-    TurnOutcome outcome;
-    *outcome.result.emplace().mutable_index() = ValueOf(IndexFile(
-        world_.disk(), assignment.index(), setup_.spec(), assignment.id(), [] { return true; }));
-    return world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
-                        [this, &thread, outcome] { Finish(thread, {outcome}); });
-  }
-  if (!thread.runner) {
-    thread.runner.emplace(
-        job_id_, setup_, baseline::kKernels,
-        ValueOf(cluster_.make_model()(SettingsOf(setup_.spec(), setup_.blueprint().statistics()))));
-  }
-  if (const absl::Status begun = thread.runner->Begin(world_.disk(), thread.round, book_.lag());
-      !begun.ok())
-    return Fail(begun);
-  if (TimeToCompute() > absl::ZeroDuration()) return CallAgain(thread, TimeToCompute());
-  Call(thread);
+absl::Duration WorkerNode::TimeToCompute() {
+  const Machines& machines = cluster_.machines;
+  if (machines.batch > absl::ZeroDuration())
+    return machines.batch * (machines.slow_pids.contains(pid) ? 4 : 1);
+  return world_.Chance(0.1) ? world_.UpTo(absl::Milliseconds(50)) : absl::ZeroDuration();
 }
 
 void WorkerNode::Call(Thread& thread) {
-  if (!book_.IsWorthwhile(thread.round, thread.runner->has_gradient())) {
-    return Finish(thread, thread.runner->TakeOutcomes());
-  }
+  thread.called_at = world_.now();
+  const std::span<PsCall> calls = thread.loop.Calls();
+  for (const PsCall& call : calls) thread.awaited.insert(call.address);
+  // A push lags behind its pull, so that faults can fall between the two.
+  const absl::Duration lag = std::exchange(thread.has_called, true)
+                                 ? world_.UpTo(absl::Milliseconds(100))
+                                 : absl::ZeroDuration();
+  world_.After(lag, *this, DuringThisAction(thread, [this, &thread, calls] {
+                 for (PsCall& call : calls) Send(thread, call);
+               }));
+  // A stream breaks where a message is lost.
+  world_.After(lag + kLease / 2, *this, DuringThisAction(thread, [this, &thread] {
+                 EndCall(thread, absl::UnavailableError("the stream broke"));
+               }));
+}
+
+void WorkerNode::Send(Thread& thread, PsCall& call) {
+  PsNode& ps = cluster_.PsAt(call.address);
+  const PsNode::Reply send_back = [this, &ps, &thread, &call,
+                                   action = thread.actions](const pb::PsReply& reply) {
+    world_.Send(ps, *this, [this, &thread, &call, action, reply] {
+      if (action != thread.actions || thread.awaited.erase(call.address) == 0) return;
+      call.reply = reply;
+      if (thread.awaited.empty()) EndCall(thread, absl::OkStatus());
+    });
+  };
+  world_.Send(*this, ps,
+              [&ps, request = call.request, send_back] { ps.Enqueue(request, send_back); });
+}
+
+void WorkerNode::EndCall(Thread& thread, const absl::Status& called) {
   thread.awaited.clear();
-  CallAgain(thread, book_.routes() ? kLease / 2 : kLease / 10);
-  if (!book_.routes()) return;
-  for (PsCall& call : thread.runner->Calls(*book_.routes())) {
-    thread.awaited.insert(&call);
-    PsNode& ps = cluster_.PsAt(call.address);
-    const PsNode::Reply send_back = [this, &ps, &thread, &call,
-                                     calls = thread.calls](const pb::PsReply& reply) {
-      world_.Send(ps, *this, [this, &thread, &call, calls, reply] {
-        if (calls != thread.calls || thread.awaited.erase(&call) == 0) return;
-        call.reply = reply;
-        if (thread.awaited.empty()) OnReplies(thread);
-      });
-    };
-    world_.Send(*this, ps,
-                [&ps, request = call.request, send_back] { ps.Enqueue(request, send_back); });
-  }
+  thread.loop.OnCalled(called, world_.now() - thread.called_at);
+  Act(thread);
 }
 
-void WorkerNode::OnReplies(Thread& thread) {
-  const absl::StatusOr<BatchRunner::Step> step = thread.runner->OnReplies();
-  if (!step.ok()) return Fail(step.status());
-  if (*step == BatchRunner::Step::kDone) return Finish(thread, thread.runner->TakeOutcomes());
-  CallAgain(thread, world_.UpTo(absl::Milliseconds(100)));
-}
-
-void WorkerNode::CallAgain(Thread& thread, absl::Duration after) {
-  world_.After(after, *this, [this, &thread, calls = ++thread.calls] {
-    if (calls == thread.calls) Call(thread);
-  });
-}
-
-void WorkerNode::Finish(Thread& thread, std::vector<TurnOutcome> outcomes) {
-  ++thread.calls;
-  thread.awaited.clear();
-  const absl::Duration busy = world_.now() - thread.began;
-  outcomes.front().totals.set_busy_seconds(absl::ToDoubleSeconds(busy));
-  outcomes.front().totals.set_waiting_seconds(absl::ToDoubleSeconds(busy - TimeToCompute()));
-  if (book_.Finish(thread.round, std::move(outcomes))) Report();
-  thread.round.clear();
-  TakeRound(thread);
-}
-
-void WorkerNode::Fail(const absl::Status& error) {
-  failure_ = FailureFrom(error);
-  Report();
+World::Step WorkerNode::DuringThisAction(const Thread& thread, World::Step step) {
+  return [&thread, action = thread.actions, step = std::move(step)] {
+    if (action == thread.actions) step();
+  };
 }
 
 }  // namespace shoal::sim

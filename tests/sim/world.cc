@@ -23,11 +23,12 @@ void World::Every(absl::Duration interval, Process& process, const Step& step) {
   });
 }
 
-void World::Send(const Process& from, Process& to, const Step& deliver) {
-  if (!CanReach(from, to) || Chance(weather.loss)) return;
+bool World::Send(const Process& from, Process& to, const Step& deliver) {
+  if (!CanReach(from, to) || Chance(weather.loss)) return false;
   do {
     After(UpTo(Chance(weather.delay) ? absl::Seconds(2) : absl::Milliseconds(5)), to, deliver);
   } while (Chance(weather.repeat));
+  return true;
 }
 
 bool World::CanReach(const Process& from, const Process& to) const {

@@ -53,7 +53,8 @@ class World {
   // as long as the world, so a step may refer to any.
   void After(absl::Duration delay, Process& process, Step step);
   void Every(absl::Duration interval, Process& process, const Step& step);
-  void Send(const Process& from, Process& to, const Step& deliver);
+  // False if the message is lost.
+  bool Send(const Process& from, Process& to, const Step& deliver);
   bool CanReach(const Process& from, const Process& to) const;
 
   void Cut(const Process& a, const Process& b, absl::Duration duration);

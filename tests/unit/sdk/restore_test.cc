@@ -140,7 +140,7 @@ TEST_P(RestoreTest, AWriteWhoseAnswerIsLostCountsOnceEvenAcrossARestore) {
   ASSERT_OK(v.Add(kAllOnes));
   pb::Question again;
   again.mutable_commit()->set_write(session.NextWrite() - 1);
-  const int64_t sequence = session.standing().sequence();
+  const int64_t sequence = session.job_state().sequence();
   EXPECT_EQ(ValueOf(session.Ask(again)).sequence(), sequence);
   ASSERT_OK(client.Save());
   Replace("master");
@@ -206,10 +206,10 @@ TEST_P(RestoreTest, EachWorkerSavesAPositionOfItsOwn) {
   EXPECT_EQ(ValueOf(own.Load()), std::nullopt);
   const SavedPosition::Position position{std::string("a\0b", 3), 17};
   EXPECT_TRUE(ValueOf(own.Save(position)));
-  const int64_t sequence = client.connection().session().standing().sequence();
+  const int64_t sequence = client.connection().session().job_state().sequence();
   EXPECT_FALSE(ValueOf(own.Save(position)));
   ASSERT_OK(client.Refresh());
-  EXPECT_EQ(client.connection().session().standing().sequence(), sequence);
+  EXPECT_EQ(client.connection().session().job_state().sequence(), sequence);
   EXPECT_THAT(own.Save({std::string(131'069, 'x')}),
               FailsWith("has 131069 bytes, and there is room for 131068"));
   EXPECT_EQ(ValueOf(theirs.Load()), std::nullopt);

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "lib/model/damping.h"
-#include "worker/crowding.h"
 #include "shoal/model.h"
 #include "tests/support/matchers.h"
+#include "worker/crowding.h"
 
 namespace shoal {
 namespace {
@@ -99,8 +99,9 @@ TEST(CrowdingTest, ItSumsTheRootsOfEachIdsUsesByItsWeight) {
   const std::vector<float> halves(8, 0.5);
   Parameters weights;
   weights.rows_used = {rows, rows};
-  EXPECT_EQ(meter.Measure({.weights = ones}, weights), 2 + 1);
-  EXPECT_EQ(meter.Measure({.ids = {.weights = halves}, .weights = ones}, weights), 1.5);
+  RowUses uses(weights);
+  EXPECT_EQ(meter.Measure({.weights = ones}, uses), 2 + 1);
+  EXPECT_EQ(meter.Measure({.ids = {.weights = halves}, .weights = ones}, uses), 1.5);
 }
 
 }  // namespace

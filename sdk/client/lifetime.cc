@@ -1,12 +1,12 @@
-#include "sdk/client/presence.h"
+#include "sdk/client/lifetime.h"
 
 #include "lib/spec/member_name.h"
 
 namespace shoal {
 
-void Lifeline::End(const absl::Status& why) {
+void Lifetime::End(const absl::Status& why) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     why_.Update(why.ok()
                     ? absl::CancelledError("the job has ended, or has no more use for this process")
                     : why);
@@ -14,35 +14,35 @@ void Lifeline::End(const absl::Status& why) {
   ended_.request_stop();
 }
 
-absl::Status Lifeline::WhyEnded() const {
-  const std::scoped_lock lock(mutex_);
+absl::Status Lifetime::WhyEnded() const {
+  const MutexLock lock(mutex_);
   return why_;
 }
 
-Presence::Presence(const Identity& identity, std::unique_ptr<MasterLink> link)
-    : Lifeline(link->id()),
+Heartbeat::Heartbeat(const Identity& identity, std::unique_ptr<MasterLink> link)
+    : Lifetime(link->id()),
       group_(GroupIn(identity.name)),
       link_(std::move(link)),
-      thread_([this] { Attend(); }) {}
+      thread_([this] { RunLink(); }) {}
 
-void Presence::Attend() {
+void Heartbeat::RunLink() {
   const std::stop_callback on_end(ended(), [this] { link_->ReportSoon(); });
   End(link_->Run(*this, /*patience=*/absl::ZeroDuration(), /*halt=*/{}));
 }
 
-void Presence::Advertise(const std::string& address) {
-  const std::scoped_lock lock(address_mutex_);
+void Heartbeat::Advertise(const std::string& address) {
+  const MutexLock lock(address_mutex_);
   address_ = address;
   link_->ReportSoon();
 }
 
-void Presence::Describe(pb::Report& report) {
+void Heartbeat::Describe(pb::Report& report) {
   report.set_leaving(ended().stop_requested());
   if (group_.empty()) {
     report.mutable_worker();
     return;
   }
-  const std::scoped_lock lock(address_mutex_);
+  const MutexLock lock(address_mutex_);
   report.mutable_server()->set_group(group_);
   report.mutable_server()->set_address(address_);
 }

@@ -1,16 +1,16 @@
-#include "worker/restraint.h"
+#include "worker/regularizer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "lib/spec/optimizer_rules.h"
 #include "lib/model/layout.h"
-#include "lib/store/row_limits.h"
+#include "lib/spec/optimizer_rules.h"
 
 namespace shoal {
 
 template <typename Visit>
-void Restraint::ForEachValue(Parameters& gradient, Visit visit) const {
+void Regularizer::ForEachValue(Parameters& gradient, Visit visit) const {
   for (std::vector<float>& table : gradient.tables) std::ranges::for_each(table, visit);
   auto from = gradient.dense.begin();
   for (const auto& [begin, size] : buffers_) {
@@ -20,11 +20,9 @@ void Restraint::ForEachValue(Parameters& gradient, Visit visit) const {
   std::for_each(from, gradient.dense.end(), visit);
 }
 
-Restraint::Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout)
-    : counts_for_admission_(!RowLimits(spec.model(), spec.ps().partitions()).admits_all()),
-      clip_value_(static_cast<float>(spec.training().clip_value())),
-      clip_norm_(spec.training().clip_norm()),
-      uses_(layout.tables_size()) {
+Regularizer::Regularizer(const pb::JobSpec& spec, const pb::ModelLayout& layout)
+    : clip_value_(static_cast<float>(spec.training().clip_value())),
+      clip_norm_(spec.training().clip_norm()) {
   for (const auto& [name, place] : PlacesOf(layout)) {
     if (place.variable->part() == pb::Variable::BUFFER)
       buffers_.emplace(place.offset, SizeOf(*place.variable));
@@ -36,19 +34,18 @@ Restraint::Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout)
   }
 }
 
-void Restraint::Apply(int records, float scale, const Parameters& weights, Parameters& gradient) {
-  for (size_t t = 0; t < uses_.size() && (counts_for_admission_ || !penalties_.empty()); ++t) {
-    const std::span<const uint32_t> rows = weights.rows_used[t];
-    uses_[t].assign(rows.empty() ? 0 : std::ranges::max(rows) + 1, 0);
-    for (const uint32_t row : rows) ++uses_[t][row];
-  }
+void Regularizer::Apply(int records, float scale, const Parameters& weights, RowUses& uses,
+                        Parameters& gradient) const {
+  // The dense weights are as one row that every record uses.
+  const std::array dense_uses = {static_cast<uint32_t>(records)};
   for (const Penalty& penalty : penalties_) {
     const bool is_dense = penalty.table < 0;
     const std::vector<float>& from = is_dense ? weights.dense : weights.tables[penalty.table];
     std::vector<float>& to = is_dense ? gradient.dense : gradient.tables[penalty.table];
-    for (size_t row = 0; row < (is_dense ? 1 : uses_[penalty.table].size()); ++row) {
-      const float charge =
-          penalty.l2 * scale * static_cast<float>(is_dense ? records : uses_[penalty.table][row]);
+    std::span<const uint32_t> counts = dense_uses;
+    if (!is_dense) counts = uses.CountsIn(penalty.table);
+    for (size_t row = 0; row < counts.size(); ++row) {
+      const float charge = penalty.l2 * scale * static_cast<float>(counts[row]);
       const size_t begin = row * penalty.stride + penalty.begin;
       for (size_t i = begin; i < begin + penalty.size; ++i) to[i] += charge * from[i];
     }
@@ -56,7 +53,7 @@ void Restraint::Apply(int records, float scale, const Parameters& weights, Param
   Clip(gradient);
 }
 
-void Restraint::Clip(Parameters& gradient) const {
+void Regularizer::Clip(Parameters& gradient) const {
   if (clip_value_ > 0)
     ForEachValue(gradient,
                  [&](float& value) { value = std::clamp(value, -clip_value_, clip_value_); });

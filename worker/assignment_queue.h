@@ -12,42 +12,43 @@
 
 namespace shoal {
 
-// An assignment, and what has been made of it so far. Only the thread whose turn it is uses it.
-struct Workpiece {
+// An assignment, and what has been made of it so far. Only the thread that has taken it uses it.
+struct AssignmentState {
   pb::Assignment assignment;
   std::optional<TaskRecords> records;
   std::optional<Tally> tally;
 };
 
 // One batch of an assignment, or the whole of one that has no batches.
-struct Turn {
-  Serial id() const { return piece->assignment.id(); }
+struct WorkItem {
+  const pb::Assignment& assignment() const { return state->assignment; }
+  Serial id() const { return assignment().id(); }
 
   // The exact version to pull, if there is one.
   std::optional<int64_t> version() const;
 
-  bool operator==(const Turn&) const = default;
+  bool operator==(const WorkItem&) const = default;
 
-  std::shared_ptr<Workpiece> piece;
+  std::shared_ptr<AssignmentState> state;
   int batch = 0;
 };
 
-// The turns that one thread takes at once, and that share their calls: a task's next batches, or in
+// The items that one thread takes at once, and that share their calls: a task's next batches, or in
 // sync mode those of several lanes in one step.
-using Round = std::vector<Turn>;
+using WorkGroup = std::vector<WorkItem>;
 
-struct TurnOutcome {
+struct WorkOutcome {
   int next = 0;  // The batch to go on with: a later one, the same again, or an earlier one.
   std::optional<pb::TaskResult> result;  // Instead, if the assignment is finished.
   pb::WorkerReport::Totals totals;
   int64_t version = 0;  // That the batch was computed from.
 };
 
-// Up to `count` turns of an async task, from `first` on.
-Round BatchesFrom(const Turn& first, size_t count);
+// Up to `count` items of an async task, from `first` on.
+WorkGroup BatchesFrom(const WorkItem& first, size_t count);
 
-// A worker's assignments: how far each has got, and whose turn is next. Pure.
-class TaskBook {
+// A worker's assignments: how far each has got, and which is to be worked on next. Pure.
+class AssignmentQueue {
  public:
   // Takes on new assignments, and forgets those that the orders no longer list.
   void Update(const pb::WorkerOrders& orders);
@@ -58,17 +59,17 @@ class TaskBook {
   // In async mode, how many other batches are trained at the same time as each one.
   int lag() const { return lag_; }
 
-  // The most urgent work that no thread is doing, in at most `room` turns. It is the caller's until
-  // Finish(). Lanes are shared out among so many threads.
-  Round Take(size_t threads, size_t room = SIZE_MAX);
+  // The most urgent work that no thread is doing, in a group of at most `most_items`. It is the
+  // caller's until Finish(). Lanes are shared out among so many threads.
+  WorkGroup Take(size_t threads, size_t most_items = SIZE_MAX);
 
-  // With an outcome for each turn. Returns whether the master should hear of it at once.
-  bool Finish(const Round& round, std::vector<TurnOutcome> outcomes);
+  // With an outcome for each item. Returns whether the master should hear of it at once.
+  bool Finish(const WorkGroup& group, std::vector<WorkOutcome> outcomes);
 
-  // False once an assignment is withdrawn. Also false, until the round has a gradient to lose, if a
-  // lane of an earlier step lies idle: waiting for this round's version could be waiting for
+  // False once an assignment is withdrawn. Also false, until the group has a gradient to lose, if a
+  // lane of an earlier step lies idle: waiting for this group's version could be waiting for
   // ourselves.
-  bool IsWorthwhile(const Round& round, bool has_gradient) const;
+  bool IsWorthwhile(const WorkGroup& group, bool has_gradient) const;
 
   void Describe(pb::WorkerReport& report) const;
 
@@ -76,13 +77,13 @@ class TaskBook {
   struct Entry {
     bool idle() const { return !taken && !result; }
 
-    Turn next;
+    WorkItem next;
     bool taken = false;
     int stale_in_a_row = 0;
     std::optional<pb::TaskResult> result;
   };
 
-  bool Finish(const Turn& turn, TurnOutcome outcome);
+  bool Finish(const WorkItem& item, WorkOutcome outcome);
 
   std::map<Serial, Entry> entries_;
   size_t batches_per_call_ = 1;

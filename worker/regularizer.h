@@ -6,21 +6,18 @@
 #include "proto/model.pb.h"
 #include "proto/spec.pb.h"
 #include "shoal/model.h"
+#include "worker/row_uses.h"
 
 namespace shoal {
 
 // What is done to a batch's gradient before it is pushed: L2 is added, and then it is clipped.
-class Restraint {
+class Regularizer {
  public:
-  Restraint(const pb::JobSpec& spec, const pb::ModelLayout& layout);
+  Regularizer(const pb::JobSpec& spec, const pb::ModelLayout& layout);
 
   // `scale` is that of the gradient.
-  void Apply(int records, float scale, const Parameters& weights, Parameters& gradient);
-
-  // By table and row, how often that batch uses it. Empty if the ps have no need of it.
-  std::span<const std::vector<uint32_t>> uses() const {
-    return counts_for_admission_ ? std::span(uses_) : std::span<const std::vector<uint32_t>>();
-  }
+  void Apply(int records, float scale, const Parameters& weights, RowUses& uses,
+             Parameters& gradient) const;
 
  private:
   struct Penalty {
@@ -38,10 +35,8 @@ class Restraint {
 
   std::vector<Penalty> penalties_;
   std::map<ptrdiff_t, ptrdiff_t> buffers_;  // Their sizes, by where they begin.
-  bool counts_for_admission_;
-  float clip_value_;  // These two are 0 if unset.
+  float clip_value_;                        // These two are 0 if unset.
   double clip_norm_;
-  std::vector<std::vector<uint32_t>> uses_;
 };
 
 }  // namespace shoal
