@@ -1,11 +1,11 @@
 // The Coordinator's durable state: what is committed, and when.
-#include "lib/spec/job_status.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/model/weighing.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/spec.h"
 #include "master/coordinator.h"
 
 namespace shoal {
@@ -57,6 +57,11 @@ void Coordinator::Persist(absl::Time now) {
     End(pb::JobStatus::Suspended, "", kHowToResume, now);
   } else if (desk_ && desk_->wanted_restore() != nullptr) {
     CommitRestore(*desk_->wanted_restore());
+  } else if (desk_ && placement_ && placement_->has_orphans() && now >= next_checkpoint_) {
+    // Only a write tells a master that it has been replaced, and without ps it saves nothing. The
+    // programs that are still with it would wait for ever, so it writes its manifest again.
+    next_checkpoint_ = now + std::max(lease_, absl::Seconds(spec().checkpoint().every_seconds()));
+    BeginCommit(Writing::kBlueprint);
   } else if (IsChanging()) {
     Checkpoint(now);
   }
