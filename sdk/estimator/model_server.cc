@@ -75,13 +75,16 @@ class CallQueue {
 
   // Waits for a window. Empty once it is stopped.
   Calls Take(const std::stop_token& stop) {
-    const MutexLock lock(mutex_);
     while (!stop.stop_requested()) {
-      Direction& next = *std::ranges::min_element(directions_, {}, &Direction::Due);
-      const absl::Duration wait = next.Due() - runtime_.Now();
-      if (wait <= absl::ZeroDuration()) return next.TakeWindow();
-      std::stop_source wake = wake_ = std::stop_source();
-      const MutexUnlock unlock(mutex_);
+      std::stop_source wake;
+      absl::Duration wait;
+      {
+        const MutexLock lock(mutex_);
+        Direction& next = *std::ranges::min_element(directions_, {}, &Direction::Due);
+        wait = next.Due() - runtime_.Now();
+        if (wait <= absl::ZeroDuration()) return next.TakeWindow();
+        wake_ = wake;
+      }
       const std::stop_callback on_stop(stop, [&] { wake.request_stop(); });
       runtime_.Pause(wait, wake.get_token());
     }
