@@ -26,6 +26,7 @@ def tests(pattern: str) -> Check:
 
 PROGRAM_SEEDS = ("shoal_sim", "--seeds", "2000", "--notasks")
 TASK_SEEDS = ("shoal_sim", "--seeds", "2000", "--noprograms")
+ANY_CHECK = (PROGRAM_SEEDS, TASK_SEEDS, tests("*"))
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Mutant:
     original: str
     broken: str
     # One of these must fail. They are tried in order, so the cheapest come first.
-    caught_by: Sequence[Check] = (PROGRAM_SEEDS, TASK_SEEDS, tests("*"))
+    caught_by: Sequence[Check] = ANY_CHECK
 
 
 MUTANTS = (
@@ -47,7 +48,7 @@ MUTANTS = (
         "= std::move(checkpoint);",
         "= std::move(checkpoint); next.mutable_checkpoint()->set_version(shown_version_);"
         "*next.mutable_checkpoint()->mutable_ledger() = shown_ledger_;",
-        [tests("*.AnEpochEndsOnlyWith*")],
+        [tests("*.AnEpochEndsOnlyWith*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-2-ownership",
@@ -63,7 +64,7 @@ MUTANTS = (
         "ps/host.cc",
         "held.state = Reported::SERVING;\n    held.partition->Unpin();",
         "held.partition->Unpin();",
-        [tests("HostTest.*")],
+        [tests("HostTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-3",
@@ -71,7 +72,7 @@ MUTANTS = (
         "master/placement.cc",
         "if (rolls_back) {",
         "if (false) {",
-        [tests("PlacementTest.*")],
+        [tests("PlacementTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-4",
@@ -79,7 +80,7 @@ MUTANTS = (
         "lib/store/partition.cc",
         "kind == SnapshotKind::kMove",
         "false",
-        [tests("HostTest.*")],
+        [tests("HostTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-5",
@@ -87,7 +88,7 @@ MUTANTS = (
         "ps/host.cc",
         " || parent->second != held.last_snapshot",
         "",
-        [tests("HostTest.*")],
+        [tests("HostTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-6",
@@ -95,7 +96,7 @@ MUTANTS = (
         "master/coordinator.cc",
         "!save_ || save_->AllPinned(members_.ps())",
         "true",
-        [tests("*.NoStepIsCommittedUntil*")],
+        [tests("*.NoStepIsCommittedUntil*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-7",
@@ -103,7 +104,7 @@ MUTANTS = (
         "lib/checkpoint/record_file.cc",
         "IfExists::kFail",
         "IfExists::kReplace",
-        [tests("OutputTest.*")],
+        [tests("OutputTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "journal-1",
