@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/random.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 
@@ -21,6 +22,21 @@ std::optional<Placement::Policy> Program::Advance(absl::Time now) {
 void Program::Persist(absl::Time now) {
   if (const pb::Checkpoint* wanted = service_.wanted_restore()) return CommitRestore(*wanted);
   tasks_->Persist(now);
+  if (!committer_.is_writing()) CheckForSuccessor(now);
+}
+
+// Only a write tells a master that it has been replaced, and without ps it saves nothing. The
+// programs that are still with it would wait for ever, so it commits its state again unchanged.
+void Program::CheckForSuccessor(absl::Time now) {
+  if (job_.ended() || !job_.placement || !job_.placement->has_orphans()) {
+    next_successor_check_.reset();
+  } else if (!next_successor_check_) {
+    next_successor_check_ = now + LeaseOf(job_.spec());
+  } else if (now >= *next_successor_check_) {
+    next_successor_check_.reset();
+    committer_.Begin([](absl::Time /*now*/) {},
+                     [](const absl::Status& /*error*/, absl::Time /*now*/) {});
+  }
 }
 
 // The old checkpoint is committed as a new one, since numbers and attempts only rise.

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "master/workload/program/program_service.h"
 #include "master/workload/workload.h"
@@ -41,6 +42,7 @@ class Program final : public Workload {
   }
 
  private:
+  void CheckForSuccessor(absl::Time now);
   void CommitRestore(const pb::Checkpoint& checkpoint);
   const pb::JournalState& journal() const { return service_.journal().state(); }
   int64_t LastEntryToFollow() const;
@@ -53,6 +55,7 @@ class Program final : public Workload {
   ProgramService::SaveRequests requests_in_save_;
   // The members that have disconnected, and when the others are to stop waiting for each.
   std::map<MemberId, absl::Time> disconnected_;
+  std::optional<absl::Time> next_successor_check_;
 };
 
 }  // namespace shoal
