@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::cli {
 

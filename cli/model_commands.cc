@@ -45,8 +45,8 @@ Exit WithModelToRun(const ModelChoice& choice, Use use) {
   if (const absl::Status usage = CheckChoice(choice); !usage.ok())
     return Finish(usage, Exit::kBadUsage);
   const auto contents = Output(AnyFileSystem(), choice.run).Read();
-  if (contents.ok() && !contents->manifests.empty()) {
-    const auto models = ModelsOf(contents->manifests.front().job().spec());
+  if (contents.ok() && !contents->commit_records.empty()) {
+    const auto models = ModelsOf(contents->commit_records.front().job().spec());
     if (!models.ok()) return Finish(models.status());
   }
   return WithModel(choice, use);

@@ -9,9 +9,9 @@
 #include <filesystem>
 
 #include "lib/base/process.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::cli {
 namespace {

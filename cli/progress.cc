@@ -5,10 +5,10 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/base/clock.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/log_format.h"
 #include "lib/base/text.h"
 #include "lib/model/metrics.h"
+#include "lib/spec/job_status.h"
 
 namespace shoal::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include "cli/commands.h"
 #include "cli/job_client.h"
 #include "cli/progress.h"
-#include "lib/checkpoint/output.h"
 #include "lib/base/clock.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/output.h"
+#include "lib/spec/job_status.h"
 
 namespace shoal::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
-#include "lib/checkpoint/warm_start.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/warm_start.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/record_stream.h"
 

@@ -16,16 +16,16 @@ Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
       workload_(MakeWorkload(job_, committer_, std::move(inheritance), now)),
       checkpointer_(job_, committer_, *workload_, now),
       orders_(job_, *workload_),
-      history_(job_.manifest.history()) {}
+      history_(job_.committed.history()) {}
 
 void Coordinator::OnReport(pb::Report report, absl::Time now) {
   const MemberId id = report.identity().instance();
   if (id == 0 || report.role_case() == pb::Report::ROLE_NOT_SET) return;
-  if (report.job_id() != 0 && report.job_id() != job_.manifest.job_id()) {
+  if (report.job_id() != 0 && report.job_id() != job_.committed.job_id()) {
     effects_.orders.emplace_back(id, orders_.Blank());  // It sees another job's id, and exits.
     return;
   }
-  if (report.incarnation() > job_.manifest.incarnation()) is_superseded_ = true;
+  if (report.incarnation() > job_.committed.incarnation()) is_superseded_ = true;
 
   if (const Member* known = job_.members.Find(id)) {
     if (report.sequence() <= known->report.sequence()) return;
@@ -114,14 +114,14 @@ void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time n
   if (ended()) return;
 
   // Edits are stored with the next commit. Until then the reconciler tells any new master too.
-  pb::JobSpec& edited = *job_.manifest.mutable_job()->mutable_spec();
+  pb::JobSpec& edited = *job_.committed.mutable_job()->mutable_spec();
   if (supervision.epochs() > edited.training().epochs())
     edited.mutable_training()->set_epochs(supervision.epochs());
   if (supervision.has_checkpoint()) *edited.mutable_checkpoint() = supervision.checkpoint();
   workload_->OnSupervision(supervision);
 }
 
-void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now) {
+void Coordinator::OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now) {
   if (absl::IsAborted(committed.status())) {
     is_superseded_ = true;
   } else {
@@ -132,14 +132,14 @@ void Coordinator::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time
 // If another job has taken the output, this one must fail. Were its master only to exit, the
 // replacement would take the output back, and so on for ever.
 void Coordinator::OnOutputRead(const absl::StatusOr<Output::Contents>& contents) {
-  if (!contents.ok() || contents->manifests.empty() ||
-      contents->manifests.front().run_id() == job_.manifest.run_id()) {
+  if (!contents.ok() || contents->commit_records.empty() ||
+      contents->commit_records.front().run_id() == job_.committed.run_id()) {
     fenced_ = true;
     return;
   }
   const std::string message = absl::StrFormat(
       "another job, named %s, has taken over %s; give each job an output of its own",
-      contents->manifests.front().job().metadata().name(), spec().output());
+      contents->commit_records.front().job().metadata().name(), spec().output());
   job_.ending = {pb::JobStatus::Failed, "OutputInUse", Printable(message)};
 }
 
@@ -181,15 +181,15 @@ void Coordinator::ExpireLeases(absl::Time now) {
 
 void Coordinator::Place(const Placement::Policy& policy, absl::Time now) {
   if (!job_.placement) {
-    job_.placement.emplace(job_.manifest, job_.serials, job_.events, claims_until_);
+    job_.placement.emplace(job_.committed, job_.serials, job_.events, claims_until_);
     job_.setup.set_revision(job_.serials.Next());
     job_.setup.clear_stored_layout();
-    *job_.setup.mutable_blueprint() = job_.manifest.blueprint();
+    *job_.setup.mutable_blueprint() = job_.committed.blueprint();
   }
   const Placement::Outcome outcome =
       job_.placement->Update({.policy = policy,
                               .ps = job_.members.ps(),
-                              .manifest = job_.manifest,
+                              .commit_record = job_.committed,
                               .desired_ps = job_.replicas().ps(),
                               .may_restore = !committer_.is_writing(),
                               .may_move = !job_.save && !job_.stopping_since,
@@ -242,7 +242,7 @@ bool Coordinator::MayStop(absl::Time now) const {
 void Coordinator::TakeCommit() {
   effects_.commit = committer_.TakeCommit();
   if (!effects_.commit) return;
-  pb::Manifest& next = effects_.commit->manifest;
+  pb::CommitRecord& next = effects_.commit->record;
   *next.mutable_counters() = job_.stats.counters();
   *next.mutable_events() = job_.events.All();
   *next.mutable_history() = history_.points();

@@ -40,7 +40,7 @@ class Coordinator {
   void OnQuestion(pb::Question question);
   void OnDisconnect(MemberId id, absl::Time now);
   void OnSupervision(const pb::Supervision& supervision, absl::Time now);
-  void OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now);
+  void OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now);
   void OnOutputRead(const absl::StatusOr<Output::Contents>& contents);
 
   // Makes one pass over the job. Call it after each of the above, though several reports may share

@@ -6,23 +6,23 @@
 namespace shoal {
 
 JobState::JobState(const Inheritance& inheritance, absl::Time now)
-    : manifest(inheritance.manifest),
-      serials(manifest.incarnation()),
-      events(manifest.events()),
+    : committed(inheritance.commit_record),
+      serials(committed.incarnation()),
+      events(committed.events()),
       members(LeaseOf(spec()), now),
-      stats(manifest.counters()),
-      autoscaler(spec(), manifest.autoscaled(), events),
-      progress(Progress::Of(manifest.checkpoint())) {
+      stats(committed.counters()),
+      autoscaler(spec(), committed.autoscaled(), events),
+      progress(Progress::Of(committed.checkpoint())) {
   CopyAutoscale(spec(), supervision);
   setup.set_revision(serials.Next());
   *setup.mutable_spec() = spec();
-  setup.set_isa(manifest.isa());
-  if (manifest.rereads_source()) *setup.mutable_stored_layout() = manifest.blueprint().layout();
+  setup.set_isa(committed.isa());
+  if (committed.rereads_source()) *setup.mutable_stored_layout() = committed.blueprint().layout();
 
-  if (manifest.has_checkpoint()) {
+  if (committed.has_checkpoint()) {
     events.Add(now, pb::Event::MasterStarted,
                "resuming; the last checkpoint is number %d, at version %d",
-               manifest.checkpoint().number(), VersionOf(manifest.checkpoint()));
+               committed.checkpoint().number(), VersionOf(committed.checkpoint()));
   } else {
     events.Add(now, pb::Event::MasterStarted, "%s",
                inheritance.may_have_ps ? "a new master has taken over" : "starting");
@@ -34,7 +34,7 @@ JobState::JobState(const Inheritance& inheritance, absl::Time now)
 void JobState::End(Ending how, absl::Time now) {
   if (ended()) return;
   // Batches that were still in flight came too late for the last checkpoint.
-  if (how.phase == pb::JobStatus::Suspended) progress = Progress::Of(manifest.checkpoint());
+  if (how.phase == pb::JobStatus::Suspended) progress = Progress::Of(committed.checkpoint());
   ending = pending_failure.value_or(std::move(how));
   save.reset();
   events.Add(now, pb::Event::Finished, "the job has %s",

@@ -43,7 +43,7 @@ struct JobState {
   JobState(const JobState&) = delete;
   JobState& operator=(const JobState&) = delete;
 
-  const pb::JobSpec& spec() const { return manifest.job().spec(); }
+  const pb::JobSpec& spec() const { return committed.job().spec(); }
   const pb::Scale& replicas() const { return autoscaler.replicas(); }
   bool ended() const { return ending.has_value(); }
 
@@ -57,7 +57,7 @@ struct JobState {
     End({pb::JobStatus::Failed, std::move(reason), std::move(message)}, now);
   }
 
-  pb::Manifest manifest;  // The last one that was committed.
+  pb::CommitRecord committed;  // The last one that was committed.
   SerialSource serials;
   EventLog events;
   Membership members;

@@ -242,7 +242,7 @@ class MasterProcess final : private JobApi {
   }
 
   void Write(const Commit& commit) ABSL_LOCKS_EXCLUDED(mutex_) {
-    absl::StatusOr<pb::Manifest> committed = CarryOut(output_, commit);
+    absl::StatusOr<pb::CommitRecord> committed = CarryOut(output_, commit);
     const MutexLock lock(mutex_);
     coordinator_->OnCommitted(std::move(committed), Now());
     Advance();

@@ -10,8 +10,8 @@ OrderWriter::OrderWriter(const JobState& job, const Workload& workload)
 
 pb::Orders OrderWriter::Blank() {
   pb::Orders orders;
-  orders.set_job_id(job_.manifest.job_id());
-  orders.set_incarnation(job_.manifest.incarnation());
+  orders.set_job_id(job_.committed.job_id());
+  orders.set_incarnation(job_.committed.incarnation());
   orders.set_sequence(++sequence_);
   return orders;
 }

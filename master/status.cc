@@ -61,23 +61,23 @@ void DescribeCounters(const pb::Counters& counters, pb::JobStatus& status) {
   status.mutable_tasks()->set_requeued(counters.requeued());
 }
 
-void DescribeStored(const pb::Manifest& manifest, pb::JobStatus& status) {
-  *status.mutable_evaluations() = manifest.evaluations();
-  if (manifest.has_checkpoint()) {
-    status.mutable_checkpoint()->set_number(manifest.checkpoint().number());
-    status.mutable_checkpoint()->set_model_version(VersionOf(manifest.checkpoint()));
-    status.mutable_checkpoint()->set_time(manifest.checkpoint().time());
+void DescribeStored(const pb::CommitRecord& commit_record, pb::JobStatus& status) {
+  *status.mutable_evaluations() = commit_record.evaluations();
+  if (commit_record.has_checkpoint()) {
+    status.mutable_checkpoint()->set_number(commit_record.checkpoint().number());
+    status.mutable_checkpoint()->set_model_version(VersionOf(commit_record.checkpoint()));
+    status.mutable_checkpoint()->set_time(commit_record.checkpoint().time());
   }
-  if (manifest.has_best()) status.set_best_model_version(manifest.best().version());
+  if (commit_record.has_best()) status.set_best_model_version(commit_record.best().version());
 }
 
 }  // namespace
 
 pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& warning) {
-  pb::JobStatus status = BlankStatus(job.manifest.job());
+  pb::JobStatus status = BlankStatus(job.committed.job());
   workload.DescribeProgress(status);
   DescribeCounters(job.stats.counters(), status);
-  DescribeStored(job.manifest, status);
+  DescribeStored(job.committed, status);
   ShowAutoscale(job.supervision, status);
   DescribeMembers(job, status);
   if (job.ending) {

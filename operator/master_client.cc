@@ -1,9 +1,9 @@
 #include "operator/master_client.h"
 
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/net/token.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 

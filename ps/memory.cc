@@ -8,8 +8,8 @@
 
 #include "absl/strings/numbers.h"
 #include "lib/base/log.h"
-#include "lib/spec/member_name.h"
 #include "lib/base/text.h"
+#include "lib/spec/member_name.h"
 
 namespace shoal {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstdlib>
 
 #include "lib/base/log.h"
-#include "lib/spec/member_name.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/net/token.h"
+#include "lib/spec/member_name.h"
 #include "shoal/model_server.h"
 #include "shoal/worker.h"
 

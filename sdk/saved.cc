@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "sdk/client/conversions.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "sdk/client/conversions.h"
 #include "serve/predictions.h"
 #include "serve/saved_variable.h"
 

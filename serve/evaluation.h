@@ -16,7 +16,7 @@ inline absl::StatusOr<pb::Evaluation> EvaluationOf(const SavedModel& model, cons
   }
   if (!tally.finite()) return Invalid("some predictions are not finite; look for huge numbers");
   pb::Evaluation evaluation;
-  evaluation.set_model_version(model.manifest().checkpoint().version());
+  evaluation.set_model_version(model.commit_record().checkpoint().version());
   evaluation.set_records(tally.records());
   *evaluation.mutable_metrics() = tally.Metrics();
   return evaluation;

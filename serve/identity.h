@@ -8,12 +8,12 @@ namespace shoal {
 
 // How every description of a saved model begins.
 inline nlohmann::ordered_json IdentityOf(const SavedModel& saved) {
-  const pb::Manifest& manifest = saved.manifest();
-  return {{"name", manifest.job().metadata().name()},
+  const pb::CommitRecord& commit_record = saved.commit_record();
+  return {{"name", commit_record.job().metadata().name()},
           {"type", pb::ModelSpec::Type_Name(saved.spec().model().type())},
           {"task", pb::ModelSpec::Task_Name(saved.spec().model().task())},
-          {"modelVersion", VersionOf(manifest.checkpoint())},
-          {"checkpoint", manifest.checkpoint().number()}};
+          {"modelVersion", VersionOf(commit_record.checkpoint())},
+          {"checkpoint", commit_record.checkpoint().number()}};
 }
 
 }  // namespace shoal

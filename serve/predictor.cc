@@ -40,11 +40,11 @@ Predictor::Predictor(const SavedModel& saved, std::unique_ptr<Model> model)
     : saved_(saved),
       features_(saved.spec().data()),
       spec_(saved.spec().model()),
-      transformer_(features_, saved.manifest().blueprint().statistics()),
+      transformer_(features_, saved.commit_record().blueprint().statistics()),
       model_(std::move(model)),
       keys_(saved.config().tables()),
       weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {
-  *spec_.mutable_classes() = saved.manifest().blueprint().statistics().classes();
+  *spec_.mutable_classes() = saved.commit_record().blueprint().statistics().classes();
 }
 
 absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,

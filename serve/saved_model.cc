@@ -9,20 +9,20 @@
 namespace shoal {
 namespace {
 
-std::string NumberOf(const pb::Manifest& manifest) {
-  return std::to_string(manifest.checkpoint().number());
+std::string NumberOf(const pb::CommitRecord& commit_record) {
+  return std::to_string(commit_record.checkpoint().number());
 }
 
-pb::Manifest With(const pb::Checkpoint& checkpoint, pb::Manifest manifest) {
-  *manifest.mutable_checkpoint() = checkpoint;
-  return manifest;
+pb::CommitRecord With(const pb::Checkpoint& checkpoint, pb::CommitRecord commit_record) {
+  *commit_record.mutable_checkpoint() = checkpoint;
+  return commit_record;
 }
 
-pb::Manifest WithFinalModel(const pb::Manifest& finished) {
-  pb::Manifest manifest = With(FinalModelOf(finished), finished);
+pb::CommitRecord WithFinalModel(const pb::CommitRecord& finished) {
+  pb::CommitRecord commit_record = With(FinalModelOf(finished), finished);
   if (!finished.best_source().empty())
-    *manifest.mutable_blueprint()->mutable_layout()->mutable_source() = finished.best_source();
-  return manifest;
+    *commit_record.mutable_blueprint()->mutable_layout()->mutable_source() = finished.best_source();
+  return commit_record;
 }
 
 // Snapshots hold floats however the ps kept their rows.
@@ -31,12 +31,14 @@ pb::JobSpec WithFloatRows(pb::JobSpec spec) {
   return spec;
 }
 
-// The manifests that may answer to `checkpoint`, best first. Only "latest" has a second choice.
-absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
-                                                     const std::string& checkpoint) {
+// The commit records that may answer to `checkpoint`, best first. Only "latest" has a second
+// choice.
+absl::StatusOr<std::vector<pb::CommitRecord>> Candidates(const Output& output,
+                                                         const std::string& checkpoint) {
   SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
-  std::vector<pb::Manifest>& all = contents.manifests;
-  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  std::vector<pb::CommitRecord>& all = contents.commit_records;
+  std::erase_if(
+      all, [](const pb::CommitRecord& commit_record) { return !commit_record.has_checkpoint(); });
   const bool has_final = !all.empty() && IsFinished(all.front());
   if (!contents.damage.empty() && (all.empty() || (checkpoint.empty() && !has_final))) {
     return contents.damage.front();
@@ -60,9 +62,9 @@ absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
     if (named.name() == checkpoint) return std::vector{With(named.checkpoint(), all.front())};
     kept.push_back(Quoted(named.name()));
   }
-  for (const pb::Manifest& manifest : all) {
-    if (NumberOf(manifest) == checkpoint) return std::vector{manifest};
-    kept.push_back(NumberOf(manifest));
+  for (const pb::CommitRecord& commit_record : all) {
+    if (NumberOf(commit_record) == checkpoint) return std::vector{commit_record};
+    kept.push_back(NumberOf(commit_record));
   }
   return Error(absl::StatusCode::kNotFound, "%s has no checkpoint %s; it keeps %s", output.folder(),
                Quoted(checkpoint), absl::StrJoin(kept, ", "));
@@ -71,13 +73,13 @@ absl::StatusOr<std::vector<pb::Manifest>> Candidates(const Output& output,
 }  // namespace
 
 absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::string& checkpoint) {
-  SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::Manifest> candidates,
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::CommitRecord> candidates,
                          Candidates(output, checkpoint));
   absl::Status loaded;
-  for (const pb::Manifest& manifest : candidates) {
+  for (const pb::CommitRecord& commit_record : candidates) {
     if (!loaded.ok())
-      LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(manifest));
-    absl::StatusOr<SavedModel> model = LoadFrom(output, manifest);
+      LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(commit_record));
+    absl::StatusOr<SavedModel> model = LoadFrom(output, commit_record);
     if (model.ok()) return model;
     loaded = model.status();
     if (!absl::IsDataLoss(loaded)) break;
@@ -92,33 +94,36 @@ absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::str
 
 absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
   SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
-  std::vector<pb::Manifest>& all = contents.manifests;
-  std::erase_if(all, [](const pb::Manifest& manifest) { return !manifest.has_checkpoint(); });
+  std::vector<pb::CommitRecord>& all = contents.commit_records;
+  std::erase_if(
+      all, [](const pb::CommitRecord& commit_record) { return !commit_record.has_checkpoint(); });
   if (!all.empty() && IsFinished(all.front()) && all.front().has_best())
     all.insert(all.begin(), WithFinalModel(all.front()));
   return Choices{std::move(all), contents.damage.empty() ? absl::OkStatus() : contents.damage[0]};
 }
 
 absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
-                                                const pb::Manifest& manifest) {
+                                                const pb::CommitRecord& commit_record) {
   // A sync job's own instruction set gives its very bits, but any set gives its predictions.
-  absl::StatusOr<Isa> isa = ChooseIsa(manifest.isa());
+  absl::StatusOr<Isa> isa = ChooseIsa(commit_record.isa());
   if (!isa.ok()) isa = ChooseIsa();
   SHOAL_RETURN_IF_ERROR(isa.status());
-  SavedModel model(manifest, *isa->kernels);
+  SavedModel model(commit_record, *isa->kernels);
   model.instruction_set_ = isa->name;
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
   return model;
 }
 
-SavedModel::SavedModel(pb::Manifest manifest, const Kernels& kernels)
-    : manifest_(std::move(manifest)),
-      config_(std::make_shared<StoreConfig>(WithFloatRows(spec()), manifest_.blueprint(), kernels)),
+SavedModel::SavedModel(pb::CommitRecord commit_record, const Kernels& kernels)
+    : commit_record_(std::move(commit_record)),
+      config_(std::make_shared<StoreConfig>(WithFloatRows(spec()), commit_record_.blueprint(),
+                                            kernels)),
       dense_(config_->dense().size()) {}
 
 ModelSettings SavedModel::settings() const {
-  ModelSettings settings = SettingsOf(spec(), manifest_.blueprint().statistics(), instruction_set_);
-  settings.entry_point.folder = manifest_.blueprint().folder();
+  ModelSettings settings =
+      SettingsOf(spec(), commit_record_.blueprint().statistics(), instruction_set_);
+  settings.entry_point.folder = commit_record_.blueprint().folder();
   return settings;
 }
 
@@ -133,7 +138,7 @@ absl::Status SavedModel::LoadPartitions(const Output& output) {
   for (int id = 0; id < config_->partitions(); ++id) {
     Partition& partition = partitions_.emplace_back(config_, id);
     SHOAL_RETURN_IF_ERROR(
-        output.ReadSnapshot(manifest_.checkpoint().snapshots(id),
+        output.ReadSnapshot(commit_record_.checkpoint().snapshots(id),
                             [&](const auto& record) { return partition.Load(record); }));
     config_->dense().CopyIn(id, partition.dense_weights().data(), dense_);
   }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/checkpoint/output.h"
 #include "lib/base/key_set.h"
+#include "lib/checkpoint/output.h"
 #include "lib/model/settings.h"
 #include "lib/store/partition.h"
 
@@ -22,16 +22,17 @@ class SavedModel {
 
   // What there is to load: any final model, and then the checkpoints.
   struct Choices {
-    std::vector<pb::Manifest> newest_first;
-    absl::Status damage;  // Of a manifest that is newer than those.
+    std::vector<pb::CommitRecord> newest_first;
+    absl::Status damage;  // Of a commit record that is newer than those.
   };
   static absl::StatusOr<Choices> List(const Output& output);
-  static absl::StatusOr<SavedModel> LoadFrom(const Output& output, const pb::Manifest& manifest);
+  static absl::StatusOr<SavedModel> LoadFrom(const Output& output,
+                                             const pb::CommitRecord& commit_record);
 
-  const pb::Manifest& manifest() const { return manifest_; }
-  const pb::JobSpec& spec() const { return manifest_.job().spec(); }
-  const pb::ModelLayout& layout() const { return manifest_.blueprint().layout(); }
-  const pb::Statistics& statistics() const { return manifest_.blueprint().statistics(); }
+  const pb::CommitRecord& commit_record() const { return commit_record_; }
+  const pb::JobSpec& spec() const { return commit_record_.job().spec(); }
+  const pb::ModelLayout& layout() const { return commit_record_.blueprint().layout(); }
+  const pb::Statistics& statistics() const { return commit_record_.blueprint().statistics(); }
   Objective objective() const { return ObjectiveOf(spec(), statistics()); }
   ModelSettings settings() const;
   const StoreConfig& config() const { return *config_; }
@@ -45,10 +46,10 @@ class SavedModel {
   void Read(int table, const KeySet& keys, std::vector<float>& rows) const;
 
  private:
-  SavedModel(pb::Manifest manifest, const Kernels& kernels);
+  SavedModel(pb::CommitRecord commit_record, const Kernels& kernels);
   absl::Status LoadPartitions(const Output& output);
 
-  pb::Manifest manifest_;
+  pb::CommitRecord commit_record_;
   std::shared_ptr<const StoreConfig> config_;
   std::string instruction_set_;
   std::vector<Partition> partitions_;

@@ -16,7 +16,7 @@ const VariableBlocks& BlocksIn(const pb::VariableFacts& facts, const Partition& 
 
 std::map<std::string, pb::VariableFacts> VariablesOf(const SavedModel& model) {
   std::map<std::string, pb::VariableFacts> all;
-  for (const auto& [name, facts] : model.manifest().checkpoint().journal().variables()) {
+  for (const auto& [name, facts] : model.commit_record().checkpoint().journal().variables()) {
     if (facts.initialized() && facts.spec().saved()) all[name] = facts;
   }
   return all;

@@ -46,7 +46,7 @@ MUTANTS = (
         "an epoch ends by the live ledgers, not by the snapshots' own",
         "master/checkpoint/checkpointer.cc",
         "= std::move(checkpoint);",
-        "= std::move(checkpoint); auto& live = *commit.commit_record.mutable_checkpoint();"
+        "= std::move(checkpoint); auto& live = *commit.record.mutable_checkpoint();"
         "live.set_version(job_.progress.version);"
         "*live.mutable_ledger() = job_.progress.ledger.ToProto();",
         [tests("*.AnEpochEndsOnlyWith*"), *ANY_CHECK],
@@ -169,8 +169,8 @@ MUTANTS = (
         "barrier",
         "a barrier waits for nobody",
         "master/workload/program/rendezvous.cc",
-        "if (chair.counts()) counted",
-        "if (chair.counts() && chair.meeting) counted",
+        "if (worker.counts()) counted",
+        "if (worker.counts() && worker.collective) counted",
         [PROGRAM_SEEDS],
     ),
     Mutant(

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "lib/member/wire.h"
 #include "lib/base/repeated.h"
 #include "lib/base/status.h"
+#include "lib/member/wire.h"
 
 namespace shoal {
 namespace {

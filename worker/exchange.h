@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/spec/batch_id.h"
 #include "lib/base/key_set.h"
 #include "lib/model/damping.h"
 #include "lib/model/kernels/kernels.h"
 #include "lib/model/layout.h"
+#include "lib/spec/batch_id.h"
 #include "proto/control.pb.h"
 #include "proto/ps.pb.h"
 

@@ -4,12 +4,12 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/indexer.h"
 #include "lib/data/sources/task_plan.h"
 #include "lib/data/sources/task_reader.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

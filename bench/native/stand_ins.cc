@@ -11,10 +11,10 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "lib/member/master_link.h"
 #include "lib/base/clock.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/indexer.h"
+#include "lib/member/master_link.h"
 #include "lib/net/token.h"
 #include "lib/store/ledger.h"
 
@@ -58,8 +58,7 @@ class StandIn : public MasterLink::Member {
   absl::Status Configure(uint64_t /*job_id*/, const pb::Setup& setup) override {
     spec_ = setup.spec();
     const std::scoped_lock lock(cast_.mutex);
-    if (setup.has_blueprint() && !cast_.ledger)
-      cast_.ledger.emplace();
+    if (setup.has_blueprint() && !cast_.ledger) cast_.ledger.emplace();
     return absl::OkStatus();
   }
 

@@ -6,10 +6,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "lib/base/random.h"
 #include "lib/base/repeated.h"
+#include "lib/data/features/value_scaler.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/outliers.h"
 #include "lib/data/statistics/sparse_values.h"
-#include "lib/data/features/value_scaler.h"
 
 namespace shoal::cli {
 namespace {

@@ -48,9 +48,7 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
 // Lets go of a held mutex for a scope.
 class ABSL_SCOPED_LOCKABLE MutexUnlock {
  public:
-  explicit MutexUnlock(Mutex& mutex) SHOAL_RELEASES(mutex) : mutex_(mutex) {
-    mutex_.unlock();
-  }
+  explicit MutexUnlock(Mutex& mutex) SHOAL_RELEASES(mutex) : mutex_(mutex) { mutex_.unlock(); }
   ~MutexUnlock() ABSL_UNLOCK_FUNCTION() { mutex_.lock(); }
   MutexUnlock(const MutexUnlock&) = delete;
   MutexUnlock& operator=(const MutexUnlock&) = delete;

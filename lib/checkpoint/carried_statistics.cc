@@ -5,12 +5,12 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "lib/checkpoint/feature_match.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/feature_match.h"
 #include "lib/data/features/features.h"
 #include "lib/data/features/value_scaler.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -129,8 +129,9 @@ bool IsRegression(const pb::JobSpec& spec) {
 
 }  // namespace
 
-absl::StatusOr<pb::Statistics> CarryStatistics(const pb::Manifest& source, const pb::JobSpec& spec,
-                                               pb::Statistics own, const pb::SparseValues& seen) {
+absl::StatusOr<pb::Statistics> CarryStatistics(const pb::CommitRecord& source,
+                                               const pb::JobSpec& spec, pb::Statistics own,
+                                               const pb::SparseValues& seen) {
   const pb::JobSpec& source_spec = source.job().spec();
   const pb::Statistics& earlier = source.blueprint().statistics();
   SHOAL_RETURN_IF_ERROR(CarryClasses(earlier, own));

@@ -150,7 +150,7 @@ std::vector<int> List::OrderAsBefore() const {
   return order;
 }
 
-FeatureMatch::FeatureMatch(const pb::Manifest& source, const pb::JobSpec& spec,
+FeatureMatch::FeatureMatch(const pb::CommitRecord& source, const pb::JobSpec& spec,
                            const pb::Statistics& statistics) {
   const Features before(source.job().spec().data());
   const Features now(spec.data());

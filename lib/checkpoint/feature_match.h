@@ -41,7 +41,7 @@ struct FeatureMatch {
     std::vector<int> sources;  // The position in `before` of each item of `now`, or kUnmatched.
   };
 
-  FeatureMatch(const pb::Manifest& source, const pb::JobSpec& spec,
+  FeatureMatch(const pb::CommitRecord& source, const pb::JobSpec& spec,
                const pb::Statistics& statistics);
 
   // The names of the features that only this job has, and that only the source has.

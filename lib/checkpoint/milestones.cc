@@ -7,12 +7,12 @@
 namespace shoal {
 namespace {
 
-const pb::TrainingSpec& TrainingOf(const pb::Manifest& manifest) {
-  return manifest.job().spec().training();
+const pb::TrainingSpec& TrainingOf(const pb::CommitRecord& commit_record) {
+  return commit_record.job().spec().training();
 }
 
-int64_t VersionAfter(int epochs, const pb::Manifest& manifest) {
-  return EpochShape(manifest.blueprint().shape()).VersionAfter(epochs);
+int64_t VersionAfter(int epochs, const pb::CommitRecord& commit_record) {
+  return EpochShape(commit_record.blueprint().shape()).VersionAfter(epochs);
 }
 
 // Higher is better.
@@ -31,48 +31,50 @@ double MeritOf(const pb::Evaluation& evaluation, pb::EarlyStoppingSpec::Metric m
 
 // The first of equals counts as the best. Negative without early stopping, or before any
 // evaluation.
-int64_t EvaluationsSinceBest(const pb::Manifest& manifest) {
-  const auto& all = manifest.evaluations();
-  if (!TrainingOf(manifest).has_early_stopping()) return -1;
+int64_t EvaluationsSinceBest(const pb::CommitRecord& commit_record) {
+  const auto& all = commit_record.evaluations();
+  if (!TrainingOf(commit_record).has_early_stopping()) return -1;
   const auto best = std::ranges::max_element(all, {}, [&](const pb::Evaluation& evaluation) {
-    return MeritOf(evaluation, TrainingOf(manifest).early_stopping().metric());
+    return MeritOf(evaluation, TrainingOf(commit_record).early_stopping().metric());
   });
   return all.end() - best - 1;
 }
 
 }  // namespace
 
-int64_t NextMilestone(const pb::Manifest& manifest) {
-  int64_t next = VersionAfter(manifest.epochs_done() + 1, manifest);
-  if (TrainingOf(manifest).has_max_steps()) next = std::min(next, TrainingOf(manifest).max_steps());
-  const int64_t every = TrainingOf(manifest).eval_every_steps();
-  return every == 0 ? next : std::min(next, (manifest.version_done() / every + 1) * every);
+int64_t NextMilestone(const pb::CommitRecord& commit_record) {
+  int64_t next = VersionAfter(commit_record.epochs_done() + 1, commit_record);
+  if (TrainingOf(commit_record).has_max_steps())
+    next = std::min(next, TrainingOf(commit_record).max_steps());
+  const int64_t every = TrainingOf(commit_record).eval_every_steps();
+  return every == 0 ? next : std::min(next, (commit_record.version_done() / every + 1) * every);
 }
 
-int64_t LastMilestone(const pb::Manifest& manifest) {
-  const pb::TrainingSpec& training = TrainingOf(manifest);
-  return std::min(VersionAfter(training.epochs(), manifest),
+int64_t LastMilestone(const pb::CommitRecord& commit_record) {
+  const pb::TrainingSpec& training = TrainingOf(commit_record);
+  return std::min(VersionAfter(training.epochs(), commit_record),
                   training.has_max_steps() ? training.max_steps() : INT64_MAX);
 }
 
-void PassMilestone(pb::Manifest& manifest) {
-  manifest.set_version_done(manifest.checkpoint().version());
-  manifest.set_epochs_done(static_cast<int>(manifest.version_done() / VersionAfter(1, manifest)));
-  if (EvaluationsSinceBest(manifest) != 0) return;
-  *manifest.mutable_best() = manifest.checkpoint();
-  manifest.clear_best_source();
+void PassMilestone(pb::CommitRecord& commit_record) {
+  commit_record.set_version_done(commit_record.checkpoint().version());
+  commit_record.set_epochs_done(
+      static_cast<int>(commit_record.version_done() / VersionAfter(1, commit_record)));
+  if (EvaluationsSinceBest(commit_record) != 0) return;
+  *commit_record.mutable_best() = commit_record.checkpoint();
+  commit_record.clear_best_source();
 }
 
-bool HasStoppedEarly(const pb::Manifest& manifest) {
-  return EvaluationsSinceBest(manifest) >=
-         std::max(1, TrainingOf(manifest).early_stopping().patience());
+bool HasStoppedEarly(const pb::CommitRecord& commit_record) {
+  return EvaluationsSinceBest(commit_record) >=
+         std::max(1, TrainingOf(commit_record).early_stopping().patience());
 }
 
-bool IsFinished(const pb::Manifest& manifest) {
-  const pb::TrainingSpec& training = TrainingOf(manifest);
-  return manifest.epochs_done() >= training.epochs() ||
-         (training.has_max_steps() && manifest.version_done() >= training.max_steps()) ||
-         HasStoppedEarly(manifest);
+bool IsFinished(const pb::CommitRecord& commit_record) {
+  const pb::TrainingSpec& training = TrainingOf(commit_record);
+  return commit_record.epochs_done() >= training.epochs() ||
+         (training.has_max_steps() && commit_record.version_done() >= training.max_steps()) ||
+         HasStoppedEarly(commit_record);
 }
 
 }  // namespace shoal

@@ -13,14 +13,14 @@
 namespace shoal {
 namespace {
 
-std::string ManifestName(int64_t number) { return absl::StrFormat("manifest-%010d", number); }
+std::string CommitRecordName(int64_t number) { return absl::StrFormat("manifest-%010d", number); }
 
 std::string WithoutDraftMark(const std::string& name) {
   return name.substr(0, name.find(FileSystem::kUnpublishedMark));
 }
 
 // 0 for any other file.
-int64_t ManifestNumber(const std::string& name) {
+int64_t CommitRecordNumber(const std::string& name) {
   absl::string_view digits = name;
   int64_t number = 0;
   return absl::ConsumePrefix(&digits, "manifest-") && absl::SimpleAtoi(digits, &number) ? number
@@ -37,16 +37,17 @@ std::optional<Serial> SerialIn(const std::string& name) {
 }
 
 // A job that fell back has given up its later checkpoints, so numbers must fall to count.
-bool HoldsEarlierCheckpoint(const pb::Manifest& older, const pb::Manifest& newer) {
+bool HoldsEarlierCheckpoint(const pb::CommitRecord& older, const pb::CommitRecord& newer) {
   return older.job_id() == newer.job_id() && older.has_checkpoint() &&
          older.checkpoint().number() < newer.checkpoint().number();
 }
 
-void UpgradeLedgers(pb::Manifest& manifest) {
-  const EpochShape shape(manifest.blueprint().shape());
-  if (manifest.has_checkpoint()) shape.Upgrade(*manifest.mutable_checkpoint()->mutable_ledger());
-  if (manifest.has_best()) shape.Upgrade(*manifest.mutable_best()->mutable_ledger());
-  for (pb::NamedCheckpoint& named : *manifest.mutable_saved())
+void UpgradeLedgers(pb::CommitRecord& commit_record) {
+  const EpochShape shape(commit_record.blueprint().shape());
+  if (commit_record.has_checkpoint())
+    shape.Upgrade(*commit_record.mutable_checkpoint()->mutable_ledger());
+  if (commit_record.has_best()) shape.Upgrade(*commit_record.mutable_best()->mutable_ledger());
+  for (pb::NamedCheckpoint& named : *commit_record.mutable_saved())
     shape.Upgrade(*named.mutable_checkpoint()->mutable_ledger());
 }
 
@@ -57,57 +58,61 @@ absl::StatusOr<Output::Contents> Output::Read() const {
   Contents contents;
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     contents.has_snapshots = contents.has_snapshots || name->starts_with("snapshot-");
-    if (ManifestNumber(*name) == 0) continue;
-    contents.highest_number = std::max(contents.highest_number, ManifestNumber(*name));
-    pb::Manifest manifest;
+    if (CommitRecordNumber(*name) == 0) continue;
+    contents.highest_number = std::max(contents.highest_number, CommitRecordNumber(*name));
+    pb::CommitRecord commit_record;
     const absl::Status read =
-        ReadRecords(*files_, PathOf(*name), FileKind::kManifest, manifest, absl::OkStatus).status();
+        ReadRecords(*files_, PathOf(*name), FileKind::kCommitRecord, commit_record, absl::OkStatus)
+            .status();
     if (absl::IsDataLoss(read)) {
       // A running master may have retired it since the listing.
       if (absl::IsNotFound(files_->Stat(PathOf(*name)).status())) {
         SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> now, ListCheckpoints());
         if (now != names) return Read();
       }
-      if (contents.manifests.empty()) contents.damage.push_back(read);
+      if (contents.commit_records.empty()) contents.damage.push_back(read);
       continue;
     }
     SHOAL_RETURN_IF_ERROR(read);
-    UpgradeLedgers(manifest);
-    if (contents.manifests.empty() || HoldsEarlierCheckpoint(manifest, contents.manifests.back())) {
-      contents.manifests.push_back(std::move(manifest));
+    UpgradeLedgers(commit_record);
+    if (contents.commit_records.empty() ||
+        HoldsEarlierCheckpoint(commit_record, contents.commit_records.back())) {
+      contents.commit_records.push_back(std::move(commit_record));
     }
   }
   return contents;
 }
 
-absl::Status Output::Commit(const pb::Manifest& manifest) const {
-  const std::string path = PathOf(ManifestName(manifest.number()));
+absl::Status Output::Commit(const pb::CommitRecord& commit_record) const {
+  const std::string path = PathOf(CommitRecordName(commit_record.number()));
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
-                         RecordWriter::Create(*files_, path, FileKind::kManifest));
-  SHOAL_RETURN_IF_ERROR(writer.Append(manifest));
+                         RecordWriter::Create(*files_, path, FileKind::kCommitRecord));
+  SHOAL_RETURN_IF_ERROR(writer.Append(commit_record));
   const absl::Status written = writer.Finish().status();
 
   // The number may have been free only because a later master has already retired it.
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
-  const bool overtaken = std::ranges::any_of(
-      names, [&](const std::string& name) { return ManifestNumber(name) > manifest.number(); });
+  const bool overtaken = std::ranges::any_of(names, [&](const std::string& name) {
+    return CommitRecordNumber(name) > commit_record.number();
+  });
   // A rival that has won the number sweeps our draft away.
-  const bool swept_away = absl::IsNotFound(written) &&
-                          std::ranges::binary_search(names, ManifestName(manifest.number()));
+  const bool swept_away =
+      absl::IsNotFound(written) &&
+      std::ranges::binary_search(names, CommitRecordName(commit_record.number()));
   if (overtaken || swept_away || absl::IsAlreadyExists(written)) {
     if (written.ok()) files_->Remove(path).IgnoreError();
     return Error(absl::StatusCode::kAborted, "another master has taken over %s", folder_);
   }
   SHOAL_RETURN_IF_ERROR(written);
-  if (const absl::Status swept = Sweep(manifest); !swept.ok()) {
+  if (const absl::Status swept = Sweep(commit_record); !swept.ok()) {
     LogWarning("old checkpoints stay for now: %s", swept.message());
   }
   return absl::OkStatus();
 }
 
-absl::Status Output::Sweep(const pb::Manifest& newest) const {
+absl::Status Output::Sweep(const pb::CommitRecord& newest) const {
   SHOAL_ASSIGN_OR_RETURN(Contents contents, Read());
-  std::vector<pb::Manifest>& kept = contents.manifests;
+  std::vector<pb::CommitRecord>& kept = contents.commit_records;
   if (kept.empty() || kept.front().number() != newest.number()) return absl::OkStatus();
   kept.resize(std::min<size_t>(kept.size(), newest.job().spec().checkpoint().keep()));
   std::set<std::string> needed;
@@ -117,17 +122,17 @@ absl::Status Output::Sweep(const pb::Manifest& newest) const {
     }
   };
   for (const pb::DataFile& file : newest.files()) needed.insert(file.copy().name());
-  for (const pb::Manifest& manifest : kept) {
-    needed.insert({ManifestName(manifest.number()), manifest.index().name()});
-    need(manifest.checkpoint());
-    need(manifest.best());
+  for (const pb::CommitRecord& commit_record : kept) {
+    needed.insert({CommitRecordName(commit_record.number()), commit_record.index().name()});
+    need(commit_record.checkpoint());
+    need(commit_record.best());
   }
   for (const pb::NamedCheckpoint& named : newest.saved()) need(named.checkpoint());
-  // A file that no manifest names yet may still be named, unless its moment has passed. Manifests
-  // sort before snapshots, so a manifest is gone before its files are.
+  // A file that no commit record names yet may still be named, unless its moment has passed. Commit
+  // records sort before snapshots, so a commit record is gone before its files are.
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
   for (const std::string& name : names) {
-    const int64_t number = ManifestNumber(WithoutDraftMark(name));
+    const int64_t number = CommitRecordNumber(WithoutDraftMark(name));
     const std::optional<Serial> serial = SerialIn(WithoutDraftMark(name));
     const bool past = serial ? IncarnationOf(*serial) < newest.incarnation() ||
                                    *serial <= newest.checkpoint().attempt()
@@ -155,9 +160,9 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
   return index;
 }
 
-absl::StatusOr<bool> Output::HasCopies(const pb::Manifest& manifest) const {
+absl::StatusOr<bool> Output::HasCopies(const pb::CommitRecord& commit_record) const {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
-  return std::ranges::all_of(manifest.files(), [&](const pb::DataFile& file) {
+  return std::ranges::all_of(commit_record.files(), [&](const pb::DataFile& file) {
     return !file.has_copy() || std::ranges::binary_search(names, file.copy().name());
   });
 }
@@ -224,7 +229,8 @@ absl::Status Output::ReadStored(const pb::StoredFile& stored, FileKind kind,
   SHOAL_ASSIGN_OR_RETURN(const uint64_t checksum,
                          ReadRecords(*files_, path, kind, record, on_record));
   if (checksum == stored.checksum()) return absl::OkStatus();
-  return Error(absl::StatusCode::kDataLoss, "%s is not the file that its manifest names", path);
+  return Error(absl::StatusCode::kDataLoss, "%s is not the file that its commit record names",
+               path);
 }
 
 }  // namespace shoal

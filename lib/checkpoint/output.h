@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/base/ids.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/record_file.h"
-#include "lib/base/ids.h"
 #include "lib/io/file_system.h"
 #include "proto/checkpoint.pb.h"
 
@@ -18,19 +18,19 @@ namespace shoal {
 //
 //   status.json
 //   report.html, tensorboard/                          see master/dashboard/reporter.h
-//   checkpoints/manifest-NUMBER                        the highest intact one counts
+//   checkpoints/commit record-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
-//   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a manifest names it
+//   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a commit record names it
 //
 // Files under checkpoints/ never change once they have their names.
 class Output {
  public:
   struct Contents {
     // One for each checkpoint that still counts, newest first. The first may have no checkpoint.
-    std::vector<pb::Manifest> manifests;
+    std::vector<pb::CommitRecord> commit_records;
     int64_t highest_number = 0;
-    // Of the manifests that are newer than all of those.
+    // Of the commit records that are newer than all of those.
     std::vector<absl::Status> damage;
     bool has_snapshots = false;
   };
@@ -43,15 +43,15 @@ class Output {
   // An output that does not exist is empty. UNIMPLEMENTED if a later release wrote it.
   absl::StatusOr<Contents> Read() const;
 
-  // Makes `manifest` the state of the job, and deletes what is then no longer needed. ABORTED if
-  // its number or a higher one is taken, which means that another master has taken over.
-  absl::Status Commit(const pb::Manifest& manifest) const;
+  // Makes `commit record` the state of the job, and deletes what is then no longer needed. ABORTED
+  // if its number or a higher one is taken, which means that another master has taken over.
+  absl::Status Commit(const pb::CommitRecord& commit_record) const;
 
   absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
 
   // The copies of data files, which a job that has succeeded has no more use for.
-  absl::StatusOr<bool> HasCopies(const pb::Manifest& manifest) const;
+  absl::StatusOr<bool> HasCopies(const pb::CommitRecord& commit_record) const;
   absl::Status RemoveCopies() const;
 
   static std::string SnapshotName(int partition, Serial ownership, Serial attempt);
@@ -74,7 +74,7 @@ class Output {
   absl::Status ReadStored(const pb::StoredFile& stored, FileKind kind,
                           google::protobuf::MessageLite& record,
                           const std::function<absl::Status()>& on_record) const;
-  absl::Status Sweep(const pb::Manifest& newest) const;
+  absl::Status Sweep(const pb::CommitRecord& newest) const;
 
   FileSystem* files_;
   std::string folder_;

@@ -15,7 +15,7 @@ constexpr uint32_t kEnd = UINT32_MAX;
 
 std::string_view MagicOf(FileKind kind) {
   switch (kind) {
-    case FileKind::kManifest: return "SHOALMAN";
+    case FileKind::kCommitRecord: return "SHOALMAN";
     case FileKind::kIndex: return "SHOALIDX";
     case FileKind::kSnapshot: return "SHOALSNP";
   }
@@ -76,7 +76,7 @@ class FrameReader {
 absl::StatusOr<RecordWriter> RecordWriter::Create(FileSystem& files, const std::string& path,
                                                   FileKind kind) {
   SHOAL_ASSIGN_OR_RETURN(auto file, files.Create(path));
-  if (kind == FileKind::kManifest) file->ExpectRivals();
+  if (kind == FileKind::kCommitRecord) file->ExpectRivals();
   RecordWriter writer(std::move(file), path);
   writer.frame_ = MagicOf(kind);
   Put(kFormatVersion, writer.frame_);

@@ -21,7 +21,7 @@ namespace shoal {
 
 inline constexpr uint32_t kFormatVersion = 3;
 
-enum class FileKind { kManifest, kIndex, kSnapshot };
+enum class FileKind { kCommitRecord, kIndex, kSnapshot };
 
 class RecordWriter {
  public:

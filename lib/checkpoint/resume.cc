@@ -23,7 +23,7 @@ absl::Status NoneLeft(const Output& output, const std::string& damage) {
                damage, output.folder());
 }
 
-absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::Manifest& stored,
+absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::CommitRecord& stored,
                                           Occasion occasion) {
   std::set<std::string> known;
   for (pb::DataFile file : stored.files()) {
@@ -39,7 +39,7 @@ absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::Manifest&
   return std::nullopt;
 }
 
-absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::Manifest& stored,
+absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::CommitRecord& stored,
                                          const pb::JobSpec& wanted, Occasion occasion) {
   if (Difference difference = ModelDifference(stored.job().spec(), wanted)) return difference;
   for (const pb::Snapshot& snapshot : stored.checkpoint().snapshots()) {
@@ -53,33 +53,35 @@ absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::Manifest& 
   return DataDifference(files, stored, occasion);
 }
 
-std::string FellBack(const std::string& damage, const pb::Manifest& to) {
+std::string FellBack(const std::string& damage, const pb::CommitRecord& to) {
   return absl::StrFormat("%s; falling back to checkpoint %d, at version %d", damage,
                          to.checkpoint().number(), to.checkpoint().version());
 }
 
-// Damage that shows without reading snapshots: in the manifests, or as a manifest that is gone.
+// Damage that shows without reading snapshots: in the commit records, or as a commit record that is
+// gone.
 Difference NewestIsLost(const Output& output, const Output::Contents& contents) {
   if (!contents.damage.empty()) return MessageOf(contents.damage.front());
-  if (contents.manifests.empty() && contents.has_snapshots) {
-    return output.folder() + " has snapshots, but their manifests are missing";
+  if (contents.commit_records.empty() && contents.has_snapshots) {
+    return output.folder() + " has snapshots, but their commit records are missing";
   }
   const int64_t last = output.ReadStatus().value_or(pb::JobStatus()).checkpoint().number();
   const int64_t found =
-      contents.manifests.empty() ? 0 : contents.manifests.front().checkpoint().number();
+      contents.commit_records.empty() ? 0 : contents.commit_records.front().checkpoint().number();
   if (last <= found) return std::nullopt;
-  return absl::StrFormat("the manifest of checkpoint %d is missing from %s", last, output.folder());
+  return absl::StrFormat("the commit record of checkpoint %d is missing from %s", last,
+                         output.folder());
 }
 
 // So that a job which its model's code has failed can be mended. One that had finished keeps its
 // source, even when it is given more epochs.
-bool RereadsSource(const pb::Manifest& stored, const pb::Manifest& resumed) {
+bool RereadsSource(const pb::CommitRecord& stored, const pb::CommitRecord& resumed) {
   return IsTorch(resumed.job().spec()) && !IsFinished(resumed) &&
          (!IsFinished(stored) || stored.blueprint().layout().source().empty());
 }
 
 // Goes on from `stored` if it is the same job.
-absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb::Job job,
+absl::StatusOr<bool> Adopt(const Output& output, const pb::CommitRecord& stored, pb::Job job,
                            Occasion occasion, ResumePoint& point) {
   pb::PsSpec& ps = *job.mutable_spec()->mutable_ps();
   if (!ps.has_partitions()) ps.set_partitions(stored.job().spec().ps().partitions());
@@ -94,48 +96,48 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::Manifest& stored, pb:
   if (difference ||
       (IsUsersModel(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
     return false;
-  point.manifest = stored;
+  point.commit_record = stored;
   // The index has tasks read UTF-8 files in place, and any other from a copy.
   if (StandardEncoding(stored.job().spec().data().encoding()) !=
       StandardEncoding(job.spec().data().encoding()))
-    point.manifest.clear_index();
-  *point.manifest.mutable_job() = std::move(job);
+    point.commit_record.clear_index();
+  *point.commit_record.mutable_job() = std::move(job);
   if (occasion == Occasion::kStart)
-    point.manifest.set_rereads_source(RereadsSource(stored, point.manifest));
+    point.commit_record.set_rereads_source(RereadsSource(stored, point.commit_record));
   return true;
 }
 
-absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::Manifest& manifest) {
-  *manifest.mutable_job() = job;
-  manifest.mutable_job()->mutable_spec()->mutable_ps()->set_partitions(
+absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::CommitRecord& commit_record) {
+  *commit_record.mutable_job() = job;
+  commit_record.mutable_job()->mutable_spec()->mutable_ps()->set_partitions(
       PartitionsFor(job.spec().ps()));
   SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, job.spec().data()));
-  manifest.mutable_files()->Add(listed.begin(), listed.end());
+  commit_record.mutable_files()->Add(listed.begin(), listed.end());
   return absl::OkStatus();
 }
 
 // The ps find damage as they restore, but a finished job restores nothing.
 absl::Status EnsureFinalModelIsIntact(const Output& output, Inheritance& inheritance) {
-  if (!IsFinished(inheritance.manifest)) return absl::OkStatus();
-  absl::Status verified = output.Verify(FinalModelOf(inheritance.manifest));
+  if (!IsFinished(inheritance.commit_record)) return absl::OkStatus();
+  absl::Status verified = output.Verify(FinalModelOf(inheritance.commit_record));
   if (!absl::IsDataLoss(verified)) return verified;
-  SHOAL_ASSIGN_OR_RETURN(inheritance.manifest,
-                         FallBack(output, inheritance.manifest, MessageOf(verified)));
-  inheritance.warnings.push_back(FellBack(MessageOf(verified), inheritance.manifest));
+  SHOAL_ASSIGN_OR_RETURN(inheritance.commit_record,
+                         FallBack(output, inheritance.commit_record, MessageOf(verified)));
+  inheritance.warnings.push_back(FellBack(MessageOf(verified), inheritance.commit_record));
   return absl::OkStatus();
 }
 
 absl::Status LoadIndex(const Output& output, Inheritance& inheritance) {
-  if (!inheritance.manifest.has_index()) return absl::OkStatus();
-  SHOAL_ASSIGN_OR_RETURN(const bool has_copies, output.HasCopies(inheritance.manifest));
-  if (!has_copies && !IsFinished(inheritance.manifest)) {
-    inheritance.manifest.clear_index();
+  if (!inheritance.commit_record.has_index()) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(const bool has_copies, output.HasCopies(inheritance.commit_record));
+  if (!has_copies && !IsFinished(inheritance.commit_record)) {
+    inheritance.commit_record.clear_index();
     return absl::OkStatus();
   }
-  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(inheritance.manifest.index());
+  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(inheritance.commit_record.index());
   if (absl::IsDataLoss(index.status())) {
     inheritance.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");
-    inheritance.manifest.clear_index();
+    inheritance.commit_record.clear_index();
     return absl::OkStatus();
   }
   SHOAL_ASSIGN_OR_RETURN(inheritance.index, std::move(index));
@@ -149,21 +151,21 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
   ResumePoint point;
   if (const Difference lost = NewestIsLost(output, contents)) {
-    if (contents.manifests.empty() || !contents.manifests.front().has_checkpoint()) {
+    if (contents.commit_records.empty() || !contents.commit_records.front().has_checkpoint()) {
       return NoneLeft(output, *lost);
     }
-    point.warnings.push_back(FellBack(*lost, contents.manifests.front()));
+    point.warnings.push_back(FellBack(*lost, contents.commit_records.front()));
   }
   bool adopted = false;
-  if (!contents.manifests.empty()) {
+  if (!contents.commit_records.empty()) {
     SHOAL_ASSIGN_OR_RETURN(adopted,
-                           Adopt(output, contents.manifests.front(), job, occasion, point));
+                           Adopt(output, contents.commit_records.front(), job, occasion, point));
   }
-  if (!adopted) SHOAL_RETURN_IF_ERROR(StartAfresh(output.files(), job, point.manifest));
-  if (job.spec().training().has_warm_start() && !point.manifest.has_checkpoint()) {
+  if (!adopted) SHOAL_RETURN_IF_ERROR(StartAfresh(output.files(), job, point.commit_record));
+  if (job.spec().training().has_warm_start() && !point.commit_record.has_checkpoint()) {
     SHOAL_ASSIGN_OR_RETURN(point.warm_start, WarmStart::Find(output.files(), job.spec()));
   }
-  point.manifest.set_number(contents.highest_number + 1);
+  point.commit_record.set_number(contents.highest_number + 1);
   return point;
 }
 
@@ -175,27 +177,27 @@ absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, O
     Inheritance inheritance;
     SHOAL_ASSIGN_OR_RETURN(static_cast<ResumePoint&>(inheritance),
                            FindResumePoint(output, job, occasion));
-    pb::Manifest& manifest = inheritance.manifest;
+    pb::CommitRecord& commit_record = inheritance.commit_record;
     inheritance.may_have_ps = occasion == Occasion::kMasterRestart;
-    if (manifest.job_id() == 0) {
-      manifest.set_job_id(job_id);
-      if (IsSync(job.spec())) manifest.set_isa(isa);
+    if (commit_record.job_id() == 0) {
+      commit_record.set_job_id(job_id);
+      if (IsSync(job.spec())) commit_record.set_isa(isa);
     }
-    manifest.set_incarnation(manifest.number());
-    manifest.set_run_id(run_id);
+    commit_record.set_incarnation(commit_record.number());
+    commit_record.set_run_id(run_id);
     SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, inheritance));
     SHOAL_RETURN_IF_ERROR(LoadIndex(output, inheritance));
-    committed = output.Commit(manifest);
+    committed = output.Commit(commit_record);
     if (committed.ok()) return inheritance;
     if (!absl::IsAborted(committed)) break;
   }
   return committed;
 }
 
-absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current,
-                                      const std::string& damage) {
+absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord current,
+                                          const std::string& damage) {
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
-  for (const pb::Manifest& earlier : contents.manifests) {
+  for (const pb::CommitRecord& earlier : contents.commit_records) {
     if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
       continue;
     // Giving up a checkpoint deletes it, so make sure first that there is something to gain.

@@ -17,7 +17,7 @@ enum class Occasion { kStart, kMasterRestart };
 
 struct ResumePoint {
   // With the next free number, and `job` as its job. Its job id is 0 if the job starts afresh.
-  pb::Manifest manifest;
+  pb::CommitRecord commit_record;
   std::vector<std::string> warnings;
   std::optional<WarmStart> warm_start;  // If that is still to be made.
 };
@@ -33,15 +33,15 @@ struct Inheritance : ResumePoint {
   bool may_have_ps = false;  // An earlier master's ps may still be running.
 };
 
-// Makes the caller the job's master, by committing a manifest, which fences every earlier master.
-// `job_id` and `isa` are used only if the job starts afresh.
+// Makes the caller the job's master, by committing a commit record, which fences every earlier
+// master. `job_id` and `isa` are used only if the job starts afresh.
 absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
                                      uint64_t job_id, const std::string& isa, uint64_t run_id = 0);
 
 // `current` with the progress of the checkpoint before its own, which has turned out damaged.
 // DATA_LOSS if there is none.
-absl::StatusOr<pb::Manifest> FallBack(const Output& output, pb::Manifest current,
-                                      const std::string& damage);
+absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord current,
+                                          const std::string& damage);
 
 // The `reason` of a job that one of these errors fails.
 std::string ReasonFor(const absl::Status& error);

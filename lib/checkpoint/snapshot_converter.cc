@@ -11,7 +11,7 @@ namespace shoal {
 namespace {
 
 absl::Status SnapshotMismatch(const Output& output) {
-  return Error(absl::StatusCode::kDataLoss, "the snapshots in %s do not fit their manifest",
+  return Error(absl::StatusCode::kDataLoss, "the snapshots in %s do not fit their commit record",
                output.folder());
 }
 
@@ -36,8 +36,8 @@ float LinearFor(double weight, double accumulator, const pb::OptimizerSpec& ftrl
 
 }  // namespace
 
-SnapshotConverter::SnapshotConverter(const Output& output, const pb::Manifest& source,
-                                     const pb::Manifest& target)
+SnapshotConverter::SnapshotConverter(const Output& output, const pb::CommitRecord& source,
+                                     const pb::CommitRecord& target)
     : output_(output),
       checkpoint_(FinalModelOf(source)),
       from_(source.job().spec(), source.blueprint(), baseline::kKernels),

@@ -16,7 +16,8 @@ namespace shoal {
 class SnapshotConverter {
  public:
   // All three must outlive it.
-  SnapshotConverter(const Output& output, const pb::Manifest& source, const pb::Manifest& target);
+  SnapshotConverter(const Output& output, const pb::CommitRecord& source,
+                    const pb::CommitRecord& target);
 
   absl::Status Write(int partition, RecordWriter& writer);
 

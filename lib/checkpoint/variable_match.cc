@@ -25,8 +25,8 @@ struct Axis {
   void Add(const FeatureMatch::List& list, int width) {
     for (const int source : list.sources) {
       for (int i = 0; i < width; ++i)
-        sources.push_back(source == kUnmatched ? kUnmatched
-                                         : static_cast<int>(source_size) + source * width + i);
+        sources.push_back(
+            source == kUnmatched ? kUnmatched : static_cast<int>(source_size) + source * width + i);
     }
     source_size += std::ssize(list.before) * width;
   }
@@ -77,7 +77,8 @@ std::map<std::string, std::string> BiasNames(const FeatureMatch::List& outputs) 
   std::map<std::string, std::string> names;
   for (size_t i = 0; i < outputs.now.size(); ++i) {
     const int source = outputs.sources[i];
-    names[name(i, outputs.now.size())] = source == kUnmatched ? "" : name(source, outputs.before.size());
+    names[name(i, outputs.now.size())] =
+        source == kUnmatched ? "" : name(source, outputs.before.size());
   }
   return names;
 }

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "lib/checkpoint/milestones.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/milestones.h"
 
 namespace shoal {
 namespace {
@@ -34,10 +34,10 @@ double OddsInRegression(double loss, double constant, double records) {
 
 }  // namespace
 
-std::optional<std::string> WhyWorseThanConstant(const pb::Manifest& manifest) {
-  const auto& all = manifest.evaluations();
+std::optional<std::string> WhyWorseThanConstant(const pb::CommitRecord& commit_record) {
+  const auto& all = commit_record.evaluations();
   const auto kept =
-      std::ranges::find(all, FinalModelOf(manifest).version(), &pb::Evaluation::model_version);
+      std::ranges::find(all, FinalModelOf(commit_record).version(), &pb::Evaluation::model_version);
   if (kept == all.end() || kept->constant_loss() <= 0) return std::nullopt;
 
   const pb::Metrics& metrics = kept->metrics();
@@ -46,12 +46,12 @@ std::optional<std::string> WhyWorseThanConstant(const pb::Manifest& manifest) {
   if (loss <= kMostLossOverConstant * constant) return std::nullopt;
   const double records = kept->has_effective_records() ? kept->effective_records()
                                                        : static_cast<double>(kept->records());
-  const int classes = std::max(2, manifest.blueprint().statistics().classes_size());
+  const int classes = std::max(2, commit_record.blueprint().statistics().classes_size());
   const double odds = metrics.has_rmse() ? OddsInRegression(loss, constant, records)
                                          : OddsInClassification(loss, constant, records, classes);
   if (odds < -std::log(kChance)) return std::nullopt;
 
-  const pb::JobSpec& spec = manifest.job().spec();
+  const pb::JobSpec& spec = commit_record.job().spec();
   return absl::StrFormat(
       "the final model has a %s of %.4g on %s, where a constant has %.4g. Likely causes: too high "
       "a spec.training.optimizer.learningRate; overfitting, which %s would curb; too little "

@@ -11,6 +11,6 @@ namespace shoal {
 // tenth above the best constant's, and by more than chance explains. An evaluation without a
 // constant's loss, as format versions 1 and 2 have them, passes. So does one whose labels do not
 // vary.
-std::optional<std::string> WhyWorseThanConstant(const pb::Manifest& manifest);
+std::optional<std::string> WhyWorseThanConstant(const pb::CommitRecord& commit_record);
 
 }  // namespace shoal

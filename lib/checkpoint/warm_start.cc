@@ -6,15 +6,15 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/checkpoint/carried_statistics.h"
-#include "lib/checkpoint/snapshot_converter.h"
 #include "lib/base/clock.h"
-#include "lib/variables/elements.h"
-#include "lib/spec/optimizer_rules.h"
 #include "lib/base/repeated.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/carried_statistics.h"
+#include "lib/checkpoint/snapshot_converter.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/spec/spec.h"
+#include "lib/variables/elements.h"
 
 namespace shoal {
 namespace {
@@ -59,7 +59,7 @@ std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
 }
 
 // One file of an index speaks for all. A lost index is like one that had too many keys to list.
-pb::SparseValues ValuesSeenBy(const pb::Manifest& source, const Output& output) {
+pb::SparseValues ValuesSeenBy(const pb::CommitRecord& source, const Output& output) {
   const pb::DataIndex index = output.ReadIndex(source.index()).value_or(pb::DataIndex());
   for (const pb::FileIndex& file : index.files()) {
     if (file.has_sparse_values()) return file.sparse_values();
@@ -76,13 +76,13 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
   const absl::StatusOr<Output::Contents> contents = output.Read();
   if (!contents.ok()) return Blamed(contents.status());
   if (!contents->damage.empty()) return Blamed(contents->damage.front());
-  if (contents->manifests.empty())
+  if (contents->commit_records.empty())
     return Blamed(
         Invalid("%s holds no model; give the folder that is a job's output", output.folder()));
-  if (!IsFinished(contents->manifests.front()))
+  if (!IsFinished(contents->commit_records.front()))
     return Blamed(
         Invalid("the job in %s has not finished; run it to its end first", output.folder()));
-  return WarmStart(output, contents->manifests.front(), spec);
+  return WarmStart(output, contents->commit_records.front(), spec);
 }
 
 bool WarmStart::Blames(const absl::Status& error) { return error.GetPayload(kBlame).has_value(); }
@@ -160,14 +160,15 @@ std::string WarmStart::Describe(const pb::Statistics& statistics) const {
   return text;
 }
 
-absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output, const pb::Manifest& manifest,
+absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output,
+                                                const pb::CommitRecord& commit_record,
                                                 Serial attempt) const {
   pb::Checkpoint checkpoint;
   checkpoint.set_number(1);
   checkpoint.set_attempt(attempt);
   checkpoint.set_time(FormatTimestamp(Now()));
-  SnapshotConverter converter(output_, source_, manifest);
-  for (int partition = 0; partition < manifest.job().spec().ps().partitions(); ++partition) {
+  SnapshotConverter converter(output_, source_, commit_record);
+  for (int partition = 0; partition < commit_record.job().spec().ps().partitions(); ++partition) {
     SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
                            output.CreateSnapshot(Output::SnapshotName(partition, 0, attempt)));
     const absl::Status written = converter.Write(partition, writer);

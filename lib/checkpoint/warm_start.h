@@ -26,17 +26,17 @@ class WarmStart {
   // For an event: which features carry over, given what CarryOver() returned.
   std::string Describe(const pb::Statistics& statistics) const;
 
-  absl::StatusOr<pb::Checkpoint> Write(const Output& output, const pb::Manifest& manifest,
+  absl::StatusOr<pb::Checkpoint> Write(const Output& output, const pb::CommitRecord& commit_record,
                                        Serial attempt) const;
 
  private:
-  WarmStart(Output output, pb::Manifest source, pb::JobSpec spec)
+  WarmStart(Output output, pb::CommitRecord source, pb::JobSpec spec)
       : output_(std::move(output)), source_(std::move(source)), spec_(std::move(spec)) {}
 
   void NoteSteps(pb::Variable::Part from, pb::Variable::Part to, pb::Blueprint& blueprint) const;
 
   Output output_;
-  pb::Manifest source_;
+  pb::CommitRecord source_;
   pb::JobSpec spec_;
 };
 

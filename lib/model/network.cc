@@ -6,9 +6,9 @@
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/model/layers/cross.h"
 #include "lib/model/isa.h"
 #include "lib/model/label_units.h"
+#include "lib/model/layers/cross.h"
 #include "lib/model/layers/mlp.h"
 #include "lib/model/layers/pairs.h"
 #include "lib/model/layers/pooling.h"

@@ -13,7 +13,8 @@ namespace shoal {
 // has a split for each of its tasks, and their numbers run on from one epoch to the next.
 //
 // An epoch's splits differ by at most one batch, the longer ones first. Lane l works through its
-// splits l, l + lanes, and so on, one batch a step, so only an epoch's last step can lack some lanes.
+// splits l, l + lanes, and so on, one batch a step, so only an epoch's last step can lack some
+// lanes.
 class EpochShape {
  public:
   // The cut for `records` training records, of which there is at least one.

@@ -1,7 +1,7 @@
 #include "lib/spec/job_status.h"
 
-#include "lib/spec/autoscale.h"
 #include "lib/base/text.h"
+#include "lib/spec/autoscale.h"
 
 namespace shoal {
 

@@ -3,10 +3,10 @@
 #include <initializer_list>
 #include <set>
 
-#include "lib/spec/optimizer_rules.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

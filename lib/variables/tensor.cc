@@ -8,8 +8,8 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
-#include "lib/variables/elements.h"
 #include "lib/base/status.h"
+#include "lib/variables/elements.h"
 
 namespace shoal {
 namespace {

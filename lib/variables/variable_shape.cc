@@ -5,11 +5,11 @@
 #include <functional>
 #include <numeric>
 
-#include "lib/spec/epoch_shape.h"
 #include "lib/base/hash.h"
 #include "lib/base/repeated.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/epoch_shape.h"
 
 namespace shoal {
 namespace {

@@ -9,13 +9,13 @@ void Checkpointer::Advance(absl::Time now) {
   if (job_.save) return Collect(now);
   if (job_.placement->settled() && (IsDue(now) || IsUrgent(now)))
     workload_.OnSaveBegun(
-        job_.save.emplace(job_.serials.Next(), job_.manifest, *job_.placement, now));
+        job_.save.emplace(job_.serials.Next(), job_.committed, *job_.placement, now));
 }
 
 bool Checkpointer::IsDue(absl::Time now) const {
   const absl::Time last_try = std::max(committed_at_, committer_.failed_at());
   return now >= last_try + absl::Seconds(job_.spec().checkpoint().every_seconds()) &&
-         (job_.progress.version != job_.manifest.checkpoint().version() ||
+         (job_.progress.version != job_.committed.checkpoint().version() ||
           workload_.save_needs().has_unsaved_state);
 }
 
@@ -43,15 +43,15 @@ void Checkpointer::Collect(absl::Time now) {
   Commit& commit = committer_.Begin(
       [this, began](absl::Time then) { OnSaved(began, then); },
       [this](const absl::Status& error, absl::Time then) { OnSaveFailed(error, then); });
-  *commit.manifest.mutable_checkpoint() = std::move(checkpoint);
-  workload_.OnSaveCollected(commit.manifest);
+  *commit.record.mutable_checkpoint() = std::move(checkpoint);
+  workload_.OnSaveCollected(commit.record);
 }
 
 void Checkpointer::OnSaved(absl::Time began, absl::Time now) {
   saved_as_of_ = began;
   committed_at_ = now;
   workload_.OnSaveCommitted();
-  const pb::Checkpoint& checkpoint = job_.manifest.checkpoint();
+  const pb::Checkpoint& checkpoint = job_.committed.checkpoint();
   // The snapshots may be ahead of what the ps last reported.
   if (checkpoint.version() >= job_.progress.version) {
     job_.progress.version = checkpoint.version();
@@ -68,7 +68,7 @@ void Checkpointer::OnSaveFailed(const absl::Status& error, absl::Time now) {
 void Checkpointer::FallBack(const std::string& damage, absl::Time now) {
   job_.events.Add(now, pb::Event::Warning, "%s", damage);
   Commit& commit = committer_.Begin([this](absl::Time then) {
-    const pb::Checkpoint& checkpoint = job_.manifest.checkpoint();
+    const pb::Checkpoint& checkpoint = job_.committed.checkpoint();
     job_.events.Add(then, pb::Event::Warning, "falling back to checkpoint %d, at version %d",
                     checkpoint.number(), VersionOf(checkpoint));
     job_.progress.is_confirmed = false;

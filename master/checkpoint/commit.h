@@ -12,20 +12,21 @@ namespace shoal {
 
 // A change to the job's durable state.
 struct Commit {
-  pb::Manifest manifest;
-  // If not null, it is stored first, under `index_serial`, and named in the manifest.
+  pb::CommitRecord record;
+  // If not null, it is stored first, under `index_serial`, and named in the commit record.
   const pb::DataIndex* index = nullptr;
   Serial index_serial = 0;
-  // If not null, it is written under that serial too, and becomes the manifest's checkpoint.
+  // If not null, it is written under that serial too, and becomes the commit record's checkpoint.
   const WarmStart* warm_start = nullptr;
   bool notes_folder = false;  // The current folder is stored in the blueprint.
   bool verifies_checkpoint = false;
-  // If present, the manifest's checkpoint is damaged in this way, and gives way to an earlier one.
+  // If present, the commit record's checkpoint is damaged in this way, and gives way to an earlier
+  // one.
   std::optional<std::string> damage;
 };
 
-// Does the storage of a commit, and returns the manifest as it was committed. ABORTED if another
-// master has taken over.
-absl::StatusOr<pb::Manifest> CarryOut(const Output& output, Commit commit);
+// Does the storage of a commit, and returns the commit record as it was committed. ABORTED if
+// another master has taken over.
+absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit);
 
 }  // namespace shoal

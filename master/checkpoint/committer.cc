@@ -17,12 +17,12 @@ bool Committer::CanBegin(absl::Time now) const {
 Commit& Committer::Begin(OnSuccess on_success, OnError on_error) {
   SHOAL_CHECK(!is_writing());
   callbacks_ = {std::move(on_success), std::move(on_error)};
-  Commit& commit = commit_.emplace(Commit{.manifest = job_.manifest});
-  commit.manifest.set_number(job_.manifest.number() + 1);
+  Commit& commit = commit_.emplace(Commit{.record = job_.committed});
+  commit.record.set_number(job_.committed.number() + 1);
   return commit;
 }
 
-void Committer::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now) {
+void Committer::OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now) {
   SHOAL_CHECK(is_writing());
   const Callbacks callbacks = *std::exchange(callbacks_, std::nullopt);
   if (!committed.ok()) {
@@ -31,8 +31,8 @@ void Committer::OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time n
   }
   blocking_failures_ = 0;
   warning_.clear();
-  committed->mutable_job()->Swap(job_.manifest.mutable_job());  // It may have been edited since.
-  job_.manifest = *std::move(committed);
+  committed->mutable_job()->Swap(job_.committed.mutable_job());  // It may have been edited since.
+  job_.committed = *std::move(committed);
   callbacks.on_success(now);
 }
 
@@ -41,8 +41,8 @@ void Committer::OnStorageFailure(const absl::Status& error, bool blocks_the_job,
     return job_.Fail(ReasonFor(error), MessageOf(error), now);
   warning_ = absl::StrFormat(
       "%s; %s", error.message(),
-      job_.manifest.has_checkpoint()
-          ? absl::StrFormat("checkpoint %d is kept", job_.manifest.checkpoint().number())
+      job_.committed.has_checkpoint()
+          ? absl::StrFormat("checkpoint %d is kept", job_.committed.checkpoint().number())
           : "there is no checkpoint yet");
   job_.events.Add(now, pb::Event::Warning, "%s", warning_);
   failed_at_ = now;

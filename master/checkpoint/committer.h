@@ -22,14 +22,14 @@ class Committer {
   bool is_writing() const { return callbacks_.has_value(); }
   bool CanBegin(absl::Time now) const;
 
-  // Returns a commit of the job's manifest under the next number, for the caller to edit.
-  // `on_success` runs once that is the job's manifest. Without `on_error`, an error counts as a
-  // storage failure that blocks the job. Nothing is retried here: the caller begins again.
+  // Returns a commit of the job's commit record under the next number, for the caller to edit.
+  // `on_success` runs once that is the job's commit record. Without `on_error`, an error counts as
+  // a storage failure that blocks the job. Nothing is retried here: the caller begins again.
   Commit& Begin(OnSuccess on_success, OnError on_error = nullptr);
 
   // Returns the commit that has been begun, once, for the shell to carry out.
   std::optional<Commit> TakeCommit() { return std::exchange(commit_, std::nullopt); }
-  void OnCommitted(absl::StatusOr<pb::Manifest> committed, absl::Time now);
+  void OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now);
 
   // Only failures that block the job can fail it. After others it trains on, with a warning.
   void OnStorageFailure(const absl::Status& error, bool blocks_the_job, absl::Time now);

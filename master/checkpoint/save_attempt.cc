@@ -19,8 +19,8 @@ bool IsDueForCompaction(const pb::Snapshot& snapshot) {
 
 }  // namespace
 
-SaveAttempt::SaveAttempt(Serial attempt, const pb::Manifest& committed, const Placement& placement,
-                         absl::Time now)
+SaveAttempt::SaveAttempt(Serial attempt, const pb::CommitRecord& committed,
+                         const Placement& placement, absl::Time now)
     : placement_(placement),
       placement_revision_(placement.revision()),
       began_(now),

@@ -11,11 +11,11 @@
 namespace shoal {
 
 // One try at a checkpoint: every ps is told to save its partitions, and their snapshots are
-// gathered. They count for nothing until a manifest names them. Pure.
+// gathered. They count for nothing until a commit record names them. Pure.
 class SaveAttempt {
  public:
   // `placement` is settled, and must outlive this.
-  SaveAttempt(Serial attempt, const pb::Manifest& committed, const Placement& placement,
+  SaveAttempt(Serial attempt, const pb::CommitRecord& committed, const Placement& placement,
               absl::Time now);
 
   // Stores a program's journal with the checkpoint. The ps must not follow it beyond sequence()

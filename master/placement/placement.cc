@@ -33,30 +33,30 @@ bool IsWhole(const Reported& copy) {
   return copy.state() == Reported::SERVING || copy.state() == Reported::FROZEN;
 }
 
-const pb::Snapshot& SnapshotOf(const pb::Manifest& manifest, int partition) {
-  return manifest.has_checkpoint() ? manifest.checkpoint().snapshots(partition)
-                                   : pb::Snapshot::default_instance();
+const pb::Snapshot& SnapshotOf(const pb::CommitRecord& commit_record, int partition) {
+  return commit_record.has_checkpoint() ? commit_record.checkpoint().snapshots(partition)
+                                        : pb::Snapshot::default_instance();
 }
 
-std::string DescribeCheckpoint(const pb::Manifest& manifest) {
-  if (!manifest.has_checkpoint()) return "the initial state";
-  return absl::StrFormat("checkpoint %d, at version %d", manifest.checkpoint().number(),
-                         VersionOf(manifest.checkpoint()));
+std::string DescribeCheckpoint(const pb::CommitRecord& commit_record) {
+  if (!commit_record.has_checkpoint()) return "the initial state";
+  return absl::StrFormat("checkpoint %d, at version %d", commit_record.checkpoint().number(),
+                         VersionOf(commit_record.checkpoint()));
 }
 
 }  // namespace
 
-Placement::Placement(const pb::Manifest& manifest, SerialSource& serials, EventLog& events,
+Placement::Placement(const pb::CommitRecord& commit_record, SerialSource& serials, EventLog& events,
                      absl::Time claims_until)
-    : grace_(std::min(LeaseOf(manifest.job().spec()), absl::Seconds(2))),
+    : grace_(std::min(LeaseOf(commit_record.job().spec()), absl::Seconds(2))),
       serials_(serials),
       events_(events),
-      slots_(manifest.job().spec().ps().partitions()),
+      slots_(commit_record.job().spec().ps().partitions()),
       revision_(serials.Next()),
       not_before_(claims_until) {
   for (int id = 0; id < std::ssize(slots_); ++id) {
     slots_[id].order.set_id(id);
-    slots_[id].order.set_ownership(SnapshotOf(manifest, id).ownership());
+    slots_[id].order.set_ownership(SnapshotOf(commit_record, id).ownership());
   }
 }
 
@@ -158,7 +158,7 @@ void Placement::AdoptOrphans(const Context& context, Outcome& outcome) {
     std::ranges::fill(claims, Claim());
     unclaimed.resize(slots_.size());
     std::iota(unclaimed.begin(), unclaimed.end(), 0);
-    committed_version_ = context.manifest.checkpoint().version();
+    committed_version_ = context.commit_record.checkpoint().version();
   }
   for (int id = 0; id < std::ssize(slots_); ++id) {
     if (claims[id].ps != 0) Assign(id, claims[id].ps).order.set_keep(claims[id].copy->ownership());
@@ -178,7 +178,7 @@ bool Placement::MustRollBack(const Policy& policy, const std::vector<Claim>& cla
 
 Placement::Claim Placement::BestClaim(const Context& context, int partition) const {
   // A copy from outside these versions belongs to another history.
-  const int64_t oldest = SnapshotOf(context.manifest, partition).version();
+  const int64_t oldest = SnapshotOf(context.commit_record, partition).version();
   const int64_t newest = context.policy.highest_version;
   Claim best;
   Serial to_reach = slots_[partition].order.ownership();
@@ -213,16 +213,17 @@ bool Placement::AgreeOnStep(const std::vector<Claim>& claims) {
 void Placement::Restore(const Context& context, const std::vector<int>& partitions) {
   for (const int id : partitions) {
     *Assign(id, Emptiest(context.ps).value_or(0)).order.mutable_restore() =
-        SnapshotOf(context.manifest, id);
+        SnapshotOf(context.commit_record, id);
   }
-  const bool is_first_start = context.manifest.incarnation() == 1 && routes_.revision() == 0;
+  const bool is_first_start = context.commit_record.incarnation() == 1 && routes_.revision() == 0;
   if (partitions.empty() || is_first_start) return;
   if (context.policy.is_sync || context.policy.has_journal) {
     events_.Add(context.now, pb::Event::RolledBack, "all partitions return to %s",
-                DescribeCheckpoint(context.manifest));
+                DescribeCheckpoint(context.commit_record));
   } else {
     events_.Add(context.now, pb::Event::Restored, "restoring %s from %s",
-                Counted(std::ssize(partitions), "partition"), DescribeCheckpoint(context.manifest));
+                Counted(std::ssize(partitions), "partition"),
+                DescribeCheckpoint(context.commit_record));
   }
 }
 

@@ -32,9 +32,10 @@ class Placement {
   struct Context {
     Policy policy;
     const Members& ps;
-    const pb::Manifest& manifest;  // The committed one.
+    const pb::CommitRecord& commit_record;  // The committed one.
     int desired_ps;
-    bool may_restore;  // Not while a manifest is being written, which may replace the checkpoint.
+    bool may_restore;  // Not while a commit record is being written, which may replace the
+                       // checkpoint.
     bool may_move;
     absl::Time now;
     bool needs_every_ps = false;  // Fewer might run out of memory.
@@ -47,7 +48,7 @@ class Placement {
   };
 
   // `claims_until` is the earliest that a partition is restored, rather than claimed.
-  Placement(const pb::Manifest& manifest, SerialSource& serials, EventLog& events,
+  Placement(const pb::CommitRecord& commit_record, SerialSource& serials, EventLog& events,
             absl::Time claims_until);
 
   Outcome Update(const Context& context);

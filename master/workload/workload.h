@@ -19,7 +19,7 @@ using Answers = std::vector<std::pair<uint64_t, pb::Answer>>;
 // All that differs between kinds of job: what the workers do, when the model must be saved, and
 // when the job is done. Pure.
 //
-// A workload works out what to do from the committed manifest alone, so a new master needs nothing
+// A workload works out what to do from the last commit record alone, so a new master needs nothing
 // else to carry on, and nothing that a crash could take back is ever acted upon. To add one,
 // implement this interface and have MakeWorkload() choose it.
 class Workload {
@@ -34,7 +34,7 @@ class Workload {
 
   // ---- Each pass of the Coordinator calls these in this order, until the job has ended.
 
-  // Moves on to what the committed manifest calls for, which may be to end the job. Returns how to
+  // Moves on to what the last commit record calls for, which may be to end the job. Returns how to
   // place the partitions, or nothing while the model's layout is still open.
   virtual std::optional<Placement::Policy> Advance(absl::Time now) = 0;
 
@@ -55,14 +55,14 @@ class Workload {
   virtual SaveNeeds save_needs() const = 0;
   virtual void OnSaveBegun(SaveAttempt& save) = 0;
   // `next` is about to be committed, and has the new checkpoint.
-  virtual void OnSaveCollected(pb::Manifest& next) = 0;
+  virtual void OnSaveCollected(pb::CommitRecord& next) = 0;
   virtual void OnSaveCommitted() {}
 
   // Partitions that had no owner have been claimed or are being restored, so what workers are
   // training is void. With `rolled_back`, all of them are returning to the checkpoint.
   virtual void OnPartitionsRecovered(bool /*rolled_back*/) {}
 
-  // The checkpoint was damaged, and the committed manifest now has an earlier one.
+  // The checkpoint was damaged, and the last commit record now has an earlier one.
   virtual void OnFallBack() {}
 
   // ---- Members and the reconciler.

@@ -5,15 +5,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "lib/spec/member_name.h"
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/io/file_system.h"
 #include "lib/net/address.h"
 #include "lib/net/certificates.h"
 #include "lib/net/token.h"
+#include "lib/spec/member_name.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::kubernetes {
 namespace {

@@ -2,22 +2,22 @@
 
 #include <filesystem>
 
-#include "lib/checkpoint/resume.h"
 #include "lib/base/clock.h"
-#include "lib/spec/job_status.h"
 #include "lib/base/log.h"
-#include "lib/spec/member_name.h"
 #include "lib/base/process.h"
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
+#include "lib/checkpoint/resume.h"
 #include "lib/net/certificates.h"
 #include "lib/net/token.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/member_name.h"
+#include "lib/spec/spec.h"
 #include "operator/local/local_processes.h"
-#include "operator/master_client.h"
-#include "operator/reconciler.h"
 #include "operator/local/run_folder.h"
 #include "operator/local/tls_folder.h"
+#include "operator/master_client.h"
+#include "operator/reconciler.h"
 
 namespace shoal {
 namespace {

@@ -73,7 +73,7 @@ absl::Status RunFolder::CheckNothingIsInTheWay() const {
   const Output output(LocalFileSystem(), folder_);
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
   if (contents.highest_number > 0) return absl::OkStatus();
-  // A job that was stopped at its very start leaves these without a manifest.
+  // A job that was stopped at its very start leaves these without a commit record.
   const std::string url = ReadLine(folder_, kEndpointFile);
   const std::string token = ReadLine(folder_, kTokenFile);
   const absl::StatusOr<pb::JobStatus> status = output.ReadStatus();

@@ -126,7 +126,7 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
 py::tuple Describe(const Loaded& loaded) {
   const SavedModel& saved = loaded.saved();
   const auto& classes = saved.statistics().classes();
-  return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.manifest().checkpoint()),
+  return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.commit_record().checkpoint()),
                         std::vector<std::string>(classes.begin(), classes.end()),
                         Features(saved.spec().data()).Columns(Labels::kNeeded));
 }

@@ -1,8 +1,8 @@
 // The Client's ways of waiting for other workers.
-#include "sdk/client/conversions.h"
-#include "sdk/client/write.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "sdk/client/conversions.h"
+#include "sdk/client/write.h"
 
 namespace shoal {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "lib/spec/optimizer_rules.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
+#include "lib/spec/optimizer_rules.h"
 #include "lib/variables/variable_shape.h"
 
 namespace shoal {

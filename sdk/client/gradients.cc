@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "sdk/client/conversions.h"
-#include "lib/variables/elements.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/variables/elements.h"
+#include "sdk/client/conversions.h"
 
 namespace shoal {
 

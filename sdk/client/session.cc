@@ -53,7 +53,7 @@ absl::StatusOr<pb::Answer> Session::Ask(pb::Question question, absl::Time deadli
   question.mutable_id()->set_number(++questions_);
   question.set_member(lifetime_->member());
   question.set_era(era_);
-  question.set_seat(worker_index_);
+  question.set_worker_index(worker_index_);
   const absl::Duration patience =
       LeaseOf(spec()) / 2 + kTimePerMiB * (question.ByteSizeLong() >> 20);
   absl::Time redial_at = std::min(deadline, runtime().Now() + patience);

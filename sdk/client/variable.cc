@@ -4,10 +4,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "sdk/client/write.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/optimizer.h"
+#include "sdk/client/write.h"
 
 namespace shoal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "sdk/client/conversions.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "sdk/client/conversions.h"
 
 namespace shoal {
 namespace {

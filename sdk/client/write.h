@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "sdk/client/connection.h"
 #include "lib/variables/variable_shape.h"
+#include "sdk/client/connection.h"
 
 namespace shoal {
 

@@ -4,17 +4,17 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "sdk/estimator/model_variables.h"
-#include "sdk/client/restore_together.h"
-#include "sdk/client/thresholds.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
 #include "lib/model/calling.h"
-#include "serve/predictions.h"
 #include "proto/spec.pb.h"
+#include "sdk/client/restore_together.h"
+#include "sdk/client/thresholds.h"
+#include "sdk/estimator/model_variables.h"
+#include "serve/predictions.h"
 #include "shoal/auc.h"
 #include "shoal/hooks.h"
 #include "shoal/saved.h"

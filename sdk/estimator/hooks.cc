@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "sdk/client/connection.h"
-#include "sdk/client/restore_together.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/status.h"
+#include "sdk/client/connection.h"
+#include "sdk/client/restore_together.h"
 
 namespace shoal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec.h"
 #include "lib/data/features/buckets.h"
 #include "lib/data/features/value_scaler.h"
+#include "lib/spec/spec.h"
 #include "serve/identity.h"
 
 namespace shoal {

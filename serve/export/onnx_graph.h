@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "serve/export/new_folder.h"
 #include "proto/onnx.pb.h"
+#include "serve/export/new_folder.h"
 #include "shoal/tensor.h"
 
 namespace shoal {

@@ -1,7 +1,7 @@
 // The built-in models of lib/model/network.cc as ONNX graphs. A layout shows which terms one has.
 #include "absl/strings/str_cat.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
+#include "lib/spec/spec.h"
 #include "serve/export/description.h"
 #include "serve/export/onnx_features.h"
 #include "serve/export/writers.h"
@@ -17,7 +17,7 @@ class OnnxNetwork {
       : model_(model),
         places_(PlacesOf(model.layout())),
         outputs_(static_cast<int64_t>(model.objective().outputs)),
-        graph_(model.manifest().job().metadata().name()),
+        graph_(model.commit_record().job().metadata().name()),
         table_(model, graph_),
         features_(model, graph_, table_) {}
 

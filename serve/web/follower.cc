@@ -9,29 +9,30 @@ constexpr Backoff kLoadBackoff = {.first = absl::Seconds(1), .longest = absl::Mi
 
 }  // namespace
 
-const pb::Manifest* Follower::Choose(std::span<const pb::Manifest> newest_first,
-                                     absl::Time now) const {
-  for (const pb::Manifest& manifest : newest_first) {
-    if (IdOf(manifest) == served_) break;
-    const auto failed = failures_.find(IdOf(manifest));
+const pb::CommitRecord* Follower::Choose(std::span<const pb::CommitRecord> newest_first,
+                                         absl::Time now) const {
+  for (const pb::CommitRecord& commit_record : newest_first) {
+    if (IdOf(commit_record) == served_) break;
+    const auto failed = failures_.find(IdOf(commit_record));
     if (failed == failures_.end() ||
         now >= failed->second.when + kLoadBackoff.DelayAfter(failed->second.count))
-      return &manifest;
+      return &commit_record;
   }
   return nullptr;
 }
 
-void Follower::OnServed(const pb::Manifest& manifest) { served_ = IdOf(manifest); }
+void Follower::OnServed(const pb::CommitRecord& commit_record) { served_ = IdOf(commit_record); }
 
-void Follower::OnFailed(const pb::Manifest& manifest, absl::Time now) {
+void Follower::OnFailed(const pb::CommitRecord& commit_record, absl::Time now) {
   std::erase_if(failures_,
                 [&](const auto& old) { return now > old.second.when + 2 * kLoadBackoff.longest; });
-  Failure& failure = failures_[IdOf(manifest)];
+  Failure& failure = failures_[IdOf(commit_record)];
   failure = {.when = now, .count = failure.count + 1};
 }
 
-Follower::CheckpointId Follower::IdOf(const pb::Manifest& manifest) {
-  return {manifest.job_id(), manifest.checkpoint().number(), manifest.checkpoint().attempt()};
+Follower::CheckpointId Follower::IdOf(const pb::CommitRecord& commit_record) {
+  return {commit_record.job_id(), commit_record.checkpoint().number(),
+          commit_record.checkpoint().attempt()};
 }
 
 }  // namespace shoal

@@ -14,17 +14,18 @@ namespace shoal {
 class Follower {
  public:
   // The first of `newest_first` that is newer than the one served and is due for a try, if any.
-  const pb::Manifest* Choose(std::span<const pb::Manifest> newest_first, absl::Time now) const;
+  const pb::CommitRecord* Choose(std::span<const pb::CommitRecord> newest_first,
+                                 absl::Time now) const;
 
-  void OnServed(const pb::Manifest& manifest);
+  void OnServed(const pb::CommitRecord& commit_record);
 
   // It is tried again ever less often, since its files may still be on their way.
-  void OnFailed(const pb::Manifest& manifest, absl::Time now);
+  void OnFailed(const pb::CommitRecord& commit_record, absl::Time now);
 
  private:
   // The number alone comes again after a job has fallen back, or another has taken its place.
   using CheckpointId = std::tuple<uint64_t, int64_t, uint64_t>;
-  static CheckpointId IdOf(const pb::Manifest& manifest);
+  static CheckpointId IdOf(const pb::CommitRecord& commit_record);
 
   struct Failure {
     absl::Time when;

@@ -1,7 +1,7 @@
 #include "serve/web/metrics.h"
 
-#include "lib/checkpoint/milestones.h"
 #include "lib/base/clock.h"
+#include "lib/checkpoint/milestones.h"
 
 namespace shoal {
 

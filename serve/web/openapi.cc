@@ -4,8 +4,8 @@
 
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
-#include "lib/spec/yaml.h"
 #include "lib/data/features/features.h"
+#include "lib/spec/yaml.h"
 
 namespace shoal {
 namespace {

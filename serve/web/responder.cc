@@ -36,8 +36,8 @@ Responder::Responder(const SavedModel& saved, Predictor predictor)
       rows_(features_, /*needs_fields=*/saved.statistics().fields() > 1),
       objective_(saved.objective()),
       opening_(absl::StrFormat(R"({"checkpoint":%d,"modelVersion":%d,"predictions":[)",
-                               saved.manifest().checkpoint().number(),
-                               VersionOf(saved.manifest().checkpoint()))),
+                               saved.commit_record().checkpoint().number(),
+                               VersionOf(saved.commit_record().checkpoint()))),
       records_(transformer_.NewRecords()),
       values_(objective_.outputs) {
   for (const std::string& name : saved.OutputNames()) output_names_.push_back(Dump(name));

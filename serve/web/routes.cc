@@ -61,7 +61,7 @@ void ServeRoutes::Serve(std::unique_ptr<ServedModel> model) {
   {
     const MutexLock lock(mutex_);
     model_.swap(other);
-    metrics_.OnServed(model_->saved().manifest().checkpoint());
+    metrics_.OnServed(model_->saved().commit_record().checkpoint());
   }
   // Freeing a large model takes long enough for a client to notice.
   while (other.use_count() > 1) Pause(absl::Milliseconds(1), {});

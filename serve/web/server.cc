@@ -37,30 +37,30 @@ class Loader {
     if (!choices.ok()) return Tolerate(choices.status());
     if (!choices->damage.ok()) {
       SHOAL_RETURN_IF_ERROR(Tolerate(choices->damage));
-      // What that manifest names may be the very model that is served.
+      // What that commit record names may be the very model that is served.
       if (routes_.HasModel()) return absl::OkStatus();
     }
     if (choices->newest_first.empty()) Tell(output_.folder() + " holds no checkpoint");
     const absl::Time now = Now();
-    while (const pb::Manifest* manifest = follower_.Choose(choices->newest_first, now)) {
-      absl::StatusOr<SavedModel> saved = SavedModel::LoadFrom(output_, *manifest);
+    while (const pb::CommitRecord* commit_record = follower_.Choose(choices->newest_first, now)) {
+      absl::StatusOr<SavedModel> saved = SavedModel::LoadFrom(output_, *commit_record);
       const bool is_intact = saved.ok();
       absl::Status served = is_intact ? Serve(*std::move(saved)) : saved.status();
       if (served.ok()) {
-        follower_.OnServed(*manifest);
+        follower_.OnServed(*commit_record);
         break;
       }
       if (is_intact && !routes_.HasModel()) return served;
-      follower_.OnFailed(*manifest, Now());
+      follower_.OnFailed(*commit_record, Now());
       SHOAL_RETURN_IF_ERROR(Tolerate(
-          Within(absl::StrFormat("checkpoint %d", manifest->checkpoint().number()), served)));
+          Within(absl::StrFormat("checkpoint %d", commit_record->checkpoint().number()), served)));
     }
     return absl::OkStatus();
   }
 
  private:
   absl::Status Serve(SavedModel saved) {
-    const pb::Checkpoint checkpoint = saved.manifest().checkpoint();
+    const pb::Checkpoint checkpoint = saved.commit_record().checkpoint();
     SHOAL_ASSIGN_OR_RETURN(const ModelFactory make_model, options_.models_of(saved.spec()));
     SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<ServedModel> model,
                            ServedModel::Create(std::move(saved), make_model, options_.threads));
@@ -97,8 +97,9 @@ absl::Status RunServer(const Output& output, const ServeOptions& options) {
   SignalQueue signals({SIGTERM, SIGINT});
   std::signal(SIGPIPE, SIG_IGN);
   AllowManyConnections();
-  if (const auto contents = output.Read(); contents.ok() && !contents->manifests.empty())
-    SHOAL_RETURN_IF_ERROR(options.models_of(contents->manifests.front().job().spec()).status());
+  if (const auto contents = output.Read(); contents.ok() && !contents->commit_records.empty())
+    SHOAL_RETURN_IF_ERROR(
+        options.models_of(contents->commit_records.front().job().spec()).status());
 
   ServeRoutes routes;
   SHOAL_ASSIGN_OR_RETURN(

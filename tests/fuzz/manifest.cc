@@ -1,7 +1,7 @@
 // Manifests. What is accepted must read back the same, since that is how a master gets it.
 #include "lib/base/proto_json.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
+#include "lib/spec/spec.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace shoal;

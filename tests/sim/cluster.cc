@@ -186,11 +186,12 @@ void Cluster::LosePower() {
 
 // Once, and only where there is an earlier checkpoint; the job keeps them all.
 void Cluster::DamageNewestCheckpoint() {
-  const std::vector<pb::Manifest> manifests =
-      ValueOf(Output(world_.disk(), "out").Read()).manifests;
-  if (job_.spec().checkpoint().keep() < 100 || manifests.size() < 2 || !damaged_.empty()) return;
-  damaged_ =
-      "out/checkpoints/" + manifests.front().checkpoint().snapshots(0).files().rbegin()->name();
+  const std::vector<pb::CommitRecord> commit_records =
+      ValueOf(Output(world_.disk(), "out").Read()).commit_records;
+  if (job_.spec().checkpoint().keep() < 100 || commit_records.size() < 2 || !damaged_.empty())
+    return;
+  damaged_ = "out/checkpoints/" +
+             commit_records.front().checkpoint().snapshots(0).files().rbegin()->name();
   world_.Note("a bit flips in %s", damaged_);
   world_.disk().BytesOf(damaged_).back() ^= 1;
 }

@@ -14,7 +14,7 @@ Message Parsed(const std::string& bytes) {
   return message;
 }
 
-std::string BytesOf(Parcel message) {
+std::string BytesOf(ZeroCopyMessage message) {
   std::string bytes;
   for (const auto& piece : message.pieces()) {
     SHOAL_CHECK(piece.floats == nullptr);  // Only tasks' pushes and pulls have such arrays.
@@ -42,7 +42,7 @@ class ProgramNode::Request final : public RpcPeer, public std::enable_shared_fro
   }
 
   void Send(const RpcMessage& message) override { SendToClient(message.SerializeAsString()); }
-  void Send(Parcel message) override { SendToClient(BytesOf(std::move(message))); }
+  void Send(ZeroCopyMessage message) override { SendToClient(BytesOf(std::move(message))); }
   void Cancel() override { is_lost_ = true; }
 
   const std::optional<std::string>& reply() const { return reply_; }
@@ -92,7 +92,7 @@ class ProgramNode::Streams final : public RpcClient {
     SendBytes(address, message.SerializeAsString(), inbox);
   }
 
-  void Send(const std::string& address, Parcel message, RpcMessage& inbox) override {
+  void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) override {
     SendBytes(address, BytesOf(std::move(message)), inbox);
   }
 

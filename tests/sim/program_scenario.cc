@@ -257,8 +257,9 @@ absl::Status ProgramJob::OnEvent(const pb::Event& event) {
 
   const Output output(world.disk(), "out");
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
-  if (!contents.manifests.front().has_checkpoint()) return absl::OkStatus();
-  const absl::StatusOr<SavedModel> model = SavedModel::LoadFrom(output, contents.manifests.front());
+  if (!contents.commit_records.front().has_checkpoint()) return absl::OkStatus();
+  const absl::StatusOr<SavedModel> model =
+      SavedModel::LoadFrom(output, contents.commit_records.front());
   if (!model.ok()) return cluster_->has_damage() ? absl::OkStatus() : model.status();
   SHOAL_ASSIGN_OR_RETURN(const auto counts, CheckedCountsIn(*model));
   for (const auto& [pid, count] : counts) {
@@ -270,7 +271,7 @@ absl::Status ProgramJob::OnEvent(const pb::Event& event) {
 
 // By pid. An error unless the checkpoint is of one journal entry.
 absl::StatusOr<std::map<int, int>> ProgramJob::CheckedCountsIn(const SavedModel& model) const {
-  const pb::JournalState& journal = model.manifest().checkpoint().journal();
+  const pb::JournalState& journal = model.commit_record().checkpoint().journal();
   for (const Partition& partition : model.partitions()) {
     if (partition.variables().sequence() != journal.sequence()) {
       return Invalid("a checkpoint of journal entry %d has a partition at entry %d",

@@ -4,14 +4,14 @@
 
 #include "absl/strings/str_join.h"
 #include "lib/base/repeated.h"
-#include "lib/spec/spec.h"
 #include "lib/model/calling.h"
 #include "lib/model/isa.h"
 #include "lib/model/settings.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 
-std::string TestManifest() {
+std::string TestCommitRecord() {
   return R"(
 apiVersion: shoal.dev/v1
 kind: ShoalJob
@@ -31,23 +31,23 @@ spec:
 
 pb::Job TestJob(std::vector<std::string> changes) {
   for (std::string& change : changes) change.insert(0, "spec.");
-  return ValueOf(ParseJob(TestManifest(), changes));
+  return ValueOf(ParseJob(TestCommitRecord(), changes));
 }
 
-pb::Manifest IndexedManifest(std::vector<std::string> changes) {
-  pb::Manifest manifest;
-  manifest.set_number(1);
-  manifest.set_incarnation(1);
-  manifest.set_job_id(1);
-  const pb::JobSpec& spec = (*manifest.mutable_job() = TestJob(std::move(changes))).spec();
-  pb::Blueprint& blueprint = *manifest.mutable_blueprint();
+pb::CommitRecord IndexedCommitRecord(std::vector<std::string> changes) {
+  pb::CommitRecord commit_record;
+  commit_record.set_number(1);
+  commit_record.set_incarnation(1);
+  commit_record.set_job_id(1);
+  const pb::JobSpec& spec = (*commit_record.mutable_job() = TestJob(std::move(changes))).spec();
+  pb::Blueprint& blueprint = *commit_record.mutable_blueprint();
   *blueprint.mutable_layout() = ValueOf(LayoutOf(MakeBuiltInModel, SettingsOf(spec, {})));
   *blueprint.mutable_shape() = EpochShape(8, 4, IsSync(spec) ? 2 : 0).ToProto();
-  return manifest;
+  return commit_record;
 }
 
-std::shared_ptr<const StoreConfig> ConfigOf(const pb::Manifest& manifest) {
-  return std::make_shared<StoreConfig>(manifest.job().spec(), manifest.blueprint(),
+std::shared_ptr<const StoreConfig> ConfigOf(const pb::CommitRecord& commit_record) {
+  return std::make_shared<StoreConfig>(commit_record.job().spec(), commit_record.blueprint(),
                                        *ValueOf(ChooseIsa()).kernels);
 }
 

@@ -19,16 +19,16 @@ T ValueOf(absl::StatusOr<T> result) {
 
 // A job on data.csv, with the label `label`, the number `x` and the category `id`, writing to
 // `out`.
-std::string TestManifest();
+std::string TestCommitRecord();
 
 // That job, after changes such as "training.epochs=2".
 pb::Job TestJob(std::vector<std::string> changes = {});
 
-// A manifest of that job just after indexing, with 8 batches in 4 tasks, and 2 lanes if in sync
-// mode.
-pb::Manifest IndexedManifest(std::vector<std::string> changes = {});
+// A commit record of that job just after indexing, with 8 batches in 4 tasks, and 2 lanes if in
+// sync mode.
+pb::CommitRecord IndexedCommitRecord(std::vector<std::string> changes = {});
 
-std::shared_ptr<const StoreConfig> ConfigOf(const pb::Manifest& manifest);
+std::shared_ptr<const StoreConfig> ConfigOf(const pb::CommitRecord& commit_record);
 
 // Everything that a partition holds, in an order of its own, for comparing two. It uses a pin.
 std::string StateOf(Partition& partition);

@@ -9,8 +9,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "lib/data/features/features.h"
-#include "lib/data/formats/rows.h"
 #include "lib/data/features/values.h"
+#include "lib/data/formats/rows.h"
 
 namespace shoal {
 

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "lib/spec/epoch_shape.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/statistics/histogram.h"
 #include "lib/data/sources/indexer.h"
 #include "lib/data/sources/record_stream.h"
+#include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
+#include "lib/spec/epoch_shape.h"
 
 namespace shoal {
 namespace {

@@ -5,14 +5,14 @@
 #include <map>
 #include <optional>
 
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/fingerprint.h"
-#include "lib/data/statistics/histogram.h"
 #include "lib/data/sources/record_stream.h"
+#include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

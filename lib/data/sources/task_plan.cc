@@ -4,10 +4,10 @@
 
 #include "absl/strings/numbers.h"
 #include "lib/base/random.h"
-#include "lib/spec/spec.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/record_stream.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "lib/spec/epoch_shape.h"
 #include "lib/data/sources/dataset.h"
 #include "lib/data/sources/holdout.h"
+#include "lib/spec/epoch_shape.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
 

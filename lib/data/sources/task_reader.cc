@@ -4,8 +4,8 @@
 
 #include "lib/base/random.h"
 #include "lib/base/status.h"
-#include "lib/data/sources/data_copy.h"
 #include "lib/data/features/decoder.h"
+#include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/fingerprint.h"
 
 namespace shoal {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/data/sources/holdout.h"
 #include "lib/data/features/transformer.h"
+#include "lib/data/sources/holdout.h"
 #include "lib/io/file_system.h"
 
 namespace shoal {

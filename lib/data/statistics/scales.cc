@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "lib/spec/spec.h"
 #include "lib/data/statistics/outliers.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {

@@ -33,7 +33,7 @@ std::optional<std::string> FlawOf(const Tally& tally, const pb::JobSpec& spec) {
 }  // namespace
 
 std::optional<Placement::Policy> Epochs::Advance(absl::Time now) {
-  if (job_.manifest.has_index() && IsFinished(job_.manifest)) {
+  if (job_.committed.has_index() && IsFinished(job_.committed)) {
     Conclude(now);
     return std::nullopt;
   }
@@ -43,7 +43,7 @@ std::optional<Placement::Policy> Epochs::Advance(absl::Time now) {
   }
   OpenStage();
   return Placement::Policy{.is_sync = IsSync(job_.spec()),
-                           .highest_version = NextMilestone(job_.manifest)};
+                           .highest_version = NextMilestone(job_.committed)};
 }
 
 void Epochs::OpenStage() {
@@ -51,10 +51,10 @@ void Epochs::OpenStage() {
   if (IsMilestoneSaved()) {
     training_.reset();
     evaluation_ = std::make_unique<EvaluationStage>(
-        plan(), ObjectiveOf(job_.spec(), job_.manifest.blueprint().statistics()),
-        job_.manifest.checkpoint().version(), job_.serials);
+        plan(), ObjectiveOf(job_.spec(), job_.committed.blueprint().statistics()),
+        job_.committed.checkpoint().version(), job_.serials);
   } else if (!training_) {
-    training_ = MakeTrainingStage(plan(), job_.manifest, job_.serials);
+    training_ = MakeTrainingStage(plan(), job_.committed, job_.serials);
   }
 }
 
@@ -65,11 +65,11 @@ Stage* Epochs::stage() const {
 }
 
 bool Epochs::IsMilestoneReached() const {
-  return job_.progress.is_confirmed && job_.progress.version >= NextMilestone(job_.manifest);
+  return job_.progress.is_confirmed && job_.progress.version >= NextMilestone(job_.committed);
 }
 
 bool Epochs::IsMilestoneSaved() const {
-  return job_.manifest.checkpoint().version() >= NextMilestone(job_.manifest);
+  return job_.committed.checkpoint().version() >= NextMilestone(job_.committed);
 }
 
 void Epochs::Persist(absl::Time now) {
@@ -82,14 +82,14 @@ void Epochs::CommitEvaluation(const Tally& tally, absl::Time now) {
     return job_.Fail("BadData", *flaw, now);
   Commit& commit = committer_.Begin([this](absl::Time then) {
     evaluation_.reset();
-    const pb::Evaluation& stored = *job_.manifest.evaluations().rbegin();
+    const pb::Evaluation& stored = *job_.committed.evaluations().rbegin();
     job_.events.Add(then, pb::Event::Evaluated, "epoch %d%s: %s, on %s", stored.epoch(),
-                    stored.epoch() > job_.manifest.epochs_done()
+                    stored.epoch() > job_.committed.epochs_done()
                         ? absl::StrFormat(", version %d", stored.model_version())
                         : "",
                     Describe(stored.metrics()), Counted(stored.records(), "record"));
   });
-  pb::Manifest& next = commit.manifest;
+  pb::CommitRecord& next = commit.record;
   pb::Evaluation& evaluation = *next.add_evaluations();
   evaluation.set_epoch(next.epochs_done() + 1);
   evaluation.set_model_version(next.checkpoint().version());
@@ -106,15 +106,15 @@ void Epochs::CommitEvaluation(const Tally& tally, absl::Time now) {
 }
 
 void Epochs::Conclude(absl::Time now) {
-  if (const std::optional<std::string> why = WhyWorseThanConstant(job_.manifest))
+  if (const std::optional<std::string> why = WhyWorseThanConstant(job_.committed))
     return job_.Fail(kWorseThanConstant, *why, now);
   Ending ending{pb::JobStatus::Succeeded};
-  if (HasStoppedEarly(job_.manifest)) {
+  if (HasStoppedEarly(job_.committed)) {
     const pb::EarlyStoppingSpec& stopping = job_.spec().training().early_stopping();
     ending.message = absl::StrFormat(
         "stopped early, since %s did not improve in %s; the model is that of version %d",
         pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
-        Counted(stopping.patience(), "evaluation"), job_.manifest.best().version());
+        Counted(stopping.patience(), "evaluation"), job_.committed.best().version());
   }
   job_.End(std::move(ending), now);
 }
@@ -124,11 +124,11 @@ Workload::SaveNeeds Epochs::save_needs() const {
           .is_urgent = IsMilestoneReached() && !IsMilestoneSaved()};
 }
 
-void Epochs::OnSaveBegun(SaveAttempt& save) { save.MakeFinalAt(LastMilestone(job_.manifest)); }
+void Epochs::OnSaveBegun(SaveAttempt& save) { save.MakeFinalAt(LastMilestone(job_.committed)); }
 
 // With nothing to evaluate, a checkpoint passes the milestone itself. Only the snapshots' own
 // version can say so, since the partitions may have gone on since they pinned.
-void Epochs::OnSaveCollected(pb::Manifest& next) {
+void Epochs::OnSaveCollected(pb::CommitRecord& next) {
   save_passes_milestone_ =
       plan().evaluation_tasks() == 0 && next.checkpoint().version() >= NextMilestone(next);
   if (save_passes_milestone_) PassMilestone(next);
@@ -152,7 +152,7 @@ void Epochs::OnFallBack() {
 const char* Epochs::Activity() const {
   if (!job_.placement) {
     const bool is_indexed = preparation_.plan() != nullptr;
-    return is_indexed && job_.manifest.rereads_source() ? "restoring" : "indexing";
+    return is_indexed && job_.committed.rereads_source() ? "restoring" : "indexing";
   }
   if (IsMilestoneSaved()) return "evaluating";
   if (IsMilestoneReached()) return "saving";
@@ -160,11 +160,11 @@ const char* Epochs::Activity() const {
 }
 
 void Epochs::DescribeProgress(pb::JobStatus& status) const {
-  const pb::Manifest& manifest = job_.manifest;
+  const pb::CommitRecord& commit_record = job_.committed;
   const pb::TrainingSpec& training = job_.spec().training();
-  const bool has_stopped = IsFinished(manifest) && !manifest.evaluations().empty();
-  status.set_epoch(has_stopped ? manifest.evaluations().rbegin()->epoch()
-                               : std::min(manifest.epochs_done() + 1, training.epochs()));
+  const bool has_stopped = IsFinished(commit_record) && !commit_record.evaluations().empty();
+  status.set_epoch(has_stopped ? commit_record.evaluations().rbegin()->epoch()
+                               : std::min(commit_record.epochs_done() + 1, training.epochs()));
   status.set_model_version(job_.progress.version);
   if (preparation_.plan() == nullptr) return;
 

@@ -25,7 +25,7 @@ class Epochs final : public Workload {
 
   SaveNeeds save_needs() const override;
   void OnSaveBegun(SaveAttempt& save) override;
-  void OnSaveCollected(pb::Manifest& next) override;
+  void OnSaveCollected(pb::CommitRecord& next) override;
   void OnSaveCommitted() override;
   void OnPartitionsRecovered(bool rolled_back) override;
   void OnFallBack() override;

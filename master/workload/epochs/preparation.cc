@@ -34,10 +34,10 @@ Preparation::Preparation(JobState& job, Committer& committer, Inheritance inheri
 void Preparation::Advance() {
   if (stage() != nullptr) return;
   if (!plan_) {
-    indexing_ = std::make_unique<IndexingStage>(job_.manifest, job_.serials);
-  } else if (job_.manifest.has_index()) {  // Only the source is left to be read.
+    indexing_ = std::make_unique<IndexingStage>(job_.committed, job_.serials);
+  } else if (job_.committed.has_index()) {  // Only the source is left to be read.
     declaring_ =
-        std::make_unique<DeclaringStage>(job_.manifest.blueprint().statistics(), job_.serials);
+        std::make_unique<DeclaringStage>(job_.committed.blueprint().statistics(), job_.serials);
   }
 }
 
@@ -56,9 +56,9 @@ void Preparation::Persist(absl::Time now) {
     AdoptIndex(std::move(index), now);
   }
   if (!plan_ || (declaring_ && !declaring_->finished())) return;
-  if (job_.manifest.has_index()) return CommitSource(declaring_->layout(), now);
+  if (job_.committed.has_index()) return CommitSource(declaring_->layout(), now);
   // A checkpoint's weights were made for the blueprint that it has, so that one stays.
-  if (!job_.manifest.has_checkpoint() && !blueprint_) {
+  if (!job_.committed.has_checkpoint() && !blueprint_) {
     const absl::Status made = MakeBlueprint(now);
     if (!made.ok()) return job_.Fail(ReasonFor(made), MessageOf(made), now);
     if (!blueprint_) return;
@@ -111,27 +111,26 @@ absl::Status Preparation::MakeBlueprint(absl::Time now) {
 void Preparation::CommitIndex() {
   Commit& commit = committer_.Begin([this](absl::Time now) {
     job_.events.Add(now, pb::Event::Indexed, "indexed %s: %s to train on",
-                    Counted(job_.manifest.files_size(), "file"),
+                    Counted(job_.committed.files_size(), "file"),
                     Counted(plan_->train_records(), "record"));
     if (warm_start_) {
       job_.events.Add(now, pb::Event::Restored, "%s",
-                      warm_start_->Describe(job_.manifest.blueprint().statistics()));
+                      warm_start_->Describe(job_.committed.blueprint().statistics()));
     }
   });
   commit.index = &plan_->index();
   commit.notes_folder = IsTorch(job_.spec());
   commit.index_serial = job_.serials.Next();
-  commit.manifest.clear_files();
-  for (const pb::FileIndex& file : plan_->index().files())
-    *commit.manifest.add_files() = file.file();
+  commit.record.clear_files();
+  for (const pb::FileIndex& file : plan_->index().files()) *commit.record.add_files() = file.file();
   if (!blueprint_) return;
-  *commit.manifest.mutable_blueprint() = *blueprint_;
+  *commit.record.mutable_blueprint() = *blueprint_;
   if (warm_start_) commit.warm_start = &*warm_start_;
 }
 
 void Preparation::CommitSource(const pb::ModelLayout& declared, absl::Time now) {
   constexpr size_t kMostNamed = 5;
-  const pb::ModelLayout& stored = job_.manifest.blueprint().layout();
+  const pb::ModelLayout& stored = job_.committed.blueprint().layout();
   if (const absl::Status same = CheckSameVariables(declared, stored); !same.ok())
     return job_.Fail("ModelError", MessageOf(same), now);
   const std::vector<std::string> changed = ChangedFiles(stored, declared);
@@ -142,11 +141,11 @@ void Preparation::CommitSource(const pb::ModelLayout& declared, absl::Time now) 
         "the model's source has changed (%s%s); training goes on with the new source from "
         "version %d",
         absl::StrJoin(std::span(changed).first(std::min(changed.size(), kMostNamed)), ", "),
-        changed.size() > kMostNamed ? " and more" : "", job_.manifest.checkpoint().version());
+        changed.size() > kMostNamed ? " and more" : "", job_.committed.checkpoint().version());
   }
   Commit& commit = committer_.Begin([this](absl::Time /*then*/) { declaring_.reset(); });
   commit.notes_folder = true;
-  pb::Manifest& next = commit.manifest;
+  pb::CommitRecord& next = commit.record;
   next.clear_rereads_source();
   if (has_changed && next.has_best() && next.best_source().empty())
     *next.mutable_best_source() = stored.source();

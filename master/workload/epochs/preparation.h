@@ -17,7 +17,7 @@ class Preparation {
  public:
   Preparation(JobState& job, Committer& committer, Inheritance inheritance, absl::Time now);
 
-  bool is_done() const { return job_.manifest.has_index() && !job_.manifest.rereads_source(); }
+  bool is_done() const { return job_.committed.has_index() && !job_.committed.rereads_source(); }
 
   // These three are as in Workload, and are for the time until it is done.
   void Advance();

@@ -4,10 +4,10 @@
 
 namespace shoal {
 
-IndexingStage::IndexingStage(const pb::Manifest& manifest, SerialSource& serials)
-    : GatheringStage(manifest.files_size(), serials) {
+IndexingStage::IndexingStage(const pb::CommitRecord& commit_record, SerialSource& serials)
+    : GatheringStage(commit_record.files_size(), serials) {
   queue().NeverDuplicate();
-  for (const pb::DataFile& file : manifest.files()) *index_.add_files()->mutable_file() = file;
+  for (const pb::DataFile& file : commit_record.files()) *index_.add_files()->mutable_file() = file;
 }
 
 void IndexingStage::Describe(int64_t task, pb::Assignment& assignment) const {

@@ -14,7 +14,7 @@ namespace shoal {
 // Has one task for each data file, which counts its records and gathers statistics.
 class IndexingStage final : public GatheringStage {
  public:
-  IndexingStage(const pb::Manifest& manifest, SerialSource& serials);
+  IndexingStage(const pb::CommitRecord& commit_record, SerialSource& serials);
 
   // Call it once, when the stage has finished.
   pb::DataIndex TakeIndex();

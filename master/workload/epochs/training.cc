@@ -40,21 +40,23 @@ struct TrainingRange {
 };
 
 // A job of a few steps has no time to recover from taking most of them at once.
-int64_t MostTasksAtOnce(const pb::Manifest& manifest) {
+int64_t MostTasksAtOnce(const pb::CommitRecord& commit_record) {
   constexpr int64_t kFewestStepsForEach = 12;
-  if (!AllowsForLag(manifest.job().spec(), manifest.blueprint().layout())) return INT64_MAX;
-  return std::max<int64_t>(1, LastMilestone(manifest) / kFewestStepsForEach);
+  if (!AllowsForLag(commit_record.job().spec(), commit_record.blueprint().layout()))
+    return INT64_MAX;
+  return std::max<int64_t>(1, LastMilestone(commit_record) / kFewestStepsForEach);
 }
 
 // Each thread trains a task at its own pace. The milestone stands for the epoch's first so many
 // batches, task by task. What workers say they have trained is only a hint, and the ledgers decide.
 class AsyncTrainingStage final : public Stage {
  public:
-  AsyncTrainingStage(const TaskPlan& plan, const pb::Manifest& manifest, SerialSource& serials)
-      : range_(plan, NextMilestone(manifest)),
+  AsyncTrainingStage(const TaskPlan& plan, const pb::CommitRecord& commit_record,
+                     SerialSource& serials)
+      : range_(plan, NextMilestone(commit_record)),
         tasks_(CountTasksDue()),
-        most_at_once_(MostTasksAtOnce(manifest)),
-        trusts_hints_for_(LeaseOf(manifest.job().spec())),
+        most_at_once_(MostTasksAtOnce(commit_record)),
+        trusts_hints_for_(LeaseOf(commit_record.job().spec())),
         queue_(tasks_, [this, &serials](int64_t task) {
           return range_.Assign(serials.Next(), task, NextIn(task), BatchesDue(task));
         }) {
@@ -109,8 +111,9 @@ class AsyncTrainingStage final : public Stage {
 // Each step takes one batch from every lane, so the version alone says what is to be trained.
 class SyncTrainingStage final : public Stage {
  public:
-  SyncTrainingStage(const TaskPlan& plan, const pb::Manifest& manifest, SerialSource& serials)
-      : range_(plan, NextMilestone(manifest)),
+  SyncTrainingStage(const TaskPlan& plan, const pb::CommitRecord& commit_record,
+                    SerialSource& serials)
+      : range_(plan, NextMilestone(commit_record)),
         lanes_(range_.shape, range_.until,
                [this, &serials](int64_t task) { return Assign(serials.Next(), task); }) {}
 
@@ -138,10 +141,11 @@ class SyncTrainingStage final : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> MakeTrainingStage(const TaskPlan& plan, const pb::Manifest& manifest,
+std::unique_ptr<Stage> MakeTrainingStage(const TaskPlan& plan,
+                                         const pb::CommitRecord& commit_record,
                                          SerialSource& serials) {
-  if (plan.shape().sync()) return std::make_unique<SyncTrainingStage>(plan, manifest, serials);
-  return std::make_unique<AsyncTrainingStage>(plan, manifest, serials);
+  if (plan.shape().sync()) return std::make_unique<SyncTrainingStage>(plan, commit_record, serials);
+  return std::make_unique<AsyncTrainingStage>(plan, commit_record, serials);
 }
 
 }  // namespace shoal

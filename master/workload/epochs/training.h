@@ -8,9 +8,10 @@
 
 namespace shoal {
 
-// Returns the stage that trains up to the manifest's next milestone, in async or in sync mode.
+// Returns the stage that trains up to the commit record's next milestone, in async or in sync mode.
 // `plan` and `serials` must outlive it.
-std::unique_ptr<Stage> MakeTrainingStage(const TaskPlan& plan, const pb::Manifest& manifest,
+std::unique_ptr<Stage> MakeTrainingStage(const TaskPlan& plan,
+                                         const pb::CommitRecord& commit_record,
                                          SerialSource& serials);
 
 }  // namespace shoal

@@ -7,16 +7,16 @@
 namespace shoal {
 
 std::optional<Placement::Policy> NoTasks::Advance(absl::Time now) {
-  if (!job_.manifest.has_blueprint()) return std::nullopt;
-  if (!IsFinished(job_.manifest)) return Placement::Policy();
+  if (!job_.committed.has_blueprint()) return std::nullopt;
+  if (!IsFinished(job_.committed)) return Placement::Policy();
   job_.End({pb::JobStatus::Succeeded}, now);
   return std::nullopt;
 }
 
 // The blueprint is empty, since a program declares its variables as it goes.
 void NoTasks::Persist(absl::Time /*now*/) {
-  if (!job_.manifest.has_blueprint())
-    committer_.Begin([](absl::Time /*then*/) {}).manifest.mutable_blueprint();
+  if (!job_.committed.has_blueprint())
+    committer_.Begin([](absl::Time /*then*/) {}).record.mutable_blueprint();
 }
 
 void NoTasks::OnSaveBegun(SaveAttempt& save) {
@@ -25,7 +25,7 @@ void NoTasks::OnSaveBegun(SaveAttempt& save) {
 }
 
 // An output shows that its job has finished by having all epochs done.
-void NoTasks::OnSaveCollected(pb::Manifest& next) {
+void NoTasks::OnSaveCollected(pb::CommitRecord& next) {
   if (save_is_final_) next.set_epochs_done(job_.spec().training().epochs());
 }
 
@@ -35,7 +35,7 @@ const char* NoTasks::Activity() const {
 }
 
 void NoTasks::DescribeProgress(pb::JobStatus& status) const {
-  status.set_epoch(std::min(job_.manifest.epochs_done() + 1, job_.spec().training().epochs()));
+  status.set_epoch(std::min(job_.committed.epochs_done() + 1, job_.spec().training().epochs()));
 }
 
 bool NoTasks::HaveAllWorkersCompleted() const {

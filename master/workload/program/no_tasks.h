@@ -15,7 +15,7 @@ class NoTasks final : public Workload {
 
   SaveNeeds save_needs() const override { return {.is_urgent = HaveAllWorkersCompleted()}; }
   void OnSaveBegun(SaveAttempt& save) override;
-  void OnSaveCollected(pb::Manifest& next) override;
+  void OnSaveCollected(pb::CommitRecord& next) override;
 
   const char* Activity() const override;
   void DescribeProgress(pb::JobStatus& status) const override;

@@ -52,9 +52,9 @@ void Program::CommitRestore(const pb::Checkpoint& checkpoint) {
         service_.OnRestored(absl::DataLossError(error.message()));
       });
   commit.verifies_checkpoint = true;
-  pb::Checkpoint& next = *commit.manifest.mutable_checkpoint() = checkpoint;
-  next.set_number(job_.manifest.checkpoint().number() + 1);
-  next.set_attempt(job_.manifest.checkpoint().attempt());
+  pb::Checkpoint& next = *commit.record.mutable_checkpoint() = checkpoint;
+  next.set_number(job_.committed.checkpoint().number() + 1);
+  next.set_attempt(job_.committed.checkpoint().attempt());
 }
 
 Answers Program::TakeAnswers() {
@@ -83,7 +83,7 @@ int64_t Program::LastEntryToFollow() const {
 // A program can write to its variables at any time, even while its tasks' model is evaluated.
 Workload::SaveNeeds Program::save_needs() const {
   const SaveNeeds needs = tasks_->save_needs();
-  const bool has_written = journal().sequence() != job_.manifest.checkpoint().journal().sequence();
+  const bool has_written = journal().sequence() != job_.committed.checkpoint().journal().sequence();
   return {.model_may_change = job_.placement.has_value(),
           .has_unsaved_state = needs.has_unsaved_state || has_written,
           .is_urgent = needs.is_urgent || service_.wants_checkpoint()};
@@ -95,7 +95,7 @@ void Program::OnSaveBegun(SaveAttempt& save) {
   tasks_->OnSaveBegun(save);
 }
 
-void Program::OnSaveCollected(pb::Manifest& next) {
+void Program::OnSaveCollected(pb::CommitRecord& next) {
   constexpr int kMostNamed = 5;
   auto& saved = *next.mutable_saved();
   for (const std::string& name : requests_in_save_.names) {

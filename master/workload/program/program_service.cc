@@ -21,7 +21,7 @@ bool IsAboutAddresses(const Question& question) {
 }  // namespace
 
 ProgramService::ProgramService(const JobState& job)
-    : job_(job), journal_(job_.spec().training(), job_.manifest.checkpoint().journal()) {
+    : job_(job), journal_(job_.spec().training(), job_.committed.checkpoint().journal()) {
   rendezvous_.SetWorkers(job_.spec().worker().replicas());
 }
 
@@ -85,7 +85,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Begin(Caller& caller) {
                                  ? absl::StrFormat("version-%d", journal_.state().version())
                                  : question.save());
     case Question::kFlush:
-      if (journal_.state().sequence() == job_.manifest.checkpoint().journal().sequence())
+      if (journal_.state().sequence() == job_.committed.checkpoint().journal().sequence())
         return AtOnce;
       return AwaitCheckpoint(std::nullopt);
     case Question::kRestore: return Restore(question.restore());
@@ -103,7 +103,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Greet(Caller& caller) {
                  "this is worker %d, but the job has %s, counted from 0", index,
                  Counted(rendezvous_.workers(), "worker"));
   if (index >= 0) rendezvous_.Register(index, caller.question.member());
-  caller.answer.set_job_id(job_.manifest.job_id());
+  caller.answer.set_job_id(job_.committed.job_id());
   *caller.answer.mutable_setup() = job_.setup;
   return AtOnce;
 }
@@ -111,7 +111,8 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Greet(Caller& caller) {
 absl::StatusOr<ProgramService::Ready> ProgramService::BeginOnVariables(Caller& caller) {
   const Question& question = caller.question;
   if (question.has_commit()) {
-    if (question.commit().kind() == Question::Commit::REPORT) rendezvous_.OnStep(question.worker_index());
+    if (question.commit().kind() == Question::Commit::REPORT)
+      rendezvous_.OnStep(question.worker_index());
     SHOAL_RETURN_IF_ERROR(journal_.Commit(question.id().client(), question.commit(),
                                           rendezvous_.in_rounds(), caller.answer));
     return AtOnce;
@@ -207,7 +208,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Restore(const std::string&
         "a job with spec.data cannot be taken back by its program, since its tasks would count "
         "twice");
   std::vector<std::string> names;
-  for (const pb::NamedCheckpoint& saved : job_.manifest.saved()) names.push_back(saved.name());
+  for (const pb::NamedCheckpoint& saved : job_.committed.saved()) names.push_back(saved.name());
   if (name.empty() && names.empty()) return AtOnce;
   if (!name.empty() && std::ranges::count(names, name) == 0) {
     return Error(absl::StatusCode::kNotFound, "there is no checkpoint %s; %s", Quoted(name),
@@ -219,7 +220,7 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Restore(const std::string&
 }
 
 const pb::Checkpoint* ProgramService::wanted_restore() const {
-  const auto& saved = job_.manifest.saved();
+  const auto& saved = job_.committed.saved();
   const auto found = std::ranges::find(saved, restore_, &pb::NamedCheckpoint::name);
   return found == saved.end() ? nullptr : &found->checkpoint();
 }
@@ -245,7 +246,7 @@ void ProgramService::OnSupervision(const pb::Supervision& supervision) {
 
 void ProgramService::BeginEra(Serial era) {
   era_ = era;
-  journal_ = Journal(job_.spec().training(), job_.manifest.checkpoint().journal());
+  journal_ = Journal(job_.spec().training(), job_.committed.checkpoint().journal());
   rendezvous_.Reset();
   saves_.clear();
   restore_.reset();

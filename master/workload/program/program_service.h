@@ -26,7 +26,7 @@ class ProgramService {
   void OnGone(MemberId member);
   void OnSupervision(const pb::Supervision& supervision);
 
-  // All partitions are returning to the manifest's checkpoint.
+  // All partitions are returning to the commit record's checkpoint.
   void BeginEra(Serial era);
 
   // Returns the answers that have become due. Call it after each change.

@@ -14,7 +14,7 @@ using Copy = pb::PsReport::Partition;
 class PlacementRig {
  public:
   explicit PlacementRig(const std::string& mode)
-      : manifest_(Later(IndexedManifest({"training.mode=" + mode}))) {}
+      : commit_record_(Later(IndexedCommitRecord({"training.mode=" + mode}))) {}
 
   // A ps that an earlier master gave a partition to.
   void Claim(MemberId id, int partition, Serial ownership, int64_t version, bool staged = false) {
@@ -28,9 +28,10 @@ class PlacementRig {
 
   Placement::Outcome Update() {
     now_ += absl::Seconds(1);
-    const Placement::Policy policy{.is_sync = IsSync(manifest_.job().spec()),
-                                   .highest_version = NextMilestone(manifest_)};
-    return placement.Update({policy, ps, manifest_, static_cast<int>(ps.size()), true, true, now_});
+    const Placement::Policy policy{.is_sync = IsSync(commit_record_.job().spec()),
+                                   .highest_version = NextMilestone(commit_record_)};
+    return placement.Update(
+        {policy, ps, commit_record_, static_cast<int>(ps.size()), true, true, now_});
   }
 
   // One letter for each partition that a ps is to have: Keep, Restore, Fetch, or - for "as it is".
@@ -64,9 +65,9 @@ class PlacementRig {
   Members ps;
 
  private:
-  static pb::Manifest Later(pb::Manifest manifest) {
-    manifest.set_incarnation(5);
-    return manifest;
+  static pb::CommitRecord Later(pb::CommitRecord commit_record) {
+    commit_record.set_incarnation(5);
+    return commit_record;
   }
 
   pb::PsOrders OrdersFor(MemberId id) const {
@@ -75,13 +76,13 @@ class PlacementRig {
     return orders;
   }
 
-  const pb::Manifest manifest_;
-  SerialSource serials_{manifest_.incarnation()};
+  const pb::CommitRecord commit_record_;
+  SerialSource serials_{commit_record_.incarnation()};
   EventLog events_;
   absl::Time now_;
 
  public:
-  Placement placement{manifest_, serials_, events_, now_};
+  Placement placement{commit_record_, serials_, events_, now_};
 };
 
 TEST(PlacementTest, TheFewestPartitionsMove) {

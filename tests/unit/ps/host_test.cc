@@ -15,7 +15,7 @@ namespace {
 class Rig {
  public:
   explicit Rig(const std::string& mode = "async", const std::string& wire = "float32")
-      : manifest(IndexedManifest(
+      : commit_record(IndexedCommitRecord(
             {"ps.partitions=2", "training.mode=" + mode, "training.precision.wire=" + wire})) {
     keys_[0].Build(std::vector<Key>{KeysIn(0, 2, 2)[0], KeysIn(0, 2, 2)[1], KeysIn(1, 2, 1)[0]}, 2);
     routes_.add_addresses("ps");
@@ -83,14 +83,15 @@ class Rig {
     return Report().save().saved(0);
   }
 
-  const pb::Manifest manifest;
-  Host host{1, ConfigOf(manifest)};
+  const pb::CommitRecord commit_record;
+  Host host{1, ConfigOf(commit_record)};
   pb::PsOrders orders;
 
  private:
   MemoryFiles files_;
   const Output output_{files_, "out"};
-  Exchange exchange_{1, manifest.job().spec(), manifest.blueprint().layout(), baseline::kKernels};
+  Exchange exchange_{1, commit_record.job().spec(), commit_record.blueprint().layout(),
+                     baseline::kKernels};
   std::vector<KeySet> keys_{1};
   pb::Routes routes_;
 };

@@ -1,5 +1,5 @@
-#include "tests/unit/sdk/job_fixture.h"
 #include "tests/support/golden_steps.h"
+#include "tests/unit/sdk/job_fixture.h"
 
 namespace shoal {
 namespace {

@@ -1,9 +1,9 @@
 #include <mutex>
 #include <thread>
 
+#include "lib/base/clock.h"
 #include "sdk/client/connection.h"
 #include "sdk/client/conversions.h"
-#include "lib/base/clock.h"
 #include "tests/unit/sdk/job_fixture.h"
 
 namespace shoal {

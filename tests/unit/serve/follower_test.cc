@@ -7,16 +7,16 @@ namespace {
 
 constexpr absl::Time kStart = absl::UnixEpoch();
 
-pb::Manifest Checkpoint(int64_t number, uint64_t job_id = 1) {
-  pb::Manifest manifest;
-  manifest.set_job_id(job_id);
-  manifest.mutable_checkpoint()->set_number(number);
-  return manifest;
+pb::CommitRecord Checkpoint(int64_t number, uint64_t job_id = 1) {
+  pb::CommitRecord commit_record;
+  commit_record.set_job_id(job_id);
+  commit_record.mutable_checkpoint()->set_number(number);
+  return commit_record;
 }
 
 // 0 for none.
-int64_t Chosen(const Follower& follower, const std::vector<pb::Manifest>& all, int second = 0) {
-  const pb::Manifest* chosen = follower.Choose(all, kStart + absl::Seconds(second));
+int64_t Chosen(const Follower& follower, const std::vector<pb::CommitRecord>& all, int second = 0) {
+  const pb::CommitRecord* chosen = follower.Choose(all, kStart + absl::Seconds(second));
   return chosen == nullptr ? 0 : chosen->checkpoint().number();
 }
 

@@ -10,11 +10,11 @@ using testing::ElementsAre;
 
 // Three records use the first of two rows twice. The dense weights are a number's and the bias.
 std::vector<float> Regularized(std::vector<std::string> changes, float scale, Parameters gradient) {
-  const pb::Manifest manifest = IndexedManifest(std::move(changes));
+  const pb::CommitRecord commit_record = IndexedCommitRecord(std::move(changes));
   const std::vector<uint32_t> rows = {0, 1, 0};
   const Parameters weights{{{1, 10}}, {100, 1000}, {rows}};
   RowUses uses(weights);
-  Regularizer(manifest.job().spec(), manifest.blueprint().layout())
+  Regularizer(commit_record.job().spec(), commit_record.blueprint().layout())
       .Apply(3, scale, weights, uses, gradient);
   gradient.tables[0].insert(gradient.tables[0].end(), gradient.dense.begin(), gradient.dense.end());
   return gradient.tables[0];
@@ -37,13 +37,15 @@ TEST(RegularizerTest, AGradientIsClippedByValueOrAsAWhole) {
 }
 
 TEST(RegularizerTest, ABufferIsNeitherChargedNorClipped) {
-  pb::Manifest manifest = IndexedManifest({"training={clipNorm: 5, optimizer: {l2: 1}}"});
-  manifest.mutable_blueprint()->mutable_layout()->mutable_dense(0)->set_part(pb::Variable::BUFFER);
+  pb::CommitRecord commit_record =
+      IndexedCommitRecord({"training={clipNorm: 5, optimizer: {l2: 1}}"});
+  commit_record.mutable_blueprint()->mutable_layout()->mutable_dense(0)->set_part(
+      pb::Variable::BUFFER);
   const std::vector<uint32_t> rows = {0};
   const Parameters weights{{{0}}, {7, 7}, {rows}};
   RowUses uses(weights);
   Parameters gradient{{{6}}, {100, 8}};
-  Regularizer(manifest.job().spec(), manifest.blueprint().layout())
+  Regularizer(commit_record.job().spec(), commit_record.blueprint().layout())
       .Apply(1, 1, weights, uses, gradient);
   EXPECT_THAT(gradient.tables[0], ElementsAre(3));
   EXPECT_THAT(gradient.dense, ElementsAre(100, 4));

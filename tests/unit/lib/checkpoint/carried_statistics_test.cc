@@ -13,10 +13,10 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
 // A regression whose columns have one letter each. A number's mean is `mean` plus its position.
-pb::Manifest Job(std::string_view numbers, std::string_view labels = "y", double mean = 0) {
-  pb::Manifest manifest;
-  pb::JobSpec& spec = *manifest.mutable_job()->mutable_spec();
-  pb::Statistics& statistics = *manifest.mutable_blueprint()->mutable_statistics();
+pb::CommitRecord Job(std::string_view numbers, std::string_view labels = "y", double mean = 0) {
+  pb::CommitRecord commit_record;
+  pb::JobSpec& spec = *commit_record.mutable_job()->mutable_spec();
+  pb::Statistics& statistics = *commit_record.mutable_blueprint()->mutable_statistics();
   spec.mutable_model()->set_task(pb::ModelSpec::regression);
   for (const char label : labels)
     spec.mutable_data()->mutable_label()->add_columns(std::string{label});
@@ -27,14 +27,14 @@ pb::Manifest Job(std::string_view numbers, std::string_view labels = "y", double
     statistics.add_means(mean + statistics.means_size());
     statistics.add_deviations(1);
   }
-  return manifest;
+  return commit_record;
 }
 
-pb::Statistics& StatisticsOf(pb::Manifest& job) {
+pb::Statistics& StatisticsOf(pb::CommitRecord& job) {
   return *job.mutable_blueprint()->mutable_statistics();
 }
 
-pb::Statistics Carried(const pb::Manifest& source, const pb::Manifest& job,
+pb::Statistics Carried(const pb::CommitRecord& source, const pb::CommitRecord& job,
                        const pb::SparseValues& seen = {}) {
   return ValueOf(CarryStatistics(source, job.job().spec(), job.blueprint().statistics(), seen));
 }
@@ -53,10 +53,10 @@ TEST(CarriedStatisticsTest, NumbersKeepTheSourcesMeansByName) {
 }
 
 TEST(CarriedStatisticsTest, NumbersKeepTheSourcesBoundsUnlessTheyHaveDriftedBeyond) {
-  pb::Manifest source = Job("ab");
+  pb::CommitRecord source = Job("ab");
   (*StatisticsOf(source).mutable_bounds())[0] = UpTo(15);
   (*StatisticsOf(source).mutable_bounds())[1] = UpTo(5);
-  pb::Manifest job = Job("bca");
+  pb::CommitRecord job = Job("bca");
   for (int i = 0; i < 3; ++i) (*StatisticsOf(job).mutable_bounds())[i] = UpTo(20);
 
   const pb::Statistics carried = Carried(source, job);
@@ -66,13 +66,13 @@ TEST(CarriedStatisticsTest, NumbersKeepTheSourcesBoundsUnlessTheyHaveDriftedBeyo
 }
 
 TEST(CarriedStatisticsTest, ALabelKeepsTheSourcesUnitAndItsOwnBounds) {
-  pb::Manifest job = Job("a", "zy");
+  pb::CommitRecord job = Job("a", "zy");
   StatisticsOf(job).set_label_mean(300);
   StatisticsOf(job).add_more_label_means(400);
   StatisticsOf(job).add_label_scales()->set_scale(30);
   StatisticsOf(job).add_label_scales()->set_scale(40);
   StatisticsOf(job).mutable_label_scales(1)->set_highest(900);
-  pb::Manifest source = Job("a", "y");
+  pb::CommitRecord source = Job("a", "y");
   StatisticsOf(source).set_label_mean(70);
   EXPECT_EQ(Carried(source, job).label_scales(1).scale(), 1);
   EXPECT_EQ(Carried(source, job).more_label_means(0), 0);
@@ -87,14 +87,14 @@ TEST(CarriedStatisticsTest, ALabelKeepsTheSourcesUnitAndItsOwnBounds) {
 }
 
 TEST(CarriedStatisticsTest, SparseValuesKeepTheSourcesScalesAndNewOnesTheirOwn) {
-  const auto add_index = [](pb::Manifest& to, Key key, double scale) {
+  const auto add_index = [](pb::CommitRecord& to, Key key, double scale) {
     pb::ValueScale& index = *StatisticsOf(to).mutable_sparse_scales()->add_indices();
     index.set_key(key);
     index.set_scale(scale);
   };
-  pb::Manifest source;
+  pb::CommitRecord source;
   StatisticsOf(source).set_fields(1);
-  pb::Manifest job = source;
+  pb::CommitRecord job = source;
   StatisticsOf(job).mutable_sparse_scales()->add_fields();
   add_index(job, 1, 50);
   add_index(job, 2, 60);
@@ -108,9 +108,9 @@ TEST(CarriedStatisticsTest, SparseValuesKeepTheSourcesScalesAndNewOnesTheirOwn) 
 }
 
 TEST(CarriedStatisticsTest, ASourceOfOnesLeavesNewIndicesTheirScales) {
-  pb::Manifest source;
+  pb::CommitRecord source;
   StatisticsOf(source).set_fields(1);
-  pb::Manifest job = source;
+  pb::CommitRecord job = source;
   StatisticsOf(source).mutable_sparse_scales();
   EXPECT_FALSE(Carried(source, job).has_sparse_scales());
 
@@ -131,7 +131,7 @@ TEST(CarriedStatisticsTest, ASourceOfOnesLeavesNewIndicesTheirScales) {
 
 TEST(CarriedStatisticsTest, AUsersModelKeepsEachInputInItsPlace) {
   const auto order_of = [](const std::string& numbers) {
-    pb::Manifest job = Job(numbers);
+    pb::CommitRecord job = Job(numbers);
     job.mutable_job()->mutable_spec()->mutable_model()->set_type(pb::ModelSpec::custom);
     const pb::Statistics carried = Carried(Job("abc"), job);
     const std::vector<char> ordered =

@@ -1,7 +1,7 @@
 #include "lib/checkpoint/output.h"
 
-#include "lib/checkpoint/resume.h"
 #include "lib/base/hash.h"
+#include "lib/checkpoint/resume.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
@@ -15,13 +15,13 @@ class OutputTest : public testing::Test {
  protected:
   OutputTest() { files.Put("data.csv", "label,x,id\n"); }
 
-  pb::Manifest NewMaster() {
-    return ValueOf(TakeOver(output, TestJob(), Occasion::kStart, 1, "")).manifest;
+  pb::CommitRecord NewMaster() {
+    return ValueOf(TakeOver(output, TestJob(), Occasion::kStart, 1, "")).record;
   }
 
-  absl::Status CommitNext(pb::Manifest& manifest) {
-    manifest.set_number(manifest.number() + 1);
-    return output.Commit(manifest);
+  absl::Status CommitNext(pb::CommitRecord& commit_record) {
+    commit_record.set_number(commit_record.number() + 1);
+    return output.Commit(commit_record);
   }
 
   pb::StoredFile WriteSnapshot(const std::string& name) {
@@ -44,15 +44,15 @@ class OutputTest : public testing::Test {
 };
 
 TEST_F(OutputTest, ANewMasterFencesTheOld) {
-  pb::Manifest old_master = NewMaster();
-  const pb::Manifest new_master = NewMaster();
+  pb::CommitRecord old_master = NewMaster();
+  const pb::CommitRecord new_master = NewMaster();
   EXPECT_TRUE(absl::IsAborted(CommitNext(old_master)));
-  EXPECT_EQ(ValueOf(output.Read()).manifests.at(0).incarnation(), new_master.incarnation());
+  EXPECT_EQ(ValueOf(output.Read()).commit_records.at(0).incarnation(), new_master.incarnation());
 }
 
 TEST_F(OutputTest, ANewMasterTakesOverWhereverInItsWriteTheOldCommits) {
   for (int steps = 0; steps < 4; ++steps) {
-    pb::Manifest old_master = NewMaster();
+    pb::CommitRecord old_master = NewMaster();
     int to_go = steps;
     files.before_write = [&] {
       if (to_go-- == 0) CommitNext(old_master).IgnoreError();
@@ -64,30 +64,30 @@ TEST_F(OutputTest, ANewMasterTakesOverWhereverInItsWriteTheOldCommits) {
   }
 }
 
-TEST_F(OutputTest, TheFenceHoldsAfterItsManifestIsRetired) {
-  pb::Manifest old_master = NewMaster();
-  pb::Manifest new_master = NewMaster();
+TEST_F(OutputTest, TheFenceHoldsAfterItsCommitRecordIsRetired) {
+  pb::CommitRecord old_master = NewMaster();
+  pb::CommitRecord new_master = NewMaster();
   ASSERT_THAT(CommitNext(new_master), IsOk());
   EXPECT_TRUE(absl::IsAborted(CommitNext(old_master)));
   EXPECT_THAT(ValueOf(files.List("out/checkpoints")), ElementsAre("manifest-0000000003"));
 }
 
 TEST_F(OutputTest, SweepsOnlyWhatCanNeverBeNeeded) {
-  pb::Manifest manifest = NewMaster();
-  SerialSource serials(manifest.incarnation());
+  pb::CommitRecord commit_record = NewMaster();
+  SerialSource serials(commit_record.incarnation());
   files.Put("out/checkpoints/notes.txt", "mine");
   WriteSnapshot(Output::SnapshotName(0, 1, serials.Next()));  // An attempt that was abandoned.
   for (int number = 1; number <= 3; ++number) {
-    pb::Checkpoint& checkpoint = *manifest.mutable_checkpoint();
+    pb::Checkpoint& checkpoint = *commit_record.mutable_checkpoint();
     checkpoint.set_number(number);
     checkpoint.set_attempt(serials.Next());
     checkpoint.clear_snapshots();
     *checkpoint.add_snapshots()->add_files() =
         WriteSnapshot(Output::SnapshotName(0, 1, checkpoint.attempt()));
-    ASSERT_THAT(CommitNext(manifest), IsOk());
+    ASSERT_THAT(CommitNext(commit_record), IsOk());
   }
   WriteSnapshot(Output::SnapshotName(0, 1, serials.Next()));  // One that is under way.
-  ASSERT_THAT(CommitNext(manifest), IsOk());
+  ASSERT_THAT(CommitNext(commit_record), IsOk());
   EXPECT_THAT(ValueOf(files.List("out/checkpoints")),
               ElementsAre("manifest-0000000003", "manifest-0000000005", "notes.txt",
                           "snapshot-00000-1-1000000003", "snapshot-00000-1-1000000004",

@@ -3,10 +3,10 @@
 #include <limits>
 #include <numeric>
 
-#include "sdk/client/conversions.h"
 #include "lib/base/random.h"
 #include "lib/model/isa.h"
 #include "lib/model/optimizer.h"
+#include "sdk/client/conversions.h"
 #include "tests/support/golden_steps.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"

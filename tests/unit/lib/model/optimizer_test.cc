@@ -1,7 +1,7 @@
 #include "lib/model/optimizer.h"
 
-#include "lib/spec/optimizer_rules.h"
 #include "lib/base/proto_json.h"
+#include "lib/spec/optimizer_rules.h"
 #include "lib/spec/spec.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"

@@ -14,8 +14,8 @@ using Pushed = pb::Pushed;
 class Rig {
  public:
   explicit Rig(std::vector<std::string> changes)
-      : config(ConfigOf(IndexedManifest(std::move(changes)))) {}
-  explicit Rig(const pb::Manifest& manifest) : config(ConfigOf(manifest)) {}
+      : config(ConfigOf(IndexedCommitRecord(std::move(changes)))) {}
+  explicit Rig(const pb::CommitRecord& commit_record) : config(ConfigOf(commit_record)) {}
 
   Gradient GradientOf(const BatchId& batch, Key key, float value) {
     key_ = key;
@@ -97,8 +97,8 @@ TEST(PartitionTest, ACopyIsDampedAsTheOriginalWouldBe) {
 
 TEST(PartitionTest, DampingOnePartOfARowKeepsEachSlotInItsPlace) {
   const auto slots_after = [](int lag) {
-    const auto config = ConfigOf(
-        IndexedManifest({"model={type: fm, embeddingDim: 2}", "training.optimizer={type: adam}"}));
+    const auto config = ConfigOf(IndexedCommitRecord(
+        {"model={type: fm, embeddingDim: 2}", "training.optimizer={type: adam}"}));
     std::vector<float> row(config->floats_per_row(0));
     const std::array<float, 3> gradient = {1, 2, 3};
     float* const start = row.data();
@@ -132,7 +132,7 @@ TEST(PartitionTest, NarrowRowsTakeStepsTooSmallForThemAndAreSavedExactly) {
 TEST(PartitionTest, ReadingCreatesNoRowAndDoesNotDependOnPlacement) {
   const auto read = [](const char* change, Key key, Partition::Missing missing) {
     const Partition partition(
-        ConfigOf(IndexedManifest({"model={type: fm, embeddingDim: 2}", change})), 0);
+        ConfigOf(IndexedCommitRecord({"model={type: fm, embeddingDim: 2}", change})), 0);
     std::vector<float> row(3, 9);
     partition.Read(0, {&key, 1}, missing, row.data());
     EXPECT_EQ(partition.Rows(), 0);
@@ -165,11 +165,12 @@ TEST(PartitionTest, SyncAppliesAStepOnlyOnCommitAndAsOneGradient) {
 
 TEST(PartitionTest, ABufferMovesByTheMeanOfTheBatchesComputedAtOneTime) {
   const auto with_buffer = [](const std::string& mode) {
-    pb::Manifest manifest = IndexedManifest({kSgd, "training.optimizer.learningRate=2", mode});
-    pb::Variable& first = *manifest.mutable_blueprint()->mutable_layout()->mutable_dense(0);
+    pb::CommitRecord commit_record =
+        IndexedCommitRecord({kSgd, "training.optimizer.learningRate=2", mode});
+    pb::Variable& first = *commit_record.mutable_blueprint()->mutable_layout()->mutable_dense(0);
     first.set_part(pb::Variable::BUFFER);
     first.mutable_initializer()->add_values(10);
-    return manifest;
+    return commit_record;
   };
   Rig async(with_buffer("training.mode=async"));
   for (const int lag : {0, 1, 0, 3}) async.Train(5, -1, lag);
@@ -206,9 +207,9 @@ TEST(PartitionTest, AdamCorrectsByTheVersionAndNotByTheRow) {
 
 TEST(PartitionTest, EachPartOfARowFollowsItsOwnOptimizer) {
   const auto config =
-      ConfigOf(IndexedManifest({"model={type: fm, embeddingDim: 2}",
-                                "training.optimizer={learningRate: 0.5, initialAccumulator: 0, "
-                                "overrides: {wide: {type: momentum, learningRate: 1}}}"}));
+      ConfigOf(IndexedCommitRecord({"model={type: fm, embeddingDim: 2}",
+                                    "training.optimizer={learningRate: 0.5, initialAccumulator: 0, "
+                                    "overrides: {wide: {type: momentum, learningRate: 1}}}"}));
   Partition partition(config, 1);
   const Key key = 5;
   const std::vector<float> gradient = {1, 2, 3};

@@ -3,8 +3,8 @@
 #include "lib/spec/yaml.h"
 #include "operator/kubernetes/job_pods.h"
 #include "operator/kubernetes/pod_spec.h"
-#include "tests/unit/operator/kubernetes/scripted_api.h"
 #include "tests/support/jobs.h"
+#include "tests/unit/operator/kubernetes/scripted_api.h"
 
 namespace shoal::kubernetes {
 namespace {

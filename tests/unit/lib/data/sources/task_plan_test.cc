@@ -4,11 +4,11 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "lib/data/sources/file_list.h"
-#include "lib/data/statistics/histogram.h"
-#include "lib/data/sources/indexer.h"
 #include "lib/base/key_set.h"
+#include "lib/data/sources/file_list.h"
+#include "lib/data/sources/indexer.h"
 #include "lib/data/sources/task_reader.h"
+#include "lib/data/statistics/histogram.h"
 #include "lib/io/codecs.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "lib/base/random.h"
-#include "lib/data/statistics/outliers.h"
 #include "lib/data/features/value_scaler.h"
+#include "lib/data/statistics/outliers.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 
