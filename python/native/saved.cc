@@ -123,7 +123,7 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
 }
 
 // Its spec in JSON, its version, its classes, and the columns that evaluation reads.
-py::tuple Describe(const Loaded& loaded) {
+py::tuple DescribeModel(const Loaded& loaded) {
   const SavedModel& saved = loaded.saved();
   const auto& classes = saved.statistics().classes();
   return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.commit_record().checkpoint()),
@@ -156,7 +156,7 @@ py::tuple ReadTable(const SavedModel& saved, const VariablePlace& place) {
 }
 
 // A variable's rising keys, or None if it has none, and its values in any shape.
-py::tuple Read(const Loaded& loaded, const std::string& name) {
+py::tuple ReadVariable(const Loaded& loaded, const std::string& name) {
   const SavedModel& saved = loaded.saved();
   if (const auto places = PlacesOf(saved.layout()); places.contains(name)) {
     const VariablePlace& place = places.at(name);
@@ -177,9 +177,9 @@ py::tuple Read(const Loaded& loaded, const std::string& name) {
 void BindSavedModel(py::module_& module) {
   py::class_<Loaded>(module, "Loaded")
       .def_static("load", Load)
-      .def("describe", Describe)
+      .def("describe", DescribeModel)
       .def("take_stock", TakeStock)
-      .def("read", Read)
+      .def("read", ReadVariable)
       .def("set_factory", &Loaded::SetFactory)
       .def("predict", &Loaded::Predict)
       .def("evaluate", &Loaded::Evaluate);

@@ -17,13 +17,13 @@ namespace {
 
 constexpr std::array kStops = {SIGINT, SIGTERM};
 
-std::atomic<pid_t> program = 0;
+std::atomic<pid_t> program_pid = 0;
 std::atomic<pid_t> program_thread = 0;
 
 // Any other thread blocks the signal from now on, so that it soon reaches the one that waits for
 // it.
 void PassOn(int number, siginfo_t* /*info*/, void* context) {
-  const bool is_forked_child = getpid() != program;
+  const bool is_forked_child = getpid() != program_pid;
   if (gettid() == program_thread || is_forked_child) {
     std::signal(number, SIG_DFL);
   } else {
@@ -103,7 +103,7 @@ class InterruptMonitor {
 }  // namespace
 
 SignalsAsInAProgram::SignalsAsInAProgram() {
-  program = getpid();
+  program_pid = getpid();
   program_thread = gettid();
   pthread_sigmask(SIG_BLOCK, nullptr, &mask_);
   struct sigaction pass_on {};

@@ -128,8 +128,8 @@ absl::StatusOr<py::tuple> Evaluate(Estimator& estimator, Client& client, const p
   return py::make_tuple(found.version, found.records, found.loss, found.auc);
 }
 
-absl::StatusOr<Tensor> Predict(Estimator& estimator, Client& client, const py::object& next,
-                               const std::optional<std::string>& checkpoint, Limit steps) {
+absl::StatusOr<Tensor> PredictWith(Estimator& estimator, Client& client, const py::object& next,
+                                   const std::optional<std::string>& checkpoint, Limit steps) {
   const Input input = InputOf(next);
   return OnClient(client, [&] { return estimator.Predict(input, {checkpoint, steps}); });
 }
@@ -139,7 +139,7 @@ void BindEstimator(py::module_& module) {
       .def_static("create", MakeEstimator, py::keep_alive<0, 1>())
       .def("train", Train)
       .def("evaluate", Evaluate)
-      .def("predict", Predict)
+      .def("predict", PredictWith)
       .def("export", Waiting(&Estimator::Export));
 }
 

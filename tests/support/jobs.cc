@@ -11,7 +11,7 @@
 
 namespace shoal {
 
-std::string TestCommitRecord() {
+std::string TestManifest() {
   return R"(
 apiVersion: shoal.dev/v1
 kind: ShoalJob
@@ -31,7 +31,7 @@ spec:
 
 pb::Job TestJob(std::vector<std::string> changes) {
   for (std::string& change : changes) change.insert(0, "spec.");
-  return ValueOf(ParseJob(TestCommitRecord(), changes));
+  return ValueOf(ParseJob(TestManifest(), changes));
 }
 
 pb::CommitRecord IndexedCommitRecord(std::vector<std::string> changes) {

@@ -19,7 +19,7 @@ T ValueOf(absl::StatusOr<T> result) {
 
 // A job on data.csv, with the label `label`, the number `x` and the category `id`, writing to
 // `out`.
-std::string TestCommitRecord();
+std::string TestManifest();
 
 // That job, after changes such as "training.epochs=2".
 pb::Job TestJob(std::vector<std::string> changes = {});

@@ -9,7 +9,7 @@ from tools.job import ROOT
 @pytest.mark.parametrize(
     ("path", "line", "phrase"),
     [
-        ("ps/host.cc", '#include "master/stage.h"', "does not declare"),
+        ("ps/host.cc", '#include "master/coordinator.h"', "does not declare"),
         ("lib/store/table.h", '#include "lib/net/rpc.h"', "does not declare"),
         ("lib/base/log.cc", "#include <grpcpp/server.h>", "only lib/net may"),
         ("lib/base/CMakeLists.txt", "shoal_library(x USES worker)", "only cli/ and sdk/ may"),

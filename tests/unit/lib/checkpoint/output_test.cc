@@ -16,7 +16,7 @@ class OutputTest : public testing::Test {
   OutputTest() { files.Put("data.csv", "label,x,id\n"); }
 
   pb::CommitRecord NewMaster() {
-    return ValueOf(TakeOver(output, TestJob(), Occasion::kStart, 1, "")).record;
+    return ValueOf(TakeOver(output, TestJob(), Occasion::kStart, 1, "")).commit_record;
   }
 
   absl::Status CommitNext(pb::CommitRecord& commit_record) {
