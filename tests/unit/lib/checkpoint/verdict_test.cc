@@ -1,6 +1,7 @@
 #include "lib/checkpoint/verdict.h"
 
 #include "lib/checkpoint/milestones.h"
+#include "lib/spec/epoch_shape.h"
 #include "tests/support/matchers.h"
 
 namespace shoal {
@@ -27,6 +28,7 @@ pb::CommitRecord StoppingEarly() {
   pb::TrainingSpec& training = *commit_record.mutable_job()->mutable_spec()->mutable_training();
   training.mutable_early_stopping()->set_metric(pb::EarlyStoppingSpec::logLoss);
   training.mutable_early_stopping()->set_patience(1);
+  *commit_record.mutable_blueprint()->mutable_shape() = EpochShape(1, 1, 0).ToProto();
   return commit_record;
 }
 
