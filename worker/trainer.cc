@@ -46,7 +46,8 @@ absl::Status Trainer::Configure(uint64_t job_id, const pb::Setup& setup) {
   SHOAL_RETURN_IF_ERROR(state_.Configure(setup, identity_.threads));
   while (std::ssize(threads_) < state_.threads()) {
     Thread& thread = *threads_.emplace_back(std::make_unique<Thread>(
-        WorkLoop::Options{job_id, files_, *isa.kernels, make_model_, observer_}, identity_.token));
+        WorkLoop::Options{job_id, files_, *isa.kernels, std::cref(make_model_), observer_},
+        identity_.token));
     thread.thread = std::jthread([this, &thread] { Work(thread); });
   }
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/fingerprint.h"
+#include "lib/data/sources/record_stream.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/spec.h"
 
@@ -37,6 +38,23 @@ absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::CommitRec
     if (!known.contains(file.path())) return file.path() + " is new";
   }
   return std::nullopt;
+}
+
+// Reads all of the job's files as `spec` says. Bad records are left for the index to count.
+absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
+                           const pb::JobSpec& spec) {
+  const Features features(spec.data());
+  for (const pb::DataFile& listed : stored.files()) {
+    SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(listed.path()));
+    SHOAL_ASSIGN_OR_RETURN(
+        RecordStream stream,
+        RecordStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
+    stream.SkipKeys();
+    for (bool more = true; more;) {
+      SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::CommitRecord& stored,
@@ -97,10 +115,14 @@ absl::StatusOr<bool> Adopt(const Output& output, const pb::CommitRecord& stored,
       (IsUsersModel(job.spec()) && occasion == Occasion::kStart && !stored.has_checkpoint()))
     return false;
   point.commit_record = stored;
-  // The index has tasks read UTF-8 files in place, and any other from a copy.
   if (StandardEncoding(stored.job().spec().data().encoding()) !=
-      StandardEncoding(job.spec().data().encoding()))
+      StandardEncoding(job.spec().data().encoding())) {
+    // Once it is stored it cannot change again, so a wrong one must not get that far.
+    if (stored.has_checkpoint())
+      SHOAL_RETURN_IF_ERROR(CheckReadable(output.files(), stored, job.spec()));
+    // The index has tasks read UTF-8 files in place, and any other from a copy.
     point.commit_record.clear_index();
+  }
   *point.commit_record.mutable_job() = std::move(job);
   if (occasion == Occasion::kStart)
     point.commit_record.set_rereads_source(RereadsSource(stored, point.commit_record));

@@ -6,7 +6,6 @@
 
 #include "absl/strings/cord.h"
 #include "lib/base/encoding.h"
-#include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 
@@ -145,22 +144,26 @@ class TranscodedText final : public ByteStream {
   absl::Status TranscodeMore() {
     SHOAL_RETURN_IF_ERROR(source_.Want(2 * kLongestCharacter));  // It may follow an escape.
     std::string_view rest = source_.bytes();
-    if (all_ascii_ && !IsAscii(rest)) WarnIfUtf8(rest);
     ended_ = source_.exhausted();
     if (!transcoder_.Append(rest, ended_, text_))
       return NotInEncoding(path_, line_ + CountLineBreaks(text_), encoding_);
-    source_.Consume(source_.bytes().size() - rest.size());
-    return absl::OkStatus();
+    const size_t taken = source_.bytes().size() - rest.size();
+    absl::Status checked = RefuseUtf8(source_.bytes().substr(0, taken));
+    source_.Consume(taken);
+    return checked;
   }
 
   // Most encodings take any bytes, so a UTF-8 file among a job's others would be garbled unnoticed.
-  void WarnIfUtf8(std::string_view bytes) {
-    all_ascii_ = false;
-    const std::string_view valid = Utf8Prefix(bytes);
-    if (IsAscii(valid) || bytes.size() - valid.size() >= kLongestCharacter) return;
-    LogWarning(
-        "%s is read as %s, but looks like UTF-8; if it is, save it with a byte-order mark, or "
-        "change spec.data.encoding or --encoding",
+  // Text of another encoding is hardly ever valid UTF-8 from end to end, unless it is all ASCII.
+  absl::Status RefuseUtf8(std::string_view bytes) {
+    if (not_utf8_.size() >= kLongestCharacter) return absl::OkStatus();
+    const std::string_view valid = Utf8Prefix(not_utf8_.append(bytes));
+    all_ascii_ = all_ascii_ && IsAscii(valid);
+    not_utf8_.erase(0, valid.size());
+    if (!ended_ || all_ascii_ || !not_utf8_.empty()) return absl::OkStatus();
+    return Invalid(
+        "%s is UTF-8, but is to be read as %s; name utf-8 with spec.data.encoding or --encoding, "
+        "or save the file with a byte-order mark",
         path_, encoding_);
   }
 
@@ -168,9 +171,10 @@ class TranscodedText final : public ByteStream {
   const std::string path_;
   const std::string encoding_;
   Transcoder transcoder_;
-  std::string text_;  // Transcoded, and not yet read.
-  int64_t line_ = 1;  // In which `text_` begins.
-  bool all_ascii_ = true;
+  std::string text_;       // Transcoded, and not yet read.
+  int64_t line_ = 1;       // In which `text_` begins.
+  std::string not_utf8_;   // The bytes from where the file stopped being whole UTF-8 characters.
+  bool all_ascii_ = true;  // Before those.
   bool ended_ = false;
 };
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
+#include <vector>
 
 #include "absl/strings/str_replace.h"
 #include "lib/base/clock.h"
@@ -33,15 +34,19 @@ constexpr int64_t kTlsHandshakeBytes = 8 << 10;
 // No connection is reset sooner to make room. Otherwise the members of a large job, which all
 // connect at once, could push each other out for ever.
 constexpr absl::Duration kShortestPending = absl::Seconds(1);
+// A member shows its token within this. In its first second, a connection that has sent no more is
+// not reset for what others have spent of the budget.
+constexpr int64_t kBytesToShowToken = 1 << 10;
 
 constexpr absl::Duration kCheckInterval = absl::Milliseconds(10);
 
-// HOST:PORT, with no brackets, and an IPv4 address as itself.
+// HOST:PORT, with no brackets or scope, and an IPv4 address as itself.
 std::string NameOf(const sockaddr_storage& peer, socklen_t size) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   getnameinfo(reinterpret_cast<const sockaddr*>(&peer), size, host.data(), host.size(), port.data(),
               port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  std::ranges::replace(host, '%', '\0');
   const std::string name = absl::StrFormat("%s:%s", host.data(), port.data());
   constexpr std::string_view kMapped = "::ffff:";
   return name.starts_with(kMapped) ? name.substr(kMapped.size()) : name;
@@ -82,9 +87,10 @@ void Listener::Stop() {
 }
 
 void Listener::MarkAuthenticated(const std::string& peer) {
-  // gRPC writes ipv4:10.0.0.1:80 or ipv6:%5B::1%5D:80.
-  const std::string name =
-      absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:%5B", ""}, {"%5D", ""}});
+  // gRPC writes ipv4:10.0.0.1:80 or ipv6:%5B::1%5D:80, with any scope before the %5D.
+  std::string name = absl::StrReplaceAll(peer, {{"ipv4:", ""}, {"ipv6:%5B", ""}});
+  if (const size_t host_end = name.find('%'); host_end != std::string::npos)
+    name.erase(host_end, name.rfind(':') - host_end);
   const MutexLock lock(mutex_);
   pending_.remove_if([&](const Pending& connection) { return connection.peer == name; });
 }
@@ -111,6 +117,7 @@ void Listener::EnforceLimitsUntil(const std::stop_token& stop) {
 void Listener::EnforceLimits() {
   const int64_t free_bytes = options_.tls ? kTlsHandshakeBytes : 0;
   int64_t total_bytes = 0;
+  std::vector<Position> may_be_reset;
   for (auto next = pending_.begin(); next != pending_.end();) {
     const Position connection = next++;
     const tcp_info info = InfoOf(connection->socket);
@@ -118,14 +125,18 @@ void Listener::EnforceLimits() {
     connection->bytes = kBytesPerConnection + std::max<int64_t>(received - free_bytes, 0);
     if (info.tcpi_state != kEstablished || Now() >= connection->accepted + kLongestPending) {
       Reset(connection);
-    } else {
-      total_bytes += connection->bytes;
+      continue;
     }
+    total_bytes += connection->bytes;
+    if (connection->bytes > kBytesToShowToken || Now() >= connection->accepted + kShortestPending)
+      may_be_reset.push_back(connection);
   }
-  for (const int64_t budget = ByteBudget(); total_bytes > budget;) {
-    const Position largest = std::ranges::max_element(pending_, {}, &Pending::bytes);
-    total_bytes -= largest->bytes;
-    Reset(largest);
+  std::ranges::sort(may_be_reset, std::greater(), &Pending::bytes);
+  const int64_t budget = ByteBudget();
+  for (const Position& connection : may_be_reset) {
+    if (total_bytes <= budget) break;
+    total_bytes -= connection->bytes;
+    Reset(connection);
   }
 }
 

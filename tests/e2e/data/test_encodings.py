@@ -49,13 +49,18 @@ def test_each_file_gives_the_ids_that_utf8_would(work):
     assert evaluation["metrics"]["rmse"] == 0.75
 
 
-def test_a_utf8_file_among_others_draws_a_warning(work):
+def test_a_utf8_file_is_never_read_as_another_encoding(work):
     spec = work.proof(0, data={"train": ["a.csv", "b.csv"], "encoding": "windows-1252"})
     write(work, "a.csv", table_of(["Köln"]).encode("windows-1252"))
     work.write("b.csv", table_of([*range(20_000), "Köln"]))
     done = work.attempt(merged(spec, {"training": {"batchSize": 1024}}))
-    assert_fails(done, 0, "b.csv is read as WINDOWS-1252, but looks like UTF-8")
-    assert "a.csv is read as" not in done.stderr
+    assert_fails(done, 1, "b.csv is UTF-8, but is to be read as WINDOWS-1252")
+
+    # In Windows-1252 the first id's bytes are valid UTF-8 by chance, but the last one's are not.
+    write(work, "b.csv", table_of(["Ã¶", *range(20_000), "Köln"]).encode("windows-1252"))
+    work.train(merged(spec, {"training": {"batchSize": 1024}}))
+    utf8 = work.write("utf8.csv", table_of(["Köln"]))
+    assert_fails(attempt("predict", work.output, utf8), 1, "utf8.csv is UTF-8", "--encoding")
 
 
 def test_without_the_field_the_file_is_refused_and_no_record_is_skipped(work):
@@ -96,6 +101,13 @@ def test_init_finds_a_late_letter_in_a_compressed_file(work):
     assert 'a guess, by which the data has "Köln"' in manifest
 
 
+def test_init_names_a_stray_byte_in_a_utf8_file_rather_than_guess(work):
+    text = "town;label\r\n" + spreadsheet(["Zürich", "Oslo"])
+    path = write(work, "a.csv", text.encode() + "Köln;1\r\n".encode("cp1252"))
+    done = attempt("init", path, "--label=label")
+    assert done.returncode != 0 and "line 42: is not valid UTF-8" in done.stderr, done.stderr
+
+
 def test_init_guesses_only_where_it_must(work):
     text = "town;label\r\n" + spreadsheet(TOWNS["windows-1251"])
     for encoding in ("utf-8", "utf-16"):
@@ -125,5 +137,6 @@ def test_a_job_from_before_the_field_resumes_once_it_is_added(work):
     longer = ["run", work.folder / "job.yaml", "--set", "spec.training.epochs=3"]
     assert_fails(attempt(*longer), 1, "data.csv, line 2", "spec.data.encoding")
     assert_fails(attempt(*longer, "--set", "spec.data.encoding=cp1251"), 1, "only windows-1252")
+    assert attempt(*longer, "--set", "spec.data.encoding=utf-16le").returncode != 0
     shoal(*longer, "--set", "spec.data.encoding=windows-1252")
     assert digest(work.output) == (work.folder / "digest-after-3-epochs.txt").read_text().strip()
