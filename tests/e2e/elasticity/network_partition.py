@@ -48,7 +48,7 @@ class Probe:
         for sequence in itertools.count(1):
             identity = {"name": "probe", "instance": 1}
             yield self.control.Report(
-                identity=identity, sequence=sequence, worker={}
+                identity=identity, sequence=sequence, worker={}, protocol="PROTOCOL_CURRENT"
             ).SerializeToString()
             time.sleep(0.1)
 
