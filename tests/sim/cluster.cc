@@ -29,6 +29,10 @@ Cluster::Cluster(World& world, pb::Job job, Program program)
   program_ = std::move(program);
 }
 
+Cluster::~Cluster() {
+  for (const std::unique_ptr<Node>& node : nodes_) node->Unwind();
+}
+
 MasterNode* Cluster::master() const {
   const auto listed = listed_.find("master");
   if (listed == listed_.end() || !listed->second->alive || listed->second->forgotten)

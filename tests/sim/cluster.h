@@ -35,6 +35,7 @@ class Cluster {
   Cluster(World& world, pb::Job job, ModelFactory make_model);
   // Its workers and model servers run `program`.
   Cluster(World& world, pb::Job job, Program program);
+  ~Cluster();
 
   World& world() { return world_; }
   const ModelFactory& make_model() const { return make_model_; }

@@ -28,6 +28,8 @@ class Node : public Process {
   virtual void Start() = 0;
   virtual void OnSigterm() = 0;
   virtual void OnDeathOf(Node& /*other*/) {}
+  // The simulation is over, and every node still exists.
+  virtual void Unwind() {}
 
   const Role role;
   absl::Time pending_until = absl::InfinitePast();

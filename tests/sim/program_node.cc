@@ -161,7 +161,7 @@ ProgramNode::ProgramNode(Cluster& cluster, Role node_role, Program program)
 
 // A program that was killed has stayed where it was. Now each of its calls fails without waiting or
 // sending anything, and so it frees what it holds.
-ProgramNode::~ProgramNode() {
+void ProgramNode::Unwind() {
   if (!fiber_ || fiber_->finished()) return;
   alive = false;
   lifetime_->End(absl::OkStatus());

@@ -19,10 +19,10 @@ namespace shoal::sim {
 class ProgramNode final : public MemberNode, public Runtime {
  public:
   ProgramNode(Cluster& cluster, Role node_role, Program program);
-  ~ProgramNode() override;
 
   void Start() override;
   void OnSigterm() override;
+  void Unwind() override;
 
   // For the program.
   absl::StatusOr<Client> Connect();
