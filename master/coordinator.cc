@@ -9,11 +9,11 @@
 
 namespace shoal {
 
-Coordinator::Coordinator(Inheritance inheritance, absl::Time now)
-    : job_(inheritance, now),
-      claims_until_(inheritance.may_have_ps ? now + kTimeToReconnect : now),
+Coordinator::Coordinator(StartingState start, absl::Time now)
+    : job_(start, now),
+      claims_until_(start.may_have_ps ? now + kTimeToReconnect : now),
       committer_(job_),
-      workload_(MakeWorkload(job_, committer_, std::move(inheritance), now)),
+      workload_(MakeWorkload(job_, committer_, std::move(start), now)),
       checkpointer_(job_, committer_, *workload_, now),
       orders_(job_, *workload_),
       history_(job_.committed.history()) {}

@@ -34,7 +34,7 @@ class Coordinator {
     bool reads_output = false;     // The result of Output::Read() is to go to OnOutputRead().
   };
 
-  Coordinator(Inheritance inheritance, absl::Time now);
+  Coordinator(StartingState start, absl::Time now);
 
   void OnReport(pb::Report report, absl::Time now);
   void OnQuestion(pb::Question question);

@@ -5,8 +5,8 @@
 
 namespace shoal {
 
-JobState::JobState(const Inheritance& inheritance, absl::Time now)
-    : committed(inheritance.commit_record),
+JobState::JobState(const StartingState& start, absl::Time now)
+    : committed(start.commit_record),
       serials(committed.incarnation()),
       events(committed.events()),
       members(LeaseOf(spec()), now),
@@ -25,9 +25,9 @@ JobState::JobState(const Inheritance& inheritance, absl::Time now)
                committed.checkpoint().number(), VersionOf(committed.checkpoint()));
   } else {
     events.Add(now, pb::Event::MasterStarted, "%s",
-               inheritance.may_have_ps ? "a new master has taken over" : "starting");
+               start.may_have_ps ? "a new master has taken over" : "starting");
   }
-  for (const std::string& warning : inheritance.warnings)
+  for (const std::string& warning : start.warnings)
     events.Add(now, pb::Event::Warning, "%s", warning);
 }
 

@@ -39,7 +39,7 @@ struct Ending {
 // What a master knows of any job, whatever its workload. The Coordinator owns it, and shares it
 // with the Committer, the Checkpointer and the Workload. It is not thread-safe.
 struct JobState {
-  JobState(const Inheritance& inheritance, absl::Time now);
+  JobState(const StartingState& start, absl::Time now);
   JobState(const JobState&) = delete;
   JobState& operator=(const JobState&) = delete;
 

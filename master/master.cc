@@ -158,12 +158,12 @@ class MasterProcess final : private JobApi {
   absl::Status TakeOverJob() ABSL_LOCKS_EXCLUDED(mutex_) {
     SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
     SHOAL_ASSIGN_OR_RETURN(
-        Inheritance inheritance,
+        StartingState start,
         TakeOver(output_, options_.job,
                  options_.restarts > 0 ? Occasion::kMasterRestart : Occasion::kStart,
                  Unguessable() | 1, isa.name, HashBytes(options_.token)));
     const MutexLock lock(mutex_);
-    coordinator_ = std::make_unique<Coordinator>(std::move(inheritance), Now());
+    coordinator_ = std::make_unique<Coordinator>(std::move(start), Now());
     Advance();
     return absl::OkStatus();
   }

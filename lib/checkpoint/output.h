@@ -18,7 +18,7 @@ namespace shoal {
 //
 //   status.json
 //   report.html, tensorboard/                          see master/dashboard/reporter.h
-//   checkpoints/commit record-NUMBER                        the highest intact one counts
+//   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
 //   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a commit record names it

@@ -139,30 +139,30 @@ absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::CommitRecord
 }
 
 // The ps find damage as they restore, but a finished job restores nothing.
-absl::Status EnsureFinalModelIsIntact(const Output& output, Inheritance& inheritance) {
-  if (!IsFinished(inheritance.commit_record)) return absl::OkStatus();
-  absl::Status verified = output.Verify(FinalModelOf(inheritance.commit_record));
+absl::Status EnsureFinalModelIsIntact(const Output& output, StartingState& start) {
+  if (!IsFinished(start.commit_record)) return absl::OkStatus();
+  absl::Status verified = output.Verify(FinalModelOf(start.commit_record));
   if (!absl::IsDataLoss(verified)) return verified;
-  SHOAL_ASSIGN_OR_RETURN(inheritance.commit_record,
-                         FallBack(output, inheritance.commit_record, MessageOf(verified)));
-  inheritance.warnings.push_back(FellBack(MessageOf(verified), inheritance.commit_record));
+  SHOAL_ASSIGN_OR_RETURN(start.commit_record,
+                         FallBack(output, start.commit_record, MessageOf(verified)));
+  start.warnings.push_back(FellBack(MessageOf(verified), start.commit_record));
   return absl::OkStatus();
 }
 
-absl::Status LoadIndex(const Output& output, Inheritance& inheritance) {
-  if (!inheritance.commit_record.has_index()) return absl::OkStatus();
-  SHOAL_ASSIGN_OR_RETURN(const bool has_copies, output.HasCopies(inheritance.commit_record));
-  if (!has_copies && !IsFinished(inheritance.commit_record)) {
-    inheritance.commit_record.clear_index();
+absl::Status LoadIndex(const Output& output, StartingState& start) {
+  if (!start.commit_record.has_index()) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(const bool has_copies, output.HasCopies(start.commit_record));
+  if (!has_copies && !IsFinished(start.commit_record)) {
+    start.commit_record.clear_index();
     return absl::OkStatus();
   }
-  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(inheritance.commit_record.index());
+  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(start.commit_record.index());
   if (absl::IsDataLoss(index.status())) {
-    inheritance.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");
-    inheritance.commit_record.clear_index();
+    start.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");
+    start.commit_record.clear_index();
     return absl::OkStatus();
   }
-  SHOAL_ASSIGN_OR_RETURN(inheritance.index, std::move(index));
+  SHOAL_ASSIGN_OR_RETURN(start.index, std::move(index));
   return absl::OkStatus();
 }
 
@@ -191,26 +191,26 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
   return point;
 }
 
-absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
-                                     uint64_t job_id, const std::string& isa, uint64_t run_id) {
+absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
+                                       uint64_t job_id, const std::string& isa, uint64_t run_id) {
   constexpr int kMostRaces = 100;
   absl::Status committed;
   for (int race = 0; race < kMostRaces; ++race) {
-    Inheritance inheritance;
-    SHOAL_ASSIGN_OR_RETURN(static_cast<ResumePoint&>(inheritance),
+    StartingState start;
+    SHOAL_ASSIGN_OR_RETURN(static_cast<ResumePoint&>(start),
                            FindResumePoint(output, job, occasion));
-    pb::CommitRecord& commit_record = inheritance.commit_record;
-    inheritance.may_have_ps = occasion == Occasion::kMasterRestart;
+    pb::CommitRecord& commit_record = start.commit_record;
+    start.may_have_ps = occasion == Occasion::kMasterRestart;
     if (commit_record.job_id() == 0) {
       commit_record.set_job_id(job_id);
       if (IsSync(job.spec())) commit_record.set_isa(isa);
     }
     commit_record.set_incarnation(commit_record.number());
     commit_record.set_run_id(run_id);
-    SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, inheritance));
-    SHOAL_RETURN_IF_ERROR(LoadIndex(output, inheritance));
+    SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, start));
+    SHOAL_RETURN_IF_ERROR(LoadIndex(output, start));
     committed = output.Commit(commit_record);
-    if (committed.ok()) return inheritance;
+    if (committed.ok()) return start;
     if (!absl::IsAborted(committed)) break;
   }
   return committed;

@@ -28,15 +28,16 @@ struct ResumePoint {
 absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
                                             Occasion occasion);
 
-struct Inheritance : ResumePoint {
+struct StartingState : ResumePoint {
   std::optional<pb::DataIndex> index;
   bool may_have_ps = false;  // An earlier master's ps may still be running.
 };
 
 // Makes the caller the job's master, by committing a commit record, which fences every earlier
 // master. `job_id` and `isa` are used only if the job starts afresh.
-absl::StatusOr<Inheritance> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
-                                     uint64_t job_id, const std::string& isa, uint64_t run_id = 0);
+absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job, Occasion occasion,
+                                       uint64_t job_id, const std::string& isa,
+                                       uint64_t run_id = 0);
 
 // `current` with the progress of the checkpoint before its own, which has turned out damaged.
 // DATA_LOSS if there is none.

@@ -7,11 +7,11 @@
 
 namespace shoal {
 
-std::unique_ptr<Workload> MakeWorkload(JobState& job, Committer& committer, Inheritance inheritance,
+std::unique_ptr<Workload> MakeWorkload(JobState& job, Committer& committer, StartingState start,
                                        absl::Time now) {
   std::unique_ptr<Workload> tasks;
   if (job.spec().has_data()) {
-    tasks = std::make_unique<Epochs>(job, committer, std::move(inheritance), now);
+    tasks = std::make_unique<Epochs>(job, committer, std::move(start), now);
   } else {
     tasks = std::make_unique<NoTasks>(job, committer);
   }

@@ -84,7 +84,7 @@ class Workload {
 };
 
 // The one place that tells kinds of job apart. `job` and `committer` must outlive the result.
-std::unique_ptr<Workload> MakeWorkload(JobState& job, Committer& committer, Inheritance inheritance,
+std::unique_ptr<Workload> MakeWorkload(JobState& job, Committer& committer, StartingState start,
                                        absl::Time now);
 
 }  // namespace shoal

@@ -97,7 +97,7 @@ absl::Duration JobController::Advance(absl::Time now) {
     claims_.Release(job_.name());
     return record_.finished_at() ? kNever : Advance(now);
   }
-  record_.ShowRun(*run_, FindObstacle(now));
+  record_.ShowRun(*run_, FindPendingCause(now));
   return sent != ToJsonText(run_->supervision()) ? kHurriedPass : kPass;
 }
 
@@ -222,21 +222,22 @@ absl::Status JobController::Remove(const Action& action, absl::Time now) {
                                        !HasFinalModel(status));
 }
 
-std::optional<Obstacle> JobController::FindObstacle(absl::Time now) const {
+std::optional<PendingCause> JobController::FindPendingCause(absl::Time now) const {
   for (const Role role : kRoles) {
     const absl::Status refusal = run_->RefusalOf(role);
     if (refusal.ok() || absl::IsAborted(refusal))
       continue;  // Then the next pass sees what has the name.
-    return Obstacle{"FailedCreatePod",
-                    absl::StrCat("cannot create a ", NameOf(role), " pod: ", refusal.message())};
+    return PendingCause{"FailedCreatePod", absl::StrCat("cannot create a ", NameOf(role),
+                                                        " pod: ", refusal.message())};
   }
   if (now - master_silent_since_ > kLongSilence) {
-    return Obstacle{"MasterUnreachable",
-                    absl::StrCat("the master is ready, but the operator cannot reach it; does a "
-                                 "NetworkPolicy stand in the way? ",
-                                 master_silence_.message())};
+    return PendingCause{
+        "MasterUnreachable",
+        absl::StrCat("the master is ready, but the operator cannot reach it; does a "
+                     "NetworkPolicy stand in the way? ",
+                     master_silence_.message())};
   }
-  return pods_.FindObstacle(now);
+  return pods_.FindPendingCause(now);
 }
 
 absl::Duration JobController::Publish(absl::Time now) {

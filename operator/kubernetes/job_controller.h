@@ -38,7 +38,7 @@ class JobController {
   bool CarryOut(const std::vector<Action>& actions, const absl::Status& services, absl::Time now);
   absl::Status Start(const Action& action, absl::Time now);
   absl::Status Remove(const Action& action, absl::Time now);
-  std::optional<Obstacle> FindObstacle(absl::Time now) const;
+  std::optional<PendingCause> FindPendingCause(absl::Time now) const;
 
   Api& api_;
   OutputClaims& claims_;

@@ -88,7 +88,7 @@ bool JobPods::AnyStarted() const {
 }
 
 // By name the master comes first and the workers last, which is also the order of importance.
-std::optional<Obstacle> JobPods::FindObstacle(absl::Time now) const {
+std::optional<PendingCause> JobPods::FindPendingCause(absl::Time now) const {
   std::vector<const Pod*> stuck;
   for (const auto& [member, pod] : pods_) {
     if (pod.is_waiting() && (!pod.reason.empty() || now > pod.created + kSlowStart))
@@ -101,9 +101,10 @@ std::optional<Obstacle> JobPods::FindObstacle(absl::Time now) const {
                               : absl::StrCat(first.name.name, " and ",
                                              Counted(std::ssize(stuck) - 1, "other pod"), " are");
   if (first.reason.empty())
-    return Obstacle{"SlowStart", absl::StrCat(who, " slow to start; see kubectl describe pod ",
-                                              first.name.name)};
-  return Obstacle{first.reason, absl::StrCat(who, " Pending: ", first.reason, ": ", first.message)};
+    return PendingCause{"SlowStart", absl::StrCat(who, " slow to start; see kubectl describe pod ",
+                                                  first.name.name)};
+  return PendingCause{first.reason,
+                      absl::StrCat(who, " Pending: ", first.reason, ": ", first.message)};
 }
 
 absl::Status JobPods::Start(const Json& pod, absl::Time now) {

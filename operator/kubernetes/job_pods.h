@@ -14,7 +14,7 @@
 namespace shoal::kubernetes {
 
 // Why some of a job's pods are not running.
-struct Obstacle {
+struct PendingCause {
   std::string reason;
   std::string message;
 };
@@ -36,7 +36,7 @@ class JobPods {
   bool AnyStarted() const;
   // Of an earlier job of the same name, which is being deleted.
   bool AnyPredecessorAlive() const { return predecessor_alive_; }
-  std::optional<Obstacle> FindObstacle(absl::Time now) const;
+  std::optional<PendingCause> FindPendingCause(absl::Time now) const;
 
   absl::Status Start(const Json& pod, absl::Time now);
   absl::Status Stop(const std::string& member);

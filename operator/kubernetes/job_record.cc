@@ -67,7 +67,7 @@ Reconciler::Past JobRecord::BeginRun(const std::string& default_image) {
   return past;
 }
 
-void JobRecord::ShowRun(const Reconciler& run, const std::optional<Obstacle>& obstacle) {
+void JobRecord::ShowRun(const Reconciler& run, const std::optional<PendingCause>& cause) {
   const pb::JobStatus& status = run.status();
   const pb::JobStatus::Phase before = job_.phase();
   Show(status);
@@ -85,10 +85,10 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<Obstacle>& ob
       Set("FailureTarget", true, status.reason(), status.message());
     if (status.phase() == pb::JobStatus::Succeeded && !has_more_epochs)
       Set("SuccessCriteriaMet", true, "Trained", "");
-  } else if (obstacle) {
-    const std::string message = Shortened(obstacle->message);
+  } else if (cause) {
+    const std::string message = Shortened(cause->message);
     if (job_.message().empty()) job_.set_message(message);
-    if (Set("PodsReady", false, obstacle->reason, message)) events_.Warn(obstacle->reason, message);
+    if (Set("PodsReady", false, cause->reason, message)) events_.Warn(cause->reason, message);
   } else {
     const bool whole = job_.workers().replicas() >= job_.workers().desired() &&
                        job_.ps().replicas() >= job_.ps().desired();

@@ -22,7 +22,7 @@ class JobRecord {
 
   // A run is the time from a start or a resumption until the pods are gone again.
   Reconciler::Past BeginRun(const std::string& default_image);
-  void ShowRun(const Reconciler& run, const std::optional<Obstacle>& obstacle);
+  void ShowRun(const Reconciler& run, const std::optional<PendingCause>& cause);
   void EndRun(const Reconciler& run);
   void ShowSuspended();
   void PinOutput(const std::string& location) { cluster_.set_output_location(location); }

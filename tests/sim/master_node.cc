@@ -22,14 +22,14 @@ void MasterNode::Start() {
 }
 
 void MasterNode::TakeOverJob() {
-  absl::StatusOr<Inheritance> inheritance =
+  absl::StatusOr<StartingState> start =
       TakeOver(output_, job_, restarts_ > 0 ? Occasion::kMasterRestart : Occasion::kStart,
                world_.Bits() | 1, "baseline");
-  if (inheritance.ok()) {
-    coordinator_.emplace(*std::move(inheritance), world_.now());
+  if (start.ok()) {
+    coordinator_.emplace(*std::move(start), world_.now());
   } else {
     status_without_job_ = Ended(status_without_job_, pb::JobStatus::Failed,
-                                ReasonFor(inheritance.status()), MessageOf(inheritance.status()));
+                                ReasonFor(start.status()), MessageOf(start.status()));
   }
 }
 

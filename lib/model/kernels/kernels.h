@@ -73,7 +73,7 @@ struct Update {
 
 // Consecutive weights in each of some rows, with their slots and their gradients.
 template <typename Number>
-struct Stretch {
+struct RowSlice {
   Number* const* rows;
   size_t count;
   size_t begin, size;
@@ -99,8 +99,8 @@ struct Kernels {
   // The reverse: adds to the gradient of each row, record by record.
   void (*scatter)(const Lookups& lookups, const float* score_gradients, float* row_gradients);
 
-  void (*optimize)(const Update& update, const Stretch<float>& stretch);
-  void (*optimize_doubles)(const Update& update, const Stretch<double>& stretch);
+  void (*optimize)(const Update& update, const RowSlice<float>& slice);
+  void (*optimize_doubles)(const Update& update, const RowSlice<double>& slice);
 
   // values[i] = center + radius * (a draw from [-1, 1) that depends on seed and first + i).
   void (*draw_uniform)(uint64_t seed, uint32_t first, size_t count, float center, float radius,

@@ -18,8 +18,8 @@ inline Vector Power(Vector value, double power) {
 
 // Calls rule(weight, gradient, first slot, second slot) for each, and stores what it has changed.
 template <int kSlots, typename Number, typename Rule>
-void ForEachWeight(const Stretch<Number>& stretch, Rule rule) {
-  const Stretch<Number> in = stretch;
+void ForEachWeight(const RowSlice<Number>& slice, Rule rule) {
+  const RowSlice<Number> in = slice;
   for (size_t row = 0; row < in.count; ++row) {
     Number* weights = in.rows[row] + in.begin;
     Number* slots = in.rows[row] + in.slots;
@@ -42,13 +42,13 @@ void ForEachWeight(const Stretch<Number>& stretch, Rule rule) {
 }
 
 template <typename Number>
-void FollowTheLeader(const Update& update, const Stretch<Number>& stretch) {
+void FollowTheLeader(const Update& update, const RowSlice<Number>& slice) {
   const auto rate = static_cast<Number>(update.rate);
   const auto l1 = static_cast<Number>(update.l1);
   const auto twice_l2 = static_cast<Number>(2 * update.l2);
   const auto share = static_cast<Number>(update.share);
   const double power = update.power;
-  ForEachWeight<2>(stretch, [=]<typename T>(T& weight, T gradient, T& squares, T& linear) {
+  ForEachWeight<2>(slice, [=]<typename T>(T& weight, T gradient, T& squares, T& linear) {
     const T total = squares + gradient * gradient;
     const T scale = power == 0.5 ? SquareRoot(total) : Power(total, power);
     // The difference of two roots, in a form that does not cancel.
@@ -62,7 +62,7 @@ void FollowTheLeader(const Update& update, const Stretch<Number>& stretch) {
 }
 
 template <typename Number>
-void Optimize(const Update& update, const Stretch<Number>& stretch) {
+void Optimize(const Update& update, const RowSlice<Number>& slice) {
   [[maybe_unused]] const FlushDenormals scope;
   const auto rate = static_cast<Number>(update.rate);
   const auto momentum = static_cast<Number>(update.momentum);
@@ -72,39 +72,39 @@ void Optimize(const Update& update, const Stretch<Number>& stretch) {
   switch (update.rule) {
     case Update::Rule::kSgd:
       return ForEachWeight<0>(
-          stretch, [=]<typename T>(T& weight, T gradient, T&, T&) { weight -= rate * gradient; });
+          slice, [=]<typename T>(T& weight, T gradient, T&, T&) { weight -= rate * gradient; });
     case Update::Rule::kMomentum:
-      return ForEachWeight<1>(stretch, [=]<typename T>(T& weight, T gradient, T& velocity, T&) {
+      return ForEachWeight<1>(slice, [=]<typename T>(T& weight, T gradient, T& velocity, T&) {
         velocity = momentum * velocity + gradient;
         weight -= rate * velocity;
       });
     case Update::Rule::kNesterov:
-      return ForEachWeight<1>(stretch, [=]<typename T>(T& weight, T gradient, T& velocity, T&) {
+      return ForEachWeight<1>(slice, [=]<typename T>(T& weight, T gradient, T& velocity, T&) {
         velocity = momentum * velocity + gradient;
         weight -= rate * (gradient + momentum * velocity);
       });
     case Update::Rule::kAdagrad:
-      return ForEachWeight<1>(stretch, [=]<typename T>(T& weight, T gradient, T& squares, T&) {
+      return ForEachWeight<1>(slice, [=]<typename T>(T& weight, T gradient, T& squares, T&) {
         squares += gradient * gradient;
         const T step = rate * gradient / SquareRoot(squares);
         weight -= squares > 0 ? step : T{};
       });
     case Update::Rule::kRmsProp:
       return ForEachWeight<2>(
-          stretch, [=]<typename T>(T& weight, T gradient, T& square, T& velocity) {
+          slice, [=]<typename T>(T& weight, T gradient, T& square, T& velocity) {
             square += square_pace * (gradient * gradient - square);
             velocity = momentum * velocity + rate * gradient / SquareRoot(square + epsilon);
             weight -= velocity;
           });
     case Update::Rule::kAdam:
-      return ForEachWeight<2>(stretch, [=]<typename T>(T& weight, T gradient, T& mean, T& square) {
+      return ForEachWeight<2>(slice, [=]<typename T>(T& weight, T gradient, T& mean, T& square) {
         mean += mean_pace * (gradient - mean);
         square += square_pace * (gradient * gradient - square);
         weight -= rate * mean / (SquareRoot(square) + epsilon);
       });
     case Update::Rule::kFtrl:
       // Its rate is a divisor. A schedule that has reached 0 leaves the weights as they are.
-      if (rate > 0) FollowTheLeader(update, stretch);
+      if (rate > 0) FollowTheLeader(update, slice);
   }
 }
 

@@ -14,10 +14,8 @@ namespace shoal {
 // back beyond a milestone.
 class Epochs final : public Workload {
  public:
-  Epochs(JobState& job, Committer& committer, Inheritance inheritance, absl::Time now)
-      : job_(job),
-        committer_(committer),
-        preparation_(job, committer, std::move(inheritance), now) {}
+  Epochs(JobState& job, Committer& committer, StartingState start, absl::Time now)
+      : job_(job), committer_(committer), preparation_(job, committer, std::move(start), now) {}
 
   std::optional<Placement::Policy> Advance(absl::Time now) override;
   void Persist(absl::Time now) override;

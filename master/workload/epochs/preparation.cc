@@ -25,10 +25,9 @@ std::vector<std::string> ChangedFiles(const pb::ModelLayout& before, const pb::M
 
 }  // namespace
 
-Preparation::Preparation(JobState& job, Committer& committer, Inheritance inheritance,
-                         absl::Time now)
-    : job_(job), committer_(committer), warm_start_(std::move(inheritance.warm_start)) {
-  if (inheritance.index) AdoptIndex(*std::move(inheritance.index), now);
+Preparation::Preparation(JobState& job, Committer& committer, StartingState start, absl::Time now)
+    : job_(job), committer_(committer), warm_start_(std::move(start.warm_start)) {
+  if (start.index) AdoptIndex(*std::move(start.index), now);
 }
 
 void Preparation::Advance() {

@@ -15,7 +15,7 @@ namespace shoal {
 // to the model's source. Pure.
 class Preparation {
  public:
-  Preparation(JobState& job, Committer& committer, Inheritance inheritance, absl::Time now);
+  Preparation(JobState& job, Committer& committer, StartingState start, absl::Time now);
 
   bool is_done() const { return job_.committed.has_index() && !job_.committed.rereads_source(); }
 
