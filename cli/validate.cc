@@ -3,8 +3,8 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/warm_start.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
-#include "lib/data/sources/record_stream.h"
 
 namespace shoal::cli {
 namespace {
@@ -17,13 +17,14 @@ absl::StatusOr<int64_t> CheckOpening(const pb::DataFile& listed, const pb::JobSp
   const Features features(spec.data());
   SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(listed.path()));
   SHOAL_ASSIGN_OR_RETURN(
-      RecordStream stream,
-      RecordStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
+      BatchStream stream,
+      BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
   int64_t checked = 0;
-  for (; checked < kRecordsChecked; ++checked) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
+  while (checked < kRecordsChecked) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(kRecordsChecked - checked));
     if (!more) break;
-    SHOAL_RETURN_IF_ERROR(stream.CountIfBad(bad));
+    SHOAL_RETURN_IF_ERROR(stream.CountBad(bad));
+    checked += static_cast<int64_t>(stream.batch().size());
   }
   stream.LogWarnings();
   return checked;

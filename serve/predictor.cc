@@ -1,6 +1,5 @@
 #include "serve/predictor.h"
 
-#include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/model/calling.h"
@@ -15,14 +14,6 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
     SHOAL_ASSIGN_OR_RETURN(fields.emplace_back(), ColumnFinder(dialect).Find(name));
   }
   return fields;
-}
-
-// A list is kept with a space between its values.
-std::string TextOf(const Row& row, size_t column) {
-  if (column >= row.fields.size()) return "";
-  const Row::List list = row.ListAt(column);
-  if (!list) return std::string(row.fields[column]);
-  return absl::StrJoin(*list, " ", [](std::string* out, std::string_view value) { *out += value; });
 }
 
 }  // namespace
@@ -63,14 +54,15 @@ absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::strin
 absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
                                   std::span<const std::string> keep, const Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
-  const RowRequest request{.path = path,
-                           .features = features_,
-                           .labels = labels,
-                           .also = {keep.begin(), keep.end()},
-                           .encoding = encoding_};
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream, RecordStream::Open(*file, request, spec_));
-  if (stream.rows().dialect().columns().empty()) return absl::OkStatus();
-  const absl::StatusOr<std::vector<int>> kept_columns = FindColumns(stream.rows().dialect(), keep);
+  const ReadRequest request{.path = path,
+                            .features = features_,
+                            .labels = labels,
+                            .also = {keep.begin(), keep.end()},
+                            .encoding = encoding_};
+  SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(*file, request, spec_));
+  if (stream.reader().dialect().columns().empty()) return absl::OkStatus();
+  const absl::StatusOr<std::vector<int>> kept_columns =
+      FindColumns(stream.reader().dialect(), keep);
   SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));
 
   Records records = transformer_.NewRecords();
@@ -78,12 +70,16 @@ absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, La
     std::vector<bool> bad;
     std::vector<std::string> kept;
     while (bad.size() < kBatchSize) {
-      SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
+      SHOAL_ASSIGN_OR_RETURN(more, stream.Next(kBatchSize - bad.size()));
       if (!more) break;
-      SHOAL_RETURN_IF_ERROR(stream.CountIfBad(bad_records_));
-      bad.push_back(stream.record().bad());
-      if (!bad.back()) transformer_.Add(stream.record(), records);
-      for (const int column : *kept_columns) kept.push_back(TextOf(stream.rows().row(), column));
+      SHOAL_RETURN_IF_ERROR(stream.CountBad(bad_records_));
+      const RawBatch& batch = stream.batch();
+      for (size_t i = 0; i < batch.size(); ++i) {
+        bad.push_back(!batch.is_good(i));
+        if (!bad.back()) transformer_.Add(batch[i], records);
+        for (const int column : *kept_columns)
+          kept.push_back(TextOf(stream.reader().batch().columns[column][i]));
+      }
     }
     SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(records.batch()));
     SHOAL_RETURN_IF_ERROR(

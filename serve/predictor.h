@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "lib/data/features/transformer.h"
-#include "lib/data/sources/record_stream.h"
+#include "lib/data/sources/batch_stream.h"
 #include "serve/saved_model.h"
 
 namespace shoal {

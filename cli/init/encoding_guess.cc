@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
-#include "lib/data/formats/rows.h"
+#include "lib/data/formats/open.h"
 
 namespace shoal::cli {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "lib/base/random.h"
-#include "lib/base/repeated.h"
 #include "lib/data/features/value_scaler.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/outliers.h"
@@ -73,23 +72,29 @@ std::vector<Item> IdsOf(const ColumnSample& sample) {
 }
 
 // Of libsvm or libffm.
-pb::RawRecord SparseRecordAt(const Survey& survey, uint32_t record) {
-  pb::RawRecord raw;
-  for (const SurveyedColumn& field : survey.columns) {
-    for (const Item& item :
-         std::ranges::equal_range(field.sample.items, record, {}, &Item::record)) {
-      raw.add_keys(SubSeed(item.id, raw.ends_size()));
-      raw.add_key_weights(item.value);
+struct SparseRecord {
+  SparseRecord(const Survey& survey, uint32_t record) {
+    for (const SurveyedColumn& field : survey.columns) {
+      for (const Item& item :
+           std::ranges::equal_range(field.sample.items, record, {}, &Item::record)) {
+        keys.push_back(SubSeed(item.id, ends.size()));
+        weights.push_back(item.value);
+      }
+      ends.push_back(keys.size());
     }
-    raw.add_ends(raw.keys_size());
   }
-  return raw;
-}
+
+  KeyLists lists() const { return {keys, ends, weights}; }
+
+  std::vector<Key> keys;
+  std::vector<uint32_t> ends;
+  std::vector<float> weights;
+};
 
 pb::SparseScales SparseScalesOf(const Survey& survey) {
   SparseValues seen;
   for (uint32_t record = 0; record < survey.labels.size(); ++record)
-    seen.Add(SparseRecordAt(survey, record));
+    seen.Add(SparseRecord(survey, record).lists());
   SparseValues merged;
   merged.Merge(seen.ToProto());
   return merged.NeedsScales() ? merged.Scales() : pb::SparseScales();
@@ -156,9 +161,8 @@ void AddIndices(const Survey& survey, std::span<const uint32_t> chosen, Examples
   ValueScaler scaler(SparseScalesOf(survey), survey.columns.size());
   absl::flat_hash_map<Key, uint32_t> keys;
   for (const uint32_t record : chosen) {
-    const pb::RawRecord raw = SparseRecordAt(survey, record);
-    const KeyLists fields =
-        scaler.Apply({View(raw.keys()), View(raw.ends()), View(raw.key_weights())});
+    const SparseRecord raw(survey, record);
+    const KeyLists fields = scaler.Apply(raw.lists());
     for (const uint32_t end : fields.ends) examples.bounds.push_back(examples.keys.size() + end);
     for (const Key key : fields.keys)
       examples.keys.push_back(keys.try_emplace(key, keys.size()).first->second);

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -177,6 +178,12 @@ std::string TextOfBytes(std::string_view bytes) {
   std::string text;
   for (const char byte : bytes) text += characters[static_cast<unsigned char>(byte)];
   return text;
+}
+
+bool EqualsInAnyCase(std::string_view a, std::string_view b) {
+  if (IsAscii(a) && IsAscii(b))
+    return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
+  return FoldCase(a) == FoldCase(b);
 }
 
 std::string_view TrimmedText(std::string_view utf8) {

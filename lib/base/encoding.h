@@ -59,6 +59,7 @@ std::string Composed(std::string_view utf8);
 
 // Composed, and without letter case.
 std::string FoldCase(std::string_view utf8);
+bool EqualsInAnyCase(std::string_view a, std::string_view b);
 
 // Without the spaces, tabs and no-break spaces at either end.
 std::string_view TrimmedText(std::string_view utf8);

@@ -159,7 +159,10 @@ Json ValueOf(const Message& message, const Field& field, int index) {
     case Field::CPPTYPE_DOUBLE: return load(&Reflection::GetDouble, &Reflection::GetRepeatedDouble);
     case Field::CPPTYPE_STRING: return load(&Reflection::GetString, &Reflection::GetRepeatedString);
     case Field::CPPTYPE_BOOL: return reflection.GetBool(message, &field);
-    case Field::CPPTYPE_ENUM: return reflection.GetEnum(message, &field)->name();
+    case Field::CPPTYPE_ENUM:
+      return (index < 0 ? reflection.GetEnum(message, &field)
+                        : reflection.GetRepeatedEnum(message, &field, index))
+          ->name();
     default:
       return ToJson(index < 0 ? reflection.GetMessage(message, &field)
                               : reflection.GetRepeatedMessage(message, &field, index));

@@ -19,8 +19,9 @@ using List = FeatureMatch::List;
 
 absl::Status CarryClasses(const pb::Statistics& source, pb::Statistics& own) {
   if (own.classes().empty() || source.classes().empty()) return absl::OkStatus();
+  const auto key_of = [](const std::string& name) { return KeyOfClass(name, ValueRules::kLatest); };
   for (const std::string& name : own.classes()) {
-    if (std::ranges::count(source.classes(), KeyOfClass(name), KeyOfClass) > 0) continue;
+    if (std::ranges::count(source.classes(), key_of(name), key_of) > 0) continue;
     return Invalid("that model lacks the class %s; %s", Quoted(name),
                    Suggestion(name, std::vector(source.classes().begin(), source.classes().end())));
   }

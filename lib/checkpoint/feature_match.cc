@@ -6,7 +6,6 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "lib/base/encoding.h"
 #include "lib/base/repeated.h"
 #include "lib/data/features/buckets.h"
@@ -20,6 +19,7 @@ using List = FeatureMatch::List;
 
 std::string SettingsText(pb::FeatureSpec spec) {
   spec.clear_columns();
+  spec.clear_parts();
   return spec.SerializeAsString();
 }
 
@@ -30,8 +30,9 @@ std::vector<Item> NumbersOf(const Features& features, const pb::Statistics& stat
     const Features::Numeric& numeric = features.numerics()[i];
     if (numeric.is_bucketed()) continue;
     items.push_back(
-        {.name = numeric.column,
-         .meaning = absl::StrCat(FoldCase(numeric.column), "\n", numeric.spec->transform()),
+        {.name = numeric.name(),
+         .meaning = absl::StrCat(FoldCase(numeric.name()), "\n", numeric.spec->transform(), "\n",
+                                 FoldCase(numeric.spec->as_of())),
          .number = i});
   }
   return InOrder(std::move(items), View(statistics.number_order()));
@@ -43,7 +44,7 @@ Item BucketedItem(const Features& features, const pb::Statistics& statistics, in
   pb::FeatureSpec ranges = *numeric.spec;
   ranges.set_table(buckets.table);
   Item item{.name = numeric.bucket_name(),
-            .meaning = absl::StrCat(FoldCase(numeric.column), "\n", SettingsText(ranges)),
+            .meaning = absl::StrCat(FoldCase(numeric.name()), "\n", SettingsText(ranges)),
             .number = number,
             .table = buckets.table};
   for (size_t bucket = 0; bucket <= buckets.boundaries.size(); ++bucket)
@@ -53,8 +54,9 @@ Item BucketedItem(const Features& features, const pb::Statistics& statistics, in
 
 std::vector<Item> IdsOf(const Features& features, const pb::Statistics& statistics) {
   std::vector<Item> items;
-  for (const auto& [columns, table, spec] : features.ids()) {
-    const std::string name = absl::StrJoin(columns, " x ");
+  for (const Features::Ids& feature : features.ids()) {
+    const auto& [columns, table, spec, part] = feature;
+    const std::string name = feature.name();
     items.push_back({.name = name,
                      .meaning = absl::StrCat(FoldCase(name), "\n", spec->type(), "\n", table),
                      .settings = SettingsText(*spec),

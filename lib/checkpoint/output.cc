@@ -51,6 +51,11 @@ void UpgradeLedgers(pb::CommitRecord& commit_record) {
     shape.Upgrade(*named.mutable_checkpoint()->mutable_ledger());
 }
 
+// Format versions 1 and 2 knew only the first rules, and so did not say.
+void NameValueRules(pb::JobSpec& spec) {
+  if (spec.has_data() && !spec.data().has_value_rules()) spec.mutable_data()->set_value_rules(1);
+}
+
 }  // namespace
 
 absl::StatusOr<Output::Contents> Output::Read() const {
@@ -75,6 +80,7 @@ absl::StatusOr<Output::Contents> Output::Read() const {
     }
     SHOAL_RETURN_IF_ERROR(read);
     UpgradeLedgers(commit_record);
+    NameValueRules(*commit_record.mutable_job()->mutable_spec());
     if (contents.commit_records.empty() ||
         HoldsEarlierCheckpoint(commit_record, contents.commit_records.back())) {
       contents.commit_records.push_back(std::move(commit_record));
@@ -163,7 +169,8 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
 absl::StatusOr<bool> Output::HasCopies(const pb::CommitRecord& commit_record) const {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
   return std::ranges::all_of(commit_record.files(), [&](const pb::DataFile& file) {
-    return !file.has_copy() || std::ranges::binary_search(names, file.copy().name());
+    return !file.has_copy() ||
+           (file.copy().has_batches() && std::ranges::binary_search(names, file.copy().name()));
   });
 }
 

@@ -6,9 +6,9 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/fingerprint.h"
-#include "lib/data/sources/record_stream.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/spec.h"
 
@@ -47,8 +47,8 @@ absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
   for (const pb::DataFile& listed : stored.files()) {
     SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(listed.path()));
     SHOAL_ASSIGN_OR_RETURN(
-        RecordStream stream,
-        RecordStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
+        BatchStream stream,
+        BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
     stream.SkipKeys();
     for (bool more = true; more;) {
       SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
@@ -98,11 +98,17 @@ bool RereadsSource(const pb::CommitRecord& stored, const pb::CommitRecord& resum
          (!IsFinished(stored) || stored.blueprint().layout().source().empty());
 }
 
+void DefaultValueRules(int rules, pb::Job& job) {
+  if (job.spec().has_data() && !job.spec().data().has_value_rules() && rules > 0)
+    job.mutable_spec()->mutable_data()->set_value_rules(rules);
+}
+
 // Goes on from `stored` if it is the same job.
 absl::StatusOr<bool> Adopt(const Output& output, const pb::CommitRecord& stored, pb::Job job,
                            Occasion occasion, ResumePoint& point) {
   pb::PsSpec& ps = *job.mutable_spec()->mutable_ps();
   if (!ps.has_partitions()) ps.set_partitions(stored.job().spec().ps().partitions());
+  DefaultValueRules(stored.job().spec().data().value_rules(), job);
   SHOAL_ASSIGN_OR_RETURN(const Difference difference,
                          JobDifference(output.files(), stored, job.spec(), occasion));
   if (difference && stored.has_checkpoint()) {
@@ -168,8 +174,7 @@ absl::Status LoadIndex(const Output& output, StartingState& start) {
 
 }  // namespace
 
-absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
-                                            Occasion occasion) {
+absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, pb::Job job, Occasion occasion) {
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
   ResumePoint point;
   if (const Difference lost = NewestIsLost(output, contents)) {
@@ -178,15 +183,19 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job&
     }
     point.warnings.push_back(FellBack(*lost, contents.commit_records.front()));
   }
+  if (contents.commit_records.empty() || !contents.commit_records.front().has_checkpoint()) {
+    if (job.spec().training().has_warm_start()) {
+      SHOAL_ASSIGN_OR_RETURN(point.warm_start, WarmStart::Find(output.files(), job.spec()));
+      DefaultValueRules(point.warm_start->value_rules(), job);
+    }
+    DefaultValueRules(static_cast<int>(ValueRules::kLatest), job);
+  }
   bool adopted = false;
   if (!contents.commit_records.empty()) {
     SHOAL_ASSIGN_OR_RETURN(adopted,
                            Adopt(output, contents.commit_records.front(), job, occasion, point));
   }
   if (!adopted) SHOAL_RETURN_IF_ERROR(StartAfresh(output.files(), job, point.commit_record));
-  if (job.spec().training().has_warm_start() && !point.commit_record.has_checkpoint()) {
-    SHOAL_ASSIGN_OR_RETURN(point.warm_start, WarmStart::Find(output.files(), job.spec()));
-  }
   point.commit_record.set_number(contents.highest_number + 1);
   return point;
 }

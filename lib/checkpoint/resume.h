@@ -25,8 +25,7 @@ struct ResumePoint {
 // Reads only. An output holds a job once it has a checkpoint; until then any job may replace it.
 //   ALREADY_EXISTS  it holds another job, or the data has changed. The message says how.
 //   DATA_LOSS       it has had checkpoints, and none is intact.
-absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, const pb::Job& job,
-                                            Occasion occasion);
+absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, pb::Job job, Occasion occasion);
 
 struct StartingState : ResumePoint {
   std::optional<pb::DataIndex> index;

@@ -16,6 +16,9 @@ class WarmStart {
   // Whether an error of these is the source's fault, which no retry will mend.
   static bool Blames(const absl::Status& error);
 
+  // Those by which its ids were made.
+  int value_rules() const { return source_.job().spec().data().value_rules(); }
+
   // See CarryStatistics().
   absl::StatusOr<pb::Statistics> CarryOver(pb::Statistics own) const;
 

@@ -1,10 +1,11 @@
 if(SHOAL_ARROW)
-  set(unused formats/parquet_absent.cc)
-  set(parquet_library shoal_arrow)
+  set(unused formats/arrow/absent.cc)
+  set(arrow_library shoal_arrow)
 else()
-  set(unused formats/parquet.cc)
+  file(GLOB unused RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formats/arrow/*.cc)
+  list(REMOVE_ITEM unused formats/arrow/absent.cc)
 endif()
 shoal_library(data
   WITHOUT ${unused}
   USES base spec io
-  PRIVATE FastFloat::fast_float PkgConfig::isal nlohmann_json::nlohmann_json ${parquet_library})
+  PRIVATE FastFloat::fast_float PkgConfig::isal nlohmann_json::nlohmann_json ${arrow_library})

@@ -61,7 +61,9 @@ void Tally::AddRecord(std::span<const float> scores, const float* labels, double
   AddLabels(weight, [&](size_t k) { return static_cast<double>(labels[k]); });
   if (objective_.task == Task::kBinary) {
     Counts& counts = bins_[BinOf(scores[0])];
-    (*labels > 0 ? counts.positives : counts.negatives) += weight;
+    // A label between 0 and 1 counts partly as each.
+    counts.positives += weight * *labels;
+    counts.negatives += weight * (1 - *labels);
     float prediction = 0;
     objective_.Predict(scores.data(), &prediction);
     predicted_positives_ += weight * prediction;

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "absl/strings/str_join.h"
 #include "lib/base/repeated.h"
 #include "lib/data/features/features.h"
 #include "lib/data/features/input_order.h"
@@ -37,7 +36,7 @@ std::vector<ModelSettings::LabelScale> LabelScales(const pb::Statistics& statist
 std::vector<std::string> NumericNames(const Features& features) {
   std::vector<std::string> names;
   for (const Features::Numeric& numeric : features.numerics()) {
-    if (!numeric.is_bucketed()) names.push_back(numeric.column);
+    if (!numeric.is_bucketed()) names.push_back(numeric.name());
   }
   return names;
 }
@@ -45,7 +44,7 @@ std::vector<std::string> NumericNames(const Features& features) {
 std::vector<ModelSettings::IdFeature> IdFeatures(const Features& features, size_t count) {
   std::vector<ModelSettings::IdFeature> all;
   for (const Features::Ids& ids : features.ids())
-    all.push_back({absl::StrJoin(ids.columns, " x "), static_cast<size_t>(ids.spec->max_length())});
+    all.push_back({ids.name(), static_cast<size_t>(ids.spec->max_length())});
   for (const Features::Numeric& numeric : features.numerics()) {
     if (numeric.is_bucketed()) all.push_back({numeric.bucket_name()});
   }

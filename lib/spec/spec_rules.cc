@@ -67,23 +67,31 @@ absl::Status CheckBuckets(const std::string& path, const pb::FeatureSpec& featur
 }
 
 absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& feature) {
-  const bool numeric = feature.type() == pb::FeatureSpec::numeric;
-  const bool bucketed = feature.transform() == pb::FeatureSpec::bucketize;
-  const bool sequence = feature.type() == pb::FeatureSpec::sequence;
+  const auto is = [&](auto... types) { return ((feature.type() == types) || ...); };
+  using Feature = pb::FeatureSpec;
+  const bool bucketed = feature.transform() == Feature::bucketize;
+  const bool sequence = is(Feature::sequence);
+  const bool has_age = std::ranges::count(feature.parts(), Feature::age) > 0;
+  const bool pooled = is(Feature::categorical, Feature::cross, Feature::map);
   const std::tuple<const char*, bool, const char*> misplaced[] = {
-      {"transform", feature.has_transform() && !numeric, "numeric features"},
+      {"transform",
+       feature.has_transform() && !is(Feature::numeric, Feature::vector) && !feature.has_as_of(),
+       "numeric features, vectors and ages with an asOf"},
       {"boundaries", !feature.boundaries().empty() && !bucketed,
        "features with the transform bucketize"},
       {"buckets", feature.has_buckets() && !bucketed, "features with the transform bucketize"},
-      {"separator", feature.has_separator() && numeric, "features of ids"},
-      {"combiner", feature.has_combiner() && (numeric || sequence),
-       "categorical features and crosses"},
+      {"separator", feature.has_separator() && is(Feature::numeric, Feature::time),
+       "features of ids, and vectors,"},
+      {"combiner", feature.has_combiner() && !pooled, "categorical features, crosses and maps"},
       {"maxLength", feature.has_max_length() && !sequence, "sequences"},
-      {"table", feature.has_table() && numeric && !bucketed, "ids and buckets"},
+      {"table", feature.has_table() && !pooled && !sequence && !(is(Feature::numeric) && bucketed),
+       "ids and buckets"},
       {"weightColumn",
-       feature.has_weight_column() &&
-           (feature.type() != pb::FeatureSpec::categorical || feature.columns_size() > 1),
-       "categorical features of one column"}};
+       feature.has_weight_column() && (!is(Feature::categorical) || feature.columns_size() > 1),
+       "categorical features of one column"},
+      {"size", feature.has_size() && !is(Feature::vector), "vectors"},
+      {"parts", !feature.parts().empty() && !is(Feature::time), "times"},
+      {"asOf", feature.has_as_of() && !has_age, "times with the part age"}};
   for (const auto& [field, is_misplaced, owners] : misplaced) {
     if (is_misplaced) return Invalid("%s.%s: only %s have it; remove it", path, field, owners);
   }
@@ -93,7 +101,22 @@ absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& featu
     return Invalid("%s.columns: a cross needs two or more", path);
   if (sequence && !feature.has_max_length())
     return Invalid("%s.maxLength: is required for a sequence", path);
+  if (is(Feature::vector) && !feature.has_size())
+    return Invalid("%s.size: is required for a vector", path);
+  if (is(Feature::vector) && bucketed)
+    return Invalid("%s.transform: a vector cannot be bucketized", path);
+  if (std::ssize(std::set(feature.parts().begin(), feature.parts().end())) < feature.parts_size())
+    return Invalid("%s.parts: has one twice; keep one", path);
   return CheckBuckets(path, feature);
+}
+
+void FillDefaults(pb::FeatureSpec& feature) {
+  if (feature.type() == pb::FeatureSpec::numeric || feature.type() == pb::FeatureSpec::vector)
+    feature.set_transform(feature.transform());
+  if (feature.type() == pb::FeatureSpec::time && feature.parts().empty()) {
+    feature.add_parts(pb::FeatureSpec::hour);
+    feature.add_parts(pb::FeatureSpec::weekday);
+  }
 }
 
 absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& data) {
@@ -106,8 +129,10 @@ absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& 
     SHOAL_RETURN_IF_ERROR(CheckSettings(path, feature));
     if (feature.has_weight_column())
       SHOAL_RETURN_IF_ERROR(CheckColumn(path + ".weightColumn", known, feature.weight_column()));
-    if (feature.type() == pb::FeatureSpec::numeric) feature.set_transform(feature.transform());
-    if ((columns += feature.columns_size()) > kMostColumns)
+    if (feature.has_as_of())
+      SHOAL_RETURN_IF_ERROR(CheckColumn(path + ".asOf", known, feature.as_of()));
+    FillDefaults(feature);
+    if ((columns += int64_t{feature.columns_size()} * std::max(1, feature.size())) > kMostColumns)
       return Invalid("%s: makes more than %s features in all", path, WithCommas(kMostColumns));
 
     pb::FeatureSpec settings = feature;
@@ -161,11 +186,14 @@ absl::Status CompleteData(pb::DataSpec& data) {
   }
   SHOAL_RETURN_IF_ERROR(Within("spec.data.encoding", Transcoder::From(data.encoding()).status()));
   if (data.separator() == "\\t") data.set_separator("\t");
-  if (data.has_separator() &&
-      (data.separator().size() != 1 || data.separator().find_first_of("\"\r\n") == 0 ||
-       !absl::ascii_isascii(data.separator().front()))) {
+  constexpr size_t kLongestSeparator = 8;
+  if (const std::string& separator = data.separator();
+      data.has_separator() &&
+      (separator.empty() || separator.size() > kLongestSeparator ||
+       separator.find_first_of(std::string("\"\r\n\0", 4)) != std::string::npos ||
+       !IsAscii(separator))) {
     return Invalid(
-        "spec.data.separator: must be one ASCII character, and no quote or line break, "
+        "spec.data.separator: must be up to 8 ASCII characters, with no quote or line break, "
         "but is %s",
         Quoted(data.separator()));
   }

@@ -1,35 +1,28 @@
 // The key hash, for shoal.keys().
 #include "lib/base/hash.h"
-#include "lib/data/features/values.h"
-#include "lib/data/formats/row_builder.h"
+#include "lib/data/values/value_arena.h"
+#include "lib/data/values/value_reader.h"
 #include "python/native/bindings.h"
 #include "python/native/interop.h"
 
 namespace shoal::python {
 namespace {
 
-// As a reader of typed values writes it. What is none of these is a float32.
-void AddId(py::handle id, RowBuilder& row) {
-  if (py::isinstance<py::bytes>(id)) {
-    row.AddBytes(id.cast<std::string>());
-  } else if (py::isinstance<py::str>(id) || py::isinstance<py::int_>(id)) {
-    row.Add(std::string(py::str(id)));
-  } else if (py::isinstance<py::float_>(id)) {
-    row.Add(id.cast<double>());
-  } else {
-    row.Add(id.cast<float>());
-  }
+// What is none of these is a float32.
+Value ValueOf(py::handle id, ValueArena& arena) {
+  if (py::isinstance<py::bytes>(id)) return arena.Bytes(id.cast<std::string>());
+  if (py::isinstance<py::str>(id) || py::isinstance<py::int_>(id))
+    return arena.Text(std::string(py::str(id)));
+  return py::isinstance<py::float_>(id) ? Value::Double(id.cast<double>())
+                                        : Value::Float(id.cast<float>());
 }
 
 Array<int64_t> HashIds(const py::list& ids, const Array<int64_t>& seeds) {
   Array<int64_t> keys(std::ssize(ids));
-  RowBuilder row;
-  std::string scratch;
-  for (py::ssize_t i = 0; i < keys.size(); ++i) {
-    row.Clear();
-    row.Begin(0, /*is_list=*/false);
-    AddId(ids[i], row);
-    const std::string_view id = CanonicalId(row.Finish(1).fields[0], pb::Dialect::POINT, scratch);
+  ValueArena arena;
+  ValueReader values;
+  for (py::ssize_t i = 0; i < keys.size(); ++i, arena.Clear()) {
+    const std::string_view id = values.Id(ValueOf(ids[i], arena));
     keys.mutable_at(i) = static_cast<int64_t>(HashBytes(id, seeds.at(i)));
   }
   return keys;

@@ -71,7 +71,7 @@ Json DescribeNumerics(const Features& features, const pb::Statistics& statistics
 
 Json DescribeIds(const Features& features) {
   Json all = Json::array();
-  for (const auto& [columns, table, spec] : features.ids()) {
+  for (const auto& [columns, table, spec, part] : features.ids()) {
     Json& one = all.emplace_back(Json{{"type", pb::FeatureSpec::Type_Name(spec->type())},
                                       {"columns", columns},
                                       {"table", table}});

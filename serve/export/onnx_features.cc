@@ -5,7 +5,7 @@
 
 #include "lib/data/features/buckets.h"
 #include "lib/data/features/value_scaler.h"
-#include "lib/data/features/values.h"
+#include "lib/data/values/value_reader.h"
 
 namespace shoal {
 namespace {

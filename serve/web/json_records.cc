@@ -8,8 +8,8 @@
 namespace shoal {
 namespace {
 
-RowRequest RequestFor(const Features& features) {
-  RowRequest request{.features = features, .labels = Labels::kIgnored};
+ReadRequest RequestFor(const Features& features) {
+  ReadRequest request{.features = features, .labels = Labels::kIgnored};
   if (features.is_sparse()) request.also = {"label", "field", "index", "value"};
   return request;
 }
@@ -17,13 +17,14 @@ RowRequest RequestFor(const Features& features) {
 }  // namespace
 
 JsonRecords::JsonRecords(const Features& features, bool needs_fields)
-    : RowReader("the request", "record"),
+    : RecordwiseReader("the request", "record", /*one_by_one=*/false),
       is_sparse_(features.is_sparse()),
       needs_fields_(needs_fields),
       columns_(RequestFor(features), dialect_) {}
 
 absl::Status JsonRecords::Begin(std::string_view body) {
   columns_.Forget();
+  ForgetError();
   position_.line = 0;
   absl::StatusOr<std::string> text = DecodeDocument(body);
   if (!text.ok()) return Invalid("the request, %s", text.status().message());
@@ -34,14 +35,14 @@ absl::Status JsonRecords::Begin(std::string_view body) {
                  rest_.empty() ? "empty" : Quoted(rest_));
 }
 
-absl::StatusOr<bool> JsonRecords::Next() {
+absl::StatusOr<bool> JsonRecords::ReadRecord() {
   SHOAL_ASSIGN_OR_RETURN(const bool found, FindRecord());
   if (!found) return false;
   ++position_.line;
   SHOAL_ASSIGN_OR_RETURN(const std::string_view text, TakeRecord());
-  ParseJsonRecord(text, columns_, builder_);
-  row_ = builder_.Finish(dialect_.columns_size());
-  if (is_sparse_ && row_.flaw.empty()) SHOAL_RETURN_IF_ERROR(Within(Place(), CompleteSparseRow()));
+  ParseJsonRecord(text, position_.line, columns_, builder_);
+  if (is_sparse_ && !builder_.is_spoilt())
+    SHOAL_RETURN_IF_ERROR(Within(PlaceOfRecord(), CompleteSparseRecord()));
   return true;
 }
 
@@ -66,7 +67,7 @@ absl::StatusOr<bool> JsonRecords::FindRecord() {
   }
   if (rest_.empty()) return Invalid("the request ends before its list does");
   if (position_.line == 0 || Skip(',')) return true;
-  return Invalid("%s: needs a comma after it, but has %s", Place(), Quoted(rest_));
+  return Invalid("%s: needs a comma after it, but has %s", PlaceOfRecord(), Quoted(rest_));
 }
 
 // This only finds where the brackets close. The parser judges what is between them.
@@ -83,37 +84,37 @@ absl::StatusOr<std::string_view> JsonRecords::TakeRecord() {
       in_text = true;
     } else if (sign == '{' || sign == '[') {
       if (++depth > kDeepestNesting)
-        return Invalid("%s: is nested more than %d deep", Place(), kDeepestNesting);
+        return Invalid("%s: is nested more than %d deep", PlaceOfRecord(), kDeepestNesting);
     } else if ((sign == '}' || sign == ']') && depth > 0) {
       --depth;
     }
   }
   if (!rest_.starts_with('{'))
-    return Invalid("%s: must be a JSON object, but begins %s", Place(), Quoted(rest_));
+    return Invalid("%s: must be a JSON object, but begins %s", PlaceOfRecord(), Quoted(rest_));
   const std::string_view record = rest_.substr(0, size);
   rest_.remove_prefix(record.size());
   return record;
 }
 
-absl::Status JsonRecords::CompleteSparseRow() {
-  if (!row_.ListAt(kSparseIndices)) {
+absl::Status JsonRecords::CompleteSparseRecord() {
+  if (builder_[kSparseIndices].type() != Value::Type::kList) {
     return Invalid("needs the list \"index\", as in {%s\"index\": [7, 9], \"value\": [0.5, 1]}",
                    needs_fields_ ? "\"field\": [0, 1], " : "");
   }
-  const size_t indices = (sparse_lists_[kSparseIndices] = row_.ListAt(kSparseIndices))->size();
+  const size_t indices = builder_[kSparseIndices].items().size();
   for (const int column : {kSparseFields, kSparseValues}) {
-    Row::List& list = sparse_lists_[column] = row_.ListAt(column);
-    if (!list && row_.fields[column].empty() && (column == kSparseValues || !needs_fields_)) {
-      sparse_defaults_[column].assign(indices, column == kSparseValues ? "1" : "0");
-      list = sparse_defaults_[column];
+    Value& list = builder_[column];
+    if (list.is_empty() && (column == kSparseValues || !needs_fields_)) {
+      const std::span<Value> items = builder_.arena().NewItems(indices);
+      std::ranges::fill(items, Value::Integer(column == kSparseValues ? 1 : 0));
+      list = Value::List(items);
     }
-    if (!list || list->size() != indices) {
+    if (list.type() != Value::Type::kList || list.items().size() != indices) {
       return Invalid("%s must be a list as long as \"index\", which has %s",
                      Quoted(dialect_.columns(column)),
                      Counted(static_cast<int64_t>(indices), "item"));
     }
   }
-  row_.lists = sparse_lists_;
   return absl::OkStatus();
 }
 

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "lib/data/formats/row_builder.h"
+#include "lib/data/formats/named_columns.h"
 
 namespace shoal {
 
 // The records of one request after another: a JSON object, a list of them, or one on each line.
 // For libsvm and libffm a record has the lists `index`, `value` and `field`, side by side.
-class JsonRecords final : public RowReader {
+class JsonRecords final : public RecordwiseReader {
  public:
   // `needs_fields` is for a model of libffm.
   JsonRecords(const Features& features, bool needs_fields);
@@ -19,25 +18,22 @@ class JsonRecords final : public RowReader {
   // `body` is UTF-8, unless a byte-order mark says otherwise.
   absl::Status Begin(std::string_view body);
 
-  absl::StatusOr<bool> Next() override;
   std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
 
  private:
+  absl::StatusOr<bool> ReadRecord() override;
   void SkipSpaces();
   bool Skip(char sign);
   absl::StatusOr<bool> FindRecord();
   absl::StatusOr<std::string_view> TakeRecord();
-  absl::Status CompleteSparseRow();
+  absl::Status CompleteSparseRecord();
 
   const bool is_sparse_;
   const bool needs_fields_;
   NamedColumns columns_;
-  RowBuilder builder_;
   std::string text_;
   std::string_view rest_;  // Of `text_`.
   bool in_list_ = false;
-  std::array<Row::List, 4> sparse_lists_;
-  std::array<std::vector<std::string_view>, 4> sparse_defaults_;
 };
 
 }  // namespace shoal

@@ -136,8 +136,19 @@ void AddColumns(const Features& features, Json& record) {
   values.push_back("array");
   for (const std::string& column : features.Columns(Labels::kIgnored))
     columns[column] = {{"type", values}, {"items", {{"type", value}}}};
-  for (const Features::Numeric& numeric : features.numerics())
-    columns[numeric.column] = {{"type", Json::array({"number", "null"})}};
+  const Json number = Json::array({"number", "null"});
+  for (const pb::FeatureSpec& feature : features.data().features()) {
+    for (const std::string& column : feature.columns()) {
+      if (feature.type() == pb::FeatureSpec::numeric) {
+        columns[column] = {{"type", number}};
+      } else if (feature.type() == pb::FeatureSpec::vector) {
+        columns[column] = {{"type", Json::array({"array", "null"})}, {"items", {{"type", number}}}};
+      } else if (feature.type() == pb::FeatureSpec::map) {
+        columns[column] = {{"type", Json::array({"object", "null"})},
+                           {"additionalProperties", {{"type", number}}}};
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& s
   SHOAL_ASSIGN_OR_RETURN(made->decoder_,
                          Decoder::Create(made->features_, saved.spec().model(), "a request",
                                          made->rows_.dialect(), Labels::kIgnored));
+  made->decoder_->LimitKeys(kMostValues);
   return made;
 }
 
@@ -47,14 +48,16 @@ absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
   SHOAL_RETURN_IF_ERROR(rows_.Begin(body));
   Answer answer{.json = opening_};
   records_.Clear();
-  for (size_t records = 1, ids = 0;; ++records) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next());
+  for (size_t records = 0, ids = 0;;) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Predictor::kBatchSize - records_.size()));
     if (!more) break;
+    records += rows_.batch().size();
     if (records > kMostRecords) return TooMany(kMostRecords, "record");
     if (records * objective_.outputs > kMostValues) return TooMany(kMostValues, "output");
-    SHOAL_RETURN_IF_ERROR(decoder_->Decode(rows_, record_));
-    if ((ids += record_.keys_size()) > kMostValues) return TooMany(kMostValues, "id");
-    transformer_.Add(record_, records_);
+    const RawBatch& batch = decoder_->Decode(rows_);
+    if (!batch.flaws.empty()) return Invalid("%s", batch.flaws.begin()->second);
+    if ((ids += batch.keys.size()) > kMostValues) return TooMany(kMostValues, "id");
+    for (size_t i = 0; i < batch.size(); ++i) transformer_.Add(batch[i], records_);
     if (records_.size() == Predictor::kBatchSize) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
   }
   if (records_.size() > 0) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));

@@ -44,7 +44,6 @@ class Responder {
   const std::string opening_;              // Of every answer.
 
   // Scratch.
-  pb::RawRecord record_;
   Records records_;
   std::vector<float> values_;
 };

@@ -7,7 +7,8 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/data/features/transformer.h"
-#include "lib/data/sources/record_stream.h"
+#include "lib/data/formats/open.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/spec/spec.h"
 
 namespace shoal::fuzz {
@@ -53,13 +54,15 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
   Records records = transformer.NewRecords();
   Records batch = transformer.NewRecords();
   Bytes file(bytes);
-  absl::StatusOr<RecordStream> stream =
-      RecordStream::Open(file, {"f", features, labels}, spec.model());
+  absl::StatusOr<BatchStream> stream =
+      BatchStream::Open(file, {"f", features, labels}, spec.model());
   absl::StatusOr<bool> more = stream.ok() ? stream->Next() : stream.status();
-  for (int count = 0; more.value_or(false) && count < 1000; ++count, more = stream->Next()) {
-    if (stream->record().bad()) continue;
-    transformer.Add(stream->record(), records);
-    batch.AddFrom(records, records.size() - 1);
+  for (int count = 0; more.value_or(false) && count < 20; ++count, more = stream->Next()) {
+    for (size_t i = 0; i < stream->batch().size(); ++i) {
+      if (!stream->batch().is_good(i)) continue;
+      transformer.Add(stream->batch()[i], records);
+      batch.AddFrom(records, records.size() - 1);
+    }
   }
   SHOAL_CHECK(more.ok() ||
               (absl::IsInvalidArgument(more.status()) && more.status().message()[0] == 'f'));
@@ -76,11 +79,9 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
 inline void ReadEveryColumn(std::string_view bytes, const pb::JobSpec& spec) {
   const Features features(spec.data());
   Bytes file(bytes);
-  const auto rows = OpenRows(file, {.path = "f", .features = features, .everything = true});
-  for (int count = 0; rows.ok() && count < 1000 && (*rows)->Next().value_or(false); ++count) {
-    const Row& row = (*rows)->row();
-    for (size_t i = 0; i < row.fields.size(); ++i)
-      SHOAL_CHECK(std::ranges::all_of(row.ListAt(i).value_or(row.fields.subspan(i, 1)), IsUtf8));
+  const auto rows = OpenColumns(file, {.path = "f", .features = features, .everything = true});
+  for (int count = 0; rows.ok() && count < 1000 && (*rows)->Next(1).value_or(false); ++count) {
+    for (const Column& column : (*rows)->batch().columns) SHOAL_CHECK(IsUtf8(TextOf(column[0])));
   }
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lib/data/features/features.h"
-#include "lib/data/features/values.h"
+#include "lib/data/values/numbers.h"
 
 namespace shoal {
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "lib/base/ids.h"
+#include "lib/data/values/ids.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
 
@@ -27,30 +29,41 @@ inline Labels LabelsOf(const pb::DataFile& file) {
 Key KeyOf(std::string_view table, std::string_view id);
 
 // What a record holds of a multiclass label.
-Key KeyOfClass(std::string_view name);
+Key KeyOfClass(std::string_view name, ValueRules rules);
+
+inline ValueRules RulesOf(const pb::DataSpec& data) {
+  return data.has_value_rules() ? static_cast<ValueRules>(data.value_rules()) : ValueRules::kLatest;
+}
 
 // The spec's features one by one, in the order in which a record holds them.
 class Features {
  public:
+  // A number, one element of a vector, or an age.
   struct Numeric {
+    std::string name() const;  // Such as price, text[3] or joined age.
     bool is_bucketed() const { return spec->transform() == pb::FeatureSpec::bucketize; }
     // The column may be a categorical feature too.
-    std::string bucket_name() const { return column + " bucket"; }
+    std::string bucket_name() const { return name() + " bucket"; }
 
     std::string column;
     const pb::FeatureSpec* spec;
+    int element = 0;
   };
 
-  // A categorical feature or a sequence is a cross of one column.
+  // Any other feature of ids is like a cross of one column.
   struct Ids {
+    std::string name() const;  // Such as city, city x device or joined hour.
+
     std::vector<std::string> columns;
     std::string table;
     const pb::FeatureSpec* spec;
+    std::optional<pb::FeatureSpec::TimePart> part;
   };
 
   explicit Features(const pb::DataSpec& data);
 
   const pb::DataSpec& data() const { return *data_; }
+  ValueRules rules() const { return RulesOf(*data_); }
   const std::vector<Numeric>& numerics() const { return numerics_; }
   const std::vector<Ids>& ids() const { return ids_; }
 
@@ -72,6 +85,9 @@ class Features {
   std::vector<std::string> NumberColumns() const;
 
  private:
+  void AddIds(Ids ids);
+  void AddTime(const std::string& column, const pb::FeatureSpec& feature);
+
   std::shared_ptr<const pb::DataSpec> data_;  // The features point into it.
   std::vector<Numeric> numerics_;
   std::vector<Ids> ids_;

@@ -38,7 +38,7 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
       labels_(features.labels()) {
   if (ScalesValues(statistics)) scaler_.emplace(statistics.sparse_scales(), keyed_inputs_);
   for (int i = 0; i < statistics.classes_size(); ++i)
-    class_numbers_[KeyOfClass(statistics.classes(i))] = static_cast<float>(i);
+    class_numbers_[KeyOfClass(statistics.classes(i), features.rules())] = static_cast<float>(i);
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     const Features::Numeric& numeric = features.numerics()[i];
     const pb::FeatureSpec& spec = *numeric.spec;
@@ -52,10 +52,9 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
   dense_ = InOrder(std::move(dense_), View(statistics.number_order()));
 }
 
-void Transformer::Add(const pb::RawRecord& record, Records& records) {
-  float* out =
-      records.Add(LabelsOf(record), record.weight(), key_order_.Apply(IdsOf(record))).data();
-  const std::span<const double> numbers = View(record.numbers());
+void Transformer::Add(const RawRecord& record, Records& records) {
+  float* out = records.Add(LabelsOf(record), record.weight, key_order_.Apply(IdsOf(record))).data();
+  const std::span<const double> numbers = record.numbers;
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];
     if (feature.transform == pb::FeatureSpec::log1p) {
@@ -71,14 +70,14 @@ void Transformer::Add(const pb::RawRecord& record, Records& records) {
   }
 }
 
-std::span<const float> Transformer::LabelsOf(const pb::RawRecord& record) {
-  labels_[0] = record.class_key() != 0 ? class_numbers_[record.class_key()] : record.label();
-  std::ranges::copy(record.more_labels(), labels_.begin() + 1);
+std::span<const float> Transformer::LabelsOf(const RawRecord& record) {
+  if (record.class_key == 0) return record.labels;
+  labels_[0] = class_numbers_[record.class_key];
   return labels_;
 }
 
-KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
-  const KeyLists own{View(record.keys()), View(record.ends()), View(record.key_weights())};
+KeyLists Transformer::IdsOf(const RawRecord& record) {
+  const KeyLists& own = record.ids;
   if (is_sparse_) return FieldsOf(own);
   if (bucketed_.empty()) return own;
 
@@ -90,7 +89,7 @@ KeyLists Transformer::IdsOf(const pb::RawRecord& record) {
     std::iota(ends_.begin(), ends_.end(), 1);
   }
   for (const Bucketed& feature : bucketed_) {
-    if (const double number = record.numbers(feature.number); !std::isnan(number)) {
+    if (const double number = record.numbers[feature.number]; !std::isnan(number)) {
       const auto bucket =
           std::ranges::upper_bound(feature.boundaries, number) - feature.boundaries.begin();
       keys_.push_back(feature.KeyAt(bucket));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "lib/data/decoding/raw_batch.h"
 #include "lib/data/features/batch.h"
 #include "lib/data/features/bounds.h"
 #include "lib/data/features/buckets.h"
@@ -21,7 +22,7 @@ class Transformer {
   // With room for what Add() makes.
   Records NewRecords() const { return {dense_inputs_, keyed_inputs_, labels_.size()}; }
 
-  void Add(const pb::RawRecord& record, Records& records);
+  void Add(const RawRecord& record, Records& records);
 
  private:
   struct Dense {
@@ -35,8 +36,8 @@ class Transformer {
     int number;
   };
 
-  std::span<const float> LabelsOf(const pb::RawRecord& record);
-  KeyLists IdsOf(const pb::RawRecord& record);
+  std::span<const float> LabelsOf(const RawRecord& record);
+  KeyLists IdsOf(const RawRecord& record);
   KeyLists FieldsOf(const KeyLists& own);
 
   size_t dense_inputs_;

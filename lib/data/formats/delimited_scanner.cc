@@ -23,7 +23,8 @@ constexpr size_t kBlock = ReadBuffer::kPadding;
 struct Marks {
   uint64_t separators = 0;
   uint64_t stops = 0;  // Line breaks and quotes.
-  uint64_t odd = 0;    // What keeps a row from being plain, and more. Separators may be among them.
+  uint64_t odd =
+      0;  // What keeps a field from being a word, and more. Separators may be among them.
 };
 
 Marks FindMarks(const char* block, char separator) {
@@ -58,9 +59,9 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
-const char* AfterSpaces(const char* c, char separator) {
-  while (IsSpace(*c) && *c != separator) ++c;
-  return c;
+// Of text within the buffer, which is padded.
+Value FieldOf(std::string_view text) {
+  return IsWord(text) ? Value::Word(text) : Value::Text(text);
 }
 
 }  // namespace
@@ -69,27 +70,42 @@ absl::StatusOr<bool> DelimitedScanner::Next() {
   while (cursor() < limit() || !text_.exhausted()) {
     record_ = next_position();
     const char* const begin = cursor();
-    Scan scan = ScanPlain();
-    const bool quoted = scan == Scan::kHasQuote;
-    if (quoted) scan = ScanQuoted();
+    Scan scan = separator_.size() == 1 ? ScanPlain() : Scan::kHasQuote;
+    if (scan == Scan::kHasQuote) scan = ScanQuoted();
     if (scan == Scan::kNeedsMore) {
+      if (kept_ > 0) return false;
       SHOAL_RETURN_IF_ERROR(Refill());
     } else if (scan == Scan::kTooWide) {
+      is_too_wide_ = true;
       return Invalid("%s: has more than %s fields", Place(), WithCommas(kMostColumns));
     } else if (scan != Scan::kRecord) {
       return Invalid("%s, column %d: %s; a quote inside a quoted field is written twice (\"\")",
                      Place(), field_count_ + 1,
                      scan == Scan::kUnclosedQuote ? "a quote is never closed"
                                                   : "text follows the closing quote");
-    } else if ((quoted && field_count_ == 1) ||
-               !std::ranges::all_of(fields(), &std::string_view::empty)) {
-      if (!plain_) SHOAL_RETURN_IF_ERROR(CheckUtf8({begin, cursor()}, path_, record_.line));
+    } else if (!std::ranges::all_of(fields(), &Value::is_empty) ||
+               (field_count_ == 1 && std::find(begin, cursor(), '"') != cursor())) {
+      if (!are_words_) SHOAL_RETURN_IF_ERROR(CheckUtf8({begin, cursor()}, path_, record_.line));
       return true;
     } else if (field_count_ > 1) {
       ++empty_rows_;
     }
   }
   return false;
+}
+
+void DelimitedScanner::Keep(size_t width) {
+  if (field_count_ < width) {
+    fields_.resize(kept_ + field_count_);
+    fields_.resize(kept_ + width);
+  }
+  kept_ += width;
+  field_count_ = 0;
+}
+
+void DelimitedScanner::Release() {
+  kept_ = 0;
+  field_count_ = 0;
 }
 
 std::string DelimitedScanner::Place() const {
@@ -100,62 +116,86 @@ DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
   size_t count = 0;
   uint64_t odd = 0;
   const char* field = cursor();
+  const char separator = separator_[0];
   for (const char* block = cursor();; block += kBlock) {
-    const Marks marks = FindMarks(block, separator_);
+    const Marks marks = FindMarks(block, separator);
     if (count >= kMostColumns) return Scan::kTooWide;
-    if (fields_.size() <= count + kBlock) fields_.resize(2 * (count + kBlock));
-    std::string_view* const out = fields_.data();
+    if (fields_.size() <= kept_ + count + kBlock) fields_.resize(2 * (kept_ + count + kBlock));
+    Value* const out = fields_.data() + kept_;
     const uint64_t before_stop = (marks.stops - 1) & ~marks.stops;
     odd |= marks.odd & ~marks.separators & before_stop;
     for (uint64_t bits = marks.separators & before_stop; bits != 0; bits &= bits - 1) {
       const char* end = block + std::countr_zero(bits);
-      out[count++] = {field, end};
+      out[count++] = Value::Word({field, end});
       field = end + 1;
     }
     if (marks.stops == 0) continue;
     const char* stop = block + std::countr_zero(marks.stops);
     if (*stop == '"') return Scan::kHasQuote;
-    out[count++] = {field, stop};
+    out[count++] = Value::Word({field, stop});
     field_count_ = count;
-    plain_ = odd == 0;
-    if (!plain_) std::transform(out, out + count, out, Trimmed);
+    are_words_ = odd == 0;
+    for (size_t i = 0; i < count && !are_words_; ++i) out[i] = FieldOf(Trimmed(out[i].text()));
     return EndRecord(stop, 0);
   }
 }
 
 DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
   field_count_ = 0;
-  plain_ = false;
-  unescaped_.clear();
-  for (const char* c = cursor();; ++c) {
-    c = AfterSpaces(c, separator_);
-    std::string_view field;
+  are_words_ = false;
+  if (kept_ == 0) unescaped_.clear();
+  for (const char* c = cursor();;) {
+    c = AfterSpaces(c);
+    Value field;
     const char* close = *c == '"' ? FindClosingQuote(c + 1) : nullptr;
     if (close != nullptr && !IsLiteral(c, close)) {
       if (close == limit()) return text_.exhausted() ? Scan::kUnclosedQuote : Scan::kNeedsMore;
-      field = Unescaped({c + 1, close});
-      c = AfterSpaces(close + 1, separator_);
-      if (*c != separator_ && !IsLineBreak(*c)) return Scan::kTextAfterQuote;
+      field = Value::Text(Unescaped({c + 1, close}));
+      c = AfterSeparator(close + 1) != nullptr ? close + 1 : AfterSpaces(close + 1);
     } else {
       const char* begin = c;
-      while (*c != separator_ && !IsLineBreak(*c)) ++c;
-      field = Trimmed({begin, c});
+      while (AfterSeparator(c) == nullptr && !IsLineBreak(*c)) ++c;
+      field = FieldOf(Trimmed({begin, c}));
+    }
+    const char* const next = AfterSeparator(c);
+    if (next == nullptr && !IsLineBreak(*c)) {
+      const bool may_be_cut_short = limit() - c < std::ssize(separator_) && !text_.exhausted();
+      return may_be_cut_short ? Scan::kNeedsMore : Scan::kTextAfterQuote;
     }
     if (field_count_ == kMostColumns) return Scan::kTooWide;
-    if (fields_.size() == field_count_) fields_.emplace_back();
-    fields_[field_count_++] = field;
-    if (*c != separator_) return EndRecord(c, CountLineBreaks({cursor(), c}));
+    if (fields_.size() <= kept_ + field_count_) fields_.resize(kept_ + field_count_ + 1);
+    fields_[kept_ + field_count_++] = field;
+    if (next == nullptr) return EndRecord(c, CountLineBreaks({cursor(), c}));
+    c = next;
   }
 }
 
-// Much TSV has no quoting, so there "Weird Al" Yankovic is a field as it stands.
+const char* DelimitedScanner::AfterSpaces(const char* c) const {
+  while (IsSpace(*c) && !(separator_.size() == 1 && *c == separator_[0])) ++c;
+  return c;
+}
+
+// Null unless one begins at `c`.
+const char* DelimitedScanner::AfterSeparator(const char* c) const {
+  if (separator_.size() == 1) return *c == separator_[0] ? c + 1 : nullptr;
+  if (separator_ != kAnySpaces)
+    return std::string_view(c, limit()).starts_with(separator_) ? c + separator_.size() : nullptr;
+  if (!IsSpace(*c)) return nullptr;
+  c = AfterSpaces(c);
+  return IsLineBreak(*c) ? nullptr : c;
+}
+
+// Files with such separators often have no quoting, so there "Weird Al" Yankovic is a field as it
+// stands.
 bool DelimitedScanner::IsLiteral(const char* open, const char* close) const {
-  if (separator_ != '\t' || close == limit() ||
-      std::string_view(open, close).find_first_of("\t\r\n") != std::string_view::npos)
+  const bool is_rarely_quoted = separator_ == "\t" || separator_ == "\x01" || separator_ == "::";
+  const std::string_view quoted(open, close);
+  if (!is_rarely_quoted || close == limit() || quoted.find(separator_) != std::string_view::npos ||
+      quoted.find_first_of("\r\n") != std::string_view::npos)
     return false;
-  const char* after = close + 1;
-  while (*after == ' ') ++after;
-  return *after != '\t' && !IsLineBreak(*after);
+  const char* after = AfterSpaces(close + 1);
+  return AfterSeparator(after) == nullptr && !IsLineBreak(*after) &&
+         (limit() - after >= std::ssize(separator_) || text_.exhausted());
 }
 
 const char* DelimitedScanner::FindClosingQuote(const char* text) const {

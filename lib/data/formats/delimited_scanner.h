@@ -8,9 +8,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "lib/data/formats/rows.h"
+#include "lib/data/formats/column_batch.h"
+#include "lib/io/byte_stream.h"
 
 namespace shoal {
+
+// The separator that stands for any number of spaces and tabs.
+inline constexpr std::string_view kAnySpaces = "\\s+";
 
 // Splits a CSV or TSV file into records and fields, knowing nothing of what they mean.
 //
@@ -20,17 +24,26 @@ namespace shoal {
 class DelimitedScanner {
  public:
   // `text` is at the start of the line with the number `line`.
-  DelimitedScanner(ReadBuffer text, std::string path, char separator, int64_t line)
-      : text_(std::move(text)), path_(std::move(path)), separator_(separator), line_(line) {}
+  DelimitedScanner(ReadBuffer text, std::string path, std::string separator, int64_t line)
+      : text_(std::move(text)),
+        path_(std::move(path)),
+        separator_(std::move(separator)),
+        line_(line) {}
 
-  // Moves to the next record. False at the end.
+  // Moves to the next record. False at the end, and also if the next is not in memory yet while
+  // others are kept.
   absl::StatusOr<bool> Next();
 
   // Valid until the next call of Next().
-  std::span<const std::string_view> fields() const { return {fields_.data(), field_count_}; }
+  std::span<const Value> fields() const { return {fields_.data() + kept_, field_count_}; }
 
-  // As Row::plain.
-  bool plain() const { return plain_; }
+  // Adds the record to kept(), cut or padded to `width` fields, where it stays until Release().
+  void Keep(size_t width);
+  std::span<const Value> kept() const { return {fields_.data(), kept_}; }
+  void Release();
+
+  // Whether the last error was that of too many fields.
+  bool is_too_wide() const { return is_too_wide_; }
 
   // Where the current record begins, and where the scan for the next will.
   Position position() const { return record_; }
@@ -47,6 +60,8 @@ class DelimitedScanner {
 
   Scan ScanPlain();
   Scan ScanQuoted();
+  const char* AfterSpaces(const char* c) const;
+  const char* AfterSeparator(const char* c) const;
   bool IsLiteral(const char* open, const char* close) const;
   const char* FindClosingQuote(const char* text) const;
   std::string_view Unescaped(std::string_view text);
@@ -57,13 +72,15 @@ class DelimitedScanner {
 
   ReadBuffer text_;
   const std::string path_;
-  const char separator_;
+  const std::string separator_;
   int64_t line_;
 
-  bool plain_ = false;
+  bool are_words_ = false;  // The record's fields.
+  bool is_too_wide_ = false;
   Position record_;
   int64_t empty_rows_ = 0;
-  std::vector<std::string_view> fields_;
+  std::vector<Value> fields_;  // Those that are kept, and then the record's.
+  size_t kept_ = 0;
   size_t field_count_ = 0;
   std::deque<std::string> unescaped_;
 };

@@ -9,8 +9,9 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/features/values.h"
 #include "lib/data/formats/delimited_scanner.h"
+#include "lib/data/formats/partitions.h"
+#include "lib/data/values/numbers.h"
 #include "lib/io/codecs.h"
 
 namespace shoal {
@@ -22,11 +23,12 @@ struct Line {
   std::vector<std::string> fields;
   Position begin;
   Position end;
+  bool begins_with_quote = false;
 };
 
 // A file's first lines, as one separator splits them.
 struct Opening {
-  char separator = ',';
+  std::string separator;
   std::vector<Line> lines;
   absl::Status error;
   size_t width = 0;  // The most common number of fields.
@@ -53,7 +55,7 @@ absl::StatusOr<Head> ReadHead(ReadBuffer& text) {
   return Head{takes_all ? text.bytes() : text.bytes().substr(0, last_break + 1), text.exhausted()};
 }
 
-Opening ReadOpening(const Head& head, const std::string& path, char separator) {
+Opening ReadOpening(const Head& head, const std::string& path, const std::string& separator) {
   Opening opening{.separator = separator};
   DelimitedScanner scanner(ReadBuffer(StreamOf(head.text)), path, separator, 1);
   while (opening.lines.size() < kLinesExamined) {
@@ -62,8 +64,8 @@ Opening ReadOpening(const Head& head, const std::string& path, char separator) {
     if (!more.value_or(false)) break;
     Line& line = opening.lines.emplace_back(
         Line{.begin = scanner.position(), .end = scanner.next_position()});
-    for (const std::string_view field : scanner.fields())
-      line.fields.emplace_back(TrimmedText(field));
+    line.begins_with_quote = head.text[line.begin.offset] == '"';
+    for (const Value& field : scanner.fields()) line.fields.emplace_back(TrimmedText(field.text()));
   }
   std::pair<ptrdiff_t, size_t> commonest;
   for (const Line& line : opening.lines) {
@@ -71,15 +73,38 @@ Opening ReadOpening(const Head& head, const std::string& path, char separator) {
     commonest =
         std::max(commonest, {std::ranges::count_if(opening.lines, same), line.fields.size()});
   }
-  opening.width = commonest.second;
+  opening.width = scanner.is_too_wide() && opening.lines.empty() ? kMostColumns : commonest.second;
   return opening;
 }
 
 // The likeliest comes first.
-std::string CandidateSeparators(const std::string& path, const pb::DataSpec& data) {
-  if (data.has_separator()) return data.separator();
-  if (data.has_format()) return data.format() == pb::DataSpec::tsv ? "\t" : ",;\t|";
-  return absl::EndsWithIgnoreCase(path, ".csv") ? ",;\t|" : "\t,;|";
+std::vector<std::string> UsualSeparators(const std::string& path, const pb::DataSpec& data) {
+  if (data.has_separator()) return {data.separator()};
+  if (data.format() == pb::DataSpec::tsv) return {"\t"};
+  if (data.has_format() || absl::EndsWithIgnoreCase(path, ".csv")) return {",", ";", "\t", "|"};
+  return {"\t", ",", ";", "|"};
+}
+
+// Every line has the same several fields, except that R leaves the first out of its header.
+bool IsEven(const Opening& opening) {
+  const auto is_full = [&](const Line& line) { return line.fields.size() == opening.width; };
+  return opening.width > 1 && !opening.lines.empty() &&
+         opening.lines[0].fields.size() + 1 >= opening.width &&
+         std::all_of(opening.lines.begin() + 1, opening.lines.end(), is_full);
+}
+
+// R writes a name before each record, and none for that column. Where it could instead be that each
+// record has a comma that should have been quoted, the header must be in quotes, as R's are.
+bool HasRowNames(const Opening& opening, const Line& header) {
+  const std::span records(&header + 1, &opening.lines.back() + 1);
+  std::set<std::string> names;
+  for (const Line& line : records) {
+    if (line.fields.size() != header.fields.size() + 1 || !names.insert(line.fields[0]).second)
+      return false;
+  }
+  const auto ends_empty = [](const Line& line) { return line.fields.back().empty(); };
+  return !std::ranges::all_of(records, ends_empty) &&
+         (header.begins_with_quote || opening.separator != ",");
 }
 
 // Spreadsheets pad every line to the width of the widest.
@@ -102,8 +127,9 @@ std::map<DecimalMark, Witness> FindWitnesses(DelimitedScanner& scanner,
   while (seen[pb::Dialect::POINT].count + seen[pb::Dialect::COMMA].count < kConvincing &&
          scanner.Next().value_or(false)) {
     for (const size_t column : columns) {
-      if (scanner.plain() || column >= scanner.fields().size()) break;
-      const std::string_view text = scanner.fields()[column];
+      if (column >= scanner.fields().size()) break;
+      if (scanner.fields()[column].type() == Value::Type::kWord) continue;
+      const std::string_view text = scanner.fields()[column].text();
       const std::optional<DecimalMark> mark = DecimalMarkOf(text);
       if (mark && seen[*mark].count++ == 0) seen[*mark] = {scanner.Place(), std::string(text), 1};
     }
@@ -113,7 +139,7 @@ std::map<DecimalMark, Witness> FindWitnesses(DelimitedScanner& scanner,
 
 // By what the first numbers show. A later one that is written the other way is an error, so a wrong
 // choice cannot go unnoticed unless every number could be read both ways.
-absl::Status ChooseDecimalMark(const Head& head, const RowRequest& request,
+absl::Status ChooseDecimalMark(const Head& head, const ReadRequest& request,
                                DetectedDialect& found) {
   pb::Dialect& dialect = found.dialect;
   if (const pb::DataSpec& data = request.features.data(); data.has_decimal_mark()) {
@@ -127,7 +153,7 @@ absl::Status ChooseDecimalMark(const Head& head, const RowRequest& request,
   for (int i = 0; i < dialect.columns_size(); ++i) {
     if (request.everything || numeric.contains(FoldCase(dialect.columns(i)))) columns.push_back(i);
   }
-  const auto separator = static_cast<char>(dialect.separator());
+  const std::string separator = SeparatorOf(dialect);
   DelimitedScanner scanner(ReadBuffer(StreamOf(head.text.substr(found.first_record.offset))),
                            request.path, separator, found.first_record.line);
   std::map<DecimalMark, Witness> seen = FindWitnesses(scanner, columns);
@@ -141,7 +167,7 @@ absl::Status ChooseDecimalMark(const Head& head, const RowRequest& request,
   }
   if (point.count > 0 || comma.count > 0) {
     dialect.set_decimal_mark(comma.count > point.count ? pb::Dialect::COMMA : pb::Dialect::POINT);
-  } else if (separator == ';' || (absl::StrContains(doubt.text, ',') && separator != ',')) {
+  } else if (separator == ";" || (absl::StrContains(doubt.text, ',') && separator != ",")) {
     dialect.set_decimal_mark(
         pb::Dialect::UNSURE);  // Spreadsheets use semicolons where the comma is taken.
   } else if (doubt.count > 0) {
@@ -172,12 +198,14 @@ size_t CountNamed(const Line& line, std::span<const std::string> needed) {
 // Reads a file's opening against the spec.
 class Detector {
  public:
-  explicit Detector(const RowRequest& request)
+  explicit Detector(const ReadRequest& request)
       : path_(request.path),
         data_(request.features.data()),
         labels_(request.labels),
         weight_is_optional_(request.features.IsOptional(data_.weight_column(), labels_)),
+        partitions_(WantedPartitions(request)),
         needed_(request.features.Columns(labels_)) {
+    for (const auto& [name, value] : partitions_) std::erase(needed_, name);
     if (weight_is_optional_) std::erase(needed_, data_.weight_column());
   }
 
@@ -189,10 +217,13 @@ class Detector {
     });
     // A title has fewer fields than the table. A line of data that happens to hold the columns'
     // names is therefore no header.
-    if (header != lines.end() && std::all_of(lines.begin(), header, [&](const Line& line) {
+    if (header != lines.end() && (!needed_.empty() || data_.columns().empty()) &&
+        std::all_of(lines.begin(), header, [&](const Line& line) {
           return data_.columns().empty() || WidthOf(line) < WidthOf(*header);
         })) {
-      return Found(opening, header - lines.begin(), header->fields, header->end);
+      std::vector<std::string> names = header->fields;
+      if (HasRowNames(opening, *header)) names.emplace(names.begin());
+      return Found(opening, header - lines.begin(), names, header->end);
     }
     if (lines.empty())
       return opening.error.ok() ? Invalid("%s begins with megabytes of blank lines", path_)
@@ -203,6 +234,9 @@ class Detector {
  private:
   absl::StatusOr<DetectedDialect> WithoutHeader(const Opening& opening) const {
     std::vector<std::string> columns(data_.columns().begin(), data_.columns().end());
+    if (opening.width < columns.size())
+      std::erase_if(columns, [&](const std::string& name) { return partitions_.contains(name); });
+    const size_t all_columns = columns.size();
     const std::string& spare =
         weight_is_optional_ ? data_.weight_column() : data_.label().columns(0);
     if ((labels_ == Labels::kIgnored || weight_is_optional_) && opening.width + 1 == columns.size())
@@ -222,15 +256,14 @@ class Detector {
           path_, first.begin.line, Counted(static_cast<int64_t>(opening.width), "field"),
           data_.columns_size());
     }
-    const bool lacks_one = std::ssize(columns) < data_.columns_size();
+    const bool lacks_one = columns.size() < all_columns;
     if (first.fields.size() == opening.width)
       columns.resize(std::max(columns.size(), opening.width));  // Padding has no names.
     DetectedDialect found = Found(opening, titles, columns, first.begin);
     if (lacks_one) {
       found.warnings.push_back(absl::StrFormat(
           "%s has %d of the %d columns; the one that it lacks is taken to be the %s, %s", path_,
-          data_.columns_size() - 1, data_.columns_size(), weight_is_optional_ ? "weight" : "label",
-          Quoted(spare)));
+          all_columns - 1, all_columns, weight_is_optional_ ? "weight" : "label", Quoted(spare)));
     } else if (HasLoneLabel(first, opening)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",
@@ -264,12 +297,19 @@ class Detector {
   DetectedDialect Found(const Opening& opening, size_t title_lines,
                         std::span<const std::string> columns, Position first_record) const {
     DetectedDialect found{.first_record = first_record};
-    found.dialect.set_separator(static_cast<unsigned char>(opening.separator));
+    found.dialect.set_separator(static_cast<unsigned char>(opening.separator[0]));
+    if (opening.separator.size() > 1) found.dialect.set_long_separator(opening.separator);
     found.dialect.mutable_columns()->Add(columns.begin(), columns.end());
+    for (const auto& [name, value] : partitions_) {
+      if (std::ranges::count(columns, FoldCase(name), FoldCase) > 0) continue;
+      found.dialect.add_columns(name);
+      found.dialect.add_partition_values(value);
+    }
     for (const Line& title : std::span(opening.lines).first(title_lines)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: skipped %s, which looks like a title", path_, title.begin.line,
-          Quoted(absl::StrJoin(title.fields, std::string(1, opening.separator)))));
+          Quoted(absl::StrJoin(title.fields,
+                               opening.separator == kAnySpaces ? " " : opening.separator))));
     }
     return found;
   }
@@ -293,12 +333,18 @@ class Detector {
   const pb::DataSpec& data_;
   const Labels labels_;
   const bool weight_is_optional_;
+  const Partitions partitions_;
   std::vector<std::string> needed_;
 };
 
 }  // namespace
 
-absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest& request) {
+std::string SeparatorOf(const pb::Dialect& dialect) {
+  return dialect.long_separator().empty() ? std::string(1, static_cast<char>(dialect.separator()))
+                                          : dialect.long_separator();
+}
+
+absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const ReadRequest& request) {
   SHOAL_ASSIGN_OR_RETURN(const Head head, ReadHead(text));
   // First, or else a header in another encoding would seem to lack its columns.
   SHOAL_RETURN_IF_ERROR(CheckUtf8(head.text, request.path, 1));
@@ -307,7 +353,8 @@ absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest
   // sense of it, the one that yields the most fields has the error worth telling.
   absl::StatusOr<DetectedDialect> best;
   std::optional<std::tuple<bool, size_t, bool>> best_merit;
-  for (const char separator : CandidateSeparators(request.path, request.features.data())) {
+  size_t best_width = 0;
+  for (const std::string& separator : UsualSeparators(request.path, request.features.data())) {
     const Opening opening = ReadOpening(head, request.path, separator);
     if (opening.lines.empty() && opening.error.ok() && head.is_whole) {
       return DetectedDialect{.first_record = {.offset = std::ssize(head.text)}};
@@ -319,7 +366,18 @@ absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest
     if (merit > best_merit) {
       best = std::move(detected);
       best_merit = merit;
+      best_width = opening.width;
     }
+  }
+  // Text is full of spaces, so these count only where the usual ones make no table.
+  for (const std::string_view separator : {std::string_view("\x01"), {"::"}, {" "}, kAnySpaces}) {
+    if ((best.ok() && best_width > 1) || request.features.data().has_separator()) break;
+    const Opening opening = ReadOpening(head, request.path, std::string(separator));
+    if (!IsEven(opening)) continue;
+    absl::StatusOr<DetectedDialect> detected = detector.Detect(opening);
+    if (!detected.ok() && (best.ok() || best_width > 1)) continue;
+    best = std::move(detected);
+    best_width = opening.width;
   }
   if (best.ok()) SHOAL_RETURN_IF_ERROR(ChooseDecimalMark(head, request, *best));
   return best;

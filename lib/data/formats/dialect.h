@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/data/formats/rows.h"
+#include "lib/data/formats/column_reader.h"
+#include "lib/io/byte_stream.h"
 
 namespace shoal {
 
@@ -14,9 +15,11 @@ struct DetectedDialect {
   std::vector<std::string> warnings;
 };
 
+std::string SeparatorOf(const pb::Dialect& dialect);
+
 // Works out a delimited file's separator, columns and decimal mark from its first lines, and passes
 // over its title and header. Without labels, a file may lack the label column. It reads more of
 // `text` as it needs to, and consumes none.
-absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const RowRequest& request);
+absl::StatusOr<DetectedDialect> DetectDialect(ReadBuffer& text, const ReadRequest& request);
 
 }  // namespace shoal

@@ -1,18 +1,24 @@
 #pragma once
 
-#include "lib/data/formats/rows.h"
+#include <optional>
 
-// The readers that OpenRows() chooses from. Text comes without its byte-order mark, and
-// each reader checks that it is UTF-8, since only they know the line.
+#include "lib/data/formats/column_reader.h"
+#include "lib/io/byte_stream.h"
+
+// The readers that OpenColumns() chooses from. Text comes without its byte-order mark, and each
+// reader checks that it is UTF-8, since only they know the line.
 namespace shoal {
 
+using OpenedReader = absl::StatusOr<std::unique_ptr<ColumnReader>>;
+
 // `is_the_file` says that the bytes are the file's own, with its offsets.
-absl::StatusOr<std::unique_ptr<RowReader>> OpenDelimited(ReadBuffer text, const RowRequest& request,
-                                                         bool is_the_file);
-std::unique_ptr<RowReader> OpenJsonLines(ReadBuffer text, const RowRequest& request);
-std::unique_ptr<RowReader> OpenSparse(ReadBuffer text, const RowRequest& request);
-std::unique_ptr<RowReader> OpenTfRecord(ReadBuffer bytes, const RowRequest& request);
-absl::StatusOr<std::unique_ptr<RowReader>> OpenParquet(FileReader& file, const RowRequest& request);
+OpenedReader OpenDelimited(ReadBuffer text, const ReadRequest& request, bool is_the_file);
+OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request);
+OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request);
+OpenedReader OpenTfRecord(ReadBuffer bytes, const ReadRequest& request);
+// Parquet, Feather or ORC.
+OpenedReader OpenWithArrow(FileReader& file, const ReadRequest& request,
+                           pb::DataSpec::Format format);
 
 bool LooksLikeTfRecord(std::string_view opening);
 bool LooksLikeSparse(std::string_view opening);

@@ -46,55 +46,77 @@ std::string Mended(std::string_view rest) {
   return mended;
 }
 
-// Makes a row of one object. The field b of an object a is the column a.b.
-class RowFromJson final : public Json::json_sax_t {
+// Makes a record of one object. The field b of an object a is the column a.b, unless a is wanted
+// itself, and so is a map. A list of pairs is a map too.
+class RecordFromJson final : public Json::json_sax_t {
  public:
-  RowFromJson(NamedColumns& columns, RowBuilder& builder) : columns_(columns), builder_(builder) {}
+  RecordFromJson(NamedColumns& columns, BatchBuilder& builder)
+      : columns_(columns), builder_(builder) {}
 
-  void Parse(std::string_view text) {
-    if (!TryToParse(text)) TryToParse(Mended(text));
+  void Parse(std::string_view text, int64_t line) {
+    if (!TryToParse(text, line)) TryToParse(Mended(text), line);
   }
 
-  bool null() override { return Add(""); }
-  bool boolean(bool value) override { return Add(value ? "true" : "false"); }
-  bool number_integer(int64_t value) override { return Add(value); }
-  bool number_unsigned(uint64_t value) override { return Add(value); }
-  bool string(std::string& value) override { return Add(value); }
+  bool null() override { return Add(Value()); }
+  bool boolean(bool value) override { return Add(Value::Boolean(value)); }
+  bool number_integer(int64_t value) override { return Add(Value::Integer(value)); }
+  bool number_unsigned(uint64_t value) override { return Add(builder_.arena().Unsigned(value)); }
   bool binary(Json::binary_t& /*value*/) override { return false; }
 
-  // An id may have more digits than 64 bits hold or, with .0 after it, than a double does.
+  bool string(std::string& value) override {
+    return AddMade([&] { return builder_.arena().Text(value); });
+  }
+
+  // An id may have more digits than 64 bits or a double hold.
   bool number_float(double value, const std::string& text) override {
-    const bool is_long = std::abs(value) >= 0x1p53 && text.ends_with(".0");
-    return is_long || text.find_first_of(".eE") == std::string::npos ? Add(text) : Add(value);
+    constexpr size_t kSureDigits = 15;
+    const bool is_long = text.size() > kSureDigits &&
+                         text.find_first_of("eE") == std::string::npos &&
+                         (keeps_long_fractions_ || text.find('.') == std::string::npos ||
+                          (std::abs(value) >= 0x1p53 && text.ends_with(".0")));
+    return Add(is_long ? Value::Numeral(builder_.arena().Keep(text)) : Value::Double(value));
   }
 
   bool start_object(size_t /*size*/) override {
-    if (within_list_ > 0) return Nest();
-    if (!prefixes_.empty() && columns_.IsWanted(name_))
-      return Spoil(
-          absl::StrFormat("%s is an object; name one of its fields, as in a.b", Quoted(name_)));
+    if (depth_ > 0) return Nest(/*is_object=*/true);
+    if (!prefixes_.empty() && columns_.IsWanted(name_)) {
+      if (!columns_.HasWantedField(name_)) return BeginCell(Shape::kObject);
+      return Spoil(absl::StrFormat(
+          "%s is an object, which cannot be read both whole and by its fields", Quoted(name_)));
+    }
     if (!prefixes_.empty()) name_ += '.';
     prefixes_.push_back(name_.size());
     return IsShallow();
   }
 
   bool key(std::string& key) override {
-    if (within_list_ == 0) name_.replace(prefixes_.back(), std::string::npos, key);
+    if (depth_ == 0) name_.replace(prefixes_.back(), std::string::npos, key);
+    if (depth_ == 1 && column_ >= 0) key_ = builder_.arena().Text(key);
+    if (depth_ == 2 && shape_ == Shape::kPairs)
+      pair_is_named_ = pair_is_named_ && key == (items_.size() % 2 == 0 ? "key" : "value");
     return true;
   }
 
   bool end_object() override {
-    if (within_list_ > 0) return end_array();
+    if (depth_ > 0) return end_array();
     prefixes_.pop_back();
     return true;
   }
 
   bool start_array(size_t /*size*/) override {
-    return within_list_ > 0 ? Nest() : Begin(/*is_list=*/true) && ++within_list_ > 0;
+    return depth_ > 0 ? Nest(/*is_object=*/false) : BeginCell(Shape::kList);
   }
 
   bool end_array() override {
-    --within_list_;
+    --depth_;
+    if (column_ < 0) return true;
+    if (depth_ == 1 && shape_ == Shape::kPairs && (items_.size() != 2 * pairs_ || !pair_is_named_))
+      shape_ = Shape::kNested;
+    if (depth_ > 0) return true;
+    const std::span<const Value> items = builder_.arena().Keep(items_);
+    builder_[column_] = shape_ == Shape::kNested ? Value::Nested()
+                        : shape_ == Shape::kList ? Value::List(items)
+                                                 : Value::Map(items);
     return true;
   }
 
@@ -105,45 +127,67 @@ class RowFromJson final : public Json::json_sax_t {
   }
 
  private:
+  // Of the cell that is open.
+  enum class Shape { kList, kObject, kPairs, kNested };
+
   // False if it is not JSON.
-  bool TryToParse(std::string_view text) {
-    builder_.Clear();
+  bool TryToParse(std::string_view text, int64_t line) {
+    builder_.Restart();
+    columns_.BeginRecord(line, builder_);
     name_.clear();
     prefixes_.clear();
-    within_list_ = 0;
-    column_ = -1;
+    depth_ = 0;
     is_json_ = true;
     Json::sax_parse(text, this);
     return is_json_;
   }
 
-  template <typename Value>
   bool Add(const Value& value) {
-    if (within_list_ == 0 && !Begin(/*is_list=*/false)) return false;
-    if (column_ >= 0) builder_.Add(value);
+    return AddMade([&] { return value; });
+  }
+
+  // The value is only made if it is wanted.
+  template <typename Make>
+  bool AddMade(Make make) {
+    if (depth_ == 0 && !FindColumn()) return false;
+    if (column_ < 0) return true;
+    if (depth_ == 0) {
+      builder_[column_] = make();
+      return true;
+    }
+    if (shape_ == Shape::kPairs && depth_ == 1) shape_ = Shape::kNested;
+    if (shape_ == Shape::kObject) items_.push_back(key_);
+    items_.push_back(make());
     return true;
   }
 
-  bool Begin(bool is_list) {
+  bool FindColumn() {
     constexpr size_t kLongestName = 4096;
     if (prefixes_.empty()) return Spoil("is not a JSON object");
-    column_ = name_.size() > kLongestName ? -1 : columns_.Find(name_);
-    if (column_ < 0) return true;
-    if (builder_.Has(column_))
-      return Spoil(absl::StrFormat("has %s twice, in some letter case; rename one", Quoted(name_)));
-    builder_.Begin(column_, is_list);
-    return true;
+    column_ = name_.size() > kLongestName ? -1 : columns_.Take(name_, builder_);
+    return !builder_.is_spoilt();
   }
 
-  bool Nest() {
-    ++within_list_;
-    if (column_ >= 0) builder_.MarkNested();
-    column_ = -1;
+  bool BeginCell(Shape shape) {
+    shape_ = shape;
+    items_.clear();
+    pairs_ = 0;
+    pair_is_named_ = true;
+    depth_ = 1;
+    return FindColumn();
+  }
+
+  bool Nest(bool is_object) {
+    ++depth_;
+    if (shape_ == Shape::kList && items_.empty()) shape_ = Shape::kPairs;
+    if (shape_ == Shape::kList || depth_ > 2 || (shape_ == Shape::kObject && is_object))
+      shape_ = Shape::kNested;
+    ++pairs_;
     return IsShallow();
   }
 
   bool IsShallow() {
-    return prefixes_.size() + within_list_ <= kDeepestNesting ||
+    return prefixes_.size() + depth_ <= kDeepestNesting ||
            Spoil(absl::StrFormat("is nested more than %d deep", kDeepestNesting));
   }
 
@@ -153,20 +197,33 @@ class RowFromJson final : public Json::json_sax_t {
   }
 
   NamedColumns& columns_;
-  RowBuilder& builder_;
+  BatchBuilder& builder_;
+  const bool keeps_long_fractions_ = columns_.rules() != ValueRules::kFirst;
   std::string name_;
   std::vector<size_t> prefixes_;  // By open object: how much of `name_` is that object's own name.
-  size_t within_list_ = 0;        // How deep.
   int column_ = -1;
   bool is_json_ = true;
+
+  size_t depth_ = 0;  // Within a cell.
+  Shape shape_ = Shape::kList;
+  std::vector<Value> items_;
+  Value key_;
+  size_t pairs_ = 0;
+  bool pair_is_named_ = true;  // As key and value, if it is an object.
 };
 
-class JsonLinesReader final : public RowReader {
+class JsonLinesReader final : public RecordwiseReader {
  public:
-  JsonLinesReader(ReadBuffer text, const RowRequest& request)
-      : RowReader(request.path, "line"), text_(std::move(text)), columns_(request, dialect_) {}
+  JsonLinesReader(ReadBuffer text, const ReadRequest& request)
+      : RecordwiseReader(request.path, "line", request.everything),
+        text_(std::move(text)),
+        columns_(request, dialect_) {}
 
-  absl::StatusOr<bool> Next() override {
+  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
+  bool HasHad(int column, int64_t line) const override { return columns_.HasHad(column, line); }
+
+ private:
+  absl::StatusOr<bool> ReadRecord() override {
     SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line,
                            NextLine(text_, path_, position_));
     if (!line) return false;
@@ -177,29 +234,24 @@ class JsonLinesReader final : public RowReader {
           "into that",
           path_);
     }
-    parser_.Parse(*line);
-    row_ = builder_.Finish(dialect_.columns_size());
+    parser_.Parse(*line, position_.line);
     return true;
   }
 
-  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
-  bool HasHad(int column) const override { return columns_.HasHad(column); }
-
- private:
   ReadBuffer text_;
   NamedColumns columns_;
-  RowBuilder builder_;
-  RowFromJson parser_{columns_, builder_};
+  RecordFromJson parser_{columns_, builder_};
   bool is_first_ = true;
 };
 
 }  // namespace
 
-void ParseJsonRecord(std::string_view text, NamedColumns& columns, RowBuilder& builder) {
-  RowFromJson(columns, builder).Parse(text);
+void ParseJsonRecord(std::string_view text, int64_t line, NamedColumns& columns,
+                     BatchBuilder& builder) {
+  RecordFromJson(columns, builder).Parse(text, line);
 }
 
-std::unique_ptr<RowReader> OpenJsonLines(ReadBuffer text, const RowRequest& request) {
+OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request) {
   return std::make_unique<JsonLinesReader>(std::move(text), request);
 }
 

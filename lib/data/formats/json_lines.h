@@ -2,11 +2,12 @@
 
 #include <string_view>
 
-#include "lib/data/formats/row_builder.h"
+#include "lib/data/formats/named_columns.h"
 
 namespace shoal {
 
-// Begins the builder's row afresh with one JSON object. Any other text spoils the row.
-void ParseJsonRecord(std::string_view text, NamedColumns& columns, RowBuilder& builder);
+// Makes one JSON object the builder's record. Any other text spoils the record.
+void ParseJsonRecord(std::string_view text, int64_t line, NamedColumns& columns,
+                     BatchBuilder& builder);
 
 }  // namespace shoal

@@ -1,10 +1,14 @@
 // libsvm, whose lines are like `1 7:0.5 9:1`, and libffm, whose are like `1 0:7:0.5 1:9:1`.
+// A label may have the record's weight after it, as in `1:2.5`.
 #include <algorithm>
 #include <array>
+#include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/formats/batch_builder.h"
 #include "lib/data/formats/formats.h"
 
 namespace shoal {
@@ -21,60 +25,92 @@ std::string_view NextWord(std::string_view& text) {
   return {begin, end};
 }
 
-class SparseReader final : public RowReader {
+std::vector<std::string_view> LinesOf(std::string_view opening) {
+  std::vector<std::string_view> lines;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::string_view(opening.data(), opening.size()), absl::ByAnyChar("\r\n")))
+    lines.push_back(WithoutComment({line.data(), line.size()}));
+  return lines;
+}
+
+// Whether a line that begins like `1:2.5` has a label and a weight there. In a file without labels
+// that is an index, and indices are whole numbers that a line has once each.
+bool BeginsWithLabels(std::string_view opening) {
+  std::set<std::string_view> firsts;
+  bool all_weigh_one = true;
+  for (std::string_view line : LinesOf(opening.substr(0, opening.find_last_of("\r\n")))) {
+    const std::string_view word = NextWord(line);
+    const std::string_view next = NextWord(line);
+    const size_t colon = word.find(':');
+    if (word.empty() || word.starts_with("qid:") || colon != word.rfind(':')) continue;
+    uint64_t first = 0;
+    uint64_t second = 0;
+    if (colon == std::string_view::npos || !absl::SimpleAtoi({word.data(), colon}, &first) ||
+        next.find(':') != next.rfind(':') || next.starts_with("qid:"))
+      return true;
+    firsts.insert(word.substr(0, colon));
+    all_weigh_one = all_weigh_one && ParsePlainNumber(word.substr(colon + 1)) == 1;
+    if (absl::SimpleAtoi(std::string(next.substr(0, next.find(':'))), &second) && first == second)
+      return true;
+  }
+  return firsts == std::set<std::string_view>{"0", "1"} && !all_weigh_one;
+}
+
+class SparseReader final : public RecordwiseReader {
  public:
-  SparseReader(ReadBuffer text, const RowRequest& request)
-      : RowReader(request.path, "line"), text_(std::move(text)) {
-    for (const char* column : {"label", "field", "index", "value"}) dialect_.add_columns(column);
+  SparseReader(ReadBuffer text, const ReadRequest& request)
+      : RecordwiseReader(request.path, "line", /*one_by_one=*/false),
+        text_(std::move(text)),
+        has_labels_(request.features.rules() != ValueRules::kFirst &&
+                    BeginsWithLabels(text_.bytes())) {
+    for (const char* column : {"label", "field", "index", "value", "weight"})
+      dialect_.add_columns(column);
     const pb::DataSpec& data = request.features.data();
     if (data.has_format()) colons_ = data.format() == pb::DataSpec::libffm ? 2 : 1;
   }
 
-  absl::StatusOr<bool> Next() override {
+ private:
+  absl::StatusOr<bool> ReadRecord() override {
+    for (auto& list : items_) list.clear();
     for (bool found = false; !found;) {
       SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line,
                              NextLine(text_, path_, position_));
       if (!line) return false;
-      fields_[kSparseLabel] = {};
-      for (auto& list : items_) list.clear();
-      flaw_.clear();
-      std::string_view rest = WithoutComment(*line);
+      std::string_view rest = builder_.arena().Keep(WithoutComment(*line));
       for (std::string_view word; !(word = NextWord(rest)).empty();)
         Take(word, !std::exchange(found, true));
     }
     for (const int column : {kSparseFields, kSparseIndices, kSparseValues})
-      lists_[column] = items_[column];
-    row_ = {.fields = fields_, .lists = lists_, .flaw = flaw_};
+      builder_[column] = Value::List(builder_.arena().Keep(items_[column]));
     return true;
   }
 
- private:
   void Take(std::string_view word, bool is_first) {
     const auto colons = std::ranges::count(word, ':');
-    if (is_first && colons == 0) {
-      fields_[kSparseLabel] = word;
+    if (word.starts_with("qid:") || builder_.is_spoilt()) return;
+    if (is_first && (colons == 0 || (colons == 1 && has_labels_))) {
+      builder_[kSparseLabel] = Value::Text(word.substr(0, word.find(':')));
+      if (colons == 1) builder_[kSparseWeight] = Value::Text(word.substr(word.find(':') + 1));
       return;
     }
-    if (word.starts_with("qid:") || !flaw_.empty()) return;
     if (colons_ == 0 && (colons == 1 || colons == 2)) colons_ = colons;
     if (colons != colons_ || colons == 0) {
-      flaw_ = absl::StrFormat("%s is not like %s", Quoted(word),
-                              colons_ == 2 ? "libffm's field:index:value" : "libsvm's index:value");
-      return;
+      return builder_.Spoil(
+          absl::StrFormat("%s is not like %s", Quoted(word),
+                          colons_ == 2 ? "libffm's field:index:value" : "libsvm's index:value"));
     }
     const size_t index = colons == 2 ? word.find(':') + 1 : 0;
     const size_t value = word.rfind(':') + 1;
-    items_[kSparseFields].push_back(colons == 2 ? word.substr(0, index - 1) : "0");
-    items_[kSparseIndices].push_back(word.substr(index, value - 1 - index));
-    items_[kSparseValues].push_back(word.substr(value));
+    items_[kSparseFields].push_back(colons == 2 ? Value::Text(word.substr(0, index - 1))
+                                                : Value::Integer(0));
+    items_[kSparseIndices].push_back(Value::Text(word.substr(index, value - 1 - index)));
+    items_[kSparseValues].push_back(Value::Text(word.substr(value)));
   }
 
   ReadBuffer text_;
-  ptrdiff_t colons_ = 0;  // In each item. Unless the spec says, the first item does.
-  std::array<std::string_view, 4> fields_;
-  std::array<std::vector<std::string_view>, 4> items_;
-  std::array<Row::List, 4> lists_;
-  std::string flaw_;
+  const bool has_labels_;  // For sure.
+  ptrdiff_t colons_ = 0;   // In each item. Unless the spec says, the first item does.
+  std::array<std::vector<Value>, 4> items_;
 };
 
 }  // namespace
@@ -84,21 +120,21 @@ bool LooksLikeSparse(std::string_view opening) {
     return word.find_first_not_of("0123456789+-.eE:qid") == std::string_view::npos;
   };
   bool has_items = false;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::string_view(opening.data(), opening.size()), absl::ByAnyChar("\r\n"))) {
+  for (std::string_view rest : LinesOf(opening)) {
     int position = 0;
-    std::string_view rest = WithoutComment({line.data(), line.size()});
     for (std::string_view word; !(word = NextWord(rest)).empty();) {
       const bool is_item = word.find(':') != std::string_view::npos;
       const bool is_cut_short = word.end() == opening.data() + opening.size();
-      if (!is_numeric(word) || (position++ > 0 && !is_item && !is_cut_short)) return false;
+      if (!is_numeric(word) || word.find("::") != std::string_view::npos ||
+          (position++ > 0 && !is_item && !is_cut_short))
+        return false;
       has_items = has_items || is_item;
     }
   }
   return has_items;
 }
 
-std::unique_ptr<RowReader> OpenSparse(ReadBuffer text, const RowRequest& request) {
+OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request) {
   return std::make_unique<SparseReader>(std::move(text), request);
 }
 

@@ -7,7 +7,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
-#include "lib/data/formats/row_builder.h"
+#include "lib/data/formats/named_columns.h"
 #include "lib/data/formats/tfrecord_checksum.h"
 #include "proto/tf_example.pb.h"
 
@@ -30,12 +30,18 @@ bool IsIntact(std::string_view bytes, size_t size) {
   return TfRecordChecksum(bytes.substr(0, size)) == Load<uint32_t>(bytes.substr(size));
 }
 
-class TfRecordReader final : public RowReader {
+class TfRecordReader final : public RecordwiseReader {
  public:
-  TfRecordReader(ReadBuffer bytes, const RowRequest& request)
-      : RowReader(request.path, "record"), bytes_(std::move(bytes)), columns_(request, dialect_) {}
+  TfRecordReader(ReadBuffer bytes, const ReadRequest& request)
+      : RecordwiseReader(request.path, "record", request.everything),
+        bytes_(std::move(bytes)),
+        columns_(request, dialect_) {}
 
-  absl::StatusOr<bool> Next() override {
+  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
+  bool HasHad(int column, int64_t line) const override { return columns_.HasHad(column, line); }
+
+ private:
+  absl::StatusOr<bool> ReadRecord() override {
     SHOAL_RETURN_IF_ERROR(bytes_.Want(kHeaderSize));
     if (bytes_.bytes().empty()) return false;
     position_ = {bytes_.offset(), position_.line + 1};
@@ -44,53 +50,46 @@ class TfRecordReader final : public RowReader {
       return Damaged("the checksum of its length does not match");
     const auto length = Load<uint64_t>(bytes_.bytes());
     if (length > kLongestRecord)
-      return Invalid("%s: is longer than %d MiB", Place(), kLongestRecord >> 20);
+      return Invalid("%s: is longer than %d MiB", PlaceOfRecord(), kLongestRecord >> 20);
     const size_t size = kHeaderSize + length + kChecksumSize;
     SHOAL_RETURN_IF_ERROR(bytes_.Want(size));
     if (bytes_.bytes().size() < size) return Damaged("it is cut short");
     const std::string_view record = bytes_.bytes().substr(kHeaderSize);
     if (!IsIntact(record, length)) return Damaged("its checksum does not match");
 
-    builder_.Clear();
+    columns_.BeginRecord(position_.line, builder_);
     if (example_.ParseFromArray(record.data(), static_cast<int>(length))) {
       for (const pb::TfExample::Feature& feature : example_.features().features()) Take(feature);
     } else {
       builder_.Spoil("is not a tf.Example");
     }
-    row_ = builder_.Finish(dialect_.columns_size());
     bytes_.Consume(size);
     return true;
   }
 
-  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
-  bool HasHad(int column) const override { return columns_.HasHad(column); }
-
- private:
   void Take(const pb::TfExample::Feature& feature) {
-    const int column = columns_.Find(feature.name());
+    const int column = columns_.Take(feature.name(), builder_);
     if (column < 0) return;
-    if (builder_.Has(column))
-      return builder_.Spoil(
-          absl::StrFormat("has %s twice, in some letter case; rename one", Quoted(feature.name())));
     const pb::TfExample::Value& value = feature.value();
-    const int count =
-        value.texts().values_size() + value.floats().values_size() + value.integers().values_size();
-    const bool has_kind = value.has_texts() || value.has_floats() || value.has_integers();
-    builder_.Begin(column, /*is_list=*/has_kind && count != 1);
-    for (const std::string& bytes : value.texts().values()) builder_.AddBytes(bytes);
-    for (const float number : value.floats().values()) builder_.Add(number);
-    for (const int64_t number : value.integers().values()) builder_.Add(number);
+    items_.clear();
+    for (const std::string& bytes : value.texts().values())
+      items_.push_back(builder_.arena().Bytes(bytes));
+    for (const float number : value.floats().values()) items_.push_back(Value::Float(number));
+    for (const int64_t number : value.integers().values()) items_.push_back(Value::Integer(number));
+    if (value.has_texts() || value.has_floats() || value.has_integers())
+      builder_[column] =
+          items_.size() == 1 ? items_[0] : Value::List(builder_.arena().Keep(items_));
   }
 
   absl::Status Damaged(const char* how) const {
-    return Invalid("%s: the TFRecord is damaged at byte %s: %s; copy or download it again", Place(),
-                   WithCommas(position_.offset), how);
+    return Invalid("%s: the TFRecord is damaged at byte %s: %s; copy or download it again",
+                   PlaceOfRecord(), WithCommas(position_.offset), how);
   }
 
   ReadBuffer bytes_;
   NamedColumns columns_;
   pb::TfExample example_;
-  RowBuilder builder_;
+  std::vector<Value> items_;
 };
 
 }  // namespace
@@ -105,7 +104,7 @@ bool LooksLikeTfRecord(std::string_view opening) {
   return opening.size() >= kHeaderSize && IsIntact(opening, kLengthSize);
 }
 
-std::unique_ptr<RowReader> OpenTfRecord(ReadBuffer bytes, const RowRequest& request) {
+OpenedReader OpenTfRecord(ReadBuffer bytes, const ReadRequest& request) {
   return std::make_unique<TfRecordReader>(std::move(bytes), request);
 }
 

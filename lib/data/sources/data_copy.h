@@ -1,15 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "lib/data/decoding/raw_batch.h"
 #include "lib/io/file_system.h"
-#include "proto/data.pb.h"
 
 // A task reads short runs from all over the data, and only plain CSV and TSV in UTF-8 can be
 // entered anywhere. So any other file is read once, and its decoded records are kept in the output
-// until the job succeeds: as zstd frames, each a pb::RawRecords.
+// until the job succeeds.
+//
+// A copy is a frame for each RawBatch: its size and checksum, and then its arrays as they are in
+// memory. Most of it is hashes, so compression would cost much and save little.
 namespace shoal {
 
 std::string PathOfCopy(const std::string& output, const std::string& name);
@@ -18,22 +22,36 @@ class CopyWriter {
  public:
   explicit CopyWriter(std::unique_ptr<FileWriter> file) : file_(std::move(file)) {}
 
-  void Add(const pb::RawRecord& record) { *waiting_.add_records() = record; }
+  // Where the next batch will be found.
+  int64_t offset() const { return written_ + std::ssize(waiting_); }
 
-  // Writes what has been added. Returns the offset at which the next record can be found.
-  absl::StatusOr<int64_t> EndFrame();
+  absl::Status Add(const RawBatch& batch);
 
   // Returns its size.
   absl::StatusOr<int64_t> Finish();
 
  private:
+  absl::Status Flush();
+
   std::unique_ptr<FileWriter> file_;
-  pb::RawRecords waiting_;
-  int64_t size_ = 0;
+  std::string waiting_;
+  int64_t written_ = 0;
+  std::vector<float> narrow_;  // Scratch.
 };
 
-// The records of the frames between two offsets.
-absl::Status ReadCopy(FileReader& file, const std::string& path, int64_t begin, int64_t end,
-                      pb::RawRecords& records);
+// It keeps its buffers from one reading to the next.
+class CopyReader {
+ public:
+  // Calls `take` with each batch between two offsets. INVALID_ARGUMENT if one is damaged.
+  absl::Status Read(FileReader& file, int64_t begin, int64_t end,
+                    const std::function<void(const RawBatch&)>& take);
+
+ private:
+  bool Parse(std::string_view frame);
+
+  std::vector<char> bytes_;
+  RawBatch batch_;
+  std::vector<float> narrow_;
+};
 
 }  // namespace shoal

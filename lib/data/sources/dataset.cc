@@ -7,8 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/indexer.h"
-#include "lib/data/sources/record_stream.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 #include "lib/spec/epoch_shape.h"
@@ -100,10 +100,10 @@ int Dataset::Fields() const {
   return fields;
 }
 
-void Dataset::CountClasses(ClassCounts& counts) const {
+void Dataset::CountClasses(ValueRules rules, ClassCounts& counts) const {
   for (const pb::FileIndex* file : files_) {
     for (const auto& [name, count] : file->classes())
-      counts.try_emplace(KeyOfClass(name), name, 0).first->second.second += count;
+      counts.try_emplace(KeyOfClass(name, rules), name, 0).first->second.second += count;
   }
 }
 
@@ -121,7 +121,8 @@ absl::Status Dataset::CheckColumns(const std::string& field) const {
         return Invalid("%s", DescribeAbsence(field + " (" + file->file().path() + ")", column));
     }
   }
-  return LabelMoments().count > 0 ? absl::OkStatus() : Invalid("%s: every record is bad", field);
+  return LabelMoments().count > 0 ? absl::OkStatus()
+                                  : Invalid("%s: every record is bad, or has no label", field);
 }
 
 absl::Status Dataset::CheckBothClasses(const std::string& field) const {

@@ -30,7 +30,7 @@ class Dataset {
 
   // multiclass: adds how many records have each label, by KeyOfClass().
   using ClassCounts = std::map<Key, std::pair<std::string, int64_t>>;
-  void CountClasses(ClassCounts& counts) const;
+  void CountClasses(ValueRules rules, ClassCounts& counts) const;
 
   // An error if no record has some column, or none is good.
   absl::Status CheckColumns(const std::string& field) const;

@@ -7,9 +7,9 @@
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/fingerprint.h"
-#include "lib/data/sources/record_stream.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 #include "lib/spec/spec.h"
@@ -44,13 +44,13 @@ class MomentSums {
   double squares_ = 0;
 };
 
-void NoteLabel(std::string_view text, pb::FileIndex& index) {
+void NoteLabel(std::string text, pb::FileIndex& index) {
   constexpr int kMostExamples = 4;
   constexpr size_t kLongestExample = 200;
   text = text.substr(0, kLongestExample);
   if (index.label_examples_size() < kMostExamples &&
       std::ranges::find(index.label_examples(), text) == index.label_examples().end()) {
-    index.add_label_examples(std::string(text));
+    index.add_label_examples(std::move(text));
   }
 }
 
@@ -64,7 +64,7 @@ absl::Status CheckAsListed(const FileInfo& info, const pb::DataFile& file) {
 class Summary {
  public:
   Summary(const Features& features, const pb::JobSpec& spec, bool for_evaluation)
-      : features_(features), more_labels_(features.labels() - 1) {
+      : is_sparse_(features.is_sparse()), more_labels_(features.labels() - 1) {
     if (!for_evaluation) scales_.emplace(features, spec);
     for (int i = 0; i < std::ssize(features.numerics()); ++i) {
       const pb::FeatureSpec& feature = *features.numerics()[i].spec;
@@ -72,20 +72,20 @@ class Summary {
     }
   }
 
-  void Add(const pb::RawRecord& record) {
-    label_.Add(record.label());
-    for (int i = 0; i < record.more_labels_size(); ++i) more_labels_[i].Add(record.more_labels(i));
+  void Add(const RawRecord& record) {
+    label_.Add(record.labels[0]);
+    for (size_t i = 0; i < more_labels_.size(); ++i) more_labels_[i].Add(record.labels[i + 1]);
     if (scales_) scales_->Add(record);
-    for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers(i));
-    if (features_.is_sparse()) fields_ = std::max(fields_, record.ends_size());
+    for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers[i]);
+    if (is_sparse_) fields_ = std::max(fields_, static_cast<int>(record.ids.ends.size()));
   }
 
-  absl::Status CountClass(RecordStream& stream) {
-    auto& [name, count] = classes_[stream.record().class_key()];
-    if (count++ == 0) name = stream.ClassName();
+  absl::Status CountClass(BatchStream& stream, size_t record) {
+    auto& [name, count] = classes_[stream.batch().class_keys[record]];
+    if (count++ == 0) name = stream.ClassName(record);
     if (classes_.size() <= kMostClasses) return absl::OkStatus();
     return Invalid("%s: with the label %s there are more than %s classes; is it a regression?",
-                   stream.rows().Place(), Quoted(name), WithCommas(kMostClasses));
+                   stream.reader().Place(record), Quoted(name), WithCommas(kMostClasses));
   }
 
   void WriteTo(pb::FileIndex& index) const {
@@ -100,7 +100,7 @@ class Summary {
   }
 
  private:
-  const Features& features_;
+  const bool is_sparse_;
   MomentSums label_;
   std::vector<MomentSums> more_labels_;
   std::map<Key, std::pair<std::string, int64_t>> classes_;
@@ -109,41 +109,56 @@ class Summary {
   int fields_ = 0;
 };
 
-absl::Status NoteBadRecord(const absl::Status& flaw, const pb::DataSpec& data,
+absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
                            pb::FileIndex& index) {
   constexpr int64_t kMostLogged = 20;
   index.set_bad_records(index.bad_records() + 1);
-  index.set_last_flaw(Printable(MessageOf(flaw)));
+  index.set_last_flaw(Printable(flaw));
   if (index.bad_records() <= kMostLogged) index.add_warnings("skipping " + index.last_flaw());
   if (index.bad_records() == kMostLogged + 1)
     index.add_warnings("skipping more bad records of " + index.file().path());
   return CheckBadRecords(index.bad_records(), data, index.last_flaw());
 }
 
-absl::Status Scan(RecordStream& stream, const Features& features, const pb::JobSpec& spec,
+absl::Status NoteBatch(BatchStream& stream, const pb::DataSpec& data, Summary& summary,
+                       pb::FileIndex& index) {
+  const RawBatch& batch = stream.batch();
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (batch.states[i] == RawBatch::State::kUnlabelled) {
+      index.set_unlabelled_records(index.unlabelled_records() + 1);
+    } else if (batch.states[i] == RawBatch::State::kBad) {
+      SHOAL_RETURN_IF_ERROR(NoteBadRecord(batch.flaws.at(i), data, index));
+    } else {
+      summary.Add(batch[i]);
+      if (!batch.class_keys.empty()) SHOAL_RETURN_IF_ERROR(summary.CountClass(stream, i));
+      if (index.records() < kRecordsPerMark) NoteLabel(stream.LabelText(i), index);
+    }
+  }
+  index.set_records(index.records() + static_cast<int64_t>(batch.size()));
+  return absl::OkStatus();
+}
+
+absl::Status Scan(BatchStream& stream, const Features& features, const pb::JobSpec& spec,
                   CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
   Summary summary(features, spec, index.file().for_evaluation());
-  for (int64_t records = 0;; index.set_records(++records)) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
+  while (true) {
+    const int64_t since_mark = index.records() % kRecordsPerMark;
+    SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(kRecordsPerMark - since_mark));
     if (!more) break;
-    if (records % kRecordsPerMark == 0) {
+    if (since_mark == 0) {
       if (!wanted()) return absl::CancelledError();
-      const Position& position = stream.rows().position();
-      SHOAL_ASSIGN_OR_RETURN(const int64_t offset,
-                             copy != nullptr ? copy->EndFrame() : position.offset);
-      index.add_mark_offsets(offset);
+      const Position& position = stream.reader().batch().positions.front();
+      index.add_mark_offsets(copy != nullptr ? copy->offset() : position.offset);
       index.add_mark_lines(position.line);
     }
-    if (copy != nullptr) copy->Add(stream.record());
-    if (stream.record().bad()) {
-      SHOAL_RETURN_IF_ERROR(NoteBadRecord(stream.flaw(), features.data(), index));
-      continue;
-    }
-    summary.Add(stream.record());
-    if (stream.record().class_key() != 0) SHOAL_RETURN_IF_ERROR(summary.CountClass(stream));
-    if (records < kRecordsPerMark) NoteLabel(stream.LabelText(), index);
+    if (copy != nullptr) SHOAL_RETURN_IF_ERROR(copy->Add(stream.batch()));
+    SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features.data(), summary, index));
   }
   summary.WriteTo(index);
+  if (index.unlabelled_records() > 0) {
+    index.add_warnings(absl::StrFormat("%s: leaving out %s without a label", index.file().path(),
+                                       Counted(index.unlabelled_records(), "record")));
+  }
   return absl::OkStatus();
 }
 
@@ -157,19 +172,20 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   Fingerprinter fingerprinter(*reader);
   const Features features(spec.data());
   SHOAL_ASSIGN_OR_RETURN(
-      RecordStream stream,
-      RecordStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}, spec.model()));
+      BatchStream stream,
+      BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}, spec.model()));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   indexed.set_modified_nanos(reader->info().modified_nanos);
   indexed.clear_copy();
 
-  const RowReader& rows = stream.rows();
+  const ColumnReader& rows = stream.reader();
   std::unique_ptr<CopyWriter> copy;
   if (rows.dialect().separator() != 0) {
     *index.mutable_dialect() = rows.dialect();
   } else if (!rows.dialect().columns().empty()) {
     indexed.mutable_copy()->set_name(absl::StrFormat("copy-%x", serial));
+    indexed.mutable_copy()->set_has_batches(true);
     SHOAL_ASSIGN_OR_RETURN(auto writer,
                            files.Create(PathOfCopy(spec.output(), indexed.copy().name())));
     copy = std::make_unique<CopyWriter>(std::move(writer));

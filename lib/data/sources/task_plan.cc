@@ -6,7 +6,7 @@
 #include "lib/base/random.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/sources/record_stream.h"
+#include "lib/data/sources/batch_stream.h"
 #include "lib/spec/spec.h"
 
 namespace shoal {
@@ -65,10 +65,10 @@ TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
 
 absl::Status TaskPlan::CheckClasses() const {
   Dataset::ClassCounts counts;
-  train_.CountClasses(counts);
+  train_.CountClasses(features_.rules(), counts);
   if (counts.size() == 1)
     return Invalid("spec.data.train: has one class only, %s", Quoted(counts.begin()->second.first));
-  eval_.CountClasses(counts);
+  eval_.CountClasses(features_.rules(), counts);
   if (counts.size() <= kMostClasses) return absl::OkStatus();
   return Invalid("spec.data: has %s classes, and a model can have %s",
                  WithCommas(std::ssize(counts)), WithCommas(kMostClasses));
@@ -79,18 +79,18 @@ pb::Statistics TaskPlan::Statistics() const {
   std::vector<std::string> classes(model_.classes().begin(), model_.classes().end());
   if (classes.empty()) {
     Dataset::ClassCounts found;
-    train_.CountClasses(found);
-    eval_.CountClasses(found);
+    train_.CountClasses(features_.rules(), found);
+    eval_.CountClasses(features_.rules(), found);
     for (const auto& [key, one] : found) classes.push_back(one.first);
     std::ranges::sort(classes, {}, RankOfClass);
   }
   Dataset::ClassCounts counts;
-  train_.CountClasses(counts);
+  train_.CountClasses(features_.rules(), counts);
   for (const std::string& name : classes) {
     statistics.add_classes(name);
     // Half a record keeps the logit of a class that has none finite.
     statistics.add_class_shares(
-        std::max(0.5, static_cast<double>(counts[KeyOfClass(name)].second)) /
+        std::max(0.5, static_cast<double>(counts[KeyOfClass(name, features_.rules())].second)) /
         static_cast<double>(train_.records()));
   }
   return statistics;

@@ -4,8 +4,8 @@
 
 #include "lib/base/random.h"
 #include "lib/base/status.h"
-#include "lib/data/features/decoder.h"
-#include "lib/data/sources/data_copy.h"
+#include "lib/data/decoding/decoder.h"
+#include "lib/data/formats/open.h"
 #include "lib/data/sources/fingerprint.h"
 
 namespace shoal {
@@ -64,13 +64,15 @@ class TaskReader::Reading {
  private:
   absl::Status ReadFromCopy(const pb::Span& span, const std::string& path) {
     SHOAL_RETURN_IF_ERROR(Open(span.source(), path));
-    pb::RawRecords& copied = reader_.copied_;
-    SHOAL_RETURN_IF_ERROR(ReadCopy(*file_, path, span.begin_offset(), span.end_offset(), copied));
-    if (copied.records_size() < span.skip() + span.records()) return Invalid("it lacks records");
-    for (int64_t i = 0; i < span.records(); ++i) {
-      if (Passes(span.ordinal() + i)) Take(copied.records(static_cast<int>(span.skip() + i)));
-    }
-    return absl::OkStatus();
+    int64_t next = -span.skip();
+    const auto take = [&](const RawBatch& batch) {
+      for (size_t i = 0; i < batch.size(); ++i, ++next) {
+        if (IsWanted(span, next)) Take(batch, i);
+      }
+    };
+    SHOAL_RETURN_IF_ERROR(
+        reader_.copies_.Read(*file_, span.begin_offset(), span.end_offset(), take));
+    return next < span.records() ? Invalid("it lacks records") : absl::OkStatus();
   }
 
   absl::Status ReadInPlace(const pb::Span& span) {
@@ -84,18 +86,26 @@ class TaskReader::Reading {
       decoders_.emplace(span.source(), std::move(decoder));
     }
     Decoder& decoder = decoders_.at(span.source());
-    const auto rows = ReenterRows(*file_, path, static_cast<char>(source.dialect().separator()),
-                                  {span.begin_offset(), span.begin_line()}, span.end_offset());
-    for (int64_t i = -span.skip(); i < span.records(); ++i) {
-      SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());
+    const auto columns =
+        ReenterColumns(*file_, path, source.dialect(), {span.begin_offset(), span.begin_line()},
+                       span.end_offset());
+    for (int64_t next = -span.skip(); next < span.records();) {
+      // A batch is all wanted or all not, so that none is decoded for nothing.
+      const bool is_wanted = IsWanted(span, next);
+      const int64_t most = std::min<int64_t>(span.records() - next,
+                                             RecordsPerBatch(source.dialect().columns_size()));
+      int64_t alike = 1;
+      while (alike < most && IsWanted(span, next + alike) == is_wanted) ++alike;
+      SHOAL_ASSIGN_OR_RETURN(const bool more, columns->Next(alike));
       if (!more)
         return Changed(
             absl::StrFormat("%s has fewer records near line %d", path, span.begin_line()));
-      if (i < 0 || !Passes(span.ordinal() + i)) continue;
-      const absl::Status flaw = decoder.Decode(*rows, record_);
-      if (!flaw.ok() && !source.has_bad_records()) return Changed(MessageOf(flaw));
-      record_.set_bad(!flaw.ok());
-      Take(record_);
+      next += static_cast<int64_t>(columns->batch().size());
+      if (!is_wanted) continue;
+      const RawBatch& batch = decoder.Decode(*columns);
+      if (!batch.flaws.empty() && !source.has_bad_records())
+        return Changed(batch.flaws.begin()->second);
+      for (size_t i = 0; i < batch.size(); ++i) Take(batch, i);
     }
     return absl::OkStatus();
   }
@@ -107,14 +117,17 @@ class TaskReader::Reading {
     return absl::OkStatus();
   }
 
-  void Take(const pb::RawRecord& record) {
-    records_.order[places_[taken_++]] = record.bad() ? TaskRecords::kBad : records_.good.size();
-    if (!record.bad()) reader_.transformer_.Add(record, records_.good);
+  void Take(const RawBatch& batch, size_t record) {
+    const bool is_good = batch.is_good(record);
+    records_.order[places_[taken_++]] = is_good ? records_.good.size() : TaskRecords::kBad;
+    if (is_good) reader_.transformer_.Add(batch[record], records_.good);
   }
 
-  bool Passes(int64_t ordinal) const {
-    return task_.filter() == pb::TaskData::ALL ||
-           reader_.holdout_.Holds(ordinal) == (task_.filter() == pb::TaskData::HELD_OUT);
+  // `record` counts from the span's first.
+  bool IsWanted(const pb::Span& span, int64_t record) const {
+    if (record < 0 || record >= span.records()) return false;
+    return task_.filter() == pb::TaskData::ALL || reader_.holdout_.Holds(span.ordinal() + record) ==
+                                                      (task_.filter() == pb::TaskData::HELD_OUT);
   }
 
   TaskReader& reader_;
@@ -126,7 +139,6 @@ class TaskReader::Reading {
   int open_source_ = -1;
   std::unique_ptr<FileReader> file_;
   std::map<int, Decoder> decoders_;  // By source.
-  pb::RawRecord record_;
 };
 
 TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics)

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "lib/data/features/transformer.h"
+#include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/holdout.h"
 #include "lib/io/file_system.h"
 
@@ -41,7 +42,7 @@ class TaskReader {
   const std::string output_;
   const Holdout holdout_;
   Transformer transformer_;
-  pb::RawRecords copied_;  // Keeps its buffers.
+  CopyReader copies_;
   std::map<std::string, int64_t>
       touched_;  // The times of files that were written with the same bytes.
 };

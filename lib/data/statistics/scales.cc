@@ -57,11 +57,10 @@ ScaleFinder::ScaleFinder(const Features& features, const pb::JobSpec& spec)
   if (features.is_sparse()) sparse_values_.emplace();
 }
 
-void ScaleFinder::Add(const pb::RawRecord& record) {
-  for (const int i : standardized_) numbers_[i].Add(record.numbers(i));
-  for (int i = 0; i < std::ssize(labels_); ++i)
-    labels_[i].Add(i == 0 ? record.label() : record.more_labels(i - 1));
-  if (sparse_values_) sparse_values_->Add(record);
+void ScaleFinder::Add(const RawRecord& record) {
+  for (const int i : standardized_) numbers_[i].Add(record.numbers[i]);
+  for (int i = 0; i < std::ssize(labels_); ++i) labels_[i].Add(record.labels[i]);
+  if (sparse_values_) sparse_values_->Add(record.ids);
 }
 
 void ScaleFinder::WriteTo(pb::FileIndex& file) const {

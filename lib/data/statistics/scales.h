@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "lib/data/decoding/raw_batch.h"
 #include "lib/data/features/features.h"
 #include "lib/data/statistics/sparse_values.h"
 #include "lib/data/statistics/spread.h"
@@ -15,7 +16,7 @@ class ScaleFinder {
  public:
   // For reading a file.
   ScaleFinder(const Features& features, const pb::JobSpec& spec);
-  void Add(const pb::RawRecord& record);
+  void Add(const RawRecord& record);
   void WriteTo(pb::FileIndex& file) const;
 
   // For bringing files together. The same bits need the same order.

@@ -90,17 +90,17 @@ double MedianSize(const Spread& values) {
 
 }  // namespace
 
-void SparseValues::Add(const pb::RawRecord& record) {
-  if (record.ends_size() > std::ssize(fields_)) fields_.resize(record.ends_size(), Spread(kBins));
+void SparseValues::Add(const KeyLists& record) {
+  if (record.ends.size() > fields_.size()) fields_.resize(record.ends.size(), Spread(kBins));
   // The bins of thousands of indices do not fit in the cache.
-  for (int i = 0; i < record.keys_size() && !too_many_vary_; ++i) {
-    if (record.key_weights(i) == 1) continue;
-    if (const auto found = indices_.find(record.keys(i)); found != indices_.end())
-      found->second.others.Prefetch(record.key_weights(i));
+  for (size_t i = 0; i < record.keys.size() && !too_many_vary_; ++i) {
+    if (record.weights[i] == 1) continue;
+    if (const auto found = indices_.find(record.keys[i]); found != indices_.end())
+      found->second.others.Prefetch(record.weights[i]);
   }
-  for (int field = 0, i = 0; field < record.ends_size(); ++field) {
-    for (; i < static_cast<int>(record.ends(field)); ++i)
-      Add(field, record.keys(i), record.key_weights(i));
+  for (size_t field = 0, i = 0; field < record.ends.size(); ++field) {
+    for (; i < record.ends[field]; ++i)
+      Add(static_cast<int>(field), record.keys[i], record.weights[i]);
   }
   ++records_;
   if (NoteOverflow()) Trim();

@@ -7,6 +7,7 @@
 #include "lib/base/ids.h"
 #include "lib/data/statistics/spread.h"
 #include "proto/data.pb.h"
+#include "shoal/model.h"
 
 namespace shoal {
 
@@ -20,7 +21,7 @@ class SparseValues {
   // The limit on those that have another value than 1.
   static constexpr int kMostVaryingIndices = 8192;
 
-  void Add(const pb::RawRecord& record);
+  void Add(const KeyLists& record);
   void Merge(const pb::SparseValues& other);
   pb::SparseValues ToProto() const;
 

@@ -9,9 +9,9 @@
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/features/values.h"
-#include "lib/data/formats/rows.h"
-#include "lib/data/sources/record_stream.h"
+#include "lib/data/formats/open.h"
+#include "lib/data/sources/batch_stream.h"
+#include "lib/data/values/value_reader.h"
 
 namespace shoal {
 namespace {
@@ -29,7 +29,8 @@ class Surveyor {
   // Of `files` in all, which share the allowance of records.
   absl::Status Read(FileReader& file, const std::string& path, size_t files) {
     SHOAL_ASSIGN_OR_RETURN(
-        const auto rows, OpenRows(file, {.path = path, .features = features_, .everything = true}));
+        const auto rows,
+        OpenColumns(file, {.path = path, .features = features_, .everything = true}));
     const pb::Dialect& dialect = rows->dialect();
     if (dialect.columns().empty()) return absl::OkStatus();
     SHOAL_ASSIGN_OR_RETURN(const int label,
@@ -37,9 +38,10 @@ class Surveyor {
                                ? kSparseLabel
                                : ColumnFinder(dialect).Find(features_.data().label().columns(0)));
     survey_.label = dialect.columns(label);
+    values_ = ValueReader(features_.rules(), dialect.decimal_mark());
     std::vector<size_t> places;  // In `samples_`, by column.
     for (int64_t read = 0;; ++read) {
-      SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());
+      SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next(1));
       if (!more) break;
       ++survey_.records_met;
       const int64_t width = dialect.columns_size() + items_ / (survey_.records() + 1);
@@ -50,13 +52,8 @@ class Surveyor {
         if (read > kThinning * allowance / 2) break;
         if (read % kThinning != 0) continue;
       }
-      const Row& row = rows->row();
-      if (!row.flaw.empty()) return Invalid("%s: %s", rows->Place(), std::string(row.flaw));
-      if (std::ssize(row.fields) != dialect.columns_size()) {
-        return Invalid("%s: has %s, but the file has %s; quote a field that holds the separator",
-                       rows->Place(), Counted(std::ssize(row.fields), "field"),
-                       Counted(dialect.columns_size(), "column"));
-      }
+      const ColumnBatch& row = rows->batch();
+      if (!row.flaws.empty()) return Invalid("%s", row.flaws.at(0));
       if (features_.is_sparse()) {
         TakeIndices(row);
       } else {
@@ -91,54 +88,51 @@ class Surveyor {
   void NoteUnseenFiles() { survey_.saw_all = false; }
 
  private:
-  absl::Status TakeLabel(const RowReader& rows, int column) {
-    const Row::List list = rows.row().ListAt(column);
-    const std::string_view text =
-        list && list->size() == 1 ? list->front() : rows.row().fields[column];
-    if (text.empty()) {
+  static std::span<const Value> ItemsOf(const Value& cell) {
+    return cell.is_single() ? std::span(&cell, 1) : cell.items();
+  }
+
+  absl::Status TakeLabel(const ColumnReader& rows, int column) {
+    const std::span<const Value> items = ItemsOf(rows.batch().columns[column][0]);
+    if (items.size() != 1 || items[0].is_empty()) {
       if (const auto absent = rows.AbsentColumns(); !absent.empty())
-        return Invalid("%s", DescribeAbsence(rows.Place(), absent.front()));
+        return Invalid("%s", DescribeAbsence(rows.Place(0), absent.front()));
       return Invalid("%s, column %s: the label is empty, or a list; mend or remove the record",
-                     rows.Place(), Quoted(survey_.label));
+                     rows.Place(0), Quoted(survey_.label));
     }
-    const DecimalMark mark = rows.dialect().decimal_mark();
-    std::string scratch;
-    const std::string id(CanonicalId(text, mark, scratch));
-    label_.Add(FoldCase(text), mark, survey_.records());
+    const std::string id(values_.Id(items[0]));
+    label_.Add(items[0], values_, survey_.records());
     const auto [entry, is_new] = classes_.try_emplace(FoldCase(id), survey_.classes.size());
-    if (is_new) survey_.classes.push_back({id, label_.numbers.back(), ParseYesOrNo(text, mark)});
+    if (is_new) survey_.classes.push_back({id, label_.numbers.back(), values_.YesOrNo(items[0])});
     ++survey_.classes[entry->second].records;
     survey_.labels.push_back(entry->second);
     return absl::OkStatus();
   }
 
-  void TakeColumns(const Row& row, const pb::Dialect& dialect, int label,
+  void TakeColumns(const ColumnBatch& row, const pb::Dialect& dialect, int label,
                    std::vector<size_t>& places) {
     for (int column = 0; column < dialect.columns_size(); ++column) {
       if (column == std::ssize(places))
         places.push_back(column == label ? SIZE_MAX : PlaceOf(dialect.columns(column), places));
       if (column == label || samples_[places[column]].is_repeated) continue;
       ColumnSample& sample = samples_[places[column]];
-      sample.is_nested = sample.is_nested || std::ranges::count(row.nested, column) > 0;
+      const Value& cell = row.columns[column][0];
+      sample.is_nested = sample.is_nested || cell.type() > Value::Type::kList;
       items_ -= std::ssize(sample.items);
-      sample.AddList(row.ListAt(column).value_or(row.fields.subspan(column, 1)),
-                     dialect.decimal_mark(), survey_.records());
+      sample.AddList(ItemsOf(cell), values_, survey_.records());
       items_ += std::ssize(sample.items);
     }
   }
 
   // A bad value is passed over. The job reports it, with its place.
-  void TakeIndices(const Row& row) {
-    const auto list = [&](SparseColumn column) {
-      return row.ListAt(column).value_or(std::span<const std::string_view>());
-    };
+  void TakeIndices(const ColumnBatch& row) {
+    const auto list = [&](SparseColumn column) { return row.columns[column][0].items(); };
     for (size_t i = 0; i < list(kSparseIndices).size(); ++i) {
       double value = 0;
-      if (!ParseNumber(list(kSparseValues)[i], pb::Dialect::POINT, value) || !std::isnormal(value))
-        continue;
-      samples_[PlaceOf(std::string(list(kSparseFields)[i]), {})].items.push_back(
+      if (!values_.Number(list(kSparseValues)[i], value) || !std::isnormal(value)) continue;
+      samples_[PlaceOf(TextOf(list(kSparseFields)[i]), {})].items.push_back(
           {static_cast<uint32_t>(survey_.records()), static_cast<float>(value),
-           HashBytes(list(kSparseIndices)[i])});
+           HashBytes(list(kSparseIndices)[i].text())});
       ++items_;
     }
   }
@@ -152,6 +146,7 @@ class Surveyor {
   }
 
   const Features features_;
+  ValueReader values_;
   Survey survey_;
   ColumnSample label_;
   absl::flat_hash_map<std::string, uint32_t> classes_;  // Their places, by name in lower case.

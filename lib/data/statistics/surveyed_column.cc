@@ -149,18 +149,17 @@ void JudgeValues(SurveyedColumn& column, const std::vector<double>& labels, bool
 
 }  // namespace
 
-void ColumnSample::Add(std::string_view text, DecimalMark mark, size_t record) {
+void ColumnSample::Add(const Value& value, ValueReader& values, size_t record) {
   Resize(record);
-  std::string scratch;
-  const std::string_view id = CanonicalId(text, mark, scratch);
+  const std::string_view id = values.Id(value);
   ids.push_back(HashBytes(id));
-  if (ParseNumber(text, mark, numbers.emplace_back())) {
+  if (values.Number(value, numbers.emplace_back())) {
     padded = padded || (id.size() > 1 && id[0] == '0' && absl::ascii_isdigit(id[1]));
     return;
   }
   numbers.back() = kMissing;
   if (texts++ == 0) first_text = id;
-  if (DecimalMarkOf(text) == pb::Dialect::UNSURE) doubtful = id;
+  if (value.is_text() && DecimalMarkOf(value.text()) == pb::Dialect::UNSURE) doubtful = id;
   if (id.find('|') == std::string_view::npos) return;
   ++with_bars;
   for (const absl::string_view piece :
@@ -168,20 +167,16 @@ void ColumnSample::Add(std::string_view text, DecimalMark mark, size_t record) {
     items.push_back({static_cast<uint32_t>(record), 1, HashBytes({piece.data(), piece.size()})});
 }
 
-void ColumnSample::AddList(std::span<const std::string_view> list, DecimalMark mark,
-                           size_t record) {
+void ColumnSample::AddList(std::span<const Value> list, ValueReader& values, size_t record) {
   if (list.size() < 2) {
-    Add(list.empty() ? "" : list.front(), mark, record);
+    Add(list.empty() ? Value() : list.front(), values, record);
     return;
   }
   has_lists = true;
-  std::string scratch;
-  for (const std::string_view text : list)
-    items.push_back(
-        {static_cast<uint32_t>(record), 1, HashBytes(CanonicalId(text, mark, scratch))});
+  for (const Value& value : list)
+    items.push_back({static_cast<uint32_t>(record), 1, HashBytes(values.Id(value))});
   double number = 0;
-  if (ParseNumber(list.front(), pb::Dialect::POINT, number) &&
-      std::abs(number - std::floor(number)) > 0)
+  if (values.Number(list.front(), number) && std::abs(number - std::floor(number)) > 0)
     has_lists_of_fractions = true;
 }
 

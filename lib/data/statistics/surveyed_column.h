@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/data/features/values.h"
+#include "lib/data/values/value_reader.h"
 
 namespace shoal {
 
@@ -20,8 +20,8 @@ struct ColumnSample {
   };
 
   // Records come in order, and may skip a column. Resize() fills in for those that did.
-  void Add(std::string_view text, DecimalMark mark, size_t record);
-  void AddList(std::span<const std::string_view> list, DecimalMark mark, size_t record);
+  void Add(const Value& value, ValueReader& values, size_t record);
+  void AddList(std::span<const Value> list, ValueReader& values, size_t record);
   void Resize(size_t records);
 
   std::string name;

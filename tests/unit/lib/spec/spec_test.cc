@@ -69,7 +69,7 @@ TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
       {"spec.data.features[0]={type: numeric, columns: [x], transform: bucketize, boundaries: [1, "
        "1]}",
        "above the one before"},
-      {"spec.data.features[0].combiner=sum", "only categorical features and crosses"},
+      {"spec.data.features[0].combiner=sum", "only categorical features, crosses and maps"},
       {"spec.data.features[1].type=cross", "needs two or more"},
       {"spec.data.columns=[label, x, idd]",
        R"(spec.data.features[1].columns: "id" is not in spec.data.columns)"},
@@ -78,7 +78,7 @@ TEST(SpecTest, AnErrorNamesTheFieldAndTheFix) {
       {"spec.data.features[0].columns=[Label]", "is the label"},
       {"spec.data.features[1].transform=log1p", "only numeric features"},
       {"spec.data.evalFraction=1", "must be below 1"},
-      {"spec.data.separator=ab", "one ASCII character"},
+      {"spec.data.separator=é", "up to 8 ASCII characters"},
       {"spec.ps.replicas=5", "5 ps cannot share 4 partitions"},
       {"metadata.name=a.b", "metadata.name"},
       {"kind=Job", "kind: must be ShoalJob"},

@@ -1,4 +1,4 @@
-#include "lib/data/features/values.h"
+#include "lib/data/values/value_reader.h"
 
 #include "lib/base/random.h"
 #include "tests/support/matchers.h"

@@ -10,34 +10,46 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-absl::StatusOr<Rows> Scan(const std::string& text, char separator = ',',
+absl::StatusOr<Rows> Scan(const std::string& text, const std::string& separator = ",",
                           std::vector<int64_t>* lines = nullptr) {
   DelimitedScanner scanner(ReadBuffer(StreamOf(text)), "f", separator, 1);
   for (Rows rows;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, scanner.Next());
     if (!more) return rows;
-    rows.emplace_back(scanner.fields().begin(), scanner.fields().end());
+    rows.emplace_back();
+    for (const Value& field : scanner.fields()) rows.back().emplace_back(field.text());
     if (lines != nullptr) lines->push_back(scanner.position().line);
   }
 }
 
 TEST(DelimitedScannerTest, TrimsSpacesAndSkipsBlankLines) {
   std::vector<int64_t> lines;
-  EXPECT_EQ(ValueOf(Scan("\n a ,b c\r\n  \r,,\n,\td", ',', &lines)),
+  EXPECT_EQ(ValueOf(Scan("\n a ,b c\r\n  \r,,\n,\td", ",", &lines)),
             (Rows{{"a", "b c"}, {"", "d"}}));
   EXPECT_THAT(lines, testing::ElementsAre(2, 5));
 }
 
 TEST(DelimitedScannerTest, KeepsEmptyFieldsBetweenTabs) {
-  EXPECT_EQ(ValueOf(Scan("\t a\t\t\n\"b\"\t\t \t\n", '\t')),
+  EXPECT_EQ(ValueOf(Scan("\t a\t\t\n\"b\"\t\t \t\n", "\t")),
             (Rows{{"", "a", "", ""}, {"b", "", "", ""}}));
 }
 
 TEST(DelimitedScannerTest, QuotesHoldSeparatorsAndLineBreaks) {
   std::vector<int64_t> lines;
-  EXPECT_EQ(ValueOf(Scan("\"a,\r\n\"\"b\"\" \" , 5\" nail\nc,\"\"", ',', &lines)),
+  EXPECT_EQ(ValueOf(Scan("\"a,\r\n\"\"b\"\" \" , 5\" nail\nc,\"\"", ",", &lines)),
             (Rows{{"a,\n\"b\" ", "5\" nail"}, {"c", ""}}));
   EXPECT_THAT(lines, testing::ElementsAre(1, 3));
+}
+
+TEST(DelimitedScannerTest, ASeparatorMayBeSeveralCharacters) {
+  EXPECT_EQ(ValueOf(Scan("1::Alien: Resurrection::::\"a::b\"\n2::\"Great\" Cats (1998)", "::")),
+            (Rows{{"1", "Alien: Resurrection", "", "a::b"}, {"2", "\"Great\" Cats (1998)"}}));
+}
+
+TEST(DelimitedScannerTest, AnySpacesPartAlignedColumns) {
+  EXPECT_EQ(ValueOf(Scan("  1   2.5\t\"a b\"  \n10 3 c \n", std::string(kAnySpaces))),
+            (Rows{{"1", "2.5", "a b"}, {"10", "3", "c"}}));
+  EXPECT_EQ(ValueOf(Scan("1  \"a b\" c\n", " ")), (Rows{{"1", "", "a b", "c"}}));
 }
 
 TEST(DelimitedScannerTest, BadQuotingNamesItsPlace) {
@@ -71,7 +83,7 @@ TEST(DelimitedScannerTest, ReadsBackRandomRecords) {
       text += line_end;
     }
     std::vector<int64_t> found_lines;
-    ASSERT_TRUE(ValueOf(Scan(text, ',', &found_lines)) == rows) << seed;
+    ASSERT_TRUE(ValueOf(Scan(text, ",", &found_lines)) == rows) << seed;
     ASSERT_TRUE(found_lines == lines) << seed;
   }
 }

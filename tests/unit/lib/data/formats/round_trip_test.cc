@@ -6,7 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/data/formats/rows.h"
+#include "lib/data/formats/open.h"
+#include "lib/data/values/value_reader.h"
 #include "lib/io/codecs.h"
 #include "proto/tf_example.pb.h"
 #include "tests/support/jobs.h"
@@ -25,17 +26,19 @@ absl::StatusOr<Texts> Read(const std::string& bytes,
   files.Put("f", bytes);
   const auto file = ValueOf(files.Open("f"));
   const Features features(TestJob({change}).spec().data());
-  SHOAL_ASSIGN_OR_RETURN(const auto rows, OpenRows(*file, {"f", features}));
+  SHOAL_ASSIGN_OR_RETURN(const auto rows, OpenColumns(*file, {"f", features}));
   for (Texts all;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());
     if (!more) return all;
-    const Row& row = rows->row();
-    Texts values;
-    for (size_t i = 0; i < row.fields.size(); ++i) {
-      for (const std::string_view value : row.ListAt(i).value_or(row.fields.subspan(i, 1)))
-        values.emplace_back(value);
+    const ColumnBatch& batch = rows->batch();
+    for (size_t i = 0; i < batch.size(); ++i) {
+      Texts values;
+      for (const Column& column : batch.columns) {
+        if (!column[i].is_empty()) values.push_back(TextOf(column[i]));
+      }
+      all.push_back(absl::StrJoin(values, " ") +
+                    (batch.flaws.contains(i) ? batch.flaws.at(i) : ""));
     }
-    all.push_back(absl::StrJoin(values, " ") + std::string(row.flaw));
   }
 }
 

@@ -118,13 +118,13 @@ pb::Statistics StatisticsOf(int records, const Draw& draw, const std::set<int>& 
   for (int i = 0; i < records;) {
     ScaleFinder part(features, spec);
     do {
-      pb::RawRecord record;
+      std::vector<Key> keys;
+      std::vector<float> weights;
       for (const auto [key, value] : draw(i, random)) {
-        record.add_keys(key);
-        record.add_key_weights(static_cast<float>(value));
+        keys.push_back(key);
+        weights.push_back(static_cast<float>(value));
       }
-      record.add_ends(record.keys_size());
-      part.Add(record);
+      part.Add({.ids = {keys, std::array{static_cast<uint32_t>(keys.size())}, weights}});
     } while (++i < records && !cuts.contains(i));
     pb::FileIndex file;
     part.WriteTo(file);

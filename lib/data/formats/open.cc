@@ -1,4 +1,4 @@
-#include "lib/data/formats/rows.h"
+#include "lib/data/formats/open.h"
 
 #include <algorithm>
 #include <map>
@@ -30,7 +30,9 @@ std::optional<Format> FormatByName(const std::string& path) {
                                                            {".ffm", pb::DataSpec::libffm},
                                                            {".tfrecord", pb::DataSpec::tfrecord},
                                                            {".tfrecords", pb::DataSpec::tfrecord},
-                                                           {".parquet", pb::DataSpec::parquet}};
+                                                           {".parquet", pb::DataSpec::parquet},
+                                                           {".feather", pb::DataSpec::feather},
+                                                           {".orc", pb::DataSpec::orc}};
   const std::string lower = absl::AsciiStrToLower(path);
   absl::string_view name = lower;
   for (const char* compression : {".gz", ".gzip", ".zst", ".zstd", ".zlib"})
@@ -48,12 +50,27 @@ absl::Status RefuseOtherKinds(std::string_view opening, const std::string& path)
       {"\xfd"
        "7zXZ",
        "compressed with xz; use gzip or zstd"},
+      {std::string_view("ARROW1\0\0", 8), "Feather within a compressed file; decompress it"},
+      {std::string_view("FEA1\0", 5), "Feather of version 1; save it again, as version 2"},
       {"PAR1\x15", "Parquet within a compressed file; decompress it"},
       {"version https://git-lfs", "a Git LFS pointer; run git lfs pull"}};
   for (const auto& [magic, kind] : kinds) {
     if (opening.starts_with(magic)) return Invalid("%s is %s", path, kind);
   }
   return absl::OkStatus();
+}
+
+// A header of text may begin with the same letters as any of these, so each needs more.
+absl::StatusOr<std::optional<Format>> ColumnarFormatOf(FileReader& file, std::string_view opening) {
+  if (opening.starts_with("PAR1\x15")) return pb::DataSpec::parquet;
+  const bool is_arrow_stream = opening.starts_with("\xff\xff\xff\xff");
+  if (is_arrow_stream || opening.starts_with(std::string_view("ARROW1\0\0", 8)))
+    return pb::DataSpec::feather;
+  std::string ending(4, '\0');
+  if (!opening.starts_with("ORC") || opening.size() < 2 * ending.size()) return std::nullopt;
+  SHOAL_RETURN_IF_ERROR(file.ReadAt(file.info().size - std::ssize(ending), ending).status());
+  const bool is_orc = ending.starts_with("ORC") && opening.find('\0') != std::string_view::npos;
+  return is_orc ? std::optional(pb::DataSpec::orc) : std::nullopt;
 }
 
 // Returns whether it was compressed.
@@ -75,9 +92,8 @@ absl::StatusOr<bool> Decompress(ReadBuffer& bytes, const std::string& path,
   return true;
 }
 
-absl::StatusOr<std::unique_ptr<RowReader>> OpenText(ReadBuffer text, const RowRequest& request,
-                                                    std::optional<Format> format,
-                                                    bool is_the_file) {
+OpenedReader OpenText(ReadBuffer text, const ReadRequest& request, std::optional<Format> format,
+                      bool is_the_file) {
   const std::string& path = request.path;
   SHOAL_RETURN_IF_ERROR(RefuseOtherKinds(text.bytes(), path));
   const std::string& declared =
@@ -92,7 +108,8 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenText(ReadBuffer text, const RowRe
   const std::string_view opening = text.bytes().substr(0, kSniffed);
   if (opening.substr(0, 512).find('\0') != std::string_view::npos) {
     return Invalid(
-        "%s is not Parquet, TFRecord or text; if it is UTF-16 without a byte-order mark, say "
+        "%s is not Parquet, Feather, ORC, TFRecord or text; if it is UTF-16 without a byte-order "
+        "mark, say "
         "utf-16le or utf-16be with spec.data.encoding or --encoding",
         path);
   }
@@ -122,20 +139,7 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenText(ReadBuffer text, const RowRe
 
 }  // namespace
 
-std::string RowReader::Place() const {
-  return absl::StrFormat("%s, %s %d", path_, unit_, position_.line);
-}
-
-std::vector<std::string> RowRequest::Columns() const {
-  std::vector<std::string> columns = features.Columns(labels);
-  for (const std::string& column : also) {
-    const auto same = [&](const std::string& other) { return FoldCase(other) == FoldCase(column); };
-    if (std::ranges::none_of(columns, same)) columns.push_back(column);
-  }
-  return columns;
-}
-
-absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowRequest& request) {
+OpenedReader OpenColumns(FileReader& file, const ReadRequest& request) {
   const std::string& path = request.path;
   const pb::DataSpec& data = request.features.data();
   ReadBuffer bytes(StreamOf(file, path, 0, file.info().size));
@@ -143,19 +147,21 @@ absl::StatusOr<std::unique_ptr<RowReader>> OpenRows(FileReader& file, const RowR
   if (bytes.bytes().empty()) return OpenDelimited(std::move(bytes), request, /*is_the_file=*/true);
 
   std::optional<Format> format = data.has_format() ? data.format() : FormatByName(path);
-  // A header of text may begin with the same four letters.
-  if (bytes.bytes().starts_with("PAR1\x15")) format = pb::DataSpec::parquet;
+  SHOAL_ASSIGN_OR_RETURN(const auto shown, ColumnarFormatOf(file, bytes.bytes()));
+  if (shown) format = shown;
   SHOAL_ASSIGN_OR_RETURN(const bool was_compressed, Decompress(bytes, path, format));
   if (LooksLikeTfRecord(bytes.bytes())) format = pb::DataSpec::tfrecord;
-  const bool is_parquet = format == pb::DataSpec::parquet && !was_compressed;
-  if (format != pb::DataSpec::tfrecord && !is_parquet)
+  const bool is_columnar =
+      !was_compressed && (format == pb::DataSpec::parquet || format == pb::DataSpec::feather ||
+                          format == pb::DataSpec::orc);
+  if (format != pb::DataSpec::tfrecord && !is_columnar)
     return OpenText(std::move(bytes), request, format, !was_compressed);
   if (request.features.is_sparse()) {
     return Invalid(
         "%s has columns, so the manifest needs spec.data.label.columns and spec.data.features",
         path);
   }
-  if (is_parquet) return OpenParquet(file, request);
+  if (is_columnar) return OpenWithArrow(file, request, *format);
   return OpenTfRecord(std::move(bytes), request);
 }
 
@@ -189,28 +195,6 @@ absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const
     if (line.find_first_not_of(" \t") != std::string_view::npos) return line;
   }
   return std::nullopt;
-}
-
-ColumnFinder::ColumnFinder(const pb::Dialect& dialect) : dialect_(dialect) {
-  for (int i = 0; i < dialect.columns_size(); ++i)
-    by_folded_name_[FoldCase(dialect.columns(i))].push_back(i);
-}
-
-bool ColumnFinder::Has(const std::string& name) const {
-  return by_folded_name_.contains(FoldCase(name));
-}
-
-absl::StatusOr<int> ColumnFinder::Find(const std::string& name) const {
-  const auto& columns = dialect_.columns();
-  const auto alike = by_folded_name_.find(FoldCase(name));
-  if (alike == by_folded_name_.end())
-    return Invalid("there is no column %s; %s", Quoted(name),
-                   Suggestion(name, std::vector(columns.begin(), columns.end())));
-  std::vector<int> found = alike->second;
-  const auto differs = [&](int column) { return columns[column] != name; };
-  if (!std::ranges::all_of(found, differs)) std::erase_if(found, differs);
-  if (found.size() == 1) return found.front();
-  return Invalid("the header has %d columns %s; rename all but one", found.size(), Quoted(name));
 }
 
 }  // namespace shoal

@@ -11,7 +11,7 @@
 
 #include "proto/data.pb.h"
 
-// What the text of a cell means. Every format comes down to text, so all of them agree.
+// Numbers as people write them.
 namespace shoal {
 
 using DecimalMark = pb::Dialect::DecimalMark;
@@ -42,7 +42,7 @@ inline bool ParseNumber(std::string_view text, DecimalMark mark, double& number)
   return true;
 }
 
-// The same for up to eight digits in a plain row, and false for all else. It takes all eight at
+// The same for up to eight digits in a Value::Word(), and false for all else. It takes all eight at
 // once, since a loop's end would be mispredicted for nearly every field.
 inline bool ParsePlainDigits(std::string_view text, double& number) {
   constexpr uint64_t kEachByte = 0x0101010101010101;
@@ -64,18 +64,10 @@ inline bool ParsePlainDigits(std::string_view text, double& number) {
 // nothing.
 std::optional<DecimalMark> DecimalMarkOf(std::string_view text);
 
-// The one spelling of an id: composed, with no spaces round it, 1260 for 1,260.0 and true for TRUE.
-// The result may lie in `scratch`.
-std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch);
+// 1260.50 for 1,260.50 or 1.260,50, as `mark` has it. Nothing unless all of it is such a number.
+std::optional<std::string> WithoutThousands(std::string_view text, DecimalMark mark);
 
-// Whether a field of a plain row is its own canonical id, at a glance.
-inline bool IsSurelyCanonical(std::string_view text) {
-  return text.size() - 4 > 1 || (text[0] != 'T' && text[0] != 'F');
-}
-
-// 1, true or yes; 0, -1, false or no.
-std::optional<bool> ParseYesOrNo(std::string_view text, DecimalMark mark);
-
-bool EqualsInAnyCase(std::string_view a, std::string_view b);
+// Takes only what C would: no thousands, and a decimal point.
+std::optional<double> ParsePlainNumber(std::string_view text);
 
 }  // namespace shoal

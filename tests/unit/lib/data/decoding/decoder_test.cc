@@ -1,4 +1,4 @@
-#include "lib/data/features/decoder.h"
+#include "lib/data/decoding/decoder.h"
 
 #include <cmath>
 
@@ -6,8 +6,8 @@
 #include "lib/base/hash.h"
 #include "lib/base/text.h"
 #include "lib/data/features/transformer.h"
-#include "lib/data/features/values.h"
-#include "lib/data/sources/record_stream.h"
+#include "lib/data/sources/batch_stream.h"
+#include "lib/data/values/value_reader.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
@@ -22,23 +22,27 @@ using Record = std::tuple<float, float, Key>;
 
 // With the mean 10 and the deviation 2.
 absl::StatusOr<Records> Read(const std::string& text, std::vector<std::string> changes,
-                             Labels labels = Labels::kNeeded) {
+                             Labels labels = Labels::kNeeded, const std::string& path = "data") {
   const pb::JobSpec spec = TestJob(std::move(changes)).spec();
   pb::Statistics statistics;
-  statistics.add_means(10);
-  statistics.add_deviations(2);
+  statistics.mutable_means()->Resize(4, 10);
+  statistics.mutable_deviations()->Resize(4, 2);
   statistics.set_fields(3);
   MemoryFiles files;
-  files.Put("data", text);
-  const auto file = ValueOf(files.Open("data"));
+  files.Put(path, text);
+  const auto file = ValueOf(files.Open(path));
   const Features features(spec.data());
-  SHOAL_ASSIGN_OR_RETURN(RecordStream stream,
-                         RecordStream::Open(*file, {"data", features, labels}, spec.model()));
+  SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
+                         BatchStream::Open(*file, {path, features, labels}, spec.model()));
   Transformer transformer(features, statistics);
-  for (Records records = transformer.NewRecords();; transformer.Add(stream.record(), records)) {
+  for (Records records = transformer.NewRecords();;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
     if (!more) return records;
-    SHOAL_RETURN_IF_ERROR(stream.flaw());
+    const RawBatch& batch = stream.batch();
+    if (!batch.flaws.empty()) return absl::InvalidArgumentError(batch.flaws.begin()->second);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (batch.is_good(i)) transformer.Add(batch[i], records);
+    }
   }
 }
 
@@ -126,8 +130,9 @@ TEST(DecoderTest, BinaryLabels) {
     EXPECT_EQ(ValueOf(LabelFrom(one)), 1) << one;
   for (const char* zero : {"0", "-1", "FALSE", "no"})
     EXPECT_EQ(ValueOf(LabelFrom(zero)), 0) << zero;
-  for (const char* bad : {"2", "0.5", "?", "y"})
+  for (const char* bad : {"2", "1.5", "-0.5", "y"})
     EXPECT_THAT(LabelFrom(bad), FailsWith("is not a label"));
+  EXPECT_EQ(ValueOf(LabelFrom("0.25")), 0.25);
   EXPECT_EQ(ValueOf(LabelFrom(">50K", "['>50K']")), 1);
   EXPECT_EQ(ValueOf(LabelFrom("1", "['>50K']")), 0);
   EXPECT_THAT(LabelFrom("", "['>50K']"), FailsWith("empty label"));
@@ -185,18 +190,10 @@ TEST(DecoderTest, NumbersReadBackInEveryStyle) {
     ASSERT_EQ(number, Settled(std::stod(plain))) << text;
     if (std::ranges::count(text, '.') >= 3) continue;  // As an id it may be an address.
     std::string scratch;
-    ASSERT_EQ(CanonicalId(text, mark, scratch), fraction == ".0" ? std::to_string(whole) : plain)
+    ASSERT_EQ(CanonicalId(text, mark, ValueRules::kFirst, scratch),
+              fraction == ".0" ? std::to_string(whole) : plain)
         << text;
   }
-}
-
-TEST(DecoderTest, IdsThatOnlyLookAlikeStayApart) {
-  std::string scratch;
-  for (const char* id :
-       {"007", "1.10", "10.0.0.1", "1e5", "NA", "0", "100", "12 34", "-", ".0", "0,123"}) {
-    EXPECT_EQ(CanonicalId(id, pb::Dialect::POINT, scratch), id);
-  }
-  EXPECT_EQ(CanonicalId("cafe\u0301 €", pb::Dialect::POINT, scratch), "café €");
 }
 
 TEST(DecoderTest, WhatToolsSpellDifferentlyIsOneId) {
@@ -228,7 +225,7 @@ TEST(DecoderTest, WhatOnlyLooksLikeTrouble) {
   EXPECT_EQ(id(R"({"label": 0, "id": 123456789012345678901234})"),
             KeyOf("id", "123456789012345678901234"));
   EXPECT_THAT(Decode(R"({"label": 0, "id": {"$numberLong": "5"}})"),
-              FailsWith(R"("id" is an object)"));
+              FailsWith(R"(column "id": is an object)"));
 }
 
 TEST(DecoderTest, ListsArePooledByCountAndWeighed) {
@@ -292,6 +289,159 @@ TEST(DecoderTest, LibsvmAndLibffm) {
   EXPECT_THAT(Read("1 2:1\n0 1:2:1\n", {sparse}),
               FailsWith("line 2: \"1:2:1\" is not like libsvm's"));
   EXPECT_THAT(Read("1 2:x\n", {sparse}), FailsWith("is not a finite number"));
+}
+
+TEST(DecoderTest, LibsvmLabelsMayHaveWeights) {
+  const auto weights = [](const std::string& text, Labels labels) {
+    const Records records = ValueOf(Read(text, {"data={train: [data]}"}, labels));
+    EXPECT_EQ(records.batch().ids.keys.size(), 2);
+    return std::vector(records.batch().weights.begin(), records.batch().weights.end());
+  };
+  for (const char* text : {"1:2.5 7:1\n0 8:1\n", "1:2.5 7:1\n-1:1 8:1\n", "1:2.5 7:1\n0:1 8:1\n"}) {
+    EXPECT_THAT(weights(text, Labels::kNeeded), ElementsAre(2.5, 1)) << text;
+    EXPECT_THAT(weights(text, Labels::kIgnored), ElementsAre(1, 1)) << text;
+  }
+  EXPECT_THAT(weights("1:2.5\n3:1\n", Labels::kIgnored), ElementsAre(1, 1));
+}
+
+TEST(DecoderTest, AMissingMarkIsNoLabel) {
+  for (const std::string mark : {"NA", "?", "null", "None", "\\N", "nan"}) {
+    const std::string text = "label,x,id\n" + mark + ",1,a\n1,1,a\n";
+    for (const char* task :
+         {"model.task=binary", "model.task=multiclass", "model.task=regression"}) {
+      EXPECT_THAT(Decode(text, {task}), FailsWith("line 2, column \"label\": " + Quoted(mark)));
+      EXPECT_EQ(ValueOf(Decode(text, {task, "data.label.skipMissing=true"})).size(), 1);
+    }
+    EXPECT_THAT(LabelFrom(mark, "[click]"), FailsWith("marks a missing label"));
+  }
+  EXPECT_EQ(ValueOf(LabelFrom("none", "[click]")), 0);
+  EXPECT_EQ(ValueOf(LabelFrom("NA", "[NA]")), 1);
+}
+
+TEST(DecoderTest, ALabelThatIsNearlyThePositiveOneIsRefused) {
+  EXPECT_THAT(LabelFrom(">50K.", "['>50K']"), FailsWith(R"(">50K." differs from)"));
+  EXPECT_THAT(LabelFrom("High", "['high.']"), FailsWith("only by punctuation"));
+  EXPECT_EQ(ValueOf(LabelFrom(">50K.", "['>50K', '>50K.']")), 1);
+  for (const auto& [label, positive] :
+       {std::pair{"<=50K", "['>50K']"}, {"A-", "[A+]"}, {"-1", "['1']"}})
+    EXPECT_EQ(ValueOf(LabelFrom(label, positive)), 0) << label;
+}
+
+std::vector<float> NumbersOf(const std::string& text, const std::string& feature) {
+  const Records records = ValueOf(Read(text, {"data.features=[" + feature + "]"}));
+  return {records.batch().numerics.begin(), records.batch().numerics.end()};
+}
+
+TEST(DecoderTest, AFeatureMayDeclareMissingMarks) {
+  EXPECT_THAT(NumbersOf("label,x\n0,-\n0,-999.0\n0,inf\n0,14\n",
+                        "{type: numeric, columns: [x], missing: ['-', '-999', inf]}"),
+              ElementsAre(0, 0, 0, 2));
+  EXPECT_EQ(ListsOf("label,id\n0,unknown\n0,\n",
+                    "data.features=[{type: categorical, columns: [id], missing: [unknown]}]"),
+            WeightedKeys(2, {{KeyOf("id", ""), 1}}));
+}
+
+TEST(DecoderTest, AVectorInManyDresses) {
+  const std::string feature = "{type: vector, columns: [v], size: 3, transform: none}";
+  for (const std::string cell :
+       {"[0.5, 0, 2]", R"("[0.5 0.  2. ]")", R"({"type": 1, "values": [0.5, 0, 2]})",
+        R"({"type": 0, "size": 3, "indices": [0, 2], "values": [0.5, 2]})"}) {
+    EXPECT_THAT(NumbersOf(R"({"label": 0, "v": )" + cell + "}", feature), ElementsAre(0.5, 0, 2))
+        << cell;
+  }
+  EXPECT_THAT(NumbersOf("label,v\n0,\n0,[]\n", feature), ElementsAre(0, 0, 0, 0, 0, 0));
+  EXPECT_THAT(Read("label,v\n0,[1 2]\n", {"data.features=[" + feature + "]"}),
+              FailsWith(R"(column "v": "1 2" has 2 values, but the vector's size is 3)"));
+}
+
+TEST(DecoderTest, AMapInManyDresses) {
+  const std::string feature =
+      "data.features=[{type: map, columns: [m], combiner: sum, separator: '|'}]";
+  WeightedKeys expected{{{KeyOf("m", "a"), 0.5}, {KeyOf("m", "7"), 2}}};
+  std::ranges::sort(expected[0]);
+  for (const std::string cell :
+       {R"({"a": 0.5, "7": 2, "b": null})", R"([[7, 2], ["a", 0.5]])", R"("a:0.5|7:2")",
+        R"([{"key": "a", "value": 0.5}, {"key": 7, "value": 2}])", R"("{'a': 0.5, 7: 2.0}")",
+        R"~("[('a', 0.5), (7, 2)]")~"}) {
+    EXPECT_EQ(ListsOf(R"({"label": 0, "m": )" + cell + "}", feature), expected) << cell;
+  }
+  EXPECT_EQ(ListsOf("label,m\n0,\n0,{}\n0,[]\n", feature), WeightedKeys(3));
+  EXPECT_THAT(Read("label,m\n0,a:x\n", {feature}), FailsWith(R"("x" is not a finite number)"));
+}
+
+TEST(DecoderTest, ATimeGivesItsParts) {
+  const std::string feature =
+      "data.features=[{type: time, columns: [t], parts: [hour, weekday, day, month]}]";
+  const auto one = [](const char* table, const char* id) {
+    return WeightedKeys::value_type{{KeyOf(table, id), 1}};
+  };
+  for (const std::string time :
+       {"2024-03-01 09:30:00", "2024-03-01T11:30+02:00", "1709285400", "1709285400000"}) {
+    EXPECT_EQ(ListsOf("label,t\n0," + time, feature),
+              (WeightedKeys{one("t hour", "9"), one("t weekday", "5"), one("t day", "1"),
+                            one("t month", "3")}))
+        << time;
+  }
+  EXPECT_THAT(
+      NumbersOf("label,t,now\n0,2024-02-28,2024-03-01 12:00\n0,20240228,20240229\n0,,20240229\n",
+                "{type: time, columns: [t], parts: [age], asOf: now, transform: none}"),
+      ElementsAre(2.5, 1, 0));
+  EXPECT_THAT(Read("label,t\n0,03/01/2024", {feature}), FailsWith("\"03/01/2024\" is not a time"));
+}
+
+TEST(DecoderTest, APrintedListIsAListOfIds) {
+  const std::string text = "label,id\n0,a\n0,\"[1, 'b']\"\n0,[]\n0,[7]\n";
+  EXPECT_EQ(ListsOf(text, "data.features=[{type: categorical, columns: [id]}]"),
+            (WeightedKeys{{{KeyOf("id", "a"), 1}},
+                          {{KeyOf("id", "1"), 0.5}, {KeyOf("id", "b"), 0.5}},
+                          {},
+                          {{KeyOf("id", "7"), 1}}}));
+  EXPECT_EQ(std::get<2>(ValueOf(Decode("label,x,id\n0,1,[7]\n", {"data.valueRules=1"})).at(0)),
+            KeyOf("id", "[7]"));
+}
+
+TEST(DecoderTest, RarerSeparatorsAndRowNamesAreFound) {
+  const Record expected{3, 2, KeyOf("id", "a")};
+  for (const char* text :
+       {"label::x::id\n3::14::a\n",
+        "label\x01x\x01id\n3\x01"
+        "14\x01"
+        "a\n",
+        "label x id\n3 14 a\n", " label    x  id\n     3 14.0   a\n",
+        "\"label\" \"x\" \"id\"\n\"1\" 3 14 \"a\"\n", "label\tx\tid\nrow\t3\t14\ta\n",
+        "\"label\",\"x\",\"id\"\n\"1\",3,14,\"a\"\n"}) {
+    EXPECT_THAT(ValueOf(Decode(text)), ElementsAre(expected)) << text;
+  }
+  EXPECT_THAT(ValueOf(Decode("3::14::a\n", {"data.columns=[label, x, id]"})),
+              ElementsAre(expected));
+  EXPECT_THAT(Decode("label,x,id\n3,14,5,a\n"), FailsWith("one field too many"));
+  EXPECT_THAT(Decode("label,x,id" + std::string(kMostColumns + 100, ',')),
+              FailsWith("more than 100,000 fields"));
+}
+
+TEST(DecoderTest, AFolderGivesAColumnThatTheFileLacks) {
+  const auto id = [](const std::string& text, std::vector<std::string> changes = {}) {
+    return ValueOf(Read(text, std::move(changes), Labels::kNeeded, "ID=a%2Fb/data"))
+        .batch()
+        .ids.keys[0];
+  };
+  EXPECT_EQ(id("label,x\n0,1\n"), KeyOf("id", "a/b"));
+  EXPECT_EQ(id("0,1\n", {"data.columns=[label, id, x]"}), KeyOf("id", "a/b"));
+  EXPECT_EQ(id(R"({"label": 0})"), KeyOf("id", "a/b"));
+  EXPECT_EQ(id("label,x,id\n0,1,own\n"), KeyOf("id", "own"));
+  EXPECT_EQ(id(R"({"label": 0, "id": "own"})"), KeyOf("id", "own"));
+}
+
+TEST(DecoderTest, JsonKeysThatDifferInCaseAreOtherColumns) {
+  EXPECT_THAT(ValueOf(Decode(R"({"label": 0, "ID": "b", "id": "a", "Id": "c"}
+                                {"label": 0, "ID": "b"})")),
+              ElementsAre(Record{0, 0, KeyOf("id", "a")}, Record{0, 0, KeyOf("id", "")}));
+  EXPECT_THAT(Decode(R"({"label": 0, "id": 1, "id": 2})"), FailsWith("has \"id\" twice"));
+}
+
+TEST(DecoderTest, TheDecimalMarkIsThatOfTextInAnyFormat) {
+  EXPECT_THAT(ValueOf(Decode(R"({"label": 1.5, "x": "14,5"})", {"data.decimalMark=comma"})),
+              ElementsAre(Record{1.5, 2.25, KeyOf("id", "")}));
 }
 
 // Stored models depend on this value, which is from the reference implementation of XXH3.

@@ -1,11 +1,10 @@
-#include "lib/data/features/values.h"
+#include "lib/data/values/numbers.h"
 
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "lib/base/encoding.h"
 
 namespace shoal {
@@ -54,7 +53,19 @@ std::optional<std::string> Ungrouped(std::string_view& text, char decimal, size_
   return digits > 0 ? std::optional(plain) : std::nullopt;
 }
 
-std::optional<double> ParsePlain(std::string_view text) {
+std::optional<double> ParseWith(std::string_view text, char decimal) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  // India has groups of two before the last.
+  const std::optional<std::string> plain = Ungrouped(text, decimal, /*smallest_group=*/2);
+  const bool only_an_exponent_follows =
+      text.empty() || text.starts_with('e') || text.starts_with('E');
+  return plain && only_an_exponent_follows ? ParsePlainNumber(*plain + std::string(text))
+                                           : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> ParsePlainNumber(std::string_view text) {
   double number = 0;
   const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), number);
   const bool fits = std::abs(number) <= std::numeric_limits<float>::max();
@@ -62,25 +73,8 @@ std::optional<double> ParsePlain(std::string_view text) {
                                                                           : std::nullopt;
 }
 
-std::optional<double> ParseWith(std::string_view text, char decimal) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  // India has groups of two before the last.
-  const std::optional<std::string> plain = Ungrouped(text, decimal, /*smallest_group=*/2);
-  const bool only_an_exponent_follows =
-      text.empty() || text.starts_with('e') || text.starts_with('E');
-  return plain && only_an_exponent_follows ? ParsePlain(*plain + std::string(text)) : std::nullopt;
-}
-
-}  // namespace
-
-bool EqualsInAnyCase(std::string_view a, std::string_view b) {
-  if (IsAscii(a) && IsAscii(b))
-    return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
-  return FoldCase(a) == FoldCase(b);
-}
-
 bool ParseUncommonNumber(std::string_view text, DecimalMark mark, double& number) {
-  std::optional<double> parsed = mark == pb::Dialect::POINT ? ParsePlain(text) : std::nullopt;
+  std::optional<double> parsed = mark == pb::Dialect::POINT ? ParsePlainNumber(text) : std::nullopt;
   if (!parsed) {
     text = TrimmedText(text);
     const auto by_point = mark == pb::Dialect::COMMA ? std::nullopt : ParseWith(text, '.');
@@ -104,38 +98,12 @@ std::optional<DecimalMark> DecimalMarkOf(std::string_view text) {
   return by_point ? pb::Dialect::POINT : pb::Dialect::COMMA;
 }
 
-std::string_view CanonicalId(std::string_view text, DecimalMark mark, std::string& scratch) {
-  if (!IsAscii(text)) text = scratch = Composed(text);
-  text = TrimmedText(text);
-  if (text == "True" || text == "TRUE") return "true";
-  if (text == "False" || text == "FALSE") return "false";
-  const bool may_be_an_address = std::ranges::count(text, '.') >= 3;
-  if (text.empty() || kDigits.find(text.back()) == std::string_view::npos || may_be_an_address)
-    return text;
-  if (const auto number =
-          text.find("e+") != std::string_view::npos ? ParsePlain(text) : std::nullopt;
-      number && *number == std::floor(*number) && std::abs(*number) < 1e15) {
-    return scratch = std::to_string(static_cast<int64_t>(*number));  // R writes 100000 as 1e+05.
-  }
+std::optional<std::string> WithoutThousands(std::string_view text, DecimalMark mark) {
   if (mark == pb::Dialect::UNSURE) mark = DecimalMarkOf(text).value_or(pb::Dialect::POINT);
-  std::string_view rest = text;
+  if (mark == pb::Dialect::UNSURE) return std::nullopt;
   std::optional<std::string> plain =
-      Ungrouped(rest, mark == pb::Dialect::COMMA ? ',' : '.', /*smallest_group=*/3);
-  if (!plain || !rest.empty() || mark == pb::Dialect::UNSURE) return text;
-  // Other zeros stay, since 1.10 may be a version and 007 a code.
-  if (const size_t last = plain->find_last_not_of('0');
-      last != std::string::npos && last > 0 && (*plain)[last] == '.')
-    plain->resize(last);
-  return scratch = *std::move(plain);
-}
-
-std::optional<bool> ParseYesOrNo(std::string_view text, DecimalMark mark) {
-  if (text.size() == 1 && (text[0] | 1) == '1') return text[0] == '1';
-  if (double number = 0;
-      ParseNumber(text, mark, number) && (number == 1 || number == 0 || number == -1))
-    return number == 1;
-  if (IsAnyOf(text, {"yes", "no"})) return EqualsInAnyCase(text, "yes");
-  return std::nullopt;
+      Ungrouped(text, mark == pb::Dialect::COMMA ? ',' : '.', /*smallest_group=*/3);
+  return text.empty() ? plain : std::nullopt;
 }
 
 }  // namespace shoal

@@ -1,0 +1,56 @@
+#include "lib/data/decoding/decoder.h"
+
+#include "lib/base/status.h"
+
+namespace shoal {
+
+absl::StatusOr<Decoder> Decoder::Create(const Features& features, const pb::ModelSpec& model,
+                                        const std::string& path, const pb::Dialect& dialect,
+                                        Labels labels) {
+  ColumnLookup find(dialect);
+  Decoder decoder(features, model, dialect.decimal_mark(), labels, find);
+  SHOAL_RETURN_IF_ERROR(Within(path, find.status()));
+  return decoder;
+}
+
+Decoder::Decoder(const Features& features, const pb::ModelSpec& model, DecimalMark mark,
+                 Labels labels, ColumnLookup& find)
+    : is_sparse_(features.is_sparse()),
+      values_(features.rules(), mark),
+      labels_(features, model, labels, find),
+      numbers_(features, find),
+      ids_(features, find),
+      raw_{.widths = {static_cast<uint32_t>(features.labels()),
+                      static_cast<uint32_t>(features.numerics().size()),
+                      static_cast<uint32_t>(features.ids().size())}} {}
+
+const RawBatch& Decoder::Decode(const ColumnReader& reader) {
+  arena_.Clear();
+  raw_.states.assign(reader.batch().size(), RawBatch::State::kGood);
+  raw_.flaws = reader.batch().flaws;
+  for (const auto& [record, flaw] : raw_.flaws) raw_.states[record] = RawBatch::State::kBad;
+  raw_.starts.clear();
+  raw_.ends.clear();
+  raw_.key_weights.clear();
+
+  Cells cells(reader, values_, arena_, raw_);
+  labels_.Decode(cells);
+  numbers_.Decode(cells);
+  is_sparse_ ? DecodeSparseIds(cells) : ids_.Decode(cells);
+  return raw_;
+}
+
+Value Decoder::LabelOf(const ColumnReader& reader, size_t record) const {
+  const Value& cell = reader.batch().columns[labels_.column()][record];
+  return cell.is_single() ? cell : cell.items().front();
+}
+
+std::string Decoder::LabelText(const ColumnReader& reader, size_t record) const {
+  return TextOf(LabelOf(reader, record));
+}
+
+std::string Decoder::ClassName(const ColumnReader& reader, size_t record) {
+  return std::string(values_.Id(LabelOf(reader, record)));
+}
+
+}  // namespace shoal

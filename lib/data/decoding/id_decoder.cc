@@ -1,0 +1,201 @@
+#include "lib/data/decoding/id_decoder.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "lib/base/hash.h"
+#include "lib/base/text.h"
+#include "lib/data/decoding/number_decoder.h"
+
+namespace shoal {
+namespace {
+
+// The end of the list. Here an empty cell is no id, since a history may well be empty.
+std::span<const Value> AsSequence(std::span<const Value> ids, size_t longest) {
+  if (ids.size() == 1 && ids.front().is_empty()) return {};
+  return ids.last(std::min(ids.size(), longest));
+}
+
+float ShareOfEach(const pb::FeatureSpec& feature, size_t count) {
+  const auto combiner = feature.has_max_length() ? pb::FeatureSpec::sum : feature.combiner();
+  const auto size = static_cast<float>(std::max<size_t>(count, 1));
+  return 1 / (combiner == pb::FeatureSpec::mean    ? size
+              : combiner == pb::FeatureSpec::sqrtn ? std::sqrt(size)
+                                                   : 1);
+}
+
+// Monday is 1, as in ISO 8601.
+int PartOf(UnixMicros time, pb::FeatureSpec::TimePart part) {
+  const absl::CivilSecond civil = CivilTimeOf(time);
+  switch (part) {
+    case pb::FeatureSpec::hour: return civil.hour();
+    case pb::FeatureSpec::weekday: return static_cast<int>(absl::GetWeekday(civil)) + 1;
+    case pb::FeatureSpec::day: return civil.day();
+    default: return civil.month();
+  }
+}
+
+std::string TooManyIds() {
+  return "makes a list of more than " + WithCommas(kLongestList) + " ids";
+}
+
+}  // namespace
+
+IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
+  for (const Features::Ids& feature : features.ids()) {
+    const pb::FeatureSpec& spec = *feature.spec;
+    std::vector<int> columns;
+    for (const std::string& column : feature.columns) columns.push_back(find(column));
+    const bool is_simple = spec.type() == pb::FeatureSpec::categorical &&
+                           !spec.has_weight_column() && !spec.has_separator();
+    sources_.push_back({&spec,
+                        feature.part,
+                        std::move(columns),
+                        find(spec.weight_column()),
+                        HashBytes(feature.table),
+                        {spec, features.rules()},
+                        is_simple});
+  }
+}
+
+void IdDecoder::Decode(Cells& cells) {
+  std::vector<Key>& keys = cells.raw().keys;
+  keys.resize(cells.size() * sources_.size());
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    Source& source = sources_[i];
+    if (source.part) {
+      HashTimeParts(cells, source, &keys[i], sources_.size());
+    } else {
+      source.has_lists =
+          !source.is_simple || !HashSingleIds(cells, source, &keys[i], sources_.size());
+    }
+  }
+  if (std::ranges::any_of(sources_, &Source::has_lists)) SpellOutLists(cells);
+}
+
+// False at the first cell that is a list.
+[[gnu::flatten]] bool IdDecoder::HashSingleIds(Cells& cells, const Source& source, Key* keys,
+                                               size_t stride) const {
+  const Column column = cells.column(source.columns[0]);
+  const uint64_t seed = source.seed;
+  const Key key_of_empty = HashBytes("", seed);
+  const bool has_marks = !source.missing.empty();
+  const bool skips_keys = skips_keys_;
+  for (size_t record = 0, size = cells.size(); record < size; ++record, keys += stride) {
+    const Value& value = column[record];
+    if (skips_keys && value.is_single()) continue;
+    if (value.type() == Value::Type::kWord && IsSurelyCanonical(value.text()) && !has_marks) {
+      // Empty cells come at random, so rather than branch it hashes what follows one, and drops
+      // that.
+      const std::string_view id = value.text();
+      const uint64_t if_empty = -static_cast<uint64_t>(id.empty());
+      const Key key = HashBytes({id.data(), id.size() | (if_empty & 8)}, seed);
+      *keys = (key & ~if_empty) | (key_of_empty & if_empty);
+    } else if (!value.is_single() ||
+               cells.Unprinted({source.columns[0], record}).type() == Value::Type::kList) {
+      return false;
+    } else {
+      *keys = HashBytes(cells.values().Id(source.missing.Apply(value, cells.values())), seed);
+    }
+  }
+  return true;
+}
+
+void IdDecoder::HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) {
+  for (size_t record = 0; record < cells.size(); ++record, keys += stride) {
+    const auto time = ReadTime(cells, {source.columns[0], record}, source.missing);
+    *keys = HashBytes(time ? std::to_string(PartOf(*time, *source.part)) : "", source.seed);
+  }
+}
+
+void IdDecoder::SpellOutLists(Cells& cells) {
+  RawBatch& raw = cells.raw();
+  singles_.swap(raw.keys);
+  raw.keys.clear();
+  raw.starts.push_back({0, 0});
+  for (size_t record = 0; record < cells.size(); ++record) {
+    const size_t first = raw.keys.size();
+    for (size_t i = 0; i < sources_.size() && raw.is_good(record) && first <= most_keys_; ++i) {
+      const Source& source = sources_[i];
+      if (!source.has_lists) {
+        raw.keys.push_back(singles_[record * sources_.size() + i]);
+        raw.key_weights.push_back(1);
+      } else {
+        source.spec->type() == pb::FeatureSpec::map ? ReadMap(cells, record, source)
+                                                    : ReadCombinations(cells, record, source);
+        raw.keys.insert(raw.keys.end(), keys_.begin(), keys_.end());
+        raw.key_weights.insert(raw.key_weights.end(), weights_.begin(), weights_.end());
+      }
+      raw.ends.push_back(raw.keys.size() - first);
+    }
+    raw.starts.push_back(
+        {static_cast<uint32_t>(raw.keys.size()), static_cast<uint32_t>(raw.ends.size())});
+  }
+}
+
+// Every combination of the columns' values.
+void IdDecoder::ReadCombinations(Cells& cells, size_t record, const Source& source) {
+  ValueReader& values = cells.values();
+  keys_.assign(1, source.seed);
+  for (const int column : source.columns) {
+    std::span<const Value> ids = cells.Many({column, record}, source.spec->separator());
+    if (source.spec->has_max_length()) ids = AsSequence(ids, source.spec->max_length());
+    if (keys_.size() * ids.size() > kLongestList) {
+      cells.Refuse({column, record}, TooManyIds());
+      ids = {};
+    }
+    crossed_.clear();
+    for (const Key so_far : keys_) {
+      for (const Value& id : ids)
+        crossed_.push_back(HashBytes(values.Id(source.missing.Apply(id, values)), so_far));
+    }
+    keys_.swap(crossed_);
+  }
+  weights_.assign(keys_.size(), ShareOfEach(*source.spec, keys_.size()));
+  if (source.weights >= 0) Weigh(cells, record, source);
+}
+
+void IdDecoder::Weigh(Cells& cells, size_t record, const Source& source) {
+  const CellIndex cell{source.weights, record};
+  std::span<const Value> given = cells.Many(cell, source.spec->separator());
+  if (keys_.empty() && given.size() == 1 && given[0].is_empty()) given = {};
+  if (given.size() != keys_.size()) {
+    return cells.Refuse(cell, absl::StrFormat("has %s for the %s of %s; give one for each",
+                                              Counted(std::ssize(given), "weight"),
+                                              Counted(std::ssize(keys_), "id"),
+                                              Quoted(cells.name(source.columns[0]))));
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (double weight = 0; cells.ReadWeight(cell, given[i], weight))
+      weights_[i] *= static_cast<float>(weight);
+  }
+}
+
+void IdDecoder::ReadMap(Cells& cells, size_t record, const Source& source) {
+  const CellIndex cell{source.columns[0], record};
+  ValueReader& values = cells.values();
+  const Value& whole = cells.at(cell);
+  const bool is_missing =
+      whole.is_single() && values.IsMissingLabel(source.missing.Apply(whole, values));
+  const std::span<const Value> pairs =
+      is_missing ? std::span<const Value>() : cells.Pairs(cell, source.spec->separator());
+  if (pairs.size() > 2 * kLongestList) cells.Refuse(cell, TooManyIds());
+  entries_.clear();
+  for (size_t i = 0; i < pairs.size() && cells.raw().is_good(record); i += 2) {
+    double weight = 0;
+    if (!values.Number(source.missing.Apply(pairs[i + 1], values), weight))
+      cells.RefuseAsNumber(cell, pairs[i + 1], ", which a weight must be");
+    // A struct has every key in every record, with a null where a map would lack it.
+    if (!std::isnan(weight))
+      entries_.emplace_back(HashBytes(values.Id(pairs[i]), source.seed), weight);
+  }
+  std::ranges::sort(entries_);  // Formats order them differently, and a sum depends on its order.
+  keys_.clear();
+  weights_.clear();
+  for (const auto& [key, weight] : entries_) {
+    keys_.push_back(key);
+    weights_.push_back(weight * ShareOfEach(*source.spec, entries_.size()));
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "shoal/model.h"
+
+namespace shoal {
+
+// A view of a record, as far as it can be decoded without statistics.
+struct RawRecord {
+  std::span<const float> labels;
+  Key class_key = 0;  // multiclass, in place of a label: a hash of its id.
+  float weight = 1;
+  std::span<const double> numbers;  // One for each numeric feature. NaN is missing.
+  KeyLists ids;
+};
+
+// Consecutive records. Each array goes record by record.
+struct RawBatch {
+  enum class State : uint8_t {
+    kGood,
+    kBad,
+    kUnlabelled  // And the spec says to leave it out.
+  };
+  struct Widths {
+    uint32_t labels = 0;
+    uint32_t numbers = 0;
+    uint32_t keys = 0;  // Unless there are lists.
+  };
+  struct Start {
+    uint32_t key;
+    uint32_t end;
+  };
+
+  size_t size() const { return states.size(); }
+  bool is_good(size_t record) const { return states[record] == State::kGood; }
+
+  // Only a good one means anything.
+  RawRecord operator[](size_t record) const {
+    return {{labels.data() + record * widths.labels, widths.labels},
+            class_keys.empty() ? 0 : class_keys[record],
+            weights[record],
+            {numbers.data() + record * widths.numbers, widths.numbers},
+            IdsOf(record)};
+  }
+
+  KeyLists IdsOf(size_t record) const {
+    if (starts.empty()) return {.keys = {keys.data() + record * widths.keys, widths.keys}};
+    const auto [from, to] = std::pair(starts[record], starts[record + 1]);
+    return {{keys.data() + from.key, to.key - from.key},
+            {ends.data() + from.end, to.end - from.end},
+            {key_weights.data() + from.key, to.key - from.key}};
+  }
+
+  Widths widths;
+  std::vector<State> states;
+  std::vector<float> labels;
+  std::vector<Key> class_keys;
+  std::vector<float> weights;
+  std::vector<double> numbers;
+  std::vector<Key> keys;
+
+  // These three are empty if each feature has one key that weighs 1.
+  std::vector<Start> starts;   // Of each record in `keys` and `ends`, and then their sizes.
+  std::vector<uint32_t> ends;  // Each counts from its record's first key.
+  std::vector<float> key_weights;
+
+  // By bad record: its place, column and value, and what is wrong. A copy of the data has none.
+  std::map<size_t, std::string> flaws;
+};
+
+}  // namespace shoal

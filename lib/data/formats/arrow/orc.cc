@@ -1,0 +1,45 @@
+#include <arrow/adapters/orc/adapter.h>
+
+#include <set>
+
+#include "lib/data/formats/arrow/arrow_reader.h"
+
+namespace shoal {
+namespace {
+
+class OrcReader final : public ArrowReader {
+ public:
+  OrcReader(FileReader& file, const ReadRequest& request) : ArrowReader(file, request, "ORC") {}
+
+ private:
+  arrow::Result<std::shared_ptr<arrow::Schema>> OpenFile() override {
+    ARROW_ASSIGN_OR_RAISE(reader_, arrow::adapters::orc::ORCFileReader::Open(file_, &memory_));
+    ARROW_ASSIGN_OR_RAISE(schema_, reader_->ReadSchema());
+    return schema_;
+  }
+
+  absl::Status Select(const std::vector<FieldPath>& fields) override {
+    constexpr int64_t kRowsAtOnce = 1024;
+    SHOAL_RETURN_IF_ERROR(CheckExpansion(static_cast<double>(reader_->NumberOfRows())));
+    std::set<std::string> names;
+    for (const FieldPath& path : fields) names.insert(schema_->field(path[0])->name());
+    return Check(
+        reader_->GetRecordBatchReader(kRowsAtOnce, {names.begin(), names.end()}).Value(&batches_));
+  }
+
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadBatch() override {
+    return batches_->Next();
+  }
+
+  std::unique_ptr<arrow::adapters::orc::ORCFileReader> reader_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrowReader> NewOrcReader(FileReader& file, const ReadRequest& request) {
+  return std::make_unique<OrcReader>(file, request);
+}
+
+}  // namespace shoal

@@ -1,0 +1,115 @@
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/metadata.h>
+
+#include <numeric>
+#include <set>
+
+#include "lib/base/encoding.h"
+#include "lib/base/text.h"
+#include "lib/data/formats/arrow/arrow_reader.h"
+
+namespace shoal {
+namespace {
+
+void AddLeaves(const parquet::arrow::SchemaField& field, std::set<int>& leaves) {
+  if (field.is_leaf()) leaves.insert(field.column_index);
+  for (const auto& child : field.children) AddLeaves(child, leaves);
+}
+
+class ParquetReader final : public ArrowReader {
+ public:
+  ParquetReader(FileReader& file, const ReadRequest& request)
+      : ArrowReader(file, request, "Parquet") {}
+
+ private:
+  // With these, a row group is never in memory whole.
+  static constexpr int64_t kRowsAtOnce = 1024;
+  static constexpr int64_t kBytesPerColumnAtOnce = 64 << 10;
+
+  arrow::Result<std::shared_ptr<arrow::Schema>> OpenFile() override {
+    parquet::ReaderProperties properties(&memory_);
+    // Thrift makes room for a list or a text before it reads it, and none is longer than the file.
+    const auto within_file = [&](int32_t limit) {
+      return static_cast<int32_t>(std::min<int64_t>(limit, file_->GetSize().ValueOr(0)));
+    };
+    properties.set_thrift_container_size_limit(
+        within_file(properties.thrift_container_size_limit()));
+    properties.set_thrift_string_size_limit(within_file(properties.thrift_string_size_limit()));
+    properties.enable_buffered_stream();
+    properties.set_buffer_size(kBytesPerColumnAtOnce);
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_batch_size(kRowsAtOnce);
+    if (rules_ != ValueRules::kFirst) {
+      arrow_properties.set_arrow_extensions_enabled(true);  // For UUIDs that Arrow did not write.
+      arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    }
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(file_, properties));
+    ARROW_ASSIGN_OR_RAISE(reader_,
+                          builder.memory_pool(&memory_)->properties(arrow_properties)->Build());
+    arrow::FieldVector fields;
+    for (const auto& field : reader_->manifest().schema_fields) fields.push_back(field.field);
+    return arrow::schema(fields);
+  }
+
+  absl::Status Select(const std::vector<FieldPath>& fields) override {
+    std::set<int> leaves;
+    for (const FieldPath& path : fields) {
+      const parquet::arrow::SchemaField* field = &reader_->manifest().schema_fields.at(path[0]);
+      for (const int child : std::span(path).subspan(1)) field = &field->children.at(child);
+      AddLeaves(*field, leaves);
+    }
+    const auto metadata = reader_->parquet_reader()->metadata();
+    SHOAL_RETURN_IF_ERROR(CheckSizes(*metadata, leaves));
+    std::vector<int> groups(metadata->num_row_groups());
+    std::iota(groups.begin(), groups.end(), 0);
+    return Check(
+        reader_->GetRecordBatchReader(groups, {leaves.begin(), leaves.end()}).Value(&batches_));
+  }
+
+  absl::Status CheckSizes(const parquet::FileMetaData& metadata,
+                          const std::set<int>& leaves) const {
+    double expanded = 0;
+    for (int i = 0; i < metadata.num_row_groups(); ++i) {
+      const auto group = metadata.RowGroup(i);
+      const auto rows = static_cast<double>(group->num_rows());
+      expanded += rows;
+      for (const int leaf : leaves) {
+        const auto chunk = group->ColumnChunk(leaf);
+        const auto values = static_cast<double>(chunk->num_values());
+        expanded += std::max(values, static_cast<double>(chunk->total_uncompressed_size()));
+        if (values > rows * kLongestList) {
+          return Invalid("%s, column %s: has lists of more than %s values", path_,
+                         Quoted(chunk->path_in_schema()->ToDotString()), WithCommas(kLongestList));
+        }
+      }
+    }
+    return CheckExpansion(expanded);
+  }
+
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadBatch() override {
+    return batches_->Next();
+  }
+
+  // Arrow has made the offsets of plain text itself, so only its bytes can be wrong.
+  arrow::Status Validate(const arrow::Array& array) const override {
+    if (array.type_id() != arrow::Type::STRING) return array.ValidateFull();
+    const auto& bytes = static_cast<const arrow::StringArray&>(array).value_data();
+    return bytes != nullptr && IsAscii(std::string_view(*bytes)) ? arrow::Status()
+                                                                 : array.ValidateFull();
+  }
+
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrowReader> NewParquetReader(FileReader& file, const ReadRequest& request) {
+  return std::make_unique<ParquetReader>(file, request);
+}
+
+}  // namespace shoal

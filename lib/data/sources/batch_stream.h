@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "lib/data/decoding/decoder.h"
+#include "lib/io/file_system.h"
+
+namespace shoal {
+
+// A whole file of any format, as decoded batches.
+class BatchStream {
+ public:
+  // `file` and the request's features must outlive it.
+  static absl::StatusOr<BatchStream> Open(FileReader& file, const ReadRequest& request,
+                                          const pb::ModelSpec& model);
+
+  // As in Decoder.
+  void SkipKeys() {
+    if (decoder_) decoder_->SkipKeys();
+  }
+
+  // As in ColumnReader. Some of its records may be bad.
+  absl::StatusOr<bool> Next(size_t most = kLargestBatch);
+  const RawBatch& batch() const { return *batch_; }
+
+  // For commands, which log. Adds the batch's bad records to `bad`, and fails if that is too many.
+  absl::Status CountBad(int64_t& bad) const;
+  void LogWarnings() const;
+
+  const ColumnReader& reader() const { return *reader_; }
+  std::string LabelText(size_t record) const { return decoder_->LabelText(*reader_, record); }
+  std::string ClassName(size_t record) { return decoder_->ClassName(*reader_, record); }
+
+ private:
+  explicit BatchStream(const ReadRequest& request)
+      : path_(request.path), data_(&request.features.data()) {}
+
+  std::string path_;
+  const pb::DataSpec* data_;
+
+  std::unique_ptr<ColumnReader> reader_;
+  std::unique_ptr<Decoder> decoder_;  // Null if the file has no records.
+  const RawBatch* batch_ = nullptr;
+};
+
+// OK while `bad` records, of which `flaw` is the last, are no more than the spec allows.
+absl::Status CheckBadRecords(int64_t bad, const pb::DataSpec& data, const std::string& flaw);
+
+// For a column that no record of some files has.
+std::string DescribeAbsence(const std::string& where, const pb::AbsentColumn& column);
+
+}  // namespace shoal

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "lib/data/values/times.h"
+
+namespace shoal {
+
+// One cell, with the type that its file gave it. It owns nothing. What it means is for a
+// ValueReader to say.
+class Value {
+ public:
+  enum class Type : uint32_t {
+    kWord,     // Text for which IsWord() holds, and from whose start 8 bytes may be read.
+    kText,     // Any UTF-8.
+    kNumeral,  // A number in digits, with a decimal point whatever its file's mark is.
+    kInteger,
+    kFloat,
+    kDouble,
+    kTime,
+    kList,    // Of single values.
+    kMap,     // Its items are a key, a value, a key, and so on. A key may repeat.
+    kNested,  // Deeper than any feature can take.
+  };
+
+  // A null, which is the same as empty text.
+  Value() : Value(Type::kWord, kZeros, 0) {}
+
+  static Value Word(std::string_view text) { return {Type::kWord, text.data(), text.size()}; }
+  static Value Text(std::string_view text) { return {Type::kText, text.data(), text.size()}; }
+  static Value Numeral(std::string_view text) { return {Type::kNumeral, text.data(), text.size()}; }
+  static Value Boolean(bool truth) { return Text(truth ? "true" : "false"); }
+  static Value Integer(int64_t number) { return {Type::kInteger, number}; }
+  static Value Float(float number) {
+    return std::isnan(number) ? Value() : Value(Type::kFloat, double{number});
+  }
+  static Value Double(double number) {
+    return std::isnan(number) ? Value() : Value(Type::kDouble, number);
+  }
+  static Value Time(UnixMicros time) { return {Type::kTime, time}; }
+  static Value List(std::span<const Value> items) { return {Type::kList, items}; }
+  static Value Map(std::span<const Value> items) { return {Type::kMap, items}; }
+  static Value Nested() { return {Type::kNested, std::span<const Value>()}; }
+
+  Type type() const { return type_; }
+  bool is_text() const { return type_ <= Type::kText; }
+  bool is_empty() const { return is_text() && size_ == 0; }
+  bool is_single() const { return type_ < Type::kList; }
+
+  // Each is only for the types that hold such a thing.
+  std::string_view text() const { return {text_, size_}; }
+  int64_t integer() const { return integer_; }
+  double real() const { return real_; }
+  UnixMicros time() const { return integer_; }
+  std::span<const Value> items() const { return {items_, size_}; }
+
+ private:
+  static constexpr char kZeros[8] = {};
+
+  Value(Type type, const char* text, size_t size)
+      : text_(text), size_(static_cast<uint32_t>(size)), type_(type) {}
+  Value(Type type, int64_t number) : integer_(number), type_(type) {}
+  Value(Type type, double number) : real_(number), type_(type) {}
+  Value(Type type, std::span<const Value> items)
+      : items_(items.data()), size_(static_cast<uint32_t>(items.size())), type_(type) {}
+
+  union {
+    const char* text_;
+    int64_t integer_;
+    double real_;
+    const Value* items_;
+  };
+  uint32_t size_ = 0;
+  Type type_;
+};
+
+// Whether every byte is ASCII from the hyphen up, and none is a point. Most ids and counts are such
+// words, and need no tidying. Readers can test many values at once, so they do the testing.
+inline bool IsWord(std::string_view text) {
+  // Without a branch, so that the compiler can take many bytes at a time.
+  uint8_t odd = 0;
+  for (const char c : text)
+    odd |= static_cast<uint8_t>(static_cast<signed char>(c) < '-') | static_cast<uint8_t>(c == '.');
+  return odd == 0;
+}
+
+}  // namespace shoal
