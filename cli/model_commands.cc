@@ -61,10 +61,19 @@ absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> en
   return predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take);
 }
 
+// A spreadsheet takes = for a formula. The other signs begin ordinary ids too, such as -7 and @ann,
+// and can run something only with a call or a link after them.
+bool RunsInSpreadsheet(std::string_view cell) {
+  cell.remove_prefix(std::min(cell.size(), cell.find_first_not_of(" \t\r\n")));
+  return cell.starts_with('=') ||
+         (cell.find_first_of("+-@") == 0 && cell.find_first_of("(|!") != std::string_view::npos);
+}
+
 // Each cell with a comma after it, and quoted if a reader could otherwise get other text back.
 void AppendCells(std::span<const std::string> cells, std::string& csv) {
-  for (const std::string& cell : cells) {
-    const bool plain = cell.find_first_of(",\"\r\n\t") == std::string::npos &&
+  for (std::string cell : cells) {
+    if (RunsInSpreadsheet(cell)) cell.insert(0, "'");
+    const bool plain = cell.find_first_of(",;\"\r\n\t") == std::string::npos &&
                        !cell.starts_with(' ') && !cell.ends_with(' ');
     absl::StrAppend(&csv, plain ? cell : '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"',
                     ",");

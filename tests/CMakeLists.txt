@@ -14,7 +14,7 @@ shoal_units(scripted sim/scripted)
 add_executable(shoal_tests ${units} ${scripted})
 add_dependencies(shoal_tests shoal)
 target_link_libraries(shoal_tests PRIVATE shoal_test_support GTest::gmock_main
-                      nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB)
+                      nlohmann_json::nlohmann_json PkgConfig::isal ZLIB::ZLIB PkgConfig::zstd)
 target_compile_options(shoal_tests PRIVATE ${SHOAL_WARNINGS} -O0)
 target_precompile_headers(shoal_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>
   <absl/strings/str_format.h> <google/protobuf/generated_message_reflection.h>)

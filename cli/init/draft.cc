@@ -110,7 +110,7 @@ class Draft {
     const int64_t records = survey_.records();
     const auto positives = std::ranges::count(target_.labels, 1);
     const int64_t uncommon =
-        records - (target_.task == pb::ModelSpec::binary
+        records - (target_.task == pb::ModelSpec::binary && !target_.has_chances
                        ? std::max(positives, records - positives)
                        : std::ranges::max(survey_.classes, {}, &Survey::Class::records).records);
     if (records < 500 || uncommon < 100) return 0;
@@ -121,16 +121,23 @@ class Draft {
     std::vector<std::string> parts;
     if (!survey_.is_sparse) parts.push_back("columns: " + List({survey_.label}));
     if (target_.needs_positive) parts.push_back("positive: " + List({target_.positive}));
-    if (target_.task == pb::ModelSpec::binary) {
+    if (target_.task == pb::ModelSpec::binary && !target_.has_chances) {
       Add("    # The positive class, whose chance is predicted, is %s, since %s.",
           Quoted(target_.positive), target_.why_positive);
       Add("    # To overrule that, set label.positive to [%s].", Dump(target_.negative));
+    }
+    if (survey_.unlabelled > 0) {
+      Add("    # Records without a label are left out, and there were %s among those read.",
+          WithCommas(survey_.unlabelled));
+      Add("    # If a mark such as NA is a class after all, list the classes in model.classes.");
+      parts.emplace_back("skipMissing: true");
     }
     if (!parts.empty()) Add("    label: {%s}", absl::StrJoin(parts, ", "));
   }
 
   std::string RemarkOn(const SurveyedColumn& column) const {
     if (column.kind == Kind::kUseless) return "Left out, since " + column.remark;
+    if (column.feature_type) return "";
     const bool is_id = recipe_.reading.Makes(column, Use::kIds);
     if (recipe_.reading.Makes(column, Use::kStandardized) ||
         recipe_.reading.Makes(column, Use::kLogarithm)) {
@@ -167,30 +174,61 @@ class Draft {
     WriteFeature(Use::kBuckets, absl::StrFormat("transform: bucketize\n        buckets: %d",
                                                 recipe_.reading.buckets));
     WriteFeature(Use::kIds, "");
-    WriteFeature(Use::kIds, "separator: \"|\"", "|");
+    WriteOtherFeatures();
   }
 
-  void WriteFeature(Use use, const std::string& settings, const std::string& separator = "") {
-    std::vector<std::string> names;
+  // Columns with the same settings share an entry.
+  void WriteFeature(Use use, const std::string& settings) {
+    std::map<std::string, std::vector<std::string>> names_by_own_settings;
     for (const SurveyedColumn& column : survey_.columns) {
-      if (recipe_.reading.Makes(column, use) && column.separator == separator)
-        names.push_back(column.sample.name);
+      if (!recipe_.reading.Makes(column, use) || column.feature_type) continue;
+      const std::string own = use != Use::kIds ? MissingOf(column)
+                              : column.separator.empty()
+                                  ? ""
+                                  : "\n        separator: " + Dump(column.separator);
+      names_by_own_settings[own].push_back(column.sample.name);
     }
-    if (names.empty()) return;
-    Add("      - type: %s\n        columns: %s", use == Use::kIds ? "categorical" : "numeric",
-        List(names));
-    if (!settings.empty()) Add("        %s", settings);
+    for (const auto& [own, names] : names_by_own_settings) {
+      Add("      - type: %s\n        columns: %s%s", use == Use::kIds ? "categorical" : "numeric",
+          List(names), own);
+      if (!settings.empty()) Add("        %s", settings);
+    }
+  }
+
+  static std::string MissingOf(const SurveyedColumn& column) {
+    if (column.missing.empty()) return "";
+    return "\n        # These odd cells are taken to mean that there is no value.\n        "
+           "missing: " +
+           List(column.missing);
+  }
+
+  // The elements of a vector follow each other in the survey, and so do the parts of a time.
+  void WriteOtherFeatures() {
+    const auto& columns = survey_.columns;
+    for (auto first = columns.begin(), end = first; first != columns.end(); first = end) {
+      end = std::find_if(first, columns.end(), [&](const SurveyedColumn& column) {
+        return column.sample.name != first->sample.name ||
+               column.feature_type != first->feature_type;
+      });
+      if (!first->feature_type) continue;
+      Add("      - type: %s\n        columns: %s%s",
+          pb::FeatureSpec::Type_Name(*first->feature_type), List({first->sample.name}),
+          MissingOf(*first));
+      if (first->feature_type == pb::FeatureSpec::vector) Add("        size: %d", end - first);
+      if (first->feature_type != pb::FeatureSpec::time) continue;
+      std::vector<std::string> parts;
+      for (const SurveyedColumn& one : std::span(first, end))
+        parts.push_back(pb::FeatureSpec::TimePart_Name(one.part));
+      Add("        parts: %s", List(parts));
+    }
   }
 
   void WriteModel() {
     const std::string& task = pb::ModelSpec::Task_Name(target_.task);
     Add("  model:");
     if (!target_.why_task.empty()) {
-      std::vector<std::string> others = {"binary", "multiclass", "regression"};
-      std::erase(others, task);
       Add("    # The task is %s, since %s.", task, target_.why_task);
-      Add("    # To overrule that, run shoal init again with --task %s.",
-          absl::StrJoin(others, " or --task "));
+      Add("    # To overrule that, run shoal init again with another --task.");
     }
     Add("    task: %s\n    type: %s", task, pb::ModelSpec::Type_Name(recipe_.model));
     if (recipe_.model != pb::ModelSpec::linear) Add("    embeddingDim: %d", recipe_.embedding_dim);

@@ -66,7 +66,7 @@ std::vector<Item> IdsOf(const ColumnSample& sample) {
     const auto list = std::ranges::equal_range(sample.items, record, {}, &Item::record);
     if (list.empty()) items.push_back({record, 1, sample.ids[record]});
     for (const Item& item : list)
-      items.push_back({record, 1 / static_cast<float>(list.size()), item.id});
+      items.push_back({record, item.value / static_cast<float>(list.size()), item.id});
   }
   return items;
 }
@@ -110,7 +110,14 @@ void AddLabels(const Target& target, std::span<const uint32_t> chosen, Examples&
   for (const uint32_t record : chosen)
     examples.labels.push_back(static_cast<float>(target.labels[record]));
   std::vector<float> counts(std::max<size_t>(2, target.outputs));
-  for (const double label : target.labels) ++counts[static_cast<size_t>(label)];
+  for (const double label : target.labels) {
+    if (target.task == pb::ModelSpec::multiclass) {
+      ++counts[static_cast<size_t>(label)];
+    } else {
+      counts[0] += static_cast<float>(1 - label);
+      counts[1] += static_cast<float>(label);
+    }
+  }
   for (size_t k = counts.size() - target.outputs; k < counts.size(); ++k)
     examples.mean_scores.push_back(std::log(counts[k] / counts[0]));
 }

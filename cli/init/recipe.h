@@ -19,6 +19,7 @@ struct Reading {
     const bool is_amount =
         column.kind == Kind::kAmounts || (column.kind == Kind::kLikelyIds && !trusts_likely_ids);
     if (!is_amount) return column.kind != Kind::kUseless && use == Use::kIds;
+    if (column.feature_type) return use == Use::kStandardized;
     if (use == Use::kBuckets) return buckets > 0 && column.distinct > 2;
     if (use == Use::kIds) return amounts_as_ids && column.recurs;
     return (use == Use::kLogarithm) == (logarithms && column.has_long_tail);

@@ -27,6 +27,12 @@ bool AreYesAndNo(const Classes& classes) {
   return yes > 0 && no > 0 && yes + no == std::ssize(classes);
 }
 
+bool AreChances(const Classes& classes) {
+  return classes.size() > 2 && std::ranges::all_of(classes, [](const Class& one) {
+           return 0 <= one.number && one.number <= 1;
+         });
+}
+
 std::vector<std::string> WordsOf(const std::string& text) {
   std::string spaced = absl::AsciiStrToLower(text);
   std::ranges::replace_if(spaced, absl::ascii_ispunct, ' ');
@@ -87,6 +93,10 @@ absl::Status GuessTask(const Survey& survey, Target& target) {
   if (classes.size() == 2 || (text != classes.end() && AreYesAndNo(classes))) {
     target.task = pb::ModelSpec::binary;
     target.why_task = "the label has two values";
+  } else if (AreChances(classes) &&
+             HasWord(survey.label, {"rate", "ctr", "cvr", "probability", "prob", "chance"})) {
+    target.task = pb::ModelSpec::binary;
+    target.why_task = "the label is named like a chance, and lies between 0 and 1";
   } else if (text == classes.end()) {
     const std::string why = WhyClasses(survey);
     target.task = why.empty() ? pb::ModelSpec::regression : pb::ModelSpec::multiclass;
@@ -110,6 +120,11 @@ absl::Status GuessTask(const Survey& survey, Target& target) {
 absl::StatusOr<std::vector<double>> AsBinary(const Survey& survey, Target& target) {
   const Classes& classes = survey.classes;
   std::vector<double> values(classes.size());
+  if (AreChances(classes) && !AreYesAndNo(classes)) {
+    std::ranges::transform(classes, values.begin(), &Class::number);
+    target.has_chances = true;
+    return values;
+  }
   if (AreYesAndNo(classes)) {
     std::ranges::transform(classes, values.begin(),
                            [](const Class& one) { return one.is_yes == true; });

@@ -21,7 +21,9 @@ struct Target {
   std::string negative;
   bool needs_positive = false;  // A job would not know it unless the manifest names it.
 
-  std::vector<double> labels;  // By record: 0 or 1, a class's number, or the value.
+  bool has_chances = false;  // Then it has no classes.
+
+  std::vector<double> labels;  // By record: from 0 to 1, a class's number, or the value.
   size_t outputs = 1;
 };
 

@@ -7,4 +7,4 @@ endif()
 shoal_library(io
   WITHOUT ${unused}
   USES base
-  PRIVATE ZLIB::ZLIB PkgConfig::zstd ${s3_libraries})
+  PRIVATE LibArchive::LibArchive ZLIB::ZLIB PkgConfig::zstd ${s3_libraries})

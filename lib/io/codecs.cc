@@ -30,10 +30,7 @@ class Decompressor : public ByteStream {
       written_ += static_cast<int64_t>(step->written);
       whole_ = step->whole;
     }
-    if (written_ > kFreeExpansion + kLargestExpansion * source_.offset()) {
-      return Invalid("%s expands more than %d times; if it really is data, decompress it first",
-                     path_, kLargestExpansion);
-    }
+    SHOAL_RETURN_IF_ERROR(CheckExpansion(path_, source_.offset(), written_));
     return buffer.size() - room.size();
   }
 
@@ -206,17 +203,10 @@ std::optional<std::string> FileInAnotherEncoding(const absl::Status& status) {
   return path ? std::optional(std::string(*path)) : std::nullopt;
 }
 
-std::string ToZstd(std::string_view bytes) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> zstd(ZSTD_createCCtx(),
-                                                                             ZSTD_freeCCtx);
-  ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_compressionLevel, 1);
-  ZSTD_CCtx_setParameter(zstd.get(), ZSTD_c_checksumFlag, 1);
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size =
-      ZSTD_compress2(zstd.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
-  SHOAL_CHECK(ZSTD_isError(size) == 0);
-  frame.resize(size);
-  return frame;
+absl::Status CheckExpansion(const std::string& path, int64_t read, int64_t written) {
+  if (written <= kFreeExpansion + kLargestExpansion * read) return absl::OkStatus();
+  return Invalid("%s expands more than %d times; if it really is data, decompress it first", path,
+                 kLargestExpansion);
 }
 
 }  // namespace shoal

@@ -14,6 +14,9 @@ namespace shoal {
 inline constexpr int64_t kFreeExpansion = 256 << 20;
 inline constexpr int64_t kLargestExpansion = 500;
 
+// An error once `read` bytes have grown into more than that.
+absl::Status CheckExpansion(const std::string& path, int64_t read, int64_t written);
+
 // These take any number of members or frames, one after another. The first takes zlib too.
 std::unique_ptr<ByteStream> FromGzip(ReadBuffer source, std::string path);
 std::unique_ptr<ByteStream> FromZstd(ReadBuffer source, std::string path);
@@ -27,8 +30,5 @@ absl::Status CheckUtf8(std::string_view lines, const std::string& path, int64_t 
 
 // The file that one of those errors is about. Nothing for any other status.
 std::optional<std::string> FileInAnotherEncoding(const absl::Status& status);
-
-// One frame, with a checksum.
-std::string ToZstd(std::string_view bytes);
 
 }  // namespace shoal

@@ -80,7 +80,7 @@ class FileSystem {
 
 FileSystem& LocalFileSystem();
 
-// Local, or S3 for a path like s3://bucket/key.
+// Local, or S3 for a path like s3://bucket/key. A path that leads into an archive opens that.
 FileSystem& AnyFileSystem();
 
 inline constexpr std::string_view kS3Scheme = "s3://";

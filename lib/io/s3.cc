@@ -188,7 +188,9 @@ class S3 final : public FileSystem {
  public:
   absl::StatusOr<FileInfo> Stat(const std::string& path) override {
     SHOAL_ASSIGN_OR_RETURN(const fs::FileInfo info, Find(path));
-    return InfoFrom(info);
+    if (!info.IsFile() || info.size() > 0) return InfoFrom(info);
+    const auto within = ListWithInfo(path);
+    return within.ok() && !within->empty() ? FileInfo{.is_folder = true} : InfoFrom(info);
   }
 
   absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) override {
@@ -221,7 +223,11 @@ class S3 final : public FileSystem {
     std::vector<fs::FileInfo> listed;
     SHOAL_RETURN_IF_ERROR(ErrorOf("list", folder, bucket->GetFileInfo(selector).Value(&listed)));
     std::map<std::string, std::optional<FileInfo>> entries;
-    for (const fs::FileInfo& entry : listed) entries.emplace(entry.base_name(), InfoFrom(entry));
+    for (const fs::FileInfo& entry : listed) {
+      // Some tools mark a folder with an empty object of its name.
+      if (entry.IsDirectory() || !entries.contains(entry.base_name()))
+        entries[entry.base_name()] = InfoFrom(entry);
+    }
     return entries;
   }
 

@@ -11,6 +11,7 @@ void BindKeys(pybind11::module_& module);
 void BindObjective(pybind11::module_& module);
 void BindRows(pybind11::module_& module);
 void BindSavedModel(pybind11::module_& module);
+void BindTables(pybind11::module_& module);
 void BindTraining(pybind11::module_& module);
 
 }  // namespace shoal::python

@@ -17,10 +17,10 @@ Value ValueOf(py::handle id, ValueArena& arena) {
                                         : Value::Float(id.cast<float>());
 }
 
-Array<int64_t> HashIds(const py::list& ids, const Array<int64_t>& seeds) {
+Array<int64_t> HashIds(const py::list& ids, const Array<int64_t>& seeds, int rules) {
   Array<int64_t> keys(std::ssize(ids));
   ValueArena arena;
-  ValueReader values;
+  ValueReader values(static_cast<ValueRules>(rules));
   for (py::ssize_t i = 0; i < keys.size(); ++i, arena.Clear()) {
     const std::string_view id = values.Id(ValueOf(ids[i], arena));
     keys.mutable_at(i) = static_cast<int64_t>(HashBytes(id, seeds.at(i)));

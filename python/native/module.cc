@@ -28,6 +28,7 @@ PYBIND11_MODULE(_native, module) {
   BindClient(module);
   BindJobs(module);
   BindKeys(module);
+  BindTables(module);
   BindObjective(module);
   BindRows(module);
   BindSavedModel(module);

@@ -5,6 +5,7 @@
 #include "lib/data/features/buckets.h"
 #include "lib/data/features/value_scaler.h"
 #include "lib/spec/spec.h"
+#include "serve/export/onnx_features.h"
 #include "serve/identity.h"
 
 namespace shoal {
@@ -60,6 +61,8 @@ Json DescribeNumerics(const Features& features, const pb::Statistics& statistics
                                       {"transform", pb::FeatureSpec::Transform_Name(transform)},
                                       {"mean", statistics.means(i)},
                                       {"deviation", statistics.deviations(i)}});
+    if (numeric.spec->type() == pb::FeatureSpec::vector) one["element"] = numeric.element;
+    if (numeric.spec->type() == pb::FeatureSpec::time) one["part"] = "age";
     if (statistics.bounds().contains(i)) one["bounds"] = DescribeBounds(statistics.bounds().at(i));
     if (!numeric.is_bucketed()) continue;
     const Buckets buckets = BucketsOf(features, statistics, i);
@@ -75,6 +78,7 @@ Json DescribeIds(const Features& features) {
     Json& one = all.emplace_back(Json{{"type", pb::FeatureSpec::Type_Name(spec->type())},
                                       {"columns", columns},
                                       {"table", table}});
+    if (part) one["part"] = pb::FeatureSpec::TimePart_Name(*part);
     if (spec->has_separator()) one["separator"] = spec->separator();
     if (spec->has_weight_column()) one["weightColumn"] = spec->weight_column();
     if (spec->has_max_length()) {
@@ -97,6 +101,12 @@ Json DescribeKeys(const Features& features) {
        "its digits (1260 for 1260.0 or 1,260, but 007 stays), True and TRUE are true, False and "
        "FALSE are false, and a missing value is the empty text."},
       {"row", "A key that the model lacks has a row of zeros."}};
+  if (features.rules() != ValueRules::kFirst) {
+    rules["typedId"] =
+        "A time is in UTC, as 2024-03-01 at midnight and otherwise as 2024-03-01T09:30:15.25, to "
+        "the "
+        "microsecond. A fraction has no exponent and no zeros at its end. A UUID is in lower case.";
+  }
   if (features.is_sparse())
     rules["id"] = "The index in decimal. Its table is the field's number, which is 0 in libsvm.";
   rules["example"] = {{"table", "city"}, {"id", "Oslo"}, {"key", TextOf(KeyOf("city", "Oslo"))}};
@@ -131,9 +141,13 @@ Json DescribePreprocessing(const Features& features) {
        "A separator splits a text into ids, without the blank ones. A cross of lists has every "
        "combination. A sequence keeps its last maxLength ids, has none for an empty value, and is "
        "not pooled."},
+      {"times",
+       "In UTC. The hour is from 0, and the weekday (from Monday), day and month from 1. An age is "
+       "the days until asOf, or until 1970 without it. As a number, a time is seconds since 1970."},
       {"features",
        "The ids, and then the bucketized numerics. A feature's row is the sum of its n keys' rows, "
-       "each times its weight from any weightColumn, divided by n (mean), sqrt(n) (sqrtn) or 1 "
+       "each times its weight from any weightColumn or map, divided by n (mean), sqrt(n) (sqrtn) "
+       "or 1 "
        "(sum)."}};
 }
 
@@ -185,6 +199,13 @@ Json DescribeExport(const SavedModel& model, const std::string& format) {
   description["outputs"] = model.OutputNames();
   description["link"] = LinkOf(settings);
   if (!settings.label_scales.empty()) description["labelScales"] = DescribeLabelScales(settings);
+  const Json data = ToJson(features.data());
+  for (const char* field : {"features", "valueRules", "decimalMark"}) {
+    if (data.contains(field)) description[field] = data[field];
+  }
+  if (format == "onnx")
+    description["numericsType"] =
+        NeedsDoubles(features, model.statistics()) ? "float64" : "float32";
   description["numerics"] = DescribeNumerics(features, model.statistics());
   description["ids"] = DescribeIds(features);
   if (features.is_sparse()) description["fields"] = model.statistics().fields();

@@ -5,7 +5,7 @@
 
 #include "lib/data/features/buckets.h"
 #include "lib/data/features/value_scaler.h"
-#include "lib/data/values/value_reader.h"
+#include "lib/data/values/numbers.h"
 
 namespace shoal {
 namespace {
@@ -41,6 +41,20 @@ OnnxGraph::Value Scaled(OnnxGraph& graph, const OnnxGraph::Value& x,
 
 }  // namespace
 
+bool NeedsDoubles(const Features& features, const pb::Statistics& statistics) {
+  // Below this the decoder has already made a float of it.
+  const auto is_large = [](double number) { return std::abs(number) >= 0x1p24; };
+  for (int i = 0; i < std::ssize(features.numerics()); ++i) {
+    const double size = std::abs(statistics.means(i));
+    const double deviation = statistics.deviations(i);
+    if (features.numerics()[i].is_bucketed()
+            ? std::ranges::any_of(BucketsOf(features, statistics, i).boundaries, is_large)
+            : is_large(size + 10 * deviation) && size > 10 * deviation)
+      return true;
+  }
+  return false;
+}
+
 OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable& table)
     : graph_(graph),
       features_(model.spec().data()),
@@ -48,8 +62,9 @@ OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable&
       bucketed_(static_cast<int64_t>(features_.numerics().size() - features_.dense_inputs())),
       listed_(static_cast<int64_t>(features_.keyed_inputs(statistics_)) - bucketed_) {
   if (!features_.numerics().empty()) {
-    const Value numerics =
-        graph_.Input("numerics", Type::kFloat32, {"records", std::ssize(features_.numerics())});
+    const Value numerics = graph_.Input(
+        "numerics", NeedsDoubles(features_, statistics_) ? Type::kFloat64 : Type::kFloat32,
+        {"records", std::ssize(features_.numerics())});
     if (features_.dense_inputs() > 0) AddNumbers(numerics);
     if (bucketed_ > 0) AddBuckets(numerics, table);
   }
@@ -154,7 +169,8 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   bool takes_weights = features_.is_sparse();
   for (const Features::Ids& feature : features_.ids()) {
     powers.push_back(PowerOf(feature.spec->combiner()));
-    takes_weights = takes_weights || feature.spec->has_weight_column();
+    takes_weights = takes_weights || feature.spec->has_weight_column() ||
+                    feature.spec->type() == pb::FeatureSpec::map;
   }
   if (!features_.is_sparse()) {
     const Value count = graph_.Node("Max", {graph_.Sum(weights, 2), graph_.Scalar(1.0F)});

@@ -5,6 +5,9 @@
 
 namespace shoal {
 
+// Whether some feature has numbers so large, and so close together, that a float32 would blur them.
+bool NeedsDoubles(const Features& features, const pb::Statistics& statistics);
+
 // An ONNX graph's inputs, and what Decoder and Transformer make of them.
 class OnnxFeatures {
  public:

@@ -32,9 +32,9 @@ def test_a_bad_table_is_told_which_column(tmp_path, tmp_path_factory):
     exported(model, tmp_path)
     frame = pd.DataFrame(model.records)
     for table, complaint in (
-        (frame.drop(columns="item"), "no column 'item'"),
-        (frame.assign(age="old"), "'age' must hold numbers"),
-        (frame.assign(seen="1|2", seconds="1"), "'seconds' has 1 numbers for the 2 ids of row 0"),
+        (frame.drop(columns="item"), 'no column "item"'),
+        (frame.assign(age="old"), 'row 1, column "age": "old" is not a finite number'),
+        (frame.assign(seen="1|2", seconds="1"), 'column "seconds": has 1 weight for the 2 ids'),
     ):
         with pytest.raises(shoal.InvalidError, match=complaint):
             shoal.onnx.inputs(tmp_path, table)

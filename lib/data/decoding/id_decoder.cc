@@ -24,17 +24,6 @@ float ShareOfEach(const pb::FeatureSpec& feature, size_t count) {
                                                    : 1);
 }
 
-// Monday is 1, as in ISO 8601.
-int PartOf(UnixMicros time, pb::FeatureSpec::TimePart part) {
-  const absl::CivilSecond civil = CivilTimeOf(time);
-  switch (part) {
-    case pb::FeatureSpec::hour: return civil.hour();
-    case pb::FeatureSpec::weekday: return static_cast<int>(absl::GetWeekday(civil)) + 1;
-    case pb::FeatureSpec::day: return civil.day();
-    default: return civil.month();
-  }
-}
-
 std::string TooManyIds() {
   return "makes a list of more than " + WithCommas(kLongestList) + " ids";
 }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/base/text.h"
+#include "lib/data/values/spark_vector.h"
 
 namespace shoal {
 
@@ -59,7 +60,14 @@ void NumberDecoder::ReadVector(Cells& cells, CellIndex cell, const Source& sourc
                                std::span<double> out) {
   std::ranges::fill(out, kMissing);
   const Value value = cells.Unprinted(cell);
-  if (value.type() == Value::Type::kMap) return ReadSparkVector(cells, cell, value, source, out);
+  if (value.type() == Value::Type::kMap) {
+    const auto numbers = ReadSparkVector(value, cells.values(), out.size());
+    if (!numbers || numbers->size() != out.size())
+      return cells.Refuse(cell, value,
+                          absl::StrFormat("is not a Spark vector of size %d", out.size()));
+    std::ranges::copy(*numbers, out.begin());
+    return;
+  }
   if (double number = 0;
       value.is_single() &&
       cells.values().Number(source.missing.Apply(value, cells.values()), number) &&
@@ -76,40 +84,12 @@ void NumberDecoder::ReadVector(Cells& cells, CellIndex cell, const Source& sourc
   for (size_t i = 0; i < items.size(); ++i) out[i] = ReadNumber(cells, cell, items[i], source);
 }
 
-// A dense one has the list `values`. A sparse one has `size` and `indices` too.
-void NumberDecoder::ReadSparkVector(Cells& cells, CellIndex cell, const Value& fields,
-                                    const Source& source, std::span<double> out) {
-  std::map<std::string, std::vector<double>> lists;
-  for (size_t i = 0; i < fields.items().size(); i += 2) {
-    const std::string name = TextOf(fields.items()[i]);
-    const Value& item = fields.items()[i + 1];
-    double number = 0;
-    if (name == "values") {
-      lists[name].push_back(ReadNumber(cells, cell, item, source));
-    } else if (cells.values().Number(item, number) && !std::isnan(number)) {
-      lists[name].push_back(number);
-    }
-  }
-  const auto& [values, indices, size] = std::tie(lists["values"], lists["indices"], lists["size"]);
-  const auto wanted = static_cast<double>(out.size());
-  const auto is_inside = [&](double index) { return 0 <= index && index < wanted; };
-  if (size.empty() && indices.empty() && values.size() == out.size()) {
-    std::ranges::copy(values, out.begin());
-  } else if (size == std::vector{wanted} && indices.size() == values.size() &&
-             std::ranges::all_of(indices, is_inside)) {
-    std::ranges::fill(out, 0);
-    for (size_t i = 0; i < indices.size(); ++i) out[static_cast<size_t>(indices[i])] = values[i];
-  } else {
-    cells.Refuse(cell, fields, absl::StrFormat("is not a Spark vector of size %d", out.size()));
-  }
-}
-
 double NumberDecoder::ReadAge(Cells& cells, size_t record, const Source& source) {
   const std::optional<UnixMicros> then = ReadTime(cells, {source.column, record}, source.missing);
   const std::optional<UnixMicros> now =
       source.as_of < 0 ? 0 : ReadTime(cells, {source.as_of, record}, source.missing);
   if (!then || !now) return kMissing;
-  return (static_cast<double>(*now) - static_cast<double>(*then)) / kMicrosPerDay;
+  return Settled((static_cast<double>(*now) - static_cast<double>(*then)) / kMicrosPerDay);
 }
 
 std::optional<UnixMicros> ReadTime(Cells& cells, CellIndex cell, const MissingMarks& missing) {

@@ -27,8 +27,6 @@ class NumberDecoder {
   static void ReadNumbers(Cells& cells, const Source& source);
   static double ReadNumber(Cells& cells, CellIndex cell, const Value& value, const Source& source);
   static void ReadVector(Cells& cells, CellIndex cell, const Source& source, std::span<double> out);
-  static void ReadSparkVector(Cells& cells, CellIndex cell, const Value& fields,
-                              const Source& source, std::span<double> out);
   static double ReadAge(Cells& cells, size_t record, const Source& source);
 
   std::vector<Source> sources_;

@@ -31,6 +31,9 @@ class ColumnReader {
   const pb::Dialect& dialect() const { return dialect_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
+  // Whether a column a.b is a field of an object, which can be read whole as a.
+  virtual bool HasObjects() const { return false; }
+
   // These are of the records so far. Where each record names its own columns: those that are needed
   // and that none has had, each with a hint, and whether a column had been met by some line.
   virtual std::vector<pb::AbsentColumn> AbsentColumns() const { return {}; }

@@ -219,6 +219,7 @@ class JsonLinesReader final : public RecordwiseReader {
         text_(std::move(text)),
         columns_(request, dialect_) {}
 
+  bool HasObjects() const override { return true; }
   std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
   bool HasHad(int column, int64_t line) const override { return columns_.HasHad(column, line); }
 

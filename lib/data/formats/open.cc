@@ -9,6 +9,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
+#include "lib/io/archive.h"
 #include "lib/io/codecs.h"
 
 namespace shoal {
@@ -35,7 +36,7 @@ std::optional<Format> FormatByName(const std::string& path) {
                                                            {".orc", pb::DataSpec::orc}};
   const std::string lower = absl::AsciiStrToLower(path);
   absl::string_view name = lower;
-  for (const char* compression : {".gz", ".gzip", ".zst", ".zstd", ".zlib"})
+  for (const char* compression : {".gz", ".gzip", ".zst", ".zstd", ".zlib", ".bz2", ".xz"})
     absl::ConsumeSuffix(&name, compression);
   const auto found =
       extensions.find(std::string(name.substr(std::min(name.size(), name.rfind('.')))));
@@ -44,15 +45,14 @@ std::optional<Format> FormatByName(const std::string& path) {
 
 absl::Status RefuseOtherKinds(std::string_view opening, const std::string& path) {
   static const std::map<std::string_view, const char*> kinds = {
-      {"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"},
+      {"PK\x03\x04",
+       "an Excel workbook, or a zip archive whose name does not end in .zip; save it as CSV, or "
+       "rename it"},
       {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
-      {"BZh91AY", "compressed with bzip2; use gzip or zstd"},
-      {"\xfd"
-       "7zXZ",
-       "compressed with xz; use gzip or zstd"},
-      {std::string_view("ARROW1\0\0", 8), "Feather within a compressed file; decompress it"},
+      {std::string_view("ARROW1\0\0", 8),
+       "Feather within an archive or a compressed file; unpack it"},
       {std::string_view("FEA1\0", 5), "Feather of version 1; save it again, as version 2"},
-      {"PAR1\x15", "Parquet within a compressed file; decompress it"},
+      {"PAR1\x15", "Parquet within an archive or a compressed file; unpack it"},
       {"version https://git-lfs", "a Git LFS pointer; run git lfs pull"}};
   for (const auto& [magic, kind] : kinds) {
     if (opening.starts_with(magic)) return Invalid("%s is %s", path, kind);
@@ -73,6 +73,18 @@ absl::StatusOr<std::optional<Format>> ColumnarFormatOf(FileReader& file, std::st
   return is_orc ? std::optional(pb::DataSpec::orc) : std::nullopt;
 }
 
+// After its level comes the mark of a block, or of the end.
+bool IsBzip2(std::string_view opening) {
+  return opening.starts_with("BZh") && opening.size() >= 10 &&
+         (opening.substr(4, 6) == "1AY&SY" || opening.substr(4, 3) == "\x17rE");
+}
+
+bool IsZipOrTar(std::string_view opening) {
+  constexpr size_t kTarMagic = 257;
+  return opening.starts_with("PK\x03\x04") ||
+         (opening.size() > kTarMagic && opening.substr(kTarMagic).starts_with("ustar"));
+}
+
 // Returns whether it was compressed.
 absl::StatusOr<bool> Decompress(ReadBuffer& bytes, const std::string& path,
                                 std::optional<Format> format) {
@@ -85,10 +97,27 @@ absl::StatusOr<bool> Decompress(ReadBuffer& bytes, const std::string& path,
     bytes = ReadBuffer(FromGzip(std::move(bytes), path));
   } else if (opening.starts_with("\x28\xb5\x2f\xfd") || is_skippable_frame) {
     bytes = ReadBuffer(FromZstd(std::move(bytes), path));
+  } else if (IsBzip2(opening) || opening.starts_with("\xfd"
+                                                     "7zXZ")) {
+    SHOAL_ASSIGN_OR_RETURN(auto unpacked, FromBzip2OrXz(std::move(bytes), path));
+    bytes = ReadBuffer(std::move(unpacked));
   } else {
     return false;
   }
   SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
+  return true;
+}
+
+// The same, and also takes the member that `path` names out of an archive.
+absl::StatusOr<bool> Unpack(ReadBuffer& bytes, const std::string& path,
+                            std::optional<Format> format) {
+  SHOAL_ASSIGN_OR_RETURN(const bool was_compressed, Decompress(bytes, path, format));
+  const std::optional<MemberPath> split = SplitMemberPath(path);
+  if (!split || !IsZipOrTar(bytes.bytes())) return was_compressed;
+  SHOAL_ASSIGN_OR_RETURN(auto member, FromMember(std::move(bytes), *split));
+  bytes = ReadBuffer(std::move(member));
+  SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
+  SHOAL_RETURN_IF_ERROR(Decompress(bytes, path, format).status());
   return true;
 }
 
@@ -149,7 +178,7 @@ OpenedReader OpenColumns(FileReader& file, const ReadRequest& request) {
   std::optional<Format> format = data.has_format() ? data.format() : FormatByName(path);
   SHOAL_ASSIGN_OR_RETURN(const auto shown, ColumnarFormatOf(file, bytes.bytes()));
   if (shown) format = shown;
-  SHOAL_ASSIGN_OR_RETURN(const bool was_compressed, Decompress(bytes, path, format));
+  SHOAL_ASSIGN_OR_RETURN(const bool was_compressed, Unpack(bytes, path, format));
   if (LooksLikeTfRecord(bytes.bytes())) format = pb::DataSpec::tfrecord;
   const bool is_columnar =
       !was_compressed && (format == pb::DataSpec::parquet || format == pb::DataSpec::feather ||
@@ -168,7 +197,7 @@ OpenedReader OpenColumns(FileReader& file, const ReadRequest& request) {
 absl::StatusOr<ReadBuffer> OpenDecompressed(FileReader& file, const std::string& path) {
   ReadBuffer bytes(StreamOf(file, path, 0, file.info().size));
   SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
-  SHOAL_RETURN_IF_ERROR(Decompress(bytes, path, std::nullopt).status());
+  SHOAL_RETURN_IF_ERROR(Unpack(bytes, path, std::nullopt).status());
   return bytes;
 }
 

@@ -6,9 +6,13 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/formats/open.h"
+#include "lib/data/sources/table_formats.h"
+#include "lib/io/archive.h"
 
 namespace shoal {
 namespace {
@@ -22,12 +26,15 @@ struct Entry {
   std::optional<FileInfo> info;
 };
 
+absl::Status CheckName(const std::string& path) {
+  if (Printable(path) == path) return absl::OkStatus();
+  return Invalid("the name %s has control characters or is not UTF-8; rename it", Quoted(path));
+}
+
 absl::Status AddFilesUnder(FileSystem& files, const Entry& entry, int depth,
                            std::vector<pb::DataFile>& found) {
   const std::string& path = entry.path;
-  if (Printable(path) != path) {
-    return Invalid("the name %s has control characters or is not UTF-8; rename it", Quoted(path));
-  }
+  SHOAL_RETURN_IF_ERROR(CheckName(path));
   SHOAL_ASSIGN_OR_RETURN(const FileInfo info, entry.info ? *entry.info : files.Stat(path));
   if (!info.is_folder) {
     pb::DataFile& file = found.emplace_back();
@@ -41,12 +48,9 @@ absl::Status AddFilesUnder(FileSystem& files, const Entry& entry, int depth,
   const bool is_an_output = (within.contains("checkpoints") && within.contains("status.json")) ||
                             (within.contains("endpoint") && within.contains("token"));
   if (is_an_output) return absl::OkStatus();
-  if (within.contains("_delta_log") || within.contains(".hoodie")) {
-    return Invalid(
-        "%s is a Delta or Hudi table, whose folder also holds rows that were deleted; write it out "
-        "as plain Parquet",
-        path);
-  }
+  std::set<std::string> names;
+  for (const auto& [name, its_info] : within) names.insert(name);
+  SHOAL_RETURN_IF_ERROR(TableGuard(files).CheckFolder(path, names));
   for (const auto& [name, its_info] : within) {
     if (name.starts_with('.') || name.starts_with('_')) continue;
     SHOAL_RETURN_IF_ERROR(AddFilesUnder(files, {JoinPath(path, name), its_info}, depth + 1, found));
@@ -88,12 +92,55 @@ absl::StatusOr<std::vector<Entry>> ExpandGlob(FileSystem& files, std::string glo
   return entries;
 }
 
+// Those that `glob` matches, or that are in a folder which it does. An empty one matches all.
+absl::Status AddMembers(FileSystem& files, const pb::DataFile& archive, const std::string& glob,
+                        std::vector<pb::DataFile>& found) {
+  SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(archive.path()));
+  SHOAL_ASSIGN_OR_RETURN(ReadBuffer bytes, OpenDecompressed(*file, archive.path()));
+  SHOAL_ASSIGN_OR_RETURN(const auto members, ListMembers(std::move(bytes), archive.path()));
+  for (const std::string& member : members) {
+    SHOAL_RETURN_IF_ERROR(
+        TableGuard(files).CheckFolder(archive.path(), absl::StrSplit(member, '/')));
+    const bool is_hidden =
+        absl::StrContains("/" + member, "/.") || absl::StrContains("/" + member, "/_");
+    const bool matches =
+        glob.empty() || fnmatch(glob.c_str(), member.c_str(), FNM_PATHNAME | FNM_LEADING_DIR) == 0;
+    if (member != glob && (is_hidden || !matches)) continue;
+    found.emplace_back(archive).set_path(JoinPath(archive.path(), member));
+    SHOAL_RETURN_IF_ERROR(CheckName(found.back().path()));
+  }
+  return absl::OkStatus();
+}
+
+// An archive is like a folder.
+absl::Status AddFiles(FileSystem& files, const std::string& glob, const std::string& member_glob,
+                      std::vector<pb::DataFile>& found) {
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<Entry> matches, ExpandGlob(files, glob));
+  TableGuard guard(files);
+  std::vector<pb::DataFile> outer;
+  for (const Entry& match : matches) {
+    SHOAL_RETURN_IF_ERROR(guard.CheckFoldersAbove(match.path));
+    SHOAL_RETURN_IF_ERROR(AddFilesUnder(files, match, 0, outer));
+  }
+  for (pb::DataFile& file : outer) {
+    if (IsNamedLikeArchive(file.path())) {
+      SHOAL_RETURN_IF_ERROR(AddMembers(files, file, member_glob, found));
+    } else {
+      found.push_back(std::move(file));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const std::string& entry) {
-  SHOAL_ASSIGN_OR_RETURN(const std::vector<Entry> matches, ExpandGlob(files, entry));
+  MemberPath split = SplitMemberPath(entry).value_or(MemberPath{entry, ""});
+  if (split.archive != entry && files.Stat(split.archive).value_or(FileInfo()).is_folder)
+    split = {entry, ""};
+  while (split.member.ends_with('/')) split.member.pop_back();
   std::vector<pb::DataFile> found;
-  for (const Entry& match : matches) SHOAL_RETURN_IF_ERROR(AddFilesUnder(files, match, 0, found));
+  SHOAL_RETURN_IF_ERROR(AddFiles(files, split.archive, split.member, found));
   if (found.empty())
     return Error(absl::StatusCode::kNotFound, "no file matches %s", Printable(entry));
   return found;

@@ -10,8 +10,8 @@
 
 namespace shoal {
 
-// The files that a path, folder or glob stands for, sorted. Folders and globs pass over names that
-// begin with a dot or an underscore. NOT_FOUND if there are none.
+// The files that a path, folder, archive or glob stands for, sorted. Folders and globs pass over
+// names that begin with a dot or an underscore. NOT_FOUND if there are none.
 absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const std::string& entry);
 
 // The training files, then the evaluation files.

@@ -23,14 +23,16 @@ constexpr size_t kMostFiles = 64;
 
 class Surveyor {
  public:
-  explicit Surveyor(const pb::DataSpec& data)
-      : features_(data), survey_{.is_sparse = features_.is_sparse()} {}
+  // `maps` are the objects to read whole, and not by their fields.
+  Surveyor(const pb::DataSpec& data, std::vector<std::string> maps)
+      : features_(data), maps_(std::move(maps)), survey_{.is_sparse = features_.is_sparse()} {}
 
   // Of `files` in all, which share the allowance of records.
   absl::Status Read(FileReader& file, const std::string& path, size_t files) {
     SHOAL_ASSIGN_OR_RETURN(
         const auto rows,
-        OpenColumns(file, {.path = path, .features = features_, .everything = true}));
+        OpenColumns(file,
+                    {.path = path, .features = features_, .also = maps_, .everything = true}));
     const pb::Dialect& dialect = rows->dialect();
     if (dialect.columns().empty()) return absl::OkStatus();
     SHOAL_ASSIGN_OR_RETURN(const int label,
@@ -38,6 +40,7 @@ class Surveyor {
                                ? kSparseLabel
                                : ColumnFinder(dialect).Find(features_.data().label().columns(0)));
     survey_.label = dialect.columns(label);
+    has_flat_files_ = has_flat_files_ || !rows->HasObjects();
     values_ = ValueReader(features_.rules(), dialect.decimal_mark());
     std::vector<size_t> places;  // In `samples_`, by column.
     for (int64_t read = 0;; ++read) {
@@ -54,6 +57,11 @@ class Surveyor {
       }
       const ColumnBatch& row = rows->batch();
       if (!row.flaws.empty()) return Invalid("%s", row.flaws.at(0));
+      const std::span<const Value> its_label = ItemsOf(row.columns[label][0]);
+      if (its_label.empty() || (its_label.size() == 1 && values_.IsMissingLabel(its_label[0]))) {
+        ++survey_.unlabelled;
+        continue;
+      }
       if (features_.is_sparse()) {
         TakeIndices(row);
       } else {
@@ -61,11 +69,43 @@ class Surveyor {
       }
       SHOAL_RETURN_IF_ERROR(TakeLabel(*rows, label));
     }
+    for (const pb::AbsentColumn& absent : rows->AbsentColumns()) {
+      if (absent.name() == survey_.label && rows->last_line() > 0)
+        return Invalid("%s", DescribeAbsence(path, absent));
+    }
     for (const std::string& warning : rows->warnings()) LogWarning("%s", warning);
     return absl::OkStatus();
   }
 
+  // An object with many fields that are numbers, of which a record has few, is a map.
+  std::vector<std::string> FindMaps() const {
+    struct Fields {
+      int64_t count = 0, numbers = 0, others = 0;
+    };
+    std::map<std::string, Fields> objects;
+    for (const ColumnSample& sample : samples_) {
+      const size_t dot = sample.name.find('.');
+      if (dot == std::string::npos) continue;
+      Fields& fields = objects[sample.name.substr(0, dot)];
+      ++fields.count;
+      fields.numbers +=
+          std::ranges::count_if(sample.numbers, [](double number) { return !std::isnan(number); });
+      fields.others += sample.texts + std::ssize(sample.items);
+    }
+    constexpr int64_t kManyFields = 16;
+    std::vector<std::string> maps;
+    for (const auto& [name, fields] : objects) {
+      if (!has_flat_files_ && fields.count > kManyFields && fields.others == 0 &&
+          2 * fields.numbers < fields.count * survey_.records() &&
+          !survey_.label.starts_with(name + "."))
+        maps.push_back(name);
+    }
+    return maps;
+  }
+
   absl::StatusOr<Survey> Finish() && {
+    if (survey_.records() == 0 && survey_.unlabelled > 0)
+      return Invalid("no record that was read has a value for the label %s", Quoted(survey_.label));
     samples_.push_back(label_);
     for (const ColumnSample& sample : samples_) {
       if (sample.doubtful.empty() || sample.doubtful != sample.first_text) continue;
@@ -78,9 +118,12 @@ class Surveyor {
     if (std::ranges::any_of(labels, [](double number) { return std::isnan(number); }))
       std::ranges::transform(survey_.labels, labels.begin(), [](uint32_t at) { return at == 0; });
     for (ColumnSample& sample : samples_) {
-      survey_.columns.push_back(features_.is_sparse()
-                                    ? SurveyedColumn{std::move(sample)}
-                                    : JudgeColumn(std::move(sample), labels, survey_.saw_all));
+      if (features_.is_sparse()) {
+        survey_.columns.push_back({std::move(sample)});
+        continue;
+      }
+      std::ranges::move(JudgeColumn(std::move(sample), labels, survey_.saw_all),
+                        std::back_inserter(survey_.columns));
     }
     return std::move(survey_);
   }
@@ -94,11 +137,9 @@ class Surveyor {
 
   absl::Status TakeLabel(const ColumnReader& rows, int column) {
     const std::span<const Value> items = ItemsOf(rows.batch().columns[column][0]);
-    if (items.size() != 1 || items[0].is_empty()) {
-      if (const auto absent = rows.AbsentColumns(); !absent.empty())
-        return Invalid("%s", DescribeAbsence(rows.Place(0), absent.front()));
-      return Invalid("%s, column %s: the label is empty, or a list; mend or remove the record",
-                     rows.Place(0), Quoted(survey_.label));
+    if (items.size() != 1) {
+      return Invalid("%s, column %s: the label is a list; mend or remove the record", rows.Place(0),
+                     Quoted(survey_.label));
     }
     const std::string id(values_.Id(items[0]));
     label_.Add(items[0], values_, survey_.records());
@@ -116,10 +157,8 @@ class Surveyor {
         places.push_back(column == label ? SIZE_MAX : PlaceOf(dialect.columns(column), places));
       if (column == label || samples_[places[column]].is_repeated) continue;
       ColumnSample& sample = samples_[places[column]];
-      const Value& cell = row.columns[column][0];
-      sample.is_nested = sample.is_nested || cell.type() > Value::Type::kList;
       items_ -= std::ssize(sample.items);
-      sample.AddList(ItemsOf(cell), values_, survey_.records());
+      sample.Add(row.columns[column][0], values_, survey_.records());
       items_ += std::ssize(sample.items);
     }
   }
@@ -138,7 +177,12 @@ class Surveyor {
   }
 
   size_t PlaceOf(const std::string& name, const std::vector<size_t>& taken) {
-    const auto [entry, is_new] = places_.try_emplace(FoldCase(name), samples_.size());
+    // Files may differ in letter case, but two such names in one file are two columns.
+    const auto alike = places_.find(FoldCase(name));
+    const bool is_another = alike != places_.end() && samples_[alike->second].name != name &&
+                            std::ranges::count(taken, alike->second) > 0;
+    const auto [entry, is_new] =
+        places_.try_emplace(is_another ? "\n" + name : FoldCase(name), samples_.size());
     if (is_new) samples_.push_back({.name = name});
     if (!is_new && std::ranges::count(taken, entry->second) > 0)
       samples_[entry->second].is_repeated = true;
@@ -146,7 +190,9 @@ class Surveyor {
   }
 
   const Features features_;
+  const std::vector<std::string> maps_;
   ValueReader values_;
+  bool has_flat_files_ = false;  // In which a dot is only part of a name.
   Survey survey_;
   ColumnSample label_;
   absl::flat_hash_map<std::string, uint32_t> classes_;  // Their places, by name in lower case.
@@ -155,11 +201,7 @@ class Surveyor {
   std::map<std::string, size_t> places_;  // By name, in lower case.
 };
 
-}  // namespace
-
-absl::StatusOr<Survey> SurveyFiles(FileSystem& files, std::span<const pb::DataFile> listed,
-                                   const pb::DataSpec& data) {
-  Surveyor surveyor(data);
+absl::Status ReadSome(FileSystem& files, std::span<const pb::DataFile> listed, Surveyor& surveyor) {
   const size_t count = std::min(listed.size(), kMostFiles);
   if (count < listed.size()) surveyor.NoteUnseenFiles();
   for (size_t i = 0; i < count; ++i) {
@@ -167,7 +209,18 @@ absl::StatusOr<Survey> SurveyFiles(FileSystem& files, std::span<const pb::DataFi
     SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
     SHOAL_RETURN_IF_ERROR(surveyor.Read(*file, path, count));
   }
-  return std::move(surveyor).Finish();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Survey> SurveyFiles(FileSystem& files, std::span<const pb::DataFile> listed,
+                                   const pb::DataSpec& data) {
+  std::optional<Surveyor> surveyor(std::in_place, data, std::vector<std::string>());
+  SHOAL_RETURN_IF_ERROR(ReadSome(files, listed, *surveyor));
+  if (std::vector<std::string> maps = surveyor->FindMaps(); !maps.empty())
+    SHOAL_RETURN_IF_ERROR(ReadSome(files, listed, surveyor.emplace(data, std::move(maps))));
+  return std::move(*surveyor).Finish();
 }
 
 }  // namespace shoal

@@ -27,6 +27,7 @@ struct Survey {
 
   bool saw_all = true;           // Or else there are more records.
   int64_t records_met = 0;       // Counting those that the sample passed over.
+  int64_t unlabelled = 0;        // They are left out.
   bool is_sparse = false;        // libsvm or libffm.
   std::string label;             // As the file spells it.
   std::vector<Class> classes;    // In the order in which they were met.

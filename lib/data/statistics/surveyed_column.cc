@@ -17,6 +17,15 @@ namespace {
 
 using Kind = SurveyedColumn::Kind;
 
+std::vector<std::string> WordsOfName(const std::string& name) {
+  std::string spaced;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (i > 0 && absl::ascii_isupper(name[i]) && absl::ascii_islower(name[i - 1])) spaced += ' ';
+    spaced += absl::ascii_isalpha(name[i]) ? absl::ascii_tolower(name[i]) : ' ';
+  }
+  return absl::StrSplit(spaced, ' ', absl::SkipEmpty());
+}
+
 // Such as user_id, itemID, ZIP Code, and C17 as click logs name their categories.
 bool IsNamedLikeAnId(const std::string& name) {
   static const std::set<std::string> words = {
@@ -25,12 +34,7 @@ bool IsNamedLikeAnId(const std::string& name) {
       "row",     "unnamed",  "userid", "itemid", "productid", "customerid"};
   // As part of a longer name, such as item_price, these say nothing.
   static const std::set<std::string> things = {"user", "item", "customer", "product"};
-  std::string spaced;
-  for (size_t i = 0; i < name.size(); ++i) {
-    if (i > 0 && absl::ascii_isupper(name[i]) && absl::ascii_islower(name[i - 1])) spaced += ' ';
-    spaced += absl::ascii_isalpha(name[i]) ? absl::ascii_tolower(name[i]) : ' ';
-  }
-  const std::vector<std::string> parts = absl::StrSplit(spaced, ' ', absl::SkipEmpty());
+  const std::vector<std::string> parts = WordsOfName(name);
   if (parts.empty()) return false;
   if (words.contains(parts.front()) || words.contains(parts.back())) return true;
   const bool is_numbered = name.size() > 1 && name[0] == 'C' && parts[0] == "c";
@@ -94,8 +98,10 @@ std::string WhyUnreadable(const ColumnSample& sample) {
   if (sample.name.empty()) return "it has no name";
   if (sample.is_repeated) return "several columns have this name";
   if (sample.is_nested) return "it has lists of lists or of objects";
-  if (sample.has_lists_of_fractions)
-    return "it has lists of numbers, which can only be a weightColumn";
+  if (sample.has_maps && (sample.has_lists || sample.texts > 0)) return "only some of it is maps";
+  if (sample.has_lists_of_fractions && !sample.has_lists_of_texts &&
+      (sample.list_sizes.size() > 1 || sample.texts > 0))
+    return "it has lists of numbers of several lengths, which can only be a weightColumn";
   return "";
 }
 
@@ -127,6 +133,12 @@ void JudgeNumbers(SurveyedColumn& column, const std::vector<double>& sorted,
   }
 }
 
+// Whether the texts beside `numbers` are few enough to be listed as marks for a missing one.
+bool HasOddCells(const ColumnSample& sample, int64_t numbers) {
+  return sample.odd_texts.size() <= 2 ||
+         (sample.odd_texts.size() <= ColumnSample::kMostOddTexts && 10 * sample.texts < numbers);
+}
+
 // For a column with one value in each record, and not the same in all.
 void JudgeValues(SurveyedColumn& column, const std::vector<double>& labels, bool saw_all) {
   const ColumnSample& sample = column.sample;
@@ -134,75 +146,121 @@ void JudgeValues(SurveyedColumn& column, const std::vector<double>& labels, bool
   std::vector<double> sorted = sample.numbers;
   std::erase_if(sorted, [](double number) { return std::isnan(number); });
   std::ranges::sort(sorted);
-  if (sample.texts > 0 && 10 * sample.texts < std::ssize(sorted)) {
-    Conclude(column, 2 * column.distinct > records ? Kind::kUseless : Kind::kIds,
-             absl::StrFormat("it has %s among its numbers; mend that if they are amounts",
-                             Quoted(sample.first_text)));
-    return;
+  constexpr int64_t kFewValues = 16;  // These are served well as ids, odd ones and all.
+  const bool has_numbers = sample.texts == 0 || (HasOddCells(sample, std::ssize(sorted)) &&
+                                                 column.distinct > kFewValues);
+  if (has_numbers && !sorted.empty()) {
+    column.missing.assign(sample.odd_texts.begin(), sample.odd_texts.end());
+    JudgeNumbers(column, sorted, labels, saw_all);
+  } else if (sample.texts > 0 && 10 * sample.texts < std::ssize(sorted)) {
+    column.remark = absl::StrFormat("it has %s among its numbers; mend that if they are amounts",
+                                    Quoted(sample.first_text));
   }
-  if (sample.texts == 0 && !sorted.empty()) JudgeNumbers(column, sorted, labels, saw_all);
   constexpr int64_t kEnoughToTell = 20;
   if (records >= kEnoughToTell && 100 * column.distinct >= 95 * records &&
       (column.kind != Kind::kAmounts || CountsUp(sample.numbers)))
     Conclude(column, Kind::kUseless, "it is a row key, with another value in nearly every record");
 }
 
+int64_t CountDistinct(const std::vector<uint64_t>& ids) {
+  return std::ssize(absl::flat_hash_set<uint64_t>(ids.begin(), ids.end()));
+}
+
+std::vector<SurveyedColumn> ElementsOfVector(const ColumnSample& sample) {
+  const size_t size = *sample.list_sizes.begin();
+  const std::vector<double> missing(sample.ids.size(), kMissing);
+  std::vector<SurveyedColumn> elements(size, {.sample = {.name = sample.name, .numbers = missing},
+                                              .kind = Kind::kAmounts,
+                                              .feature_type = pb::FeatureSpec::vector});
+  for (size_t i = 0; i < sample.items.size(); ++i)
+    elements[i % size].sample.numbers[sample.items[i].record] = sample.items[i].value;
+  return elements;
+}
+
+// Numbers are times only if they are Unix times of recent decades, under a name that says so.
+bool HasUnixTimes(const ColumnSample& sample) {
+  static const std::set<std::string> words = {"time", "timestamp", "ts", "date", "datetime", "at"};
+  const auto is_recent = [](double number) {
+    constexpr UnixMicros kYear = 365 * kMicrosPerDay;
+    const UnixMicros time = number > 1e8 ? TimeOfNumber(number).value_or(0) : 0;
+    return std::isnan(number) || (20 * kYear < time && time < 80 * kYear);
+  };
+  const std::vector<std::string> name = WordsOfName(sample.name);
+  return sample.texts == 0 && !name.empty() && words.contains(name.back()) &&
+         std::ranges::all_of(sample.numbers, is_recent);
+}
+
+// Those that vary. A month says little until it has come round again.
+std::vector<SurveyedColumn> PartsOfTime(const ColumnSample& sample) {
+  std::vector<std::optional<UnixMicros>> times;
+  std::set<int64_t> days;
+  for (const double number : sample.numbers) {
+    auto& time = times.emplace_back();
+    if (std::isnan(number)) continue;
+    time = sample.times > 0 ? std::llround(number * kMicrosPerSecond)
+                            : TimeOfNumber(number).value_or(0);
+    days.insert(*time / kMicrosPerDay);
+  }
+  std::vector<SurveyedColumn> parts;
+  for (const auto part :
+       {pb::FeatureSpec::hour, pb::FeatureSpec::weekday, pb::FeatureSpec::month}) {
+    if (days.empty() || (part == pb::FeatureSpec::month && *days.rbegin() - *days.begin() < 365))
+      continue;
+    SurveyedColumn column{.sample = {.name = sample.name}, .part = part};
+    std::set<int> values;
+    for (const auto& time : times) {
+      column.sample.ids.push_back(time ? *values.insert(PartOf(*time, part)).first : UINT64_MAX);
+    }
+    if (values.size() > 1) parts.push_back(std::move(column));
+  }
+  if (sample.times > 0)
+    parts.push_back(
+        {.sample = {.name = sample.name, .numbers = sample.numbers}, .kind = Kind::kAmounts});
+  for (SurveyedColumn& part : parts) {
+    part.feature_type = pb::FeatureSpec::time;
+    part.missing.assign(sample.odd_texts.begin(), sample.odd_texts.end());
+  }
+  return parts;
+}
+
+bool HasTimes(const ColumnSample& sample) {
+  const auto numbers =
+      std::ranges::count_if(sample.numbers, [](double number) { return !std::isnan(number); });
+  return sample.times > 0 && sample.times == numbers && HasOddCells(sample, numbers);
+}
+
 }  // namespace
 
-void ColumnSample::Add(const Value& value, ValueReader& values, size_t record) {
-  Resize(record);
-  const std::string_view id = values.Id(value);
-  ids.push_back(HashBytes(id));
-  if (values.Number(value, numbers.emplace_back())) {
-    padded = padded || (id.size() > 1 && id[0] == '0' && absl::ascii_isdigit(id[1]));
-    return;
-  }
-  numbers.back() = kMissing;
-  if (texts++ == 0) first_text = id;
-  if (value.is_text() && DecimalMarkOf(value.text()) == pb::Dialect::UNSURE) doubtful = id;
-  if (id.find('|') == std::string_view::npos) return;
-  ++with_bars;
-  for (const absl::string_view piece :
-       absl::StrSplit(absl::string_view(id.data(), id.size()), '|', absl::SkipWhitespace()))
-    items.push_back({static_cast<uint32_t>(record), 1, HashBytes({piece.data(), piece.size()})});
-}
-
-void ColumnSample::AddList(std::span<const Value> list, ValueReader& values, size_t record) {
-  if (list.size() < 2) {
-    Add(list.empty() ? Value() : list.front(), values, record);
-    return;
-  }
-  has_lists = true;
-  for (const Value& value : list)
-    items.push_back({static_cast<uint32_t>(record), 1, HashBytes(values.Id(value))});
-  double number = 0;
-  if (values.Number(list.front(), number) && std::abs(number - std::floor(number)) > 0)
-    has_lists_of_fractions = true;
-}
-
-void ColumnSample::Resize(size_t records) {
-  ids.resize(records, HashBytes(""));
-  numbers.resize(records, kMissing);
-}
-
-SurveyedColumn JudgeColumn(ColumnSample sample, const std::vector<double>& labels, bool saw_all) {
-  sample.Resize(labels.size());
-  const auto distinct =
-      std::ssize(absl::flat_hash_set<uint64_t>(sample.ids.begin(), sample.ids.end()));
-  SurveyedColumn column{.sample = std::move(sample), .distinct = distinct};
-  if (std::string why = WhyUnreadable(column.sample); !why.empty()) {
+std::vector<SurveyedColumn> JudgeColumn(ColumnSample taken, const std::vector<double>& labels,
+                                        bool saw_all) {
+  taken.Resize(labels.size());
+  SurveyedColumn column{.sample = std::move(taken)};
+  ColumnSample& sample = column.sample;
+  column.distinct = CountDistinct(sample.ids);
+  std::vector<SurveyedColumn> judged;
+  if (std::string why = WhyUnreadable(sample); !why.empty()) {
     Conclude(column, Kind::kUseless, std::move(why));
-  } else if (column.sample.has_lists) {
-    column.kind = Kind::kIds;
-  } else if (distinct == 1) {
+  } else if (sample.has_maps) {
+    column.feature_type = pb::FeatureSpec::map;
+  } else if (sample.has_lists_of_fractions && !sample.has_lists_of_texts) {
+    return ElementsOfVector(sample);
+  } else if (sample.has_lists) {
+    for (ColumnSample::Item& item : sample.items) item.value = 1;
+  } else if (column.distinct == 1) {
     Conclude(column, Kind::kUseless, "it is the same in every record");
-  } else if (10 * column.sample.with_bars > std::ssize(labels)) {
+  } else if (10 * sample.with_bars > std::ssize(labels)) {
     column.separator = "|";
+  } else if (HasTimes(sample)) {
+    judged = PartsOfTime(sample);
+    if (5 * column.distinct > std::ssize(labels)) return judged;
+    Conclude(column, Kind::kIds, "its times recur");
   } else {
-    column.sample.items.clear();  // A stray bar is part of its id.
+    sample.items.clear();  // A stray bar is part of its id.
     JudgeValues(column, labels, saw_all);
+    if (HasUnixTimes(sample)) judged = PartsOfTime(sample);
   }
-  return column;
+  judged.push_back(std::move(column));
+  return judged;
 }
 
 }  // namespace shoal

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/civil_time.h"
 
 namespace shoal {
 namespace {
@@ -73,6 +74,10 @@ std::optional<UnixMicros> MidnightOf(int year, int month, int day) {
   return (midnight - kUnixEpoch) * kMicrosPerSecond;
 }
 
+absl::CivilSecond CivilTimeOf(UnixMicros time) {
+  return kUnixEpoch + DivideDown(time, kMicrosPerSecond);
+}
+
 void AppendPadded(int64_t number, size_t digits, std::string& text) {
   const std::string bare = std::to_string(number);
   text.append(digits - std::min(digits, bare.size()), '0') += bare;
@@ -138,8 +143,14 @@ std::string FormatTimeOfDay(int64_t micros) {
   return text.erase(text.find_last_not_of('0') + 1);
 }
 
-absl::CivilSecond CivilTimeOf(UnixMicros time) {
-  return kUnixEpoch + DivideDown(time, kMicrosPerSecond);
+int PartOf(UnixMicros time, pb::FeatureSpec::TimePart part) {
+  const absl::CivilSecond civil = CivilTimeOf(time);
+  switch (part) {
+    case pb::FeatureSpec::hour: return civil.hour();
+    case pb::FeatureSpec::weekday: return static_cast<int>(absl::GetWeekday(civil)) + 1;
+    case pb::FeatureSpec::day: return civil.day();
+    default: return civil.month();
+  }
 }
 
 }  // namespace shoal

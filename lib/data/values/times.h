@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/time/civil_time.h"
+#include "proto/spec.pb.h"
 
 // A date or a time is an instant. One without a zone is taken to be in UTC, and a date is its
 // midnight.
@@ -31,7 +31,8 @@ std::string FormatTime(UnixMicros time);
 std::optional<int64_t> ParseTimeOfDay(std::string_view text);
 std::string FormatTimeOfDay(int64_t micros);
 
-absl::CivilSecond CivilTimeOf(UnixMicros time);
+// Any but the age, in UTC. Monday is 1, as in ISO 8601.
+int PartOf(UnixMicros time, pb::FeatureSpec::TimePart part);
 
 // Rounds down, also below zero.
 inline int64_t DivideDown(int64_t number, int64_t divisor) {

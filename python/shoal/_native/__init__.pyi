@@ -43,7 +43,13 @@ def centred(
 # keys.cc
 
 def table_seed(table: str, /) -> int: ...
-def hash_ids(ids: list[object], seeds: Integers, /) -> Integers: ...
+def hash_ids(ids: list[object], seeds: Integers, rules: int, /) -> Integers: ...
+
+# tables.cc
+
+def decode_table(
+    data_json: str, parquet: NDArray[np.uint8], /
+) -> tuple[NDArray[np.float64], Integers, Integers, Floats]: ...
 
 # jobs.cc
 

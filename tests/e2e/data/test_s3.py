@@ -58,6 +58,15 @@ def test_data_and_output_of_every_kind(work, s3):
     assert_fails(work.attempt(merged(spec, {"training": {"seed": 1}})), 1, "OutputConflict")
 
 
+def test_an_empty_object_does_not_hide_the_folder_of_its_name(work, s3):
+    records = [{"id": f"r{i}", "label": 1} for i in range(8)]
+    work.train(work.proof(8))
+    s3.put("bucket/marked/day", b"")
+    s3.put("bucket/marked/day/a.csv", formats.delimited(records))
+    for entry in ("s3://bucket/marked", "s3://bucket/marked/day", "s3://bucket/marked/*/a.csv"):
+        assert len(shoal("predict", work.output, entry).split()) == 9, entry
+
+
 def test_a_listing_of_several_pages(work, s3):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: s3.put(f"bucket/many/{i}.csv", b"id,label\na,1\n"), range(1100)))

@@ -69,8 +69,11 @@ absl::Status ArrowReader::Open(const ReadRequest& request) {
 absl::StatusOr<std::vector<ArrowReader::FieldPath>> ArrowReader::ChooseColumns(
     const arrow::Schema& schema, const ReadRequest& request) {
   std::vector<OfferedColumn> offered;
-  for (int i = 0; i < schema.num_fields(); ++i)
-    OfferColumns(*schema.field(i), {schema.field(i)->name(), {i}}, offered);
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    const std::string& name = schema.field(i)->name();
+    has_objects_ = has_objects_ && name.find('.') == std::string::npos;
+    OfferColumns(*schema.field(i), {name, {i}}, offered);
+  }
   if (offered.size() > kMostColumns)
     return Invalid("%s has more than %s columns", path_, WithCommas(kMostColumns));
   Partitions partitions = PartitionsIn(path_);
@@ -91,7 +94,10 @@ absl::StatusOr<std::vector<ArrowReader::FieldPath>> ArrowReader::ChooseColumns(
   std::vector<FieldPath> fields;
   for (int i = 0; i < all.columns_size(); ++i) {
     const auto& [name, path, only_if_named] = offered[i];
-    if (!chosen.contains(i) && (!request.everything || only_if_named)) continue;
+    const auto is_within = [&](int other) { return name.starts_with(offered[other].name + "."); };
+    if (!chosen.contains(i) &&
+        (!request.everything || only_if_named || std::ranges::any_of(chosen, is_within)))
+      continue;
     if (path.empty()) {
       constants_[dialect_.columns_size()] = partitions.at(name);
     } else {

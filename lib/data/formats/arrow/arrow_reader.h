@@ -20,6 +20,8 @@ class ArrowReader : public ColumnReader {
  public:
   absl::Status Open(const ReadRequest& request);
 
+  bool HasObjects() const final { return has_objects_; }
+
  protected:
   // From the schema down, the position of each struct that a field lies in, and then its own.
   using FieldPath = std::vector<int>;
@@ -65,6 +67,7 @@ class ArrowReader : public ColumnReader {
   int64_t rows_ = 0;                                     // In those.
   int64_t next_row_ = 0;
   bool ended_ = false;
+  bool has_objects_ = true;   // Unless a dot is part of some field's own name.
   std::vector<Value> cells_;  // Column by column.
   ValueArena arena_;
 };

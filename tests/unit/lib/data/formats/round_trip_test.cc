@@ -8,11 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "lib/data/formats/open.h"
 #include "lib/data/values/value_reader.h"
-#include "lib/io/codecs.h"
 #include "proto/tf_example.pb.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
+#include "tests/support/zstd.h"
 
 namespace shoal {
 namespace {

@@ -9,10 +9,10 @@
 #include "lib/data/sources/indexer.h"
 #include "lib/data/sources/task_reader.h"
 #include "lib/data/statistics/histogram.h"
-#include "lib/io/codecs.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
+#include "tests/support/zstd.h"
 
 namespace shoal {
 namespace {
