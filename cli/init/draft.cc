@@ -227,8 +227,12 @@ class Draft {
     const std::string& task = pb::ModelSpec::Task_Name(target_.task);
     Add("  model:");
     if (!target_.why_task.empty()) {
+      std::vector<std::string> others = {"binary", "multiclass", "regression"};
+      std::erase(others, task);
+      if (survey_.classes.size() == 2) std::erase(others, "multiclass");  // It would be the same.
       Add("    # The task is %s, since %s.", task, target_.why_task);
-      Add("    # To overrule that, run shoal init again with another --task.");
+      Add("    # To overrule that, run shoal init again with --task %s.",
+          absl::StrJoin(others, " or --task "));
     }
     Add("    task: %s\n    type: %s", task, pb::ModelSpec::Type_Name(recipe_.model));
     if (recipe_.model != pb::ModelSpec::linear) Add("    embeddingDim: %d", recipe_.embedding_dim);
