@@ -52,13 +52,17 @@ Exit WithModelToRun(const ModelChoice& choice, Use use) {
   return WithModel(choice, use);
 }
 
-absl::Status ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
-                        const std::string& encoding, Labels labels,
-                        std::span<const std::string> keep, const Predictor::Take& take) {
+absl::StatusOr<UnseenIds> ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
+                                     const std::string& encoding, Labels labels,
+                                     std::span<const std::string> keep,
+                                     const Predictor::Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(model.spec()));
   SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, models));
   predictor.SetEncoding(encoding);
-  return predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take);
+  SHOAL_RETURN_IF_ERROR(predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take));
+  if (const std::string shares = predictor.unseen_ids().Describe(); !shares.empty())
+    LogInfo("ids that the model has not learnt: %s", shares);
+  return predictor.unseen_ids();
 }
 
 // A spreadsheet takes = for a formula. The other signs begin ordinary ids too, such as -7 and @ann,
@@ -128,15 +132,17 @@ Exit Predict::Execute() const {
     std::string csv;
     AppendCells(keep, csv);
     columns.AppendHeader(csv);
-    SHOAL_RETURN_IF_ERROR(ScoreFiles(
-        saved, files, encoding, Labels::kIgnored, keep, [&](const Predictor::Scored& batch) {
-          std::span<const float> scores = batch.scores;
-          for (size_t i = 0; i < batch.bad.size(); ++i) {
-            AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
-            batch.bad[i] ? columns.AppendBlanks(csv) : columns.Append(scores, csv);
-          }
-          return Print(std::exchange(csv, ""));
-        }));
+    SHOAL_RETURN_IF_ERROR(
+        ScoreFiles(saved, files, encoding, Labels::kIgnored, keep,
+                   [&](const Predictor::Scored& batch) {
+                     std::span<const float> scores = batch.scores;
+                     for (size_t i = 0; i < batch.bad.size(); ++i) {
+                       AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
+                       batch.bad[i] ? columns.AppendBlanks(csv) : columns.Append(scores, csv);
+                     }
+                     return Print(std::exchange(csv, ""));
+                   })
+            .status());
     return Print(csv);
   });
 }
@@ -144,11 +150,12 @@ Exit Predict::Execute() const {
 Exit Evaluate::Execute() const {
   return WithModelToRun(model, [&](const SavedModel& saved) {
     Tally tally(saved.objective());
-    SHOAL_RETURN_IF_ERROR(ScoreFiles(saved, files, encoding, Labels::kToEvaluate, {},
-                                     [&](const Predictor::Scored& batch) {
-                                       tally.Add(batch.scores, batch.labels, batch.weights);
-                                       return absl::OkStatus();
-                                     }));
+    SHOAL_ASSIGN_OR_RETURN(const UnseenIds unseen,
+                           ScoreFiles(saved, files, encoding, Labels::kToEvaluate, {},
+                                      [&](const Predictor::Scored& batch) {
+                                        tally.Add(batch.scores, batch.labels, batch.weights);
+                                        return absl::OkStatus();
+                                      }));
     const absl::StatusOr<pb::Evaluation> evaluated = EvaluationOf(saved, tally);
     SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(files, ", "), evaluated.status()));
     const pb::Evaluation& result = *evaluated;
@@ -158,7 +165,7 @@ Exit Evaluate::Execute() const {
           "decides",
           saved.spec().data().has_weight_column() ? ", but for any of weight 0" : "");
     }
-    return Print(json ? ToJsonText(result, 2) + "\n"
+    return Print(json ? Dump(ReportOf(result, unseen), 2) + "\n"
                       : absl::StrFormat("%s, on %s\n", Describe(result.metrics()),
                                         Counted(result.records(), "record")));
   });

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
+#include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/metrics.h"
 #include "serve/saved_model.h"
+#include "serve/unseen_ids.h"
 
 namespace shoal {
 
@@ -20,6 +24,13 @@ inline absl::StatusOr<pb::Evaluation> EvaluationOf(const SavedModel& model, cons
   evaluation.set_records(tally.records());
   *evaluation.mutable_metrics() = tally.Metrics();
   return evaluation;
+}
+
+// What `shoal evaluate --json` prints.
+inline nlohmann::ordered_json ReportOf(const pb::Evaluation& evaluation, const UnseenIds& unseen) {
+  nlohmann::ordered_json report = ToJson(evaluation);
+  report["unseenIds"] = unseen.ToJson();
+  return report;
 }
 
 }  // namespace shoal

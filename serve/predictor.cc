@@ -34,13 +34,15 @@ Predictor::Predictor(const SavedModel& saved, std::unique_ptr<Model> model)
       transformer_(features_, saved.commit_record().blueprint().statistics()),
       model_(std::move(model)),
       keys_(saved.config().tables()),
-      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()} {
+      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()},
+      unseen_ids_(saved) {
   *spec_.mutable_classes() = saved.commit_record().blueprint().statistics().classes();
 }
 
 absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,
                                    Labels labels, std::span<const std::string> keep,
                                    const Take& take) {
+  unseen_ids_.Clear();
   std::vector<pb::DataFile> all;
   for (const std::string& entry : entries) {
     SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
@@ -92,6 +94,7 @@ absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, La
 absl::StatusOr<std::span<const float>> Predictor::Score(const Batch& batch) {
   FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
   for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
+  unseen_ids_.Add(batch);
   return CheckedScores(*model_, saved_.objective(), batch, weights_);
 }
 

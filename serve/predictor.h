@@ -10,6 +10,7 @@
 #include "lib/data/features/transformer.h"
 #include "lib/data/sources/batch_stream.h"
 #include "serve/saved_model.h"
+#include "serve/unseen_ids.h"
 
 namespace shoal {
 
@@ -43,6 +44,9 @@ class Predictor {
   // For records that a Transformer of this model has made. Valid until the next call.
   absl::StatusOr<std::span<const float>> Score(const Batch& batch);
 
+  // Of all that has been scored since they were cleared, which ScoreFiles() does first.
+  UnseenIds& unseen_ids() { return unseen_ids_; }
+
  private:
   Predictor(const SavedModel& saved, std::unique_ptr<Model> model);
 
@@ -58,6 +62,7 @@ class Predictor {
   std::unique_ptr<Model> model_;
   std::vector<KeySet> keys_;
   Parameters weights_;
+  UnseenIds unseen_ids_;
 };
 
 }  // namespace shoal

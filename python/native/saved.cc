@@ -36,7 +36,7 @@ class Loaded {
     return Copied<float>(std::span(predictions));
   }
 
-  // A pb::Evaluation, in JSON.
+  // In JSON.
   absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table,
                                        const std::string& encoding) {
     Tally tally(saved_.objective());
@@ -45,7 +45,7 @@ class Loaded {
           tally.Add(batch.scores, batch.labels, batch.weights);
         }));
     SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation, EvaluationOf(saved_, tally));
-    return ToJsonText(evaluation);
+    return Dump(ReportOf(evaluation, *unseen_ids_));
   }
 
  private:
@@ -66,6 +66,7 @@ class Loaded {
                                  is_clean = is_clean && std::ranges::count(batch.bad, true) == 0;
                                  return Guarded(RaiseIfInterrupted);
                                });
+    unseen_ids_.emplace(predictor_->unseen_ids());
     // It counts bad records, and each call has the whole allowance.
     if (!status.ok() || !is_clean) predictor_.reset();
     return status;
@@ -74,6 +75,7 @@ class Loaded {
   const SavedModel saved_;
   ModelFactory make_model_ = MakeBuiltInModel;
   std::optional<Predictor> predictor_;
+  std::optional<UnseenIds> unseen_ids_;  // Of the last call.
 };
 
 absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,

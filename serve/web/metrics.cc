@@ -18,12 +18,27 @@ ServeMetrics::ServeMetrics()
           set_.Gauges("checkpoint", "The number of the checkpoint that is served; 0 for none.")
               .Add({})),
       checkpoint_time_(set_.Gauges("checkpoint_timestamp_seconds", "When it was saved.").Add({})),
-      version_(set_.Gauges("model_version", "Its model version.").Add({})) {}
+      version_(set_.Gauges("model_version", "Its model version.").Add({})),
+      ids_(set_.Counters("ids", "Ids in requests, by feature.")),
+      unseen_ids_(set_.Counters("unseen_ids", "Those for which the model had no row.")) {}
 
 void ServeMetrics::OnPrediction(int status, size_t records, absl::Duration took) {
   requests_.Add({{"code", std::to_string(status)}}).Increment();
   records_.Increment(static_cast<double>(records));
   seconds_.Observe(absl::ToDoubleSeconds(took));
+}
+
+void ServeMetrics::OnIds(std::span<const UnseenIds::Count> counts) {
+  const MutexLock lock(mutex_);
+  for (const UnseenIds::Count& count : counts) {
+    auto& [ids, unseen] = by_feature_[count.feature];
+    if (ids == nullptr) {
+      ids = &ids_.Add({{"feature", count.feature}});
+      unseen = &unseen_ids_.Add({{"feature", count.feature}});
+    }
+    ids->Increment(static_cast<double>(count.ids));
+    unseen->Increment(static_cast<double>(count.unseen));
+  }
 }
 
 void ServeMetrics::OnServed(const pb::Checkpoint& checkpoint) {

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <span>
+
+#include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "lib/base/mutex.h"
 #include "lib/metrics/metric_set.h"
 #include "proto/checkpoint.pb.h"
+#include "serve/unseen_ids.h"
 
 namespace shoal {
 
@@ -12,6 +17,7 @@ class ServeMetrics {
   ServeMetrics();
 
   void OnPrediction(int status, size_t records, absl::Duration took);
+  void OnIds(std::span<const UnseenIds::Count> counts);
   void OnServed(const pb::Checkpoint& checkpoint);
   void OnLoadFailed() { load_failures_.Increment(); }
 
@@ -27,6 +33,13 @@ class ServeMetrics {
   prometheus::Gauge& checkpoint_;
   prometheus::Gauge& checkpoint_time_;
   prometheus::Gauge& version_;
+  prometheus::Family<prometheus::Counter>& ids_;
+  prometheus::Family<prometheus::Counter>& unseen_ids_;
+
+  // Finding a series by its labels would cost more than a prediction.
+  Mutex mutex_;
+  absl::flat_hash_map<std::string, std::pair<prometheus::Counter*, prometheus::Counter*>>
+      by_feature_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace shoal

@@ -48,6 +48,7 @@ absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
   SHOAL_RETURN_IF_ERROR(rows_.Begin(body));
   Answer answer{.json = opening_};
   records_.Clear();
+  predictor_.unseen_ids().Clear();
   for (size_t records = 0, ids = 0;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Predictor::kBatchSize - records_.size()));
     if (!more) break;
@@ -64,6 +65,7 @@ absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
   answer.json += ']';
   if (!features_.is_sparse()) SHOAL_RETURN_IF_ERROR(AppendWarnings(answer.json));
   answer.json += "}\n";
+  answer.ids = predictor_.unseen_ids().counts();
   return answer;
 }
 

@@ -19,6 +19,7 @@ class Responder {
   struct Answer {
     std::string json;
     size_t records = 0;
+    std::vector<UnseenIds::Count> ids;
   };
 
   // `saved` must outlive it.

@@ -79,6 +79,7 @@ HttpResponse ServeRoutes::Predict(const HttpRequest& request) {
   HttpResponse response =
       answer.ok() ? HttpResponse{.body = std::move(answer->json)} : Refusal(answer.status());
   metrics_.OnPrediction(response.status, answer.ok() ? answer->records : 0, Now() - began);
+  if (answer.ok()) metrics_.OnIds(answer->ids);
   return response;
 }
 

@@ -202,6 +202,16 @@ def test_chances_train_a_binary_model(work):
     assert metrics["auc"] == pytest.approx((0.6 * 0.9 + (0.6 * 0.4 + 0.1 * 0.9) / 2) / (0.7 * 1.3))
 
 
+def test_the_share_of_unseen_ids_is_reported(work):
+    work.train(work.proof(4))
+    records = [{"id": ids, "label": 1} for ids in ("r0", ["r1", "new", "r2"])]
+    file = work.folder / "new.jsonl"
+    file.write_bytes(formats.json_lines(records))
+    assert "has not learnt: id 25%" in attempt("predict", work.output, file).stderr
+    assert json.loads(shoal("evaluate", work.output, file, "--json"))["unseenIds"] == {"id": 0.25}
+    assert not attempt("predict", work.output, work.folder / "proof.csv").stderr
+
+
 def test_a_spreadsheet_runs_nothing_in_predictions(work):
     work.train(work.proof(4))
     notes = ["=1+1", " =A1", "@SUM(1)", "-2+cmd|x!A0", "-7", "@ann", "+47 555"]

@@ -99,7 +99,7 @@ spec:
                 - train
                 properties:
                   train:
-                    description: Files, folders, globs or s3:// URLs to train on.
+                    description: Files, folders, globs or URLs of object stores to train on.
                     type: array
                     minItems: 1
                     items:
@@ -117,8 +117,8 @@ spec:
                     maximum: 1
                     exclusiveMaximum: true
                   format:
-                    description: Unset, each file's name says, or else its content. gzip and
-                      zstd are seen through.
+                    description: Unset, each file's name says, or else its content. Compression
+                      and archives are seen through.
                     type: string
                     enum:
                     - csv
@@ -128,8 +128,11 @@ spec:
                     - libffm
                     - tfrecord
                     - parquet
+                    - feather
+                    - orc
                   separator:
-                    description: The character between values. Unset, it is detected.
+                    description: What is between values, or \s+ for any number of spaces. Unset,
+                      it is detected.
                     type: string
                   columns:
                     description: Names for files that have no header. C1..C26 is a range, wherever
@@ -152,6 +155,10 @@ spec:
                         type: array
                         items:
                           type: string
+                      skipMissing:
+                        description: True leaves out the records that have no label, however
+                          many. Otherwise each is a bad record.
+                        type: boolean
                     default: {}
                   features:
                     description: What it is predicted from. libsvm and libffm have none.
@@ -164,14 +171,18 @@ spec:
                       properties:
                         type:
                           description: Numbers; ids, with a row of weights each; one id made
-                            from several columns; or, for a torch model, a list of ids that
-                            keeps its order and is not pooled.
+                            from several columns; for a torch model, a list of ids that keeps
+                            its order and is not pooled; a list of numbers; ids with a weight
+                            each; or parts of a date or time.
                           type: string
                           enum:
                           - numeric
                           - categorical
                           - cross
                           - sequence
+                          - vector
+                          - map
+                          - time
                         columns:
                           description: Each column is one feature, except in a cross.
                           type: array
@@ -179,7 +190,7 @@ spec:
                           items:
                             type: string
                         transform:
-                          description: For numbers. Unset, standardize.
+                          description: For numbers, vectors and ages. Unset, standardize.
                           type: string
                           enum:
                           - standardize
@@ -226,6 +237,33 @@ spec:
                           format: int32
                           minimum: 1
                           maximum: 100000
+                        missing:
+                          description: More values that mean there is none, such as "-" or "-999".
+                          type: array
+                          items:
+                            type: string
+                        size:
+                          description: 'vector: how many numbers it has.'
+                          type: integer
+                          format: int32
+                          minimum: 1
+                          maximum: 100000
+                        parts:
+                          description: 'time: what is made of it. An age is a number of days,
+                            and the rest are ids. Unset, hour and weekday.'
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - hour
+                            - weekday
+                            - day
+                            - month
+                            - age
+                        asOf:
+                          description: 'time: the column with the time at which the age is taken.
+                            Unset, the same for every record.'
+                          type: string
                   shuffle:
                     description: False keeps the files' order.
                     type: boolean
@@ -242,8 +280,8 @@ spec:
                     maximum: 1000000000000000
                     default: 0
                   decimalMark:
-                    description: 'In CSV and TSV: 1.5 or 1,5. Unset, each file''s first numbers
-                      say.'
+                    description: 'Of numbers that are text: 1.5 or 1,5. Unset, the first numbers
+                      of each CSV or TSV file say.'
                     type: string
                     enum:
                     - point
@@ -252,6 +290,13 @@ spec:
                     description: Of the text files that have no byte-order mark, such as windows-1252
                       or shift_jis. Unset, UTF-8.
                     type: string
+                  valueRules:
+                    description: Which rules turn values into ids. Unset, a job keeps those
+                      of its output or its warm start, and otherwise takes the latest.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 2
               model:
                 description: What is trained.
                 type: object

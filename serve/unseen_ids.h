@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "serve/saved_model.h"
+
+namespace shoal {
+
+// Counts, for each feature, the ids for which a model has no row. A high share is how ids that are
+// spelled otherwise than in training show themselves, since predictions only get quietly worse.
+class UnseenIds {
+ public:
+  struct Count {
+    std::string feature;
+    int64_t ids = 0;
+    int64_t unseen = 0;
+  };
+
+  // `model` must outlive it. A custom model makes its own keys, so it has no counts.
+  explicit UnseenIds(const SavedModel& model);
+
+  void Add(const Batch& batch);
+  void Clear();
+
+  const std::vector<Count>& counts() const { return counts_; }
+
+  // Each feature's share, by its name.
+  nlohmann::ordered_json ToJson() const;
+
+  // Such as "user 12.5%, item 0.3%", highest first. Empty if every id has a row.
+  std::string Describe() const;
+
+ private:
+  bool HasRow(Key key) const;
+
+  const SavedModel& model_;
+  std::vector<Count> counts_;
+};
+
+}  // namespace shoal
