@@ -62,6 +62,7 @@ absl::StatusOr<bool> JsonRecords::FindRecord() {
   SkipSpaces();
   if (!in_list_) return !rest_.empty();
   if (Skip(']')) {
+    in_list_ = false;
     if (rest_.empty()) return false;
     return Invalid("the request goes on after its list, with %s", Quoted(rest_));
   }

@@ -72,9 +72,9 @@ def test_bad_data_fails_the_job_and_can_be_mended(work, text, phrases):
 
 def test_evaluation_data_of_one_class(work):
     work.write("data.csv", GOOD.replace("1,3", "hit,3"))
-    work.write("eval.csv", GOOD.replace("1,3", "hit.,3"))
+    work.write("eval.csv", GOOD.replace("1,3", "hits,3"))
     spec = merged(SPEC, {"data": {"eval": ["eval.csv"], "label": {"positive": ["hit"]}}})
-    assert_fails(work.attempt(spec), 1, "spec.data.eval", "one class only", '"hit."')
+    assert_fails(work.attempt(spec), 1, "spec.data.eval", "one class only", '"hits"')
 
 
 def test_a_diverging_loss_fails_with_advice_and_spares_the_weights(work):

@@ -157,6 +157,8 @@ def test_it_describes_itself_and_counts(model, server):
     assert gained['requests_total{code="200"}'] == gained['requests_total{code="400"}'] == 1
     assert (gained["records_total"], gained["request_seconds_count"]) == (7, 2)
     assert before["model_version"] == facts["modelVersion"]
+    ids = {name: count for name, count in gained.items() if name.startswith("ids_total")}
+    assert any(ids.values()) and all(gained[f"unseen_{name}"] <= ids[name] for name in ids)
 
 
 def test_sigterm_lets_a_request_that_has_begun_finish(model):
