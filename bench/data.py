@@ -1,4 +1,4 @@
-"""How fast TSV becomes batches, and how a job's cost grows with its data in each kind of file."""
+"""How fast TSV becomes batches, and what a job costs on each kind of file as its data grows."""
 
 from __future__ import annotations
 
@@ -48,6 +48,18 @@ def run(data: Path) -> tuple[float, float, float]:
     return cost.wall_seconds, worker / MIB, cost.peak_bytes("master") / MIB
 
 
+def print_cpu_of_fm(files: dict[str, Path]) -> None:
+    """The kinds take turns, and the cheapest of three runs counts."""
+    seconds: dict[str, list[float]] = {kind: [] for kind in files}
+    for kind in [*files] * 3:
+        spec = click_spec(files[kind].parent, "fm")
+        spec["data"]["train"] = [str(files[kind])]
+        seconds[kind].append(measure(spec).cpu_seconds)
+    print("CPU-seconds of an FM job, and the ratio to plain (targets 1.5 and, for Parquet, 1.1)")
+    for kind, runs in seconds.items():
+        print(f"{kind:8}{min(runs):8.2f}{min(runs) / min(seconds['plain']):6.2f}")
+
+
 def parse_rate(tsv: Path) -> float:
     command = [ROOT / "build/release/shoal_bench", "--benchmark_filter=ReadEpoch"]
     options = ["--benchmark_format=json", "--benchmark_repetitions=5"]
@@ -64,6 +76,7 @@ def main() -> None:
         small = write_files(folder / "small", SMALL)
         large = write_files(folder / "large", 10 * SMALL)
         print(f"TSV into batches: {parse_rate(small['plain']):.0f} MB per CPU-second (target 300)")
+        print_cpu_of_fm(small)
         print(f"{SMALL:,} rows, ten times as many, and the ratio (targets 11, 1.2 and 1.2)")
         print(f"{'':8}{'seconds':>21}{'worker, MiB':>21}{'master, MiB':>21}")
         for kind in small:

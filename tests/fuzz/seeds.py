@@ -1,5 +1,6 @@
 """Writes a first corpus for each fuzzer into a folder of its name under FOLDER."""
 
+import bz2
 import datetime
 import decimal
 import gzip
@@ -21,6 +22,10 @@ TEXTS = [
     (json.dumps({**RECORD, "o": {"n": float("nan")}}) + "\n").encode() * 2,
     b"+1 qid:1 3:1 7:0.5 # note\n-1 2:1\n",
     b"1 0:3:1 2:7:0.5\n",
+    b"1:2.5 3:1\n-1:1 2:1\n",
+    b"label::v::m::t\n1::[1. 2.5]::{'a': np.float64(1E-7)}::2024-03-01T09:30:15.25+01:00\n",
+    b'"label" "v" "m" "t"\n"1" NA "[1, None]" a:1|b:- 1709285400\n',
+    b'{"label": 1, "v": {"size": 2, "indices": [1], "values": [3]}, "m": [["a", 1]], "t": null}\n',
     "a\tp\ncafé\tq\n".encode(),
     TABLE.replace("p", "ポ表").encode("shift_jis"),
 ]
@@ -42,11 +47,12 @@ PARQUET_OPTIONS = [
     {"compression": "zstd", "store_schema": True},
 ]
 CORPORA = {
-    "text": [bytes([choice]) + text for choice in range(12) for text in TEXTS],
+    "text": [bytes([choice]) + text for choice in range(14) for text in TEXTS],
     "binary": [
         tf_example(RECORD),
         RECORDS,
         gzip.compress(RECORDS),
+        bz2.compress(RECORDS),
         pa.compress(RECORDS, "zstd", asbytes=True),
     ],
     "parquet": [

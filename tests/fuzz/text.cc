@@ -33,7 +33,12 @@ void Try(std::string_view bytes) {
       SpecWith(absl::StrCat(kEveryFeature, ", columns: [label, w, x, a, b, v]")),
       SpecWith("label: {columns: [label], positive: [p]}, columns: [a, label], features: [{type: "
                "categorical, columns: [a]}]"),
-      SpecWith(""), SpecWith(absl::StrCat(kEveryFeature, ", encoding: shift_jis"))};
+      SpecWith(""),
+      SpecWith(absl::StrCat(kEveryFeature, ", encoding: shift_jis")),
+      SpecWith("label: {columns: [label], skipMissing: true}, features: [{type: vector, columns: "
+               "[v], size: 2}, "
+               "{type: map, columns: [m], separator: '|', missing: ['-']}, {type: time, columns: "
+               "[t]}]")};
   // The first byte chooses a spec with or without its labels, or else one of two surveys.
   const size_t readings = 2 * specs.size();
   const size_t choice = static_cast<unsigned char>(bytes.front()) % (readings + 2);
