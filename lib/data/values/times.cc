@@ -107,6 +107,8 @@ std::optional<UnixMicros> TimeOfNumber(double number) {
     const auto digits = static_cast<int>(number);
     if (const auto day = MidnightOf(digits / 10'000, digits / 100 % 100, digits % 100)) return day;
   }
+  // A spreadsheet's count of days, or a year, is likelier than a time on the first day of 1970.
+  if (number != 0 && std::abs(number) < 86'400) return std::nullopt;
   constexpr double kLatestMicros = 1e17;
   for (const double micros : {number * 1e6, number * 1e3, number, number / 1e3}) {
     if (std::abs(micros) < kLatestMicros) return std::llround(micros);

@@ -387,6 +387,7 @@ TEST(DecoderTest, ATimeGivesItsParts) {
                 "{type: time, columns: [t], parts: [age], asOf: now, transform: none}"),
       ElementsAre(2.5, 1, 0));
   EXPECT_THAT(Read("label,t\n0,03/01/2024", {feature}), FailsWith("\"03/01/2024\" is not a time"));
+  EXPECT_THAT(Read("label,t\n0,45365.75", {feature}), FailsWith("\"45365.75\" is not a time"));
 }
 
 TEST(DecoderTest, APrintedListIsAListOfIds) {
