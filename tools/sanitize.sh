@@ -33,7 +33,8 @@ for preset in "$@"; do
   }
   if [ "$preset" = asan ]; then
     ctest --test-dir build/asan -j "$jobs" --output-on-failure || status=1
-    pytest tests/e2e -k 'not test_port_limits'
+    # The tests of a model's quality would repeat the same arithmetic for most of an hour.
+    pytest tests/e2e -k 'not (test_port_limits or test_real_data or test_quality or test_models or test_lag)'
     # These cap a master's memory, of which the usual quarantine of freed blocks would take most.
     ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=16
     pytest tests/e2e/security/test_port_limits.py
