@@ -18,7 +18,7 @@ from tests.e2e.helpers import (
 )
 from tools.job import shoal
 
-AWKWARD = ["plain", "a,b", 'say "hi"', "two\nlines", " padded ", "=1+1", "Zürich", ""]
+AWKWARD = ["plain", "a,b", 'say "hi"', "two\nlines", " padded ", "-1", "Zürich", ""]
 
 
 def quoted(text):
