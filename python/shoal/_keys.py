@@ -27,8 +27,8 @@ def keys(table: str, ids: Any, *crossed_with: Any, value_rules: int = 2) -> Inte
     Ids are text, bytes, numbers, booleans, dates, times or UUIDs, in a list or in an array of
     NumPy, pandas or Arrow. 42, 42.0 and "42" are one id. None and NaN are the id of an empty cell.
 
-    `value_rules` is the model's `spec.data.valueRules`. Under the first, give times as the text that
-    training saw.
+    `value_rules` is the model's `spec.data.valueRules`. Under the first, give times as the text
+    that training saw.
     """
     if value_rules not in (1, 2):
         raise InvalidError(f"value_rules must be 1 or 2, but is {value_rules!r}")

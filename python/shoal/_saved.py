@@ -79,7 +79,7 @@ class SavedModel:
         return predictions.reshape(-1, outputs) if outputs > 1 else predictions
 
     def evaluate(self, data: Any, *, encoding: str | None = None) -> dict[str, Any]:
-        """What `shoal evaluate --json` prints: `records`, `modelVersion`, `metrics`, `unseenIds`."""
+        """What `shoal evaluate --json` prints, such as `records`, `metrics` and `unseenIds`."""
         source = self._source(data)
         with self._turn:
             evaluation: dict[str, Any] = json.loads(self._loaded.evaluate(*source, encoding or ""))

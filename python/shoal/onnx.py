@@ -84,10 +84,10 @@ def _decode(export: Mapping[str, Any], table: Any) -> tuple[NDArray[np.float64],
     wanted = [name for feature in features for name in feature["columns"]]
     wanted += [one[field] for one in features for field in ("weightColumn", "asOf") if field in one]
     parquet = as_parquet(table, wanted)
-    numbers, *lists = _native.decode_table(
+    numbers, lengths, found, weights = _native.decode_table(
         json.dumps(data), np.empty(0, np.uint8) if parquet is None else parquet
     )
-    return numbers, _Lists(len(export["ids"]), *lists)
+    return numbers, _Lists(len(export["ids"]), lengths, found, weights)
 
 
 def _read_fields(table: Any, fields: int) -> _Lists:

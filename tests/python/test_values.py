@@ -18,7 +18,6 @@ import pytest
 
 import shoal as package
 from shoal import onnx
-
 from tests.e2e import formats
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, predictions
 from tools.job import shoal
@@ -55,8 +54,13 @@ COLUMNS = {
     "truth": (lambda rng: rng.random() < 0.5, [pa.bool_()]),
     "text": (
         lambda rng: rng.choice(["a", "Zoë", "b, c", 'd "e"', "007"]),
-        [pa.string(), pa.binary(), pa.large_binary(), pa.string_view()]
-        + [pa.dictionary(pa.int8(), pa.string())],
+        [
+            pa.string(),
+            pa.binary(),
+            pa.large_binary(),
+            pa.string_view(),
+            pa.dictionary(pa.int8(), pa.string()),
+        ],
     ),
     "ids": (an_id_list, [kind(item) for kind in LISTS for item in (pa.int64(), pa.int16())]),
     "vector": (
@@ -226,7 +230,7 @@ def test_init_finds_every_kind_of_feature(work):
     records = [
         {
             "label": "NA" if i % 10 == 0 else str(i % 2),
-            "seen": str(an_id_list(rng) + [9]),
+            "seen": str([*an_id_list(rng), 9]),
             "text": [rng.random() for _ in range(4)],
             "tags": {f"t{rng.randrange(40)}": rng.random()},
             "at": a_time(rng).isoformat(),
