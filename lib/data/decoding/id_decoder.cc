@@ -34,6 +34,7 @@ IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
   for (const Features::Ids& feature : features.ids()) {
     const pb::FeatureSpec& spec = *feature.spec;
     std::vector<int> columns;
+    columns.reserve(feature.columns.size());
     for (const std::string& column : feature.columns) columns.push_back(find(column));
     const bool is_simple = spec.type() == pb::FeatureSpec::categorical &&
                            !spec.has_weight_column() && !spec.has_separator();

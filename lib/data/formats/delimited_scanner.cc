@@ -154,14 +154,12 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
       c = AfterSeparator(close + 1) != nullptr ? close + 1 : AfterSpaces(close + 1);
     } else {
       const char* begin = c;
-      while (AfterSeparator(c) == nullptr && !IsLineBreak(*c)) ++c;
+      c = EndOfField(c);
       field = FieldOf(Trimmed({begin, c}));
     }
     const char* const next = AfterSeparator(c);
-    if (next == nullptr && !IsLineBreak(*c)) {
-      const bool may_be_cut_short = limit() - c < std::ssize(separator_) && !text_.exhausted();
-      return may_be_cut_short ? Scan::kNeedsMore : Scan::kTextAfterQuote;
-    }
+    if (next == nullptr && !IsLineBreak(*c))
+      return MayBeCutShort(c) ? Scan::kNeedsMore : Scan::kTextAfterQuote;
     if (field_count_ == kMostColumns) return Scan::kTooWide;
     if (fields_.size() <= kept_ + field_count_) fields_.resize(kept_ + field_count_ + 1);
     fields_[kept_ + field_count_++] = field;
@@ -171,8 +169,18 @@ DelimitedScanner::Scan DelimitedScanner::ScanQuoted() {
 }
 
 const char* DelimitedScanner::AfterSpaces(const char* c) const {
-  while (IsSpace(*c) && !(separator_.size() == 1 && *c == separator_[0])) ++c;
+  while (IsSpace(*c) && (separator_.size() > 1 || *c != separator_[0])) ++c;
   return c;
+}
+
+const char* DelimitedScanner::EndOfField(const char* c) const {
+  while (AfterSeparator(c) == nullptr && !IsLineBreak(*c)) ++c;
+  return c;
+}
+
+// Whether a separator could begin at `c`, and end in text that is still to be read.
+bool DelimitedScanner::MayBeCutShort(const char* c) const {
+  return limit() - c < std::ssize(separator_) && !text_.exhausted();
 }
 
 // Null unless one begins at `c`.
@@ -194,8 +202,7 @@ bool DelimitedScanner::IsLiteral(const char* open, const char* close) const {
       quoted.find_first_of("\r\n") != std::string_view::npos)
     return false;
   const char* after = AfterSpaces(close + 1);
-  return AfterSeparator(after) == nullptr && !IsLineBreak(*after) &&
-         (limit() - after >= std::ssize(separator_) || text_.exhausted());
+  return AfterSeparator(after) == nullptr && !IsLineBreak(*after) && !MayBeCutShort(after);
 }
 
 const char* DelimitedScanner::FindClosingQuote(const char* text) const {

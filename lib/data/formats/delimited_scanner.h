@@ -62,6 +62,8 @@ class DelimitedScanner {
   Scan ScanQuoted();
   const char* AfterSpaces(const char* c) const;
   const char* AfterSeparator(const char* c) const;
+  const char* EndOfField(const char* c) const;
+  bool MayBeCutShort(const char* c) const;
   bool IsLiteral(const char* open, const char* close) const;
   const char* FindClosingQuote(const char* text) const;
   std::string_view Unescaped(std::string_view text);

@@ -229,12 +229,8 @@ bool HasTimes(const ColumnSample& sample) {
   return sample.times > 0 && sample.times == numbers && HasOddCells(sample, numbers);
 }
 
-}  // namespace
-
-std::vector<SurveyedColumn> JudgeColumn(ColumnSample taken, const std::vector<double>& labels,
-                                        bool saw_all) {
-  taken.Resize(labels.size());
-  SurveyedColumn column{.sample = std::move(taken)};
+std::vector<SurveyedColumn> Judge(SurveyedColumn column, const std::vector<double>& labels,
+                                  bool saw_all) {
   ColumnSample& sample = column.sample;
   column.distinct = CountDistinct(sample.ids);
   std::vector<SurveyedColumn> judged;
@@ -261,6 +257,14 @@ std::vector<SurveyedColumn> JudgeColumn(ColumnSample taken, const std::vector<do
   }
   judged.push_back(std::move(column));
   return judged;
+}
+
+}  // namespace
+
+std::vector<SurveyedColumn> JudgeColumn(ColumnSample sample, const std::vector<double>& labels,
+                                        bool saw_all) {
+  sample.Resize(labels.size());
+  return Judge({.sample = std::move(sample)}, labels, saw_all);
 }
 
 }  // namespace shoal

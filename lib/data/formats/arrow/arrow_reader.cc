@@ -24,7 +24,7 @@ bool IsSparkVector(const arrow::DataType& type) {
 }
 
 // The field b of a struct a is the column a.b, and a itself is a map.
-void OfferColumns(const arrow::Field& field, OfferedColumn column,
+void OfferColumns(const arrow::Field& field, const OfferedColumn& column,
                   std::vector<OfferedColumn>& offered) {
   const arrow::DataType& type = *field.type();
   const bool is_struct = type.id() == arrow::Type::STRUCT;
@@ -33,7 +33,7 @@ void OfferColumns(const arrow::Field& field, OfferedColumn column,
   for (int i = 0; is_struct && i < type.num_fields(); ++i) {
     OfferedColumn child{column.name + "." + type.field(i)->name(), column.path, is_one_thing};
     child.path.push_back(i);
-    OfferColumns(*type.field(i), std::move(child), offered);
+    OfferColumns(*type.field(i), child, offered);
   }
 }
 

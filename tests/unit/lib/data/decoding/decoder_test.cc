@@ -404,13 +404,9 @@ TEST(DecoderTest, APrintedListIsAListOfIds) {
 TEST(DecoderTest, RarerSeparatorsAndRowNamesAreFound) {
   const Record expected{3, 2, KeyOf("id", "a")};
   for (const char* text :
-       {"label::x::id\n3::14::a\n",
-        "label\x01x\x01id\n3\x01"
-        "14\x01"
-        "a\n",
-        "label x id\n3 14 a\n", " label    x  id\n     3 14.0   a\n",
-        "\"label\" \"x\" \"id\"\n\"1\" 3 14 \"a\"\n", "label\tx\tid\nrow\t3\t14\ta\n",
-        "\"label\",\"x\",\"id\"\n\"1\",3,14,\"a\"\n"}) {
+       {"label::x::id\n3::14::a\n", "label\001x\001id\n3\00114\001a\n", "label x id\n3 14 a\n",
+        " label    x  id\n     3 14.0   a\n", "\"label\" \"x\" \"id\"\n\"1\" 3 14 \"a\"\n",
+        "label\tx\tid\nrow\t3\t14\ta\n", "\"label\",\"x\",\"id\"\n\"1\",3,14,\"a\"\n"}) {
     EXPECT_THAT(ValueOf(Decode(text)), ElementsAre(expected)) << text;
   }
   EXPECT_THAT(ValueOf(Decode("3::14::a\n", {"data.columns=[label, x, id]"})),
