@@ -6,14 +6,17 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
 from bench.measure import MIB, measure, scratch_folder
-from tools.job import ROOT, click_spec, shoal
+from bench.slow_store import slow_store
+from tools.job import ROOT, SHOAL, click_spec, shoal
 
 SMALL = 1_000_000
 NAMES = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
@@ -60,6 +63,62 @@ def print_cpu_of_fm(files: dict[str, Path]) -> None:
         print(f"{kind:8}{min(runs):8.2f}{min(runs) / min(seconds['plain']):6.2f}")
 
 
+def print_rates_on_a_slow_store(tsv: Path) -> None:
+    def rate(model: str, path: str) -> float:
+        spec = click_spec(tsv.parent, model)
+        spec["data"]["train"] = [path]
+        spec["worker"] = {"replicas": 1, "threads": 1}
+        first, *_, last = measure(spec, watch_every=0.1).during("training")
+        trained: int = last.status["records"]["trained"] - first.status["records"]["trained"]
+        return trained / (last.seconds - first.seconds)
+
+    print("Records a second of one thread, locally and on a store that answers after 30 ms, and")
+    print("the ratio (target 0.8)")
+    with slow_store(tsv.parent, 0.03) as environment, mock.patch.dict(os.environ, environment):
+        for model in ("fm", "deepfm"):
+            local, remote = rate(model, str(tsv)), rate(model, f"s3://bucket/{tsv.name}")
+            print(f"{model:8}{local:10,.0f}{remote:10,.0f}{remote / local:6.2f}")
+
+
+def print_gains_of_all_cores(files: dict[str, Path]) -> None:
+    def seconds_to_index(data: Path, workers: int) -> float:
+        spec = click_spec(data.parent, "linear")
+        spec["data"]["train"] = [str(data)]
+        spec["training"] = {"maxSteps": 1}
+        spec["worker"] = {"replicas": workers, "threads": 1}
+        return measure(spec).wall_seconds
+
+    def seconds_to_run(command: list[str | Path], cores: set[int]) -> float:
+        began = time.monotonic()
+        pinned = ["taskset", "-c", ",".join(map(str, cores)), SHOAL, *command]
+        subprocess.run(pinned, check=True, capture_output=True)
+        return time.monotonic() - began
+
+    cores = os.sched_getaffinity(0)
+    pairs = {
+        f"indexing {kind}": [seconds_to_index(files[kind], count) for count in (1, len(cores))]
+        for kind in ("plain", "parquet")
+    }
+    with scratch_folder() as folder:
+        shoal("generate", folder, "--rows", SMALL)
+        measure(click_spec(folder, "deepfm"), folder / "out")
+        for name in ("predict", "evaluate"):
+            command: list[str | Path] = [name, folder / "out", folder / "train-*.tsv"]
+            pairs[name] = [seconds_to_run(command, some) for some in ({min(cores)}, cores)]
+    print(f"Seconds with one worker or core, with {len(cores)}, and the gain")
+    for name, (one, every) in pairs.items():
+        print(f"{name:18}{one:7.1f}{every:7.1f}{one / every:6.2f}")
+
+
+def print_memory_by_row_group(parquet: Path) -> None:
+    whole = parquet.with_name("one-group.parquet")
+    pyarrow.parquet.write_table(
+        pyarrow.parquet.read_table(parquet), whole, row_group_size=10 * SMALL
+    )
+    ten, one = run(parquet)[1], run(whole)[1]
+    print(f"A worker's MiB with ten row groups and with one: {ten:.0f}, {one:.0f}")
+
+
 def parse_rate(tsv: Path) -> float:
     command = [ROOT / "build/release/shoal_bench", "--benchmark_filter=ReadEpoch"]
     options = ["--benchmark_format=json", "--benchmark_repetitions=5"]
@@ -77,6 +136,9 @@ def main() -> None:
         large = write_files(folder / "large", 10 * SMALL)
         print(f"TSV into batches: {parse_rate(small['plain']):.0f} MB per CPU-second (target 300)")
         print_cpu_of_fm(small)
+        print_rates_on_a_slow_store(small["plain"])
+        print_gains_of_all_cores(large)
+        print_memory_by_row_group(large["parquet"])
         print(f"{SMALL:,} rows, ten times as many, and the ratio (targets 11, 1.2 and 1.2)")
         print(f"{'':8}{'seconds':>21}{'worker, MiB':>21}{'master, MiB':>21}")
         for kind in small:

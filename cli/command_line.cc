@@ -164,7 +164,7 @@ class CommandLine {
         "Jobs", "init", "Print a manifest that suits a file",
         "Example:\n  shoal init customers.csv --label left > job.yaml",
         [](CLI::App& app, Init& init) {
-          app.add_option("FILE", init.entry, "A file, folder, glob or s3:// URL")->required();
+          app.add_option("FILE", init.entry, "A file, folder, glob or URL")->required();
           app.add_option("--label", init.label, "What to predict; libsvm and libffm need none")
               ->type_name("COLUMN");
           app.add_option("--task", init.task, "In place of a guess from the labels")
@@ -198,18 +198,23 @@ class CommandLine {
   }
 
   void AddModelCommands() {
-    Add<Predict>("Models", "predict", "Print a prediction for each record, as CSV",
-                 "The label column may be absent.\n\nExample:\n  shoal predict runs/clicks new.tsv "
-                 "--keep C1 > predictions.csv",
-                 [](CLI::App& app, Predict& predict) {
-                   AddModelChoice(app, predict.model);
-                   app.add_option("FILE", predict.files, "Files, folders or globs")->required();
-                   AddEncoding(app, predict.encoding, "the job's");
-                   app.add_option("--keep", predict.keep,
-                                  "Copy this column to the result; may be repeated")
-                       ->type_name("COLUMN")
-                       ->allow_extra_args(false);
-                 });
+    Add<Predict>(
+        "Models", "predict", "Write a prediction for each record",
+        "The label column may be absent.\n\nExample:\n  shoal predict runs/clicks new.tsv "
+        "--keep C1 > predictions.csv",
+        [](CLI::App& app, Predict& predict) {
+          AddModelChoice(app, predict.model);
+          app.add_option("FILE", predict.files, "Files, folders or globs")->required();
+          AddEncoding(app, predict.encoding, "the job's");
+          app.add_option("--keep", predict.keep, "Copy this column to the result; may be repeated")
+              ->type_name("COLUMN")
+              ->allow_extra_args(false);
+          app.add_option("--to", predict.to, "Write this file or s3:// URL, and print nothing")
+              ->type_name("FILE");
+          app.add_option("--format", predict.format,
+                         "By default the one that --to is named for, or else csv")
+              ->check(CLI::IsMember({"csv", "jsonl", "parquet"}));
+        });
     Add<Evaluate>("Models", "evaluate", "Measure a model on labelled data",
                   "Example:\n  shoal evaluate runs/clicks data/eval.tsv",
                   [](CLI::App& app, Evaluate& evaluate) {

@@ -74,6 +74,8 @@ struct Predict {
   std::vector<std::string> files;
   std::string encoding;
   std::vector<std::string> keep;
+  std::string format;
+  std::string to;
 };
 
 struct Evaluate {

@@ -87,7 +87,7 @@ absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
   // So that it works wherever it is saved.
   std::error_code unused;
   data.add_train(
-      IsOnS3(command.entry)
+      IsRemote(command.entry)
           ? command.entry
           : std::filesystem::absolute(command.entry, unused).lexically_normal().string());
   const absl::StatusOr<std::string> manifest = ManifestFor(command, data, guess, *survey);

@@ -1,8 +1,10 @@
 // `shoal predict`, `evaluate`, `inspect`, `export` and `serve`.
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "cli/commands.h"
 #include "cli/models.h"
 #include "lib/base/log.h"
@@ -16,6 +18,7 @@
 #include "serve/identity.h"
 #include "serve/inventory.h"
 #include "serve/predictor.h"
+#include "serve/results/prediction_writer.h"
 #include "serve/web/server.h"
 
 namespace shoal::cli {
@@ -65,85 +68,36 @@ absl::StatusOr<UnseenIds> ScoreFiles(const SavedModel& model, std::span<const st
   return predictor.unseen_ids();
 }
 
-// A spreadsheet takes = for a formula. The other signs begin ordinary ids too, such as -7 and @ann,
-// and can run something only with a call or a link after them.
-bool RunsInSpreadsheet(std::string_view cell) {
-  cell.remove_prefix(std::min(cell.size(), cell.find_first_not_of(" \t\r\n")));
-  return cell.starts_with('=') ||
-         (cell.find_first_of("+-@") == 0 && cell.find_first_of("(|!") != std::string_view::npos);
+// The flag's, or else the one that the file's name shows.
+std::string FormatOf(const Predict& predict) {
+  if (!predict.format.empty()) return predict.format;
+  if (absl::EndsWithIgnoreCase(predict.to, ".parquet")) return "parquet";
+  const auto is_named = [&](const char* end) { return absl::EndsWithIgnoreCase(predict.to, end); };
+  return std::ranges::any_of(std::array{".jsonl", ".ndjson", ".json"}, is_named) ? "jsonl" : "csv";
 }
-
-// Each cell with a comma after it, and quoted if a reader could otherwise get other text back.
-void AppendCells(std::span<const std::string> cells, std::string& csv) {
-  for (std::string cell : cells) {
-    if (RunsInSpreadsheet(cell)) cell.insert(0, "'");
-    const bool plain = cell.find_first_of(",;\"\r\n\t") == std::string::npos &&
-                       !cell.starts_with(' ') && !cell.ends_with(' ');
-    absl::StrAppend(&csv, plain ? cell : '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"',
-                    ",");
-  }
-}
-
-// The columns that follow those that are kept: `prediction`, which is the likeliest class or else
-// the first output, and then one for each output if there are several.
-class PredictionColumns {
- public:
-  explicit PredictionColumns(const SavedModel& saved)
-      : objective_(saved.objective()), names_(saved.OutputNames()), values_(objective_.outputs) {}
-
-  void AppendHeader(std::string& csv) const {
-    std::vector<std::string> cells = {"prediction"};
-    for (const std::string& name : names_) cells.push_back("prediction_" + name);
-    AppendCells(cells, csv);
-    csv.back() = '\n';
-  }
-
-  // In quotes, or else a reader would pass over the line if it had nothing more.
-  void AppendBlanks(std::string& csv) const {
-    absl::StrAppend(&csv, "\"\"", std::string(names_.size(), ','), "\n");
-  }
-
-  // Takes one record's scores off the front.
-  void Append(std::span<const float>& scores, std::string& csv) {
-    objective_.Predict(scores.data(), values_.data());
-    if (objective_.task == Objective::Task::kMulticlass) {
-      AppendCells(
-          {&names_[std::ranges::max_element(scores.first(values_.size())) - scores.begin()], 1},
-          csv);
-    } else {
-      absl::StrAppendFormat(&csv, "%.9g,", values_[0]);
-    }
-    for (size_t k = 0; k < names_.size(); ++k) absl::StrAppendFormat(&csv, "%.9g,", values_[k]);
-    csv.back() = '\n';
-    scores = scores.subspan(values_.size());
-  }
-
- private:
-  Objective objective_;
-  std::vector<std::string> names_;
-  std::vector<float> values_;
-};
 
 }  // namespace
 
 Exit Predict::Execute() const {
-  return WithModelToRun(model, [&](const SavedModel& saved) {
-    PredictionColumns columns(saved);
-    std::string csv;
-    AppendCells(keep, csv);
-    columns.AppendHeader(csv);
+  if (to.empty() && format == "parquet" && isatty(STDOUT_FILENO) != 0)
+    return Finish(Invalid("--format: Parquet is not for a terminal; add --to FILE"),
+                  Exit::kBadUsage);
+  return WithModelToRun(model, [&](const SavedModel& saved) -> absl::Status {
+    std::unique_ptr<FileWriter> file;
+    if (!to.empty()) {
+      SHOAL_ASSIGN_OR_RETURN(file, AnyFileSystem().Create(to));
+    }
+    const auto sink = [&](std::string_view bytes) {
+      return file ? file->Append(bytes) : Print(std::string(bytes));
+    };
+    SHOAL_ASSIGN_OR_RETURN(const auto writer,
+                           PredictionWriter::Create(FormatOf(*this), saved, keep, sink));
     SHOAL_RETURN_IF_ERROR(
         ScoreFiles(saved, files, encoding, Labels::kIgnored, keep,
-                   [&](const Predictor::Scored& batch) {
-                     std::span<const float> scores = batch.scores;
-                     for (size_t i = 0; i < batch.bad.size(); ++i) {
-                       AppendCells(batch.kept.subspan(i * keep.size(), keep.size()), csv);
-                       batch.bad[i] ? columns.AppendBlanks(csv) : columns.Append(scores, csv);
-                     }
-                     return Print(std::exchange(csv, ""));
-                   })
+                   [&](const Predictor::Scored& batch) { return writer->Add(batch); })
             .status());
-    return Print(csv);
+    SHOAL_RETURN_IF_ERROR(writer->Finish());
+    return file ? file->Publish(IfExists::kReplace) : absl::OkStatus();
   });
 }
 

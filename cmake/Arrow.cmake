@@ -1,6 +1,6 @@
-# Apache Arrow, for Parquet and S3: the system's, or else the libraries that tools/fetch_arrow.sh takes
+# Apache Arrow, for Parquet and object stores: the system's, or else the libraries that tools/fetch_arrow.sh takes
 # from Apache's pyarrow wheel.
-option(SHOAL_ARROW "Read Parquet and use S3" ON)
+option(SHOAL_ARROW "Read Parquet and use object stores" ON)
 set(SHOAL_PYARROW ${PROJECT_SOURCE_DIR}/build/arrow/pyarrow CACHE PATH "An unpacked pyarrow wheel")
 if(NOT SHOAL_ARROW)
   return()
@@ -10,9 +10,12 @@ find_package(CURL REQUIRED)
 add_library(shoal_arrow INTERFACE)
 find_package(Parquet QUIET)
 if(Parquet_FOUND)
-  find_package(ArrowS3 QUIET)  # In older releases it is a part of libarrow.
-  target_link_libraries(shoal_arrow INTERFACE Parquet::parquet_shared
-                        $<TARGET_NAME_IF_EXISTS:ArrowS3::arrow_s3_shared>)
+  target_link_libraries(shoal_arrow INTERFACE Parquet::parquet_shared)
+  foreach(store S3 GCS Azure)  # In older releases they are parts of libarrow.
+    find_package(Arrow${store} QUIET)
+    string(TOLOWER arrow_${store}_shared library)
+    target_link_libraries(shoal_arrow INTERFACE $<TARGET_NAME_IF_EXISTS:Arrow${store}::${library}>)
+  endforeach()
   return()
 endif()
 
@@ -24,6 +27,7 @@ if(SKBUILD AND (IS_SYMLINK ${SHOAL_PYARROW} OR NOT EXISTS ${SHOAL_PYARROW}))
   file(CREATE_LINK ${brought} ${SHOAL_PYARROW} SYMBOLIC)
 endif()
 file(GLOB arrow_libraries ${SHOAL_PYARROW}/libparquet.so.* ${SHOAL_PYARROW}/libarrow_s3.so.*
+     ${SHOAL_PYARROW}/libarrow_gcs.so.* ${SHOAL_PYARROW}/libarrow_azure.so.*
      ${SHOAL_PYARROW}/libarrow.so.*)
 if(NOT arrow_libraries)
   message(FATAL_ERROR "There is no Arrow. Run tools/fetch_arrow.sh, or set -DSHOAL_ARROW=OFF.")

@@ -1,3 +1,10 @@
+if(SHOAL_ARROW)
+  set(unused results/parquet_absent.cc)
+  set(arrow_library shoal_arrow)
+else()
+  set(unused results/parquet_writer.cc)
+endif()
 shoal_library(serve
+  WITHOUT ${unused}
   USES base spec io net metrics data model variables store checkpoint
-  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto shoal_onnx)
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto shoal_onnx ${arrow_library})

@@ -1,8 +1,13 @@
 #include "serve/predictor.h"
 
+#include <future>
+
+#include "lib/base/process.h"
 #include "lib/base/status.h"
+#include "lib/base/thread_pool.h"
 #include "lib/data/sources/file_list.h"
-#include "lib/model/calling.h"
+#include "lib/data/values/value_arena.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -18,84 +23,182 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
 
 }  // namespace
 
+// A batch on its way from the reader, through a model of its own, to the caller.
+struct Predictor::Slot {
+  Slot(const SavedModel& saved, Scorer its_scorer)
+      : features(saved.spec().data()),
+        transformer(features, saved.statistics()),
+        scorer(std::move(its_scorer)) {}
+
+  // False if the stream has ended.
+  absl::StatusOr<bool> Fill(BatchStream& stream, std::span<const int> kept_columns,
+                            int64_t& bad_records) {
+    raw.clear();
+    bad.clear();
+    arena.Clear();
+    kept.assign(kept_columns.size(), {});
+    while (bad.size() < Scorer::kBatchSize) {
+      SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(Scorer::kBatchSize - bad.size()));
+      if (!more) return false;
+      SHOAL_RETURN_IF_ERROR(stream.CountBad(bad_records));
+      const RawBatch& batch = raw.emplace_back(stream.batch());
+      for (size_t i = 0; i < batch.size(); ++i) bad.push_back(!batch.is_good(i));
+      for (size_t k = 0; k < kept.size(); ++k) Keep(stream.reader(), kept_columns[k], kept[k]);
+    }
+    return true;
+  }
+
+  void Keep(const ColumnReader& reader, int column, Kept& into) {
+    for (size_t i = 0; i < reader.batch().size(); ++i)
+      into.values.push_back(arena.Copy(reader.batch().columns[column][i]));
+    if (auto array = reader.ArrowColumn(column)) into.arrays.push_back(std::move(array));
+  }
+
+  absl::StatusOr<std::span<const float>> Score() {
+    records.Clear();
+    for (const RawBatch& batch : raw) {
+      for (size_t i = 0; i < batch.size(); ++i) {
+        if (batch.is_good(i)) transformer.Add(batch[i], records);
+      }
+    }
+    return scorer.Score(records.batch());
+  }
+
+  const Features features;
+  Transformer transformer;
+  Scorer scorer;
+  Records records = transformer.NewRecords();
+  std::string path;
+  std::vector<RawBatch> raw;
+  std::vector<bool> bad;
+  std::vector<Kept> kept;
+  ValueArena arena;
+};
+
+// One call of ScoreFiles().
+class Predictor::Pass {
+ public:
+  Pass(Predictor& predictor, const Take& take)
+      : predictor_(predictor),
+        take_(take),
+        // A user's model may have threads of its own, or bear none.
+        threads_(IsUsersModel(predictor.saved_.spec()) ? 0 : UsableCpus()) {}
+
+  absl::Status Read(FileReader& file, const ReadRequest& request, const pb::ModelSpec& model) {
+    SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(file, request, model));
+    if (stream.reader().dialect().columns().empty()) return absl::OkStatus();
+    const auto kept_columns = FindColumns(stream.reader().dialect(), request.also);
+    SHOAL_RETURN_IF_ERROR(Within(request.path, kept_columns.status()));
+    for (bool more = true; more;) {
+      SHOAL_ASSIGN_OR_RETURN(Slot* const slot, FreeSlot());
+      slot->path = request.path;
+      SHOAL_ASSIGN_OR_RETURN(more, slot->Fill(stream, *kept_columns, bad_records_));
+      Begin(*slot, /*is_alone=*/!more && begun_ == 0);
+    }
+    stream.LogWarnings();
+    return absl::OkStatus();
+  }
+
+  // Hands over all batches that are under way, unless one has failed.
+  absl::Status Finish() {
+    while (!under_way_.empty() && !has_failed_) SHOAL_RETURN_IF_ERROR(HandOver());
+    return absl::OkStatus();
+  }
+
+ private:
+  using Scores = absl::StatusOr<std::span<const float>>;
+
+  absl::StatusOr<Slot*> FreeSlot() {
+    const size_t most = 2 * threads_ + 1;
+    if (under_way_.size() == most) SHOAL_RETURN_IF_ERROR(HandOver());
+    if (predictor_.slots_.size() == begun_ % most) SHOAL_RETURN_IF_ERROR(predictor_.AddSlot());
+    return predictor_.slots_[begun_ % most].get();
+  }
+
+  // A few records are not worth starting threads for.
+  void Begin(Slot& slot, bool is_alone) {
+    const auto job =
+        std::make_shared<std::packaged_task<Scores()>>([&slot] { return slot.Score(); });
+    under_way_.emplace_back(&slot, job->get_future());
+    ++begun_;
+    if (threads_ == 0 || is_alone) return (*job)();
+    if (!pool_) pool_.emplace(threads_);
+    pool_->Add([job] { (*job)(); });
+  }
+
+  absl::Status HandOver() {
+    const Slot& slot = *under_way_.front().first;
+    const Scores scores = under_way_.front().second.get();
+    under_way_.pop_front();
+    const Batch batch = slot.records.batch();
+    absl::Status status =
+        scores.ok() ? take_({*scores, batch.labels, batch.weights, slot.bad, slot.kept, slot.path})
+                    : scores.status();
+    has_failed_ = !status.ok();
+    return status;
+  }
+
+  Predictor& predictor_;
+  const Take& take_;
+  const int threads_;
+  size_t begun_ = 0;
+  int64_t bad_records_ = 0;
+  bool has_failed_ = false;
+  std::deque<std::pair<Slot*, std::future<Scores>>> under_way_;
+  std::optional<ThreadPool> pool_;
+};
+
 absl::StatusOr<Predictor> Predictor::Create(const SavedModel& saved,
                                             const ModelFactory& make_model) {
-  if (!saved.spec().has_data())
-    return Invalid("that job has no spec.data, so nothing says how to read a file for it");
-  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
-                         MakeModelFor(saved.layout(), make_model, saved.settings()));
-  return Predictor(saved, std::move(model));
+  Predictor predictor(saved, make_model);
+  SHOAL_RETURN_IF_ERROR(predictor.AddSlot());
+  return predictor;
 }
 
-Predictor::Predictor(const SavedModel& saved, std::unique_ptr<Model> model)
-    : saved_(saved),
-      features_(saved.spec().data()),
-      spec_(saved.spec().model()),
-      transformer_(features_, saved.commit_record().blueprint().statistics()),
-      model_(std::move(model)),
-      keys_(saved.config().tables()),
-      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()},
-      unseen_ids_(saved) {
-  *spec_.mutable_classes() = saved.commit_record().blueprint().statistics().classes();
+Predictor::Predictor(const SavedModel& saved, ModelFactory make_model)
+    : saved_(saved), make_model_(std::move(make_model)) {}
+Predictor::Predictor(Predictor&&) noexcept = default;
+Predictor::~Predictor() = default;
+
+absl::Status Predictor::AddSlot() {
+  SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved_, make_model_));
+  slots_.push_back(std::make_unique<Slot>(saved_, std::move(scorer)));
+  return absl::OkStatus();
 }
 
 absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,
                                    Labels labels, std::span<const std::string> keep,
                                    const Take& take) {
-  unseen_ids_.Clear();
+  for (const auto& slot : slots_) slot->scorer.unseen_ids().Clear();
   std::vector<pb::DataFile> all;
   for (const std::string& entry : entries) {
     SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
     all.insert(all.end(), found.begin(), found.end());
   }
-  for (const pb::DataFile& file : all)
-    SHOAL_RETURN_IF_ERROR(ScoreFile(files, file.path(), labels, keep, take));
-  return absl::OkStatus();
-}
-
-absl::Status Predictor::ScoreFile(FileSystem& files, const std::string& path, Labels labels,
-                                  std::span<const std::string> keep, const Take& take) {
-  SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(path));
-  const ReadRequest request{.path = path,
-                            .features = features_,
-                            .labels = labels,
-                            .also = {keep.begin(), keep.end()},
-                            .encoding = encoding_};
-  SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(*file, request, spec_));
-  if (stream.reader().dialect().columns().empty()) return absl::OkStatus();
-  const absl::StatusOr<std::vector<int>> kept_columns =
-      FindColumns(stream.reader().dialect(), keep);
-  SHOAL_RETURN_IF_ERROR(Within(path, kept_columns.status()));
-
-  Records records = transformer_.NewRecords();
-  for (bool more = true; more; records.Clear()) {
-    std::vector<bool> bad;
-    std::vector<std::string> kept;
-    while (bad.size() < kBatchSize) {
-      SHOAL_ASSIGN_OR_RETURN(more, stream.Next(kBatchSize - bad.size()));
-      if (!more) break;
-      SHOAL_RETURN_IF_ERROR(stream.CountBad(bad_records_));
-      const RawBatch& batch = stream.batch();
-      for (size_t i = 0; i < batch.size(); ++i) {
-        bad.push_back(!batch.is_good(i));
-        if (!bad.back()) transformer_.Add(batch[i], records);
-        for (const int column : *kept_columns)
-          kept.push_back(TextOf(stream.reader().batch().columns[column][i]));
-      }
+  pb::ModelSpec model = saved_.spec().model();
+  *model.mutable_classes() = saved_.statistics().classes();
+  ReadRequest request{.features = slots_.front()->features,
+                      .labels = labels,
+                      .also = {keep.begin(), keep.end()},
+                      .encoding = encoding_};
+  Pass pass(*this, take);
+  for (const pb::DataFile& listed : all) {
+    request.path = listed.path();
+    const auto file = files.Open(listed.path());
+    if (absl::Status read = file.ok() ? pass.Read(**file, request, model) : file.status();
+        !read.ok()) {
+      // What comes out before an error must not depend on the number of cores.
+      SHOAL_RETURN_IF_ERROR(pass.Finish());
+      return read;
     }
-    SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Score(records.batch()));
-    SHOAL_RETURN_IF_ERROR(
-        take({scores, records.batch().labels, records.batch().weights, bad, kept}));
   }
-  stream.LogWarnings();
-  return absl::OkStatus();
+  return pass.Finish();
 }
 
-absl::StatusOr<std::span<const float>> Predictor::Score(const Batch& batch) {
-  FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
-  for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
-  unseen_ids_.Add(batch);
-  return CheckedScores(*model_, saved_.objective(), batch, weights_);
+UnseenIds Predictor::unseen_ids() const {
+  UnseenIds all(saved_);
+  for (const auto& slot : slots_) all.Merge(slot->scorer.unseen_ids());
+  return all;
 }
 
 }  // namespace shoal

@@ -41,6 +41,13 @@ void UnseenIds::Add(const Batch& batch) {
   }
 }
 
+void UnseenIds::Merge(const UnseenIds& other) {
+  for (size_t i = 0; i < counts_.size(); ++i) {
+    counts_[i].ids += other.counts_[i].ids;
+    counts_[i].unseen += other.counts_[i].unseen;
+  }
+}
+
 void UnseenIds::Clear() {
   for (Count& count : counts_) count.ids = count.unseen = 0;
 }

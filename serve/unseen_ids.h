@@ -23,6 +23,7 @@ class UnseenIds {
   explicit UnseenIds(const SavedModel& model);
 
   void Add(const Batch& batch);
+  void Merge(const UnseenIds& other);  // Of the same model.
   void Clear();
 
   const std::vector<Count>& counts() const { return counts_; }

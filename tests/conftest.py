@@ -43,6 +43,7 @@ GROUPS = [
     ["e2e/elasticity/test_autoscale.py"],
     ["e2e/training/test_programs.py"],
     ["e2e/data/test_s3.py"],
+    ["e2e/data/test_other_stores.py"],
     ["e2e/elasticity/test_failover.py"],
     ["e2e/elasticity/test_network_partition.py"],
     ["python/pytorch/test_source.py"],

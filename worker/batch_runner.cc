@@ -70,7 +70,7 @@ size_t BatchRunner::MostBatches() const {
   return most_values_ == 0 ? 1 : std::max<size_t>(1, kMostValuesInGroup / most_values_);
 }
 
-absl::Status BatchRunner::Begin(FileSystem& files, WorkGroup group, int lag) {
+absl::Status BatchRunner::Begin(TaskFetcher& fetcher, WorkGroup group, int lag) {
   lag_ = fixed_lag_.value_or(lag);
   has_gradient_ = false;
   outcomes_.clear();
@@ -80,7 +80,8 @@ absl::Status BatchRunner::Begin(FileSystem& files, WorkGroup group, int lag) {
     const pb::Assignment& work = item.assignment();
     SHOAL_ASSIGN_OR_RETURN(
         item.state->records,
-        reader_.Read(files, work.has_train() ? work.train().data() : work.evaluate().data()));
+        reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
+                     work.upcoming()));
   }
   const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.group == group;
   if (is_pulled) {

@@ -36,7 +36,7 @@ class BatchRunner {
 
   // Reads a task's records, unless an earlier group has. Computes, if the group was pulled ahead.
   // `lag` is that of the orders.
-  absl::Status Begin(FileSystem& files, WorkGroup group, int lag);
+  absl::Status Begin(TaskFetcher& fetcher, WorkGroup group, int lag);
 
   std::span<PsCall> Calls(const pb::Routes& routes);
 

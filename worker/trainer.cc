@@ -9,7 +9,7 @@ namespace shoal {
 Trainer::Trainer(const Identity& identity, FileSystem& files, ModelFactory make_model,
                  WorkLoop::Observer observer)
     : identity_(identity),
-      files_(files),
+      fetcher_(files),
       make_model_(std::move(make_model)),
       observer_(std::move(observer)),
       link_(identity) {}
@@ -46,7 +46,7 @@ absl::Status Trainer::Configure(uint64_t job_id, const pb::Setup& setup) {
   SHOAL_RETURN_IF_ERROR(state_.Configure(setup, identity_.threads));
   while (std::ssize(threads_) < state_.threads()) {
     Thread& thread = *threads_.emplace_back(std::make_unique<Thread>(
-        WorkLoop::Options{job_id, files_, *isa.kernels, std::cref(make_model_), observer_},
+        WorkLoop::Options{job_id, fetcher_, *isa.kernels, std::cref(make_model_), observer_},
         identity_.token));
     thread.thread = std::jthread([this, &thread] { Work(thread); });
   }

@@ -47,7 +47,7 @@ class Trainer final : private MasterLink::Member {
   void WakeThreads() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Identity identity_;
-  FileSystem& files_;
+  TaskFetcher fetcher_;
   const ModelFactory make_model_;
   const WorkLoop::Observer observer_;
   MasterLink link_;

@@ -115,13 +115,13 @@ absl::Status WorkLoop::TryToCompute(const std::function<bool()>& is_worthwhile) 
   if (assignment().has_declare()) return Declare(outcomes_.emplace_back());
   if (!runner_) return MakeRunner();
   phase_ = Phase::kCalling;
-  return runner_->Begin(options_.files, group_, lag_);
+  return runner_->Begin(options_.fetcher, group_, lag_);
 }
 
 absl::Status WorkLoop::Index(const std::function<bool()>& is_worthwhile,
                              WorkOutcome& outcome) const {
-  absl::StatusOr<pb::FileIndex> index =
-      IndexFile(options_.files, assignment().index(), spec(), assignment().id(), is_worthwhile);
+  absl::StatusOr<pb::FileIndex> index = IndexFile(options_.fetcher.files(), assignment().index(),
+                                                  spec(), assignment().id(), is_worthwhile);
   if (absl::IsCancelled(index.status())) return absl::OkStatus();
   SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_index(), std::move(index));
   return absl::OkStatus();

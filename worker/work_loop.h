@@ -55,7 +55,7 @@ class WorkLoop {
 
   struct Options {
     uint64_t job_id;
-    FileSystem& files;
+    TaskFetcher& fetcher;
     const Kernels& kernels;
     ModelFactory make_model;
     Observer observer;  // May be empty.

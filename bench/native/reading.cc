@@ -39,11 +39,12 @@ void ReadEpoch(benchmark::State& state) {
   *index.add_files() = IndexFile(files, file, spec, 0, [] { return true; }).value();
   const auto plan = TaskPlan::Create(spec, index).value();
   TaskReader reader(spec, plan->Statistics());
+  TaskFetcher fetcher(files);
   Records batch = reader.NewRecords();
   const size_t size = spec.training().batch_size();
   while (state.KeepRunning()) {
     for (int64_t task = 0; task < plan->shape().tasks(); ++task) {
-      const TaskRecords records = reader.Read(files, plan->TrainTask(0, task)).value();
+      const TaskRecords records = reader.Read(fetcher, plan->TrainTask(0, task)).value();
       for (size_t first = 0; first < records.order.size(); first += size)
         records.Fill(first, size, batch);
     }

@@ -1,14 +1,14 @@
 #include "lib/checkpoint/resume.h"
 
 #include <algorithm>
-#include <set>
 
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
-#include "lib/data/sources/fingerprint.h"
+#include "lib/data/sources/file_parts.h"
+#include "lib/data/sources/same_data.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/spec.h"
 
@@ -24,27 +24,12 @@ absl::Status NoneLeft(const Output& output, const std::string& damage) {
                damage, output.folder());
 }
 
-absl::StatusOr<Difference> DataDifference(FileSystem& files, const pb::CommitRecord& stored,
-                                          Occasion occasion) {
-  std::set<std::string> known;
-  for (pb::DataFile file : stored.files()) {
-    SHOAL_ASSIGN_OR_RETURN(Difference difference, ChangeOf(files, file));
-    if (difference) return difference;
-    known.insert(file.path());
-  }
-  if (occasion == Occasion::kMasterRestart) return std::nullopt;
-  SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, stored.job().spec().data()));
-  for (const pb::DataFile& file : listed) {
-    if (!known.contains(file.path())) return file.path() + " is new";
-  }
-  return std::nullopt;
-}
-
 // Reads all of the job's files as `spec` says. Bad records are left for the index to count.
 absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
                            const pb::JobSpec& spec) {
   const Features features(spec.data());
   for (const pb::DataFile& listed : stored.files()) {
+    if (!IsFirstPart(listed)) continue;
     SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(listed.path()));
     SHOAL_ASSIGN_OR_RETURN(
         BatchStream stream,
@@ -57,7 +42,8 @@ absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::CommitRecord& stored,
+// If there is none, the files of `stored` get their present paths and times.
+absl::StatusOr<Difference> JobDifference(FileSystem& files, pb::CommitRecord& stored,
                                          const pb::JobSpec& wanted, Occasion occasion) {
   if (Difference difference = ModelDifference(stored.job().spec(), wanted)) return difference;
   for (const pb::Snapshot& snapshot : stored.checkpoint().snapshots()) {
@@ -68,7 +54,9 @@ absl::StatusOr<Difference> JobDifference(FileSystem& files, const pb::CommitReco
                              DivideUp(snapshot.version(), shape.VersionAfter(1)));
     }
   }
-  return DataDifference(files, stored, occasion);
+  return DataDifference(files, stored.job().spec().data(), wanted.data(),
+                        occasion == Occasion::kStart ? Scrutiny::kThorough : Scrutiny::kQuick,
+                        *stored.mutable_files());
 }
 
 std::string FellBack(const std::string& damage, const pb::CommitRecord& to) {
@@ -104,7 +92,7 @@ void DefaultValueRules(int rules, pb::Job& job) {
 }
 
 // Goes on from `stored` if it is the same job.
-absl::StatusOr<bool> Adopt(const Output& output, const pb::CommitRecord& stored, pb::Job job,
+absl::StatusOr<bool> Adopt(const Output& output, pb::CommitRecord stored, pb::Job job,
                            Occasion occasion, ResumePoint& point) {
   pb::PsSpec& ps = *job.mutable_spec()->mutable_ps();
   if (!ps.has_partitions()) ps.set_partitions(stored.job().spec().ps().partitions());
@@ -169,6 +157,9 @@ absl::Status LoadIndex(const Output& output, StartingState& start) {
     return absl::OkStatus();
   }
   SHOAL_ASSIGN_OR_RETURN(start.index, std::move(index));
+  // The files may have been moved or touched since.
+  for (int i = 0; i < std::min(start.index->files_size(), start.commit_record.files_size()); ++i)
+    *start.index->mutable_files(i)->mutable_file() = start.commit_record.files(i);
   return absl::OkStatus();
 }
 

@@ -13,6 +13,11 @@ class Router final : public FileSystem {
   absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) override {
     return PassOrTakeArchive(&FileSystem::Open, path);
   }
+  absl::StatusOr<std::string> ReadRange(const std::string& path, int64_t begin,
+                                        int64_t end) override {
+    SHOAL_ASSIGN_OR_RETURN(FileSystem* const files, Of(path));
+    return files->ReadRange(path, begin, end);
+  }
   absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) override {
     return Pass(&FileSystem::Create, path);
   }
@@ -26,12 +31,16 @@ class Router final : public FileSystem {
   absl::Status Remove(const std::string& path) override { return Pass(&FileSystem::Remove, path); }
 
  private:
+  static absl::StatusOr<FileSystem*> Of(const std::string& path) {
+    if (!IsRemote(path)) return &LocalFileSystem();
+    const absl::StatusOr<FileSystem*> remote = RemoteFileSystem(LocationOf(path));
+    return remote.ok() ? remote : Within(path, remote.status());
+  }
+
   template <typename Result>
   static Result Pass(Result (FileSystem::*call)(const std::string&), const std::string& path) {
-    if (!IsOnS3(path)) return (LocalFileSystem().*call)(path);
-    const absl::StatusOr<FileSystem*> s3 = S3FileSystem();
-    if (!s3.ok()) return Within(path, s3.status());
-    return ((*s3)->*call)(path);
+    SHOAL_ASSIGN_OR_RETURN(FileSystem* const files, Of(path));
+    return (files->*call)(path);
   }
 
   // A member's bytes, size and time are those of its archive, which its reader unpacks.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lib/base/status.h"
+#include "lib/io/checksum.h"
 
 namespace shoal {
 namespace {
@@ -53,11 +54,18 @@ std::unique_ptr<ByteStream> StreamOf(std::string_view bytes) {
   return std::make_unique<Memory>(bytes);
 }
 
+uint32_t ReadBuffer::Checksum() {
+  checksum_ = checksum_ ? Crc32c({&storage_[checksummed_], begin_ - checksummed_}, *checksum_) : 0;
+  checksummed_ = begin_;
+  return *checksum_;
+}
+
 absl::Status ReadBuffer::Refill() {
   constexpr size_t kReadSize = 128 << 10;
+  if (checksum_) Checksum();
   const size_t kept = end_ - begin_;
   std::memmove(storage_.data(), &storage_[begin_], kept);
-  begin_ = 0;
+  begin_ = checksummed_ = 0;
   end_ = kept;
   const size_t wanted = std::max(kReadSize, kept);
   storage_.resize(std::max(storage_.size(), kept + wanted + kPadding + 1));

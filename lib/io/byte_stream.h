@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,9 @@ class ReadBuffer {
     offset_ += static_cast<int64_t>(size);
   }
 
+  // The CRC-32C of what has been consumed since the first call of this.
+  uint32_t Checksum();
+
   // Reads more, at least doubling bytes() unless the stream ends.
   absl::Status Refill();
 
@@ -59,6 +63,8 @@ class ReadBuffer {
   size_t end_ = 0;
   int64_t offset_;
   bool exhausted_ = false;
+  std::optional<uint32_t> checksum_;
+  size_t checksummed_ = 0;  // Up to here in `storage_`.
 };
 
 }  // namespace shoal

@@ -12,6 +12,15 @@ absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> FileSystem::ListW
   return entries;
 }
 
+absl::StatusOr<std::string> FileSystem::ReadRange(const std::string& path, int64_t begin,
+                                                  int64_t end) {
+  SHOAL_ASSIGN_OR_RETURN(const auto reader, Open(path));
+  std::string bytes(end - begin, '\0');
+  SHOAL_ASSIGN_OR_RETURN(const size_t size, reader->ReadAt(begin, bytes));
+  bytes.resize(size);
+  return bytes;
+}
+
 absl::StatusOr<std::string> FileSystem::ReadAll(const std::string& path) {
   constexpr int64_t kLargest = 64 << 20;
   SHOAL_ASSIGN_OR_RETURN(const auto reader, Open(path));

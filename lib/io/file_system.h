@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/base/location.h"
 
 namespace shoal {
 
@@ -17,6 +18,8 @@ struct FileInfo {
   int64_t size = 0;
   int64_t modified_nanos = 0;
   bool is_folder = false;
+  // When a local file was last changed in any way. Unlike the other time, no tool can set it.
+  int64_t changed_nanos = 0;
 };
 
 class FileReader {
@@ -28,6 +31,9 @@ class FileReader {
   // Fills `buffer` from `offset`, unless the file ends first. Returns the bytes read.
   virtual absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) = 0;
 };
+
+// How many requests a process has under way to an object store, at most.
+inline constexpr int kMostRequestsAtOnce = 48;
 
 enum class IfExists { kReplace, kFail };
 
@@ -60,6 +66,10 @@ class FileSystem {
   virtual absl::StatusOr<FileInfo> Stat(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) = 0;
 
+  // Bytes that the file is known to have. From an object store that is one request.
+  virtual absl::StatusOr<std::string> ReadRange(const std::string& path, int64_t begin,
+                                                int64_t end);
+
   // Makes the file's folder too, if need be.
   virtual absl::StatusOr<std::unique_ptr<FileWriter>> Create(const std::string& path) = 0;
 
@@ -80,12 +90,9 @@ class FileSystem {
 
 FileSystem& LocalFileSystem();
 
-// Local, or S3 for a path like s3://bucket/key. A path that leads into an archive opens that.
+// Local, or an object store for a path like s3://bucket/key. A path that leads into an archive
+// opens that.
 FileSystem& AnyFileSystem();
-
-inline constexpr std::string_view kS3Scheme = "s3://";
-
-inline bool IsOnS3(const std::string& path) { return path.starts_with(kS3Scheme); }
 
 std::string JoinPath(const std::string& folder, const std::string& name);
 

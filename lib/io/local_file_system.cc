@@ -17,7 +17,8 @@ namespace {
 FileInfo InfoFrom(const struct stat& facts) {
   return {.size = facts.st_size,
           .modified_nanos = facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec,
-          .is_folder = S_ISDIR(facts.st_mode)};
+          .is_folder = S_ISDIR(facts.st_mode),
+          .changed_nanos = facts.st_ctim.tv_sec * 1'000'000'000 + facts.st_ctim.tv_nsec};
 }
 
 std::string FolderOf(const std::string& path) {

@@ -7,9 +7,9 @@
 
 namespace shoal {
 
-// For paths like s3://bucket/key. It is set up by the usual AWS_ variables, when it is first used.
-// UNIMPLEMENTED in a build without Arrow.
-absl::StatusOr<FileSystem*> S3FileSystem();
+// The file system of a location other than the local one. Each is set up by its service's usual
+// environment variables, when it is first used. An error in a build without Arrow.
+absl::StatusOr<FileSystem*> RemoteFileSystem(Location location);
 
 // Call it before the process exits.
 void CloseS3();

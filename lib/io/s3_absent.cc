@@ -2,9 +2,9 @@
 
 namespace shoal {
 
-absl::StatusOr<FileSystem*> S3FileSystem() {
+absl::StatusOr<FileSystem*> RemoteFileSystem(Location /*location*/) {
   return absl::InvalidArgumentError(
-      "this Shoal was built without Apache Arrow, which S3 needs; use `make build`");
+      "this Shoal was built without Apache Arrow, which object stores need; use `make build`");
 }
 
 void CloseS3() {}

@@ -54,6 +54,8 @@ absl::Status RefuseEmptyHidden(const Json& document, const pb::ModelSpec& model)
 Json ModelDefinition(const pb::JobSpec& spec) {
   pb::JobSpec definition;
   *definition.mutable_data() = spec.data();
+  definition.mutable_data()->clear_train();
+  definition.mutable_data()->clear_eval();
   definition.mutable_data()->clear_max_bad_records();
   definition.mutable_data()->clear_encoding();
   *definition.mutable_model() = spec.model();

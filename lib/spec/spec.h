@@ -19,7 +19,8 @@ absl::StatusOr<pb::Job> ParseJob(const std::string& yaml,
                                  std::span<const std::string> overrides = {});
 
 // Names the first field in which two specs describe different models, with both its values.
-// Replicas, epochs and the like may differ, since they can change in the life of a model.
+// Replicas, epochs and the like may differ, since they can change in the life of a model. So may
+// the paths of the data, since it is their content that counts.
 std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::JobSpec& wanted);
 
 // For a new model. ParseJob leaves the field unset, because a resumed model keeps its own number.

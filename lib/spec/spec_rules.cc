@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "lib/base/encoding.h"
+#include "lib/base/location.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/spec/model_rules.h"
@@ -155,9 +156,16 @@ absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& 
 absl::Status CheckLocation(const std::string& path, const std::string& location) {
   if (location.empty()) return Invalid("%s: a path may not be empty", path);
   if (location.find("://") == std::string::npos ||
-      (location.starts_with("s3://") && location.size() > 5))
+      (IsRemote(location) && !WithoutScheme(location).empty()))
     return absl::OkStatus();
-  return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH", path, Quoted(location));
+  return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH, gs://... or az://...", path,
+                 Quoted(location));
+}
+
+absl::Status CheckOutput(const std::string& output) {
+  if (output.find("://") == std::string::npos || (IsOnS3(output) && !WithoutScheme(output).empty()))
+    return CheckLocation("spec.output", output);
+  return Invalid("spec.output: %s is neither a path nor like s3://BUCKET/PATH", Quoted(output));
 }
 
 // libsvm and libffm, which the manifest shows by naming no columns.
@@ -319,7 +327,7 @@ absl::Status CompleteAndCheck(pb::Job& job) {
   SHOAL_RETURN_IF_ERROR(CheckHeader(job));
   pb::JobSpec& spec = *job.mutable_spec();
   if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
-  SHOAL_RETURN_IF_ERROR(CheckLocation("spec.output", spec.output()));
+  SHOAL_RETURN_IF_ERROR(CheckOutput(spec.output()));
   if (!spec.has_data() && !IsCustom(spec)) return Invalid("spec.data: is required");
   if (spec.has_data()) SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
   if (spec.training().has_warm_start()) {

@@ -25,6 +25,10 @@ void TaskQueue::Schedule(std::span<const AvailableWorker> workers, absl::Time no
       running.assigned_at = now;
       running.struggling = false;
       held.push_back({*task, make_assignment_(*task)});
+      const auto upcoming = data_of_ ? TakeUnassigned() : std::nullopt;
+      if (!upcoming) continue;
+      announced_[*upcoming] = worker.id;
+      *held.back().assignment.mutable_upcoming() = data_of_(*upcoming);
     }
   }
 }
@@ -39,12 +43,27 @@ std::optional<int64_t> TaskQueue::PickFor(MemberId worker, absl::Time now) {
     if (running.struggling && running.holders.size() == 1) return task;
     if (!late && running.assigned_at <= overdue) late = task;
   }
-  const bool has_room = std::ssize(running_) < most_running_;
-  if (has_room && !returned_.empty()) return returned_.extract(returned_.begin()).value();
-  while (has_room && first_unassigned_ < std::ssize(done_)) {
-    if (const int64_t task = first_unassigned_++; !done_[task]) return task;
+  if (std::ssize(running_) < most_running_) {
+    if (const std::optional<int64_t> task = TakeWaiting(worker)) return task;
   }
   return duplicates_ ? late : std::nullopt;
+}
+
+std::optional<int64_t> TaskQueue::TakeWaiting(MemberId worker) {
+  const auto own =
+      std::ranges::find(announced_, worker, [](const auto& one) { return one.second; });
+  if (own != announced_.end()) return announced_.extract(own).key();
+  if (const std::optional<int64_t> task = TakeUnassigned()) return task;
+  if (announced_.empty()) return std::nullopt;
+  return announced_.extract(announced_.begin()).key();
+}
+
+std::optional<int64_t> TaskQueue::TakeUnassigned() {
+  if (!returned_.empty()) return returned_.extract(returned_.begin()).value();
+  while (first_unassigned_ < std::ssize(done_)) {
+    if (const int64_t task = first_unassigned_++; !done_[task]) return task;
+  }
+  return std::nullopt;
 }
 
 int TaskQueue::Release(MemberId worker) {
@@ -58,6 +77,9 @@ int TaskQueue::Release(MemberId worker) {
     ++returned;
   }
   held_.erase(worker);
+  std::erase_if(announced_, [&](const auto& one) {
+    return one.second == worker && returned_.insert(one.first).second;
+  });
   return returned;
 }
 
@@ -82,7 +104,14 @@ void TaskQueue::MarkDone(int64_t task) {
   ++done_count_;
   TakeFromAll(task);
   returned_.erase(task);
+  announced_.erase(task);
   unconfirmed_.erase(task);
+}
+
+void TaskQueue::Reopen(int64_t task) {
+  done_[task] = false;
+  --done_count_;
+  returned_.insert(task);
 }
 
 std::optional<int64_t> TaskQueue::TaskOf(MemberId worker, Serial assignment) const {

@@ -29,11 +29,18 @@ class TaskQueue final : public Scheduler {
   void MarkStruggling(MemberId worker, Serial assignment);
 
   void MarkDone(int64_t task);
+  void Reopen(int64_t task);  // It must be done.
   bool IsDone(int64_t task) const { return done_[task]; }
   bool all_done() const { return done_count_ == std::ssize(done_); }
 
   // No further task is begun while so many are running.
   void LimitRunning(int64_t most) { most_running_ = most; }
+
+  // With each task a worker is told the data of another, so that it can fetch that meanwhile. That
+  // one is kept for it, until no other task is waiting.
+  void AnnounceUpcoming(std::function<pb::TaskData(int64_t task)> data_of) {
+    data_of_ = std::move(data_of);
+  }
 
   // No task is ever overdue. This suits tasks whose lengths say nothing of each other.
   void NeverDuplicate() { duplicates_ = false; }
@@ -47,14 +54,18 @@ class TaskQueue final : public Scheduler {
 
   std::optional<int64_t> TaskOf(MemberId worker, Serial assignment) const;
   std::optional<int64_t> PickFor(MemberId worker, absl::Time now);
+  std::optional<int64_t> TakeWaiting(MemberId worker);
+  std::optional<int64_t> TakeUnassigned();
   void TakeFromAll(int64_t task);
 
   const MakeAssignment make_assignment_;
+  std::function<pb::TaskData(int64_t task)> data_of_;
   std::vector<bool> done_;
   int64_t done_count_ = 0;
 
-  // A task that is not done is in exactly one of these four.
+  // A task that is not done is in exactly one of these five.
   int64_t first_unassigned_ = 0;
+  std::map<int64_t, MemberId> announced_;
   std::set<int64_t> returned_;
   std::map<int64_t, Running> running_;
   std::map<int64_t, absl::Time> unconfirmed_;

@@ -58,17 +58,13 @@ class Loaded {
       predictor_.emplace(std::move(made));
     }
     predictor_->SetEncoding(encoding);
-    bool is_clean = true;
-    absl::Status status =
-        predictor_->ScoreFiles(table ? in_memory : AnyFileSystem(), paths, labels, {},
-                               [&](const Predictor::Scored& batch) {
-                                 take(batch);
-                                 is_clean = is_clean && std::ranges::count(batch.bad, true) == 0;
-                                 return Guarded(RaiseIfInterrupted);
-                               });
+    absl::Status status = predictor_->ScoreFiles(table ? in_memory : AnyFileSystem(), paths, labels,
+                                                 {}, [&](const Predictor::Scored& batch) {
+                                                   take(batch);
+                                                   return Guarded(RaiseIfInterrupted);
+                                                 });
     unseen_ids_.emplace(predictor_->unseen_ids());
-    // It counts bad records, and each call has the whole allowance.
-    if (!status.ok() || !is_clean) predictor_.reset();
+    if (!status.ok()) predictor_.reset();
     return status;
   }
 

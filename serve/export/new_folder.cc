@@ -28,7 +28,7 @@ NewFolder::NewFolder(std::string path, std::stop_token stop)
     : path_(std::move(path)), stop_(std::move(stop)) {
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   // One that is there may be a mount or someone's current folder, so it is not replaced.
-  draft_ = IsOnS3(path_) || access(path_.c_str(), F_OK) == 0
+  draft_ = IsRemote(path_) || access(path_.c_str(), F_OK) == 0
                ? path_
                : absl::StrFormat("%s%s%016x", path_, std::string(FileSystem::kUnpublishedMark),
                                  Unguessable());

@@ -21,8 +21,8 @@ absl::Status TooMany(size_t limit, const char* noun) {
 
 absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& saved,
                                                              const ModelFactory& make_model) {
-  SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(saved, make_model));
-  auto made = std::make_unique<Responder>(saved, std::move(predictor));
+  SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved, make_model));
+  auto made = std::make_unique<Responder>(saved, std::move(scorer));
   SHOAL_ASSIGN_OR_RETURN(made->decoder_,
                          Decoder::Create(made->features_, saved.spec().model(), "a request",
                                          made->rows_.dialect(), Labels::kIgnored));
@@ -30,8 +30,8 @@ absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& s
   return made;
 }
 
-Responder::Responder(const SavedModel& saved, Predictor predictor)
-    : predictor_(std::move(predictor)),
+Responder::Responder(const SavedModel& saved, Scorer scorer)
+    : scorer_(std::move(scorer)),
       features_(saved.spec().data()),
       transformer_(features_, saved.statistics()),
       rows_(features_, /*needs_fields=*/saved.statistics().fields() > 1),
@@ -48,9 +48,9 @@ absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
   SHOAL_RETURN_IF_ERROR(rows_.Begin(body));
   Answer answer{.json = opening_};
   records_.Clear();
-  predictor_.unseen_ids().Clear();
+  scorer_.unseen_ids().Clear();
   for (size_t records = 0, ids = 0;;) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Predictor::kBatchSize - records_.size()));
+    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Scorer::kBatchSize - records_.size()));
     if (!more) break;
     records += rows_.batch().size();
     if (records > kMostRecords) return TooMany(kMostRecords, "record");
@@ -59,18 +59,18 @@ absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
     if (!batch.flaws.empty()) return Invalid("%s", batch.flaws.begin()->second);
     if ((ids += batch.keys.size()) > kMostValues) return TooMany(kMostValues, "id");
     for (size_t i = 0; i < batch.size(); ++i) transformer_.Add(batch[i], records_);
-    if (records_.size() == Predictor::kBatchSize) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
+    if (records_.size() == Scorer::kBatchSize) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
   }
   if (records_.size() > 0) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
   answer.json += ']';
   if (!features_.is_sparse()) SHOAL_RETURN_IF_ERROR(AppendWarnings(answer.json));
   answer.json += "}\n";
-  answer.ids = predictor_.unseen_ids().counts();
+  answer.ids = scorer_.unseen_ids().counts();
   return answer;
 }
 
 absl::Status Responder::AppendPredictions(Answer& answer) {
-  const absl::StatusOr<std::span<const float>> scores = predictor_.Score(records_.batch());
+  const absl::StatusOr<std::span<const float>> scores = scorer_.Score(records_.batch());
   if (!scores.ok()) return absl::InternalError(scores.status().message());
   for (size_t at = 0; at < scores->size(); at += objective_.outputs) {
     if (answer.records++ > 0) answer.json += ',';

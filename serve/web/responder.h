@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "serve/predictor.h"
+#include "lib/data/sources/batch_stream.h"
+#include "serve/scorer.h"
 #include "serve/web/json_records.h"
 
 namespace shoal {
@@ -25,7 +26,7 @@ class Responder {
   // `saved` must outlive it.
   static absl::StatusOr<std::unique_ptr<Responder>> Create(const SavedModel& saved,
                                                            const ModelFactory& make_model);
-  Responder(const SavedModel& saved, Predictor predictor);
+  Responder(const SavedModel& saved, Scorer scorer);
 
   // INVALID_ARGUMENT and RESOURCE_EXHAUSTED are the request's fault, and INTERNAL is the model's.
   absl::StatusOr<Answer> Respond(std::string_view body);
@@ -35,7 +36,7 @@ class Responder {
   void AppendPrediction(const float* scores, std::string& json) const;
   absl::Status AppendWarnings(std::string& json) const;
 
-  Predictor predictor_;
+  Scorer scorer_;
   const Features features_;
   Transformer transformer_;
   JsonRecords rows_;

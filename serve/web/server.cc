@@ -17,7 +17,7 @@ constexpr int kMostConnections = 1024;
 constexpr absl::Duration kDrainTimeout = absl::Seconds(20);
 
 absl::Duration PollInterval(const Output& output) {
-  return IsOnS3(output.folder()) ? absl::Seconds(5) : absl::Milliseconds(500);
+  return IsRemote(output.folder()) ? absl::Seconds(5) : absl::Milliseconds(500);
 }
 
 // Brings models from the output to the routes.

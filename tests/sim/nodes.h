@@ -155,6 +155,7 @@ class WorkerNode final : public MemberNode {
   void EndCall(Thread& thread, const absl::Status& called);
   static World::Step DuringThisAction(const Thread& thread, World::Step step);
 
+  TaskFetcher fetcher_{world_.disk()};
   WorkerState state_;
   std::deque<Thread> threads_;
 };

@@ -13,7 +13,7 @@ void WorkerNode::Configure(uint64_t job_id, const pb::Setup& setup) {
   SHOAL_CHECK(state_.Configure(setup, is_timed ? 1 : world_.Between(1, 2)).ok());
   while (std::ssize(threads_) < state_.threads()) {
     threads_.emplace_back(
-        WorkLoop::Options{job_id, world_.disk(), baseline::kKernels, cluster_.make_model()});
+        WorkLoop::Options{job_id, fetcher_, baseline::kKernels, cluster_.make_model()});
   }
 }
 

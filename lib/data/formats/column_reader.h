@@ -3,12 +3,18 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "lib/data/features/features.h"
 #include "lib/data/formats/column_batch.h"
+#include "lib/io/file_system.h"
+
+namespace arrow {
+class Array;
+}
 
 namespace shoal {
 
@@ -21,8 +27,24 @@ class ColumnReader {
   // cannot be read, and comes only after all records before it.
   absl::StatusOr<bool> Next(size_t most = kLargestBatch);
 
+  // Has it read only the records that begin in a part of `file`, which it was opened on. Call it
+  // before Next(). False, changing nothing, if the file can only be read from its start.
+  virtual absl::StatusOr<bool> KeepTo(FileReader& /*file*/, const pb::DataFile::Part& /*part*/) {
+    return false;
+  }
+
+  // In text whose bytes are the file's own: the offset at which the search for the next record
+  // begins, and the number of the line there.
+  virtual std::optional<Position> next_position() const { return std::nullopt; }
+
+  // If the dialect has a separator: the CRC-32C of the bytes passed since the first call of this.
+  virtual uint32_t Checksum() { return 0; }
+
   // Valid until the next call of Next().
   const ColumnBatch& batch() const { return batch_; }
+
+  // A column of the batch just as the file has it, if Arrow has read that. Otherwise null.
+  virtual std::shared_ptr<arrow::Array> ArrowColumn(int /*column*/) const { return nullptr; }
 
   // Such as "a.csv, line 7", for a record of the batch.
   std::string Place(size_t record) const { return PlaceOfLine(batch_.positions[record].line); }

@@ -4,6 +4,7 @@
 #include "lib/data/formats/delimited_scanner.h"
 #include "lib/data/formats/dialect.h"
 #include "lib/data/formats/formats.h"
+#include "lib/data/formats/line_reader.h"
 #include "lib/data/formats/open.h"
 
 namespace shoal {
@@ -24,6 +25,25 @@ class DelimitedReader final : public ColumnReader {
                            Value::Text);
   }
 
+  absl::StatusOr<bool> KeepTo(FileReader& file, const pb::DataFile::Part& part) override {
+    if (dialect_.separator() == 0) return false;
+    if (part.begin() > 0) {
+      SHOAL_ASSIGN_OR_RETURN(const Position start, StartOf(part, file, path_));
+      scanner_.MoveTo(
+          ReadBuffer(StreamOf(file, path_, start.offset, file.info().size), start.offset),
+          start.line);
+      warnings_.clear();  // They are about the opening, and the first part has them.
+    }
+    scanner_.StopAt(part.end());
+    return true;
+  }
+
+  std::optional<Position> next_position() const override {
+    if (dialect_.separator() == 0) return std::nullopt;
+    return scanner_.next_position();
+  }
+
+  uint32_t Checksum() override { return scanner_.Checksum(); }
   int64_t empty_rows() const override { return scanner_.empty_rows(); }
   int64_t last_line() const override { return scanner_.next_position().line - 1; }
 

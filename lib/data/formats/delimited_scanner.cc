@@ -67,7 +67,7 @@ Value FieldOf(std::string_view text) {
 }  // namespace
 
 absl::StatusOr<bool> DelimitedScanner::Next() {
-  while (cursor() < limit() || !text_.exhausted()) {
+  while (text_.offset() < stop_ && (cursor() < limit() || !text_.exhausted())) {
     record_ = next_position();
     const char* const begin = cursor();
     Scan scan = separator_.size() == 1 ? ScanPlain() : Scan::kHasQuote;

@@ -34,6 +34,18 @@ class DelimitedScanner {
   // others are kept.
   absl::StatusOr<bool> Next();
 
+  // Goes on in other text, at the start of the line with the number `line`.
+  void MoveTo(ReadBuffer text, int64_t line) {
+    text_ = std::move(text);
+    line_ = line;
+  }
+
+  // No record is read that begins at this offset or later.
+  void StopAt(int64_t offset) { stop_ = offset; }
+
+  // As in ReadBuffer.
+  uint32_t Checksum() { return text_.Checksum(); }
+
   // Valid until the next call of Next().
   std::span<const Value> fields() const { return {fields_.data() + kept_, field_count_}; }
 
@@ -76,6 +88,7 @@ class DelimitedScanner {
   const std::string path_;
   const std::string separator_;
   int64_t line_;
+  int64_t stop_ = INT64_MAX;
 
   bool are_words_ = false;  // The record's fields.
   bool is_too_wide_ = false;

@@ -13,8 +13,8 @@ using OpenedReader = absl::StatusOr<std::unique_ptr<ColumnReader>>;
 
 // `is_the_file` says that the bytes are the file's own, with its offsets.
 OpenedReader OpenDelimited(ReadBuffer text, const ReadRequest& request, bool is_the_file);
-OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request);
-OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request);
+OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request, bool is_the_file);
+OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request, bool is_the_file);
 OpenedReader OpenTfRecord(ReadBuffer bytes, const ReadRequest& request);
 // Parquet, Feather or ORC.
 OpenedReader OpenWithArrow(FileReader& file, const ReadRequest& request,
@@ -22,10 +22,5 @@ OpenedReader OpenWithArrow(FileReader& file, const ReadRequest& request,
 
 bool LooksLikeTfRecord(std::string_view opening);
 bool LooksLikeSparse(std::string_view opening);
-
-// Takes the next line that is not blank off `text`, and counts lines in `position`. Nothing at the
-// end.
-absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const std::string& path,
-                                                         Position& position);
 
 }  // namespace shoal

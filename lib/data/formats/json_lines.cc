@@ -8,6 +8,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
+#include "lib/data/formats/line_reader.h"
 
 namespace shoal {
 namespace {
@@ -212,11 +213,10 @@ class RecordFromJson final : public Json::json_sax_t {
   bool pair_is_named_ = true;  // As key and value, if it is an object.
 };
 
-class JsonLinesReader final : public RecordwiseReader {
+class JsonLinesReader final : public LineReader {
  public:
-  JsonLinesReader(ReadBuffer text, const ReadRequest& request)
-      : RecordwiseReader(request.path, "line", request.everything),
-        text_(std::move(text)),
+  JsonLinesReader(ReadBuffer text, const ReadRequest& request, bool is_the_file)
+      : LineReader(std::move(text), request.path, request.everything, is_the_file),
         columns_(request, dialect_) {}
 
   bool HasObjects() const override { return true; }
@@ -225,8 +225,7 @@ class JsonLinesReader final : public RecordwiseReader {
 
  private:
   absl::StatusOr<bool> ReadRecord() override {
-    SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line,
-                           NextLine(text_, path_, position_));
+    SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, NextLine());
     if (!line) return false;
     if (const std::string_view opening = TrimmedText(*line);
         std::exchange(is_first_, false) && (opening.starts_with('[') || opening == "{")) {
@@ -239,7 +238,6 @@ class JsonLinesReader final : public RecordwiseReader {
     return true;
   }
 
-  ReadBuffer text_;
   NamedColumns columns_;
   RecordFromJson parser_{columns_, builder_};
   bool is_first_ = true;
@@ -252,8 +250,8 @@ void ParseJsonRecord(std::string_view text, int64_t line, NamedColumns& columns,
   RecordFromJson(columns, builder).Parse(text, line);
 }
 
-OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request) {
-  return std::make_unique<JsonLinesReader>(std::move(text), request);
+OpenedReader OpenJsonLines(ReadBuffer text, const ReadRequest& request, bool is_the_file) {
+  return std::make_unique<JsonLinesReader>(std::move(text), request, is_the_file);
 }
 
 }  // namespace shoal

@@ -149,7 +149,7 @@ OpenedReader OpenText(ReadBuffer text, const ReadRequest& request, std::optional
   const bool is_sparse = format == pb::DataSpec::libsvm || format == pb::DataSpec::libffm ||
                          (!request.features.data().has_format() && LooksLikeSparse(opening));
   if (request.features.is_sparse() && (is_sparse || first.empty() || !format))
-    return OpenSparse(std::move(text), request);
+    return OpenSparse(std::move(text), request, is_the_file);
   if (request.features.is_sparse()) {
     return Invalid(
         "%s is not libsvm or libffm, so the manifest needs spec.data.label.columns and "
@@ -162,7 +162,7 @@ OpenedReader OpenText(ReadBuffer text, const ReadRequest& request, std::optional
         "spec.data.features",
         path);
   }
-  if (format == pb::DataSpec::jsonl) return OpenJsonLines(std::move(text), request);
+  if (format == pb::DataSpec::jsonl) return OpenJsonLines(std::move(text), request, is_the_file);
   return OpenDelimited(std::move(text), request, is_the_file);
 }
 
@@ -199,31 +199,6 @@ absl::StatusOr<ReadBuffer> OpenDecompressed(FileReader& file, const std::string&
   SHOAL_RETURN_IF_ERROR(bytes.Want(kSniffed));
   SHOAL_RETURN_IF_ERROR(Unpack(bytes, path, std::nullopt).status());
   return bytes;
-}
-
-absl::StatusOr<std::optional<std::string_view>> NextLine(ReadBuffer& text, const std::string& path,
-                                                         Position& position) {
-  while (!text.bytes().empty() || !text.exhausted()) {
-    const std::string_view bytes = text.bytes();
-    const char* end = bytes.data();
-    while (*end != '\n' && *end != '\r') ++end;
-    const std::string_view line(bytes.data(), end);
-    if (line.size() > kLongestRecord) {
-      return Invalid(
-          "%s, line %d: is longer than %d MiB; does the file have one record on each line?", path,
-          position.line + 1, kLongestRecord >> 20);
-    }
-    const size_t size = line.size() + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
-    if (size > bytes.size() && !text.exhausted()) {
-      SHOAL_RETURN_IF_ERROR(text.Refill());
-      continue;
-    }
-    position = {text.offset(), position.line + 1};
-    SHOAL_RETURN_IF_ERROR(CheckUtf8(line, path, position.line));
-    text.Consume(std::min(size, bytes.size()));
-    if (line.find_first_not_of(" \t") != std::string_view::npos) return line;
-  }
-  return std::nullopt;
 }
 
 }  // namespace shoal

@@ -8,8 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/formats/batch_builder.h"
 #include "lib/data/formats/formats.h"
+#include "lib/data/formats/line_reader.h"
 
 namespace shoal {
 namespace {
@@ -56,11 +56,10 @@ bool BeginsWithLabels(std::string_view opening) {
   return firsts == std::set<std::string_view>{"0", "1"} && !all_weigh_one;
 }
 
-class SparseReader final : public RecordwiseReader {
+class SparseReader final : public LineReader {
  public:
-  SparseReader(ReadBuffer text, const ReadRequest& request)
-      : RecordwiseReader(request.path, "line", /*one_by_one=*/false),
-        text_(std::move(text)),
+  SparseReader(ReadBuffer text, const ReadRequest& request, bool is_the_file)
+      : LineReader(std::move(text), request.path, /*one_by_one=*/false, is_the_file),
         has_labels_(request.features.rules() != ValueRules::kFirst &&
                     BeginsWithLabels(text_.bytes())) {
     for (const char* column : {"label", "field", "index", "value", "weight"})
@@ -73,8 +72,7 @@ class SparseReader final : public RecordwiseReader {
   absl::StatusOr<bool> ReadRecord() override {
     for (auto& list : items_) list.clear();
     for (bool found = false; !found;) {
-      SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line,
-                             NextLine(text_, path_, position_));
+      SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, NextLine());
       if (!line) return false;
       std::string_view rest = builder_.arena().Keep(WithoutComment(*line));
       for (std::string_view word; !(word = NextWord(rest)).empty();)
@@ -107,7 +105,6 @@ class SparseReader final : public RecordwiseReader {
     items_[kSparseValues].push_back(Value::Text(word.substr(value)));
   }
 
-  ReadBuffer text_;
   const bool has_labels_;  // For sure.
   ptrdiff_t colons_ = 0;   // In each item. Unless the spec says, the first item does.
   std::array<std::vector<Value>, 4> items_;
@@ -134,8 +131,8 @@ bool LooksLikeSparse(std::string_view opening) {
   return has_items;
 }
 
-OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request) {
-  return std::make_unique<SparseReader>(std::move(text), request);
+OpenedReader OpenSparse(ReadBuffer text, const ReadRequest& request, bool is_the_file) {
+  return std::make_unique<SparseReader>(std::move(text), request, is_the_file);
 }
 
 }  // namespace shoal

@@ -1,6 +1,4 @@
 // Each record is its length (u64), a checksum of that (u32), a tf.Example, and a checksum of that.
-#include <isa-l/crc.h>
-
 #include <bit>
 #include <cstring>
 
@@ -9,6 +7,7 @@
 #include "lib/data/formats/formats.h"
 #include "lib/data/formats/named_columns.h"
 #include "lib/data/formats/tfrecord_checksum.h"
+#include "lib/io/checksum.h"
 #include "proto/tf_example.pb.h"
 
 namespace shoal {
@@ -95,9 +94,7 @@ class TfRecordReader final : public RecordwiseReader {
 }  // namespace
 
 uint32_t TfRecordChecksum(std::string_view bytes) {
-  auto* data = reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
-  const uint32_t crc = ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~0U);
-  return std::rotr(crc, 15) + 0xa282ead8;
+  return std::rotr(Crc32c(bytes), 15) + 0xa282ead8;
 }
 
 bool LooksLikeTfRecord(std::string_view opening) {

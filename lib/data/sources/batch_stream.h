@@ -30,6 +30,7 @@ class BatchStream {
   void LogWarnings() const;
 
   const ColumnReader& reader() const { return *reader_; }
+  ColumnReader& reader() { return *reader_; }
   std::string LabelText(size_t record) const { return decoder_->LabelText(*reader_, record); }
   std::string ClassName(size_t record) { return decoder_->ClassName(*reader_, record); }
 

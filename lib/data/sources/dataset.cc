@@ -20,10 +20,19 @@ void Merge(const pb::Moments& part, Moments& whole) {
   whole.Merge({part.count(), part.mean(), part.squared_deviations()});
 }
 
+int64_t EndOffsetOf(const pb::FileIndex& file) {
+  if (file.file().has_copy()) return file.file().copy().size();
+  return file.file().has_part() ? file.end_offset() : file.file().size();
+}
+
 int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
   const auto& sources = task.sources();
-  const auto known = std::ranges::find(sources, file.file().path(),
-                                       [](const auto& source) { return source.file().path(); });
+  // Parts that are read in place share one.
+  const auto known = std::ranges::find_if(sources, [&](const auto& source) {
+    return source.file().path() == file.file().path() &&
+           source.file().copy().name() == file.file().copy().name() &&
+           source.has_bad_records() == (file.bad_records() > 0);
+  });
   if (known != sources.end()) return static_cast<int>(known - sources.begin());
   pb::TaskData::Source& source = *task.add_sources();
   *source.mutable_file() = file.file();
@@ -58,8 +67,11 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
     span.set_source(SourceFor(file, task));
     span.set_begin_offset(file.mark_offsets(first_mark));
     span.set_begin_line(file.mark_lines(first_mark));
-    const int64_t size = file.file().has_copy() ? file.file().copy().size() : file.file().size();
-    span.set_end_offset(to_the_end ? size : file.mark_offsets(end_mark));
+    span.set_end_offset(to_the_end ? EndOffsetOf(file) : file.mark_offsets(end_mark));
+    if (!file.mark_checksums().empty()) {
+      span.set_begin_checksum(file.mark_checksums(first_mark));
+      span.set_end_checksum(file.mark_checksums(end_mark));
+    }
     span.set_end_line(to_the_end ? file.lines() : file.mark_lines(end_mark) - 1);
     span.set_skip(first % kRecordsPerMark);
     span.set_records(count);

@@ -58,7 +58,7 @@ absl::Status AddFilesUnder(FileSystem& files, const Entry& entry, int depth,
   return absl::OkStatus();
 }
 
-// That a path leads nowhere is no error in a glob. That S3 refuses or is away is one.
+// That a path leads nowhere is no error in a glob. That a store refuses or is away is one.
 bool LeadsNowhere(const absl::Status& status) {
   return absl::IsNotFound(status) || absl::IsFailedPrecondition(status);
 }
@@ -156,7 +156,8 @@ absl::StatusOr<std::vector<pb::DataFile>> ListDataFiles(FileSystem& files,
       const std::string field =
           absl::StrFormat("spec.data.%s[%d]", for_evaluation ? "eval" : "train", i);
       absl::StatusOr<std::vector<pb::DataFile>> found = ExpandEntry(files, entries[i]);
-      if (absl::IsNotFound(found.status()) && !entries[i].starts_with('/') && !IsOnS3(entries[i])) {
+      if (absl::IsNotFound(found.status()) && !entries[i].starts_with('/') &&
+          !IsRemote(entries[i])) {
         return Error(found.status().code(),
                      "%s: %s (a relative path starts at the manifest's folder)", field,
                      found.status().message());

@@ -14,10 +14,11 @@ constexpr size_t kPiece = 128 << 10;  // Part of the stored format.
 }  // namespace
 
 absl::StatusOr<size_t> Fingerprinter::ReadAt(int64_t offset, std::span<char> buffer) {
-  SHOAL_ASSIGN_OR_RETURN(const size_t size, file_.ReadAt(offset, buffer));
-  if (offset != seen_) return size;
-  seen_ += static_cast<int64_t>(size);
-  for (std::string_view rest(buffer.data(), size); !rest.empty();) {
+  SHOAL_ASSIGN_OR_RETURN(const size_t size, reader_.ReadAt(offset, buffer));
+  const int64_t until = std::min(end_, offset + static_cast<int64_t>(size));
+  if (seen_ < offset || seen_ >= until) return size;
+  std::string_view rest(buffer.data() + (seen_ - offset), until - seen_);
+  for (seen_ = until; !rest.empty();) {
     const size_t taken = std::min(rest.size(), kPiece - piece_.size());
     const std::string_view piece =
         taken == kPiece ? rest.substr(0, taken) : piece_ += rest.substr(0, taken);
@@ -30,11 +31,16 @@ absl::StatusOr<size_t> Fingerprinter::ReadAt(int64_t offset, std::span<char> buf
 }
 
 absl::StatusOr<uint64_t> Fingerprinter::Finish() {
-  for (std::vector<char> buffer(kPiece); seen_ < info().size;) {
+  for (std::vector<char> buffer(kPiece); seen_ < end_;) {
     SHOAL_ASSIGN_OR_RETURN(const size_t size, ReadAt(seen_, buffer));
     if (size == 0) break;
   }
   return piece_.empty() ? hash_ : HashBytes(piece_, hash_);
+}
+
+void NoteTimes(const FileInfo& info, pb::DataFile& file) {
+  file.set_modified_nanos(info.modified_nanos);
+  file.set_changed_nanos(info.changed_nanos);
 }
 
 absl::StatusOr<std::optional<std::string>> ChangeOf(FileSystem& files, pb::DataFile& file) {
@@ -46,11 +52,17 @@ absl::StatusOr<std::optional<std::string>> ChangeOf(FileSystem& files, pb::DataF
     return absl::StrFormat("%s had %s and now has %s", file.path(), Counted(file.size(), "byte"),
                            WithCommas(info.size));
   }
-  if (info.modified_nanos == file.modified_nanos()) return std::nullopt;
-  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, Fingerprinter(**reader).Finish());
+  if (info.modified_nanos == file.modified_nanos() && info.changed_nanos == file.changed_nanos())
+    return std::nullopt;
+  SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, Fingerprinter(**reader, file).Finish());
   if (fingerprint != file.fingerprint()) return file.path() + " has other contents now";
-  file.set_modified_nanos(info.modified_nanos);
+  NoteTimes(info, file);
   return std::nullopt;
+}
+
+absl::Status ChangedDuringJob(const std::string& how) {
+  return Invalid(
+      "the data changed during the job: %s; put the original back, and run the job again", how);
 }
 
 }  // namespace shoal

@@ -10,26 +10,34 @@
 
 namespace shoal {
 
-// Passes reads on, and hashes the file from those that come in order.
+// Passes reads on, and hashes a file or its part from those that come in order.
 class Fingerprinter final : public FileReader {
  public:
-  explicit Fingerprinter(FileReader& file) : file_(file) {}
+  Fingerprinter(FileReader& reader, const pb::DataFile& file)
+      : reader_(reader),
+        seen_(file.part().begin()),
+        end_(file.has_part() ? file.part().end() : reader.info().size) {}
 
-  const FileInfo& info() const override { return file_.info(); }
+  const FileInfo& info() const override { return reader_.info(); }
   absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override;
 
-  // A hash of all of the file's bytes. It reads those that it has not seen.
+  // A hash of all of those bytes. It reads any that it has not seen.
   absl::StatusOr<uint64_t> Finish();
 
  private:
-  FileReader& file_;
-  int64_t seen_ = 0;
+  FileReader& reader_;
+  int64_t seen_;
+  const int64_t end_;
   std::string piece_;  // Seen, and not yet hashed.
   uint64_t hash_ = 0;
 };
 
-// How an indexed file differs now, if it does. It is read only if its time has changed and its size
-// has not; if the bytes are then the same, `file` gets the new time.
+void NoteTimes(const FileInfo& info, pb::DataFile& file);
+
+// How an indexed file or part differs now, if it does. Its bytes are read only if its size is the
+// same and either of its times is not. If they turn out the same, `file` gets the new times.
 absl::StatusOr<std::optional<std::string>> ChangeOf(FileSystem& files, pb::DataFile& file);
+
+absl::Status ChangedDuringJob(const std::string& how);
 
 }  // namespace shoal

@@ -111,12 +111,9 @@ class Summary {
 
 absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
                            pb::FileIndex& index) {
-  constexpr int64_t kMostLogged = 20;
   index.set_bad_records(index.bad_records() + 1);
   index.set_last_flaw(Printable(flaw));
-  if (index.bad_records() <= kMostLogged) index.add_warnings("skipping " + index.last_flaw());
-  if (index.bad_records() == kMostLogged + 1)
-    index.add_warnings("skipping more bad records of " + index.file().path());
+  if (index.bad_records() <= kMostFlawsLogged) index.add_first_flaws(index.last_flaw());
   return CheckBadRecords(index.bad_records(), data, index.last_flaw());
 }
 
@@ -140,26 +137,65 @@ absl::Status NoteBatch(BatchStream& stream, const pb::DataSpec& data, Summary& s
 
 absl::Status Scan(BatchStream& stream, const Features& features, const pb::JobSpec& spec,
                   CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
+  ColumnReader& rows = stream.reader();
   Summary summary(features, spec, index.file().for_evaluation());
   while (true) {
     const int64_t since_mark = index.records() % kRecordsPerMark;
+    const Position next = rows.next_position().value_or(Position());
+    const uint32_t checksum = copy == nullptr && since_mark == 0 ? rows.Checksum() : 0;
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(kRecordsPerMark - since_mark));
     if (!more) break;
     if (since_mark == 0) {
       if (!wanted()) return absl::CancelledError();
-      const Position& position = stream.reader().batch().positions.front();
-      index.add_mark_offsets(copy != nullptr ? copy->offset() : position.offset);
-      index.add_mark_lines(position.line);
+      index.add_mark_offsets(copy != nullptr ? copy->offset() : next.offset);
+      index.add_mark_lines(copy != nullptr ? rows.batch().positions.front().line : next.line);
+      if (copy == nullptr) index.add_mark_checksums(checksum);
     }
     if (copy != nullptr) SHOAL_RETURN_IF_ERROR(copy->Add(stream.batch()));
     SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features.data(), summary, index));
   }
   summary.WriteTo(index);
-  if (index.unlabelled_records() > 0) {
-    index.add_warnings(absl::StrFormat("%s: leaving out %s without a label", index.file().path(),
-                                       Counted(index.unlabelled_records(), "record")));
+  if (copy == nullptr) index.add_mark_checksums(rows.Checksum());
+  index.set_end_offset(rows.next_position().value_or(Position()).offset);
+  index.set_lines(rows.last_line());
+  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
+  for (const pb::AbsentColumn& column : rows.AbsentColumns()) {
+    if (index.records() > 0) *index.add_absent_columns() = column;
   }
   return absl::OkStatus();
+}
+
+// Where the records cannot be read in place, it makes their copy as it goes.
+absl::Status ScanAndCopy(FileSystem& files, BatchStream& stream, const Features& features,
+                         const pb::JobSpec& spec, Serial serial,
+                         const std::function<bool()>& wanted, pb::FileIndex& index) {
+  const pb::Dialect& dialect = stream.reader().dialect();
+  if (dialect.separator() != 0) *index.mutable_dialect() = dialect;
+  if (dialect.separator() != 0 || dialect.columns().empty()) {
+    stream.SkipKeys();
+    return Scan(stream, features, spec, nullptr, wanted, index);
+  }
+  const std::string name = absl::StrFormat("copy-%x", serial);
+  SHOAL_ASSIGN_OR_RETURN(auto writer, files.Create(PathOfCopy(spec.output(), name)));
+  CopyWriter copy(std::move(writer));
+  SHOAL_RETURN_IF_ERROR(Scan(stream, features, spec, &copy, wanted, index));
+  if (index.records() == 0) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(const int64_t size, copy.Finish());
+  pb::DataFile::Copy& made = *index.mutable_file()->mutable_copy();
+  made.set_name(name);
+  made.set_size(size);
+  made.set_has_batches(true);
+  return absl::OkStatus();
+}
+
+// False if the part has no records, because the first part has to read all of the file.
+absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileIndex& index) {
+  if (!index.file().has_part()) return true;
+  const pb::DataFile::Part& part = index.file().part();
+  SHOAL_ASSIGN_OR_RETURN(const bool is_entered, rows.KeepTo(file, part));
+  if (part.begin() > 0 && part.start_line() == 0)
+    index.set_guessed_start(rows.next_position().value_or(Position()).offset);
+  return is_entered || part.begin() == 0;
 }
 
 }  // namespace
@@ -169,46 +205,30 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
                                         const std::function<bool()>& wanted) {
   SHOAL_ASSIGN_OR_RETURN(const auto reader, files.Open(file.path()));
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
-  Fingerprinter fingerprinter(*reader);
+  Fingerprinter fingerprinter(*reader, file);
   const Features features(spec.data());
   SHOAL_ASSIGN_OR_RETURN(
       BatchStream stream,
       BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}, spec.model()));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
-  indexed.set_modified_nanos(reader->info().modified_nanos);
+  NoteTimes(reader->info(), indexed);
   indexed.clear_copy();
 
-  const ColumnReader& rows = stream.reader();
-  std::unique_ptr<CopyWriter> copy;
-  if (rows.dialect().separator() != 0) {
-    *index.mutable_dialect() = rows.dialect();
-  } else if (!rows.dialect().columns().empty()) {
-    indexed.mutable_copy()->set_name(absl::StrFormat("copy-%x", serial));
-    indexed.mutable_copy()->set_has_batches(true);
-    SHOAL_ASSIGN_OR_RETURN(auto writer,
-                           files.Create(PathOfCopy(spec.output(), indexed.copy().name())));
-    copy = std::make_unique<CopyWriter>(std::move(writer));
-  }
-  if (!copy) stream.SkipKeys();
-  SHOAL_RETURN_IF_ERROR(Scan(stream, features, spec, copy.get(), wanted, index));
-  index.set_lines(rows.last_line());
-  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
-  if (file.size() == 0) index.add_warnings(file.path() + " is empty");
-  for (const pb::AbsentColumn& column :
-       index.records() > 0 ? rows.AbsentColumns() : std::vector<pb::AbsentColumn>()) {
-    *index.add_absent_columns() = column;
-    if (index.absent_columns_size() <= 3) index.add_warnings(DescribeAbsence(file.path(), column));
+  SHOAL_ASSIGN_OR_RETURN(const bool has_records, EnterPart(fingerprinter, stream.reader(), index));
+  if (has_records) {
+    const absl::Status scanned = ScanAndCopy(files, stream, features, spec, serial, wanted, index);
+    index.set_is_unreadable(index.guessed_start() > 0 && absl::IsInvalidArgument(scanned));
+    if (index.is_unreadable()) return index;
+    SHOAL_RETURN_IF_ERROR(scanned);
   }
 
   SHOAL_ASSIGN_OR_RETURN(const uint64_t fingerprint, fingerprinter.Finish());
+  if (file.fingerprint() != 0 && fingerprint != file.fingerprint())
+    return ChangedDuringJob(file.path() + " has other contents now");
   indexed.set_fingerprint(fingerprint);
   SHOAL_ASSIGN_OR_RETURN(const FileInfo afterwards, files.Stat(file.path()));
   SHOAL_RETURN_IF_ERROR(CheckAsListed(afterwards, indexed));
-  if (copy) {
-    SHOAL_ASSIGN_OR_RETURN(const int64_t size, copy->Finish());
-    indexed.mutable_copy()->set_size(size);
-  }
   return index;
 }
 

@@ -14,9 +14,11 @@ namespace shoal {
 // The distance between the records whose positions an index keeps.
 inline constexpr int64_t kRecordsPerMark = 256;
 
-// Reads a file once: checks every record, counts them, marks where to enter the file, and gathers
-// statistics. If it needs a copy, that is named after `serial`. CANCELLED soon after `wanted` turns
-// false.
+inline constexpr int64_t kMostFlawsLogged = 20;  // Of each file.
+
+// Reads a file or a part once: checks every record, counts them, marks where to enter the file, and
+// gathers statistics. If it needs a copy, that is named after `serial`. CANCELLED soon after
+// `wanted` turns false.
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
                                         const pb::JobSpec& spec, Serial serial,
                                         const std::function<bool()>& wanted);

@@ -34,8 +34,8 @@ absl::Status TableGuard::CheckFolder(const std::string& folder,
 
 absl::Status TableGuard::CheckFoldersAbove(const std::string& path) {
   std::error_code error;
-  std::string folder = IsOnS3(path) ? path : std::filesystem::canonical(path, error).string();
-  const size_t top = IsOnS3(path) ? kS3Scheme.size() : 0;
+  std::string folder = IsRemote(path) ? path : std::filesystem::canonical(path, error).string();
+  const size_t top = IsRemote(path) ? path.size() - WithoutScheme(path).size() : 0;
   for (size_t slash = 0; (slash = folder.rfind('/')) != std::string::npos && slash > top;) {
     folder.resize(slash);
     if (!checked_.insert(folder).second) break;

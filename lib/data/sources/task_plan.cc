@@ -61,7 +61,10 @@ TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
       train_(index_, /*for_evaluation=*/false),
       eval_(index_, /*for_evaluation=*/true),
       holdout_(spec),
-      held_out_(holdout_.HeldBefore(train_.records())) {}
+      held_out_(holdout_.HeldBefore(train_.records())),
+      reads_remotely_(std::ranges::any_of(index_.files(), [&](const pb::FileIndex& one) {
+        return IsRemote(one.file().path()) || (one.file().has_copy() && IsRemote(spec.output()));
+      })) {}
 
 absl::Status TaskPlan::CheckClasses() const {
   Dataset::ClassCounts counts;

@@ -25,6 +25,9 @@ class TaskPlan {
   const pb::DataIndex& index() const { return index_; }
   pb::Statistics Statistics() const;
 
+  // Whether tasks ask anything of an object store.
+  bool reads_remotely() const { return reads_remotely_; }
+
   int64_t train_records() const { return train_.records() - held_out_; }
   // Those of all batches up to a version.
   int64_t RecordsUpTo(int64_t version) const;
@@ -51,6 +54,7 @@ class TaskPlan {
   const Dataset eval_;
   const Holdout holdout_;
   const int64_t held_out_;
+  const bool reads_remotely_;
 };
 
 }  // namespace shoal

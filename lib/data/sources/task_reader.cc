@@ -7,14 +7,56 @@
 #include "lib/data/decoding/decoder.h"
 #include "lib/data/formats/open.h"
 #include "lib/data/sources/fingerprint.h"
+#include "lib/io/checksum.h"
 
 namespace shoal {
 namespace {
 
-absl::Status Changed(const std::string& how) {
-  return Invalid(
-      "the data changed during the job: %s; put the original back, and run the job again", how);
-}
+// One span's bytes, fetched or not, with the checksum of those that have been read in order.
+class SpanBytes final : public FileReader {
+ public:
+  SpanBytes(const pb::Span& span, FileReader* file, std::string fetched)
+      : span_(span),
+        file_(file),
+        fetched_(std::move(fetched)),
+        info_{.size = span.end_offset()},
+        checked_(span.begin_offset()),
+        checksum_(span.begin_checksum()) {}
+
+  const FileInfo& info() const override { return info_; }
+
+  absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override {
+    const size_t from = std::min<size_t>(offset - span_.begin_offset(), fetched_.size());
+    SHOAL_ASSIGN_OR_RETURN(const size_t size,
+                           file_ != nullptr ? file_->ReadAt(offset, buffer)
+                                            : fetched_.copy(buffer.data(), buffer.size(), from));
+    if (offset == checked_ && span_.has_end_checksum()) {
+      checksum_ = Crc32c({buffer.data(), size}, checksum_);
+      checked_ += static_cast<int64_t>(size);
+    }
+    return size;
+  }
+
+  // It reads what is left of the span.
+  absl::StatusOr<bool> IsAsIndexed() {
+    constexpr int64_t kAtOnce = 128 << 10;
+    if (!span_.has_end_checksum()) return true;
+    for (std::string rest; checked_ < span_.end_offset();) {
+      rest.resize(std::min(kAtOnce, span_.end_offset() - checked_));
+      SHOAL_ASSIGN_OR_RETURN(const size_t size, ReadAt(checked_, rest));
+      if (size == 0) return false;
+    }
+    return checksum_ == span_.end_checksum();
+  }
+
+ private:
+  const pb::Span& span_;
+  FileReader* const file_;  // Null if they are fetched.
+  const std::string fetched_;
+  const FileInfo info_;
+  int64_t checked_;
+  uint32_t checksum_;
+};
 
 }  // namespace
 
@@ -33,10 +75,11 @@ int TaskRecords::Fill(size_t first, size_t count, Records& batch) const {
 // The reading of one task.
 class TaskReader::Reading {
  public:
-  Reading(TaskReader& reader, FileSystem& files, const pb::TaskData& task)
+  Reading(TaskReader& reader, FileSystem& files, const pb::TaskData& task, FetchedTask& fetched)
       : reader_(reader),
         files_(files),
         task_(task),
+        fetched_(fetched),
         places_(task.records()),
         records_{reader.NewRecords(), places_} {
     std::iota(places_.begin(), places_.end(), 0);
@@ -44,11 +87,13 @@ class TaskReader::Reading {
     records_.good.Reserve(places_.size());
   }
 
-  absl::Status ReadSpan(const pb::Span& span) {
+  absl::Status ReadSpan(int number) {
+    const pb::Span& span = task_.spans(number);
     const pb::DataFile& file = task_.sources(span.source()).file();
-    if (!file.has_copy()) return ReadInPlace(span);
-    const std::string path = PathOfCopy(reader_.output_, file.copy().name());
-    absl::Status status = ReadFromCopy(span, path);
+    const std::string path = PathToRead(file, reader_.output_);
+    const absl::StatusOr<std::unique_ptr<SpanBytes>> bytes = Open(number, path);
+    if (!file.has_copy()) return bytes.ok() ? ReadInPlace(span, **bytes) : bytes.status();
+    absl::Status status = bytes.ok() ? ReadFromCopy(span, **bytes) : bytes.status();
     if (!absl::IsInvalidArgument(status) && !absl::IsNotFound(status)) return status;
     files_.Remove(path).IgnoreError();
     return Error(absl::StatusCode::kDataLoss,
@@ -62,8 +107,7 @@ class TaskReader::Reading {
   }
 
  private:
-  absl::Status ReadFromCopy(const pb::Span& span, const std::string& path) {
-    SHOAL_RETURN_IF_ERROR(Open(span.source(), path));
+  absl::Status ReadFromCopy(const pb::Span& span, SpanBytes& bytes) {
     int64_t next = -span.skip();
     const auto take = [&](const RawBatch& batch) {
       for (size_t i = 0; i < batch.size(); ++i, ++next) {
@@ -71,14 +115,22 @@ class TaskReader::Reading {
       }
     };
     SHOAL_RETURN_IF_ERROR(
-        reader_.copies_.Read(*file_, span.begin_offset(), span.end_offset(), take));
+        reader_.copies_.Read(bytes, span.begin_offset(), span.end_offset(), take));
     return next < span.records() ? Invalid("it lacks records") : absl::OkStatus();
   }
 
-  absl::Status ReadInPlace(const pb::Span& span) {
+  absl::Status ReadInPlace(const pb::Span& span, SpanBytes& bytes) {
+    absl::Status parsed = Parse(span, bytes);
+    SHOAL_ASSIGN_OR_RETURN(const bool is_as_indexed, bytes.IsAsIndexed());
+    if (is_as_indexed) return parsed;
+    return ChangedDuringJob(absl::StrFormat("%s has other contents now, in lines %d to %d",
+                                            task_.sources(span.source()).file().path(),
+                                            span.begin_line(), span.end_line()));
+  }
+
+  absl::Status Parse(const pb::Span& span, SpanBytes& bytes) {
     const pb::TaskData::Source& source = task_.sources(span.source());
     const std::string& path = source.file().path();
-    SHOAL_RETURN_IF_ERROR(Open(span.source(), path));
     if (!decoders_.contains(span.source())) {
       SHOAL_ASSIGN_OR_RETURN(Decoder decoder,
                              Decoder::Create(reader_.features_, reader_.model_, path,
@@ -86,9 +138,8 @@ class TaskReader::Reading {
       decoders_.emplace(span.source(), std::move(decoder));
     }
     Decoder& decoder = decoders_.at(span.source());
-    const auto columns =
-        ReenterColumns(*file_, path, source.dialect(), {span.begin_offset(), span.begin_line()},
-                       span.end_offset());
+    const auto columns = ReenterColumns(
+        bytes, path, source.dialect(), {span.begin_offset(), span.begin_line()}, span.end_offset());
     for (int64_t next = -span.skip(); next < span.records();) {
       // A batch is all wanted or all not, so that none is decoded for nothing.
       const bool is_wanted = IsWanted(span, next);
@@ -98,23 +149,29 @@ class TaskReader::Reading {
       while (alike < most && IsWanted(span, next + alike) == is_wanted) ++alike;
       SHOAL_ASSIGN_OR_RETURN(const bool more, columns->Next(alike));
       if (!more)
-        return Changed(
+        return ChangedDuringJob(
             absl::StrFormat("%s has fewer records near line %d", path, span.begin_line()));
       next += static_cast<int64_t>(columns->batch().size());
       if (!is_wanted) continue;
       const RawBatch& batch = decoder.Decode(*columns);
       if (!batch.flaws.empty() && !source.has_bad_records())
-        return Changed(batch.flaws.begin()->second);
+        return ChangedDuringJob(batch.flaws.begin()->second);
       for (size_t i = 0; i < batch.size(); ++i) Take(batch, i);
     }
     return absl::OkStatus();
   }
 
-  absl::Status Open(int source, const std::string& path) {
-    if (open_source_ == source) return absl::OkStatus();
-    SHOAL_ASSIGN_OR_RETURN(file_, files_.Open(path));
-    open_source_ = source;
-    return absl::OkStatus();
+  absl::StatusOr<std::unique_ptr<SpanBytes>> Open(int number, const std::string& path) {
+    const pb::Span& span = task_.spans(number);
+    if (fetched_.bytes.contains(number)) {
+      SHOAL_ASSIGN_OR_RETURN(std::string bytes, fetched_.bytes.at(number).get());
+      return std::make_unique<SpanBytes>(span, nullptr, std::move(bytes));
+    }
+    if (open_source_ != span.source()) {
+      SHOAL_ASSIGN_OR_RETURN(file_, files_.Open(path));
+      open_source_ = span.source();
+    }
+    return std::make_unique<SpanBytes>(span, file_.get(), "");
   }
 
   void Take(const RawBatch& batch, size_t record) {
@@ -133,6 +190,7 @@ class TaskReader::Reading {
   TaskReader& reader_;
   FileSystem& files_;
   const pb::TaskData& task_;
+  FetchedTask& fetched_;
   std::vector<uint32_t> places_;  // In the shuffled order, by the order of reading.
   TaskRecords records_;
   size_t taken_ = 0;
@@ -148,27 +206,36 @@ TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics
       holdout_(spec),
       transformer_(features_, statistics) {}
 
-absl::StatusOr<TaskRecords> TaskReader::Read(FileSystem& files, const pb::TaskData& task) {
-  Reading reading(*this, files, task);
+absl::StatusOr<TaskRecords> TaskReader::Read(TaskFetcher& fetcher, const pb::TaskData& task,
+                                             const pb::TaskData& upcoming) {
+  FetchedTask fetched = fetcher.Take(task, output_);
+  if (!upcoming.spans().empty()) fetcher.Prefetch(upcoming, output_);
+  Reading reading(*this, fetcher.files(), task, fetched);
   absl::Status status;
-  for (const pb::Span& span : task.spans()) {
-    if (status.ok()) status = reading.ReadSpan(span);
-  }
-  // Afterwards, so that a change during the reading shows too. It is also the best account of an
-  // error.
+  for (int span = 0; span < task.spans_size() && status.ok(); ++span)
+    status = reading.ReadSpan(span);
+  // A file's new size or time is the best account of an error too.
   for (const pb::TaskData::Source& source : task.sources())
-    SHOAL_RETURN_IF_ERROR(CheckUnchanged(files, source.file()));
+    SHOAL_RETURN_IF_ERROR(CheckUnchanged(fetcher.files(), source.file(), fetched));
   SHOAL_RETURN_IF_ERROR(status);
   return std::move(reading).Finish();
 }
 
-absl::Status TaskReader::CheckUnchanged(FileSystem& files, const pb::DataFile& file) {
+// The time of any change is no reason to look here, since mounting a volume can move that for all
+// files. Checksums vouch for the bytes that are trained on.
+absl::Status TaskReader::CheckUnchanged(FileSystem& files, const pb::DataFile& file,
+                                        const FetchedTask& fetched) {
+  const std::pair key(file.path(), file.part().begin());
+  const absl::StatusOr<FileInfo> info = fetched.infos.contains(file.path())
+                                            ? fetched.infos.at(file.path()).get()
+                                            : files.Stat(file.path());
+  const int64_t time = touched_.contains(key) ? touched_.at(key) : file.modified_nanos();
+  if (info.ok() && info->size == file.size() && info->modified_nanos == time)
+    return absl::OkStatus();
   pb::DataFile known = file;
-  if (touched_.contains(file.path())) known.set_modified_nanos(touched_.at(file.path()));
   SHOAL_ASSIGN_OR_RETURN(const std::optional<std::string> change, ChangeOf(files, known));
-  if (change) return Changed(*change);
-  if (known.modified_nanos() != file.modified_nanos())
-    touched_[file.path()] = known.modified_nanos();
+  if (change) return ChangedDuringJob(*change);
+  touched_[key] = known.modified_nanos();
   return absl::OkStatus();
 }
 

@@ -8,7 +8,7 @@
 #include "lib/data/features/transformer.h"
 #include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/holdout.h"
-#include "lib/io/file_system.h"
+#include "lib/data/sources/task_fetcher.h"
 
 namespace shoal {
 
@@ -29,13 +29,15 @@ class TaskReader {
 
   Records NewRecords() const { return transformer_.NewRecords(); }
 
-  // Fails if a file is not as it was indexed.
-  absl::StatusOr<TaskRecords> Read(FileSystem& files, const pb::TaskData& task);
+  // Fails if a file is not as it was indexed. Any `upcoming` task is fetched meanwhile.
+  absl::StatusOr<TaskRecords> Read(TaskFetcher& fetcher, const pb::TaskData& task,
+                                   const pb::TaskData& upcoming = {});
 
  private:
   class Reading;
 
-  absl::Status CheckUnchanged(FileSystem& files, const pb::DataFile& file);
+  absl::Status CheckUnchanged(FileSystem& files, const pb::DataFile& file,
+                              const FetchedTask& fetched);
 
   const Features features_;
   const pb::ModelSpec model_;
@@ -43,8 +45,8 @@ class TaskReader {
   const Holdout holdout_;
   Transformer transformer_;
   CopyReader copies_;
-  std::map<std::string, int64_t>
-      touched_;  // The times of files that were written with the same bytes.
+  // By path and part: the times of files that were written again with the same bytes.
+  std::map<std::pair<std::string, int64_t>, int64_t> touched_;
 };
 
 }  // namespace shoal

@@ -15,6 +15,7 @@ class Value {
  public:
   enum class Type : uint32_t {
     kWord,     // Text for which IsWord() holds, and from whose start 8 bytes may be read.
+    kTruth,    // It is the text true or false to all but a writer of typed files.
     kText,     // Any UTF-8.
     kNumeral,  // A number in digits, with a decimal point whatever its file's mark is.
     kInteger,
@@ -26,13 +27,16 @@ class Value {
     kNested,  // Deeper than any feature can take.
   };
 
-  // A null, which is the same as empty text.
+  // A null, which means the same as empty text.
   Value() : Value(Type::kWord, kZeros, 0) {}
 
   static Value Word(std::string_view text) { return {Type::kWord, text.data(), text.size()}; }
   static Value Text(std::string_view text) { return {Type::kText, text.data(), text.size()}; }
   static Value Numeral(std::string_view text) { return {Type::kNumeral, text.data(), text.size()}; }
-  static Value Boolean(bool truth) { return Text(truth ? "true" : "false"); }
+  static Value Boolean(bool truth) {
+    const std::string_view text = truth ? "true" : "false";
+    return {Type::kTruth, text.data(), text.size()};
+  }
   static Value Integer(int64_t number) { return {Type::kInteger, number}; }
   static Value Float(float number) {
     return std::isnan(number) ? Value() : Value(Type::kFloat, double{number});
@@ -48,6 +52,7 @@ class Value {
   Type type() const { return type_; }
   bool is_text() const { return type_ <= Type::kText; }
   bool is_empty() const { return is_text() && size_ == 0; }
+  bool is_null() const { return type_ == Type::kWord && text_ == kZeros; }
   bool is_single() const { return type_ < Type::kList; }
 
   // Each is only for the types that hold such a thing.

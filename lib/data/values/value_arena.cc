@@ -46,6 +46,21 @@ Value ValueArena::Unsigned(uint64_t number) {
              : Value::Numeral(Keep(std::to_string(number)));
 }
 
+Value ValueArena::Copy(const Value& value) {
+  switch (value.type()) {
+    case Value::Type::kWord: return value.is_null() ? value : Value::Word(Keep(value.text()));
+    case Value::Type::kText: return Value::Text(Keep(value.text()));
+    case Value::Type::kNumeral: return Value::Numeral(Keep(value.text()));
+    case Value::Type::kList:
+    case Value::Type::kMap: {
+      const std::span<Value> items = NewItems(value.items().size());
+      for (size_t i = 0; i < items.size(); ++i) items[i] = Copy(value.items()[i]);
+      return value.type() == Value::Type::kList ? Value::List(items) : Value::Map(items);
+    }
+    default: return value;
+  }
+}
+
 std::span<Value> ValueArena::NewItems(size_t count) {
   if (count == 0) return {};
   auto* const items = static_cast<Value*>(Allocate(count * sizeof(Value), alignof(Value)));

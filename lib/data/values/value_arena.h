@@ -23,6 +23,7 @@ class ValueArena {
   Value Text(std::string_view utf8);
   Value Bytes(std::string_view bytes);  // They need not be text.
   Value Unsigned(uint64_t number);
+  Value Copy(const Value& value);
 
   // Nulls, for the caller to replace.
   std::span<Value> NewItems(size_t count);

@@ -31,6 +31,7 @@ std::string_view ValueReader::UncommonId(const Value& value) {
 bool ValueReader::UncommonNumber(const Value& value, double& number) const {
   switch (value.type()) {
     case Value::Type::kWord:
+    case Value::Type::kTruth:
     case Value::Type::kText: {
       if (ParseNumber(value.text(), mark_, number)) return true;
       const std::optional<UnixMicros> time = ParseTime(TrimmedText(value.text()));
@@ -79,6 +80,7 @@ bool ValueReader::IsMissingLabel(const Value& value) const {
 std::string TextOf(const Value& value) {
   switch (value.type()) {
     case Value::Type::kWord:
+    case Value::Type::kTruth:
     case Value::Type::kText:
     case Value::Type::kNumeral: return std::string(value.text());
     case Value::Type::kInteger: return std::to_string(value.integer());

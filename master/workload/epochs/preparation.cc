@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/sources/file_parts.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/spec/spec.h"
@@ -48,10 +49,8 @@ Stage* Preparation::stage() const {
 void Preparation::Persist(absl::Time now) {
   if (indexing_ && indexing_->finished()) {
     pb::DataIndex index = std::exchange(indexing_, nullptr)->TakeIndex();
-    for (const pb::FileIndex& file : index.files()) {
-      for (const std::string& warning : file.warnings())
-        job_.events.Add(now, pb::Event::Warning, "%s", warning);
-    }
+    for (const std::string& warning : WarningsOf(index))
+      job_.events.Add(now, pb::Event::Warning, "%s", warning);
     AdoptIndex(std::move(index), now);
   }
   if (!plan_ || (declaring_ && !declaring_->finished())) return;
@@ -110,7 +109,7 @@ absl::Status Preparation::MakeBlueprint(absl::Time now) {
 void Preparation::CommitIndex() {
   Commit& commit = committer_.Begin([this](absl::Time now) {
     job_.events.Add(now, pb::Event::Indexed, "indexed %s: %s to train on",
-                    Counted(job_.committed.files_size(), "file"),
+                    Counted(std::ranges::count_if(job_.committed.files(), IsFirstPart), "file"),
                     Counted(plan_->train_records(), "record"));
     if (warm_start_) {
       job_.events.Add(now, pb::Event::Restored, "%s",

@@ -2,12 +2,28 @@
 
 #include <algorithm>
 
+#include "lib/data/sources/file_parts.h"
+
 namespace shoal {
+namespace {
+
+pb::DataIndex PartsToIndex(const pb::CommitRecord& commit_record) {
+  pb::DataIndex index;
+  for (const pb::DataFile& file : commit_record.files()) {
+    for (pb::DataFile& part : CutIntoParts(file))
+      *index.add_files()->mutable_file() = std::move(part);
+  }
+  return index;
+}
+
+}  // namespace
 
 IndexingStage::IndexingStage(const pb::CommitRecord& commit_record, SerialSource& serials)
-    : GatheringStage(commit_record.files_size(), serials) {
+    : IndexingStage(PartsToIndex(commit_record), serials) {}
+
+IndexingStage::IndexingStage(pb::DataIndex parts, SerialSource& serials)
+    : GatheringStage(parts.files_size(), serials), index_(std::move(parts)) {
   queue().NeverDuplicate();
-  for (const pb::DataFile& file : commit_record.files()) *index_.add_files()->mutable_file() = file;
 }
 
 void IndexingStage::Describe(int64_t task, pb::Assignment& assignment) const {
@@ -16,7 +32,13 @@ void IndexingStage::Describe(int64_t task, pb::Assignment& assignment) const {
 
 void IndexingStage::OnResult(int64_t task, const pb::TaskResult& result) {
   *index_.mutable_files(static_cast<int>(task)) = result.index();
-  for (; merged_ < index_.files_size() && queue().IsDone(merged_); ++merged_)
+  for (; placed_ < index_.files_size() && queue().IsDone(placed_); ++placed_) {
+    if (placed_ == 0) continue;
+    const auto verdict = CheckGuess(index_.files(placed_ - 1), *index_.mutable_files(placed_));
+    if (verdict.needs_indexing) queue().Reopen(placed_);
+    if (!verdict.is_placed) break;
+  }
+  for (; merged_ < placed_ && queue().IsDone(merged_); ++merged_)
     scales_.TakeFrom(*index_.mutable_files(merged_));
 }
 
@@ -27,6 +49,16 @@ pb::DataIndex IndexingStage::TakeIndex() {
   });
   if (first != index_.mutable_files()->end()) scales_.WriteTo(*first);
   return std::move(index_);
+}
+
+EvaluationStage::EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
+                                 SerialSource& serials)
+    : GatheringStage(plan.evaluation_tasks(), serials),
+      plan_(plan),
+      version_(version),
+      tally_(objective) {
+  if (plan.reads_remotely())
+    queue().AnnounceUpcoming([&plan](int64_t task) { return plan.EvaluationTask(task); });
 }
 
 void EvaluationStage::Describe(int64_t task, pb::Assignment& assignment) const {

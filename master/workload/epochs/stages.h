@@ -11,7 +11,7 @@
 // The stages of a job with epochs, apart from training.
 namespace shoal {
 
-// Has one task for each data file, which counts its records and gathers statistics.
+// Has one task for each data file or part of one, which counts its records and gathers statistics.
 class IndexingStage final : public GatheringStage {
  public:
   IndexingStage(const pb::CommitRecord& commit_record, SerialSource& serials);
@@ -20,10 +20,13 @@ class IndexingStage final : public GatheringStage {
   pb::DataIndex TakeIndex();
 
  private:
+  IndexingStage(pb::DataIndex parts, SerialSource& serials);
+
   void Describe(int64_t task, pb::Assignment& assignment) const override;
   void OnResult(int64_t task, const pb::TaskResult& result) override;
 
   pb::DataIndex index_;
+  int placed_ = 0;  // For so many, it is known where they end.
   // What files say of scales is large, so it is merged as soon as all earlier files are indexed.
   ScaleFinder scales_;
   int merged_ = 0;
@@ -56,11 +59,7 @@ class EvaluationStage final : public GatheringStage {
  public:
   // `plan` must outlive this.
   EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
-                  SerialSource& serials)
-      : GatheringStage(plan.evaluation_tasks(), serials),
-        plan_(plan),
-        version_(version),
-        tally_(objective) {}
+                  SerialSource& serials);
 
   const Tally& tally() const { return tally_; }
 

@@ -61,6 +61,10 @@ class AsyncTrainingStage final : public Stage {
           return range_.Assign(serials.Next(), task, NextIn(task), BatchesDue(task));
         }) {
     queue_.LimitRunning(most_at_once_);
+    if (plan.reads_remotely()) {
+      queue_.AnnounceUpcoming(
+          [this](int64_t task) { return range_.plan.TrainTask(range_.epoch, task); });
+    }
   }
 
   Scheduler& scheduler() override { return queue_; }
@@ -131,6 +135,9 @@ class SyncTrainingStage final : public Stage {
     const int64_t first_version = version_ - next;
     pb::Assignment assignment = range_.Assign(id, task, next, range_.until - first_version);
     assignment.mutable_train()->set_first_version(first_version);
+    const int64_t next_in_lane = task + range_.shape.lanes();
+    if (range_.plan.reads_remotely() && next_in_lane < range_.shape.tasks())
+      *assignment.mutable_upcoming() = range_.plan.TrainTask(range_.epoch, next_in_lane);
     return assignment;
   }
 

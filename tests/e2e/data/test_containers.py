@@ -4,10 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import resource
 import tarfile
 import zipfile
 
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.orc
 import pytest
 
 from tests.e2e.helpers import Workspace, assert_fails, attempt, predictions
@@ -93,15 +97,31 @@ def test_damage_is_named(tmp_path, model, name):
         assert_fails(attempt("predict", model, tmp_path / name), 1, name)
 
 
-@pytest.mark.unsanitized
-def test_a_small_file_cannot_expand_without_end(tmp_path, model):
-    def cap_memory():
+def predict_in_little_memory(model, path):
+    def confine():
         resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Threads' stacks count too.
 
-    blanks = bz2.compress((b" " * 1023 + b"\n") * 8192)
-    (tmp_path / "a.jsonl.bz2").write_bytes(bz2.compress(REST.encode()) + blanks * 10_000)
-    done = attempt("predict", model, tmp_path / "a.jsonl.bz2", preexec_fn=cap_memory)
+    return attempt("predict", model, path, preexec_fn=confine)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("name", "pack"), [("a.bz2", bz2.compress), ("a.xz", lzma.compress)])
+def test_a_small_file_cannot_expand_without_end(tmp_path, model, name, pack):
+    blanks = pack((b" " * 1023 + b"\n") * 8192)
+    (tmp_path / name).write_bytes(pack(REST.encode()) + blanks * 1000)
+    done = predict_in_little_memory(model, tmp_path / name)
     assert_fails(done, 1, "expands more than 500 times")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "write", [pyarrow.feather.write_feather, pyarrow.orc.write_table], ids=["feather", "orc"]
+)
+def test_nor_can_a_columnar_one(tmp_path, model, write):
+    write(pa.table({"id": pa.repeat("a" * 500_000, 1000)}), tmp_path / "a", compression="zstd")
+    assert (tmp_path / "a").stat().st_size < 100_000
+    assert_fails(predict_in_little_memory(model, tmp_path / "a"), 1, "expands more than 500 times")
 
 
 @pytest.mark.parametrize(

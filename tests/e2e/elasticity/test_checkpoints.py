@@ -1,6 +1,7 @@
 """Resuming, and what happens when an output is damaged, full or somebody else's."""
 
 import csv
+import gzip
 import json
 import os
 import resource
@@ -211,9 +212,42 @@ def test_changed_data_is_refused_by_name(work, name, edit, named):
     spec = work.proof(100, data={"train": ["proof*.csv"]})
     work.train(spec)
     before = contents(work.output)
-    work.write(name, edit((work.folder / "proof.csv").read_text()))
+    original = (work.folder / "proof.csv").stat()
+    changed = work.write(name, edit((work.folder / "proof.csv").read_text()))
+    os.utime(changed, ns=(original.st_atime_ns, original.st_mtime_ns))
     assert_fails(work.attempt(spec), 1, "OutputConflict", named)
     assert contents(work.output) == before
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+def test_the_same_data_in_another_folder_resumes(work, pack):
+    spec = work.proof(100_000, data={"train": ["old"]})
+    data = pack((work.folder / "proof.csv").read_bytes())
+    for folder, content in [("old", data), ("new", data), ("other", data[:-2] + b"0\n")]:
+        (work.folder / folder).mkdir()
+        (work.folder / folder / "a.csv").write_bytes(content)
+    job = work.start(spec)
+    job.wait_for(trained_past(0.02))
+    job.process.send_signal(SIGINT)
+    job.finish(exit_status=130)
+    shutil.rmtree(work.folder / "old")
+
+    refused = work.attempt(merged(spec, {"data": {"train": ["other"]}}))
+    assert_fails(refused, 1, "was [old] and is now [other]", "other/a.csv has other contents")
+    resumed = work.attempt(merged(spec, {"data": {"train": ["new/*.csv"]}}), "--json")
+    assert "resuming" in resumed.stderr and "indexed" not in resumed.stderr
+    work.assert_exactly_once(json.loads(resumed.stdout))
+
+
+def test_the_same_bytes_are_other_data_under_a_folder_that_gives_another_value(work):
+    features = [{"type": "categorical", "columns": ["id", "day"]}]
+    spec = work.proof(10, data={"train": ["day=1"], "features": features})
+    for folder in ("day=1", "day=2"):
+        (work.folder / folder).mkdir()
+        shutil.copy(work.folder / "proof.csv", work.folder / folder)
+    work.train(spec)
+    refused = work.attempt(merged(spec, {"data": {"train": ["day=2"]}}))
+    assert_fails(refused, 1, "day=2/proof.csv is in the place of day=1/proof.csv")
 
 
 def test_an_output_in_use_is_left_untouched(work):

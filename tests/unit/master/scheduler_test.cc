@@ -43,6 +43,22 @@ TEST(TaskQueueTest, ALostWorkersTaskIsDealtFirstAndItsLateResultIsVoid) {
   EXPECT_EQ(queue.Finish(kAnn, lost, At(1), At(9)), std::nullopt);
 }
 
+TEST(TaskQueueTest, AnAnnouncedTaskIsKeptForItsWorkerUntilNoOtherIsWaiting) {
+  TaskQueue queue(5, Numbered());
+  queue.AnnounceUpcoming([](int64_t task) {
+    pb::TaskData data;
+    data.set_records(task);
+    return data;
+  });
+  queue.Schedule(kBoth, At(0));
+  EXPECT_EQ(queue.HeldBy(kAnn).front().assignment.upcoming().records(), 1);
+  for (const int64_t expected : {2, 3, 4, 1}) {
+    ASSERT_THAT(TasksOf(queue, kBob), ElementsAre(expected));
+    queue.MarkDone(expected);
+    queue.Schedule(kBoth, At(0));
+  }
+}
+
 TEST(TaskQueueTest, ALimitKeepsAWorkerIdleUnlessTheRunningTaskIsOverdue) {
   TaskQueue queue(9, Numbered());
   queue.LimitRunning(1);

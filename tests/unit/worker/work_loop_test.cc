@@ -29,8 +29,9 @@ class WorkLoopTest : public testing::Test {
 
   const absl::Time now = absl::UnixEpoch();
   MemoryFiles files;
+  TaskFetcher fetcher{files};
   WorkerState worker;
-  WorkLoop loop{{1, files, baseline::kKernels, MakeBuiltInModel}};
+  WorkLoop loop{{1, fetcher, baseline::kKernels, MakeBuiltInModel}};
 };
 
 TEST_F(WorkLoopTest, AnErrorIsReportedAtOnceAndEndsTheLoop) {

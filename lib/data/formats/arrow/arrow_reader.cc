@@ -1,5 +1,9 @@
 #include "lib/data/formats/arrow/arrow_reader.h"
 
+#include <arrow/array/builder_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/device.h>
+
 #include <set>
 
 #include "lib/base/encoding.h"
@@ -21,6 +25,23 @@ struct OfferedColumn {
 bool IsSparkVector(const arrow::DataType& type) {
   return std::ranges::equal(type.fields(), std::array{"type", "size", "indices", "values"}, {},
                             [](const auto& field) { return field->name(); });
+}
+
+// It shares no memory with `array`. A dictionary's values take the place of their codes.
+arrow::Result<std::shared_ptr<arrow::Array>> CopyOf(const std::shared_ptr<arrow::Array>& array) {
+  if (array->type_id() != arrow::Type::DICTIONARY) {
+    ARROW_ASSIGN_OR_RAISE(const auto compact, arrow::Concatenate({array}));
+    return compact->CopyTo(arrow::default_cpu_memory_manager());
+  }
+  const auto& coded = static_cast<const arrow::DictionaryArray&>(*array);
+  const arrow::ArraySpan values(*coded.dictionary()->data());
+  ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(coded.dictionary()->type()));
+  for (int64_t row = 0; row < coded.length(); ++row) {
+    ARROW_RETURN_NOT_OK(coded.IsNull(row)
+                            ? builder->AppendNull()
+                            : builder->AppendArraySlice(values, coded.GetValueIndex(row), 1));
+  }
+  return builder->Finish();
 }
 
 // The field b of a struct a is the column a.b, and a itself is a map.
@@ -52,6 +73,8 @@ template <typename Call>
 absl::Status ArrowReader::Guarded(Call call) const {
   try {
     return call();
+  } catch (const std::bad_alloc&) {
+    return CheckExpansion(HUGE_VAL);
   } catch (const std::exception& error) {
     return Check(arrow::Status::Invalid(error.what()));
   }
@@ -133,6 +156,14 @@ absl::Status ArrowReader::Fill(size_t most) {
   return absl::OkStatus();
 }
 
+std::shared_ptr<arrow::Array> ArrowReader::ArrowColumn(int column) const {
+  if (!arrays_.contains(column)) return nullptr;
+  // A copy, since the reader's own memory goes when the reader does.
+  const auto rows = static_cast<int64_t>(batch_.size());
+  const auto slice = arrays_.at(column)->Slice(next_row_ - rows, rows);
+  return CopyOf(slice).ValueOr(nullptr);
+}
+
 absl::Status ArrowReader::TakeNextBatch() {
   arrays_.clear();
   rows_ = next_row_ = 0;
@@ -164,6 +195,7 @@ arrow::Status ArrowReader::Take(const std::string& name,
 
 absl::Status ArrowReader::Check(const arrow::Status& status) const {
   if (status.ok() || !file_->error().ok()) return file_->error();
+  if (status.IsOutOfMemory()) return CheckExpansion(HUGE_VAL);
   const std::string& message = status.message();
   return Invalid("%s: the %s file is damaged or cut short: %s", path_, format_,
                  Printable(message.substr(0, message.find('\n'))));

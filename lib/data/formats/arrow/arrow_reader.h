@@ -21,6 +21,7 @@ class ArrowReader : public ColumnReader {
   absl::Status Open(const ReadRequest& request);
 
   bool HasObjects() const final { return has_objects_; }
+  std::shared_ptr<arrow::Array> ArrowColumn(int column) const final;
 
  protected:
   // From the schema down, the position of each struct that a field lies in, and then its own.

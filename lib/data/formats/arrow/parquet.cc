@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "absl/numeric/int128.h"
 #include "lib/base/encoding.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/arrow/arrow_reader.h"
@@ -21,6 +22,21 @@ class ParquetReader final : public ArrowReader {
  public:
   ParquetReader(FileReader& file, const ReadRequest& request)
       : ArrowReader(file, request, "Parquet") {}
+
+  // A row group is taken to begin where its first row would, if all rows were of one size.
+  absl::StatusOr<bool> KeepTo(FileReader& file, const pb::DataFile::Part& part) override {
+    const int64_t rows = std::reduce(group_rows_.begin(), group_rows_.end());
+    std::vector<int> groups;
+    int64_t before = 0;
+    for (int i = 0; i < std::ssize(group_rows_); before += group_rows_[i++]) {
+      const auto begin = absl::int128(before) * file.info().size / std::max<int64_t>(rows, 1);
+      if (begin < part.begin() || begin >= part.end()) continue;
+      if (groups.empty()) position_.line = before;
+      groups.push_back(i);
+    }
+    SHOAL_RETURN_IF_ERROR(ReadGroups(groups));
+    return true;
+  }
 
  private:
   // With these, a row group is never in memory whole.
@@ -64,10 +80,18 @@ class ParquetReader final : public ArrowReader {
     }
     const auto metadata = reader_->parquet_reader()->metadata();
     SHOAL_RETURN_IF_ERROR(CheckSizes(*metadata, leaves));
-    std::vector<int> groups(metadata->num_row_groups());
-    std::iota(groups.begin(), groups.end(), 0);
-    return Check(
-        reader_->GetRecordBatchReader(groups, {leaves.begin(), leaves.end()}).Value(&batches_));
+    leaves_.assign(leaves.begin(), leaves.end());
+    std::vector<int> groups;
+    for (int i = 0; i < metadata->num_row_groups(); ++i) {
+      groups.push_back(i);
+      group_rows_.push_back(metadata->RowGroup(i)->num_rows());
+      if (group_rows_.back() < 0) return Check(arrow::Status::Invalid("a row count is negative"));
+    }
+    return ReadGroups(groups);
+  }
+
+  absl::Status ReadGroups(const std::vector<int>& groups) {
+    return Check(reader_->GetRecordBatchReader(groups, leaves_).Value(&batches_));
   }
 
   absl::Status CheckSizes(const parquet::FileMetaData& metadata,
@@ -103,6 +127,8 @@ class ParquetReader final : public ArrowReader {
   }
 
   std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::vector<int> leaves_;
+  std::vector<int64_t> group_rows_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };
 

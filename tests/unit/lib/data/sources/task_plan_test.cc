@@ -46,7 +46,8 @@ class Data {
 
   absl::Status Append(const pb::TaskData& task, Order& order) {
     TaskReader reader(spec_, plan->Statistics());
-    SHOAL_ASSIGN_OR_RETURN(const TaskRecords records, reader.Read(files, task));
+    TaskFetcher fetcher(files);
+    SHOAL_ASSIGN_OR_RETURN(const TaskRecords records, reader.Read(fetcher, task));
     Records all = reader.NewRecords();
     skipped += records.Fill(0, records.order.size(), all);
     for (const float label : all.batch().labels) order.push_back(static_cast<int>(label));
@@ -132,6 +133,15 @@ TEST(TaskPlanTest, AFileThatChangesIsNoticed) {
   Order order;
   EXPECT_THAT(data.Append(data.plan->TrainTask(0, 0), order),
               FailsWith("changed during the job: d/0.csv had"));
+}
+
+TEST(TaskPlanTest, AChangeIsNoticedThatKeepsTheSizeAndTheTime) {
+  Data data({100}, {});
+  std::string& csv = data.files.BytesOf("d/0.csv");
+  csv[csv.rfind(",a\n") + 1] = 'b';
+  Order order;
+  EXPECT_THAT(data.Append(data.plan->TrainTask(0, 0), order),
+              FailsWith("d/0.csv has other contents now, in lines 2 to"));
 }
 
 TEST(TaskPlanTest, ACopyGivesTheSameOrderAndSkipsTheSameRecords) {

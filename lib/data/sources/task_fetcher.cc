@@ -1,0 +1,62 @@
+#include "lib/data/sources/task_fetcher.h"
+
+#include <algorithm>
+
+#include "lib/data/sources/data_copy.h"
+
+namespace shoal {
+
+void TaskFetcher::Prefetch(const pb::TaskData& task, const std::string& output) {
+  // One that has waited through so many others has gone to another worker.
+  constexpr int64_t kLongestWait = 128;
+  const MutexLock lock(mutex_);
+  waiting_.push_back({task.SerializeAsString(), ++prefetches_, Send(task, output)});
+  if (waiting_.front().number + kLongestWait < prefetches_) waiting_.pop_front();
+}
+
+FetchedTask TaskFetcher::Take(const pb::TaskData& task, const std::string& output) {
+  const MutexLock lock(mutex_);
+  if (!waiting_.empty()) {
+    const auto found = std::ranges::find(waiting_, task.SerializeAsString(), &Waiting::task);
+    if (found != waiting_.end()) {
+      FetchedTask fetched = std::move(found->fetched);
+      waiting_.erase(found);
+      return fetched;
+    }
+  }
+  return Send(task, output);
+}
+
+template <typename Request>
+auto TaskFetcher::Queue(Request request) {
+  if (!pool_) pool_.emplace(kMostRequestsAtOnce);
+  const auto job = std::make_shared<std::packaged_task<decltype(request())()>>(std::move(request));
+  auto answer = job->get_future();
+  pool_->Add([job] { (*job)(); });
+  return answer;
+}
+
+FetchedTask TaskFetcher::Send(const pb::TaskData& task, const std::string& output) {
+  int64_t room = 64 << 20;  // Spans beyond it are read piece by piece, when they are needed.
+  FetchedTask fetched;
+  for (int i = 0; i < task.spans_size(); ++i) {
+    const int64_t begin = task.spans(i).begin_offset();
+    const int64_t end = task.spans(i).end_offset();
+    const std::string path = PathToRead(task.sources(task.spans(i).source()).file(), output);
+    if (!IsRemote(path) || (room -= end - begin) < 0) continue;
+    fetched.bytes[i] =
+        Queue([this, path, begin, end] { return files_.ReadRange(path, begin, end); });
+  }
+  for (const pb::TaskData::Source& source : task.sources()) {
+    const std::string& path = source.file().path();
+    if (IsRemote(path) && !fetched.infos.contains(path))
+      fetched.infos[path] = Queue([this, path] { return files_.Stat(path); });
+  }
+  return fetched;
+}
+
+std::string PathToRead(const pb::DataFile& file, const std::string& output) {
+  return file.has_copy() ? PathOfCopy(output, file.copy().name()) : file.path();
+}
+
+}  // namespace shoal

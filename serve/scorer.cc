@@ -1,0 +1,30 @@
+#include "serve/scorer.h"
+
+#include "lib/base/status.h"
+#include "lib/model/calling.h"
+
+namespace shoal {
+
+absl::StatusOr<Scorer> Scorer::Create(const SavedModel& saved, const ModelFactory& make_model) {
+  if (!saved.spec().has_data())
+    return Invalid("that job has no spec.data, so nothing says how to read a file for it");
+  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<Model> model,
+                         MakeModelFor(saved.layout(), make_model, saved.settings()));
+  return Scorer(saved, std::move(model));
+}
+
+Scorer::Scorer(const SavedModel& saved, std::unique_ptr<Model> model)
+    : saved_(saved),
+      model_(std::move(model)),
+      keys_(saved.config().tables()),
+      weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()},
+      unseen_ids_(saved) {}
+
+absl::StatusOr<std::span<const float>> Scorer::Score(const Batch& batch) {
+  FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
+  for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
+  unseen_ids_.Add(batch);
+  return CheckedScores(*model_, saved_.objective(), batch, weights_);
+}
+
+}  // namespace shoal

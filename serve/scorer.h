@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "lib/data/features/transformer.h"
+#include "serve/saved_model.h"
+#include "serve/unseen_ids.h"
+
+namespace shoal {
+
+// Runs a saved model on batches. For one thread at a time.
+class Scorer {
+ public:
+  static constexpr size_t kBatchSize = 1024;
+
+  // `saved` must outlive it.
+  static absl::StatusOr<Scorer> Create(const SavedModel& saved, const ModelFactory& make_model);
+
+  // For records that a Transformer of this model has made. Valid until the next call.
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch);
+
+  // Of all that has been scored since they were cleared.
+  UnseenIds& unseen_ids() { return unseen_ids_; }
+
+ private:
+  Scorer(const SavedModel& saved, std::unique_ptr<Model> model);
+
+  const SavedModel& saved_;
+  std::unique_ptr<Model> model_;
+  std::vector<KeySet> keys_;
+  Parameters weights_;
+  UnseenIds unseen_ids_;
+};
+
+}  // namespace shoal
