@@ -127,13 +127,18 @@ absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> ObjectStore::List
   SHOAL_ASSIGN_OR_RETURN(const auto bucket, BucketOf(folder));
   arrow::fs::FileSelector selector;
   selector.base_dir = InnerPath(folder);
+  // Otherwise Arrow's client for Google leaves out each folder that no object of its own marks.
+  selector.recursive = LocationOf(folder) == Location::kGoogle;
   std::vector<arrow::fs::FileInfo> listed;
   SHOAL_RETURN_IF_ERROR(ErrorOf("list", folder, bucket->GetFileInfo(selector).Value(&listed)));
   std::map<std::string, std::optional<FileInfo>> entries;
   for (const arrow::fs::FileInfo& entry : listed) {
-    // Some tools mark a folder with an empty object of its name.
-    if (entry.IsDirectory() || !entries.contains(entry.base_name()))
-      entries[entry.base_name()] = InfoOfObject(entry);
+    const std::vector<std::string> steps =
+        absl::StrSplit(entry.path().substr(selector.base_dir.size()), '/', absl::SkipEmpty());
+    if (steps.empty()) continue;
+    // Some tools mark a folder with an empty object of its name, so a folder wins.
+    if (entry.IsDirectory() || steps.size() > 1) entries[steps[0]] = FileInfo{.is_folder = true};
+    entries.try_emplace(steps[0], InfoOfObject(entry));
   }
   return entries;
 }

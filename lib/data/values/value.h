@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 
@@ -85,11 +87,20 @@ class Value {
 // Whether every byte is ASCII from the hyphen up, and none is a point. Most ids and counts are such
 // words, and need no tidying. Readers can test many values at once, so they do the testing.
 inline bool IsWord(std::string_view text) {
-  // Without a branch, so that the compiler can take many bytes at a time.
-  uint8_t odd = 0;
-  for (const char c : text)
-    odd |= static_cast<uint8_t>(static_cast<signed char>(c) < '-') | static_cast<uint8_t>(c == '.');
-  return odd == 0;
+  constexpr size_t kAtOnce = sizeof(uint64_t);
+  if (text.size() < kAtOnce) {
+    return std::ranges::none_of(text, [](char c) { return static_cast<signed char>(c) < '-' || c == '.'; });
+  }
+  // A byte gets its high bit from being beyond ASCII, below the hyphen, or the point.
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const auto odd_at = [&](size_t at) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data() + at, kAtOnce);
+    return bytes | (bytes - kOnes * '-') | ((bytes ^ (kOnes * '.')) - kOnes);
+  };
+  uint64_t odd = odd_at(text.size() - kAtOnce);
+  for (size_t at = 0; at + kAtOnce < text.size(); at += kAtOnce) odd |= odd_at(at);
+  return (odd & (kOnes << 7)) == 0;
 }
 
 }  // namespace shoal

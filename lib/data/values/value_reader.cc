@@ -40,7 +40,6 @@ bool ValueReader::UncommonNumber(const Value& value, double& number) const {
       return true;
     }
     case Value::Type::kNumeral: return ParseNumber(value.text(), pb::Dialect::POINT, number);
-    case Value::Type::kInteger: number = static_cast<double>(value.integer()); return true;
     case Value::Type::kFloat:
     case Value::Type::kDouble:
       number = Settled(value.real());

@@ -32,8 +32,10 @@ class ValueReader {
   // False unless it is a number that fits a float, or a missing one, which is NaN. A time counts in
   // seconds since 1970.
   bool Number(const Value& value, double& number) const {
-    return (value.type() == Value::Type::kWord && ParsePlainDigits(value.text(), number)) ||
-           UncommonNumber(value, number);
+    if (value.type() == Value::Type::kWord && ParsePlainDigits(value.text(), number)) return true;
+    if (value.type() != Value::Type::kInteger) return UncommonNumber(value, number);
+    number = static_cast<double>(value.integer());
+    return true;
   }
 
   // A time, its text, or a number that can be one.

@@ -12,6 +12,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.orc
+import pyarrow.parquet
 import pytest
 
 from tests.e2e.helpers import Workspace, assert_fails, attempt, predictions
@@ -115,13 +116,15 @@ def test_a_small_file_cannot_expand_without_end(tmp_path, model, name, pack):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize(
-    "write", [pyarrow.feather.write_feather, pyarrow.orc.write_table], ids=["feather", "orc"]
-)
-def test_nor_can_a_columnar_one(tmp_path, model, write):
-    write(pa.table({"id": pa.repeat("a" * 500_000, 1000)}), tmp_path / "a", compression="zstd")
-    assert (tmp_path / "a").stat().st_size < 100_000
-    assert_fails(predict_in_little_memory(model, tmp_path / "a"), 1, "expands more than 500 times")
+def test_half_a_gigabyte_in_one_piece_is_read_bit_by_bit_or_refused(tmp_path, model):
+    table = pa.table({"id": pa.repeat("a" * 500_000, 1000)})
+    pyarrow.feather.write_feather(table, tmp_path / "a.feather", compression="zstd")
+    refused = predict_in_little_memory(model, tmp_path / "a.feather")
+    assert_fails(refused, 1, "expands more than 500 times")
+    pyarrow.orc.write_table(table, tmp_path / "a.orc", compression="zstd")
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    for name in ("a.orc", "a.parquet"):
+        assert len(predict_in_little_memory(model, tmp_path / name).stdout.split()) == 1001
 
 
 @pytest.mark.parametrize(

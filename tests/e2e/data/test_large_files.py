@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.e2e import formats
-from tests.e2e.helpers import assert_fails, digest, merged
+from tests.e2e.helpers import assert_fails, attempt, digest, merged
 
 RECORDS = 12_000
 SPEC = {
@@ -50,9 +50,9 @@ def in_row_groups(records):
 def train_on(work, name, content):
     (work.folder / name).write_bytes(content)
     output = work.folder / f"{name}.out"
-    final = work.train(merged(SPEC, {"data": {"train": [name]}}), output)
+    done = attempt("run", work.manifest(merged(SPEC, {"data": {"train": [name]}})), "--output", output)
     (work.folder / name).unlink()
-    assert "indexed 1 file: 12,000 records" in str(final["events"])
+    assert "indexed 1 file: 12,000 records" in done.stderr
     return digest(output)
 
 

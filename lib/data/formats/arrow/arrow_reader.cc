@@ -121,9 +121,13 @@ absl::StatusOr<std::vector<ArrowReader::FieldPath>> ArrowReader::ChooseColumns(
     if (!chosen.contains(i) &&
         (!request.everything || only_if_named || std::ranges::any_of(chosen, is_within)))
       continue;
+    // A column that is kept is wanted as an array too.
+    const auto is_kept = [&](const std::string& also) { return finder.Find(also).value_or(-1) == i; };
+    const bool may_be_flat = path.size() == 1 && std::ranges::none_of(request.also, is_kept);
+    flat_.push_back(may_be_flat ? ReadFlat(path[0]) : nullptr);
     if (path.empty()) {
       constants_[dialect_.columns_size()] = partitions.at(name);
-    } else {
+    } else if (!flat_.back()) {
       columns_[name] = dialect_.columns_size();
       fields.push_back(path);
     }
@@ -136,13 +140,19 @@ absl::Status ArrowReader::Fill(size_t most) {
   while (next_row_ == rows_ && !ended_)
     SHOAL_RETURN_IF_ERROR(Guarded([&] { return TakeNextBatch(); }));
   const size_t width = dialect_.columns_size();
-  const size_t count =
+  size_t count =
       std::min({most, RecordsPerBatch(width), static_cast<size_t>(rows_ - next_row_)});
   if (count == 0) return absl::OkStatus();
+  SHOAL_RETURN_IF_ERROR(Guarded([&] { return LimitToFlatValues(count); }));
   arena_.Clear();
   cells_.resize(std::max(cells_.size(), width * count));
   batch_.columns.clear();
   for (size_t column = 0; column < width; ++column) {
+    if (flat_[column]) {
+      batch_.columns.emplace_back(flat_[column]->ready().data(), 1);
+      flat_[column]->Skip(count);
+      continue;
+    }
     const std::span<Value> cells(&cells_[column * count], count);
     const auto array = arrays_.find(static_cast<int>(column));
     if (array != arrays_.end()) {
@@ -153,6 +163,15 @@ absl::Status ArrowReader::Fill(size_t most) {
     batch_.columns.emplace_back(cells.data(), array != arrays_.end() ? 1 : 0);
   }
   for (; batch_.size() < count; ++next_row_) batch_.positions.push_back({.line = ++position_.line});
+  return absl::OkStatus();
+}
+
+absl::Status ArrowReader::LimitToFlatValues(size_t& count) {
+  for (const std::unique_ptr<FlatColumn>& column : flat_) {
+    if (!column) continue;
+    if (column->ready().empty()) SHOAL_RETURN_IF_ERROR(Check(column->ReadMore()));
+    count = std::min(count, column->ready().size());
+  }
   return absl::OkStatus();
 }
 
@@ -175,7 +194,7 @@ absl::Status ArrowReader::TakeNextBatch() {
   SHOAL_RETURN_IF_ERROR(
       CheckExpansion(static_cast<double>(position_.line) + static_cast<double>(batch->num_rows())));
   for (int i = 0; i < batch->num_columns(); ++i) {
-    SHOAL_RETURN_IF_ERROR(Check(Validate(*batch->column(i))));
+    SHOAL_RETURN_IF_ERROR(Check(batch->column(i)->ValidateFull()));
     SHOAL_RETURN_IF_ERROR(Check(Take(batch->column_name(i), batch->column(i))));
   }
   rows_ = batch->num_rows();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lib/data/formats/arrow/arrow_file.h"
+#include "lib/data/formats/arrow/flat_column.h"
 #include "lib/data/formats/column_reader.h"
 #include "lib/data/values/value_arena.h"
 
@@ -32,12 +33,14 @@ class ArrowReader : public ColumnReader {
 
   virtual arrow::Result<std::shared_ptr<arrow::Schema>> OpenFile() = 0;
 
+  // A cheaper way to read a field of the schema, if there is one. Select() then leaves it out.
+  virtual std::unique_ptr<FlatColumn> ReadFlat(int /*field*/) { return nullptr; }
+
   // Prepares to read at least these fields.
   virtual absl::Status Select(const std::vector<FieldPath>& fields) = 0;
 
   // Null at the end. It is checked before it is used.
   virtual arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadBatch() = 0;
-  virtual arrow::Status Validate(const arrow::Array& array) const { return array.ValidateFull(); }
 
   absl::Status Check(const arrow::Status& status) const;
   absl::Status CheckExpansion(double size) const;
@@ -54,6 +57,7 @@ class ArrowReader : public ColumnReader {
   absl::Status Fill(size_t most) final;
   absl::StatusOr<std::vector<FieldPath>> ChooseColumns(const arrow::Schema& schema,
                                                        const ReadRequest& request);
+  absl::Status LimitToFlatValues(size_t& count);
   absl::Status TakeNextBatch();
   arrow::Status Take(const std::string& name, const std::shared_ptr<arrow::Array>& array);
 
@@ -64,6 +68,7 @@ class ArrowReader : public ColumnReader {
   const char* const format_;
   std::map<std::string, int> columns_;  // By the file's name for them.
   std::map<int, std::string> constants_;
+  std::vector<std::unique_ptr<FlatColumn>> flat_;  // By column. Some are null.
   std::map<int, std::shared_ptr<arrow::Array>> arrays_;  // By column.
   int64_t rows_ = 0;                                     // In those.
   int64_t next_row_ = 0;

@@ -1,4 +1,5 @@
 #include <arrow/adapters/orc/adapter.h>
+#include <arrow/util/byte_size.h>
 
 #include <set>
 
@@ -19,12 +20,22 @@ class OrcReader final : public ArrowReader {
   }
 
   absl::Status Select(const std::vector<FieldPath>& fields) override {
-    constexpr int64_t kRowsAtOnce = 1024;
     SHOAL_RETURN_IF_ERROR(CheckExpansion(static_cast<double>(reader_->NumberOfRows())));
     std::set<std::string> names;
     for (const FieldPath& path : fields) names.insert(schema_->field(path[0])->name());
-    return Check(
-        reader_->GetRecordBatchReader(kRowsAtOnce, {names.begin(), names.end()}).Value(&batches_));
+    return Check(StartReading({names.begin(), names.end()}));
+  }
+
+  // ORC's library takes its memory past any cap, so the first rows say how many to read at once.
+  arrow::Status StartReading(const std::vector<std::string>& names) {
+    constexpr int64_t kFirstRows = 8;
+    constexpr int64_t kMostRows = 1024;
+    constexpr int64_t kBytesAtOnce = 8 << 20;
+    ARROW_ASSIGN_OR_RAISE(batches_, reader_->GetRecordBatchReader(kFirstRows, names));
+    ARROW_ASSIGN_OR_RAISE(const auto first, batches_->Next());
+    const int64_t bytes = first ? arrow::util::TotalBufferSize(*first) : 0;
+    const int64_t rows = std::clamp<int64_t>(kBytesAtOnce * kFirstRows / (bytes + 1), 1, kMostRows);
+    return reader_->GetRecordBatchReader(rows, names).Value(&batches_);
   }
 
   arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadBatch() override {

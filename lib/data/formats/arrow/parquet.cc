@@ -26,15 +26,15 @@ class ParquetReader final : public ArrowReader {
   // A row group is taken to begin where its first row would, if all rows were of one size.
   absl::StatusOr<bool> KeepTo(FileReader& file, const pb::DataFile::Part& part) override {
     const int64_t rows = std::reduce(group_rows_.begin(), group_rows_.end());
-    std::vector<int> groups;
+    groups_.clear();
     int64_t before = 0;
     for (int i = 0; i < std::ssize(group_rows_); before += group_rows_[i++]) {
       const auto begin = absl::int128(before) * file.info().size / std::max<int64_t>(rows, 1);
       if (begin < part.begin() || begin >= part.end()) continue;
-      if (groups.empty()) position_.line = before;
-      groups.push_back(i);
+      if (groups_.empty()) position_.line = before;
+      groups_.push_back(i);
     }
-    SHOAL_RETURN_IF_ERROR(ReadGroups(groups));
+    SHOAL_RETURN_IF_ERROR(ReadGroups());
     return true;
   }
 
@@ -71,6 +71,13 @@ class ParquetReader final : public ArrowReader {
     return arrow::schema(fields);
   }
 
+  std::unique_ptr<FlatColumn> ReadFlat(int position) override {
+    const parquet::arrow::SchemaField& field = reader_->manifest().schema_fields.at(position);
+    auto column = FlatColumn::For(field, *reader_->parquet_reader(), groups_);
+    if (column) flat_leaves_.insert(field.column_index);
+    return column;
+  }
+
   absl::Status Select(const std::vector<FieldPath>& fields) override {
     std::set<int> leaves;
     for (const FieldPath& path : fields) {
@@ -79,19 +86,19 @@ class ParquetReader final : public ArrowReader {
       AddLeaves(*field, leaves);
     }
     const auto metadata = reader_->parquet_reader()->metadata();
-    SHOAL_RETURN_IF_ERROR(CheckSizes(*metadata, leaves));
     leaves_.assign(leaves.begin(), leaves.end());
-    std::vector<int> groups;
+    leaves.merge(flat_leaves_);
+    SHOAL_RETURN_IF_ERROR(CheckSizes(*metadata, leaves));
     for (int i = 0; i < metadata->num_row_groups(); ++i) {
-      groups.push_back(i);
+      groups_.push_back(i);
       group_rows_.push_back(metadata->RowGroup(i)->num_rows());
       if (group_rows_.back() < 0) return Check(arrow::Status::Invalid("a row count is negative"));
     }
-    return ReadGroups(groups);
+    return ReadGroups();
   }
 
-  absl::Status ReadGroups(const std::vector<int>& groups) {
-    return Check(reader_->GetRecordBatchReader(groups, leaves_).Value(&batches_));
+  absl::Status ReadGroups() {
+    return Check(reader_->GetRecordBatchReader(groups_, leaves_).Value(&batches_));
   }
 
   absl::Status CheckSizes(const parquet::FileMetaData& metadata,
@@ -118,16 +125,10 @@ class ParquetReader final : public ArrowReader {
     return batches_->Next();
   }
 
-  // Arrow has made the offsets of plain text itself, so only its bytes can be wrong.
-  arrow::Status Validate(const arrow::Array& array) const override {
-    if (array.type_id() != arrow::Type::STRING) return array.ValidateFull();
-    const auto& bytes = static_cast<const arrow::StringArray&>(array).value_data();
-    return bytes != nullptr && IsAscii(std::string_view(*bytes)) ? arrow::Status()
-                                                                 : array.ValidateFull();
-  }
-
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::vector<int> leaves_;
+  std::set<int> flat_leaves_;
+  std::vector<int> leaves_;  // The others that are read.
+  std::vector<int> groups_;  // Those to read.
   std::vector<int64_t> group_rows_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };
