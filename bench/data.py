@@ -52,9 +52,9 @@ def run(data: Path) -> tuple[float, float, float]:
 
 
 def print_cpu_of_fm(files: dict[str, Path]) -> None:
-    """The kinds take turns, and the cheapest of three runs counts."""
+    """The kinds take turns, and the cheapest of five runs counts."""
     seconds: dict[str, list[float]] = {kind: [] for kind in files}
-    for kind in [*files] * 3:
+    for kind in [*files] * 5:
         spec = click_spec(files[kind].parent, "fm")
         spec["data"]["train"] = [str(files[kind])]
         seconds[kind].append(measure(spec).cpu_seconds)
@@ -64,6 +64,8 @@ def print_cpu_of_fm(files: dict[str, Path]) -> None:
 
 
 def print_rates_on_a_slow_store(tsv: Path) -> None:
+    """They take turns, and the best of three runs counts."""
+
     def rate(model: str, path: str) -> float:
         spec = click_spec(tsv.parent, model)
         spec["data"]["train"] = [path]
@@ -76,7 +78,10 @@ def print_rates_on_a_slow_store(tsv: Path) -> None:
     print("the ratio (target 0.8)")
     with slow_store(tsv.parent, 0.03) as environment, mock.patch.dict(os.environ, environment):
         for model in ("fm", "deepfm"):
-            local, remote = rate(model, str(tsv)), rate(model, f"s3://bucket/{tsv.name}")
+            turns = [
+                (rate(model, str(tsv)), rate(model, f"s3://bucket/{tsv.name}")) for _ in range(3)
+            ]
+            local, remote = map(max, zip(*turns, strict=True))
             print(f"{model:8}{local:10,.0f}{remote:10,.0f}{remote / local:6.2f}")
 
 

@@ -33,7 +33,7 @@ class FileReader {
 };
 
 // How many requests a process has under way to an object store, at most.
-inline constexpr int kMostRequestsAtOnce = 48;
+inline constexpr int kMostRequestsAtOnce = 72;
 
 enum class IfExists { kReplace, kFail };
 

@@ -11,6 +11,9 @@
 
 namespace shoal {
 
+// How many tasks ahead a thread fetches remote data. A task may take less time than a request.
+inline constexpr int kTasksAhead = 2;
+
 // A worker that can take tasks.
 struct AvailableWorker {
   MemberId id;

@@ -25,11 +25,18 @@ void TaskQueue::Schedule(std::span<const AvailableWorker> workers, absl::Time no
       running.assigned_at = now;
       running.struggling = false;
       held.push_back({*task, make_assignment_(*task)});
-      const auto upcoming = data_of_ ? TakeUnassigned() : std::nullopt;
-      if (!upcoming) continue;
-      announced_[*upcoming] = worker.id;
-      *held.back().assignment.mutable_upcoming() = data_of_(*upcoming);
+      if (data_of_) Announce(worker.id, held.back().assignment);
     }
+  }
+}
+
+void TaskQueue::Announce(MemberId worker, pb::Assignment& assignment) {
+  auto count = std::ranges::count(announced_, worker, [](const auto& one) { return one.second; });
+  for (; count < kTasksAhead * std::ssize(held_[worker]); ++count) {
+    const std::optional<int64_t> task = TakeUnassigned();
+    if (!task) return;
+    announced_[*task] = worker;
+    *assignment.add_upcoming() = data_of_(*task);
   }
 }
 

@@ -36,8 +36,8 @@ class TaskQueue final : public Scheduler {
   // No further task is begun while so many are running.
   void LimitRunning(int64_t most) { most_running_ = most; }
 
-  // With each task a worker is told the data of another, so that it can fetch that meanwhile. That
-  // one is kept for it, until no other task is waiting.
+  // With its tasks a worker is told the data of others, so that it can fetch that meanwhile. Those
+  // are kept for it, until no other task is waiting.
   void AnnounceUpcoming(std::function<pb::TaskData(int64_t task)> data_of) {
     data_of_ = std::move(data_of);
   }
@@ -56,6 +56,7 @@ class TaskQueue final : public Scheduler {
   std::optional<int64_t> PickFor(MemberId worker, absl::Time now);
   std::optional<int64_t> TakeWaiting(MemberId worker);
   std::optional<int64_t> TakeUnassigned();
+  void Announce(MemberId worker, pb::Assignment& assignment);
   void TakeFromAll(int64_t task);
 
   const MakeAssignment make_assignment_;

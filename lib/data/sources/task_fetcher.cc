@@ -8,7 +8,7 @@ namespace shoal {
 
 void TaskFetcher::Prefetch(const pb::TaskData& task, const std::string& output) {
   // One that has waited through so many others has gone to another worker.
-  constexpr int64_t kLongestWait = 128;
+  constexpr int64_t kLongestWait = 256;
   const MutexLock lock(mutex_);
   waiting_.push_back({task.SerializeAsString(), ++prefetches_, Send(task, output)});
   if (waiting_.front().number + kLongestWait < prefetches_) waiting_.pop_front();

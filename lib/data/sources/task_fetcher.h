@@ -22,7 +22,7 @@ struct FetchedTask {
 };
 
 // An object store is slow to answer, so a task's requests are all sent at once, and if possible
-// while the task before it is trained. Local files are left alone. Thread-safe.
+// while the tasks before it are trained. Local files are left alone. Thread-safe.
 class TaskFetcher {
  public:
   explicit TaskFetcher(FileSystem& files) : files_(files) {}

@@ -206,10 +206,11 @@ TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics
       holdout_(spec),
       transformer_(features_, statistics) {}
 
-absl::StatusOr<TaskRecords> TaskReader::Read(TaskFetcher& fetcher, const pb::TaskData& task,
-                                             const pb::TaskData& upcoming) {
+absl::StatusOr<TaskRecords> TaskReader::Read(
+    TaskFetcher& fetcher, const pb::TaskData& task,
+    const google::protobuf::RepeatedPtrField<pb::TaskData>& upcoming) {
   FetchedTask fetched = fetcher.Take(task, output_);
-  if (!upcoming.spans().empty()) fetcher.Prefetch(upcoming, output_);
+  for (const pb::TaskData& later : upcoming) fetcher.Prefetch(later, output_);
   Reading reading(*this, fetcher.files(), task, fetched);
   absl::Status status;
   for (int span = 0; span < task.spans_size() && status.ok(); ++span)

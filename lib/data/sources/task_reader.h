@@ -29,9 +29,10 @@ class TaskReader {
 
   Records NewRecords() const { return transformer_.NewRecords(); }
 
-  // Fails if a file is not as it was indexed. Any `upcoming` task is fetched meanwhile.
-  absl::StatusOr<TaskRecords> Read(TaskFetcher& fetcher, const pb::TaskData& task,
-                                   const pb::TaskData& upcoming = {});
+  // Fails if a file is not as it was indexed. The `upcoming` tasks are fetched meanwhile.
+  absl::StatusOr<TaskRecords> Read(
+      TaskFetcher& fetcher, const pb::TaskData& task,
+      const google::protobuf::RepeatedPtrField<pb::TaskData>& upcoming = {});
 
  private:
   class Reading;

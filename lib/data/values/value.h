@@ -89,7 +89,8 @@ class Value {
 inline bool IsWord(std::string_view text) {
   constexpr size_t kAtOnce = sizeof(uint64_t);
   if (text.size() < kAtOnce) {
-    return std::ranges::none_of(text, [](char c) { return static_cast<signed char>(c) < '-' || c == '.'; });
+    return std::ranges::none_of(
+        text, [](char c) { return static_cast<signed char>(c) < '-' || c == '.'; });
   }
   // A byte gets its high bit from being beyond ASCII, below the hyphen, or the point.
   constexpr uint64_t kOnes = 0x0101010101010101;

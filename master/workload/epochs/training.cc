@@ -135,9 +135,13 @@ class SyncTrainingStage final : public Stage {
     const int64_t first_version = version_ - next;
     pb::Assignment assignment = range_.Assign(id, task, next, range_.until - first_version);
     assignment.mutable_train()->set_first_version(first_version);
-    const int64_t next_in_lane = task + range_.shape.lanes();
-    if (range_.plan.reads_remotely() && next_in_lane < range_.shape.tasks())
-      *assignment.mutable_upcoming() = range_.plan.TrainTask(range_.epoch, next_in_lane);
+    // The lane's task before this one, if it has one, has announced all but the farthest.
+    const int lanes = range_.shape.lanes();
+    for (int64_t ahead = task < lanes ? 1 : kTasksAhead; ahead <= kTasksAhead; ++ahead) {
+      const int64_t later = task + ahead * lanes;
+      if (range_.plan.reads_remotely() && later < range_.shape.tasks())
+        *assignment.add_upcoming() = range_.plan.TrainTask(range_.epoch, later);
+    }
     return assignment;
   }
 

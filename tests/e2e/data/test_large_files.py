@@ -50,7 +50,9 @@ def in_row_groups(records):
 def train_on(work, name, content):
     (work.folder / name).write_bytes(content)
     output = work.folder / f"{name}.out"
-    done = attempt("run", work.manifest(merged(SPEC, {"data": {"train": [name]}})), "--output", output)
+    done = attempt(
+        "run", work.manifest(merged(SPEC, {"data": {"train": [name]}})), "--output", output
+    )
     (work.folder / name).unlink()
     assert "indexed 1 file: 12,000 records" in done.stderr
     return digest(output)

@@ -44,15 +44,15 @@ TEST(TaskQueueTest, ALostWorkersTaskIsDealtFirstAndItsLateResultIsVoid) {
 }
 
 TEST(TaskQueueTest, AnAnnouncedTaskIsKeptForItsWorkerUntilNoOtherIsWaiting) {
-  TaskQueue queue(5, Numbered());
+  TaskQueue queue(7, Numbered());
   queue.AnnounceUpcoming([](int64_t task) {
     pb::TaskData data;
     data.set_records(task);
     return data;
   });
   queue.Schedule(kBoth, At(0));
-  EXPECT_EQ(queue.HeldBy(kAnn).front().assignment.upcoming().records(), 1);
-  for (const int64_t expected : {2, 3, 4, 1}) {
+  EXPECT_EQ(queue.HeldBy(kAnn).front().assignment.upcoming(1).records(), 2);
+  for (const int64_t expected : {3, 4, 5, 6, 1, 2}) {
     ASSERT_THAT(TasksOf(queue, kBob), ElementsAre(expected));
     queue.MarkDone(expected);
     queue.Schedule(kBoth, At(0));

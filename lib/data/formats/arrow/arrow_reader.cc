@@ -122,7 +122,9 @@ absl::StatusOr<std::vector<ArrowReader::FieldPath>> ArrowReader::ChooseColumns(
         (!request.everything || only_if_named || std::ranges::any_of(chosen, is_within)))
       continue;
     // A column that is kept is wanted as an array too.
-    const auto is_kept = [&](const std::string& also) { return finder.Find(also).value_or(-1) == i; };
+    const auto is_kept = [&](const std::string& also) {
+      return finder.Find(also).value_or(-1) == i;
+    };
     const bool may_be_flat = path.size() == 1 && std::ranges::none_of(request.also, is_kept);
     flat_.push_back(may_be_flat ? ReadFlat(path[0]) : nullptr);
     if (path.empty()) {
@@ -140,8 +142,7 @@ absl::Status ArrowReader::Fill(size_t most) {
   while (next_row_ == rows_ && !ended_)
     SHOAL_RETURN_IF_ERROR(Guarded([&] { return TakeNextBatch(); }));
   const size_t width = dialect_.columns_size();
-  size_t count =
-      std::min({most, RecordsPerBatch(width), static_cast<size_t>(rows_ - next_row_)});
+  size_t count = std::min({most, RecordsPerBatch(width), static_cast<size_t>(rows_ - next_row_)});
   if (count == 0) return absl::OkStatus();
   SHOAL_RETURN_IF_ERROR(Guarded([&] { return LimitToFlatValues(count); }));
   arena_.Clear();

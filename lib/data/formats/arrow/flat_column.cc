@@ -29,14 +29,16 @@ class TypedFlatColumn final : public FlatColumn {
     while (rows_left_ == 0 && next_group_ < groups_.size()) {
       group_ = file_.RowGroup(groups_[next_group_++]);
       rows_left_ = group_->metadata()->num_rows();
-      pages_ = std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(group_->Column(leaf_));
+      pages_ =
+          std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(group_->Column(leaf_));
     }
     std::array<int16_t, kAtOnce> levels;
     std::array<Stored, kAtOnce> stored;
     int64_t present = 0;
-    const int64_t rows = rows_left_ == 0 ? 0
-                                         : pages_->ReadBatch(std::min(kAtOnce, rows_left_), levels.data(),
-                                                             nullptr, stored.data(), &present);
+    const int64_t rows = rows_left_ == 0
+                             ? 0
+                             : pages_->ReadBatch(std::min(kAtOnce, rows_left_), levels.data(),
+                                                 nullptr, stored.data(), &present);
     if (rows <= 0) return arrow::Status::Invalid("a column has too few values");
     rows_left_ -= rows;
     ready_ = std::span(values_).first(rows);

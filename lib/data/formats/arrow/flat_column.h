@@ -16,7 +16,8 @@ namespace shoal {
 // and an Arrow array of text would cost a copy of each value. Parquet's library may throw.
 class FlatColumn {
  public:
-  // Null unless the field is of that kind. `file` and the list of row groups to read must outlive it.
+  // Null unless the field is of that kind. `file` and the list of row groups to read must outlive
+  // it.
   static std::unique_ptr<FlatColumn> For(const parquet::arrow::SchemaField& field,
                                          parquet::ParquetFileReader& file,
                                          const std::vector<int>& groups);
