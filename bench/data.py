@@ -91,7 +91,7 @@ def print_gains_of_all_cores(files: dict[str, Path]) -> None:
         spec["data"]["train"] = [str(data)]
         spec["training"] = {"maxSteps": 1}
         spec["worker"] = {"replicas": workers, "threads": 1}
-        return measure(spec).wall_seconds
+        return min(measure(spec).wall_seconds for _ in range(2))
 
     def seconds_to_run(command: list[str | Path], cores: set[int]) -> float:
         began = time.monotonic()

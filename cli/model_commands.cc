@@ -1,9 +1,10 @@
 // `shoal predict`, `evaluate`, `inspect`, `export` and `serve`.
 #include <unistd.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "cli/commands.h"
 #include "cli/models.h"
@@ -12,6 +13,7 @@
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/data/sources/file_list.h"
 #include "lib/spec/spec.h"
 #include "serve/evaluation.h"
 #include "serve/export/export.h"
@@ -55,45 +57,67 @@ Exit WithModelToRun(const ModelChoice& choice, Use use) {
   return WithModel(choice, use);
 }
 
-absl::StatusOr<UnseenIds> ScoreFiles(const SavedModel& model, std::span<const std::string> entries,
+absl::StatusOr<UnseenIds> ScoreFiles(const SavedModel& model, std::span<const std::string> paths,
                                      const std::string& encoding, Labels labels,
                                      std::span<const std::string> keep,
                                      const Predictor::Take& take) {
   SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(model.spec()));
   SHOAL_ASSIGN_OR_RETURN(Predictor predictor, Predictor::Create(model, models));
   predictor.SetEncoding(encoding);
-  SHOAL_RETURN_IF_ERROR(predictor.ScoreFiles(AnyFileSystem(), entries, labels, keep, take));
+  SHOAL_RETURN_IF_ERROR(predictor.ScorePaths(AnyFileSystem(), paths, labels, keep, take));
   if (const std::string shares = predictor.unseen_ids().Describe(); !shares.empty())
     LogInfo("ids that the model has not learnt: %s", shares);
   return predictor.unseen_ids();
 }
 
 // The flag's, or else the one that the file's name shows.
-std::string FormatOf(const Predict& predict) {
+absl::StatusOr<std::string> FormatOf(const Predict& predict) {
+  if (predict.to.empty() && predict.format == "parquet" && isatty(STDOUT_FILENO) != 0)
+    return Invalid("--format: Parquet is not for a terminal; add --to FILE");
   if (!predict.format.empty()) return predict.format;
-  if (absl::EndsWithIgnoreCase(predict.to, ".parquet")) return "parquet";
-  const auto is_named = [&](const char* end) { return absl::EndsWithIgnoreCase(predict.to, end); };
-  return std::ranges::any_of(std::array{".jsonl", ".ndjson", ".json"}, is_named) ? "jsonl" : "csv";
+  const std::string ending =
+      absl::AsciiStrToLower(std::filesystem::path(predict.to).extension().string());
+  if (ending == ".parquet") return "parquet";
+  if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return "jsonl";
+  if (ending == ".csv" || ending.empty()) return "csv";
+  return Invalid(
+      "--to: %s names no format that is written; use .csv, .jsonl or .parquet, or add --format",
+      Quoted(predict.to));
+}
+
+// The result takes the place of what is there, so that must be neither an input nor a device.
+absl::StatusOr<std::unique_ptr<FileWriter>> CreateResult(const std::string& to,
+                                                         std::span<const std::string> inputs) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const bool exists = !IsRemote(to) && fs::exists(to, error);
+  if (exists && !fs::is_regular_file(to, error))
+    return Invalid("--to: %s is not a regular file; leave the flag out, and redirect", Quoted(to));
+  for (const std::string& input : inputs) {
+    if (input == to || (exists && fs::equivalent(input, to, error)))
+      return Invalid("--to: %s is one of the files to read; choose another", Quoted(to));
+  }
+  return AnyFileSystem().Create(exists ? fs::canonical(to, error).string() : to);
 }
 
 }  // namespace
 
 Exit Predict::Execute() const {
-  if (to.empty() && format == "parquet" && isatty(STDOUT_FILENO) != 0)
-    return Finish(Invalid("--format: Parquet is not for a terminal; add --to FILE"),
-                  Exit::kBadUsage);
+  const absl::StatusOr<std::string> chosen = FormatOf(*this);
+  if (!chosen.ok()) return Finish(chosen.status(), Exit::kBadUsage);
   return WithModelToRun(model, [&](const SavedModel& saved) -> absl::Status {
+    // Listed first, since the result may be in a folder that is read.
+    SHOAL_ASSIGN_OR_RETURN(const auto inputs, ExpandEntries(AnyFileSystem(), files));
     std::unique_ptr<FileWriter> file;
     if (!to.empty()) {
-      SHOAL_ASSIGN_OR_RETURN(file, AnyFileSystem().Create(to));
+      SHOAL_ASSIGN_OR_RETURN(file, CreateResult(to, inputs));
     }
     const auto sink = [&](std::string_view bytes) {
       return file ? file->Append(bytes) : Print(std::string(bytes));
     };
-    SHOAL_ASSIGN_OR_RETURN(const auto writer,
-                           PredictionWriter::Create(FormatOf(*this), saved, keep, sink));
+    SHOAL_ASSIGN_OR_RETURN(const auto writer, PredictionWriter::Create(*chosen, saved, keep, sink));
     SHOAL_RETURN_IF_ERROR(
-        ScoreFiles(saved, files, encoding, Labels::kIgnored, keep,
+        ScoreFiles(saved, inputs, encoding, Labels::kIgnored, keep,
                    [&](const Predictor::Scored& batch) { return writer->Add(batch); })
             .status());
     SHOAL_RETURN_IF_ERROR(writer->Finish());
@@ -102,10 +126,11 @@ Exit Predict::Execute() const {
 }
 
 Exit Evaluate::Execute() const {
-  return WithModelToRun(model, [&](const SavedModel& saved) {
+  return WithModelToRun(model, [&](const SavedModel& saved) -> absl::Status {
+    SHOAL_ASSIGN_OR_RETURN(const auto inputs, ExpandEntries(AnyFileSystem(), files));
     Tally tally(saved.objective());
     SHOAL_ASSIGN_OR_RETURN(const UnseenIds unseen,
-                           ScoreFiles(saved, files, encoding, Labels::kToEvaluate, {},
+                           ScoreFiles(saved, inputs, encoding, Labels::kToEvaluate, {},
                                       [&](const Predictor::Scored& batch) {
                                         tally.Add(batch.scores, batch.labels, batch.weights);
                                         return absl::OkStatus();

@@ -39,11 +39,13 @@ struct Predictor::Slot {
     kept.assign(kept_columns.size(), {});
     while (bad.size() < Scorer::kBatchSize) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(Scorer::kBatchSize - bad.size()));
+      if (!more && !raw.empty()) return false;
+      // Even without a record, a column may have a type.
+      for (size_t k = 0; k < kept.size(); ++k) Keep(stream.reader(), kept_columns[k], kept[k]);
       if (!more) return false;
       SHOAL_RETURN_IF_ERROR(stream.CountBad(bad_records));
       const RawBatch& batch = raw.emplace_back(stream.batch());
       for (size_t i = 0; i < batch.size(); ++i) bad.push_back(!batch.is_good(i));
-      for (size_t k = 0; k < kept.size(); ++k) Keep(stream.reader(), kept_columns[k], kept[k]);
     }
     return true;
   }
@@ -169,12 +171,14 @@ absl::Status Predictor::AddSlot() {
 absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::string> entries,
                                    Labels labels, std::span<const std::string> keep,
                                    const Take& take) {
+  SHOAL_ASSIGN_OR_RETURN(const auto paths, ExpandEntries(files, entries));
+  return ScorePaths(files, paths, labels, keep, take);
+}
+
+absl::Status Predictor::ScorePaths(FileSystem& files, std::span<const std::string> paths,
+                                   Labels labels, std::span<const std::string> keep,
+                                   const Take& take) {
   for (const auto& slot : slots_) slot->scorer.unseen_ids().Clear();
-  std::vector<pb::DataFile> all;
-  for (const std::string& entry : entries) {
-    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
-    all.insert(all.end(), found.begin(), found.end());
-  }
   pb::ModelSpec model = saved_.spec().model();
   *model.mutable_classes() = saved_.statistics().classes();
   ReadRequest request{.features = slots_.front()->features,
@@ -182,9 +186,9 @@ absl::Status Predictor::ScoreFiles(FileSystem& files, std::span<const std::strin
                       .also = {keep.begin(), keep.end()},
                       .encoding = encoding_};
   Pass pass(*this, take);
-  for (const pb::DataFile& listed : all) {
-    request.path = listed.path();
-    const auto file = files.Open(listed.path());
+  for (const std::string& path : paths) {
+    request.path = path;
+    const auto file = files.Open(path);
     if (absl::Status read = file.ok() ? pass.Read(**file, request, model) : file.status();
         !read.ok()) {
       // What comes out before an error must not depend on the number of cores.

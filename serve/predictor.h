@@ -49,7 +49,11 @@ class Predictor {
   absl::Status ScoreFiles(FileSystem& files, std::span<const std::string> entries, Labels labels,
                           std::span<const std::string> keep, const Take& take);
 
-  // Of the last call of ScoreFiles().
+  // The same, for files that have been listed.
+  absl::Status ScorePaths(FileSystem& files, std::span<const std::string> paths, Labels labels,
+                          std::span<const std::string> keep, const Take& take);
+
+  // Of the last call of either.
   UnseenIds unseen_ids() const;
 
  private:

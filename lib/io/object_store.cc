@@ -46,6 +46,18 @@ FileInfo InfoOfObject(const arrow::fs::FileInfo& info) {
   return {.size = info.size(), .modified_nanos = std::chrono::nanoseconds(modified).count()};
 }
 
+// Azure's library throws when an answer lacks what it expects, as one from a proxy may.
+template <typename Answer, typename Request>
+absl::Status Ask(const char* action, const std::string& path, Answer& answer, Request request) {
+  try {
+    return ErrorOf(action, path, request().Value(&answer));
+  } catch (const std::exception& error) {
+    return ErrorOf(action, path,
+                   arrow::Status::IOError("the server's answer is not that of such a store (",
+                                          error.what(), ")"));
+  }
+}
+
 // Each request costs a round trip, so small reads that follow each other are served from one.
 class ObjectReader final : public FileReader {
  public:
@@ -65,10 +77,13 @@ class ObjectReader final : public FileReader {
       const int64_t ahead =
           std::clamp(follows ? 2 * std::ssize(held_) : 0, kSmallestFetch, kFarthestAhead);
       held_.resize(std::min(std::max(size, ahead), info_.size - offset));
-      const arrow::Result<int64_t> got = object_->ReadAt(offset, std::ssize(held_), held_.data());
-      held_.resize(got.ok() ? *got : 0);
+      int64_t got = 0;
+      absl::Status read = Ask("read", path_, got, [&] {
+        return object_->ReadAt(offset, std::ssize(held_), held_.data());
+      });
+      held_.resize(got);
       held_offset_ = offset;
-      SHOAL_RETURN_IF_ERROR(ErrorOf("read", path_, got.status()));
+      if (!read.ok()) return read;
     }
     return held_.copy(buffer.data(), size, offset - held_offset_);
   }
@@ -95,7 +110,7 @@ absl::StatusOr<std::unique_ptr<FileReader>> ObjectStore::Open(const std::string&
   SHOAL_ASSIGN_OR_RETURN(const arrow::fs::FileInfo info, Find(path));
   if (info.IsDirectory()) return Invalid("cannot read %s: it is a folder, not a file", path);
   std::shared_ptr<arrow::io::RandomAccessFile> object;
-  SHOAL_RETURN_IF_ERROR(ErrorOf("open", path, bucket->OpenInputFile(info).Value(&object)));
+  SHOAL_RETURN_IF_ERROR(Ask("open", path, object, [&] { return bucket->OpenInputFile(info); }));
   return std::make_unique<ObjectReader>(path, std::move(object), InfoOfObject(info));
 }
 
@@ -105,11 +120,11 @@ absl::StatusOr<std::string> ObjectStore::ReadRange(const std::string& path, int6
   arrow::fs::FileInfo info(InnerPath(path), arrow::fs::FileType::File);
   info.set_size(end);  // Given a size, Arrow does not ask for it.
   std::shared_ptr<arrow::io::RandomAccessFile> object;
-  SHOAL_RETURN_IF_ERROR(ErrorOf("open", path, bucket->OpenInputFile(info).Value(&object)));
+  SHOAL_RETURN_IF_ERROR(Ask("open", path, object, [&] { return bucket->OpenInputFile(info); }));
   std::string bytes(end - begin, '\0');
   int64_t size = 0;
   SHOAL_RETURN_IF_ERROR(
-      ErrorOf("read", path, object->ReadAt(begin, end - begin, bytes.data()).Value(&size)));
+      Ask("read", path, size, [&] { return object->ReadAt(begin, end - begin, bytes.data()); }));
   bytes.resize(size);
   return bytes;
 }
@@ -130,7 +145,7 @@ absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> ObjectStore::List
   // Otherwise Arrow's client for Google leaves out each folder that no object of its own marks.
   selector.recursive = LocationOf(folder) == Location::kGoogle;
   std::vector<arrow::fs::FileInfo> listed;
-  SHOAL_RETURN_IF_ERROR(ErrorOf("list", folder, bucket->GetFileInfo(selector).Value(&listed)));
+  SHOAL_RETURN_IF_ERROR(Ask("list", folder, listed, [&] { return bucket->GetFileInfo(selector); }));
   std::map<std::string, std::optional<FileInfo>> entries;
   for (const arrow::fs::FileInfo& entry : listed) {
     const std::vector<std::string> steps =
@@ -152,7 +167,8 @@ absl::Status ObjectStore::Remove(const std::string& path) { return RefuseToWrite
 absl::StatusOr<arrow::fs::FileInfo> ObjectStore::Find(const std::string& path) {
   SHOAL_ASSIGN_OR_RETURN(const auto bucket, BucketOf(path));
   arrow::fs::FileInfo info;
-  SHOAL_RETURN_IF_ERROR(ErrorOf("open", path, bucket->GetFileInfo(InnerPath(path)).Value(&info)));
+  SHOAL_RETURN_IF_ERROR(
+      Ask("open", path, info, [&] { return bucket->GetFileInfo(InnerPath(path)); }));
   if (info.type() != arrow::fs::FileType::NotFound) return info;
   return Error(absl::StatusCode::kNotFound, "cannot open %s: there is no such object", path);
 }
@@ -167,7 +183,7 @@ absl::StatusOr<std::shared_ptr<arrow::fs::FileSystem>> ObjectStore::BucketOf(
   }
   const MutexLock lock(mutex_);
   std::shared_ptr<arrow::fs::FileSystem>& bucket = buckets_[name];
-  if (!bucket) SHOAL_RETURN_IF_ERROR(ErrorOf("reach", path, Connect(name).Value(&bucket)));
+  if (!bucket) SHOAL_RETURN_IF_ERROR(Ask("reach", path, bucket, [&] { return Connect(name); }));
   return bucket;
 }
 

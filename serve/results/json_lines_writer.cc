@@ -18,6 +18,8 @@ void AppendJsonOf(const Value& value, std::string& json) {
     const bool is_real = value.type() == Type::kFloat || value.type() == Type::kDouble;
     if (value.is_null()) {
       json += "null";
+    } else if (is_real && value.real() == 0) {
+      json += std::signbit(value.real()) ? "-0.0" : "0.0";
     } else if (is_real && std::isfinite(value.real())) {
       json += text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
     } else {

@@ -79,6 +79,14 @@ bool Holds(const arrow::DataType& type, const Value& value) {
   }
 }
 
+// Whether values of it lose nothing on their way through a Value.
+bool IsPlain(const arrow::DataType& type) {
+  const arrow::Type::type id = type.id();
+  if (arrow::is_list(id)) return IsPlain(*type.field(0)->type());
+  return id == arrow::Type::NA || id == arrow::Type::BOOL || arrow::is_numeric(id) ||
+         arrow::is_string(id);
+}
+
 // The narrowest type that holds them all, or else text.
 ArrowType TypeToHold(std::span<const Value> values) {
   if (std::ranges::all_of(values, &Value::is_null)) return arrow::utf8();
@@ -209,6 +217,11 @@ class ParquetWriter final : public PredictionWriter {
     if (!kept.arrays.empty() && kept.arrays[0]->type()->Equals(types_[column])) {
       arrays.insert(arrays.end(), kept.arrays.begin(), kept.arrays.end());
       return absl::OkStatus();
+    }
+    if (!kept.arrays.empty() && !kept.values.empty() && !IsPlain(*kept.arrays[0]->type())) {
+      return Invalid(
+          "%s, column %s: has the type %s, which other files do not; predict for each kind apart",
+          piece.path, Quoted(table_.names[column]), kept.arrays[0]->type()->ToString());
     }
     for (const Value& value : kept.values) {
       SHOAL_RETURN_IF_ERROR(CheckExact(value, column, piece.path));

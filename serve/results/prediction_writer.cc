@@ -1,25 +1,11 @@
 #include "serve/results/prediction_writer.h"
 
 #include <algorithm>
-#include <set>
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/data/values/value_reader.h"
 
 namespace shoal {
-namespace {
-
-// A key repeats where an object had a list in it.
-bool RepeatsAKey(const Value& map) {
-  std::set<std::string> keys;
-  for (size_t i = 0; i < map.items().size(); i += 2) {
-    if (!keys.insert(TextOf(map.items()[i])).second) return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<PredictionWriter>> PredictionWriter::Create(
     const std::string& format, const SavedModel& saved, const std::vector<std::string>& keep,
@@ -65,9 +51,7 @@ absl::Status PredictionWriter::Add(const Predictor::Scored& batch) {
 
 absl::Status PredictionWriter::CheckExact(const Value& value, size_t column,
                                           const std::string& path) const {
-  if (value.type() != Value::Type::kNested &&
-      (value.type() != Value::Type::kMap || !RepeatsAKey(value)))
-    return absl::OkStatus();
+  if (value.type() != Value::Type::kNested && !value.is_reshaped()) return absl::OkStatus();
   return Invalid(
       "%s, column %s: is nested too deeply to be kept; keep a column that identifies the "
       "record instead",

@@ -117,7 +117,7 @@ class RecordFromJson final : public Json::json_sax_t {
     const std::span<const Value> items = builder_.arena().Keep(items_);
     builder_[column_] = shape_ == Shape::kNested ? Value::Nested()
                         : shape_ == Shape::kList ? Value::List(items)
-                                                 : Value::Map(items);
+                                                 : Value::Map(items, /*is_reshaped=*/pairs_ > 0);
     return true;
   }
 

@@ -146,6 +146,16 @@ absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const s
   return found;
 }
 
+absl::StatusOr<std::vector<std::string>> ExpandEntries(FileSystem& files,
+                                                       std::span<const std::string> entries) {
+  std::vector<std::string> paths;
+  for (const std::string& entry : entries) {
+    SHOAL_ASSIGN_OR_RETURN(const auto found, ExpandEntry(files, entry));
+    for (const pb::DataFile& file : found) paths.push_back(file.path());
+  }
+  return paths;
+}
+
 absl::StatusOr<std::vector<pb::DataFile>> ListDataFiles(FileSystem& files,
                                                         const pb::DataSpec& data) {
   std::vector<pb::DataFile> all;

@@ -18,4 +18,8 @@ absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const s
 absl::StatusOr<std::vector<pb::DataFile>> ListDataFiles(FileSystem& files,
                                                         const pb::DataSpec& data);
 
+// The paths of the files of several entries, in order.
+absl::StatusOr<std::vector<std::string>> ExpandEntries(FileSystem& files,
+                                                       std::span<const std::string> entries);
+
 }  // namespace shoal

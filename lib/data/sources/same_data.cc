@@ -59,6 +59,13 @@ absl::StatusOr<Change> FirstChange(FileSystem& files, Scrutiny scrutiny, DataFil
   return std::nullopt;
 }
 
+absl::StatusOr<Change> ChangeIfMoved(FileSystem& files, const pb::DataSpec& data,
+                                     DataFiles& known) {
+  SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, data));
+  if (Change change = Relocate(listed, data, known)) return change;
+  return FirstChange(files, Scrutiny::kThorough, known);
+}
+
 absl::StatusOr<Change> FirstNewFile(FileSystem& files, const pb::DataSpec& data,
                                     const DataFiles& known) {
   std::set<std::string> paths;
@@ -83,14 +90,13 @@ absl::StatusOr<Change> DataDifference(FileSystem& files, const pb::DataSpec& was
   const bool is_same_train = std::ranges::equal(was.train(), is.train());
   if (is_same_train && std::ranges::equal(was.eval(), is.eval())) {
     SHOAL_ASSIGN_OR_RETURN(Change change, FirstChange(files, scrutiny, known));
-    if (change || scrutiny == Scrutiny::kQuick) return change;
-    return FirstNewFile(files, is, known);
+    if (scrutiny == Scrutiny::kQuick) return change;
+    if (!change) return FirstNewFile(files, is, known);
+    // A folder or a glob may find the same files elsewhere.
+    const absl::StatusOr<Change> moved = ChangeIfMoved(files, is, known);
+    return moved.ok() && !*moved ? std::nullopt : change;
   }
-  SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, is));
-  Change change = Relocate(listed, is, known);
-  if (!change) {
-    SHOAL_ASSIGN_OR_RETURN(change, FirstChange(files, scrutiny, known));
-  }
+  SHOAL_ASSIGN_OR_RETURN(const Change change, ChangeIfMoved(files, is, known));
   if (!change) return std::nullopt;
   return absl::StrFormat("spec.data.%s was %s and is now %s, which is other data: %s",
                          is_same_train ? "eval" : "train",

@@ -7,11 +7,15 @@
 namespace shoal {
 
 void TaskFetcher::Prefetch(const pb::TaskData& task, const std::string& output) {
-  // One that has waited through so many others has gone to another worker.
-  constexpr int64_t kLongestWait = 256;
+  constexpr int64_t kMostWaitingBytes = 512 << 20;
+  constexpr size_t kMostWaiting = 256;
   const MutexLock lock(mutex_);
-  waiting_.push_back({task.SerializeAsString(), ++prefetches_, Send(task, output)});
-  if (waiting_.front().number + kLongestWait < prefetches_) waiting_.pop_front();
+  waiting_.push_back({task.SerializeAsString(), Send(task, output)});
+  int64_t bytes = 0;
+  for (const Waiting& one : waiting_) bytes += one.fetched.size;
+  // The oldest are the likeliest to have gone to another worker.
+  for (; bytes > kMostWaitingBytes || waiting_.size() > kMostWaiting; waiting_.pop_front())
+    bytes -= waiting_.front().fetched.size;
 }
 
 FetchedTask TaskFetcher::Take(const pb::TaskData& task, const std::string& output) {
@@ -37,13 +41,15 @@ auto TaskFetcher::Queue(Request request) {
 }
 
 FetchedTask TaskFetcher::Send(const pb::TaskData& task, const std::string& output) {
-  int64_t room = 64 << 20;  // Spans beyond it are read piece by piece, when they are needed.
+  constexpr int64_t kMostBytes =
+      64 << 20;  // Spans beyond them are read piece by piece, when they are needed.
   FetchedTask fetched;
   for (int i = 0; i < task.spans_size(); ++i) {
     const int64_t begin = task.spans(i).begin_offset();
     const int64_t end = task.spans(i).end_offset();
     const std::string path = PathToRead(task.sources(task.spans(i).source()).file(), output);
-    if (!IsRemote(path) || (room -= end - begin) < 0) continue;
+    if (!IsRemote(path) || fetched.size + end - begin > kMostBytes) continue;
+    fetched.size += end - begin;
     fetched.bytes[i] =
         Queue([this, path, begin, end] { return files_.ReadRange(path, begin, end); });
   }

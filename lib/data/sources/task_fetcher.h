@@ -17,6 +17,7 @@ namespace shoal {
 
 // The answers to what a task asks of object stores, which may still be on their way.
 struct FetchedTask {
+  int64_t size = 0;                                                           // Of those bytes.
   std::map<int, std::future<absl::StatusOr<std::string>>> bytes;              // By span.
   std::map<std::string, std::shared_future<absl::StatusOr<FileInfo>>> infos;  // By path.
 };
@@ -44,14 +45,12 @@ class TaskFetcher {
 
   struct Waiting {
     std::string task;  // Serialized.
-    int64_t number;
     FetchedTask fetched;
   };
 
   FileSystem& files_;
   Mutex mutex_;
-  std::list<Waiting> waiting_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
-  int64_t prefetches_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::list<Waiting> waiting_ ABSL_GUARDED_BY(mutex_);      // Oldest first.
   std::optional<ThreadPool> pool_ ABSL_GUARDED_BY(mutex_);  // It starts when it is first needed.
 };
 

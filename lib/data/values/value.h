@@ -15,7 +15,7 @@ namespace shoal {
 // ValueReader to say.
 class Value {
  public:
-  enum class Type : uint32_t {
+  enum class Type : uint16_t {
     kWord,     // Text for which IsWord() holds, and from whose start 8 bytes may be read.
     kTruth,    // It is the text true or false to all but a writer of typed files.
     kText,     // Any UTF-8.
@@ -48,13 +48,19 @@ class Value {
   }
   static Value Time(UnixMicros time) { return {Type::kTime, time}; }
   static Value List(std::span<const Value> items) { return {Type::kList, items}; }
-  static Value Map(std::span<const Value> items) { return {Type::kMap, items}; }
+  // `is_reshaped` says that the file has it otherwise, such as in a list of pairs.
+  static Value Map(std::span<const Value> items, bool is_reshaped = false) {
+    Value map(Type::kMap, items);
+    map.is_reshaped_ = is_reshaped ? 1 : 0;
+    return map;
+  }
   static Value Nested() { return {Type::kNested, std::span<const Value>()}; }
 
   Type type() const { return type_; }
   bool is_text() const { return type_ <= Type::kText; }
   bool is_empty() const { return is_text() && size_ == 0; }
   bool is_null() const { return type_ == Type::kWord && text_ == kZeros; }
+  bool is_reshaped() const { return is_reshaped_ != 0; }
   bool is_single() const { return type_ < Type::kList; }
 
   // Each is only for the types that hold such a thing.
@@ -82,6 +88,7 @@ class Value {
   };
   uint32_t size_ = 0;
   Type type_;
+  uint16_t is_reshaped_ = 0;
 };
 
 // Whether every byte is ASCII from the hyphen up, and none is a point. Most ids and counts are such

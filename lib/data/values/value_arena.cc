@@ -55,7 +55,8 @@ Value ValueArena::Copy(const Value& value) {
     case Value::Type::kMap: {
       const std::span<Value> items = NewItems(value.items().size());
       for (size_t i = 0; i < items.size(); ++i) items[i] = Copy(value.items()[i]);
-      return value.type() == Value::Type::kList ? Value::List(items) : Value::Map(items);
+      return value.type() == Value::Type::kList ? Value::List(items)
+                                                : Value::Map(items, value.is_reshaped());
     }
     default: return value;
   }

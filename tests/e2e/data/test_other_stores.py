@@ -1,8 +1,10 @@
 """Data on Google Cloud Storage and on Azure."""
 
 import gzip
+import http.server
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -66,6 +68,26 @@ def test_nothing_is_written_there(work, bucket):
     work.train(spec)
     done = attempt("predict", work.output, work.folder / "proof.csv", "--to", f"{bucket}/a.csv")
     assert_fails(done, 1, "can only be read")
+
+
+def test_a_server_that_is_no_such_store_is_an_error(work):
+    class Agreeable(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Agreeable) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = (
+            f"AccountKey={emulators.KEY};BlobEndpoint=http://127.0.0.1:{server.server_port}/a"
+        )
+        manifest = work.manifest(work.proof(1, data={"train": ["az://bucket/a.csv"]}))
+        done = attempt("validate", manifest, env={"AZURE_STORAGE_CONNECTION_STRING": settings})
+        server.shutdown()
+    assert_fails(done, 1, "az://bucket/a.csv", "not that of such a store")
 
 
 @only_azure

@@ -238,6 +238,11 @@ def test_the_same_data_in_another_folder_resumes(work, pack):
     assert "resuming" in resumed.stderr and "indexed" not in resumed.stderr
     work.assert_exactly_once(json.loads(resumed.stdout))
 
+    (work.folder / "new").rename(work.folder / "newer")
+    assert work.attempt(merged(spec, {"data": {"train": ["new*"]}})).returncode == 0
+    (work.folder / "newer").rename(work.folder / "newest")
+    assert work.attempt(merged(spec, {"data": {"train": ["new*"]}})).returncode == 0
+
 
 def test_the_same_bytes_are_other_data_under_a_folder_that_gives_another_value(work):
     features = [{"type": "categorical", "columns": ["id", "day"]}]

@@ -10,6 +10,7 @@ import uuid
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
@@ -107,6 +108,41 @@ def test_a_failure_leaves_the_file_that_was_there(tmp_path, model, name):
     assert_fails(done, 1, 'a.jsonl, column "v": is nested too deeply')
     assert sorted(os.listdir(tmp_path)) == ["a.jsonl", name]
     assert (tmp_path / name).read_text() == "earlier"
+
+
+@pytest.mark.parametrize("value", [{"p": [1]}, [["a", 1]]])
+def test_a_value_that_would_lose_its_shape_is_refused(tmp_path, model, value):
+    (tmp_path / "a.jsonl").write_bytes(formats.json_lines([{"id": "r1", "v": value}]))
+    done = attempt("predict", model, tmp_path / "a.jsonl", "--keep=v", "--format=jsonl")
+    assert_fails(done, 1, "nested too deeply")
+
+
+def test_only_a_regular_file_that_is_not_read_is_replaced(tmp_path, model):
+    data = tmp_path / "in/a.csv"
+    data.parent.mkdir()
+    data.write_text("id\nr1\n")
+    os.mkfifo(tmp_path / "pipe")
+    assert_fails(attempt("predict", model, data, "--to", tmp_path / "pipe"), 1, "not a regular")
+    assert_fails(attempt("predict", model, data.parent, "--to", data), 1, "one of the files")
+    assert_fails(attempt("predict", model, data, "--to", tmp_path / "a.csv.gz"), 2, "no format")
+    shoal("predict", model, data.parent, "--to", data.with_name("b.csv"))
+    assert data.with_name("b.csv").read_text() == "prediction\n0.25\n"
+    (tmp_path / "link.csv").symlink_to(data.with_name("b.csv"))
+    shoal("predict", model, data, "--keep=id", "--to", tmp_path / "link.csv")
+    assert data.with_name("b.csv").read_text() == "id,prediction\nr1,0.25\n"
+
+
+def test_a_feather_file_of_categories_is_read_every_time(tmp_path, model):
+    pyarrow.feather.write_feather(
+        pa.table({"id": pa.array(["r1"]).dictionary_encode()}), tmp_path / "a"
+    )
+    assert {shoal("predict", model, tmp_path / "a") for _ in range(10)} == {"prediction\n0.25\n"}
+
+
+def test_an_empty_shard_has_the_types_of_the_others(tmp_path, model):
+    pq.write_table(pa.table({"id": pa.array([], pa.int64())}), tmp_path / "in.parquet")
+    shoal("predict", model, tmp_path / "in.parquet", "--keep=id", "--to", tmp_path / "a.parquet")
+    assert pq.read_schema(tmp_path / "a.parquet").types == [pa.int64(), pa.float32()]
 
 
 def test_no_records_still_make_a_parquet_file(tmp_path, model):

@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/memory_pool.h>
+#include <arrow/util/future.h>
 
 #include <algorithm>
 
@@ -45,6 +46,17 @@ class ArrowFile final : public arrow::io::RandomAccessFile {
     ARROW_ASSIGN_OR_RAISE(const int64_t got, Read(bytes->size(), bytes->mutable_data()));
     ARROW_RETURN_NOT_OK(bytes->Resize(got, /*shrink_to_fit=*/false));
     return bytes;
+  }
+
+  // Arrow would read on a thread of its own, which may outlive the reader and its memory.
+  using RandomAccessFile::ReadAsync;
+  using Reading = arrow::Future<std::shared_ptr<arrow::Buffer>>;
+  Reading ReadAsync(const arrow::io::IOContext& /*context*/, int64_t offset, int64_t size,
+                    bool may_be_short) override {
+    return Reading::MakeFinished(ReadAt(offset, size, may_be_short));
+  }
+  Reading ReadAsync(const arrow::io::IOContext& context, int64_t offset, int64_t size) override {
+    return ReadAsync(context, offset, size, /*may_be_short=*/true);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <arrow/array/builder_base.h>
 #include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/device.h>
 
 #include <set>
@@ -131,6 +132,7 @@ absl::StatusOr<std::vector<ArrowReader::FieldPath>> ArrowReader::ChooseColumns(
       constants_[dialect_.columns_size()] = partitions.at(name);
     } else if (!flat_.back()) {
       columns_[name] = dialect_.columns_size();
+      types_[dialect_.columns_size()] = arrow::FieldPath(path).Get(schema).ValueOrDie()->type();
       fields.push_back(path);
     }
     dialect_.add_columns(all.columns(i));
@@ -177,7 +179,9 @@ absl::Status ArrowReader::LimitToFlatValues(size_t& count) {
 }
 
 std::shared_ptr<arrow::Array> ArrowReader::ArrowColumn(int column) const {
-  if (!arrays_.contains(column)) return nullptr;
+  if (!types_.contains(column)) return nullptr;
+  if (!arrays_.contains(column))
+    return arrow::MakeEmptyArray(types_.at(column)).Map(CopyOf).ValueOr(nullptr);
   // A copy, since the reader's own memory goes when the reader does.
   const auto rows = static_cast<int64_t>(batch_.size());
   const auto slice = arrays_.at(column)->Slice(next_row_ - rows, rows);

@@ -67,6 +67,7 @@ class ArrowReader : public ColumnReader {
 
   const char* const format_;
   std::map<std::string, int> columns_;  // By the file's name for them.
+  std::map<int, std::shared_ptr<arrow::DataType>> types_;
   std::map<int, std::string> constants_;
   std::vector<std::unique_ptr<FlatColumn>> flat_;        // By column. Some are null.
   std::map<int, std::shared_ptr<arrow::Array>> arrays_;  // By column.

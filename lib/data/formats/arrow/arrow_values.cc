@@ -223,21 +223,24 @@ class SliceConverter {
         ConvertArrowValues(values, lists.value_offset(row), items, rules_, arena_);
       }
       if (!std::ranges::all_of(items, &Value::is_single)) return Value::Nested();
-      return has_pairs ? Value::Map(items) : Value::List(items);
+      return has_pairs ? Value::Map(items, /*is_reshaped=*/lists.type_id() != Type::MAP)
+                       : Value::List(items);
     });
   }
 
   // A field that is a list gives its name to each of its values.
   Value MapOfFields(int64_t row) {
     std::vector<Value> items;
+    bool has_lists = false;
     for (int i = 0; i < array_.num_fields(); ++i) {
       const Value field = One(*As<arrow::StructArray>(array_).field(i), row);
       if (!field.is_single() && field.type() != Value::Type::kList) return Value::Nested();
+      has_lists = has_lists || !field.is_single();
       const Value name = arena_.Bytes(array_.type()->field(i)->name());
       for (const Value& item : field.is_single() ? std::span(&field, 1) : field.items())
         items.insert(items.end(), {name, item});
     }
-    return Value::Map(arena_.Keep(items));
+    return Value::Map(arena_.Keep(items), has_lists);
   }
 
   const arrow::Array& array_;

@@ -7,16 +7,39 @@
 #include <cstring>
 
 #include "lib/base/encoding.h"
+#include "lib/data/formats/arrow/chunk_stream.h"
 #include "lib/data/formats/column_batch.h"
 
 namespace shoal {
 namespace {
 
+arrow::Result<std::shared_ptr<parquet::ColumnReader>> OpenChunk(
+    const ParquetSource& source, const parquet::RowGroupMetaData& group, int leaf) {
+  const auto chunk = group.ColumnChunk(leaf);
+  int64_t begin = chunk->data_page_offset();
+  if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+    begin = std::min(begin, chunk->dictionary_page_offset());
+  const int64_t size = chunk->total_compressed_size();
+  ARROW_ASSIGN_OR_RAISE(const int64_t file_size, source.file.GetSize());
+  if (begin < 0 || size < 0 || size > file_size - begin)
+    return arrow::Status::Invalid("a column lies outside the file");
+  const auto stream = std::make_shared<ChunkStream>(source.file, begin, begin + size,
+                                                    source.properties.buffer_size());
+  const parquet::ColumnDescriptor* column = source.metadata->schema()->Column(leaf);
+  // Arrow before version 3 wrote compressed pages that say they are not.
+  const bool always_compressed = source.metadata->writer_version().VersionLt(
+      parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
+  return parquet::ColumnReader::Make(
+      column,
+      parquet::PageReader::Open(stream, chunk->num_values(), chunk->compression(),
+                                source.properties, *column, always_compressed),
+      source.properties.memory_pool());
+}
+
 template <typename Physical>
 class TypedFlatColumn final : public FlatColumn {
  public:
-  TypedFlatColumn(parquet::ParquetFileReader& file, const std::vector<int>& groups, int leaf)
-      : file_(file), groups_(groups), leaf_(leaf) {}
+  TypedFlatColumn(const ParquetSource& source, int leaf) : source_(source), leaf_(leaf) {}
 
  private:
   using Stored = typename Physical::c_type;
@@ -26,11 +49,12 @@ class TypedFlatColumn final : public FlatColumn {
 
   // One call reads from one page, which stays in memory until the next.
   arrow::Status ReadMore() override {
-    while (rows_left_ == 0 && next_group_ < groups_.size()) {
-      group_ = file_.RowGroup(groups_[next_group_++]);
-      rows_left_ = group_->metadata()->num_rows();
-      pages_ =
-          std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(group_->Column(leaf_));
+    while (rows_left_ == 0 && next_group_ < source_.groups.size()) {
+      const auto group = source_.metadata->RowGroup(source_.groups[next_group_++]);
+      rows_left_ = group->num_rows();
+      if (rows_left_ == 0) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto pages, OpenChunk(source_, *group, leaf_));
+      pages_ = std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(pages);
     }
     std::array<int16_t, kAtOnce> levels;
     std::array<Stored, kAtOnce> stored;
@@ -87,12 +111,10 @@ class TypedFlatColumn final : public FlatColumn {
     return Value::Word({padded.data(), text.copy(padded.data(), kWordSize)});
   }
 
-  parquet::ParquetFileReader& file_;
-  const std::vector<int>& groups_;
+  const ParquetSource& source_;
   const int leaf_;
   size_t next_group_ = 0;
   int64_t rows_left_ = 0;  // In the present one.
-  std::shared_ptr<parquet::RowGroupReader> group_;
   std::shared_ptr<parquet::TypedColumnReader<Physical>> pages_;
   std::array<Value, kAtOnce> values_;
   std::array<std::array<char, kWordSize>, kIsText ? kAtOnce : 0> padded_{};
@@ -101,14 +123,13 @@ class TypedFlatColumn final : public FlatColumn {
 }  // namespace
 
 std::unique_ptr<FlatColumn> FlatColumn::For(const parquet::arrow::SchemaField& field,
-                                            parquet::ParquetFileReader& file,
-                                            const std::vector<int>& groups) {
+                                            const ParquetSource& source) {
   if (!field.is_leaf()) return nullptr;
-  const parquet::ColumnDescriptor& column = *file.metadata()->schema()->Column(field.column_index);
+  const parquet::ColumnDescriptor& column = *source.metadata->schema()->Column(field.column_index);
   const auto make = [&]<typename Physical>(Physical /*tag*/) -> std::unique_ptr<FlatColumn> {
     if (column.max_repetition_level() > 0 || column.physical_type() != Physical::type_num)
       return nullptr;
-    return std::make_unique<TypedFlatColumn<Physical>>(file, groups, field.column_index);
+    return std::make_unique<TypedFlatColumn<Physical>>(source, field.column_index);
   };
   const arrow::DataType* type = field.field->type().get();
   if (type->id() == arrow::Type::DICTIONARY)

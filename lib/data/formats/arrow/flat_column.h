@@ -2,7 +2,8 @@
 
 #include <arrow/result.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+#include <parquet/properties.h>
 
 #include <memory>
 #include <span>
@@ -12,15 +13,21 @@
 
 namespace shoal {
 
+// What the columns of one file are read from.
+struct ParquetSource {
+  arrow::io::RandomAccessFile& file;
+  parquet::ReaderProperties properties;
+  std::shared_ptr<parquet::FileMetaData> metadata;
+  std::vector<int> groups;  // The row groups to read.
+};
+
 // Reads a Parquet column of plain text or numbers straight from its pages. Most columns are such,
 // and an Arrow array of text would cost a copy of each value. Parquet's library may throw.
 class FlatColumn {
  public:
-  // Null unless the field is of that kind. `file` and the list of row groups to read must outlive
-  // it.
+  // Null unless the field is of that kind. `source` must outlive it.
   static std::unique_ptr<FlatColumn> For(const parquet::arrow::SchemaField& field,
-                                         parquet::ParquetFileReader& file,
-                                         const std::vector<int>& groups);
+                                         const ParquetSource& source);
 
   virtual ~FlatColumn() = default;
 

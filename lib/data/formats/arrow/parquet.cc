@@ -26,13 +26,13 @@ class ParquetReader final : public ArrowReader {
   // A row group is taken to begin where its first row would, if all rows were of one size.
   absl::StatusOr<bool> KeepTo(FileReader& file, const pb::DataFile::Part& part) override {
     const int64_t rows = std::reduce(group_rows_.begin(), group_rows_.end());
-    groups_.clear();
+    source_.groups.clear();
     int64_t before = 0;
     for (int i = 0; i < std::ssize(group_rows_); before += group_rows_[i++]) {
       const auto begin = absl::int128(before) * file.info().size / std::max<int64_t>(rows, 1);
       if (begin < part.begin() || begin >= part.end()) continue;
-      if (groups_.empty()) position_.line = before;
-      groups_.push_back(i);
+      if (source_.groups.empty()) position_.line = before;
+      source_.groups.push_back(i);
     }
     SHOAL_RETURN_IF_ERROR(ReadGroups());
     return true;
@@ -42,9 +42,11 @@ class ParquetReader final : public ArrowReader {
   // With these, a row group is never in memory whole.
   static constexpr int64_t kRowsAtOnce = 1024;
   static constexpr int64_t kBytesPerColumnAtOnce = 64 << 10;
+  static constexpr int64_t kRemoteBytesAtOnce = 32
+                                                << 20;  // Of all columns. Each read is a request.
 
   arrow::Result<std::shared_ptr<arrow::Schema>> OpenFile() override {
-    parquet::ReaderProperties properties(&memory_);
+    parquet::ReaderProperties& properties = source_.properties;
     // Thrift makes room for a list or a text before it reads it, and none is longer than the file.
     const auto within_file = [&](int32_t limit) {
       return static_cast<int32_t>(std::min<int64_t>(limit, file_->GetSize().ValueOr(0)));
@@ -66,6 +68,7 @@ class ParquetReader final : public ArrowReader {
     ARROW_RETURN_NOT_OK(builder.Open(file_, properties));
     ARROW_ASSIGN_OR_RAISE(reader_,
                           builder.memory_pool(&memory_)->properties(arrow_properties)->Build());
+    source_.metadata = reader_->parquet_reader()->metadata();
     arrow::FieldVector fields;
     for (const auto& field : reader_->manifest().schema_fields) fields.push_back(field.field);
     return arrow::schema(fields);
@@ -73,7 +76,7 @@ class ParquetReader final : public ArrowReader {
 
   std::unique_ptr<FlatColumn> ReadFlat(int position) override {
     const parquet::arrow::SchemaField& field = reader_->manifest().schema_fields.at(position);
-    auto column = FlatColumn::For(field, *reader_->parquet_reader(), groups_);
+    auto column = FlatColumn::For(field, source_);
     if (column) flat_leaves_.insert(field.column_index);
     return column;
   }
@@ -85,12 +88,16 @@ class ParquetReader final : public ArrowReader {
       for (const int child : std::span(path).subspan(1)) field = &field->children.at(child);
       AddLeaves(*field, leaves);
     }
-    const auto metadata = reader_->parquet_reader()->metadata();
+    const auto& metadata = source_.metadata;
     leaves_.assign(leaves.begin(), leaves.end());
     leaves.merge(flat_leaves_);
     SHOAL_RETURN_IF_ERROR(CheckSizes(*metadata, leaves));
+    if (IsRemote(path_)) {
+      const int64_t share = kRemoteBytesAtOnce / std::max<int64_t>(1, std::ssize(leaves));
+      source_.properties.set_buffer_size(std::max(kBytesPerColumnAtOnce, share));
+    }
     for (int i = 0; i < metadata->num_row_groups(); ++i) {
-      groups_.push_back(i);
+      source_.groups.push_back(i);
       group_rows_.push_back(metadata->RowGroup(i)->num_rows());
       if (group_rows_.back() < 0) return Check(arrow::Status::Invalid("a row count is negative"));
     }
@@ -98,7 +105,7 @@ class ParquetReader final : public ArrowReader {
   }
 
   absl::Status ReadGroups() {
-    return Check(reader_->GetRecordBatchReader(groups_, leaves_).Value(&batches_));
+    return Check(reader_->GetRecordBatchReader(source_.groups, leaves_).Value(&batches_));
   }
 
   absl::Status CheckSizes(const parquet::FileMetaData& metadata,
@@ -128,7 +135,7 @@ class ParquetReader final : public ArrowReader {
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::set<int> flat_leaves_;
   std::vector<int> leaves_;  // The others that are read.
-  std::vector<int> groups_;  // Those to read.
+  ParquetSource source_{*file_, parquet::ReaderProperties(&memory_)};
   std::vector<int64_t> group_rows_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };
