@@ -106,7 +106,7 @@ def test_a_failure_leaves_the_file_that_was_there(tmp_path, model, name):
     (tmp_path / name).write_text("earlier")
     done = attempt("predict", model, tmp_path / "a.jsonl", "--keep=v", "--to", tmp_path / name)
     assert_fails(done, 1, 'a.jsonl, column "v": is nested too deeply')
-    assert sorted(os.listdir(tmp_path)) == ["a.jsonl", name]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.jsonl", name]
     assert (tmp_path / name).read_text() == "earlier"
 
 
