@@ -7,7 +7,7 @@ TEST_JOBS ?= 4
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install deb wheel test demo lint format soak sanitize mutants bench bench-scale \
+.PHONY: build install deb wheel test demo lint format soak kueue sanitize mutants bench bench-scale \
         bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch \
         bench-quality fuzz manifests clean configure build-library build-tests python
 
@@ -50,6 +50,11 @@ format: python
 soak: build-tests python
 	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
 	$(PYTHON) -m pytest -n $(JOBS) tests/e2e/elasticity/test_chaos.py --chaos-runs 50
+	$(PYTHON) -m pytest -n 2 --dist loadgroup --soak --outage-seconds 300 -k 'lost_nodes or an_outage' \
+	  tests/nodes tests/e2e/data/test_s3_trouble.py
+
+kueue: build python
+	$(PYTHON) -m pytest --soak tests/nodes/test_kueue.py
 
 sanitize: build-tests python
 	tools/sanitize.sh $(JOBS)

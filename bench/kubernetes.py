@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.cluster import Cluster, Namespace, connect, manifest, until
+from tools.cluster import OWN_KUBECONFIG, Cluster, ClusterJob, Namespace, connect, manifest, until
 from tools.job import Json, click_spec
+from tools.node_faults import await_training, lose_master, lose_worker, spread_out, status_when
 
 SPEC = click_spec(Path("/data/clicks"), "deepfm") | {"training": {"epochs": 100_000}}
 ROUNDS = 3
@@ -69,6 +70,34 @@ def idle(space: Namespace, jobs: int, seconds: int) -> tuple[float, float]:
     return peak_memory(cluster), cluster.writes() - before
 
 
+def stall(fault: Callable[[ClusterJob], float], *, ipv6: bool = False) -> float:
+    """Each fault has a new cluster of three nodes, so that none is known to be lost."""
+    with connect(nodes=3, ipv6=ipv6) as cluster, cluster.namespace() as space:
+        space.shoal("generate", "/data/clicks", "--rows", 1_000_000)
+        settings = spread_out("stalled")
+        # The nodes share this machine's CPUs, which real ones do not.
+        settings["worker"] = settings["worker"] | {"resources": {"limits": {"cpu": "250m"}}}
+        job = space.start("stalled", SPEC | settings)
+        status_when(job, lambda now: now["workers"]["replicas"] == now["ps"]["replicas"] == 2)
+        await_training(job, restarts=0)
+        return fault(job)
+
+
+def stalls() -> list[tuple[str, float, int]]:
+    def power_off(job: ClusterJob) -> float:
+        return lose_master(job, "stop")
+
+    def worst(fault: Callable[[ClusterJob], float], *, ipv6: bool = False) -> float:
+        return max(stall(fault, ipv6=ipv6) for _ in range(ROUNDS))
+
+    return [
+        ("no training, master's node off, s", worst(power_off), 15),
+        ("the same over IPv6, s", worst(power_off, ipv6=True), 15),
+        ("no training, master's node cut off, s", worst(lambda job: lose_master(job, "cut")), 15),
+        ("worker's node off, to its replacement, s", worst(lose_worker), 20),
+    ]
+
+
 def main() -> None:
     with connect() as cluster, cluster.namespace() as space:
         space.shoal("generate", "/data/clicks", "--rows", 1_000_000)
@@ -80,6 +109,7 @@ def main() -> None:
         ("apply to first trained batch, s", max(starts), 10),
         ("20 deleted workers created again, s", max(replaced), 5),
         ("operator's peak memory, 100 suspended jobs, MiB", memory, 100),
+        *([] if OWN_KUBECONFIG else stalls()),
     ]:
         print(f"{what:48}{measured:10.1f}{target:8}{measured / target:7.2f}")
     print(f"{'its writes in 150 s, but for its Lease':48}{writes:10.0f}{0:8}")

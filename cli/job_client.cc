@@ -6,6 +6,8 @@
 #include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/status.h"
+#include "lib/io/file_system.h"
+#include "lib/net/certificates.h"
 #include "lib/net/token.h"
 #include "operator/local/run_folder.h"
 
@@ -28,13 +30,30 @@ std::string TokenFor(const Endpoint& endpoint) {
   return endpoint.token.empty() && given != nullptr ? given : endpoint.token;
 }
 
-absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest& request) {
-  SHOAL_ASSIGN_OR_RETURN(const Endpoint endpoint, Locate(run));
+// With SHOAL_TLS, https trusts the job's own authority in place of the system's.
+absl::StatusOr<HttpResponse> Exchange(const std::string& url, const HttpRequest& request) {
+  HttpClient::Options options{.timeout = kTimeout};
+  const char* folder = std::getenv(kTlsVariable);
+  if (url.starts_with("https://") && folder != nullptr && *folder != '\0') {
+    options.ca_file = JoinPath(folder, "ca.crt");
+    options.server_name = kTlsName;
+    SHOAL_RETURN_IF_ERROR(Within(kTlsVariable, LocalFileSystem().Stat(options.ca_file).status()));
+  }
+  const bool is_ipv6 = url.find('[') != std::string::npos;
   SHOAL_ASSIGN_OR_RETURN(const auto client,
-                         HttpClient::Create(endpoint.url, {.timeout = kTimeout}));
+                         (is_ipv6 ? HttpClient::WithCurl : HttpClient::WithCpprest)(url, options));
+  return client->Call(request);
+}
+
+absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest request) {
+  SHOAL_ASSIGN_OR_RETURN(const Endpoint endpoint, Locate(run));
   const std::string token = TokenFor(endpoint);
-  if (!token.empty()) request.authorization = Bearer(token);
-  SHOAL_ASSIGN_OR_RETURN(const HttpResponse response, client->Call(request));
+  // The token goes only to a master that has asked for it on this kind of connection.
+  SHOAL_ASSIGN_OR_RETURN(HttpResponse response, Exchange(endpoint.url, request));
+  if (response.status == 401 && !token.empty()) {
+    request.authorization = Bearer(token);
+    SHOAL_ASSIGN_OR_RETURN(response, Exchange(endpoint.url, request));
+  }
   switch (response.status) {
     case 200: return response.body;
     case 400: return absl::InvalidArgumentError(response.ErrorMessage());
@@ -43,6 +62,13 @@ absl::StatusOr<std::string> CallOnce(const std::string& run, HttpRequest& reques
                    "the master %s; set %s to the job's, from the file token in its output or the "
                    "Secret NAME-token",
                    token.empty() ? "needs a token" : "refused the token", kTokenVariable);
+    case 426:
+      return Error(
+          absl::StatusCode::kFailedPrecondition,
+          "the job has mutualTls, so its token may not cross the network in the clear; use "
+          "kubectl port-forward, or else https:// with %s set to a folder that holds the "
+          "job's ca.crt",
+          kTlsVariable);
     case 503: return absl::UnavailableError(response.ErrorMessage());
     default: return absl::UnknownError(response.ErrorMessage());
   }

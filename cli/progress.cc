@@ -59,8 +59,9 @@ std::string ProgressLine(const pb::JobStatus& status) {
     absl::StrAppendFormat(&line, "  version %d", status.model_version());
   if (status.has_loss()) absl::StrAppendFormat(&line, "  loss %.4g", status.loss());
   if (moving) absl::StrAppendFormat(&line, "  %s left", TimeLeft(records));
-  return absl::StrFormat("%s  %s, %d ps", line, Counted(status.workers().replicas(), "worker"),
-                         status.ps().replicas());
+  absl::StrAppendFormat(&line, "  %s, %d ps", Counted(status.workers().replicas(), "worker"),
+                        status.ps().replicas());
+  return status.message().empty() ? line : line + "  " + Printable(status.message());
 }
 
 std::string Summary(const pb::JobStatus& status) {

@@ -10,6 +10,7 @@
 #include "lib/net/certificates.h"
 #include "lib/net/rpc.h"
 #include "lib/net/token.h"
+#include "lib/spec/member_name.h"
 #include "master/master.h"
 #include "operator/kubernetes/operator.h"
 #include "ps/ps.h"
@@ -35,6 +36,13 @@ Exit RunRole(const std::string& name, Prepare prepare) {
 }
 
 using Process = absl::StatusOr<std::function<absl::Status()>>;
+
+absl::StatusOr<ModelFactory> BuiltInModels() {
+  if (std::getenv(kGpuVariable) == nullptr) return ModelFactory(MakeBuiltInModel);
+  return Invalid(
+      "this worker was given a GPU, which only a torch or custom model can use; take it out of "
+      "spec.worker.resources");
+}
 
 absl::StatusOr<kubernetes::OperatorOptions> Prepare(const Operator& command) {
   kubernetes::OperatorOptions options{
@@ -77,6 +85,7 @@ Exit Master::Execute() const {
 Exit Ps::Execute() const {
   return RunRole(name, [&](const std::string& token) -> Process {
     SHOAL_ASSIGN_OR_RETURN(const Address address, Address::Parse(listen));
+    ExitWhenOutOfMemory();
     if (address.IsLoopback()) ExpectFewConnections();  // One machine's workers.
     return [this, token, address] {
       return RunPs({name, master, token, uid, threads}, address, StopWatcher().stops());
@@ -90,8 +99,7 @@ Exit Worker::Execute() const {
     return [this, token] {
       // They wait for the watcher, even while Python starts.
       const SignalQueue held({SIGTERM, SIGINT});
-      const absl::StatusOr<ModelFactory> models =
-          torch ? TorchModels() : ModelFactory(MakeBuiltInModel);
+      const absl::StatusOr<ModelFactory> models = torch ? TorchModels() : BuiltInModels();
       // Without models it joins all the same, to fail the job with the reason.
       const ModelFactory refuse = [&](const ModelSettings& /*unused*/) { return models.status(); };
       return WorkOnTasks({name, master, token, uid, threads}, models.value_or(refuse), /*hooks=*/{},

@@ -11,6 +11,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/output.h"
+#include "lib/checkpoint/verdict.h"
 #include "lib/spec/job_status.h"
 
 namespace shoal::cli {
@@ -19,28 +20,56 @@ namespace {
 constexpr absl::Duration kBetweenLooks = absl::Milliseconds(500);
 
 // A master that has gone from a URL may be replaced, or its job may have ended.
-constexpr absl::Duration kPatienceWithUrl = absl::Seconds(10);
+constexpr absl::Duration kPatienceWithUrl = absl::Seconds(30);
 
-absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run) {
-  const absl::StatusOr<std::string> live = CallJob(run, {.method = "GET", .path = "/v1/job"});
-  if (!absl::IsNotFound(live.status())) {
-    SHOAL_RETURN_IF_ERROR(live.status());
-    pb::JobStatus status;
-    SHOAL_RETURN_IF_ERROR(Within(run, FromOwnJsonText(*live, status)));
-    return status;
+// For a job whose status does not tell how it ended, because it was killed or its disk was full.
+pb::JobStatus Deduce(const Output& output, std::optional<pb::JobStatus> stored,
+                     const pb::CommitRecord& last) {
+  pb::JobStatus status = stored.value_or(BlankStatus(last.job()));
+  if (last.has_checkpoint()) {
+    status.mutable_checkpoint()->set_number(last.checkpoint().number());
+    status.mutable_checkpoint()->set_model_version(VersionOf(last.checkpoint()));
+    status.mutable_checkpoint()->set_time(last.checkpoint().time());
   }
-  absl::StatusOr<pb::JobStatus> stored = Output(AnyFileSystem(), run).ReadStatus();
-  if (absl::IsNotFound(stored.status())) {
+  if (last.has_checkpoint() && IsFinished(last)) {
+    if (const std::optional<std::string> why = WhyWorseThanConstant(last))
+      return Ended(status, pb::JobStatus::Failed, kWorseThanConstant, *why);
+    return Ended(status, pb::JobStatus::Succeeded, "",
+                 "its last figures were not written; run the job again to see them");
+  }
+  if (!stored) {
+    return Ended(status, pb::JobStatus::Failed, "StorageError",
+                 "it could not write its status, as when its disk is full. Make room or mend the "
+                 "output, then run the job again");
+  }
+  if (!IsOnS3(output.folder())) {
+    return Ended(status, pb::JobStatus::Suspended, "",
+                 "its processes are gone; run the job again to resume it");
+  }
+  status.set_message("this is as of its last checkpoint; it is not running on this machine");
+  return status;
+}
+
+absl::StatusOr<pb::JobStatus> ReadFromOutput(const Output& output) {
+  absl::StatusOr<pb::JobStatus> stored = output.ReadStatus();
+  if (stored.ok() ? HasEnded(*stored) : !absl::IsNotFound(stored.status())) return stored;
+  const Output::Contents contents = output.Read().value_or(Output::Contents());
+  if (!stored.ok() && contents.commit_records.empty()) {
     return Error(absl::StatusCode::kNotFound,
-                 "%s holds no job; give a job's output folder or its URL", run);
+                 "%s holds no job; give a job's output folder or its URL", output.folder());
   }
-  if (!stored.ok() || HasEnded(*stored)) return stored;
-  if (IsOnS3(run)) {
-    stored->set_message("this is as of its last checkpoint; it is not running on this machine");
-    return stored;
-  }
-  return Ended(*stored, pb::JobStatus::Suspended, "",
-               "its processes are gone; run the job again to resume it");
+  return Deduce(output, stored.ok() ? std::optional(*stored) : std::nullopt,
+                contents.commit_records.empty() ? pb::CommitRecord() : contents.commit_records[0]);
+}
+
+absl::StatusOr<pb::JobStatus> FetchStatus(const std::string& run, const std::string& query = "") {
+  const absl::StatusOr<std::string> live =
+      CallJob(run, {.method = "GET", .path = "/v1/job" + query});
+  if (absl::IsNotFound(live.status())) return ReadFromOutput(Output(AnyFileSystem(), run));
+  SHOAL_RETURN_IF_ERROR(live.status());
+  pb::JobStatus status;
+  SHOAL_RETURN_IF_ERROR(Within(run, FromOwnJsonText(*live, status)));
+  return status;
 }
 
 // What `--watch` prints for one look.
@@ -54,7 +83,7 @@ absl::Status Watch(const std::string& run, bool json) {
   std::signal(SIGINT, [](int) { _exit(static_cast<int>(Exit::kInterrupted)); });
   std::string shown;
   for (absl::Time last_seen;; Pause(kBetweenLooks, {})) {
-    const absl::StatusOr<pb::JobStatus> status = FetchStatus(run);
+    const absl::StatusOr<pb::JobStatus> status = FetchStatus(run, "?watching");
     if (absl::IsUnavailable(status.status()) && !shown.empty()) {
       if (!IsUrl(run) || Now() < last_seen + kPatienceWithUrl) continue;
       return Error(absl::StatusCode::kUnavailable,

@@ -6,7 +6,6 @@ if(NOT SHOAL_ARROW)
   return()
 endif()
 
-find_package(CURL REQUIRED)
 add_library(shoal_arrow INTERFACE)
 find_package(Parquet QUIET)
 if(Parquet_FOUND)

@@ -22,6 +22,8 @@ RUN /tmp/tools/install.sh run \
  && useradd --uid 65532 --home-dir /tmp --no-create-home shoal \
  && rm -r /tmp/tools /tmp/dist /var/lib/apt/lists/*
 ENV PATH=/opt/shoal/bin:/usr/local/bin:/usr/bin:/bin
+# GKE mounts the GPU's driver there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 65532:65532
 ENTRYPOINT ["shoal"]
 

@@ -1973,11 +1973,26 @@ spec:
     spec:
       serviceAccountName: shoal-operator
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 10
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 10
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: shoal
+              app.kubernetes.io/instance: "shoal"
       containers:
         - name: operator
           image: "shoal:0.1.0"
@@ -1986,7 +2001,7 @@ spec:
           args:
             - "--image=shoal:0.1.0"
             - --lease=shoal-operator
-            - --listen=0.0.0.0:8080
+            - --listen=:8080
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

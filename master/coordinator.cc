@@ -16,7 +16,8 @@ Coordinator::Coordinator(StartingState start, absl::Time now)
       workload_(MakeWorkload(job_, committer_, std::move(start), now)),
       checkpointer_(job_, committer_, *workload_, now),
       orders_(job_, *workload_),
-      history_(job_.committed.history()) {}
+      history_(job_.committed.history()),
+      stalls_(job_, *workload_, now) {}
 
 void Coordinator::OnReport(pb::Report report, absl::Time now) {
   const MemberId id = report.identity().instance();
@@ -43,7 +44,9 @@ void Coordinator::OnReport(pb::Report report, absl::Time now) {
                      now);
   }
   if (member.report.has_failure() && !job_.pending_failure) OnFailure(member.report.failure(), now);
-  if (stage() != nullptr && !member.is_ps()) stage()->OnReport(member, now);
+  if (stage() == nullptr || member.is_ps()) return;
+  stage()->OnReport(member, now);
+  if (!stage()->trains() && !member.report.worker().results().empty()) stalls_.OnTaskDone(now);
 }
 
 // What was trained before the failure is saved first, unless the model has diverged. The ps may not
@@ -78,6 +81,10 @@ void Coordinator::Remove(const Member& member, const char* how, absl::Time now) 
     const int partitions = job_.placement ? job_.placement->PartitionsOf(member.id()) : 0;
     job_.events.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
                     Counted(partitions, "partition"), how);
+    if (partitions > 0) {
+      checkpointer_.OnLoss(now);
+      stalls_.OnPsLost();
+    }
   } else if (workload_->TakesTasks(member)) {
     job_.events.Add(now, pb::Event::Lost, "%s was lost, and %s requeued: %s", member.name(),
                     Counted(requeued, "task"), how);
@@ -111,6 +118,7 @@ void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time n
   }
   if (supervision.suspend() && !job_.stopping_since) job_.stopping_since = now;
   job_.supervision = supervision;
+  if (supervision.has_ending()) job_.End(Ending::From(supervision.ending()), now);
   if (ended()) return;
 
   // Edits are stored with the next commit. Until then the reconciler tells any new master too.
@@ -161,13 +169,27 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
     Schedule(now);
     std::ranges::move(workload_->TakeAnswers(), std::back_inserter(effects_.answers));
   }
+  if (!ended()) stalls_.Update(now);
   WriteOrders(now);
   effects_.events = job_.events.TakeNew();
-  effects_.writes_status = std::ranges::any_of(effects_.events, [](const pb::Event& event) {
-    return event.type() == pb::Event::MasterStarted || event.type() == pb::Event::Checkpointed ||
-           event.type() == pb::Event::Finished;
-  });
+  effects_.writes_status = IsStatusDue(now);
   return std::exchange(effects_, {});
+}
+
+// The status has every evaluation, so the more there are, the longer checkpoints share one write.
+bool Coordinator::IsStatusDue(absl::Time now) {
+  for (const pb::Event& event : effects_.events) {
+    const bool is_last = event.type() == pb::Event::Finished;
+    if (is_last) next_status_at_ = now;
+    is_status_outdated_ = is_status_outdated_ || is_last ||
+                          event.type() == pb::Event::MasterStarted ||
+                          event.type() == pb::Event::Checkpointed;
+  }
+  if (!is_status_outdated_ || now < next_status_at_) return false;
+  is_status_outdated_ = false;
+  if (job_.committed.has_checkpoint())
+    next_status_at_ = now + absl::Milliseconds(500 + 10 * job_.evaluations.size());
+  return true;
 }
 
 void Coordinator::ExpireLeases(absl::Time now) {
@@ -186,13 +208,18 @@ void Coordinator::Place(const Placement::Policy& policy, absl::Time now) {
     job_.setup.clear_stored_layout();
     *job_.setup.mutable_blueprint() = job_.committed.blueprint();
   }
+  int pressed = 0;
+  for (const auto& [id, ps] : job_.members.ps())
+    pressed += ps.report.leaving() ? job_.placement->PartitionsOf(id) : 0;
+  job_.hand_over.Update(pressed, CountStaying(job_.members.ps()) > 0 && !job_.stopping_since, now);
+  const bool saves_first = job_.hand_over.WantsCheckpoint(now) && committer_.CanBegin(now);
   const Placement::Outcome outcome =
       job_.placement->Update({.policy = policy,
                               .ps = job_.members.ps(),
                               .commit_record = job_.committed,
                               .desired_ps = job_.replicas().ps(),
                               .may_restore = !committer_.is_writing(),
-                              .may_move = !job_.save && !job_.stopping_since,
+                              .may_move = !job_.save && !job_.stopping_since && !saves_first,
                               .now = now,
                               .needs_every_ps = job_.autoscaler.NeedsEveryPs(job_.members.ps())});
   if (outcome.failure) return job_.Fail("StorageError", *outcome.failure, now);
@@ -218,11 +245,12 @@ void Coordinator::TrackProgress(absl::Time now) {
     if (stage() != nullptr) stage()->OnProgress(progress.ledger, placement.committed_version());
   }
   if (progress.is_confirmed) job_.stats.OnTrained(progress.ledger.trained(), now);
-  if (history_.IsDue(now)) history_.Add(Status(), now);
+  if (history_.IsDue(now)) history_.Add(Status(/*most_evaluations=*/0), now);
 }
 
 void Coordinator::Persist(absl::Time now) {
-  if (job_.save && job_.save->IsObsolete()) job_.save.reset();
+  if (job_.save && (job_.save->IsObsolete() || job_.hand_over.Interrupts(job_.save->began(), now)))
+    job_.save.reset();
   if (!committer_.CanBegin(now)) return;
   workload_->Persist(now);
   if (ended() || committer_.is_writing()) return;
@@ -242,6 +270,7 @@ bool Coordinator::MayStop(absl::Time now) const {
 void Coordinator::TakeCommit() {
   effects_.commit = committer_.TakeCommit();
   if (!effects_.commit) return;
+  job_.evaluations.Relieve(*effects_.commit, job_.serials);
   pb::CommitRecord& next = effects_.commit->record;
   *next.mutable_counters() = job_.stats.counters();
   *next.mutable_events() = job_.events.All();
@@ -324,8 +353,9 @@ std::span<const HeldTask> Coordinator::HeldBy(MemberId worker) const {
   return stage()->scheduler().HeldBy(worker);
 }
 
-pb::JobStatus Coordinator::Status() const {
-  return StatusOf(job_, *workload_, committer_.warning());
+pb::JobStatus Coordinator::Status(int most_evaluations) const {
+  const std::string& warning = committer_.warning();
+  return StatusOf(job_, *workload_, warning.empty() ? stalls_.cause() : warning, most_evaluations);
 }
 
 pb::PartitionMap Coordinator::Partitions() const { return PartitionMapOf(job_); }
@@ -349,6 +379,13 @@ absl::Status Coordinator::CheckScale(const pb::Scale& scale) const {
   if (const int partitions = spec().ps().partitions(); scale.ps() > partitions) {
     return Invalid("ps: must be at most %d, the number of the model's partitions, but is %d",
                    partitions, scale.ps());
+  }
+  pb::Scale after = job_.replicas();
+  after.MergeFrom(scale);
+  if (const pb::Supervision& known = job_.supervision;
+      known.has_most_replicas() && after.workers() + after.ps() > known.most_replicas()) {
+    return Invalid("the job's machine has room for %d workers and ps together, and these are %d",
+                   known.most_replicas(), after.workers() + after.ps());
   }
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <climits>
 #include "lib/checkpoint/resume.h"
 #include "master/checkpoint/checkpointer.h"
 #include "master/checkpoint/committer.h"
@@ -13,6 +14,7 @@
 #include "master/job_state.h"
 #include "master/membership/crash_tracker.h"
 #include "master/orders.h"
+#include "master/stall_watch.h"
 #include "master/workload/workload.h"
 
 namespace shoal {
@@ -47,14 +49,15 @@ class Coordinator {
   // a call, and many times in each lease.
   Effects Advance(absl::Time now);
 
-  pb::JobStatus Status() const;
+  // A job that has ended shows all of its evaluations.
+  pb::JobStatus Status(int most_evaluations = INT_MAX) const;
   EventLog::Stored Events() const { return job_.events.All(); }
   const pb::History& history() const { return history_.points(); }
   pb::PartitionMap Partitions() const;
   void ListSilent(pb::SupervisionReply& reply) const;
 
   // Whether a user may ask for these counts. FAILED_PRECONDITION if the autoscaler sets one of
-  // them, and INVALID_ARGUMENT if there would be more ps than partitions.
+  // them, and INVALID_ARGUMENT if there would be more ps than partitions or no room for them.
   absl::Status CheckScale(const pb::Scale& scale) const;
 
   const pb::JobSpec& spec() const { return job_.spec(); }
@@ -79,6 +82,7 @@ class Coordinator {
   void DismissLeavers(absl::Time now);
   void Schedule(absl::Time now);
   void WriteOrders(absl::Time now);
+  bool IsStatusDue(absl::Time now);
 
   bool MayStop(absl::Time now) const;
   Stage* stage() const { return ended() ? nullptr : workload_->stage(); }
@@ -92,9 +96,12 @@ class Coordinator {
   Checkpointer checkpointer_;
   OrderWriter orders_;
   History history_;
+  StallWatch stalls_;
   CrashTracker crashes_;
   std::map<std::string, pb::Identity> silent_;  // The members whose leases ran out, by name.
   Effects effects_;
+  bool is_status_outdated_ = false;  // In the output.
+  absl::Time next_status_at_ = absl::InfinitePast();
 
   // A master that finds that it has been superseded decides nothing more. It reads the output to
   // learn who has taken over, and is then either fenced or fails its job.

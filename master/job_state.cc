@@ -7,6 +7,8 @@ namespace shoal {
 
 JobState::JobState(const StartingState& start, absl::Time now)
     : committed(start.commit_record),
+      follows_a_failure(start.follows_a_failure),
+      evaluations(start.earlier_evaluations),
       serials(committed.incarnation()),
       events(committed.events()),
       members(LeaseOf(spec()), now),
@@ -34,7 +36,10 @@ JobState::JobState(const StartingState& start, absl::Time now)
 void JobState::End(Ending how, absl::Time now) {
   if (ended()) return;
   // Batches that were still in flight came too late for the last checkpoint.
-  if (how.phase == pb::JobStatus::Suspended) progress = Progress::Of(committed.checkpoint());
+  if (how.phase == pb::JobStatus::Suspended) {
+    progress = Progress::Of(committed.checkpoint());
+    if (supervision.has_suspend_as()) how = Ending::From(supervision.suspend_as());
+  }
   ending = pending_failure.value_or(std::move(how));
   save.reset();
   events.Add(now, pb::Event::Finished, "the job has %s",

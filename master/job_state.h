@@ -6,9 +6,11 @@
 #include "lib/checkpoint/resume.h"
 #include "lib/store/ledger.h"
 #include "master/autoscale/autoscaler.h"
+#include "master/checkpoint/evaluation_archive.h"
 #include "master/checkpoint/save_attempt.h"
 #include "master/event_log.h"
 #include "master/membership/membership.h"
+#include "master/placement/hand_over.h"
 #include "master/placement/placement.h"
 #include "master/training_stats.h"
 
@@ -31,6 +33,10 @@ struct Progress {
 };
 
 struct Ending {
+  static Ending From(const pb::Supervision::Ending& told) {
+    return {told.phase(), told.reason(), told.message()};
+  }
+
   pb::JobStatus::Phase phase;
   std::string reason;
   std::string message;
@@ -57,7 +63,9 @@ struct JobState {
     End({pb::JobStatus::Failed, std::move(reason), std::move(message)}, now);
   }
 
-  pb::CommitRecord committed;  // The last one that was committed.
+  pb::CommitRecord committed;    // The last one that was committed.
+  const bool follows_a_failure;  // The master before this one did not end the job.
+  EvaluationArchive evaluations;
   SerialSource serials;
   EventLog events;
   Membership members;
@@ -69,6 +77,9 @@ struct JobState {
   std::optional<Placement> placement;  // It is absent until the model's layout is known.
   Progress progress;
   std::optional<SaveAttempt> save;  // The save that the ps are writing.
+  // Files of the committed checkpoint are gone, so the next one must build on none.
+  bool is_checkpoint_lost = false;
+  HandOver hand_over;
 
   // When every ps is leaving, this is when they stop waiting for a new one to take over.
   std::optional<absl::Time> last_ps_leave_at;

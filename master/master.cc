@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include "lib/base/backoff.h"
 #include "lib/base/clock.h"
 #include "lib/base/hash.h"
 #include "lib/base/log.h"
 #include "lib/base/mutex.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/base/thread_pool.h"
 #include "lib/model/isa.h"
 #include "lib/net/rpc.h"
@@ -36,8 +38,11 @@ constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
 // This is longer than an operator takes to be replaced.
 constexpr absl::Duration kTimeToTellTheEnd = absl::Seconds(30);
 
-// A dashboard asks once a second, and is to learn how the job has ended.
-constexpr absl::Duration kTimeToShowTheEnd = absl::Milliseconds(1500);
+// Whoever watches the job asks once a second or more, and is to learn how it has ended.
+constexpr absl::Duration kTimeToShowTheEnd = absl::Seconds(2);
+
+constexpr Backoff kTakeOverBackoff = {.first = absl::Milliseconds(250),
+                                      .longest = absl::Seconds(3)};
 
 // Connects a Coordinator to gRPC, REST, storage and the clock. Storage may be slow, so it is never
 // used under `mutex_`, which every report needs.
@@ -53,13 +58,17 @@ class MasterProcess final : private JobApi {
   }
 
   absl::Status Run(const Stops& stops) {
-    SHOAL_ASSIGN_OR_RETURN(const auto rest,
-                           HttpServer::Start(options_.rest, [this](const HttpRequest& request) {
-                             return Route(request, *this, access_);
-                           }));
+    SHOAL_ASSIGN_OR_RETURN(const auto certificates, OwnCertificates());
+    SHOAL_ASSIGN_OR_RETURN(const auto rest, HttpServer::Start(options_.rest,
+                                                              [this](const HttpRequest& request) {
+                                                                return Route(request, *this,
+                                                                             access_);
+                                                              },
+                                                              {.tls = certificates}));
     const std::stop_callback on_leave(stops.leave, [this] {
       const MutexLock lock(mutex_);
       stop_at_ = std::min(stop_at_, Now() + kLingerAfterSigterm);
+      changed_.notify_all();
     });
     const std::stop_callback on_halt(stops.halt, [this] {
       const MutexLock lock(mutex_);
@@ -67,7 +76,7 @@ class MasterProcess final : private JobApi {
       changed_.notify_all();
     });
     std::unique_ptr<RpcServer> rpc;
-    if (const absl::Status started = TakeOverJob(); started.ok()) {
+    if (const absl::Status started = AwaitJob(); started.ok()) {
       const auto attend = [this](std::shared_ptr<RpcPeer> peer) {
         return std::make_unique<MemberStream>(*this, std::move(peer));
       };
@@ -78,7 +87,7 @@ class MasterProcess final : private JobApi {
           rpc, RpcServer::Start({.address = options_.rpc,
                                  .token = options_.token,
                                  .methods = {{kAttendMethod, attend}, {kAskMethod, ask}}}));
-    } else {
+    } else if (!absl::IsCancelled(started)) {
       const MutexLock lock(mutex_);
       status_without_job_ =
           Ended(status_without_job_, pb::JobStatus::Failed, ReasonFor(started), MessageOf(started));
@@ -155,6 +164,25 @@ class MasterProcess final : private JobApi {
     std::erase_if(clients_, [&](const auto& entry) { return entry.second == peer; });
   }
 
+  // Waits out an outage of the storage. CANCELLED if the master is stopped before it is over.
+  absl::Status AwaitJob() ABSL_LOCKS_EXCLUDED(mutex_) {
+    for (int failures = 1;; ++failures) {
+      absl::Status taken = TakeOverJob();
+      if (!absl::IsUnavailable(taken)) return taken;
+      const std::string why = "waiting for storage: " + Printable(MessageOf(taken));
+      if (failures == 1) Log(Severity::kWarning, why);
+      const MutexLock lock(mutex_);
+      if (!HasEnded(status_without_job_)) status_without_job_.set_message(why);
+      const auto is_stopped = [this] {
+        mutex_.AssertHeld();
+        return stopped_ || stop_at_ != absl::InfiniteFuture() || HasEnded(status_without_job_);
+      };
+      if (changed_.wait_until(mutex_, ToSteady(Now() + kTakeOverBackoff.DelayAfter(failures)),
+                              is_stopped))
+        return absl::CancelledError();
+    }
+  }
+
   absl::Status TakeOverJob() ABSL_LOCKS_EXCLUDED(mutex_) {
     SHOAL_ASSIGN_OR_RETURN(const Isa isa, ChooseIsa());
     SHOAL_ASSIGN_OR_RETURN(
@@ -229,7 +257,10 @@ class MasterProcess final : private JobApi {
       disk_.Add([this, summary = JobSummary{CurrentStatus(), CurrentEvents(),
                                             coordinator_->history()}] { WriteStatus(summary); });
     }
-    if (effects.commit) disk_.Add([this, commit = *std::move(effects.commit)] { Write(commit); });
+    if (effects.commit) {
+      disk_.Add(
+          [this, commit = *std::move(effects.commit)]() mutable { Write(std::move(commit)); });
+    }
     if (effects.reads_output) disk_.Add([this] { ReadOutput(); });
     if (coordinator_->ended() && peers_.empty()) changed_.notify_all();
   }
@@ -241,8 +272,8 @@ class MasterProcess final : private JobApi {
     if (!done.ok()) LogWarning("%s", done.message());
   }
 
-  void Write(const Commit& commit) ABSL_LOCKS_EXCLUDED(mutex_) {
-    absl::StatusOr<pb::CommitRecord> committed = CarryOut(output_, commit);
+  void Write(Commit commit) ABSL_LOCKS_EXCLUDED(mutex_) {
+    absl::StatusOr<pb::CommitRecord> committed = CarryOut(output_, std::move(commit));
     const MutexLock lock(mutex_);
     coordinator_->OnCommitted(std::move(committed), Now());
     Advance();
@@ -255,8 +286,10 @@ class MasterProcess final : private JobApi {
     changed_.notify_all();
   }
 
-  pb::JobStatus CurrentStatus() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    pb::JobStatus status = coordinator_ ? coordinator_->Status() : status_without_job_;
+  pb::JobStatus CurrentStatus(int most_evaluations = INT_MAX) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    pb::JobStatus status =
+        coordinator_ ? coordinator_->Status(most_evaluations) : status_without_job_;
     status.mutable_master()->set_pid(getpid());
     status.mutable_master()->set_restarts(options_.restarts);
     return status;
@@ -285,8 +318,12 @@ class MasterProcess final : private JobApi {
 
   pb::PartitionMap Partitions() override {
     const MutexLock lock(mutex_);
-    if (coordinator_ && !coordinator_->ended()) watched_until_ = Now() + kTimeToShowTheEnd;
     return coordinator_ ? coordinator_->Partitions() : pb::PartitionMap();
+  }
+
+  void OnWatched() override {
+    const MutexLock lock(mutex_);
+    if (!HasEnded(CurrentStatus(0))) watched_until_ = Now() + kTimeToShowTheEnd;
   }
 
   // Answers once the reconciler has the request, so that it outlives this master.
@@ -322,8 +359,11 @@ class MasterProcess final : private JobApi {
       coordinator_->OnSupervision(supervision, Now());
       Advance();
       coordinator_->ListSilent(reply);
+    } else if (const auto& told = supervision.ending();
+               supervision.has_ending() && !HasEnded(status_without_job_)) {
+      status_without_job_ = Ended(status_without_job_, told.phase(), told.reason(), told.message());
     }
-    *reply.mutable_status() = CurrentStatus();
+    *reply.mutable_status() = CurrentStatus(supervision.evaluations());
     reconciler_knows_the_end_ = HasEnded(reply.status());
     changed_.notify_all();
     return reply;

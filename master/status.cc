@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <climits>
 #include "lib/spec/autoscale.h"
 #include "lib/spec/job_status.h"
 
@@ -62,7 +63,6 @@ void DescribeCounters(const pb::Counters& counters, pb::JobStatus& status) {
 }
 
 void DescribeStored(const pb::CommitRecord& commit_record, pb::JobStatus& status) {
-  *status.mutable_evaluations() = commit_record.evaluations();
   if (commit_record.has_checkpoint()) {
     status.mutable_checkpoint()->set_number(commit_record.checkpoint().number());
     status.mutable_checkpoint()->set_model_version(VersionOf(commit_record.checkpoint()));
@@ -73,11 +73,13 @@ void DescribeStored(const pb::CommitRecord& commit_record, pb::JobStatus& status
 
 }  // namespace
 
-pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& warning) {
+pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& message,
+                       int most_evaluations) {
   pb::JobStatus status = BlankStatus(job.committed.job());
   workload.DescribeProgress(status);
   DescribeCounters(job.stats.counters(), status);
   DescribeStored(job.committed, status);
+  job.evaluations.Describe(job.committed, job.ended() ? INT_MAX : most_evaluations, status);
   ShowAutoscale(job.supervision, status);
   DescribeMembers(job, status);
   if (job.ending) {
@@ -90,7 +92,7 @@ pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std:
       status.records().total() > 0 || job.placement || !job.members.workers().empty();
   status.set_phase(has_begun ? pb::JobStatus::Running : pb::JobStatus::Pending);
   status.set_activity(std::string(ActivityOf(job, workload)));
-  status.set_message(warning);
+  status.set_message(message);
   if (Stage* stage = workload.stage())
     status.mutable_tasks()->set_running(stage->scheduler().running());
   return status;

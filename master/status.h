@@ -9,8 +9,9 @@
 // What a master tells people and the reconciler about its job.
 namespace shoal {
 
-// `warning` becomes the message of a job that has not ended.
-pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& warning);
+// The last two are for a job that has not ended.
+pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& message,
+                       int most_evaluations);
 
 std::string_view ActivityOf(const JobState& job, const Workload& workload);
 

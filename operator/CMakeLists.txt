@@ -1,3 +1,3 @@
 shoal_library(operator
-  USES base spec io net metrics checkpoint
+  USES base spec io net metrics data checkpoint
   PRIVATE nlohmann_json::nlohmann_json ${PROMETHEUS_LIBRARY})

@@ -8,10 +8,14 @@
 namespace shoal {
 
 absl::StatusOr<MasterClient> MasterClient::Create(const Address& rest, const std::string& token,
-                                                  const pb::JobSpec& spec) {
-  SHOAL_ASSIGN_OR_RETURN(
-      auto http, HttpClient::Create("http://" + rest.ToString(),
-                                    {.timeout = std::min(LeaseOf(spec), absl::Seconds(1))}));
+                                                  const pb::JobSpec& spec,
+                                                  const std::string& authority) {
+  const bool is_plain = authority.empty();
+  SHOAL_ASSIGN_OR_RETURN(auto http,
+                         HttpClient::WithCurl((is_plain ? "http://" : "https://") + rest.ToString(),
+                                              {.timeout = std::min(LeaseOf(spec), absl::Seconds(1)),
+                                               .authority = authority,
+                                               .server_name = is_plain ? "" : kTlsName}));
   return MasterClient(std::move(http), token);
 }
 

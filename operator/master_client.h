@@ -12,8 +12,10 @@ namespace shoal {
 // The reconciler's line to a master.
 class MasterClient {
  public:
+  // With an `authority`, in PEM, the line is TLS.
   static absl::StatusOr<MasterClient> Create(const Address& rest, const std::string& token,
-                                             const pb::JobSpec& spec);
+                                             const pb::JobSpec& spec,
+                                             const std::string& authority = "");
 
   // Waits a second at most. UNAUTHENTICATED if the master has another token.
   absl::StatusOr<pb::SupervisionReply> Supervise(const pb::Supervision& supervision);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "lib/base/backoff.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/spec/autoscale.h"
@@ -20,6 +22,7 @@ constexpr absl::Duration kTimeToStart = absl::Seconds(5);
 constexpr absl::Duration kTimeToStop = absl::Seconds(30);
 constexpr absl::Duration kTimeToFindRoom = absl::Seconds(10);
 constexpr absl::Duration kTimeToFindMaster = absl::Minutes(2);
+constexpr absl::Duration kMissedAnswers = absl::Milliseconds(2500);
 constexpr int kCrashesRemembered = 16;
 
 constexpr absl::Duration kFirstStartDelay = absl::Milliseconds(100);
@@ -64,6 +67,11 @@ const char* NameOf(Role role) {
   return "";
 }
 
+std::string CauseOfExit(Role role, int64_t status) {
+  if (role == Role::kPs && status == kOutOfMemoryStatus) return "running out of memory";
+  return absl::StrCat("exit status ", status);
+}
+
 Reconciler::Reconciler(const pb::Job& job, Past past)
     : lease_(LeaseOf(job.spec())),
       backoff_limit_(job.spec().backoff_limit()),
@@ -95,7 +103,8 @@ void Reconciler::Fail(const std::string& reason, const std::string& message) {
 std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances,
                                           const std::optional<pb::SupervisionReply>& reply,
                                           absl::Time now) {
-  if (reply && !HasEnded(status_)) Hear(*reply);
+  if (reply) Hear(*reply, now);
+  gone_silent_.clear();
   std::vector<Instance> live;
   std::map<std::string, Watch> watched = std::exchange(watches_, {});
   std::set<Role> false_starts;
@@ -124,7 +133,7 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   std::erase_if(draining_, [&](const std::string& name) { return !watches_.contains(name); });
   EndIfDue(live, now);
   if (HasEnded(status_)) {
-    WindUp(live, now);
+    WindUp(live, reply.has_value(), now);
   } else {
     KeepMaster(live, reply.has_value(), now);
     KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
@@ -149,11 +158,20 @@ absl::Status Reconciler::RefusalOf(Role role) const {
   return starts_.contains(role) ? starts_.at(role).refusal : absl::OkStatus();
 }
 
-void Reconciler::Hear(const pb::SupervisionReply& reply) {
+void Reconciler::Hear(const pb::SupervisionReply& reply, absl::Time now) {
+  master_ended_it_ = master_ended_it_ || HasEnded(reply.status());
+  if (HasEnded(status_)) {
+    if (reply.status().evaluations_size() > status_.evaluations_size())
+      *status_.mutable_evaluations() = reply.status().evaluations();
+    return;
+  }
   status_ = reply.status();
-  master_ended_it_ = HasEnded(status_);
   // A master that is starting knows only the counts that the job began with.
   const bool knows_best = status_.activity() != kStarting;
+  if (knows_best) {
+    heard_at_ = now;
+    may_have_ended_ = false;
+  }
   pb::Scale& replicas = *supervision_.mutable_replicas();
   if (supervision_.has_worker_autoscale()) {
     if (knows_best) replicas.set_workers(status_.workers().desired());
@@ -176,6 +194,7 @@ bool Reconciler::HasCompleted(const Instance& instance) const {
 
 void Reconciler::Bury(Instance instance, bool joined, absl::Time now) {
   Act(Action::Kind::kRemove, instance);
+  if (instance.role == Role::kMaster && instance.succeeded) may_have_ended_ = true;
   const bool is_to_stay = instance.role == Role::kModelServer ||
                           (instance.role == Role::kWorker && runs_programs_ && has_tasks_);
   if (is_to_stay && instance.succeeded && !joined) {  // Or else it would be started for ever.
@@ -194,9 +213,15 @@ void Reconciler::Bury(Instance instance, bool joined, absl::Time now) {
   if (!instance.uid.empty()) crash.set_uid(instance.uid);
   starts_[instance.role].not_before = now + kCrashBackoff.DelayAfter(number);
   if (number > backoff_limit_) {
+    const bool lacks_memory =
+        instance.role == Role::kPs && (absl::StrContains(instance.cause, kOomKilled) ||
+                                       absl::StrContains(instance.cause, "memory"));
     Fail("BackoffLimitExceeded",
-         absl::StrFormat("the job's processes have crashed %s, last %s by %s",
-                         Counted(number, "time"), instance.name, instance.cause));
+         absl::StrFormat("the job's processes have crashed %s, last %s by %s%s",
+                         Counted(number, "time"), instance.name, instance.cause,
+                         lacks_memory ? ". The model has outgrown its ps; give them more memory, "
+                                        "or keep fewer rows with spec.model.admission or eviction"
+                                      : ""));
   }
 }
 
@@ -216,31 +241,50 @@ void Reconciler::OnFalseStart(Role role, absl::Time now) {
 
 void Reconciler::EndIfDue(const std::vector<Instance>& live, absl::Time now) {
   if (!started_) started_ = now;
-  const absl::Duration overdue = now - *started_ - deadline_;
-  if (overdue >= absl::ZeroDuration()) Suspend();
+  const bool is_overdue = now - *started_ >= deadline_;
+  supervision_.clear_suspend_as();
+  if (is_overdue) {
+    Suspend();
+    overdue_since_ = std::min(overdue_since_, now);
+    pb::Supervision::Ending& ending = *supervision_.mutable_suspend_as();
+    ending.set_phase(pb::JobStatus::Failed);
+    ending.set_reason("DeadlineExceeded");
+    ending.set_message(absl::StrFormat(
+        "the job has been active for longer than spec.activeDeadlineSeconds, which is %d",
+        absl::ToInt64Seconds(deadline_)));
+  }
   if (!supervision_.suspend()) return;
   suspended_since_ = std::min(suspended_since_, now);
-  const bool master_is_worth_waiting_for =
-      HasRun(status_) && now < suspended_since_ + kTimeToFindMaster;
-  const bool can_save = AnyHasStarted(Role::kPs, live) &&
-                        (AnyHasStarted(Role::kMaster, live) || master_is_worth_waiting_for);
-  if (!HasEnded(status_) && (!can_save || overdue > kTimeToStop)) {
+  const bool is_out_of_time = now >= overdue_since_ + kTimeToStop;
+  // Only a master can tell whether the job has ended by itself while nobody was listening.
+  const bool must_ask = is_overdue && may_have_ended_;
+  if (!HasEnded(status_) && !must_ask && (is_out_of_time || !CanSave(live, now)))
     status_ = Ended(status_, pb::JobStatus::Suspended, "", kHowToResume);
-  }
-  if (overdue >= absl::ZeroDuration() && status_.phase() == pb::JobStatus::Suspended) {
-    status_ =
-        Ended(status_, pb::JobStatus::Failed, "DeadlineExceeded",
-              absl::StrFormat(
-                  "the job has been active for longer than spec.activeDeadlineSeconds, which is %d",
-                  absl::ToInt64Seconds(deadline_)));
-  }
+  if (const pb::Supervision::Ending& ending = supervision_.suspend_as();
+      is_overdue && status_.phase() == pb::JobStatus::Suspended)
+    status_ = Ended(status_, ending.phase(), ending.reason(), ending.message());
 }
 
-// Members hold nothing that matters now. A master that ended the job has its status to write.
-void Reconciler::WindUp(const std::vector<Instance>& live, absl::Time now) {
+// Whether a suspension has something to wait for: a checkpoint, or word of how the job stands.
+bool Reconciler::CanSave(const std::vector<Instance>& live, absl::Time now) const {
+  const bool waits_for_master = HasRun(status_) && now < suspended_since_ + kTimeToFindMaster;
+  if (waits_for_master && heard_at_ < suspended_since_) return true;
+  return AnyHasStarted(Role::kPs, live) && (AnyHasStarted(Role::kMaster, live) || waits_for_master);
+}
+
+// Members hold nothing that matters now. A master that knows of the end has the status to write,
+// and may have watchers to tell.
+void Reconciler::WindUp(const std::vector<Instance>& live, bool answered, absl::Time now) {
+  has_master_ = false;
+  if (!master_ended_it_) {
+    pb::Supervision::Ending& ending = *supervision_.mutable_ending();
+    ending.set_phase(status_.phase());
+    ending.set_reason(status_.reason());
+    ending.set_message(status_.message());
+  }
   for (const Instance& instance : live) {
     Watch& watch = watches_.at(instance.name);
-    if (instance.role != Role::kMaster || !master_ended_it_) {
+    if (instance.role != Role::kMaster || !(master_ended_it_ || answered)) {
       Act(Action::Kind::kKill, instance);
     } else if (!watch.kill_at) {
       watch.kill_at = now + std::max(lease_, kTimeToStart);
@@ -253,6 +297,7 @@ void Reconciler::KeepMaster(const std::vector<Instance>& live, bool answered, ab
   const auto master = std::ranges::find(live, Role::kMaster, &Instance::role);
   if (Start(Role::kMaster, master == live.end() ? 1 : 0, now) > 0)
     supervision_.set_master_restarts(masters_started_++);
+  has_master_ = false;
   if (master == live.end()) return;
   masters_started_ = std::max(masters_started_, status_.master().restarts() + 1);
 
@@ -263,8 +308,10 @@ void Reconciler::KeepMaster(const std::vector<Instance>& live, bool answered, ab
   if (answered || excused || watch.answered_last) watch.seen = now;
   watch.answered_last = answered;
   if (answered) OnJoined(*master);
+  has_master_ = watch.joined && status_.activity() != kStarting && now < heard_at_ + kMissedAnswers;
   if (now > watch.seen + lease_ + (watch.joined ? absl::ZeroDuration() : kTimeToStart)) {
     Act(Action::Kind::kKill, *master);
+    gone_silent_.push_back(master->name);
   }
 }
 
@@ -277,6 +324,9 @@ void Reconciler::KeepGroup(Role role, int desired, const std::vector<Instance>& 
     if (member != nullptr) OnJoined(instance);
     if (IsLost(instance, reply, now)) {
       Stop(instance, now);
+    } else if (instance.is_doubtful && (!reply || member == nullptr)) {
+      continue;  // Its replacement starts at once, and one of the two goes if it turns up after
+                 // all.
     } else if (!draining_.contains(instance.name) &&
                (member == nullptr || member->state() == pb::JobStatus::Member::Running)) {
       counted.push_back(&instance);
@@ -349,11 +399,16 @@ bool Reconciler::IsLost(const Instance& instance, const std::optional<pb::Superv
     watch.seen = now;
     return false;
   }
+  const bool has_expired = std::ranges::any_of(
+      reply->silent(), [&](const auto& silent) { return IsShownAs(instance, silent); });
   // A user's program may do anything before it joins, and after it has left.
   const bool is_program = runs_programs_ && instance.role != Role::kPs;
-  return (!is_program && now > watch.seen + lease_ + kTimeToStart) ||
-         std::ranges::any_of(reply->silent(),
-                             [&](const auto& silent) { return IsShownAs(instance, silent); });
+  const absl::Duration patience = instance.is_doubtful ? lease_
+                                  : is_program         ? absl::InfiniteDuration()
+                                                       : lease_ + kTimeToStart;
+  if (!has_expired && now <= watch.seen + patience) return false;
+  if (has_expired || watch.joined) gone_silent_.push_back(instance.name);
+  return true;
 }
 
 const pb::JobStatus::Member* Reconciler::FindMember(const Instance& instance) const {

@@ -26,6 +26,11 @@ inline const char* SectionOf(Role role) {
 
 inline constexpr std::array kRoles = {Role::kMaster, Role::kPs, Role::kWorker, Role::kModelServer};
 
+inline constexpr const char* kOomKilled = "OOMKilled";
+
+// The cause of a crash, for a process that has exited with a status other than 0.
+std::string CauseOfExit(Role role, int64_t status);
+
 // One of a job's processes, as a back end sees it.
 struct Instance {
   enum class State {
@@ -42,10 +47,11 @@ struct Instance {
   Role role;
   int pid = 0;
   State state = State::kRunning;
-  std::string cause;       // Of a crash.
-  std::string uid;         // If there is one, it tells processes apart in place of `pid`.
-  bool ready = false;      // The back end's own probe finds it well.
-  bool succeeded = false;  // It has exited with status 0, and nobody asked it to.
+  std::string cause;         // Of a crash.
+  std::string uid;           // If there is one, it tells processes apart in place of `pid`.
+  bool ready = false;        // The back end's own probe finds it well.
+  bool succeeded = false;    // It has exited with status 0, and nobody asked it to.
+  bool is_doubtful = false;  // Its machine has gone silent, so it is probably dead.
 };
 
 struct Action {
@@ -81,6 +87,12 @@ class Reconciler {
   // Takes the fields that may change while the job runs.
   void Edit(const pb::JobSpec& spec);
 
+  // For a local job, which has no need of evaluations until it ends either.
+  void FitToMachine(int most_replicas) {
+    supervision_.set_most_replicas(most_replicas);
+    supervision_.set_evaluations(0);
+  }
+
   // Has the job checkpointed and its processes stopped.
   void Suspend() { supervision_.set_suspend(true); }
 
@@ -100,6 +112,16 @@ class Reconciler {
   // The last that is known.
   const pb::JobStatus& status() const { return status_; }
 
+  // Whether supervision() is still to be sent. A master is told of an end that it did not find.
+  bool needs_master() const { return !master_ended_it_; }
+  bool master_found_the_end() const { return master_ended_it_ && !supervision_.has_ending(); }
+
+  // A master that takes members has answered just now, or a moment ago.
+  bool has_master() const { return has_master_; }
+
+  // The names of those that the last pass gave up because they had gone silent.
+  const std::vector<std::string>& gone_silent() const { return gone_silent_; }
+
   // The job has ended and none of its processes is left.
   bool finished() const { return finished_; }
 
@@ -115,16 +137,17 @@ class Reconciler {
     absl::Time not_before = absl::InfinitePast();
     int refusals = 0;  // In a row.
     absl::Status refusal;
-    int false_starts =
-        0;  // Passes that found one gone before it had joined, since the last joined.
+    // The passes that found one gone before it had joined, since the last one joined.
+    int false_starts = 0;
   };
 
-  void Hear(const pb::SupervisionReply& reply);
+  void Hear(const pb::SupervisionReply& reply, absl::Time now);
   void Bury(Instance instance, bool joined, absl::Time now);
   void OnJoined(const Instance& instance);
   void OnFalseStart(Role role, absl::Time now);
   void EndIfDue(const std::vector<Instance>& live, absl::Time now);
-  void WindUp(const std::vector<Instance>& live, absl::Time now);
+  bool CanSave(const std::vector<Instance>& live, absl::Time now) const;
+  void WindUp(const std::vector<Instance>& live, bool answered, absl::Time now);
   void KeepMaster(const std::vector<Instance>& live, bool answered, absl::Time now);
   void KeepGroup(Role role, int desired, const std::vector<Instance>& live,
                  const std::optional<pb::SupervisionReply>& reply, absl::Time now);
@@ -156,9 +179,15 @@ class Reconciler {
   std::set<std::string> names_taken_;
   std::set<std::string> draining_;
   absl::Time suspended_since_ = absl::InfiniteFuture();
+  absl::Time overdue_since_ = absl::InfiniteFuture();  // As far as this reconciler has seen.
   absl::Time crowded_since_ = absl::InfiniteFuture();
   int masters_started_ = 0;
+  absl::Time heard_at_ = absl::InfinitePast();  // From a master that had read the output.
+  bool has_master_ = false;
+  // A master has exited unasked since then, as it does when the job has ended and nobody listens.
+  bool may_have_ended_ = false;
   bool master_ended_it_ = false;
+  std::vector<std::string> gone_silent_;
   bool finished_ = false;
   std::vector<Action> actions_;
 };

@@ -11,6 +11,9 @@ namespace {
 
 using Reported = pb::PsReport::Partition;
 
+// A ps writes one file, unless it holds so much that it is worth writing several side by side.
+constexpr size_t kBytesForAFile = 256 << 20;
+
 }  // namespace
 
 void Host::HeldPartition::Reset(Serial new_ownership) {
@@ -23,14 +26,18 @@ void Host::HeldPartition::Reset(Serial new_ownership) {
   handed_over = 0;
 }
 
+std::pair<int64_t, int64_t> Host::HeldPartition::Age() const {
+  return {partition->version(), partition->variables().sequence()};
+}
+
 Host::Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config)
     : job_id_(job_id), config_(std::move(config)), held_(config_->partitions()) {}
 
-std::vector<Transfer> Host::Obey(const pb::PsOrders& orders) {
-  std::vector<Transfer> transfers;
+Host::Work Host::Obey(const pb::PsOrders& orders) {
+  Work work;
   if (orders.hold()) {
     StopServing();
-    return transfers;
+    return work;
   }
   std::vector<const pb::PsOrders::Partition*> wanted(held_.size());
   for (const auto& order : orders.partitions()) wanted.at(order.id()) = &order;
@@ -40,7 +47,7 @@ std::vector<Transfer> Host::Obey(const pb::PsOrders& orders) {
     if (wanted[id] == nullptr) {
       held.Reset(0);
     } else if (wanted[id]->ownership() != held.ownership) {
-      TakeOwnership(*wanted[id], held, transfers);
+      TakeOwnership(*wanted[id], held, work.transfers);
     }
     if (held.state == Reported::SERVING && held.partition->StepIsStaged() &&
         held.partition->version() < orders.committed_version()) {
@@ -51,10 +58,10 @@ std::vector<Transfer> Host::Obey(const pb::PsOrders& orders) {
         news_ = true;
     }
   }
-  BeginSave(orders.save(), transfers);
+  work.files = BeginSave(orders.save());
   max_staleness_ = orders.max_staleness();
   serving_ = true;
-  return transfers;
+  return work;
 }
 
 void Host::TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& held,
@@ -79,37 +86,47 @@ void Host::TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& he
   }
 }
 
-void Host::BeginSave(const pb::PsOrders::Save& save, std::vector<Transfer>& transfers) {
+std::vector<SnapshotFile> Host::BeginSave(const pb::PsOrders::Save& save) {
+  std::vector<SnapshotFile> files;
   const MutexLock save_lock(save_mutex_);
-  if (save.attempt() == save_.attempt()) return;
+  if (save.attempt() == save_.attempt()) return files;
   save_.Clear();
   save_.set_attempt(save.attempt());
+  size_t bytes = 0;  // Of the partitions in the last file.
   for (int id = 0; id < std::ssize(held_); ++id) {
     HeldPartition& held = held_[id];
     const MutexLock lock(held.mutex);
     if (held.state != Reported::SERVING) continue;
     Partition& partition = *held.partition;
     held.pinned_for = save.attempt();
-    if (save.attempt() == 0) {
-      partition.Unpin();
-      continue;
-    }
+    partition.Unpin();
+    if (save.attempt() == 0) continue;
+
     const auto parent = save.parents().find(id);
     const bool is_base = parent == save.parents().end() || parent->second != held.last_snapshot ||
                          (save.has_final_version() && partition.version() == save.final_version());
-    partition.Pin(is_base ? SnapshotKind::kBase : SnapshotKind::kIncrement);
-    held.last_snapshot = Output::SnapshotName(id, held.ownership, save.attempt());
-    transfers.push_back({id, held.ownership, Transfer::Save{save.attempt(), held.last_snapshot}});
-
     pb::PsReport::Saved& saved = *save_.add_saved();
     saved.set_partition(id);
     saved.set_is_base(is_base);
+    saved.set_is_unchanged(!is_base && held.Age() == held.age_at_snapshot);
     saved.set_version(partition.version());
     *saved.mutable_ledger() = partition.ledger().ToProto();
+    if (saved.is_unchanged()) continue;
+
+    if (files.empty() || bytes >= kBytesForAFile) {
+      files.push_back({save.attempt(), Output::SnapshotName(id, held.ownership, save.attempt())});
+      bytes = 0;
+    }
+    files.back().partitions.push_back(id);
+    bytes += partition.MemoryBytes();
+    partition.Pin(is_base ? SnapshotKind::kBase : SnapshotKind::kIncrement);
+    held.last_snapshot = files.back().name;
+    held.age_at_snapshot = held.Age();
   }
-  unsaved_ = save_.saved_size();
-  save_.set_finished(unsaved_ == 0);
+  unsaved_ = static_cast<int>(files.size());
+  save_.set_finished(files.empty());
   if (save.attempt() != 0) news_ = true;
+  return files;
 }
 
 void Host::Describe(pb::PsReport& report) const {
@@ -172,9 +189,7 @@ void Host::HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply
 bool Host::Wants(const Transfer& transfer) const {
   const HeldPartition& held = held_[transfer.partition];
   const MutexLock lock(held.mutex);
-  const auto* save = std::get_if<Transfer::Save>(&transfer.work);
-  return held.ownership == transfer.ownership &&
-         (save != nullptr ? held.pinned_for == save->attempt : held.state == Reported::LOADING);
+  return held.ownership == transfer.ownership && held.state == Reported::LOADING;
 }
 
 void Host::Install(const Transfer& transfer, absl::StatusOr<Partition> loaded) {
@@ -182,10 +197,11 @@ void Host::Install(const Transfer& transfer, absl::StatusOr<Partition> loaded) {
   const MutexLock lock(held.mutex);
   if (held.ownership != transfer.ownership) return;
   news_ = true;
-  const auto* snapshot = std::get_if<pb::Snapshot>(&transfer.work);
+  const auto* snapshot = std::get_if<pb::Snapshot>(&transfer.source);
   if (!loaded.ok()) {
-    held.state = snapshot != nullptr && absl::IsDataLoss(loaded.status()) ? Reported::DAMAGED
-                                                                          : Reported::FAILED;
+    held.state = Reported::FAILED;
+    if (snapshot != nullptr && absl::IsDataLoss(loaded.status())) held.state = Reported::DAMAGED;
+    if (snapshot != nullptr && absl::IsUnavailable(loaded.status())) held.state = Reported::DELAYED;
     held.error = Printable(MessageOf(loaded.status()));
     return;
   }
@@ -193,30 +209,31 @@ void Host::Install(const Transfer& transfer, absl::StatusOr<Partition> loaded) {
   held.partition.emplace(*std::move(loaded)).FinishLoading();
   if (snapshot != nullptr && !snapshot->files().empty()) {
     held.last_snapshot = snapshot->files().rbegin()->name();
+    held.age_at_snapshot = held.Age();
   }
 }
 
-absl::StatusOr<bool> Host::NextToSave(const Transfer& transfer, pb::SnapshotRecord& record) {
-  HeldPartition& held = held_[transfer.partition];
+absl::StatusOr<bool> Host::NextToSave(int partition, Serial attempt, pb::SnapshotRecord& record) {
+  HeldPartition& held = held_[partition];
   const MutexLock lock(held.mutex);
-  if (!Serves(held, transfer.ownership) ||
-      held.pinned_for != std::get<Transfer::Save>(transfer.work).attempt) {
-    return absl::CancelledError("the partition changed hands");
-  }
+  if (held.pinned_for != attempt) return absl::CancelledError("the partition changed hands");
   return held.partition->NextPinned(record);
 }
 
-void Host::Saved(const Transfer& transfer, const absl::StatusOr<pb::StoredFile>& file) {
+void Host::Saved(const SnapshotFile& file,
+                 const absl::StatusOr<std::vector<pb::StoredFile>>& sections) {
   const MutexLock lock(save_mutex_);
-  if (std::get<Transfer::Save>(transfer.work).attempt != save_.attempt() || save_.finished())
-    return;
-  if (file.ok()) {
-    *std::ranges::find(*save_.mutable_saved(), transfer.partition, &pb::PsReport::Saved::partition)
-         ->mutable_file() = *file;
-  } else {
-    save_.set_error(Printable(MessageOf(file.status())));
+  if (file.attempt != save_.attempt() || save_.finished()) return;
+  for (size_t i = 0; sections.ok() && i < sections->size(); ++i) {
+    *std::ranges::lower_bound(*save_.mutable_saved(), file.partitions[i], {},
+                              &pb::PsReport::Saved::partition)
+         ->mutable_file() = (*sections)[i];
   }
-  if (!file.ok() || --unsaved_ == 0) {
+  if (!sections.ok()) {
+    save_.set_error(Printable(MessageOf(sections.status())));
+    save_.set_is_outage(absl::IsUnavailable(sections.status()));
+  }
+  if (!sections.ok() || --unsaved_ == 0) {
     save_.set_finished(true);
     news_ = true;
   }

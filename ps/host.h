@@ -15,17 +15,19 @@
 
 namespace shoal {
 
-// Slow work that a Host leaves to its caller: restoring one partition, fetching it from another ps,
-// or saving it. It is valid for one ownership only.
+// Slow work that a Host leaves to its caller: restoring one partition, or fetching it from another
+// ps. It is valid for one ownership only.
 struct Transfer {
-  struct Save {
-    Serial attempt;
-    std::string name;
-  };
-
   int partition;
   Serial ownership;
-  std::variant<pb::Snapshot, pb::PsOrders::Partition::Fetch, Save> work;
+  std::variant<pb::Snapshot, pb::PsOrders::Partition::Fetch> source;
+};
+
+// A file that a Host leaves to its caller to write, with a snapshot of each of these partitions.
+struct SnapshotFile {
+  Serial attempt;
+  std::string name;
+  std::vector<int> partitions;
 };
 
 // The partitions that one ps holds, and every decision about them. It has no thread, socket, disk
@@ -34,6 +36,11 @@ struct Transfer {
 // Every call names an ownership, and is refused if the partition is held under any other.
 class Host {
  public:
+  struct Work {
+    std::vector<Transfer> transfers;
+    std::vector<SnapshotFile> files;
+  };
+
   Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config);
 
   uint64_t job_id() const { return job_id_; }
@@ -41,7 +48,7 @@ class Host {
 
   // The master's side. Repeating orders is harmless. After StopServing(), workers are refused
   // until the next orders.
-  std::vector<Transfer> Obey(const pb::PsOrders& orders);
+  Work Obey(const pb::PsOrders& orders);
   void StopServing() { serving_ = false; }
   void Describe(pb::PsReport& report) const;
 
@@ -55,11 +62,11 @@ class Host {
   // The side of the ps that a partition moves to. The first call freezes the partition.
   void HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply);
 
-  // The transfers' side. A transfer that later orders have made pointless is CANCELLED or ignored.
+  // The side of slow work. What later orders have made pointless is CANCELLED or ignored.
   bool Wants(const Transfer& transfer) const;
   void Install(const Transfer& transfer, absl::StatusOr<Partition> loaded);
-  absl::StatusOr<bool> NextToSave(const Transfer& transfer, pb::SnapshotRecord& record);
-  void Saved(const Transfer& transfer, const absl::StatusOr<pb::StoredFile>& file);
+  absl::StatusOr<bool> NextToSave(int partition, Serial attempt, pb::SnapshotRecord& record);
+  void Saved(const SnapshotFile& file, const absl::StatusOr<std::vector<pb::StoredFile>>& sections);
 
  private:
   using State = pb::PsReport::Partition::State;
@@ -69,14 +76,18 @@ class Host {
     // Drops all of it, and waits for the partition to be loaded under a new ownership.
     void Reset(Serial new_ownership) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
+    // Whatever changes a partition raises one of these two: its version and its journal's sequence.
+    std::pair<int64_t, int64_t> Age() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+
     mutable Mutex mutex;
     Serial ownership ABSL_GUARDED_BY(mutex) = 0;  // 0 if the partition is not here.
     State state ABSL_GUARDED_BY(mutex) = pb::PsReport::Partition::LOADING;
     std::optional<Partition> partition ABSL_GUARDED_BY(mutex);  // While serving or frozen.
     std::string error ABSL_GUARDED_BY(mutex);
     std::string last_snapshot ABSL_GUARDED_BY(mutex);  // The next increment builds on it.
-    Serial pinned_for ABSL_GUARDED_BY(mutex) = 0;      // The attempt at a save, if any.
-    int64_t handed_over ABSL_GUARDED_BY(mutex) = 0;    // Records sent to the next owner.
+    std::pair<int64_t, int64_t> age_at_snapshot ABSL_GUARDED_BY(mutex);
+    Serial pinned_for ABSL_GUARDED_BY(mutex) = 0;    // The attempt at a save, if any.
+    int64_t handed_over ABSL_GUARDED_BY(mutex) = 0;  // Records sent to the next owner.
   };
 
   static bool Serves(const HeldPartition& held, Serial ownership)
@@ -86,7 +97,7 @@ class Host {
 
   void TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& held,
                      std::vector<Transfer>& transfers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(held.mutex);
-  void BeginSave(const pb::PsOrders::Save& save, std::vector<Transfer>& transfers);
+  std::vector<SnapshotFile> BeginSave(const pb::PsOrders::Save& save);
   bool ServeBatches(const pb::PsRequest& request, pb::PsReply& reply);
   void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
@@ -99,7 +110,7 @@ class Host {
 
   mutable Mutex save_mutex_;  // Taken before any partition's.
   pb::PsReport::Save save_ ABSL_GUARDED_BY(save_mutex_);
-  int unsaved_ ABSL_GUARDED_BY(save_mutex_) = 0;  // Partitions that `save_` still waits for.
+  int unsaved_ ABSL_GUARDED_BY(save_mutex_) = 0;  // Files that `save_` still waits for.
 };
 
 }  // namespace shoal

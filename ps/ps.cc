@@ -118,8 +118,14 @@ class PsProcess final : private MasterLink::Member {
 
   void Obey(const pb::Orders& orders) override {
     if (!owned_host_) return;
-    for (Transfer& transfer : owned_host_->Obey(orders.ps())) {
+    Host::Work work = owned_host_->Obey(orders.ps());
+    for (Transfer& transfer : work.transfers)
       transfers_.Add([this, transfer = std::move(transfer)] { Perform(transfer); });
+    for (SnapshotFile& file : work.files) {
+      transfers_.Add([this, file = std::move(file)] {
+        Save(*owned_host_, *output_, file);
+        PassOnNews();
+      });
     }
     ReportProgress(pacer_.OnOrders(orders.ps(), owned_host_->config()->partitions()));
     PassOnNews();
@@ -163,9 +169,7 @@ class PsProcess final : private MasterLink::Member {
   }
 
   void Perform(const Transfer& transfer) {
-    if (std::holds_alternative<Transfer::Save>(transfer.work)) {
-      Save(*owned_host_, *output_, transfer);
-    } else if (std::holds_alternative<pb::Snapshot>(transfer.work)) {
+    if (std::holds_alternative<pb::Snapshot>(transfer.source)) {
       Restore(*owned_host_, *output_, transfer);
     } else {
       Fetch(transfer);

@@ -7,16 +7,21 @@ namespace {
 
 using Fetch = pb::PsOrders::Partition::Fetch;
 
-absl::StatusOr<pb::StoredFile> WriteSnapshot(Host& host, const Output& output,
-                                             const Transfer& transfer) {
-  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
-                         output.CreateSnapshot(std::get<Transfer::Save>(transfer.work).name));
+absl::StatusOr<std::vector<pb::StoredFile>> WriteSnapshots(Host& host, const Output& output,
+                                                           const SnapshotFile& file) {
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, output.CreateSnapshot(file.name));
+  std::vector<pb::StoredFile> sections;
   pb::SnapshotRecord record;
-  while (true) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, host.NextToSave(transfer, record));
-    if (!more) return writer.Finish();
-    SHOAL_RETURN_IF_ERROR(writer.Append(record));
+  for (const int partition : file.partitions) {
+    while (true) {
+      SHOAL_ASSIGN_OR_RETURN(const bool more, host.NextToSave(partition, file.attempt, record));
+      if (!more) break;
+      SHOAL_RETURN_IF_ERROR(writer.Append(record));
+    }
+    sections.push_back(writer.EndSection());
   }
+  SHOAL_RETURN_IF_ERROR(writer.Publish());
+  return sections;
 }
 
 }  // namespace
@@ -25,10 +30,10 @@ Fetcher::Fetcher(Host& host, Transfer transfer)
     : host_(host), transfer_(std::move(transfer)), partition_(host.config(), transfer_.partition) {
   request_.set_job_id(host.job_id());
   request_.set_partition(transfer_.partition);
-  request_.set_ownership(std::get<Fetch>(transfer_.work).ownership());
+  request_.set_ownership(std::get<Fetch>(transfer_.source).ownership());
 }
 
-const std::string& Fetcher::address() const { return std::get<Fetch>(transfer_.work).address(); }
+const std::string& Fetcher::address() const { return std::get<Fetch>(transfer_.source).address(); }
 
 bool Fetcher::OnReply(const pb::HandOverReply& reply) {
   if (reply.has_complete()) {
@@ -43,9 +48,10 @@ bool Fetcher::OnReply(const pb::HandOverReply& reply) {
 }
 
 void Restore(Host& host, const Output& output, const Transfer& transfer) {
+  if (!host.Wants(transfer)) return;
   Partition partition(host.config(), transfer.partition);
   const absl::Status read = output.ReadSnapshot(
-      std::get<pb::Snapshot>(transfer.work), [&](const pb::SnapshotRecord& record) {
+      std::get<pb::Snapshot>(transfer.source), [&](const pb::SnapshotRecord& record) {
         return host.Wants(transfer) ? partition.Load(record) : absl::CancelledError();
       });
   if (read.ok()) {
@@ -55,9 +61,8 @@ void Restore(Host& host, const Output& output, const Transfer& transfer) {
   }
 }
 
-void Save(Host& host, const Output& output, const Transfer& transfer) {
-  host.Saved(transfer, host.Wants(transfer) ? WriteSnapshot(host, output, transfer)
-                                            : absl::CancelledError("the partition changed hands"));
+void Save(Host& host, const Output& output, const SnapshotFile& file) {
+  host.Saved(file, WriteSnapshots(host, output, file));
 }
 
 }  // namespace shoal

@@ -27,8 +27,8 @@ class Fetcher {
   Partition partition_;
 };
 
-// Each of these carries out a transfer of its kind, and tells the host the outcome. They block.
+// These two block, and tell the host the outcome.
 void Restore(Host& host, const Output& output, const Transfer& transfer);
-void Save(Host& host, const Output& output, const Transfer& transfer);
+void Save(Host& host, const Output& output, const SnapshotFile& file);
 
 }  // namespace shoal

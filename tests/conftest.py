@@ -34,6 +34,7 @@ OPERATOR_TESTS = [f"cluster/test_{name}.py" for name in ("chart", "security", "d
 GROUPS = [
     *([["cluster", *OPERATOR_TESTS]] if OWN_KUBECONFIG else [["cluster"], OPERATOR_TESTS]),
     ["python/pytorch/test_jobs.py"],
+    ["nodes"],
     ["e2e/quality/test_real_data.py"],
     ["e2e/data/test_init.py"],
     ["python/test_package.py"],
@@ -43,6 +44,8 @@ GROUPS = [
     ["e2e/elasticity/test_autoscale.py"],
     ["e2e/training/test_programs.py"],
     ["e2e/data/test_s3.py"],
+    ["e2e/data/test_s3_trouble.py"],
+    ["e2e/elasticity/test_survival.py"],
     ["e2e/data/test_other_stores.py"],
     ["e2e/elasticity/test_failover.py"],
     ["e2e/elasticity/test_network_partition.py"],
@@ -94,17 +97,21 @@ def examples(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--chaos-runs", type=int, default=3, help="seeded chaos runs for each mode")
+    parser.addoption("--outage-seconds", type=int, default=0, help="how long storage stays away")
+    parser.addoption("--soak", action="store_true", help="also run the tests marked soak")
 
 
 def is_on_the_cluster(test):
-    return test.path.is_relative_to(ROOT / "tests/cluster")
+    return test.path.parent in (ROOT / "tests/cluster", ROOT / "tests/nodes")
 
 
 def place_of(test):
     return PLACES.get(test.path) or PLACES.get(test.path.parent)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--soak"):
+        items[:] = [test for test in items if not test.get_closest_marker("soak")]
     for test in items:
         group = place[0] if (place := place_of(test)) else test.nodeid.partition("::")[0]
         test.add_marker(pytest.mark.xdist_group(str(group)))

@@ -1,7 +1,7 @@
 """Drives a Kubernetes cluster with kubectl and helm, as a user would, for tests and benchmarks.
 
 The cluster is the one in SHOAL_TEST_KUBECONFIG, which must be able to run SHOAL_TEST_IMAGE. Without
-that it is the one-node cluster of ../shared. KUBECONFIG alone is never used, since that may well
+that it is the cluster of ../shared. KUBECONFIG alone is never used, since that may well
 name a cluster that matters.
 """
 
@@ -66,13 +66,12 @@ def call(*command: object, text: str | None = None, env: Json | None = None) -> 
 
 
 class Cluster:
-    def __init__(self, image: str, folder: Path) -> None:
+    def __init__(self, image: str, folder: Path, name: str) -> None:
         self.image = image
         self.folder = folder
+        self._tool = ["env", f"TEST_CLUSTER_NAME={name}", str(TEST_CLUSTER)]
         self.prefix = (
-            ["env", f"KUBECONFIG={OWN_KUBECONFIG}"]
-            if OWN_KUBECONFIG
-            else [str(TEST_CLUSTER), "exec"]
+            ["env", f"KUBECONFIG={OWN_KUBECONFIG}"] if OWN_KUBECONFIG else [*self._tool, "exec"]
         )
         self.home = "shoal-test-system"
         self._socket = folder / "api"
@@ -100,6 +99,10 @@ class Cluster:
         if response.status != 200:
             raise CommandError(f"GET {route}: {response.status} {body}")
         return body
+
+    def operate(self, *arguments: object) -> None:
+        """Runs a command of the cluster in ../shared, such as one that cuts a node off."""
+        call(*self._tool, *arguments)
 
     def kubectl(self, *arguments: object, text: str | None = None) -> str:
         return call(*self.prefix, "kubectl", *arguments, text=text)
@@ -141,7 +144,7 @@ class Cluster:
                 "sh", "-c", os.environ["SHOAL_TEST_API_OUTAGE"], env={"SECONDS_DOWN": str(seconds)}
             )
         else:
-            call(TEST_CLUSTER, "restart", "kube-apiserver", seconds)
+            self.operate("restart", "kube-apiserver", seconds)
 
     @contextlib.contextmanager
     def namespace(self) -> Iterator[Namespace]:
@@ -164,24 +167,25 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def connect(name: str = "shoal-tests") -> Iterator[Cluster]:
+def connect(name: str = "shoal-tests", nodes: int = 1, *, ipv6: bool = False) -> Iterator[Cluster]:
     """The cluster with the chart installed. Leaving undoes both.
 
-    Those of ../shared can run side by side, each under its own `name`.
+    Those of ../shared can run side by side, each under its own `name`. The operator is on the
+    first node, which is never lost.
     """
     with contextlib.ExitStack() as undo:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix="shoal-volumes-")))
         if OWN_KUBECONFIG:
-            cluster = Cluster(os.environ["SHOAL_TEST_IMAGE"], folder)
+            cluster = Cluster(os.environ["SHOAL_TEST_IMAGE"], folder, name)
             undo.callback(cluster.kubectl, "delete", "namespace", cluster.home)
         else:
-            cluster = Cluster("shoal:dev", folder)
-            os.environ["TEST_CLUSTER_NAME"] = name
-            undo.callback(call, TEST_CLUSTER, "down")
-            for step in (["install"], ["down"], ["up"], ["image-from", cluster.image, POD_BINARY]):
-                call(TEST_CLUSTER, *step)
+            cluster = Cluster("shoal:dev", folder, name)
+            undo.callback(cluster.operate, "down")
+            up = ["up", "--nodes", str(nodes), *(["--ipv6"] if ipv6 else [])]
+            for step in (["install"], ["down"], up, ["image-from", cluster.image, POD_BINARY]):
+                cluster.operate(*step)
         undo.enter_context(cluster.proxy())
-        cluster.install()
+        cluster.install(*([r"nodeSelector.kubernetes\.io/hostname=node-1"] if nodes > 1 else []))
         undo.callback(cluster.helm, "uninstall", "shoal", "--ignore-not-found")
         yield cluster
 
@@ -283,11 +287,11 @@ class ClusterJob:
         status: Json = json.loads(self.space.cluster.read(route)).get("status", {})
         return status
 
-    def rest(self, route: str = "/v1/job") -> Json | None:
+    def rest(self, route: str = "/v1/job", timeout: float = 10) -> Json | None:
         """Through the Service. None while there is no master to answer."""
         service = f"/api/v1/namespaces/{self.space.name}/services/{self.name}-master:8080"
         try:
-            body: Json = json.loads(self.space.cluster.read(f"{service}/proxy{route}", timeout=10))
+            body: Json = json.loads(self.space.cluster.read(f"{service}/proxy{route}", timeout))
         except (CommandError, OSError, http.client.HTTPException):
             return None
         return body

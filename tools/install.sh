@@ -21,7 +21,10 @@ as_root=
 $as_root apt-get update -qq
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 
-# Debian starts it on every interface, and the tests only want the program.
+# Debian starts these as services, and the tests only want the programs.
 case " $missing " in
   *" prometheus "*) $as_root systemctl disable --now prometheus 2>/dev/null || true ;;
+esac
+case " $missing " in
+  *" nghttp2-proxy "*) $as_root systemctl disable --now nghttpx 2>/dev/null || true ;;
 esac

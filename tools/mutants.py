@@ -108,6 +108,22 @@ MUTANTS = (
         [tests("OutputTest.*"), *ANY_CHECK],
     ),
     Mutant(
+        "lost-files",
+        "a checkpoint counts though files that it builds on are gone",
+        "master/checkpoint/commit.cc",
+        "if (commit.checks_files)",
+        "if (commit.checks_files && false)",
+        [tests("CoordinatorTest.*")],
+    ),
+    Mutant(
+        "unchanged",
+        "a partition that only a program has written to counts as unchanged",
+        "ps/host.cc",
+        "partition->variables().sequence()}",
+        "0}",
+        [PROGRAM_SEEDS],
+    ),
+    Mutant(
         "journal-1",
         "a staged write counts with any entry, not only with its own",
         "lib/variables/variable_store.cc",
@@ -212,11 +228,27 @@ MUTANTS = (
     ),
     Mutant(
         "tls-https",
-        "the HTTP client trusts any server",
-        "lib/net/http_client.cc",
+        "the command line's HTTP client trusts any server",
+        "lib/net/cpprest_client.cc",
         "config.set_max_redirects(0);",
         "config.set_max_redirects(0); config.set_validate_certificates(false);",
-        [tests("HttpClientTest.*")],
+        [tests("*HttpClientTest.*")],
+    ),
+    Mutant(
+        "tls-curl",
+        "the operator's HTTP client trusts any server",
+        "lib/net/curl_client.cc",
+        'set(CURLOPT_PROXY, "");',
+        'set(CURLOPT_PROXY, ""); set(CURLOPT_SSL_VERIFYPEER, 0L);',
+        [tests("*HttpClientTest.*")],
+    ),
+    Mutant(
+        "token-exposed",
+        "under TLS, the token is taken from the network in the clear",
+        "lib/net/access.cc",
+        "needs_token && request.is_exposed",
+        "false",
+        [tests("AccessTest.*")],
     ),
 )
 

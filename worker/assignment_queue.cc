@@ -69,6 +69,13 @@ WorkGroup AssignmentQueue::Take(size_t threads, size_t most_items) {
   return group;
 }
 
+void AssignmentQueue::PutBack(const WorkGroup& group) {
+  for (const WorkItem& item : group) {
+    if (const auto found = entries_.find(item.id()); found != entries_.end())
+      found->second.taken = false;
+  }
+}
+
 bool AssignmentQueue::Finish(const WorkGroup& group, std::vector<WorkOutcome> outcomes) {
   bool is_news = false;
   for (size_t i = 0; i < group.size(); ++i)

@@ -71,6 +71,9 @@ class AssignmentQueue {
   // ourselves.
   bool IsWorthwhile(const WorkGroup& group, bool has_gradient) const;
 
+  // Nothing has come of the group, which is to be taken again.
+  void PutBack(const WorkGroup& group);
+
   void Describe(pb::WorkerReport& report) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lib/base/backoff.h"
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/data/sources/indexer.h"
@@ -13,6 +14,7 @@ namespace shoal {
 namespace {
 
 constexpr absl::Duration kRetryPause = absl::Milliseconds(20);
+constexpr Backoff kOutageBackoff = {.first = absl::Milliseconds(100), .longest = absl::Seconds(3)};
 constexpr absl::Duration kTimeToLeave = absl::Seconds(2);
 
 }  // namespace
@@ -31,6 +33,7 @@ void WorkerState::Describe(pb::Report& report, absl::Time now) const {
   queue_.Describe(*report.mutable_worker());
   report.set_leaving(is_leaving() && (!is_busy() || now > leave_by_));
   if (failure_) *report.mutable_failure() = *failure_;
+  report.set_obstacle(obstacle_);
 }
 
 absl::Time WorkerState::Leave(absl::Time now) {
@@ -43,6 +46,8 @@ WorkLoop::Action WorkLoop::Next(WorkerState& worker, absl::Time now) {
     return {Action::Kind::kCompute};
   }
   if (phase_ == Phase::kCalling || phase_ == Phase::kRetrying) {
+    if (absl::IsUnavailable(call_error_) || absl::IsDeadlineExceeded(call_error_))
+      worker.NoteObstacle(Within("cannot reach a ps", std::exchange(call_error_, {})));
     // Checked together with reading the routes, so that an assignment which a roll-back has voided
     // never meets the routes that came after it.
     if (IsWorthwhile(worker, now)) return CallOrWait(worker, now);
@@ -56,7 +61,9 @@ WorkLoop::Action WorkLoop::Next(WorkerState& worker, absl::Time now) {
 
 WorkLoop::Action WorkLoop::TakeWork(WorkerState& worker, absl::Time now) {
   if (worker.is_leaving() || worker.failure_) return {Action::Kind::kExit};
+  if (now < not_before_) return {.kind = Action::Kind::kWait, .until = not_before_};
   group_ = worker.queue_.Take(worker.threads_, runner_ ? runner_->MostBatches() : 1);
+  if (group_.empty() && !worker.is_busy()) worker.obstacle_.clear();
   if (group_.empty()) return {Action::Kind::kWait};
   ++worker.busy_;
   phase_ = Phase::kComputing;
@@ -80,6 +87,15 @@ WorkLoop::Action WorkLoop::CallOrWait(const WorkerState& worker, absl::Time now)
 bool WorkLoop::Finish(WorkerState& worker, absl::Time now) {
   phase_ = Phase::kIdle;
   --worker.busy_;
+  if (absl::IsUnavailable(error_)) {
+    worker.NoteObstacle(std::exchange(error_, {}));
+    worker.queue_.PutBack(group_);
+    outcomes_.clear();
+    not_before_ = now + kOutageBackoff.DelayAfter(++outages_);
+    return true;
+  }
+  outages_ = 0;
+  worker.obstacle_.clear();
   if (!error_.ok()) {
     if (!worker.failure_) worker.failure_ = FailureFrom(error_);
     return true;
@@ -152,8 +168,9 @@ void WorkLoop::OnCalled(const absl::Status& called, absl::Duration took) {
   if (called.ok()) error_ = TakeReplies();
   if (!error_.ok()) phase_ = Phase::kDone;
   // A pull of a version that is still to come may rightly wait for long.
-  if (absl::IsDeadlineExceeded(called) && (has_gradient() || !group_.front().version()))
-    LogWarning("ps %s; trying again", called.message());
+  const bool may_wait = called.ok() || (!has_gradient() && group_.front().version());
+  call_error_ = absl::IsDeadlineExceeded(called) && may_wait ? absl::OkStatus() : called;
+  if (absl::IsDeadlineExceeded(call_error_)) LogWarning("ps %s; trying again", called.message());
 }
 
 absl::Status WorkLoop::TakeReplies() {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "worker/assignment_queue.h"
 #include "worker/batch_runner.h"
 
@@ -38,12 +40,15 @@ class WorkerState {
 
   bool is_leaving() const { return leave_by_ != absl::InfiniteFuture(); }
 
+  void NoteObstacle(const absl::Status& error) { obstacle_ = Printable(MessageOf(error)); }
+
   std::shared_ptr<const pb::Setup> setup_;
   int threads_ = 0;
   AssignmentQueue queue_;
   int busy_ = 0;
   absl::Time leave_by_ = absl::InfiniteFuture();
   std::optional<pb::Failure> failure_;
+  std::string obstacle_;  // The newest, until some work is finished.
 };
 
 // The loop of one of a worker's threads: call Next(), carry out the action, and repeat. Methods
@@ -113,7 +118,11 @@ class WorkLoop {
   const Options options_;
   std::optional<BatchRunner> runner_;
   Phase phase_ = Phase::kIdle;
-  absl::Status error_;  // It fails the job.
+  absl::Status
+      error_;        // It fails the job, unless it is UNAVAILABLE, which says that storage is away.
+  int outages_ = 0;  // In a row.
+  absl::Time not_before_ = absl::InfinitePast();
+  absl::Status call_error_;  // Of the last call to the ps.
 
   // The rest is of the work in hand.
   WorkGroup group_;

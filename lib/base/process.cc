@@ -5,7 +5,9 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <unistd.h>
 #include <algorithm>
+#include <new>
 #include <utility>
 
 namespace shoal {
@@ -51,6 +53,10 @@ std::vector<char*> NullTerminated(std::vector<std::string>& texts) {
   std::vector<char*> pointers(texts.size() + 1);
   std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
   return pointers;
+}
+
+void ExitWhenOutOfMemory() {
+  std::set_new_handler([] { _exit(kOutOfMemoryStatus); });
 }
 
 void AllowManyConnections() {

@@ -54,6 +54,12 @@ std::vector<char*> NullTerminated(std::vector<std::string>& texts);
 // Has malloc keep large blocks, so that each megabyte message does not map and fault fresh pages.
 void KeepLargeAllocations();
 
+// The exit status of a process that the system has refused memory. It is ENOMEM's number.
+inline constexpr int kOutOfMemoryStatus = 12;
+
+// Has the process end with that status rather than abort, so that its end tells the cause.
+void ExitWhenOutOfMemory();
+
 // The usual limit of 1,024 open files is fewer than a large job has members.
 void AllowManyConnections();
 

@@ -7,6 +7,23 @@
 #include "lib/base/log.h"
 
 namespace shoal {
+namespace {
+
+// Codes have meanings of their own in Shoal, which some of Abseil's choices would take on.
+absl::StatusCode CodeOf(int number) {
+  switch (number) {
+    // A network volume gives these while its server is away.
+    case EIO:
+    case ESTALE:
+    case ETIMEDOUT: return absl::StatusCode::kUnavailable;
+    case ENOLCK:
+    case ENOSYS:
+    case ENOTSUP: return absl::StatusCode::kUnknown;
+    default: return absl::ErrnoToStatusCode(number);
+  }
+}
+
+}  // namespace
 
 void CheckFailed(const char* condition, const char* file, int line) {
   Log(Severity::kError,
@@ -20,8 +37,7 @@ absl::Status Within(const std::string& context, const absl::Status& status) {
 
 absl::Status SystemError(const std::string& action) {
   const int number = errno;
-  return Error(absl::ErrnoToStatusCode(number), "cannot %s: %s", action,
-               std::generic_category().message(number));
+  return Error(CodeOf(number), "cannot %s: %s", action, std::generic_category().message(number));
 }
 
 }  // namespace shoal

@@ -34,7 +34,9 @@ double MeritOf(const pb::Evaluation& evaluation, pb::EarlyStoppingSpec::Metric m
 int64_t EvaluationsSinceBest(const pb::CommitRecord& commit_record) {
   const auto& all = commit_record.evaluations();
   if (!TrainingOf(commit_record).has_early_stopping()) return -1;
-  const auto best = std::ranges::max_element(all, {}, [&](const pb::Evaluation& evaluation) {
+  const auto first = std::ranges::lower_bound(all, commit_record.best_from_version(), {},
+                                              &pb::Evaluation::model_version);
+  const auto best = std::ranges::max_element(first, all.end(), {}, [&](const auto& evaluation) {
     return MeritOf(evaluation, TrainingOf(commit_record).early_stopping().metric());
   });
   return all.end() - best - 1;
@@ -63,6 +65,14 @@ void PassMilestone(pb::CommitRecord& commit_record) {
   if (EvaluationsSinceBest(commit_record) != 0) return;
   *commit_record.mutable_best() = commit_record.checkpoint();
   commit_record.clear_best_source();
+}
+
+void ForgetBest(pb::CommitRecord& commit_record) {
+  commit_record.set_best_from_version(commit_record.checkpoint().version());
+  commit_record.clear_best();
+  commit_record.clear_best_source();
+  if (EvaluationsSinceBest(commit_record) == 0)
+    *commit_record.mutable_best() = commit_record.checkpoint();
 }
 
 bool HasStoppedEarly(const pb::CommitRecord& commit_record) {

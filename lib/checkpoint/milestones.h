@@ -13,6 +13,9 @@ int64_t LastMilestone(const pb::CommitRecord& commit_record);
 // The commit record's checkpoint is at its next milestone, and any evaluation of it has been added.
 void PassMilestone(pb::CommitRecord& commit_record);
 
+// The best model's files are gone. Early stopping begins anew, with the commit record's checkpoint.
+void ForgetBest(pb::CommitRecord& commit_record);
+
 bool HasStoppedEarly(const pb::CommitRecord& commit_record);
 bool IsFinished(const pb::CommitRecord& commit_record);
 

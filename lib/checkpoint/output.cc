@@ -1,46 +1,16 @@
 #include "lib/checkpoint/output.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "lib/base/log.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/spec/epoch_shape.h"
+#include "lib/spec/job_status.h"
 
 namespace shoal {
 namespace {
-
-std::string CommitRecordName(int64_t number) { return absl::StrFormat("manifest-%010d", number); }
-
-std::string WithoutDraftMark(const std::string& name) {
-  return name.substr(0, name.find(FileSystem::kUnpublishedMark));
-}
-
-// 0 for any other file.
-int64_t CommitRecordNumber(const std::string& name) {
-  absl::string_view digits = name;
-  int64_t number = 0;
-  return absl::ConsumePrefix(&digits, "manifest-") && absl::SimpleAtoi(digits, &number) ? number
-                                                                                        : 0;
-}
-
-// The serial that ends the name of an index, a copy or a snapshot.
-std::optional<Serial> SerialIn(const std::string& name) {
-  Serial serial = 0;
-  const bool ours =
-      name.starts_with("index-") || name.starts_with("copy-") || name.starts_with("snapshot-");
-  if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
-  return serial;
-}
-
-// A job that fell back has given up its later checkpoints, so numbers must fall to count.
-bool HoldsEarlierCheckpoint(const pb::CommitRecord& older, const pb::CommitRecord& newer) {
-  return older.job_id() == newer.job_id() && older.has_checkpoint() &&
-         older.checkpoint().number() < newer.checkpoint().number();
-}
 
 void UpgradeLedgers(pb::CommitRecord& commit_record) {
   const EpochShape shape(commit_record.blueprint().shape());
@@ -66,9 +36,9 @@ absl::StatusOr<Output::Contents> Output::Read() const {
     if (CommitRecordNumber(*name) == 0) continue;
     contents.highest_number = std::max(contents.highest_number, CommitRecordNumber(*name));
     pb::CommitRecord commit_record;
-    const absl::Status read =
-        ReadRecords(*files_, PathOf(*name), FileKind::kCommitRecord, commit_record, absl::OkStatus)
-            .status();
+    const absl::Status read = ReadRecords(*files_, PathOf(*name), 0, FileKind::kCommitRecord,
+                                          commit_record, absl::OkStatus)
+                                  .status();
     if (absl::IsDataLoss(read)) {
       // A running master may have retired it since the listing.
       if (absl::IsNotFound(files_->Stat(PathOf(*name)).status())) {
@@ -89,6 +59,42 @@ absl::StatusOr<Output::Contents> Output::Read() const {
   return contents;
 }
 
+absl::StatusOr<Output::Missing> Output::FindMissing(const pb::CommitRecord& commit_record) const {
+  auto listed = files_->ListWithInfo(PathOf(""));
+  if (absl::IsNotFound(listed.status())) listed.emplace();
+  SHOAL_RETURN_IF_ERROR(listed.status());
+  // A successor deletes what it no longer needs, which is no loss.
+  if (std::ranges::any_of(*listed, [&](const auto& entry) {
+        return CommitRecordNumber(entry.first) >= commit_record.number();
+      }))
+    return Overtaken();
+
+  absl::Status error;
+  const auto is_missing = [&](const pb::StoredFile& file) {
+    const auto entry = listed->find(file.name());
+    if (entry == listed->end()) return true;
+    std::optional<FileInfo>& info = entry->second;
+    if (!info) {
+      const absl::StatusOr<FileInfo> found = files_->Stat(PathOf(file.name()));
+      if (!absl::IsNotFound(found.status())) error.Update(found.status());
+      info = found.value_or(FileInfo());
+    }
+    return info->size < file.offset() + file.size();
+  };
+  const auto first_missing = [&](const pb::Checkpoint& checkpoint) -> std::optional<std::string> {
+    for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
+      const auto file = std::ranges::find_if(snapshot.files(), is_missing);
+      if (file != snapshot.files().end()) return PathOf(file->name());
+    }
+    return std::nullopt;
+  };
+  Missing missing{.of_checkpoint = first_missing(commit_record.checkpoint()),
+                  .of_best = first_missing(commit_record.best()).has_value(),
+                  .of_evaluations = is_missing(commit_record.earlier_evaluations())};
+  SHOAL_RETURN_IF_ERROR(error);
+  return missing;
+}
+
 absl::Status Output::Commit(const pb::CommitRecord& commit_record) const {
   const std::string path = PathOf(CommitRecordName(commit_record.number()));
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
@@ -107,44 +113,32 @@ absl::Status Output::Commit(const pb::CommitRecord& commit_record) const {
       std::ranges::binary_search(names, CommitRecordName(commit_record.number()));
   if (overtaken || swept_away || absl::IsAlreadyExists(written)) {
     if (written.ok()) files_->Remove(path).IgnoreError();
-    return Error(absl::StatusCode::kAborted, "another master has taken over %s", folder_);
+    return Overtaken();
   }
   SHOAL_RETURN_IF_ERROR(written);
-  if (const absl::Status swept = Sweep(commit_record); !swept.ok()) {
+  if (const absl::Status swept = Sweep(commit_record, names); !swept.ok()) {
     LogWarning("old checkpoints stay for now: %s", swept.message());
   }
   return absl::OkStatus();
 }
 
-absl::Status Output::Sweep(const pb::CommitRecord& newest) const {
-  SHOAL_ASSIGN_OR_RETURN(Contents contents, Read());
-  std::vector<pb::CommitRecord>& kept = contents.commit_records;
-  if (kept.empty() || kept.front().number() != newest.number()) return absl::OkStatus();
-  kept.resize(std::min<size_t>(kept.size(), newest.job().spec().checkpoint().keep()));
-  std::set<std::string> needed;
-  const auto need = [&](const pb::Checkpoint& checkpoint) {
-    for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
-      for (const pb::StoredFile& file : snapshot.files()) needed.insert(file.name());
-    }
+absl::Status Output::Overtaken() const {
+  return Error(absl::StatusCode::kAborted, "another master has taken over %s", folder_);
+}
+
+absl::Status Output::Sweep(const pb::CommitRecord& newest, std::vector<std::string> names) const {
+  const auto read = [&](const std::string& name) -> absl::StatusOr<pb::CommitRecord> {
+    pb::CommitRecord older;
+    SHOAL_RETURN_IF_ERROR(
+        ReadRecords(*files_, PathOf(name), 0, FileKind::kCommitRecord, older, absl::OkStatus)
+            .status());
+    return older;
   };
-  for (const pb::DataFile& file : newest.files()) needed.insert(file.copy().name());
-  for (const pb::CommitRecord& commit_record : kept) {
-    needed.insert({CommitRecordName(commit_record.number()), commit_record.index().name()});
-    need(commit_record.checkpoint());
-    need(commit_record.best());
-  }
-  for (const pb::NamedCheckpoint& named : newest.saved()) need(named.checkpoint());
-  // A file that no commit record names yet may still be named, unless its moment has passed. Commit
-  // records sort before snapshots, so a commit record is gone before its files are.
-  SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
-  for (const std::string& name : names) {
-    const int64_t number = CommitRecordNumber(WithoutDraftMark(name));
-    const std::optional<Serial> serial = SerialIn(WithoutDraftMark(name));
-    const bool past = serial ? IncarnationOf(*serial) < newest.incarnation() ||
-                                   *serial <= newest.checkpoint().attempt()
-                             : 0 < number && number <= newest.number();
-    if (past && !needed.contains(name)) SHOAL_RETURN_IF_ERROR(files_->Remove(PathOf(name)));
-  }
+  SHOAL_ASSIGN_OR_RETURN(const auto uploads, files_->ListUploads(PathOf("")));
+  names.insert(names.end(), uploads.begin(), uploads.end());
+  std::ranges::sort(names);
+  SHOAL_ASSIGN_OR_RETURN(const auto unneeded, retention_->FindUnneeded(newest, names, read));
+  for (const std::string& name : unneeded) SHOAL_RETURN_IF_ERROR(files_->Remove(PathOf(name)));
   return absl::OkStatus();
 }
 
@@ -164,6 +158,21 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
     return absl::OkStatus();
   }));
   return index;
+}
+
+absl::StatusOr<pb::StoredFile> Output::WriteEvaluations(const pb::EvaluationList& list,
+                                                        Serial serial) const {
+  const std::string path = PathOf(absl::StrFormat("evaluations-%x", serial));
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         RecordWriter::Create(*files_, path, FileKind::kEvaluations));
+  SHOAL_RETURN_IF_ERROR(writer.Append(list));
+  return writer.Finish();
+}
+
+absl::StatusOr<pb::EvaluationList> Output::ReadEvaluations(const pb::StoredFile& stored) const {
+  pb::EvaluationList list;
+  SHOAL_RETURN_IF_ERROR(ReadStored(stored, FileKind::kEvaluations, list, absl::OkStatus));
+  return list;
 }
 
 absl::StatusOr<bool> Output::HasCopies(const pb::CommitRecord& commit_record) const {
@@ -208,7 +217,11 @@ absl::Status Output::Verify(const pb::Checkpoint& checkpoint) const {
 }
 
 absl::Status Output::WriteStatus(const pb::JobStatus& status) const {
-  return files_->Replace(JoinPath(folder_, "status.json"), ToJsonText(status, 2) + "\n");
+  const std::string path = JoinPath(folder_, "status.json");
+  absl::Status written = files_->Replace(path, ToJsonText(status, 2) + "\n");
+  if (!absl::IsResourceExhausted(written) || !HasEnded(status)) return written;
+  SHOAL_RETURN_IF_ERROR(files_->Remove(path));
+  return files_->Replace(path, ToJsonText(status) + "\n");
 }
 
 absl::StatusOr<pb::JobStatus> Output::ReadStatus() const {
@@ -234,7 +247,7 @@ absl::Status Output::ReadStored(const pb::StoredFile& stored, FileKind kind,
                                 const std::function<absl::Status()>& on_record) const {
   const std::string path = PathOf(stored.name());
   SHOAL_ASSIGN_OR_RETURN(const uint64_t checksum,
-                         ReadRecords(*files_, path, kind, record, on_record));
+                         ReadRecords(*files_, path, stored.offset(), kind, record, on_record));
   if (checksum == stored.checksum()) return absl::OkStatus();
   return Error(absl::StatusCode::kDataLoss, "%s is not the file that its commit record names",
                path);

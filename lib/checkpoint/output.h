@@ -5,25 +5,29 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "absl/status/statusor.h"
 #include "lib/base/ids.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/record_file.h"
+#include "lib/checkpoint/retention.h"
 #include "lib/io/file_system.h"
 #include "proto/checkpoint.pb.h"
 
 namespace shoal {
 
-// A job's output folder. It keeps no state of its own, so copies and threads may share it.
+// A job's output folder. Copies and threads may share it.
 //
 //   status.json
 //   report.html, tensorboard/                          see master/dashboard/reporter.h
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
-//   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   counts only if a commit record names it
+//   checkpoints/evaluations-SERIAL                     the earlier ones of a long job
+//   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   of several partitions, named after the first
 //
-// Files under checkpoints/ never change once they have their names.
+// Files under checkpoints/ never change once they have their names, and count only if a commit
+// record names them.
 class Output {
  public:
   struct Contents {
@@ -35,6 +39,13 @@ class Output {
     bool has_snapshots = false;
   };
 
+  // Which of the files that a commit record names are gone or cut short.
+  struct Missing {
+    std::optional<std::string> of_checkpoint;  // The path of one.
+    bool of_best = false;
+    bool of_evaluations = false;
+  };
+
   Output(FileSystem& files, std::string folder) : files_(&files), folder_(std::move(folder)) {}
 
   const std::string& folder() const { return folder_; }
@@ -43,12 +54,19 @@ class Output {
   // An output that does not exist is empty. UNIMPLEMENTED if a later release wrote it.
   absl::StatusOr<Contents> Read() const;
 
-  // Makes `commit record` the state of the job, and deletes what is then no longer needed. ABORTED
+  // For a commit record that is about to be committed. ABORTED as for Commit().
+  absl::StatusOr<Missing> FindMissing(const pb::CommitRecord& commit_record) const;
+
+  // Makes `commit_record` the state of the job, and deletes what is then no longer needed. ABORTED
   // if its number or a higher one is taken, which means that another master has taken over.
   absl::Status Commit(const pb::CommitRecord& commit_record) const;
 
   absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
+
+  absl::StatusOr<pb::StoredFile> WriteEvaluations(const pb::EvaluationList& list,
+                                                  Serial serial) const;
+  absl::StatusOr<pb::EvaluationList> ReadEvaluations(const pb::StoredFile& stored) const;
 
   // The copies of data files, which a job that has succeeded has no more use for.
   absl::StatusOr<bool> HasCopies(const pb::CommitRecord& commit_record) const;
@@ -65,6 +83,8 @@ class Output {
   // Reads all of a checkpoint, to the same end.
   absl::Status Verify(const pb::Checkpoint& checkpoint) const;
 
+  // The status of a job that has ended takes the room of the old one if the disk is full. If even
+  // that fails there is none, rather than one that says that the job is running.
   absl::Status WriteStatus(const pb::JobStatus& status) const;
   absl::StatusOr<pb::JobStatus> ReadStatus() const;
 
@@ -74,10 +94,12 @@ class Output {
   absl::Status ReadStored(const pb::StoredFile& stored, FileKind kind,
                           google::protobuf::MessageLite& record,
                           const std::function<absl::Status()>& on_record) const;
-  absl::Status Sweep(const pb::CommitRecord& newest) const;
+  absl::Status Overtaken() const;
+  absl::Status Sweep(const pb::CommitRecord& newest, std::vector<std::string> names) const;
 
   FileSystem* files_;
   std::string folder_;
+  std::shared_ptr<Retention> retention_ = std::make_shared<Retention>();
 };
 
 }  // namespace shoal

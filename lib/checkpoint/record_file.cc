@@ -18,6 +18,7 @@ std::string_view MagicOf(FileKind kind) {
     case FileKind::kCommitRecord: return "SHOALMAN";
     case FileKind::kIndex: return "SHOALIDX";
     case FileKind::kSnapshot: return "SHOALSNP";
+    case FileKind::kEvaluations: return "SHOALEVA";
   }
   return "";
 }
@@ -37,11 +38,11 @@ T Get(const std::string& bytes, size_t offset) {
 // Reads a file frame by frame. A frame is the bytes that one checksum covers.
 class FrameReader {
  public:
-  FrameReader(FileReader& file, const std::string& path) : file_(file), path_(path) {}
+  FrameReader(FileReader& file, const std::string& path, int64_t offset)
+      : file_(file), path_(path), offset_(offset) {}
 
   const std::string& frame() const { return frame_; }
   uint64_t checksum() const { return checksum_; }
-  bool at_end() const { return offset_ == file_.info().size; }
 
   // Leaves the next `size` bytes in frame(), and stays where it is.
   absl::Status Peek(size_t size) {
@@ -66,7 +67,7 @@ class FrameReader {
  private:
   FileReader& file_;
   const std::string& path_;
-  int64_t offset_ = 0;
+  int64_t offset_;
   uint64_t checksum_ = 0;
   std::string frame_;
 };
@@ -77,48 +78,75 @@ absl::StatusOr<RecordWriter> RecordWriter::Create(FileSystem& files, const std::
                                                   FileKind kind) {
   SHOAL_ASSIGN_OR_RETURN(auto file, files.Create(path));
   if (kind == FileKind::kCommitRecord) file->ExpectRivals();
-  RecordWriter writer(std::move(file), path);
-  writer.frame_ = MagicOf(kind);
-  Put(kFormatVersion, writer.frame_);
-  SHOAL_RETURN_IF_ERROR(writer.WriteFrame());
-  return writer;
+  return RecordWriter(std::move(file), path, kind);
 }
 
-RecordWriter::RecordWriter(std::unique_ptr<FileWriter> file, const std::string& path)
-    : file_(std::move(file)) {
-  stored_.set_name(path.substr(path.rfind('/') + 1));
+RecordWriter::RecordWriter(std::unique_ptr<FileWriter> file, const std::string& path, FileKind kind)
+    : file_(std::move(file)), kind_(kind) {
+  section_.set_name(path.substr(path.rfind('/') + 1));
 }
 
 absl::Status RecordWriter::Append(const google::protobuf::MessageLite& record) {
-  Put(static_cast<uint32_t>(record.ByteSizeLong()), frame_);
-  SHOAL_CHECK(record.AppendToString(&frame_));
-  return WriteFrame();
+  constexpr size_t kWrittenAtOnce = 64 << 10;
+  const size_t begin = BeginFrame();
+  Put(static_cast<uint32_t>(record.ByteSizeLong()), unwritten_);
+  SHOAL_CHECK(record.AppendToString(&unwritten_));
+  EndFrame(begin);
+  return unwritten_.size() < kWrittenAtOnce ? absl::OkStatus() : Flush();
+}
+
+pb::StoredFile RecordWriter::EndSection() {
+  const size_t begin = BeginFrame();
+  Put(kEnd, unwritten_);
+  EndFrame(begin);
+  pb::StoredFile ended = section_;
+  section_.set_offset(ended.offset() + ended.size());
+  section_.clear_size();
+  section_.clear_checksum();
+  return ended;
+}
+
+absl::Status RecordWriter::Publish() {
+  SHOAL_RETURN_IF_ERROR(Flush());
+  return file_->Publish(IfExists::kFail);
 }
 
 absl::StatusOr<pb::StoredFile> RecordWriter::Finish() {
-  Put(kEnd, frame_);
-  SHOAL_RETURN_IF_ERROR(WriteFrame());
-  SHOAL_RETURN_IF_ERROR(file_->Publish(IfExists::kFail));
-  return stored_;
+  pb::StoredFile stored = EndSection();
+  SHOAL_RETURN_IF_ERROR(Publish());
+  return stored;
 }
 
-absl::Status RecordWriter::WriteFrame() {
-  stored_.set_checksum(HashBytes(frame_, stored_.checksum()));
-  Put(stored_.checksum(), frame_);
-  stored_.set_size(stored_.size() + std::ssize(frame_));
-  absl::Status status = file_->Append(frame_);
-  frame_.clear();
+size_t RecordWriter::BeginFrame() {
+  if (section_.size() == 0) {
+    const size_t header = unwritten_.size();
+    unwritten_ += MagicOf(kind_);
+    Put(kFormatVersion, unwritten_);
+    EndFrame(header);
+  }
+  return unwritten_.size();
+}
+
+void RecordWriter::EndFrame(size_t begin) {
+  section_.set_checksum(HashBytes(std::string_view(unwritten_).substr(begin), section_.checksum()));
+  Put(section_.checksum(), unwritten_);
+  section_.set_size(section_.size() + static_cast<int64_t>(unwritten_.size() - begin));
+}
+
+absl::Status RecordWriter::Flush() {
+  absl::Status status = file_->Append(unwritten_);
+  unwritten_.clear();
   return status;
 }
 
-absl::StatusOr<uint64_t> ReadRecords(FileSystem& files, const std::string& path, FileKind kind,
-                                     google::protobuf::MessageLite& record,
+absl::StatusOr<uint64_t> ReadRecords(FileSystem& files, const std::string& path, int64_t offset,
+                                     FileKind kind, google::protobuf::MessageLite& record,
                                      const std::function<absl::Status()>& on_record) {
   const absl::StatusOr<std::unique_ptr<FileReader>> file = files.Open(path);
   if (absl::IsNotFound(file.status()))
     return Error(absl::StatusCode::kDataLoss, "%s is missing", path);
   SHOAL_RETURN_IF_ERROR(file.status());
-  FrameReader reader(**file, path);
+  FrameReader reader(**file, path, offset);
 
   const std::string_view magic = MagicOf(kind);
   SHOAL_RETURN_IF_ERROR(reader.ReadFrame(magic.size() + sizeof kFormatVersion));
@@ -138,7 +166,6 @@ absl::StatusOr<uint64_t> ReadRecords(FileSystem& files, const std::string& path,
     }
     SHOAL_RETURN_IF_ERROR(Within(path, on_record()));
   }
-  if (!reader.at_end()) return reader.Damaged("bytes follow its end");
   return reader.checksum();
 }
 

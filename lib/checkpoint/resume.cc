@@ -10,6 +10,7 @@
 #include "lib/data/sources/file_parts.h"
 #include "lib/data/sources/same_data.h"
 #include "lib/spec/epoch_shape.h"
+#include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 
 namespace shoal {
@@ -163,6 +164,19 @@ absl::Status LoadIndex(const Output& output, StartingState& start) {
   return absl::OkStatus();
 }
 
+absl::Status LoadEvaluations(const Output& output, StartingState& start) {
+  if (!start.commit_record.has_earlier_evaluations()) return absl::OkStatus();
+  absl::StatusOr<pb::EvaluationList> list =
+      output.ReadEvaluations(start.commit_record.earlier_evaluations());
+  if (absl::IsDataLoss(list.status())) {
+    start.warnings.push_back(MessageOf(list.status()) + "; the status lacks the first evaluations");
+    start.commit_record.clear_earlier_evaluations();
+    return absl::OkStatus();
+  }
+  SHOAL_ASSIGN_OR_RETURN(start.earlier_evaluations, std::move(list));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, pb::Job job, Occasion occasion) {
@@ -201,6 +215,8 @@ absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job,
                            FindResumePoint(output, job, occasion));
     pb::CommitRecord& commit_record = start.commit_record;
     start.may_have_ps = occasion == Occasion::kMasterRestart;
+    const absl::StatusOr<pb::JobStatus> last = output.ReadStatus();
+    start.follows_a_failure = last.ok() ? !HasEnded(*last) : start.may_have_ps;
     if (commit_record.job_id() == 0) {
       commit_record.set_job_id(job_id);
       if (IsSync(job.spec())) commit_record.set_isa(isa);
@@ -209,6 +225,7 @@ absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job,
     commit_record.set_run_id(run_id);
     SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, start));
     SHOAL_RETURN_IF_ERROR(LoadIndex(output, start));
+    SHOAL_RETURN_IF_ERROR(LoadEvaluations(output, start));
     committed = output.Commit(commit_record);
     if (committed.ok()) return start;
     if (!absl::IsAborted(committed)) break;
@@ -231,6 +248,7 @@ absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord
     current.set_epochs_done(earlier.epochs_done());
     current.set_version_done(earlier.version_done());
     *current.mutable_evaluations() = earlier.evaluations();
+    current.set_best_from_version(earlier.best_from_version());
     current.clear_best();
     if (earlier.has_best()) *current.mutable_best() = earlier.best();
     *current.mutable_best_source() = earlier.best_source();

@@ -29,7 +29,9 @@ absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, pb::Job job, O
 
 struct StartingState : ResumePoint {
   std::optional<pb::DataIndex> index;
-  bool may_have_ps = false;  // An earlier master's ps may still be running.
+  bool may_have_ps = false;        // An earlier master's ps may still be running.
+  bool follows_a_failure = false;  // The master before this one did not end the job.
+  pb::EvaluationList earlier_evaluations;
 };
 
 // Makes the caller the job's master, by committing a commit record, which fences every earlier

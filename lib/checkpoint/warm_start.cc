@@ -12,6 +12,7 @@
 #include "lib/base/text.h"
 #include "lib/checkpoint/carried_statistics.h"
 #include "lib/checkpoint/snapshot_converter.h"
+#include "lib/data/features/features.h"
 #include "lib/spec/optimizer_rules.h"
 #include "lib/spec/spec.h"
 #include "lib/variables/elements.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr const char* kBlame = "shoal.dev/warm-start";
 
 absl::Status Blamed(const absl::Status& error) {
+  if (absl::IsUnavailable(error)) return error;  // An outage is waited out.
   absl::Status blamed = Invalid("spec.training.warmStart.from: %s", error.message());
   blamed.SetPayload(kBlame, {});
   return blamed;
@@ -59,9 +61,12 @@ std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
 }
 
 // One file of an index speaks for all. A lost index is like one that had too many keys to list.
-pb::SparseValues ValuesSeenBy(const pb::CommitRecord& source, const Output& output) {
-  const pb::DataIndex index = output.ReadIndex(source.index()).value_or(pb::DataIndex());
-  for (const pb::FileIndex& file : index.files()) {
+absl::StatusOr<pb::SparseValues> ValuesSeenBy(const pb::CommitRecord& source,
+                                              const Output& output) {
+  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(source.index());
+  if (absl::IsUnavailable(index.status())) return index.status();
+  if (!index.ok()) index.emplace();
+  for (const pb::FileIndex& file : index->files()) {
     if (file.has_sparse_values()) return file.sparse_values();
   }
   pb::SparseValues unknown;
@@ -82,14 +87,17 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
   if (!IsFinished(contents->commit_records.front()))
     return Blamed(
         Invalid("the job in %s has not finished; run it to its end first", output.folder()));
-  return WarmStart(output, contents->commit_records.front(), spec);
+  WarmStart found(output, contents->commit_records.front(), spec);
+  if (Features(spec.data()).is_sparse()) {
+    SHOAL_ASSIGN_OR_RETURN(found.seen_, ValuesSeenBy(found.source_, output));
+  }
+  return found;
 }
 
 bool WarmStart::Blames(const absl::Status& error) { return error.GetPayload(kBlame).has_value(); }
 
 absl::StatusOr<pb::Statistics> WarmStart::CarryOver(pb::Statistics own) const {
-  const pb::SparseValues seen =
-      own.sparse_scales().indices().empty() ? pb::SparseValues() : ValuesSeenBy(source_, output_);
+  const pb::SparseValues seen = own.sparse_scales().indices().empty() ? pb::SparseValues() : seen_;
   absl::StatusOr<pb::Statistics> carried = CarryStatistics(source_, spec_, std::move(own), seen);
   if (!carried.ok()) return Blamed(carried.status());
   return carried;
@@ -168,13 +176,14 @@ absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output,
   checkpoint.set_attempt(attempt);
   checkpoint.set_time(FormatTimestamp(Now()));
   SnapshotConverter converter(output_, source_, commit_record);
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         output.CreateSnapshot(Output::SnapshotName(0, 0, attempt)));
   for (int partition = 0; partition < commit_record.job().spec().ps().partitions(); ++partition) {
-    SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
-                           output.CreateSnapshot(Output::SnapshotName(partition, 0, attempt)));
     const absl::Status written = converter.Write(partition, writer);
     SHOAL_RETURN_IF_ERROR(absl::IsDataLoss(written) ? Blamed(written) : written);
-    SHOAL_ASSIGN_OR_RETURN(*checkpoint.add_snapshots()->add_files(), writer.Finish());
+    *checkpoint.add_snapshots()->add_files() = writer.EndSection();
   }
+  SHOAL_RETURN_IF_ERROR(writer.Publish());
   return checkpoint;
 }
 

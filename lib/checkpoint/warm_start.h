@@ -41,6 +41,7 @@ class WarmStart {
   Output output_;
   pb::CommitRecord source_;
   pb::JobSpec spec_;
+  pb::SparseValues seen_;  // By the source, if the data is sparse.
 };
 
 }  // namespace shoal

@@ -28,6 +28,9 @@ class Router final : public FileSystem {
       const std::string& folder) override {
     return Pass(&FileSystem::ListWithInfo, folder);
   }
+  absl::StatusOr<std::vector<std::string>> ListUploads(const std::string& folder) override {
+    return Pass(&FileSystem::ListUploads, folder);
+  }
   absl::Status Remove(const std::string& path) override { return Pass(&FileSystem::Remove, path); }
 
  private:
@@ -51,6 +54,7 @@ class Router final : public FileSystem {
     const std::optional<MemberPath> split = result.ok() ? std::nullopt : SplitMemberPath(path);
     if (!split) return result;
     const absl::StatusOr<FileInfo> archive = Pass(&FileSystem::Stat, split->archive);
+    if (absl::IsUnavailable(archive.status())) return archive.status();
     return archive.ok() && !archive->is_folder ? Pass(call, split->archive) : std::move(result);
   }
 };

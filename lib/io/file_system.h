@@ -43,8 +43,8 @@ class FileWriter {
  public:
   virtual ~FileWriter() = default;
 
-  // Says, before anything is appended, that others may be writing the same name. On S3 only then is
-  // kFail enforced, and the file is held in memory for it.
+  // Says, before anything is appended, that others may be writing the same name. Only then is kFail
+  // sure to be enforced. On S3 the file is held in memory for it.
   virtual void ExpectRivals() {}
 
   virtual absl::Status Append(std::string_view bytes) = 0;
@@ -55,7 +55,7 @@ class FileWriter {
 };
 
 // Where data and outputs live. Thread-safe; readers and writers are not. A missing file is
-// NOT_FOUND, and every error names its path.
+// NOT_FOUND, and storage that is away for now is UNAVAILABLE. Every error names its path.
 class FileSystem {
  public:
   // A file being written is listed as its name, this mark, and something unique.
@@ -79,6 +79,12 @@ class FileSystem {
   // The same, with what each is, where that comes at no cost.
   virtual absl::StatusOr<std::map<std::string, std::optional<FileInfo>>> ListWithInfo(
       const std::string& folder);
+
+  // The names of the files in the making that List() does not show, which are an object store's
+  // unfinished uploads. Remove() takes them.
+  virtual absl::StatusOr<std::vector<std::string>> ListUploads(const std::string& /*folder*/) {
+    return std::vector<std::string>();
+  }
 
   // Succeeds if the file is already gone.
   virtual absl::Status Remove(const std::string& path) = 0;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include <cstdio>
 #include "lib/base/random.h"
 #include "lib/base/status.h"
 #include "lib/io/descriptor.h"
@@ -26,9 +27,16 @@ std::string FolderOf(const std::string& path) {
   return folder.empty() ? "." : folder;
 }
 
+// File systems that lack a call say so in all these ways.
+bool IsUnsupported(int error) {
+  return error == ENOTSUP || error == ENOSYS || error == EINVAL || error == EPERM;
+}
+
+// SMB cannot sync a folder, and has no need to: its server has stored a name when it answers.
 absl::Status SyncFolder(const std::string& folder) {
   const Descriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!handle.valid() || fsync(handle.get()) != 0) return SystemError("sync " + folder);
+  if (!handle.valid() || (fsync(handle.get()) != 0 && !IsUnsupported(errno)))
+    return SystemError("sync " + folder);
   return absl::OkStatus();
 }
 
@@ -70,6 +78,8 @@ class LocalWriter final : public FileWriter {
       : path_(std::move(path)), draft_(std::move(draft)), file_(std::move(file)) {}
   ~LocalWriter() override { unlink(draft_.c_str()); }
 
+  void ExpectRivals() override { has_rivals_ = true; }
+
   absl::Status Append(std::string_view bytes) override {
     while (!bytes.empty()) {
       const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
@@ -84,16 +94,41 @@ class LocalWriter final : public FileWriter {
     if (fsync(file_.get()) != 0 || close(file_.Release()) != 0) {
       return SystemError("write " + path_);
     }
-    const auto give_name = if_exists == IfExists::kFail ? link : rename;
-    if (give_name(draft_.c_str(), path_.c_str()) != 0) return SystemError("create " + path_);
+    SHOAL_RETURN_IF_ERROR(if_exists == IfExists::kFail ? TakeFreeName() : TakeName());
     unlink(draft_.c_str());
     return SyncFolder(FolderOf(path_));
   }
 
  private:
+  absl::Status TakeName() const {
+    return rename(draft_.c_str(), path_.c_str()) == 0 ? absl::OkStatus() : Refused();
+  }
+
+  // NFS has only the first way to do that in one step, SMB only the second, and a bucket neither.
+  absl::Status TakeFreeName() const {
+    if (link(draft_.c_str(), path_.c_str()) == 0) return absl::OkStatus();
+    if (!IsUnsupported(errno)) return Refused();
+    if (renameat2(AT_FDCWD, draft_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0)
+      return absl::OkStatus();
+    if (!IsUnsupported(errno)) return Refused();
+    if (has_rivals_) {
+      return Error(absl::StatusCode::kUnknown,
+                   "cannot create %s: its file system has neither hard links nor a rename that "
+                   "refuses to overwrite, so two masters could write at once. For a bucket, give "
+                   "its s3:// URL in place of its mount; otherwise choose another volume",
+                   path_);
+    }
+    if (access(path_.c_str(), F_OK) != 0) return TakeName();
+    errno = EEXIST;
+    return Refused();
+  }
+
+  absl::Status Refused() const { return SystemError("create " + path_); }
+
   const std::string path_;
   const std::string draft_;
   Descriptor file_;
+  bool has_rivals_ = false;
 };
 
 class Local final : public FileSystem {

@@ -4,20 +4,19 @@
 
 #include <algorithm>
 
+#include <unistd.h>
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "lib/base/status.h"
 #include "lib/io/s3.h"
+#include "lib/io/s3_client.h"
 
 namespace shoal {
 namespace {
 
 const char* RefusalOf(Location location) {
-  if (location == Location::kS3) {
-    return "S3 refuses the credentials; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and what "
-           "they may do";
-  }
+  if (location == Location::kS3) return kS3Refusal;
   return location == Location::kGoogle
              ? "Google Cloud Storage refuses the credentials; check "
                "GOOGLE_APPLICATION_CREDENTIALS and what they may do"
@@ -102,6 +101,7 @@ absl::StatusOr<FileInfo> ObjectStore::Stat(const std::string& path) {
   SHOAL_ASSIGN_OR_RETURN(const arrow::fs::FileInfo info, Find(path));
   if (!info.IsFile() || info.size() > 0) return InfoOfObject(info);
   const auto within = ListWithInfo(path);
+  if (absl::IsUnavailable(within.status())) return within.status();
   return within.ok() && !within->empty() ? FileInfo{.is_folder = true} : InfoOfObject(info);
 }
 
@@ -183,7 +183,11 @@ absl::StatusOr<std::shared_ptr<arrow::fs::FileSystem>> ObjectStore::BucketOf(
   }
   const MutexLock lock(mutex_);
   std::shared_ptr<arrow::fs::FileSystem>& bucket = buckets_[name];
-  if (!bucket) SHOAL_RETURN_IF_ERROR(Ask("reach", path, bucket, [&] { return Connect(name); }));
+  if (bucket) return bucket;
+  // Arrow's own idea of where the authorities are is that of the machine that built it.
+  static const arrow::Status trusted = arrow::fs::Initialize({.tls_ca_file_path = CaFile()});
+  SHOAL_RETURN_IF_ERROR(ErrorOf("reach", path, trusted));
+  SHOAL_RETURN_IF_ERROR(Ask("reach", path, bucket, [&] { return Connect(name); }));
   return bucket;
 }
 
@@ -217,9 +221,19 @@ absl::Status ErrorOf(const char* action, const std::string& path, const arrow::S
     return Error(absl::StatusCode::kPermissionDenied, "cannot %s %s: %s (%s)", action, path,
                  RefusalOf(LocationOf(path)), message);
   }
-  return Error(
-      status.IsInvalid() ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnavailable,
-      "cannot %s %s: %s", action, path, message);
+  // A job waits out whatever is UNAVAILABLE, so that must not be what only a person can mend.
+  const bool lasts = says({"NO_SUCH_BUCKET", "ContainerNotFound", "HTTP status 301",
+                           "HTTP status 400", "certificate", "SSL CA cert"});
+  return Error(status.IsInvalid() ? absl::StatusCode::kInvalidArgument
+               : lasts            ? absl::StatusCode::kUnknown
+                                  : absl::StatusCode::kUnavailable,
+               "cannot %s %s: %s", action, path, message);
+}
+
+std::string CaFile() {
+  constexpr const char* kDebians = "/etc/ssl/certs/ca-certificates.crt";
+  std::string chosen = FirstSet({"AWS_CA_BUNDLE", "SSL_CERT_FILE"});
+  return chosen.empty() && access(kDebians, R_OK) == 0 ? kDebians : chosen;
 }
 
 std::string FirstSet(std::initializer_list<const char*> variables) {

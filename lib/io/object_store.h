@@ -50,6 +50,9 @@ std::string InnerPath(const std::string& path);
 // Gives a code to Arrow's error, which has one for all that a service can answer.
 absl::Status ErrorOf(const char* action, const std::string& path, const arrow::Status& status);
 
+// The file of the authorities that stores' certificates are checked against. It may be empty.
+std::string CaFile();
+
 // The value of the first of these environment variables that has one, or else empty.
 std::string FirstSet(std::initializer_list<const char*> variables);
 

@@ -13,8 +13,6 @@
 namespace shoal {
 namespace {
 
-constexpr HttpServer::Capacity kForAFewScrapers = {.threads = 1, .connections = 16};
-
 void AddWorker(const pb::WorkerReport& worker, MetricSet& set) {
   const pb::WorkerReport::Totals& totals = worker.totals();
   set.Show("worker_threads", "How many batches it computes at once.", worker.threads());
@@ -74,7 +72,9 @@ void MemberMetrics::OnReport(pb::Report report) {
 absl::Status MemberMetrics::Listen(const std::string& address) {
   SHOAL_ASSIGN_OR_RETURN(const Address listen, Address::Parse(address));
   const auto route = [this, listen](const HttpRequest& request) { return Route(request, listen); };
-  SHOAL_ASSIGN_OR_RETURN(server_, HttpServer::Start(listen, route, kForAFewScrapers));
+  SHOAL_ASSIGN_OR_RETURN(const auto certificates, OwnCertificates());
+  const HttpServer::Options for_a_few{.threads = 1, .connections = 16, .tls = certificates};
+  SHOAL_ASSIGN_OR_RETURN(server_, HttpServer::Start(listen, route, for_a_few));
   return absl::OkStatus();
 }
 

@@ -18,4 +18,4 @@ endforeach()
 shoal_library(model
   WITHOUT kernels/kernels.cc
   WITH ${kernel_objects}
-  USES base data)
+  USES base spec data)

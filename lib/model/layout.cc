@@ -8,11 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
-
-constexpr int64_t kLargest = 1 << 27;  // So that it fits a message.
 
 absl::Status Store(const Weights& weights, const std::string& prefix, std::set<std::string>& names,
                    pb::Variable& stored) {
@@ -21,10 +20,11 @@ absl::Status Store(const Weights& weights, const std::string& prefix, std::set<s
     return Invalid("the weights %s need a printable name of their own", Quoted(name));
   const double size =
       std::reduce(weights.shape.begin(), weights.shape.end(), 1.0, std::multiplies());
-  if (size > kLargest ||
+  if (size > kMostValuesInWeights ||
       std::ranges::any_of(weights.shape, [](int64_t extent) { return extent < 1; })) {
     return Invalid("the weights %s have the shape [%s], and must have from 1 to %s values",
-                   Quoted(name), absl::StrJoin(weights.shape, ", "), WithCommas(kLargest));
+                   Quoted(name), absl::StrJoin(weights.shape, ", "),
+                   WithCommas(kMostValuesInWeights));
   }
   if (!prefix.empty() && (!weights.values.empty() || weights.part == Part::kBuffer))
     return Invalid("the weights %s are in a table, so they cannot have values or be a buffer",
@@ -64,9 +64,9 @@ absl::StatusOr<pb::ModelLayout> CheckedLayout(const Layout& layout) {
   size_t values = 0;
   for (const Weights& weights : layout.dense) {
     SHOAL_RETURN_IF_ERROR(Store(weights, "", names, *stored.add_dense()));
-    if ((values += weights.values.size()) > kLargest) {
+    if ((values += weights.values.size()) > kMostValuesInWeights) {
       return Invalid("with %s the dense weights have more than %s values; put large ones in tables",
-                     Quoted(weights.name), WithCommas(kLargest));
+                     Quoted(weights.name), WithCommas(kMostValuesInWeights));
     }
   }
   return stored;

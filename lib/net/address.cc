@@ -32,11 +32,14 @@ std::optional<SocketAddress> ToSocketAddress(const Address& address) {
   return out;
 }
 
+bool HasIpv6() { return Descriptor(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)).valid(); }
+
 }  // namespace
 
 absl::StatusOr<Address> Address::Parse(const std::string& text) {
   const size_t colon = text.rfind(':');
   Address address{.host = text.substr(0, colon)};
+  if (colon == 0) address.host = HasIpv6() ? "::" : "0.0.0.0";
   if (address.host == "localhost") address.host = "127.0.0.1";
   if (address.host.starts_with('[') && address.host.ends_with(']')) {
     address.host = address.host.substr(1, address.host.size() - 2);

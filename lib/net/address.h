@@ -9,6 +9,7 @@ namespace shoal {
 
 struct Address {
   // Reads HOST:PORT, where HOST is `localhost`, an IPv4 address, or an IPv6 address in brackets.
+  // Without a HOST it stands for all of this machine's addresses, of both families.
   static absl::StatusOr<Address> Parse(const std::string& text);
 
   std::string ToString() const;

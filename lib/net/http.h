@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "lib/net/address.h"
+#include "lib/net/certificates.h"
 
 namespace shoal {
 
@@ -21,7 +22,13 @@ struct HttpRequest {
   std::string authorization;
   std::string body;
   std::string content_type = "application/json";
-  std::string host;  // The Host header, for a server's handler.
+
+  // The rest is for a server's handler.
+  std::string query;
+  std::string host;  // The Host header.
+  bool is_encrypted = false;
+  // The server speaks TLS, yet this came over the network in the clear.
+  bool is_exposed = false;
 };
 
 struct HttpResponse {
@@ -48,13 +55,15 @@ class HttpServer {
   // Called on several threads at once. It may wait briefly.
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
-  struct Capacity {
-    int threads;
-    int connections;
+  struct Options {
+    int threads = 4;
+    int connections = 256;
+    // With these the port speaks TLS to whoever begins with that, and plain HTTP to the rest.
+    std::optional<Certificates> tls;
   };
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const Address& address, Handler handler,
-                                                           Capacity capacity = {4, 256});
+                                                           const Options& options);
 
   // Lets the answers that are under way go out.
   virtual ~HttpServer() = default;
@@ -70,17 +79,23 @@ class HttpServer {
 class HttpClient {
  public:
   struct Options {
-    absl::Duration timeout;  // For a whole call, however the answer trickles in.
-    std::string ca_file;     // With https: the only authority that is trusted.
-    std::stop_token stop;    // Ends every call.
+    absl::Duration timeout;   // For a whole call, however the answer trickles in.
+    std::string ca_file;      // With https: the only authority that is trusted.
+    std::stop_token stop;     // Ends every call.
+    std::string authority;    // It is as `ca_file`, but in PEM. Only libcurl takes it.
+    std::string server_name;  // What the certificate must be for, if not the URL's host.
   };
+
+  static constexpr size_t kLargestResponse = 64 << 20;
 
   // Takes the next piece of a body. An error ends the call.
   using Sink = std::function<absl::Status(std::string_view)>;
 
-  // `url` is like http://127.0.0.1:8080.
-  static absl::StatusOr<std::unique_ptr<HttpClient>> Create(const std::string& url,
-                                                            Options options);
+  // `url` is like http://127.0.0.1:8080. Only libcurl can dial an IPv6 address.
+  static absl::StatusOr<std::unique_ptr<HttpClient>> WithCpprest(const std::string& url,
+                                                                 Options options);
+  static absl::StatusOr<std::unique_ptr<HttpClient>> WithCurl(const std::string& url,
+                                                              Options options);
   virtual ~HttpClient() = default;
 
   // Any answer is OK, whatever its status. No answer is UNAVAILABLE. With a `sink`, the body of a

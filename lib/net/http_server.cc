@@ -13,6 +13,7 @@
 #include "lib/base/status.h"
 #include "lib/net/connection_limiter.h"
 #include "lib/net/http.h"
+#include "lib/net/http_stream.h"
 
 namespace shoal {
 namespace {
@@ -30,6 +31,22 @@ constexpr size_t kLargestBuffer = 64 << 10;
 constexpr size_t kBodyPerConnection = kLargestBody / 4;  // On average, of a full server.
 constexpr size_t kMostDiscarded = 16 << 20;
 constexpr std::chrono::seconds kIdleTime(30);
+
+std::optional<asio::ssl::context> TlsContextFor(const std::optional<Certificates>& own) {
+  if (!own) return std::nullopt;
+  asio::ssl::context context(asio::ssl::context::tls_server);
+  SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
+  context.use_certificate_chain(asio::buffer(own->certificate));
+  context.use_private_key(asio::buffer(own->key), asio::ssl::context::pem);
+  return context;
+}
+
+// Such as a local job's own calls, or those that `kubectl port-forward` brings into a pod.
+bool IsFromThisMachine(const tcp::socket& socket) {
+  beast::error_code error;
+  const asio::ip::address peer = socket.remote_endpoint(error).address();
+  return !error && (peer.is_loopback() || peer == socket.local_endpoint(error).address());
+}
 
 // What connections share with their server.
 struct Traffic {
@@ -49,6 +66,7 @@ struct Traffic {
 
   HttpServer::Handler handler;
   ConnectionLimiter limiter;
+  std::optional<asio::ssl::context> tls;
   Mutex mutex;
   ConditionVariable changed;
   // A request counts from its first byte to the last byte of its answer.
@@ -68,18 +86,36 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Start() {
     traffic_.limiter.Add(this, [executor = stream_.get_executor(), weak = weak_from_this()] {
       asio::post(executor, [weak] {
-        if (const auto self = weak.lock()) self->stream_.close();
+        if (const auto self = weak.lock()) self->stream_.tcp().close();
       });
     });
-    asio::dispatch(stream_.get_executor(), [self = shared_from_this()] { self->AwaitRequest(); });
+    asio::dispatch(stream_.get_executor(), [self = shared_from_this()] {
+      self->traffic_.tls ? self->AwaitGreeting() : self->AwaitRequest();
+    });
   }
 
  private:
   using Parser = http::request_parser<http::string_body>;
 
+  void AwaitGreeting() {
+    stream_.tcp().expires_after(kIdleTime);
+    beast::async_detect_ssl(stream_.tcp(), buffer_,
+                            [self = shared_from_this()](beast::error_code error, bool is_tls) {
+                              if (!error) is_tls ? self->ShakeHands() : self->AwaitRequest();
+                            });
+  }
+
+  void ShakeHands() {
+    stream_.Encrypt(*traffic_.tls, buffer_.data(),
+                    [self = shared_from_this()](beast::error_code error, size_t used) {
+                      self->buffer_.consume(used);
+                      if (!error) self->AwaitRequest();
+                    });
+  }
+
   void AwaitRequest() {
     if (buffer_.size() > 0) return ReadHeader();
-    stream_.expires_after(kIdleTime);
+    stream_.tcp().expires_after(kIdleTime);
     stream_.async_read_some(buffer_.prepare(kFirstRead),
                             [self = shared_from_this()](beast::error_code error, size_t size) {
                               self->buffer_.commit(size);
@@ -97,7 +133,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto parser = std::make_shared<Parser>();
     parser->header_limit(kLargestHeader);
     parser->body_limit(kLargestBody);
-    stream_.expires_after(kIdleTime);
+    stream_.tcp().expires_after(kIdleTime);
     // The header goes first, because Beast 1.74 overlooks a declared length over the limit when
     // part of the body arrives with it.
     http::async_read_header(stream_, buffer_, *parser,
@@ -146,18 +182,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto& request = parser.get();
     const bool head = request.method() == http::verb::head;
     const std::string target(request.target());
+    const size_t query = std::min(target.find('?'), target.size());
+    const bool is_exposed =
+        traffic_.tls && !stream_.is_encrypted() && !IsFromThisMachine(stream_.tcp().socket());
     HttpResponse answer =
         error ? Refusal(error)
               : traffic_.handler({.method = head ? "GET" : std::string(request.method_string()),
-                                  .path = target.substr(0, target.find('?')),
+                                  .path = target.substr(0, query),
                                   .authorization = std::string(request[http::field::authorization]),
                                   .body = std::move(request.body()),
-                                  .host = std::string(request[http::field::host])});
+                                  .query = target.substr(std::min(query + 1, target.size())),
+                                  .host = std::string(request[http::field::host]),
+                                  .is_encrypted = stream_.is_encrypted(),
+                                  .is_exposed = is_exposed});
     response_ = {};
     response_.result(answer.status);
     response_.keep_alive(!error && request.keep_alive() && !traffic_.draining);
     response_.set(http::field::content_type, answer.content_type);
     response_.set("X-Content-Type-Options", "nosniff");
+    if (is_exposed) response_.set(http::field::upgrade, "TLS/1.2, HTTP/1.1");
     if (answer.status == 401) response_.set(http::field::www_authenticate, "Bearer");
     if (!answer.allow.empty()) response_.set(http::field::allow, answer.allow);
     if (answer.retry_after)
@@ -166,13 +209,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     for (const auto& [name, value] : answer.headers) response_.set(name, value);
     response_.content_length(answer.body.size());
     if (!head) response_.body() = std::move(answer.body);
-    stream_.expires_after(kIdleTime);
+    stream_.tcp().expires_after(kIdleTime);
     http::async_write(
         stream_, response_, [self = shared_from_this()](beast::error_code failed, size_t) {
           self->SetAnswering(false);
           if (failed) return;
           if (self->response_.keep_alive()) return self->AwaitRequest();
-          std::ignore = self->stream_.socket().shutdown(tcp::socket::shutdown_send, failed);
+          std::ignore = self->stream_.tcp().socket().shutdown(tcp::socket::shutdown_send, failed);
           self->Discard(kMostDiscarded);
         });
   }
@@ -180,14 +223,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Closing with unread input would reset the connection before the client has read the answer.
   void Discard(size_t most) {
     buffer_.clear();
-    stream_.async_read_some(
+    stream_.tcp().async_read_some(
         buffer_.prepare(kLargestHeader),
         [self = shared_from_this(), most](beast::error_code error, size_t size) {
           if (!error && size < most) self->Discard(most - size);
         });
   }
 
-  beast::tcp_stream stream_;
+  HttpStream stream_;
   Traffic& traffic_;
   beast::flat_buffer buffer_{kLargestBuffer};
   http::response<http::string_body> response_;
@@ -197,15 +240,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
 class BeastServer final : public HttpServer {
  public:
   // Throws if it cannot listen.
-  BeastServer(const Address& address, Handler handler, Capacity capacity)
+  BeastServer(const Address& address, Handler handler, const Options& options)
       : traffic_{.handler = std::move(handler),
-                 .limiter = ConnectionLimiter(capacity.connections,
-                                              capacity.connections * kBodyPerConnection)},
+                 .limiter = ConnectionLimiter(options.connections,
+                                              options.connections * kBodyPerConnection),
+                 .tls = TlsContextFor(options.tls)},
         acceptor_(asio::make_strand(context_),
                   tcp::endpoint(asio::ip::make_address(address.host), address.port)),
         address_{.host = address.host, .port = acceptor_.local_endpoint().port()} {
     Accept();
-    for (int i = 0; i < capacity.threads; ++i) threads_.emplace_back([this] { context_.run(); });
+    for (int i = 0; i < options.threads; ++i) threads_.emplace_back([this] { context_.run(); });
   }
 
   ~BeastServer() override {
@@ -259,9 +303,10 @@ class BeastServer final : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
-                                                              Handler handler, Capacity capacity) {
+                                                              Handler handler,
+                                                              const Options& options) {
   try {
-    return std::make_unique<BeastServer>(address, std::move(handler), capacity);
+    return std::make_unique<BeastServer>(address, std::move(handler), options);
   } catch (const boost::system::system_error& error) {
     return Error(absl::StatusCode::kUnavailable, "cannot listen on %s: %s", address.ToString(),
                  error.code().message());

@@ -29,7 +29,10 @@ class SlabPool {
       const size_t size = std::max(bytes, kRegionBytes);
       void* region =
           mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (region == MAP_FAILED) throw std::bad_alloc();
+      if (region == MAP_FAILED) {  // It fails as `new` does.
+        if (const std::new_handler handler = std::get_new_handler()) handler();
+        throw std::bad_alloc();
+      }
       madvise(region, size, MADV_HUGEPAGE);
       unused_ = {static_cast<char*>(region), size};
     }

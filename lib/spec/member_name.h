@@ -15,6 +15,7 @@ inline constexpr const char* kUidVariable = "SHOAL_POD_UID";
 inline constexpr const char* kHostVariable = "SHOAL_POD_IP";
 inline constexpr const char* kCpusVariable = "SHOAL_CPUS";
 inline constexpr const char* kMemoryLimitVariable = "SHOAL_MEMORY_LIMIT";  // In bytes.
+inline constexpr const char* kGpuVariable = "SHOAL_GPU";  // The resource, if its pod was given one.
 inline constexpr const char* kMetricsVariable = "SHOAL_METRICS";  // HOST:PORT, to serve them on.
 
 // What the names of a group's processes begin with. The workers' group has no name.

@@ -197,6 +197,13 @@ absl::Status CompleteModel(pb::JobSpec& spec) {
     model.add_hidden(256);
     model.add_hidden(128);
   }
+  for (int i = 1; i < model.hidden_size() && HasHiddenLayers(model); ++i) {
+    if (int64_t{model.hidden(i - 1)} * model.hidden(i) <= kMostValuesInWeights) continue;
+    return Invalid(
+        "spec.model.hidden: layers of %d and %d would be joined by more than %s weights; "
+        "make one narrower",
+        model.hidden(i - 1), model.hidden(i), WithCommas(kMostValuesInWeights));
+  }
   const bool crosses = model.type() == pb::ModelSpec::dcn;
   if (crosses && !model.has_cross_layers()) model.set_cross_layers(2);
   SHOAL_RETURN_IF_ERROR(Refuse({{model.has_cross_layers() && !crosses && !IsCustom(spec),

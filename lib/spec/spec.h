@@ -23,6 +23,9 @@ absl::StatusOr<pb::Job> ParseJob(const std::string& yaml,
 // the paths of the data, since it is their content that counts.
 std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::JobSpec& wanted);
 
+// Of one variable of a model, so that it fits a message.
+inline constexpr int64_t kMostValuesInWeights = 1 << 27;
+
 // For a new model. ParseJob leaves the field unset, because a resumed model keeps its own number.
 int PartitionsFor(const pb::PsSpec& ps);
 

@@ -1,27 +1,64 @@
 #include "master/checkpoint/checkpointer.h"
 
 #include <algorithm>
+#include "lib/base/backoff.h"
+#include "lib/base/clock.h"
 
 namespace shoal {
+namespace {
+
+// Masters that keep being replaced must not put the next checkpoint off for ever.
+absl::Time UnsavedSince(const JobState& job, absl::Time now) {
+  if (!job.follows_a_failure) return now;
+  const pb::CommitRecord& stored = job.committed;
+  const std::string& time = stored.has_checkpoint() || stored.events().empty()
+                                ? stored.checkpoint().time()
+                                : stored.events(0).time();
+  return std::min(now, ParseTimestamp(time).value_or(now));
+}
+
+}  // namespace
+
+Checkpointer::Checkpointer(JobState& job, Committer& committer, Workload& workload, absl::Time now)
+    : job_(job),
+      committer_(committer),
+      workload_(workload),
+      committed_at_(UnsavedSince(job, now)),
+      pacer_(committed_at_) {
+  if (job.follows_a_failure) pacer_.OnLoss(now);
+}
 
 void Checkpointer::Advance(absl::Time now) {
-  if (!workload_.save_needs().model_may_change) return;
+  using Kind = SaveAttempt::Kind;
   if (job_.save) return Collect(now);
-  if (job_.placement->settled() && (IsDue(now) || IsUrgent(now)))
-    workload_.OnSaveBegun(
-        job_.save.emplace(job_.serials.Next(), job_.committed, *job_.placement, now));
+  if (!job_.placement || !job_.placement->settled() || !IsWanted(now)) return;
+  const bool is_hurried = job_.stopping_since || job_.members.has_leaving_ps();
+  const Kind kind = job_.is_checkpoint_lost ? Kind::kAfresh
+                    : is_hurried            ? Kind::kHurried
+                                            : Kind::kOrdinary;
+  job_.hand_over.OnSaveBegun();
+  workload_.OnSaveBegun(
+      job_.save.emplace(job_.serials.Next(), kind, job_.committed, *job_.placement, now));
+}
+
+bool Checkpointer::IsWanted(absl::Time now) const {
+  if (job_.hand_over.IsPressing(now)) return job_.hand_over.WantsCheckpoint(now);
+  return IsDue(now) || IsUrgent(now);
 }
 
 bool Checkpointer::IsDue(absl::Time now) const {
-  const absl::Time last_try = std::max(committed_at_, committer_.failed_at());
-  return now >= last_try + absl::Seconds(job_.spec().checkpoint().every_seconds()) &&
+  const absl::Duration interval =
+      std::min(absl::Seconds(job_.spec().checkpoint().every_seconds()), pacer_.Interval(now));
+  const Backoff retries = {.first = absl::Seconds(1), .longest = interval};
+  return now >= committed_at_ + interval &&
+         now >= committer_.failed_at() + retries.DelayAfter(committer_.failures()) &&
          (job_.progress.version != job_.committed.checkpoint().version() ||
           workload_.save_needs().has_unsaved_state);
 }
 
 bool Checkpointer::IsUrgent(absl::Time now) const {
   const std::optional<absl::Time>& leave_at = job_.last_ps_leave_at;
-  return workload_.save_needs().is_urgent || job_.stopping_since ||
+  return workload_.save_needs().is_urgent || job_.stopping_since || job_.is_checkpoint_lost ||
          (leave_at && now >= *leave_at && saved_as_of_ < *leave_at);
 }
 
@@ -50,6 +87,7 @@ void Checkpointer::Collect(absl::Time now) {
 void Checkpointer::OnSaved(absl::Time began, absl::Time now) {
   saved_as_of_ = began;
   committed_at_ = now;
+  pacer_.OnSaved(now - began);
   workload_.OnSaveCommitted();
   const pb::Checkpoint& checkpoint = job_.committed.checkpoint();
   // The snapshots may be ahead of what the ps last reported.

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "master/checkpoint/committer.h"
+#include "master/checkpoint/save_pacer.h"
 #include "master/job_state.h"
 #include "master/workload/workload.h"
 
@@ -13,8 +14,7 @@ namespace shoal {
 class Checkpointer {
  public:
   // All three must outlive this.
-  Checkpointer(JobState& job, Committer& committer, Workload& workload, absl::Time now)
-      : job_(job), committer_(committer), workload_(workload), committed_at_(now) {}
+  Checkpointer(JobState& job, Committer& committer, Workload& workload, absl::Time now);
 
   // Begins a save if one is due, or commits the present one if it is complete. This and FallBack()
   // need the Committer to be able to take a commit.
@@ -23,12 +23,14 @@ class Checkpointer {
   // Gives up the job's checkpoint, which has this damage, for the newest intact one before it.
   void FallBack(const std::string& damage, absl::Time now);
 
+  // A ps has been lost with partitions. The more often that happens, the more often it saves.
+  void OnLoss(absl::Time now) { pacer_.OnLoss(now); }
+
   // Whether all that the model had at that time, and that is to be kept, is in a checkpoint.
-  bool HasSaved(absl::Time time) const {
-    return saved_as_of_ >= time || !workload_.save_needs().model_may_change;
-  }
+  bool HasSaved(absl::Time time) const { return saved_as_of_ >= time || !job_.placement; }
 
  private:
+  bool IsWanted(absl::Time now) const;
   bool IsDue(absl::Time now) const;
   bool IsUrgent(absl::Time now) const;
   void Collect(absl::Time now);
@@ -38,7 +40,8 @@ class Checkpointer {
   JobState& job_;
   Committer& committer_;
   Workload& workload_;
-  absl::Time committed_at_;                        // When the last checkpoint was, or this began.
+  absl::Time committed_at_;  // When the last checkpoint was, or the job began.
+  SavePacer pacer_;
   absl::Time saved_as_of_ = absl::InfinitePast();  // When the last complete save was begun.
 };
 

@@ -2,11 +2,34 @@
 
 #include <filesystem>
 
+#include "absl/strings/cord.h"
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/checkpoint/resume.h"
 
 namespace shoal {
+namespace {
+
+constexpr const char* kCheckpointLost = "shoal.dev/checkpoint-lost";
+
+absl::Status CheckFiles(const Output& output, pb::CommitRecord& commit_record) {
+  SHOAL_ASSIGN_OR_RETURN(const Output::Missing missing, output.FindMissing(commit_record));
+  if (missing.of_checkpoint) {
+    absl::Status lost =
+        Error(absl::StatusCode::kNotFound, "%s is gone or cut short", *missing.of_checkpoint);
+    lost.SetPayload(kCheckpointLost, {});
+    return lost;
+  }
+  if (missing.of_best) ForgetBest(commit_record);
+  if (missing.of_evaluations) commit_record.clear_earlier_evaluations();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsCheckpointLost(const absl::Status& error) {
+  return error.GetPayload(kCheckpointLost).has_value();
+}
 
 absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   pb::CommitRecord& commit_record = commit.record;
@@ -25,6 +48,12 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(commit_record.checkpoint()));
   if (commit.damage) {
     SHOAL_ASSIGN_OR_RETURN(commit_record, FallBack(output, commit_record, *commit.damage));
+  }
+  if (commit.checks_files) SHOAL_RETURN_IF_ERROR(CheckFiles(output, commit_record));
+  if (commit.earlier_evaluations && !commit_record.has_earlier_evaluations()) {
+    SHOAL_ASSIGN_OR_RETURN(
+        *commit_record.mutable_earlier_evaluations(),
+        output.WriteEvaluations(*commit.earlier_evaluations, commit.evaluations_serial));
   }
   SHOAL_RETURN_IF_ERROR(output.Commit(commit_record));
   return std::move(commit_record);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <memory>
 #include "absl/status/statusor.h"
 #include "lib/checkpoint/output.h"
 #include "lib/checkpoint/warm_start.h"
@@ -20,6 +21,11 @@ struct Commit {
   const WarmStart* warm_start = nullptr;
   bool notes_folder = false;  // The current folder is stored in the blueprint.
   bool verifies_checkpoint = false;
+  // The ps hold the model, so the commit record is to name no snapshot that is gone.
+  bool checks_files = false;
+  // If not null, they are stored under this serial, unless the commit record has their file.
+  std::shared_ptr<const pb::EvaluationList> earlier_evaluations;
+  Serial evaluations_serial = 0;
   // If present, the commit record's checkpoint is damaged in this way, and gives way to an earlier
   // one.
   std::optional<std::string> damage;
@@ -28,5 +34,8 @@ struct Commit {
 // Does the storage of a commit, and returns the commit record as it was committed. ABORTED if
 // another master has taken over.
 absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit);
+
+// Whether a commit failed because files of its checkpoint are gone.
+bool IsCheckpointLost(const absl::Status& error);
 
 }  // namespace shoal

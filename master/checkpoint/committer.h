@@ -11,7 +11,8 @@
 namespace shoal {
 
 // The one way in which a job's durable state changes. It allows one commit at a time, pauses after
-// a storage failure, and fails the job if such failures go on. Pure.
+// a storage failure, and fails the job if such failures go on. An outage, whose errors are
+// UNAVAILABLE, is waited out instead. Pure.
 class Committer {
  public:
   using OnSuccess = std::function<void(absl::Time now)>;
@@ -35,7 +36,8 @@ class Committer {
   void OnStorageFailure(const absl::Status& error, bool blocks_the_job, absl::Time now);
 
   absl::Time failed_at() const { return failed_at_; }
-  // These two hold until the next commit that succeeds.
+  // These three hold until the next commit that succeeds.
+  int failures() const { return failures_; }
   bool is_blocked() const { return blocking_failures_ > 0; }
   const std::string& warning() const { return warning_; }
 
@@ -49,7 +51,9 @@ class Committer {
   std::optional<Commit> commit_;
   std::optional<Callbacks> callbacks_;
   absl::Time failed_at_ = absl::InfinitePast();
+  int failures_ = 0;
   int blocking_failures_ = 0;
+  bool is_in_outage_ = false;
   std::string warning_;
 };
 

@@ -8,18 +8,23 @@
 namespace shoal {
 namespace {
 
-// A new base bounds both the time to restore and the space that overwritten rows take.
-bool IsDueForCompaction(const pb::Snapshot& snapshot) {
-  constexpr int kMostFiles = 16;
-  if (snapshot.files().empty() || snapshot.files_size() >= kMostFiles) return true;
+// New bases bound both the time to restore and the space that overwritten rows take. Partitions
+// share their files, so all get them at once, or else old files would stay for the sake of a few.
+bool IsDueForCompaction(const pb::Checkpoint& checkpoint, bool is_hurried) {
+  const int most_files = is_hurried ? 32 : 16;
+  int64_t bases = 0;
   int64_t increments = 0;
-  for (int i = 1; i < snapshot.files_size(); ++i) increments += snapshot.files(i).size();
-  return increments >= snapshot.files(0).size();
+  for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
+    if (snapshot.files().empty() || snapshot.files_size() >= most_files) return true;
+    bases += snapshot.files(0).size();
+    for (int i = 1; i < snapshot.files_size(); ++i) increments += snapshot.files(i).size();
+  }
+  return !is_hurried && increments >= bases;
 }
 
 }  // namespace
 
-SaveAttempt::SaveAttempt(Serial attempt, const pb::CommitRecord& committed,
+SaveAttempt::SaveAttempt(Serial attempt, Kind kind, const pb::CommitRecord& committed,
                          const Placement& placement, absl::Time now)
     : placement_(placement),
       placement_revision_(placement.revision()),
@@ -28,11 +33,9 @@ SaveAttempt::SaveAttempt(Serial attempt, const pb::CommitRecord& committed,
   while (parent_.snapshots_size() < committed.job().spec().ps().partitions())
     parent_.add_snapshots();
   orders_.set_attempt(attempt);
-  for (int id = 0; id < parent_.snapshots_size(); ++id) {
-    const pb::Snapshot& snapshot = parent_.snapshots(id);
-    if (!IsDueForCompaction(snapshot))
-      (*orders_.mutable_parents())[id] = snapshot.files().rbegin()->name();
-  }
+  if (kind == Kind::kAfresh || IsDueForCompaction(parent_, kind == Kind::kHurried)) return;
+  for (int id = 0; id < parent_.snapshots_size(); ++id)
+    (*orders_.mutable_parents())[id] = parent_.snapshots(id).files().rbegin()->name();
 }
 
 bool SaveAttempt::AllPinned(const Members& ps) const {
@@ -48,21 +51,24 @@ std::optional<absl::StatusOr<pb::Checkpoint>> SaveAttempt::Collect(const Members
   for (const auto& [id, member] : ps) {
     const pb::PsReport::Save& save = member.report.ps().save();
     if (save.attempt() != orders_.attempt() || !save.finished()) continue;
-    if (!save.error().empty()) return absl::UnavailableError(save.error());
+    if (save.is_outage()) return absl::UnavailableError(save.error());
+    if (!save.error().empty()) return absl::UnknownError(save.error());
     for (const pb::PsReport::Saved& saved : save.saved()) all.push_back(&saved);
   }
   if (std::ssize(all) < parent_.snapshots_size()) return std::nullopt;
 
   pb::Checkpoint checkpoint = parent_;
-  checkpoint.set_number(parent_.number() + 1);
   checkpoint.set_attempt(orders_.attempt());
+  // Under a new number it would only push an earlier checkpoint out.
+  if (std::ranges::all_of(all, &pb::PsReport::Saved::is_unchanged)) return checkpoint;
+  checkpoint.set_number(parent_.number() + 1);
   checkpoint.set_time(FormatTimestamp(now));
   checkpoint.set_version(all.front()->version());
   Ledger common(all.front()->ledger());
   for (const pb::PsReport::Saved* saved : all) {
     pb::Snapshot& snapshot = *checkpoint.mutable_snapshots(saved->partition());
     if (saved->is_base()) snapshot.clear_files();
-    *snapshot.add_files() = saved->file();
+    if (!saved->is_unchanged()) *snapshot.add_files() = saved->file();
     snapshot.set_ownership(placement_.OwnershipOf(saved->partition()));
     snapshot.set_version(saved->version());
     checkpoint.set_version(std::min(checkpoint.version(), saved->version()));

@@ -14,9 +14,15 @@ namespace shoal {
 // gathered. They count for nothing until a commit record names them. Pure.
 class SaveAttempt {
  public:
+  enum class Kind {
+    kOrdinary,
+    kHurried,  // Time is short, so new bases are put off if they can be.
+    kAfresh,   // It builds on no earlier file.
+  };
+
   // `placement` is settled, and must outlive this.
-  SaveAttempt(Serial attempt, const pb::CommitRecord& committed, const Placement& placement,
-              absl::Time now);
+  SaveAttempt(Serial attempt, Kind kind, const pb::CommitRecord& committed,
+              const Placement& placement, absl::Time now);
 
   // Stores a program's journal with the checkpoint. The ps must not follow it beyond sequence()
   // until all have pinned.

@@ -71,6 +71,7 @@ Placement::Outcome Placement::Update(const Context& context) {
   PublishRoutes(context.ps);
   if (settled()) {
     failed_restores_ = 0;
+    obstacle_.clear();
     if (context.may_move) Rebalance(context);
   }
   return outcome;
@@ -88,6 +89,10 @@ void Placement::Observe(const Context& context, Outcome& outcome) {
     if (copy == nullptr || copy->state() == Reported::LOADING) continue;
     if (copy->state() == Reported::DAMAGED) {
       outcome.damage = copy->error();
+    } else if (copy->state() == Reported::DELAYED) {
+      if (context.now >= not_before_) not_before_ = context.now + kPauseAfterFailedLoad;
+      obstacle_ = copy->error();
+      Orphan(slot);
     } else if (copy->state() == Reported::FAILED) {
       if (context.now >= not_before_) {
         events_.Add(context.now, pb::Event::Warning, "%s cannot take partition %d: %s",
@@ -120,6 +125,9 @@ void Placement::FollowMove(const Context& context) {
       target == context.ps.end() || (copy != nullptr && copy->state() == Reported::FAILED);
   if (!arrived && !failed && slot.owner != 0) return;
 
+  // A ps that has had SIGTERM may have only seconds, so training has to wait.
+  const bool is_pressed = slot.owner != 0 && context.ps.at(slot.owner).report.leaving();
+  const absl::Duration pause = is_pressed ? absl::ZeroDuration() : kPauseAfterMove;
   if (arrived) {
     slot = {move_->to,       move_->order,   /*confirmed=*/true,
             copy->version(), copy->staged(), copy->sequence()};
@@ -129,7 +137,7 @@ void Placement::FollowMove(const Context& context) {
     const Serial frozen = slot.order.ownership();
     Assign(move_->order.id(), slot.owner).order.set_keep(frozen);
   }
-  next_move_ = context.now + (arrived ? kPauseAfterMove : kPauseAfterFailedLoad);
+  next_move_ = context.now + (arrived ? pause : kPauseAfterFailedLoad);
   revision_ = serials_.Next();
   move_.reset();
 }
@@ -216,7 +224,8 @@ void Placement::Restore(const Context& context, const std::vector<int>& partitio
         SnapshotOf(context.commit_record, id);
   }
   const bool is_first_start = context.commit_record.incarnation() == 1 && routes_.revision() == 0;
-  if (partitions.empty() || is_first_start) return;
+  // During an outage each try would tell of it again.
+  if (partitions.empty() || is_first_start || !obstacle_.empty()) return;
   if (context.policy.is_sync || context.policy.has_journal) {
     events_.Add(context.now, pb::Event::RolledBack, "all partitions return to %s",
                 DescribeCheckpoint(context.commit_record));
@@ -240,7 +249,8 @@ void Placement::Rebalance(const Context& context) {
   std::map<MemberId, int> counts;
   for (const Slot& slot : slots_) ++counts[slot.owner];
   const auto [from, count] = *std::ranges::max_element(counts, {}, [&](const auto& entry) {
-    return std::pair(!context.ps.at(entry.first).staying(), entry.second);
+    const Member& ps = context.ps.at(entry.first);
+    return std::tuple(ps.report.leaving(), !ps.staying(), entry.second);
   });
   const Member& source = context.ps.at(from);
   if (source.staying() && count <= PartitionsOf(*to) + 1) {

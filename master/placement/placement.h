@@ -34,8 +34,8 @@ class Placement {
     const Members& ps;
     const pb::CommitRecord& commit_record;  // The committed one.
     int desired_ps;
-    bool may_restore;  // Not while a commit record is being written, which may replace the
-                       // checkpoint.
+    // This is false while a commit record is being written, which may replace the checkpoint.
+    bool may_restore;
     bool may_move;
     absl::Time now;
     bool needs_every_ps = false;  // Fewer might run out of memory.
@@ -67,6 +67,8 @@ class Placement {
   int64_t committed_version() const { return committed_version_; }
 
   bool has_orphans() const { return orphaned_at_.has_value(); }
+  // The error of a restore that waits for the storage to come back, if there is one.
+  const std::string& obstacle() const { return obstacle_; }
   int PartitionsOf(MemberId ps) const;
   bool Needs(MemberId ps) const { return PartitionsOf(ps) > 0 || (move_ && move_->to == ps); }
   Serial OwnershipOf(int partition) const { return slots_[partition].order.ownership(); }
@@ -133,6 +135,7 @@ class Placement {
   std::optional<absl::Time> short_of_ps_at_;
   int moved_ = 0;  // In the present series.
   int failed_restores_ = 0;
+  std::string obstacle_;
 };
 
 }  // namespace shoal

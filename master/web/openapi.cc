@@ -30,6 +30,7 @@ components:
     "403": {description: A master on loopback was called by a foreign name}
     "409": {description: "The job has ended, or the role is autoscaled"}
     "413": {description: The body is too large}
+    "426": {description: "Under mutualTls, the token must come over TLS or from the same machine"}
     "431": {description: The header is too large}
     "503": {description: The master is still starting}
   schemas:
@@ -128,7 +129,7 @@ Json Describe(const Operation& operation) {
       {"content", is_media_type ? Json{{std::string(operation.gives), Json::object()}}
                                 : JsonContent(operation.gives)}};
   std::vector<int> refusals = {403, 413, 431};
-  if (operation.use != Use::kNone) refusals.push_back(401);
+  if (operation.use != Use::kNone) refusals.insert(refusals.end(), {401, 426});
   refusals.insert(refusals.end(), operation.refusals.begin(), operation.refusals.end());
   std::ranges::sort(refusals);
   for (const int status : refusals)

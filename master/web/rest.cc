@@ -26,7 +26,8 @@ HttpResponse Refusal(const absl::Status& error) {
   return HttpResponse::Error(503, "Unavailable", MessageOf(error));
 }
 
-HttpResponse GetJob(const HttpRequest& /*request*/, JobApi& job) {
+HttpResponse GetJob(const HttpRequest& request, JobApi& job) {
+  if (request.query == "watching") job.OnWatched();
   return JsonResponse(job.Status());
 }
 

@@ -13,6 +13,8 @@ class JobApi {
   virtual ~JobApi() = default;
 
   virtual pb::JobStatus Status() = 0;
+  // Somebody keeps asking, so the master is to stay until they have seen the job's end.
+  virtual void OnWatched() = 0;
   virtual pb::EventList Events() = 0;
   virtual pb::History History() = 0;
   virtual pb::PartitionMap Partitions() = 0;

@@ -25,7 +25,6 @@ using Answers = std::vector<std::pair<uint64_t, pb::Answer>>;
 class Workload {
  public:
   struct SaveNeeds {
-    bool model_may_change = false;   // Otherwise the last checkpoint has all there is to save.
     bool has_unsaved_state = false;  // Something other than the model's version has changed.
     bool is_urgent = false;          // Something is waiting for a checkpoint.
   };

@@ -77,9 +77,10 @@ absl::Duration JobController::Advance(absl::Time now) {
   }
   if (!job_.validity().ok()) run_->Fail("InvalidSpec", MessageOf(job_.validity()));
   if (!HasEnded(run_->status()) && !pods_.AnyStarted()) ClaimOutput();
-  const absl::Status services =
-      HasEnded(run_->status()) ? absl::OkStatus() : services_.Ensure(job_, now);
   run_->Edit(job_.settings().spec());
+  const absl::Status services =
+      HasEnded(run_->status()) ? absl::OkStatus()
+                               : services_.Ensure(job_, run_->supervision().replicas().ps(), now);
   if (suspend) run_->Suspend();
   const std::string sent = ToJsonText(run_->supervision());
   const std::optional<pb::SupervisionReply> reply = AskMaster(now);
@@ -88,7 +89,9 @@ absl::Duration JobController::Advance(absl::Time now) {
   if (!reply && absl::IsUnauthenticated(master_silence_) && !services_.token().empty()) {
     for (Instance& instance : instances) instance.ready = false;
   }
-  const bool done = CarryOut(run_->Reconcile(instances, reply, now), services, now);
+  const std::vector<Action> actions = run_->Reconcile(instances, reply, now);
+  pods_.Follow(*run_, reply, now);
+  const bool done = CarryOut(actions, services, now);
 
   if (run_->finished() && done) {
     record_.EndRun(*run_);
@@ -98,7 +101,8 @@ absl::Duration JobController::Advance(absl::Time now) {
     return record_.finished_at() ? kNever : Advance(now);
   }
   record_.ShowRun(*run_, FindPendingCause(now));
-  return sent != ToJsonText(run_->supervision()) ? kHurriedPass : kPass;
+  const bool hurries = sent != ToJsonText(run_->supervision()) || (!reply && master_);
+  return hurries ? kHurriedPass : kPass;
 }
 
 void JobController::Adopt(const Json& object) {
@@ -130,12 +134,18 @@ absl::Status JobController::CheckOutput() const {
 std::optional<pb::SupervisionReply> JobController::AskMaster(absl::Time now) {
   const Pod* pod = pods_.FindMaster();
   const absl::Time silent_since = std::exchange(master_silent_since_, absl::InfiniteFuture());
-  if (pod == nullptr || pod->ip.empty() || !pod->has_running_containers || HasEnded(run_->status()))
+  const bool lacks_authority =
+      job_.settings().spec().security().mutual_tls() && services_.authority().empty();
+  if (pod == nullptr || pod->ip.empty() || !pod->has_running_containers || !run_->needs_master() ||
+      lacks_authority || services_.token().empty()) {
+    master_.reset();
     return std::nullopt;
+  }
   // Straight to the pod, since the Service may still lead to the master before it.
-  if (const std::string key = pod->ip + services_.token(); !master_ || key != master_key_) {
-    absl::StatusOr<MasterClient> client =
-        MasterClient::Create({pod->ip, kRestPort}, services_.token(), job_.settings().spec());
+  if (const std::string key = pod->ip + services_.token() + services_.authority();
+      !master_ || key != master_key_) {
+    absl::StatusOr<MasterClient> client = MasterClient::Create(
+        {pod->ip, kRestPort}, services_.token(), job_.settings().spec(), services_.authority());
     if (!client.ok()) return std::nullopt;
     master_ = *std::move(client);
     master_key_ = key;
@@ -146,6 +156,7 @@ std::optional<pb::SupervisionReply> JobController::AskMaster(absl::Time now) {
     if (pod->instance.ready) master_silent_since_ = std::min(silent_since, now);
     return std::nullopt;
   }
+  if (HasEnded(run_->status())) return *std::move(reply);
   if (reply->scale_request() != 0 && !WriteToSpec(*reply)) reply->clear_scale_request();
   reply->clear_scale();  // The spec alone says how many there are.
   return *std::move(reply);
@@ -200,11 +211,18 @@ bool JobController::CarryOut(const std::vector<Action>& actions, const absl::Sta
 
 absl::Status JobController::Start(const Action& action, absl::Time now) {
   SHOAL_RETURN_IF_ERROR(CheckOutput());
-  const Launch launch{.image = record_.image(),
-                      .master_host = services_.master_host(),
-                      .master_restarts = run_->supervision().master_restarts()};
+  Launch launch{.image = record_.image(),
+                .master_host = services_.master_host(),
+                .master_restarts = run_->supervision().master_restarts(),
+                .avoided_nodes = pods_.silent_nodes()};
   SHOAL_ASSIGN_OR_RETURN(const Json pod, BuildPod(job_, action.role, action.name, launch));
   absl::Status created = pods_.Start(pod, now);
+  // OpenShift gives each namespace its own users, and refuses a pod that names another.
+  if (absl::IsPermissionDenied(created)) {
+    launch.names_user = false;
+    SHOAL_ASSIGN_OR_RETURN(const Json other, BuildPod(job_, action.role, action.name, launch));
+    created = pods_.Start(other, now);
+  }
   if (absl::IsAlreadyExists(created)) return absl::AbortedError(created.message());
   if (!absl::IsInvalidArgument(created)) return created;
   return Invalid("spec.%s, or a setting for all pods, makes a pod that Kubernetes refuses: %s",
@@ -217,9 +235,9 @@ absl::Status JobController::Remove(const Action& action, absl::Time now) {
   if (action.kind == Action::Kind::kKill)
     return HasEnded(status) ? pods_.KillAndConfirm(action.name, now) : pods_.Kill(action.name);
   // The master's log tells how a failure came about, unless it is the final model's quality.
-  return pods_.Remove(action.name, /*keep_for_logs=*/action.role == Role::kMaster &&
-                                       status.phase() == pb::JobStatus::Failed &&
-                                       !HasFinalModel(status));
+  return pods_.Remove(
+      action.name, /*keep_for_logs=*/action.role == Role::kMaster && run_->master_found_the_end() &&
+                       status.phase() == pb::JobStatus::Failed && !HasFinalModel(status));
 }
 
 std::optional<PendingCause> JobController::FindPendingCause(absl::Time now) const {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec.h"
 
 namespace shoal::kubernetes {
 namespace {
@@ -23,6 +24,12 @@ std::optional<int64_t> CrashesSince(const Pod& pod, const Reconciler::Crashes& c
 }
 
 }  // namespace
+
+JobPods::JobPods(Api& api, Events& events, const ShoalJob& job)
+    : api_(api),
+      events_(events),
+      job_(job),
+      nodes_(events, HeartbeatFor(LeaseOf(job.settings().spec()))) {}
 
 void JobPods::Observe(std::vector<Pod> cached, const Reconciler::Crashes& crashes, absl::Time now) {
   std::map<ObjectName, Pod> all;
@@ -61,6 +68,39 @@ void JobPods::Observe(std::vector<Pod> cached, const Reconciler::Crashes& crashe
     pods_[member] = std::move(pod);
   }
   mourned_ = std::move(mourned);
+  JudgeNodes(now);
+}
+
+void JobPods::JudgeNodes(absl::Time now) {
+  nodes_.Observe(pods_, now);
+  for (auto& [member, pod] : pods_) {
+    pod.instance.is_doubtful = nodes_.Contains(pod.node);
+    if (nodes_.IsStranded(pod)) {
+      pod.reason = "NotTakenUp";
+      pod.message = absl::StrCat("the kubelet of ", pod.node, " does not answer");
+    } else if (nodes_.IsNeedlesslyKeptOff(pod)) {
+      pod.reason = "Outdated";
+      pod.message = "it was kept off a node that is worth another try";
+    } else {
+      continue;
+    }
+    pod.instance.state = State::kExited;
+  }
+}
+
+void JobPods::Follow(const Reconciler& run, const std::optional<pb::SupervisionReply>& reply,
+                     absl::Time now) {
+  for (const std::string& member : run.gone_silent()) nodes_.OnSilence(pods_.at(member), now);
+  if (!reply) return;
+  if (const Pod* master = FindMaster()) nodes_.OnHeardFrom(*master, now);
+  const pb::JobStatus& status = reply->status();
+  for (const auto* group : {&status.workers(), &status.ps(), &status.model_servers()}) {
+    for (const pb::JobStatus::Member& member : group->members()) {
+      const auto pod = pods_.find(member.id());
+      if (pod != pods_.end() && pod->second.instance.uid == member.uid())
+        nodes_.OnHeardFrom(pod->second, now);
+    }
+  }
 }
 
 std::vector<Instance> JobPods::List() const {

@@ -10,6 +10,7 @@
 #include "operator/kubernetes/client/events.h"
 #include "operator/kubernetes/pod.h"
 #include "operator/kubernetes/shoal_job.h"
+#include "operator/kubernetes/silent_nodes.h"
 
 namespace shoal::kubernetes {
 
@@ -24,11 +25,16 @@ struct PendingCause {
 class JobPods {
  public:
   // `job` is the one that the controller keeps up to date.
-  JobPods(Api& api, Events& events, const ShoalJob& job) : api_(api), events_(events), job_(job) {}
+  JobPods(Api& api, Events& events, const ShoalJob& job);
 
   // Begins a pass. A pod that crashed is kept for its logs, and once it is in `crashes` it counts
   // no more.
   void Observe(std::vector<Pod> cached, const Reconciler::Crashes& crashes, absl::Time now);
+
+  // Learns from the reconciler's pass which nodes are well. Call it before its actions.
+  void Follow(const Reconciler& run, const std::optional<pb::SupervisionReply>& reply,
+              absl::Time now);
+  std::set<std::string> silent_nodes() const { return nodes_.names(); }
 
   std::vector<Instance> List() const;
   const Pod* FindMaster() const;  // The live one.
@@ -57,12 +63,14 @@ class JobPods {
     absl::Time ask_at;
   };
 
+  void JudgeNodes(absl::Time now);
   absl::Status Delete(const Pod& pod, std::optional<int> grace_seconds);
 
   Api& api_;
   Events& events_;
   const ShoalJob& job_;
   std::map<std::string, Pod> pods_;  // By member.
+  SilentNodes nodes_;
   std::map<ObjectName, Unseen> unseen_;
   std::set<std::string> mourned_;  // The UIDs of those whose end has had its event.
   bool predecessor_alive_ = false;

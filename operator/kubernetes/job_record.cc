@@ -85,12 +85,22 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<PendingCause>
       Set("FailureTarget", true, status.reason(), status.message());
     if (status.phase() == pb::JobStatus::Succeeded && !has_more_epochs)
       Set("SuccessCriteriaMet", true, "Trained", "");
-  } else if (cause) {
+    if (Holds("PodsReady")) Set("PodsReady", false, "Stopped", "");
+    return;
+  }
+  // Without a master, the last status would go on saying that the job trains.
+  const bool has_master = run.has_master();
+  if (!has_master && status.activity() != kStarting) job_.clear_message();
+  if (!has_master) job_.set_activity(kStarting);
+  if (cause) {
     const std::string message = Shortened(cause->message);
-    if (job_.message().empty()) job_.set_message(message);
+    job_.set_message(job_.message().empty() ? message : Shortened(message + "; " + job_.message()));
     if (Set("PodsReady", false, cause->reason, message)) events_.Warn(cause->reason, message);
+  } else if (!has_master && has_run()) {
+    if (job_.message().empty()) job_.set_message("waiting for a master");
+    Set("PodsReady", false, "NoMaster", job_.message());
   } else {
-    const bool whole = job_.workers().replicas() >= job_.workers().desired() &&
+    const bool whole = has_master && job_.workers().replicas() >= job_.workers().desired() &&
                        job_.ps().replicas() >= job_.ps().desired();
     Set("PodsReady", whole, whole ? "AllJoined" : "Starting", "");
   }

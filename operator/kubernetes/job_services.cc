@@ -1,6 +1,7 @@
 #include "operator/kubernetes/job_services.h"
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "lib/base/status.h"
 #include "lib/net/token.h"
 
@@ -19,8 +20,8 @@ Certificates CertificatesIn(const Json& secret) {
 
 }  // namespace
 
-absl::Status JobServices::Ensure(const ShoalJob& job, absl::Time now) {
-  if (job.generation() == generation_ && now < checked_at_ + absl::Minutes(1))
+absl::Status JobServices::Ensure(const ShoalJob& job, int ps, absl::Time now) {
+  if (job.generation() == generation_ && ps == ps_ && now < checked_at_ + absl::Minutes(1))
     return absl::OkStatus();
   SHOAL_RETURN_IF_ERROR(EnsureToken(job));
   SHOAL_RETURN_IF_ERROR(EnsureService(job));
@@ -30,9 +31,10 @@ absl::Status JobServices::Ensure(const ShoalJob& job, absl::Time now) {
                                                         : CheckGivenCertificates(job));
   }
   // The job is better off running without it than not at all.
-  if (const absl::Status budget = EnsureBudget(job); !budget.ok())
+  if (const absl::Status budget = EnsureBudget(job, ps); !budget.ok())
     events_.Warn("FailedBudget", "cannot keep the disruption budget: " + MessageOf(budget));
   generation_ = job.generation();
+  ps_ = ps;
   checked_at_ = now;
   return absl::OkStatus();
 }
@@ -72,6 +74,7 @@ absl::Status JobServices::EnsureCertificates(const ShoalJob& job) {
     wanted["stringData"][name] = (*certificates_).*text;
   SHOAL_ASSIGN_OR_RETURN(const Json secret, EnsureObject(job, kSecrets, wanted));
   certificates_ = CertificatesIn(secret);
+  authority_ = certificates_->authority;
   return absl::OkStatus();
 }
 
@@ -82,7 +85,12 @@ absl::Status JobServices::CheckGivenCertificates(const ShoalJob& job) {
   const absl::Status usable =
       secret.ok() ? CertificatesIn(*secret).Check()
                   : Invalid("it does not exist; create it with ca.crt, tls.crt and tls.key");
-  if (usable.ok()) return absl::OkStatus();
+  if (usable.ok()) {
+    // A running master still has its certificate from before a renewal.
+    const std::string given = CertificatesIn(*secret).authority;
+    if (!absl::StrContains(authority_, given)) authority_ += given + "\n";
+    return absl::OkStatus();
+  }
   return Error(absl::StatusCode::kFailedPrecondition, "spec.security.tlsSecret: the Secret %s: %s",
                job.TlsSecret().name, usable.message());
 }
@@ -102,8 +110,11 @@ absl::Status JobServices::EnsurePolicy(const ShoalJob& job) {
 }
 
 absl::Status JobServices::EnsureService(const ShoalJob& job) {
-  const Json ports = {{{"name", "http"}, {"port", kRestPort}},
-                      {{"name", "grpc"}, {"port", kRpcPort}}};
+  Json ports = {{{"name", "http"}, {"port", kRestPort}}, {{"name", "grpc"}, {"port", kRpcPort}}};
+  // A service mesh would go by the names, and take the job's own TLS for bad HTTP.
+  if (job.settings().spec().security().mutual_tls()) {
+    for (Json& port : ports) port["appProtocol"] = "tcp";
+  }
   // Members retry by themselves, and a leaving ps needs a master that is leaving too.
   Json wanted = {{"metadata", job.MetadataOfPart("master")},
                  {"spec",
@@ -121,8 +132,8 @@ absl::Status JobServices::EnsureService(const ShoalJob& job) {
 
 // One ps at a time. With `maxUnavailable`, Kubernetes would count by the job's scale, which is the
 // number of workers.
-absl::Status JobServices::EnsureBudget(const ShoalJob& job) {
-  const int fewest = job.settings().spec().ps().replicas() - 1;
+absl::Status JobServices::EnsureBudget(const ShoalJob& job, int ps) {
+  const int fewest = ps - 1;
   const Json wanted = {{"metadata", job.MetadataOfPart("ps")},
                        {"spec",
                         {{"selector", {{"matchLabels", job.Selector("ps")}}},

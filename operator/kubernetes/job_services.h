@@ -17,11 +17,12 @@ class JobServices {
   JobServices(Api& api, Events& events) : api_(api), events_(events) {}
 
   // Creates what is missing, and replaces what an earlier job of the same name has left. It looks
-  // once a minute, and at once after an error or an edit.
-  absl::Status Ensure(const ShoalJob& job, absl::Time now);
+  // once a minute, and at once after an error, an edit or a change in the count of `ps`.
+  absl::Status Ensure(const ShoalJob& job, int ps, absl::Time now);
 
   // Empty until Ensure() has found them.
   const std::string& token() const { return token_; }
+  const std::string& authority() const { return authority_; }  // Under mutual TLS, in PEM.
   const std::string& master_host() const { return master_host_; }
 
  private:
@@ -32,13 +33,15 @@ class JobServices {
   absl::Status CheckGivenCertificates(const ShoalJob& job);
   absl::Status EnsurePolicy(const ShoalJob& job);
   absl::Status EnsureService(const ShoalJob& job);
-  absl::Status EnsureBudget(const ShoalJob& job);
+  absl::Status EnsureBudget(const ShoalJob& job, int ps);
 
   Api& api_;
   Events& events_;
   std::string token_;
   std::optional<Certificates> certificates_;
+  std::string authority_;
   std::string master_host_;
+  int ps_ = 0;
   int64_t generation_ = 0;
   absl::Time checked_at_ = absl::InfinitePast();
 };

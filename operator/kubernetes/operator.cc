@@ -57,10 +57,11 @@ absl::Status RunOperator(const OperatorOptions& options) {
                          ReadCredential(JoinPath(options.cluster.credentials, "namespace")));
   SHOAL_ASSIGN_OR_RETURN(const auto api,
                          Api::Connect(options.cluster, {.timeout = Election::kRound}));
-  SHOAL_ASSIGN_OR_RETURN(const auto server,
-                         HttpServer::Start(options.listen, [&](const HttpRequest& request) {
-                           return Route(request, health, metrics);
-                         }));
+  SHOAL_ASSIGN_OR_RETURN(
+      const auto server,
+      HttpServer::Start(options.listen,
+                        [&](const HttpRequest& request) { return Route(request, health, metrics); },
+                        {}));
   LogInfo("serving probes and metrics at http://%s", server->address().ToString());
 
   Election election(*api, {home, options.lease}, NewCandidate());

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -44,8 +45,8 @@ void ReadEnd(const Json& end, const Json& container, Pod& pod) {
   if (reason == "Unknown" || reason == "ContainerStatusUnknown") {
     pod.reason = reason;
     pod.message = "its node or its container runtime was restarted";
-  } else if (reason == "OOMKilled") {
-    cause = "OOMKilled" + of_limit;
+  } else if (reason == kOomKilled) {
+    cause = kOomKilled + of_limit;
   } else if (code == kKilled && just_started && !limit.empty()) {
     cause = "SIGKILL as it started, most likely OOMKilled" + of_limit;
   } else if (code == kKilled || code == kTerminated) {
@@ -53,7 +54,7 @@ void ReadEnd(const Json& end, const Json& container, Pod& pod) {
     pod.message = absl::StrCat("exit status ", code);
   } else if (code != 0) {
     const std::string said = EndOf(TextAt(end, "message"));
-    cause = absl::StrCat("exit status ", code, said.empty() ? "" : ": ", said);
+    cause = absl::StrCat(CauseOfExit(pod.instance.role, code), said.empty() ? "" : ": ", said);
   }
   if (!cause.empty() && TextAt(container, "name") != "shoal")
     cause = absl::StrCat("its container ", TextAt(container, "name"), ", with ", cause);
@@ -99,7 +100,7 @@ void ReadState(const Json& object, Pod& pod) {
   }
 }
 
-// However it then ends, it is no crash.
+// However it then ends, it is no crash, unless a ps has filled its node: its replacement would too.
 void ReadDisruption(const Json& object, Pod& pod) {
   const Json& status = At(object, "status");
   const Json& target = FindIn(At(status, "conditions"), "type", "DisruptionTarget");
@@ -109,6 +110,13 @@ void ReadDisruption(const Json& object, Pod& pod) {
   pod.instance.succeeded = false;
   pod.reason = TextAt(disruption, "reason");
   pod.message = TextAt(disruption, "message");
+  // The kubelet names a container only if that uses more than it has requested.
+  if (pod.instance.role == Role::kPs && !pod.is_alive() && !pod.grace_ends &&
+      absl::StrContains(pod.message, "low on resource: memory") &&
+      absl::StrContains(pod.message, "Container shoal was using")) {
+    pod.instance.state = State::kCrashed;
+    pod.instance.cause = "eviction, for using more memory than it requests";
+  }
   if (pod.is_alive() && pod.grace_ends) pod.instance.state = State::kStopping;
   // Deleted by force, and held back only by a finalizer.
   if (At(object, "metadata", "deletionGracePeriodSeconds") == 0)
@@ -125,9 +133,13 @@ Pod Pod::From(const Json& object) {
           .owner_uid = OwnerUidOf(object),
           .settings = TextAt(metadata, "annotations", kSettingsAnnotation),
           .ip = TextAt(status, "podIP"),
+          .node = TextAt(object, "spec", "nodeName"),
+          .avoided_nodes = absl::StrSplit(TextAt(metadata, "annotations", kAvoidedNodesAnnotation),
+                                          ',', absl::SkipEmpty()),
           .instance = {.role = Role::kWorker, .uid = TextAt(metadata, "uid")},
           .created = TimeAt(metadata, "creationTimestamp"),
-          .grace_ends = ParseTimestamp(TextAt(metadata, "deletionTimestamp"))};
+          .grace_ends = ParseTimestamp(TextAt(metadata, "deletionTimestamp")),
+          .is_taken_up = status.contains("startTime") || status.contains("containerStatuses")};
   for (const Role role : kRoles) {
     if (At(metadata, "labels", kRoleLabel) == NameOf(role)) pod.instance.role = role;
   }

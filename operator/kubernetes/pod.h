@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <set>
 #include "absl/time/time.h"
 #include "operator/kubernetes/client/object.h"
 #include "operator/reconciler.h"
@@ -29,6 +30,8 @@ struct Pod {
   std::string owner_uid;
   std::string settings;  // The digest of those that it was made from.
   std::string ip;
+  std::string node;  // Empty until it is scheduled.
+  std::set<std::string> avoided_nodes;
   Instance instance;
 
   // Why it has not started, or what killed it from outside. Empty if there is nothing to tell.
@@ -37,6 +40,7 @@ struct Pod {
 
   absl::Time created;
   std::optional<absl::Time> grace_ends;  // It is being deleted.
+  bool is_taken_up = false;              // Its node's kubelet has reported on it.
   bool has_running_containers = false;   // A sidecar may outlive Shoal's own.
 };
 

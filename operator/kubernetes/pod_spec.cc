@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
@@ -19,7 +21,7 @@ namespace shoal::kubernetes {
 namespace {
 
 constexpr const char* kContainer = "shoal";
-constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+constexpr std::array kKueueLabels = {"kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"};
 constexpr const char* kManifestAnnotation = "shoal.dev/manifest";
 constexpr const char* kManifestVolume = "shoal-manifest";
 constexpr const char* kTlsVolume = "shoal-tls";
@@ -142,11 +144,25 @@ Json GeneratedSpec(const ShoalJob& job, Role role, const std::string& member,
   spec["enableServiceLinks"] = false;
   spec["terminationGracePeriodSeconds"] = DefaultsOf(role).grace_seconds;
   spec["securityContext"] = {{"runAsNonRoot", true},
-                             {"runAsUser", kUser},
-                             {"runAsGroup", kUser},
-                             {"fsGroup", kUser},
                              {"fsGroupChangePolicy", "OnRootMismatch"},
                              {"seccompProfile", {{"type", "RuntimeDefault"}}}};
+  if (launch.names_user)
+    spec["securityContext"].update(
+        {{"runAsUser", kUser}, {"runAsGroup", kUser}, {"fsGroup", kUser}});
+  // A pod that its node's loss catches while it starts shows no other sign. The default is 300 s.
+  for (const char* taint : {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}) {
+    spec["tolerations"].push_back({{"key", taint},
+                                   {"operator", "Exists"},
+                                   {"effect", "NoExecute"},
+                                   {"tolerationSeconds", 30}});
+  }
+  if (role == Role::kPs) {
+    spec["topologySpreadConstraints"].push_back(
+        {{"maxSkew", 1},
+         {"topologyKey", "kubernetes.io/hostname"},
+         {"whenUnsatisfiable", "ScheduleAnyway"},
+         {"labelSelector", {{"matchLabels", job.Selector("ps")}}}});
+  }
   if (role == Role::kMaster) {
     // As a file, since Kubernetes would expand each $(NAME) in a variable.
     const Json file = {
@@ -193,6 +209,26 @@ absl::Status CheckTemplate(const Json& given, const std::string& path) {
   return absl::OkStatus();
 }
 
+// A mere preference would lose to a spread constraint, for which a dead node is the emptiest.
+void KeepOff(const std::set<std::string>& nodes, Json& pod) {
+  if (nodes.empty() || At(pod, "spec").contains("nodeName")) return;
+  pod["metadata"]["annotations"][kAvoidedNodesAnnotation] = absl::StrJoin(nodes, ",");
+  Json& terms = pod["spec"]["affinity"]["nodeAffinity"]
+                   ["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+  if (terms.empty()) terms.push_back(Json::object());
+  for (Json& term : terms) {  // A node needs to meet only one of them.
+    for (const std::string& node : nodes) {
+      term["matchFields"].push_back(
+          {{"key", "metadata.name"}, {"operator", "NotIn"}, {"values", Json::array({node})}});
+    }
+  }
+}
+
+// Such as nvidia.com/gpu, nvidia.com/mig-1g.5gb and amd.com/gpu.
+bool IsGpu(const std::string& resource) {
+  return absl::StrContains(resource, "/gpu") || resource.starts_with("nvidia.com/mig-");
+}
+
 // Comes after the template, so that it gives way to whatever the user has set.
 void FillGaps(Json& container, Role role, const std::string& image) {
   Json filled = {
@@ -209,6 +245,11 @@ void FillGaps(Json& container, Role role, const std::string& image) {
     const Json cpus = {
         {"resource", limits.contains("cpu") ? "limits.cpu" : "requests.cpu"}};  // Rounded up.
     filled["env"].push_back({{"name", kCpusVariable}, {"valueFrom", {{"resourceFieldRef", cpus}}}});
+    for (const auto& [resource, count] : limits.items()) {
+      if (IsGpu(resource) && count != 0 && count != "0" &&
+          FindIn(filled["env"], "name", kGpuVariable).is_null())
+        filled["env"].push_back({{"name", kGpuVariable}, {"value", resource}});
+    }
     if (limits.contains("memory")) {
       filled["env"].push_back(
           {{"name", kMemoryLimitVariable},
@@ -269,8 +310,10 @@ absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string&
   SHOAL_RETURN_IF_ERROR(CheckTemplate(given, absl::StrCat("spec.", SectionOf(role), ".template")));
   Json pod = {
       {"apiVersion", "v1"}, {"kind", "Pod"}, {"spec", GeneratedSpec(job, role, member, launch)}};
-  if (const Json& queue = At(job.metadata(), "labels", kQueueLabel); queue.is_string())
-    pod["metadata"]["labels"][kQueueLabel] = queue;
+  for (const char* label : kKueueLabels) {
+    if (const Json& value = At(job.metadata(), "labels", label); value.is_string())
+      pod["metadata"]["labels"][label] = value;
+  }
   for (const auto& [part, patch] : given.items()) {
     if (!patch.is_null()) MergeOver(pod[part], patch);
   }
@@ -281,6 +324,7 @@ absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string&
   own["annotations"][kSettingsAnnotation] = job.DigestOfPodSettings(SectionOf(role));
   if (role == Role::kMaster) own["annotations"][kManifestAnnotation] = job.Manifest();
   MergeOver(pod["metadata"], own);
+  KeepOff(launch.avoided_nodes, pod);
 
   Json& spec = pod["spec"];
   spec["restartPolicy"] = "Never";

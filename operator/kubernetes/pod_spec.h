@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <set>
 #include "absl/status/statusor.h"
 #include "operator/kubernetes/shoal_job.h"
 #include "operator/reconciler.h"
@@ -14,6 +15,8 @@ struct Launch {
   std::string image;        // Unless the spec names one.
   std::string master_host;  // The IP address of the master's Service.
   int master_restarts = 0;
+  std::set<std::string> avoided_nodes;
+  bool names_user = true;  // Otherwise the cluster or the image says which user and group it is.
 };
 
 // `member` is like worker-0. An error names the field of the spec.

@@ -14,6 +14,7 @@ inline constexpr const char* kRoleLabel = "shoal.dev/role";
 inline constexpr const char* kMemberLabel = "shoal.dev/member";
 
 inline constexpr const char* kSettingsAnnotation = "shoal.dev/settings";
+inline constexpr const char* kAvoidedNodesAnnotation = "shoal.dev/avoided-nodes";
 
 inline constexpr int kRestPort = 8080;
 inline constexpr int kRpcPort = 8081;

@@ -14,6 +14,7 @@
 #include "lib/spec/member_name.h"
 #include "lib/spec/spec.h"
 #include "operator/local/local_processes.h"
+#include "operator/local/machine.h"
 #include "operator/local/run_folder.h"
 #include "operator/local/tls_folder.h"
 #include "operator/master_client.h"
@@ -46,7 +47,9 @@ absl::StatusOr<RunFolder> Claim(const Output& output, const pb::Job& job) {
 class LocalJob {
  public:
   LocalJob(const pb::Job& job, SignalQueue& signals)
-      : job_(job), signals_(signals), reconciler_(job) {}
+      : job_(job), signals_(signals), reconciler_(job) {
+    reconciler_.FitToMachine(MostReplicas(job.spec(), Machine::Own()));
+  }
 
   absl::StatusOr<pb::JobStatus> Run(RunFolder& folder, const Address& rest,
                                     const std::function<void(const pb::JobStatus&)>& on_progress) {
@@ -62,7 +65,7 @@ class LocalJob {
       const std::vector<Instance> instances = processes_.List();
       const std::string sent = ToJsonText(reconciler_.supervision());
       std::optional<pb::SupervisionReply> reply;
-      if (!HasEnded(reconciler_.status())) {
+      if (reconciler_.needs_master()) {
         if (auto answer = master.Supervise(reconciler_.supervision()); answer.ok())
           reply = *std::move(answer);
       }
@@ -73,8 +76,8 @@ class LocalJob {
       if (reply) on_progress(reconciler_.status());
 
       const bool hurry = !reply || sent != ToJsonText(reconciler_.supervision());
-      if (signals_.Next(hurry ? kHurriedPass : kPass).value_or(SIGCHLD) != SIGCHLD &&
-          !Interrupt()) {
+      const int signal = signals_.Next(hurry ? kHurriedPass : kPass).value_or(SIGCHLD);
+      if (signal != SIGCHLD && !Interrupt(signal)) {
         return Ended(
             reconciler_.status(), pb::JobStatus::Suspended, "",
             "stopped without saving; run the job again to resume from its last checkpoint");
@@ -86,10 +89,11 @@ class LocalJob {
 
  private:
   // False if the user will not wait.
-  bool Interrupt() {
+  bool Interrupt(int signal) {
     // Tools such as `timeout` signal a process and then its group, which is one request.
     constexpr absl::Duration kSameRequest = absl::Milliseconds(200);
-    if (interrupted_at_) return Now() < *interrupted_at_ + kSameRequest;
+    // A terminal that closes may say so several times, and nobody is left to be impatient.
+    if (interrupted_at_) return signal == SIGHUP || Now() < *interrupted_at_ + kSameRequest;
     interrupted_at_ = Now();
     LogInfo("saving a checkpoint before stopping; interrupt again to stop at once");
     reconciler_.Suspend();
@@ -163,11 +167,16 @@ class LocalJob {
 
 pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
                          const std::function<void(const pb::JobStatus&)>& on_progress) {
-  SignalQueue signals({SIGINT, SIGTERM, SIGCHLD});
+  // Under nohup the job is meant to outlive its terminal.
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  SignalQueue signals({SIGINT, SIGTERM, SIGCHLD, hang_up.sa_handler == SIG_IGN ? SIGINT : SIGHUP});
   const auto failed = [&](const pb::JobStatus& status, const std::string& reason,
                           const absl::Status& error) {
     return Ended(status, pb::JobStatus::Failed, reason, MessageOf(error));
   };
+  if (const absl::Status fits = CheckFits(job.spec(), Machine::Own()); !fits.ok())
+    return failed(BlankStatus(job), "CannotStart", fits);
   const absl::StatusOr<ReservedPort> rest = ReservedPort::Reserve(listen);
   if (!rest.ok()) return failed(BlankStatus(job), "CannotStart", rest.status());
   const Output output(AnyFileSystem(), job.spec().output());
@@ -191,6 +200,7 @@ pb::JobStatus RunLocally(const pb::Job& job, const Address& listen,
   if (written.phase() != status.phase() || written.message() != status.message()) {
     if (!status.has_checkpoint() && written.has_checkpoint())
       *status.mutable_checkpoint() = written.checkpoint();
+    if (status.evaluations().empty()) *status.mutable_evaluations() = written.evaluations();
     output.WriteStatus(status).IgnoreError();
   }
   return status;

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
@@ -69,19 +70,6 @@ absl::StatusOr<std::string> FindProgram(const std::string& name) {
   close_range(STDERR_FILENO + 1, ~0U, 0);
   execve(program, arguments, environment);
   _exit(127);
-}
-
-void NoteExit(int status, Instance& child) {
-  static const std::set<int> own_faults = {SIGABRT, SIGBUS, SIGFPE,  SIGILL,
-                                           SIGSEGV, SIGSYS, SIGTRAP, SIGXCPU};
-  const bool crashed =
-      WIFEXITED(status) ? WEXITSTATUS(status) != 0 : own_faults.contains(WTERMSIG(status));
-  child.succeeded = status == 0 && child.state != Instance::State::kStopping;
-  child.state = crashed ? Instance::State::kCrashed : Instance::State::kExited;
-  if (!crashed) return;
-  child.cause = WIFEXITED(status) ? absl::StrFormat("exit status %d", WEXITSTATUS(status))
-                                  : absl::StrFormat("SIG%s", sigabbrev_np(WTERMSIG(status)));
-  LogWarning("%s crashed: %s", child.name, child.cause);
 }
 
 // It is not reaped, so its number is still its own.
@@ -148,7 +136,23 @@ void LocalProcesses::Kill(const std::string& name) {
   if (const Instance& child = children_.at(name); IsAlive(child)) kill(-child.pid, SIGKILL);
 }
 
+void LocalProcesses::NoteExit(int status, Instance& child) {
+  static const std::set<int> own_faults = {SIGABRT, SIGBUS, SIGFPE,  SIGILL,
+                                           SIGSEGV, SIGSYS, SIGTRAP, SIGXCPU};
+  if (WIFEXITED(status)) {
+    if (status != 0) child.cause = CauseOfExit(child.role, WEXITSTATUS(status));
+  } else if (own_faults.contains(WTERMSIG(status))) {
+    child.cause = absl::StrFormat("SIG%s", sigabbrev_np(WTERMSIG(status)));
+  } else if (WTERMSIG(status) == SIGKILL && memory_kills_.Claim()) {
+    child.cause = kOomKilled;
+  }
+  child.succeeded = status == 0 && child.state != Instance::State::kStopping;
+  child.state = child.cause.empty() ? Instance::State::kExited : Instance::State::kCrashed;
+  if (!child.cause.empty()) LogWarning("%s crashed: %s", child.name, child.cause);
+}
+
 std::vector<Instance> LocalProcesses::List() {
+  memory_kills_.Update(Now());
   std::vector<Instance> all;
   for (auto& [name, child] : children_) {
     int status = 0;

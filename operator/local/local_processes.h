@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "operator/local/machine.h"
 #include "operator/reconciler.h"
 
 namespace shoal {
@@ -33,7 +34,10 @@ class LocalProcesses {
   std::vector<Instance> List();
 
  private:
+  void NoteExit(int status, Instance& child);
+
   std::map<std::string, Instance> children_;
+  MemoryKills memory_kills_;
 };
 
 }  // namespace shoal

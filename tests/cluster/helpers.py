@@ -1,8 +1,9 @@
+import json
 from pathlib import Path
 
-from tests.e2e.helpers import merged
+from tests.e2e.helpers import Workspace, digest, merged
 from tools.cluster import until
-from tools.job import click_spec
+from tools.job import click_spec, shoal
 
 ROWS = 40_000
 
@@ -20,6 +21,17 @@ def quick(**changes):
 
 def endless(**changes):
     return merged(clicks(training={"epochs": 100_000}, **SLOW_WORKERS), changes)
+
+
+def slow_and_sync(**changes):
+    """No crash is allowed, and `assert_same_bits` ends it."""
+    settings = {
+        "training": {"mode": "sync", "epochs": 8},
+        "checkpoint": {"everySeconds": 2},
+        "ps": {"replicas": 2},
+        "backoffLimit": 0,
+    }
+    return merged(clicks(**settings, **SLOW_WORKERS), changes)
 
 
 def names(objects):
@@ -76,8 +88,25 @@ def hurry(job):
     job.patch(worker={"resources": None})
     generation = job.space.get(job.ref)["metadata"]["generation"]
     until(lambda: job.status()["observedGeneration"] >= generation)
-    job.space.kubectl("delete", "pods", *names(job.pods("worker")), "--ignore-not-found")
+    job.space.kubectl(
+        "delete", "pods", *names(job.pods("worker")), "--ignore-not-found", "--wait=false"
+    )
 
 
 def is_described(job, *phrases):
     until(lambda: all(phrase in job.describe() for phrase in phrases))
+
+
+def assert_same_bits(job, folder):
+    """Lets the job finish, and compares it with an undisturbed local run. Returns its status."""
+    hurry(job)
+    final = job.wait_for("Finished")
+    assert final["phase"] == "Succeeded"
+    shoal("generate", folder / "clicks", "--rows", ROWS)
+    same = job.space.get(job.ref)["spec"]
+    same["data"]["train"] = [str(folder / "clicks/train-*.tsv")]
+    with Workspace(folder) as work:
+        work.train(same)
+        inspected = json.loads(job.space.shoal("inspect", f"/data/runs/{job.name}", "--json"))
+        assert inspected["digest"] == digest(work.output)
+    return final

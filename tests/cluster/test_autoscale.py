@@ -6,6 +6,14 @@ from tests.cluster.helpers import endless, quick, rest_shows
 from tools.cluster import CommandError, until
 
 
+def test_the_disruption_budget_follows_the_autoscalers_count(space):
+    job = space.start("budgeted", endless(ps={"autoscale": {"minReplicas": 1, "maxReplicas": 4}}))
+    rest_shows(job, bool)
+    job.patch(ps={"autoscale": {"minReplicas": 3}})
+    until(lambda: space.get("pdb", "budgeted-ps")["spec"]["minAvailable"] >= 2)
+    assert space.get(job.ref)["spec"]["ps"]["replicas"] == 1
+
+
 def test_a_table_that_outgrows_one_ps_gets_more_before_any_is_killed(space):
     limit = 128 << 20
     ps = {"resources": {"limits": {"memory": limit}}, "autoscale": {"maxReplicas": 8}}

@@ -9,20 +9,18 @@ import pytest
 
 from tests.cluster.helpers import (
     SLOW_WORKERS,
-    clicks,
+    assert_same_bits,
     endless,
     event_types,
-    hurry,
     keep_going,
     names,
     quick,
     settles,
+    slow_and_sync,
     trains,
     uids,
 )
-from tests.e2e.helpers import Workspace, digest
 from tools.cluster import CHART, OWN_KUBECONFIG, Namespace, until
-from tools.job import shoal
 
 
 def delete(space, pod):
@@ -41,14 +39,7 @@ def evict(space, pod):
 
 
 def test_a_sync_job_has_the_digest_of_a_local_run_whatever_happens_to_its_pods(space, tmp_path):
-    settings = {
-        "training": {"mode": "sync", "epochs": 8},
-        "checkpoint": {"everySeconds": 2},
-        "ps": {"replicas": 2},
-        "backoffLimit": 0,
-        **SLOW_WORKERS,
-    }
-    job = space.start("same-bits", clicks(**settings))
+    job = space.start("same-bits", slow_and_sync())
     settles(job, workers=2, ps=2)
     for strike in (delete, force_delete, evict):
         for role in ("worker", "ps", "master"):
@@ -58,17 +49,7 @@ def test_a_sync_job_has_the_digest_of_a_local_run_whatever_happens_to_its_pods(s
             until(lambda gone=victim: gone["metadata"]["uid"] not in uids(job.pods()))
             settles(job, workers=2, ps=2)
             trains(job)
-    hurry(job)
-    final = job.wait_for("Finished")
-    assert (final["phase"], final["master"]["restarts"]) == ("Succeeded", 3)
-
-    shoal("generate", tmp_path / "clicks", "--rows", final["records"]["total"] // final["epochs"])
-    same = space.get(job.ref)["spec"]
-    same["data"]["train"] = [str(tmp_path / "clicks/train-*.tsv")]
-    with Workspace(tmp_path) as work:
-        work.train(same)
-        inspected = json.loads(space.shoal("inspect", "/data/runs/same-bits", "--json"))
-        assert inspected["digest"] == digest(work.output)
+    assert assert_same_bits(job, tmp_path)["master"]["restarts"] == 3
 
 
 @pytest.fixture
@@ -123,12 +104,15 @@ def test_an_upgrade_changes_the_crd_and_leaves_the_job_alone(cluster, steady, tm
     cluster.install()
 
 
-def test_a_job_that_ends_while_there_is_no_operator_is_found_complete(cluster, space):
+def test_a_job_that_ends_while_there_is_no_operator_is_found_complete_past_its_deadline(
+    cluster, space
+):
     job = space.start("unwatched", quick(**SLOW_WORKERS, training={"epochs": 10}))
     trains(job)
     cluster.kubectl("scale", "-n", cluster.home, "deployment/shoal-operator", "--replicas=0")
     try:
         until(lambda: {pod["status"]["phase"] for pod in job.pods()} == {"Succeeded"})
+        job.patch(activeDeadlineSeconds=1)
     finally:
         cluster.kubectl("scale", "-n", cluster.home, "deployment/shoal-operator", "--replicas=1")
     assert job.wait_for("Finished")["phase"] == "Succeeded"

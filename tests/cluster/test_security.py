@@ -1,10 +1,14 @@
 """Mutual TLS and network policies. The cluster may accept the policies without enforcing them."""
 
+import base64
+import subprocess
+import sys
+
 import pytest
 
-from tests.cluster.helpers import is_described, names, quick
+from tests.cluster.helpers import endless, is_described, names, quick, rest_shows
 from tests.e2e.certificates import FILES, issue
-from tools.cluster import CHART, CommandError, until
+from tools.cluster import CHART, OWN_KUBECONFIG, CommandError, until
 
 
 def test_the_operator_makes_a_job_its_certificates(space):
@@ -16,6 +20,48 @@ def test_the_operator_makes_a_job_its_certificates(space):
     secret = space.get("secret/encrypted-tls")
     assert set(secret["data"]) == set(FILES)
     assert secret["metadata"]["ownerReferences"][0]["name"] == "encrypted"
+
+
+# It writes every packet of the cluster's own network to its output.
+SNIFFER = """
+import socket, sys
+every_protocol = socket.htons(3)
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, every_protocol)
+while True:
+    sys.stdout.buffer.write(wire.recv(1 << 16))
+    sys.stdout.flush()
+"""
+
+
+@pytest.mark.skipif(bool(OWN_KUBECONFIG), reason="it listens on the network of ../shared")
+def test_under_mutual_tls_the_token_never_crosses_the_network_in_the_clear(space, tmp_path):
+    def scale(scheme):
+        host = space.get("service/secretive-master")["spec"]["clusterIP"]
+        url = f"{scheme}://{host}:8080"
+        return space.kubectl("exec", "secretive-ps-0", "--", "shoal", "scale", url, "--ps=2")
+
+    with (
+        (tmp_path / "packets").open("wb") as packets,
+        subprocess.Popen(
+            [*space.cluster.prefix, sys.executable, "-c", SNIFFER], stdout=packets
+        ) as tap,
+    ):
+        try:
+            until(lambda: (tmp_path / "packets").stat().st_size)
+            job = space.start(
+                "secretive", endless(security={"mutualTls": True}, worker={"replicas": 0})
+            )
+            rest_shows(job, lambda status: status["ps"]["replicas"] == 1)
+            with pytest.raises(CommandError, match="may not cross the network in the clear"):
+                scale("http")
+            scale("https")
+            rest_shows(job, lambda status: status["ps"]["replicas"] == 2)
+        finally:
+            tap.kill()
+    heard = (tmp_path / "packets").read_bytes()
+    token = base64.b64decode(space.get("secret/secretive-token")["data"]["token"])
+    assert b"PUT /v1/job/scale" in heard
+    assert b"Bearer " + token not in heard and b"/v1/job/supervision" not in heard
 
 
 def test_a_job_waits_for_a_secret_that_it_can_use(space, tmp_path):

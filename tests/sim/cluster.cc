@@ -1,5 +1,6 @@
 #include "tests/sim/cluster.h"
 
+#include "absl/strings/match.h"
 #include "lib/spec/job_status.h"
 #include "tests/sim/program_node.h"
 #include "tests/support/jobs.h"
@@ -80,7 +81,9 @@ void Cluster::Reconcile() {
   if (!reconciler_->finished()) return;
 
   const pb::JobStatus& status = reconciler_->status();
-  if (status.phase() != pb::JobStatus::Suspended && status.reason() != "StorageError") {
+  const bool disk_was_full =
+      status.reason() == "StorageError" && !absl::StrContains(status.message(), kStorageIsAway);
+  if (status.phase() != pb::JobStatus::Suspended && !disk_was_full) {
     outcome_ = status;
     return;
   }
@@ -168,6 +171,9 @@ void Cluster::Strike() {
     world_.Note("%s is cut off from pid %d for %s", victim->name, other->pid,
                 absl::FormatDuration(duration));
     world_.Cut(*victim, *other, duration);
+  } else if (die <= 75) {
+    world_.Note("the storage is away for %s", absl::FormatDuration(3 * duration));
+    world_.outage_until = world_.now() + 3 * duration;
   } else if (die <= 91) {
     scale_request_.emplace().set_workers(world_.Between(1, 4));
     scale_request_->set_ps(world_.Between(1, std::min(3, job_.spec().ps().partitions())));

@@ -27,6 +27,8 @@ void MasterNode::TakeOverJob() {
                world_.Bits() | 1, "baseline");
   if (start.ok()) {
     coordinator_.emplace(*std::move(start), world_.now());
+  } else if (absl::IsUnavailable(start.status())) {
+    world_.After(kLease / 4, *this, [this] { TakeOverJob(); });
   } else {
     status_without_job_ = Ended(status_without_job_, pb::JobStatus::Failed,
                                 ReasonFor(start.status()), MessageOf(start.status()));

@@ -11,8 +11,14 @@ void PsNode::Configure(uint64_t job_id, const pb::Setup& setup) {
 void PsNode::Obey(const pb::Orders& orders) {
   if (!host_) return;
   share_ = static_cast<double>(orders.ps().partitions_size()) / host_->config()->partitions();
-  for (const Transfer& transfer : host_->Obey(orders.ps())) {
+  const Host::Work work = host_->Obey(orders.ps());
+  for (const Transfer& transfer : work.transfers)
     world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, transfer] { Do(transfer); });
+  for (const SnapshotFile& file : work.files) {
+    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, file] {
+      Save(*host_, output_, file);
+      PassOnNews();
+    });
   }
   PassOnNews();
   for (const auto& [request, reply] : std::exchange(parked_, {})) Serve(request, reply);
@@ -46,9 +52,7 @@ void PsNode::Serve(const pb::PsRequest& request, const Reply& reply) {
 }
 
 void PsNode::Do(const Transfer& transfer) {
-  if (std::holds_alternative<Transfer::Save>(transfer.work)) {
-    Save(*host_, output_, transfer);
-  } else if (std::holds_alternative<pb::Snapshot>(transfer.work)) {
+  if (std::holds_alternative<pb::Snapshot>(transfer.source)) {
     Restore(*host_, output_, transfer);
   } else {
     Fetch(transfer, std::make_shared<Fetcher>(*host_, transfer));

@@ -201,7 +201,8 @@ void Storm(World& world, Cluster& cluster) {
                    .loss = sometimes(0.03),
                    .repeat = sometimes(0.05),
                    .write_error = sometimes(0.003),
-                   .death_in_write = sometimes(0.005)};
+                   .death_in_write = sometimes(0.005),
+                   .storage_away = sometimes(0.01)};
   const absl::Duration longest_calm = absl::Milliseconds(world.Between(200, 2000));
   for (int strikes = world.Between(2, 16); strikes > 0 && !cluster.is_over(); --strikes) {
     const absl::Time next = world.now() + (world.Chance(0.25) ? world.UpTo(absl::Milliseconds(20))

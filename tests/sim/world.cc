@@ -5,7 +5,12 @@
 namespace shoal::sim {
 
 World::World(uint64_t seed, bool verbose) : verbose_(verbose), random_(seed) {
+  disk_.before_read = [this] {
+    const bool is_away = is_in_step_ && (now_ < outage_until || Chance(weather.storage_away));
+    return is_away ? absl::UnavailableError(kStorageIsAway) : absl::OkStatus();
+  };
   disk_.before_write = [this] {
+    if (absl::Status away = disk_.before_read(); !away.ok()) return away;
     if (Chance(weather.death_in_write)) throw Death();
     return Chance(weather.write_error) ? absl::ResourceExhaustedError("the disk is full")
                                        : absl::OkStatus();
@@ -52,12 +57,14 @@ bool World::RunUntil(const std::function<bool()>& done, absl::Time deadline) {
       events_.insert(std::move(next));
       continue;
     }
+    is_in_step_ = true;
     try {
       next.mapped().step();
     } catch (const Death&) {
       Note("%s dies in the middle of a write", process.name);
       kill(process);
     }
+    is_in_step_ = false;
   }
   return true;
 }

@@ -33,7 +33,10 @@ struct Weather {
   double repeat = 0;
   double write_error = 0;
   double death_in_write = 0;
+  double storage_away = 0;
 };
+
+inline constexpr const char* kStorageIsAway = "the storage is away";
 
 class World {
  public:
@@ -70,6 +73,7 @@ class World {
   }
 
   Weather weather;
+  absl::Time outage_until = absl::InfinitePast();  // Of the storage.
   std::function<void(Process&)> kill;
 
  private:
@@ -80,6 +84,7 @@ class World {
   };
 
   const bool verbose_;
+  bool is_in_step_ = false;  // Only processes meet outages, and not the checks between their steps.
   Random random_;
   absl::Time now_ = absl::UnixEpoch();
   std::multimap<absl::Time, Event> events_;

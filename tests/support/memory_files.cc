@@ -10,16 +10,18 @@ namespace {
 
 class Reader final : public FileReader {
  public:
-  explicit Reader(std::shared_ptr<const std::string> bytes)
-      : bytes_(std::move(bytes)), info_{.size = std::ssize(*bytes_)} {}
+  Reader(const MemoryFiles& disk, std::shared_ptr<const std::string> bytes)
+      : disk_(disk), bytes_(std::move(bytes)), info_{.size = std::ssize(*bytes_)} {}
 
   const FileInfo& info() const override { return info_; }
 
   absl::StatusOr<size_t> ReadAt(int64_t offset, std::span<char> buffer) override {
+    SHOAL_RETURN_IF_ERROR(disk_.before_read());
     return bytes_->copy(buffer.data(), buffer.size(), std::min<size_t>(offset, bytes_->size()));
   }
 
  private:
+  const MemoryFiles& disk_;
   const std::shared_ptr<const std::string> bytes_;
   const FileInfo info_;
 };
@@ -71,6 +73,7 @@ void MemoryFiles::Put(const std::string& path, std::string bytes) {
 }
 
 absl::StatusOr<FileInfo> MemoryFiles::Stat(const std::string& path) {
+  SHOAL_RETURN_IF_ERROR(before_read());
   if (const auto file = names_.find(path); file != names_.end())
     return FileInfo{.size = std::ssize(*file->second)};
   SHOAL_RETURN_IF_ERROR(List(path).status());
@@ -78,9 +81,10 @@ absl::StatusOr<FileInfo> MemoryFiles::Stat(const std::string& path) {
 }
 
 absl::StatusOr<std::unique_ptr<FileReader>> MemoryFiles::Open(const std::string& path) {
+  SHOAL_RETURN_IF_ERROR(before_read());
   const auto file = names_.find(path);
   if (file == names_.end()) return Missing(path);
-  return std::make_unique<Reader>(file->second);
+  return std::make_unique<Reader>(*this, file->second);
 }
 
 absl::StatusOr<std::unique_ptr<FileWriter>> MemoryFiles::Create(const std::string& path) {
@@ -89,6 +93,7 @@ absl::StatusOr<std::unique_ptr<FileWriter>> MemoryFiles::Create(const std::strin
 }
 
 absl::StatusOr<std::vector<std::string>> MemoryFiles::List(const std::string& folder) {
+  SHOAL_RETURN_IF_ERROR(before_read());
   const std::string prefix = JoinPath(folder, "");
   std::set<std::string> found;
   for (auto file = names_.lower_bound(prefix);

@@ -16,6 +16,8 @@ class MemoryFiles final : public FileSystem {
   // Called before each step that changes the disk. It may fail the step, or throw to end the
   // process in the middle of what it is doing.
   std::function<absl::Status()> before_write = absl::OkStatus;
+  // Likewise before each step that reads it.
+  std::function<absl::Status()> before_read = absl::OkStatus;
 
   void Put(const std::string& path, std::string bytes);
   std::string& BytesOf(const std::string& path) { return *names_.at(path); }

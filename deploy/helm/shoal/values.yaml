@@ -12,7 +12,7 @@ imagePullSecrets: []
 # alone.
 namespaces: []
 
-# One acts and the others stand by. Running jobs need none.
+# One acts and the others stand by, on other nodes. Running jobs need none until a pod is lost.
 replicas: 1
 
 crd:
@@ -40,17 +40,19 @@ networkPolicy:
 resources:
   requests: {cpu: 20m, memory: 64Mi}
 
+# It names no user, since the image does and OpenShift assigns its own.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
-tolerations: []
+# These have the operator replaced a minute after its node is lost, rather than six.
+tolerations:
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
 affinity: {}
 
 # Each runs `shoal serve` as the Deployment and the Service NAME-serve, on port 8080.

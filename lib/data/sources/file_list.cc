@@ -136,8 +136,11 @@ absl::Status AddFiles(FileSystem& files, const std::string& glob, const std::str
 
 absl::StatusOr<std::vector<pb::DataFile>> ExpandEntry(FileSystem& files, const std::string& entry) {
   MemberPath split = SplitMemberPath(entry).value_or(MemberPath{entry, ""});
-  if (split.archive != entry && files.Stat(split.archive).value_or(FileInfo()).is_folder)
-    split = {entry, ""};
+  if (split.archive != entry) {
+    const absl::StatusOr<FileInfo> archive = files.Stat(split.archive);
+    if (absl::IsUnavailable(archive.status())) return archive.status();
+    if (archive.ok() && archive->is_folder) split = {entry, ""};
+  }
   while (split.member.ends_with('/')) split.member.pop_back();
   std::vector<pb::DataFile> found;
   SHOAL_RETURN_IF_ERROR(AddFiles(files, split.archive, split.member, found));

@@ -94,6 +94,7 @@ absl::StatusOr<Change> DataDifference(FileSystem& files, const pb::DataSpec& was
     if (!change) return FirstNewFile(files, is, known);
     // A folder or a glob may find the same files elsewhere.
     const absl::StatusOr<Change> moved = ChangeIfMoved(files, is, known);
+    if (absl::IsUnavailable(moved.status())) return moved.status();
     return moved.ok() && !*moved ? std::nullopt : change;
   }
   SHOAL_ASSIGN_OR_RETURN(const Change change, ChangeIfMoved(files, is, known));

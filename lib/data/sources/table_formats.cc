@@ -25,6 +25,7 @@ absl::Status TableGuard::CheckFolder(const std::string& folder,
     return RefuseTable(folder, "a Hudi", "spark.read.format(\"hudi\").load(PATH)");
   if (!names.contains("metadata")) return absl::OkStatus();
   const auto within = files_.List(JoinPath(folder, "metadata"));
+  if (absl::IsUnavailable(within.status())) return within.status();
   const auto is_icebergs = [](const std::string& name) {
     return name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz");
   };
@@ -41,7 +42,9 @@ absl::Status TableGuard::CheckFoldersAbove(const std::string& path) {
     if (!checked_.insert(folder).second) break;
     std::set<std::string> names;
     for (const char* name : {"_delta_log", ".hoodie", "metadata"}) {
-      if (files_.Stat(JoinPath(folder, name)).ok()) names.insert(name);
+      absl::Status found = files_.Stat(JoinPath(folder, name)).status();
+      if (absl::IsUnavailable(found)) return found;
+      if (found.ok()) names.insert(name);
     }
     SHOAL_RETURN_IF_ERROR(CheckFolder(folder, names));
   }

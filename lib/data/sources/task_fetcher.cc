@@ -10,7 +10,9 @@ void TaskFetcher::Prefetch(const pb::TaskData& task, const std::string& output) 
   constexpr int64_t kMostWaitingBytes = 512 << 20;
   constexpr size_t kMostWaiting = 256;
   const MutexLock lock(mutex_);
-  waiting_.push_back({task.SerializeAsString(), Send(task, output)});
+  std::string key = task.SerializeAsString();
+  if (std::ranges::count(waiting_, key, &Waiting::task) > 0) return;
+  waiting_.push_back({std::move(key), Send(task, output)});
   int64_t bytes = 0;
   for (const Waiting& one : waiting_) bytes += one.fetched.size;
   // The oldest are the likeliest to have gone to another worker.
@@ -41,8 +43,8 @@ auto TaskFetcher::Queue(Request request) {
 }
 
 FetchedTask TaskFetcher::Send(const pb::TaskData& task, const std::string& output) {
-  constexpr int64_t kMostBytes =
-      64 << 20;  // Spans beyond them are read piece by piece, when they are needed.
+  // Spans beyond these are read piece by piece, when they are needed.
+  constexpr int64_t kMostBytes = 64 << 20;
   FetchedTask fetched;
   for (int i = 0; i < task.spans_size(); ++i) {
     const int64_t begin = task.spans(i).begin_offset();

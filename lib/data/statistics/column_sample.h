@@ -23,6 +23,8 @@ struct ColumnSample {
 
   // Records come in order, and may skip a column. Resize() fills in for those that did.
   void Add(const Value& cell, ValueReader& values, size_t record);
+  // Takes a text as it is, even if it looks like a list.
+  void AddSingle(const Value& value, ValueReader& values, size_t record);
   void Resize(size_t records);
 
   std::string name;
@@ -45,7 +47,6 @@ struct ColumnSample {
   bool is_repeated = false;  // Its name is.
 
  private:
-  void AddSingle(const Value& value, ValueReader& values, size_t record);
   void AddList(std::span<const Value> list, ValueReader& values, size_t record);
   void AddMap(const Value& map, ValueReader& values, size_t record);
 };

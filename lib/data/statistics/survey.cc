@@ -142,7 +142,7 @@ class Surveyor {
                      Quoted(survey_.label));
     }
     const std::string id(values_.Id(items[0]));
-    label_.Add(items[0], values_, survey_.records());
+    label_.AddSingle(items[0], values_, survey_.records());
     const auto [entry, is_new] = classes_.try_emplace(FoldCase(id), survey_.classes.size());
     if (is_new) survey_.classes.push_back({id, label_.numbers.back(), values_.YesOrNo(items[0])});
     ++survey_.classes[entry->second].records;

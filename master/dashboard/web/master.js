@@ -11,7 +11,11 @@ class Refusal extends Error {
 // Kept in memory only, since other pages may share a proxy's origin.
 let readingToken = "";
 
+// The master has said that this connection is not to carry the token.
+let needsTls = false;
+
 async function ask(route, token, options = {}) {
+  if (token && needsTls) throw new Refusal(426, "the token needs https, or kubectl port-forward");
   const patience = 10_000;
   // A proxy may serve the page under a path, with or without a slash at its end.
   const root = location.origin + location.pathname.replace(/\/?$/, "/");
@@ -25,6 +29,7 @@ async function ask(route, token, options = {}) {
     cache: "no-store",
     signal: AbortSignal.timeout(patience),
   });
+  needsTls = response.headers.get("Upgrade")?.startsWith("TLS") ?? false;
   const body = await response.json();
   if (!response.ok) throw new Refusal(response.status, body.error?.message ?? response.statusText);
   return body;
@@ -32,7 +37,7 @@ async function ask(route, token, options = {}) {
 
 // One after another, since the master has few threads and the reconciler needs one.
 async function fetchAccount() {
-  const account = { status: await ask("v1/job", readingToken), time: Date.now() };
+  const account = { status: await ask("v1/job?watching", readingToken), time: Date.now() };
   for (const part of ["events", "history", "partitions"])
     account[part] = await ask(`v1/job/${part}`, readingToken);
   return account;

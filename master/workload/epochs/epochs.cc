@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/verdict.h"
@@ -74,7 +75,9 @@ bool Epochs::IsMilestoneSaved() const {
 
 void Epochs::Persist(absl::Time now) {
   if (!preparation_.is_done()) return preparation_.Persist(now);
-  if (evaluation_ && evaluation_->finished()) CommitEvaluation(evaluation_->tally(), now);
+  // Until the evaluation is committed the ps hold its model, and can save a lost checkpoint again.
+  if (evaluation_ && evaluation_->finished() && !job_.is_checkpoint_lost)
+    CommitEvaluation(evaluation_->tally(), now);
 }
 
 void Epochs::CommitEvaluation(const Tally& tally, absl::Time now) {
@@ -116,12 +119,15 @@ void Epochs::Conclude(absl::Time now) {
         pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
         Counted(stopping.patience(), "evaluation"), job_.committed.best().version());
   }
+  if (const int64_t from = job_.committed.best_from_version(); from > 0) {
+    absl::StrAppend(&ending.message, ending.message.empty() ? "" : ". ",
+                    "The best model before version ", from, " vanished from the output");
+  }
   job_.End(std::move(ending), now);
 }
 
 Workload::SaveNeeds Epochs::save_needs() const {
-  return {.model_may_change = training_ != nullptr,
-          .is_urgent = IsMilestoneReached() && !IsMilestoneSaved()};
+  return {.is_urgent = IsMilestoneReached() && !IsMilestoneSaved()};
 }
 
 void Epochs::OnSaveBegun(SaveAttempt& save) { save.MakeFinalAt(LastMilestone(job_.committed)); }

@@ -48,7 +48,9 @@ void Program::CommitRestore(const pb::Checkpoint& checkpoint) {
         job_.placement->DiscardAll();
       },
       // A restore that fails leaves the job as it was, so only the program hears of it.
-      [this](const absl::Status& error, absl::Time /*now*/) {
+      [this](const absl::Status& error, absl::Time now) {
+        if (absl::IsUnavailable(error))
+          return committer_.OnStorageFailure(error, /*blocks_the_job=*/true, now);
         service_.OnRestored(absl::DataLossError(error.message()));
       });
   commit.verifies_checkpoint = true;
@@ -84,8 +86,7 @@ int64_t Program::LastEntryToFollow() const {
 Workload::SaveNeeds Program::save_needs() const {
   const SaveNeeds needs = tasks_->save_needs();
   const bool has_written = journal().sequence() != job_.committed.checkpoint().journal().sequence();
-  return {.model_may_change = job_.placement.has_value(),
-          .has_unsaved_state = needs.has_unsaved_state || has_written,
+  return {.has_unsaved_state = needs.has_unsaved_state || has_written,
           .is_urgent = needs.is_urgent || service_.wants_checkpoint()};
 }
 

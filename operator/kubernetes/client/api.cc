@@ -29,6 +29,10 @@ Json Parse(std::string_view text) {
 absl::Status ErrorOf(int64_t code, const Json& status) {
   std::string message = TextAt(status, "message");
   if (message.empty()) message = absl::StrFormat("the API server answered with status %d", code);
+  // A webhook or a policy chooses its own code, most often 400 or 422.
+  if (absl::StrContains(message, "denied the request") ||
+      absl::StrContains(message, "denied request"))
+    return absl::PermissionDeniedError(message);
   switch (code) {
     case 400:
     case 422: return absl::InvalidArgumentError(message);
@@ -60,9 +64,9 @@ absl::StatusOr<std::unique_ptr<Api>> Api::Connect(const Cluster& cluster, Option
   const std::string token_file = JoinPath(cluster.credentials, "token");
   SHOAL_RETURN_IF_ERROR(ReadCredential(ca_file).status());
   SHOAL_RETURN_IF_ERROR(ReadCredential(token_file).status());
-  SHOAL_ASSIGN_OR_RETURN(auto http, HttpClient::Create(cluster.url, {.timeout = options.timeout,
-                                                                     .ca_file = ca_file,
-                                                                     .stop = options.stop}));
+  SHOAL_ASSIGN_OR_RETURN(auto http, HttpClient::WithCurl(cluster.url, {.timeout = options.timeout,
+                                                                       .ca_file = ca_file,
+                                                                       .stop = options.stop}));
   return std::make_unique<Api>(std::move(http), token_file, std::move(options));
 }
 

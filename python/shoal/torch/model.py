@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -24,7 +25,20 @@ from shoal.torch.trial import Trial
 
 def make_model(settings: _model.ModelSettings) -> _model.Model:
     """The model that the settings' entry point builds, on a GPU if there is one."""
-    return TorchModel(settings, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    return TorchModel(settings, _choose_device())
+
+
+def _choose_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    given = os.environ.get("SHOAL_GPU")
+    if given and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+        raise InvalidError(
+            f"this worker was given a GPU ({given}), but PyTorch {torch.__version__} cannot use it."
+            " The image needs a build of PyTorch for that GPU, and its driver on LD_LIBRARY_PATH,"
+            " which on GKE is /usr/local/nvidia/lib64"
+        )
+    return torch.device("cpu")
 
 
 class TorchModel(_model.Model):

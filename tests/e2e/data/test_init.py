@@ -315,6 +315,7 @@ def test_names_and_labels_stay_text(work, line_break):
             '"a", "b": it is a row key',
             id="row keys",
         ),
+        ("a,label\n1,[1 2]\n2,[1 2]\n", "label", "nothing to learn"),
         ("label\n1\n0\n", "label", "it has no column but the label"),
         ("a;label\n1,250;1\n2;0\n", "label", "--decimal-mark"),
         ("a\tb\tlabel\n1.5\t3,17\t1\n", "label", "--decimal-mark which is a number"),

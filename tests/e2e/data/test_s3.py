@@ -8,40 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from signal import SIGCONT, SIGSTOP
 
 import pyarrow.fs
-import pytest
 
 from tests.e2e import formats
 from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
-from tests.e2e.data.s3_server import SECRET_KEY, S3Server, find_weed
+from tests.e2e.data.s3_server import SECRET_KEY
 from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
 from tools.job import SHOAL, shoal
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    weed = find_weed()
-    if not weed:
-        pytest.skip("there is neither SeaweedFS nor micromamba to install it")
-    server = S3Server(weed, tmp_path_factory.mktemp("s3"))
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        for name, value in server.environment.items():
-            patch.setenv(name, value)
-        try:
-            server.start()
-            yield server
-        finally:
-            server.stop()
-
-
-@pytest.fixture
-def s3(server, work, monkeypatch):
-    """The test's output is on S3 too."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(work.folder / "cache"))
-    work.output = f"s3://bucket/{work.folder.name}/the out+put"
-    return server
 
 
 def test_data_and_output_of_every_kind(work, s3):

@@ -86,7 +86,7 @@ def test_only_the_newest_checkpoints_are_kept(work):
     assert len({digest(work.output, "--checkpoint", number) for number in (4, 5, 6)}) == 3
     assert digest(work.output, "--checkpoint", "latest") == digest(work.output)
     assert_fails(attempt("inspect", work.output, "--checkpoint", 3), 1, "it keeps 6, 5, 4")
-    assert len(list((work.output / "checkpoints").glob("snapshot-*"))) <= 4 * 8
+    assert len(list((work.output / "checkpoints").glob("snapshot-*"))) <= 4
 
 
 @pytest.mark.parametrize("how", DAMAGE)
@@ -165,6 +165,7 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(work):
         timeout=120,
     )
     assert_fails(done, 1, "StorageError", "No space left on device", "checkpoint 1 is kept")
+    assert json.loads(shoal("status", work.output, "--json"))["reason"] == "StorageError"
     assert digest(work.output, "--checkpoint", "latest") == good
     work.assert_exactly_once(work.train(merged(spec, {"training": {"epochs": 2}})), TWICE)
 

@@ -3,7 +3,7 @@
 import json
 import os
 import pty
-from signal import SIGINT, SIGKILL
+from signal import SIGINT, SIGKILL, SIGSYS
 from subprocess import PIPE
 
 import pytest
@@ -37,12 +37,22 @@ def test_it_outlives_a_master_and_ends_with_the_job(work, paused):
     paused.scale(workers=1)
     paused.finish()
 
-    assert json.loads(by_folder.stdout.readlines()[-1])["phase"] == "Succeeded"
+    for each in (by_folder, by_url):
+        assert json.loads(each.stdout.readlines()[-1])["phase"] == "Succeeded"
     printed = plain.stdout.read()
     assert "\x1b" not in printed
     assert "Succeeded" in printed and "100 of 100 records" in printed
-    assert by_folder.wait() == plain.wait() == 0
+    assert by_folder.wait() == by_url.wait() == plain.wait() == 0
     assert shoal("status", work.output, "--watch") == shoal("status", work.output)
+
+
+def test_by_url_it_sees_an_end_that_the_master_did_not_choose(work):
+    job = work.start(work.proof(100, worker={"replicas": 0}, backoffLimit=0))
+    [ps] = job.wait_for(has_replicas("ps", 1))["ps"]["members"]
+    watcher = watch(work, job.url, "--json")
+    watcher.stdout.readline()
+    job.signal(ps["pid"], SIGSYS)
+    assert json.loads(watcher.stdout.readlines()[-1])["reason"] == "BackoffLimitExceeded"
 
 
 def test_a_terminal_is_redrawn_and_ctrl_c_leaves_the_job_alone(work, paused):

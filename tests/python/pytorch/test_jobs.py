@@ -208,3 +208,10 @@ def test_a_python_that_lacks_something_is_told_what_to_install(work):
     message, _ = failure_of(work, env=env | {"PYTHONPATH": str(packages)})
     assert "needs PyTorch" in message and "pip install torch" in message
     assert "Traceback" not in message
+
+
+def test_a_worker_that_cannot_use_the_gpu_that_it_was_given_fails_the_job(work):
+    write_records(work, 16)
+    hidden = {"SHOAL_GPU": "nvidia.com/gpu", "CUDA_VISIBLE_DEVICES": "-1"}
+    done = work.attempt(spec_of_everything(), env=hidden)
+    assert_fails(done, 1, "was given a GPU (nvidia.com/gpu)", "/usr/local/nvidia/lib64")

@@ -1,6 +1,7 @@
 #include "master/coordinator.h"
 
 #include "lib/data/sources/indexer.h"
+#include "lib/model/metrics.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
@@ -24,9 +25,10 @@ pb::Ledger LedgerOf(int batches) {
 // writes. An epoch is 2 batches, and is evaluated.
 class Rig {
  public:
-  explicit Rig(const std::string& mode)
+  explicit Rig(const std::string& mode, const std::string& change = "backoffLimit=6")
       : job_(TestJob({"data.eval=[data.csv]", "ps.partitions=1", "checkpoint.everySeconds=0.001",
-                      "training={batchSize: 1, batchesPerStep: 1}", "training.mode=" + mode})) {
+                      "training={batchSize: 1, batchesPerStep: 1}", "training.mode=" + mode,
+                      change})) {
     files_.Put("data.csv", "label,x,id\n1,1,a\n2,2,b\n");
     master.emplace(ValueOf(TakeOver(output_, job_, Occasion::kStart, 1, "baseline", kRun)), now_);
     worker.set_threads(1);
@@ -67,8 +69,51 @@ class Rig {
     pb::PsReport::Saved& saved = *save.add_saved();
     *saved.mutable_ledger() = ledger;
     saved.set_version(ledger.finished_below());
+    saved.set_is_base(PsOrders().save().parents().empty());
+    const std::string name = Output::SnapshotName(0, 1, save.attempt());
+    *saved.mutable_file() = ValueOf(ValueOf(output_.CreateSnapshot(name)).Finish());
     Report();
   }
+
+  // The ps gets to that version, and its checkpoint is committed or refused.
+  void TrainAndSave(int version) {
+    ps.mutable_partitions(0)->set_version(version);
+    *ps.mutable_ledger() = LedgerOf(version);
+    Report();
+    ReportSaved(ps.ledger());
+    FinishCommit();
+  }
+
+  // The worker evaluates with that error, and the evaluation is committed or refused.
+  void Evaluate(float error) {
+    Tally tally({.task = Objective::Task::kRegression});
+    tally.Add(std::vector{1 + error, 9 + error}, std::vector{1.0F, 9.0F}, {});
+    pb::TaskResult& result = *worker.add_results();
+    result.set_assignment(Work().id());
+    *result.mutable_tally() = tally.ToProto();
+    Report();
+    FinishCommit();
+  }
+
+  void FailSave(bool is_outage) {
+    pb::PsReport::Save& save = *ps.mutable_save();
+    save.set_attempt(PsOrders().save().attempt());
+    save.set_finished(true);
+    save.set_error("cannot write");
+    save.set_is_outage(is_outage);
+    Report();
+    now_ += absl::Seconds(1);
+    Report();
+  }
+
+  void RemoveSnapshots() {
+    for (const std::string& name : ValueOf(files_.List("out/checkpoints"))) {
+      if (name.starts_with("snapshot-")) files_.Remove("out/checkpoints/" + name).IgnoreError();
+    }
+  }
+
+  pb::CommitRecord Stored() const { return ValueOf(output_.Read()).commit_records.at(0); }
+  absl::Status Verify(const pb::Checkpoint& checkpoint) const { return output_.Verify(checkpoint); }
 
   void FinishCommit() {
     master->OnCommitted(CarryOut(output_, std::exchange(commit_, std::nullopt).value()), now_);
@@ -82,10 +127,9 @@ class Rig {
 
   void LosePs() { master->OnDisconnect(kPs, now_); }
 
-  // Only the worker reports in that time.
-  void Wait(absl::Duration duration) {
+  void Wait(absl::Duration duration, const std::vector<MemberId>& reporting = {kWorker}) {
     for (const absl::Time end = now_ + duration; now_ < end; now_ += absl::Milliseconds(100))
-      Report({kWorker});
+      Report(reporting);
   }
 
   // Another master takes the output, and this one finds out as it commits a checkpoint.
@@ -202,6 +246,75 @@ TEST(CoordinatorTest, AFailedJobDoesNotWaitForEverForAPs) {
   rig.FailWorker();
   rig.Wait(absl::Seconds(3));
   EXPECT_EQ(rig.master->Status().reason(), "ModelError");
+}
+
+TEST(CoordinatorTest, ACheckpointThatBuildsOnAFileThatIsGoneIsWrittenAfresh) {
+  Rig rig("async");
+  rig.TrainAndSave(1);
+  rig.RemoveSnapshots();
+  rig.TrainAndSave(2);
+  EXPECT_EQ(rig.master->Status().checkpoint().model_version(), 1);
+  EXPECT_FALSE(rig.Work().has_evaluate());
+
+  rig.ReportSaved(LedgerOf(2));
+  rig.FinishCommit();
+  EXPECT_EQ(rig.Stored().checkpoint().version(), 2);
+  EXPECT_THAT(rig.Verify(rig.Stored().checkpoint()), IsOk());
+}
+
+TEST(CoordinatorTest, ABestModelThatVanishesWhileItIsEvaluatedIsWrittenAfresh) {
+  Rig rig("async", "training.earlyStopping={patience: 1}");
+  rig.TrainAndSave(2);
+  rig.RemoveSnapshots();
+  rig.Evaluate(0.5);
+  ASSERT_FALSE(rig.master->ended());
+  rig.ReportSaved(LedgerOf(2));
+  rig.FinishCommit();
+  rig.FinishCommit();
+  EXPECT_EQ(rig.master->Status().phase(), pb::JobStatus::Succeeded);
+  EXPECT_EQ(rig.Stored().best().version(), 2);
+  EXPECT_THAT(rig.Verify(rig.Stored().best()), IsOk());
+}
+
+TEST(CoordinatorTest, ABestModelThatVanishesLaterGivesWayToTheNext) {
+  Rig rig("async", "training={batchSize: 1, epochs: 2, earlyStopping: {patience: 1}}");
+  rig.TrainAndSave(2);
+  rig.Evaluate(0.25);
+  rig.RemoveSnapshots();
+  rig.TrainAndSave(4);
+  rig.ReportSaved(LedgerOf(4));
+  rig.FinishCommit();
+  rig.Evaluate(0.5);
+  const pb::JobStatus status = rig.master->Status();
+  EXPECT_EQ(status.best_model_version(), 4);
+  EXPECT_THAT(status.message(), testing::HasSubstr("vanished"));
+  EXPECT_THAT(rig.Verify(rig.Stored().best()), IsOk());
+}
+
+TEST(CoordinatorTest, AnOutageOfAnyLengthIsWaitedOutAndAFullDiskIsNot) {
+  Rig rig("async");
+  rig.ps.mutable_partitions(0)->set_version(2);
+  *rig.ps.mutable_ledger() = LedgerOf(2);
+  rig.Report();
+  for (int second = 0; second < 600; ++second) rig.FailSave(/*is_outage=*/true);
+  EXPECT_EQ(rig.master->Status().phase(), pb::JobStatus::Running);
+  EXPECT_THAT(rig.master->Status().message(), testing::HasSubstr("cannot write"));
+  EXPECT_EQ(std::ranges::count(rig.master->Events(), pb::Event::Warning, &pb::Event::type), 1);
+
+  for (int second = 0; second < 3; ++second) rig.FailSave(/*is_outage=*/false);
+  EXPECT_EQ(rig.master->Status().reason(), "StorageError");
+}
+
+TEST(CoordinatorTest, AJobThatGetsNoFurtherSaysWhy) {
+  Rig rig("async");
+  EXPECT_EQ(rig.master->Status().message(), "");
+  rig.Wait(absl::Seconds(31), {kWorker, kPs});
+  EXPECT_THAT(rig.master->Status().message(), testing::HasSubstr("no worker has got further"));
+  rig.TrainAndSave(1);
+  EXPECT_EQ(rig.master->Status().message(), "");
+  rig.LosePs();
+  rig.Wait(absl::Seconds(4));
+  EXPECT_EQ(rig.master->Status().message(), "waiting for a ps to join");
 }
 
 TEST(CoordinatorTest, AMasterExitsForAnotherOfItsOwnJob) {

@@ -93,7 +93,9 @@ TEST_F(ReconcilerTest, CrashesBackOffAndInTheEndFailTheJob) {
     ASSERT_EQ(Pass(absl::Seconds(4)), "start ps-0");
   }
   instances["ps-0"].state = State::kCrashed;
-  EXPECT_EQ(Pass(), "remove ps-0, kill master, kill worker-0, kill worker-1");
+  EXPECT_EQ(Pass(), "remove ps-0, kill worker-0, kill worker-1");
+  EXPECT_EQ(reconciler.supervision().ending().reason(), "BackoffLimitExceeded");
+  instances["master"].state = State::kExited;  // Once it has told its watchers.
   Pass();
   EXPECT_TRUE(reconciler.finished());
   EXPECT_EQ(reconciler.status().reason(), "BackoffLimitExceeded");
@@ -195,8 +197,41 @@ TEST_F(ReconcilerTest, ADeadlineAsksForACheckpointButDoesNotWaitForEver) {
   reconciler.Edit(TestJob({"activeDeadlineSeconds=60"}).spec());
   EXPECT_EQ(Pass(absl::Seconds(61)), "");
   EXPECT_TRUE(reconciler.supervision().suspend());
-  EXPECT_EQ(Pass(absl::Seconds(30)), "kill master, kill ps-0, kill worker-0, kill worker-1");
+  EXPECT_EQ(reconciler.supervision().suspend_as().reason(), "DeadlineExceeded");
+  EXPECT_EQ(Pass(absl::Seconds(30), /*master_answers=*/false),
+            "kill master, kill ps-0, kill worker-0, kill worker-1");
   EXPECT_EQ(reconciler.status().reason(), "DeadlineExceeded");
+}
+
+TEST_F(ReconcilerTest, AJobThatEndedUnwatchedIsAskedBeforeItsDeadlineIsHeldAgainstIt) {
+  reply.mutable_status()->set_phase(pb::JobStatus::Running);
+  reconciler.Edit(TestJob({"activeDeadlineSeconds=60"}).spec());
+  Pass();
+  for (auto& [name, instance] : instances) {
+    instance.state = State::kExited;
+    instance.succeeded = true;
+  }
+  EXPECT_THAT(Pass(absl::Hours(1), /*master_answers=*/false), testing::HasSubstr("start master"));
+  instances["master"].state = State::kPending;
+  Pass(absl::Hours(1), /*master_answers=*/false);
+  instances["master"].state = State::kRunning;
+  reply.mutable_status()->set_phase(pb::JobStatus::Succeeded);
+  Pass();
+  EXPECT_EQ(reconciler.status().phase(), pb::JobStatus::Succeeded);
+}
+
+TEST_F(ReconcilerTest, WhatSharesASilentMastersMachineIsReplacedWithItButStoppedOnlyOnceItIsLost) {
+  Pass();
+  EXPECT_TRUE(reconciler.has_master());
+  Pass({}, /*master_answers=*/false);
+  EXPECT_EQ(Pass(absl::Seconds(11), /*master_answers=*/false), "kill master");
+  EXPECT_THAT(reconciler.gone_silent(), testing::ElementsAre("master"));
+  EXPECT_FALSE(reconciler.has_master());
+  instances["ps-0"].is_doubtful = true;
+  absent.insert("ps-0");
+  EXPECT_EQ(Pass({}, /*master_answers=*/false), "remove master, start master, start ps-1");
+  EXPECT_EQ(Pass(), "");
+  EXPECT_EQ(Pass(absl::Seconds(11)), "stop ps-0");
 }
 
 TEST_F(ReconcilerTest, WithNoPsASuspensionHasNothingToWaitFor) {

@@ -33,11 +33,12 @@ class Rig {
   }
 
   void Obey() {
-    for (const Transfer& transfer : host.Obey(orders)) {
-      (std::holds_alternative<Transfer::Save>(transfer.work) ? Save : Restore)(host, output_,
-                                                                               transfer);
-    }
+    const Host::Work work = host.Obey(orders);
+    for (const Transfer& transfer : work.transfers) Restore(host, output_, transfer);
+    for (const SnapshotFile& file : work.files) Save(host, output_, file);
   }
+
+  std::vector<std::string> Files() { return ValueOf(files_.List("out/checkpoints")); }
 
   pb::PsRequest Pull(std::optional<int64_t> version = {}) {
     exchange_.Begin(routes_);
@@ -69,7 +70,7 @@ class Rig {
     pb::PsOrders fetch;
     fetch.add_partitions()->set_ownership(2);
     fetch.mutable_partitions(0)->mutable_fetch()->set_ownership(1);
-    Fetcher fetcher(target, target.Obey(fetch).at(0));
+    Fetcher fetcher(target, target.Obey(fetch).transfers.at(0));
     pb::HandOverReply reply;
     do {
       host.HandOver(fetcher.request(), reply);
@@ -78,7 +79,7 @@ class Rig {
 
   pb::PsReport::Saved SaveOnto(const std::string& parent) {
     orders.mutable_save()->set_attempt(orders.save().attempt() + 1);
-    (*orders.mutable_save()->mutable_parents())[0] = parent;
+    for (const int id : {0, 1}) (*orders.mutable_save()->mutable_parents())[id] = parent;
     Obey();
     return Report().save().saved(0);
   }
@@ -223,8 +224,24 @@ TEST(HostTest, APullForAVersionWaitsForItsCommit) {
 TEST(HostTest, AnIncrementBuildsOnlyOnThePartitionsOwnLastSnapshot) {
   Rig rig;
   const std::string committed = rig.SaveOnto("").file().name();
+  rig.Serve(rig.Push(0));
   EXPECT_FALSE(rig.SaveOnto(committed).is_base());
   EXPECT_TRUE(rig.SaveOnto(committed).is_base());  // The increment above was never committed.
+}
+
+TEST(HostTest, ASaveIsOneFileAndNoneIfNothingHasChanged) {
+  Rig rig;
+  const std::string first = rig.SaveOnto("").file().name();
+  EXPECT_THAT(rig.Files(), testing::ElementsAre(first));
+  EXPECT_EQ(rig.Report().save().saved(1).file().offset(),
+            rig.Report().save().saved(0).file().size());
+  EXPECT_TRUE(rig.SaveOnto(first).is_unchanged());
+  EXPECT_THAT(rig.Files(), testing::ElementsAre(first));
+
+  rig.Serve(rig.Push(0));
+  const pb::PsReport::Saved increment = rig.SaveOnto(first);
+  EXPECT_FALSE(increment.is_unchanged() || increment.is_base());
+  EXPECT_THAT(rig.Files(), testing::ElementsAre(first, increment.file().name()));
 }
 
 }  // namespace

@@ -68,11 +68,11 @@ TEST_P(RestoreTest, ASaveThatIsDamagedIsRefusedAndCostsNothing) {
   const Variable v = Declare({"v", Type::kInt32, {kEverywhere}});
   ASSERT_OK(client.Save("first"));
   for (const auto& file : std::filesystem::directory_iterator(output() + "/checkpoints")) {
-    if (file.path().filename().string().starts_with("snapshot-00003"))
+    if (file.path().filename().string().starts_with("snapshot-00000"))
       std::filesystem::resize_file(file, 20);
   }
   ASSERT_OK(v.Add(kAllOnes));
-  EXPECT_THAT(client.Restore("first"), FailsWith("snapshot-00003"));
+  EXPECT_THAT(client.Restore("first"), FailsWith("snapshot-00000"));
   EXPECT_THAT(v.Pull(), IsAll(1));
 }
 

@@ -43,6 +43,17 @@ TEST_F(WorkLoopTest, AnErrorIsReportedAtOnceAndEndsTheLoop) {
   EXPECT_EQ(ReportAt(now).failure().reason(), "BadData");
 }
 
+TEST_F(WorkLoopTest, StorageThatIsAwayIsNoFailureAndTheWorkIsTriedAgain) {
+  files.before_read = [] { return absl::UnavailableError("503"); };
+  ASSERT_EQ(loop.Next(worker, now).kind, Kind::kCompute);
+  loop.Compute([] { return true; });
+  const WorkLoop::Action action = loop.Next(worker, now);
+  EXPECT_EQ(action.kind, Kind::kWait);
+  EXPECT_FALSE(ReportAt(now).has_failure());
+  EXPECT_EQ(ReportAt(now).obstacle(), "503");
+  EXPECT_EQ(loop.Next(worker, action.until).kind, Kind::kCompute);
+}
+
 TEST_F(WorkLoopTest, ABusyWorkerSaysThatItIsLeavingOnlyOnceItsTimeIsUp) {
   ASSERT_EQ(loop.Next(worker, now).kind, Kind::kCompute);
   EXPECT_TRUE(loop.IsWorthwhile(worker, now));

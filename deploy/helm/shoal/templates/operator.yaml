@@ -27,6 +27,13 @@ spec:
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "shoal.selector" . | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "shoal.image" . | quote }}
@@ -35,7 +42,7 @@ spec:
           args:
             - {{ print "--image=" (include "shoal.image" .) | quote }}
             - --lease={{ include "shoal.operator" . }}
-            - --listen=0.0.0.0:8080
+            - --listen=:8080
             {{- if eq (toString .Values.logFormat) "json" }}
             - --log-format=json
             {{- end }}

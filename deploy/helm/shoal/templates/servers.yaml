@@ -45,7 +45,9 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
-        {{- $server.podSecurityContext | default $.Values.podSecurityContext | toYaml | nindent 8 }}
+        {{- /* Its image may name no user, and OpenShift assigns its own. */}}
+        {{- $user := ternary (dict) (dict "runAsUser" 65532 "runAsGroup" 65532) ($.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+        {{- $server.podSecurityContext | default (merge (dict) $.Values.podSecurityContext $user) | toYaml | nindent 8 }}
       {{- with pick $server "serviceAccountName" "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -61,7 +63,7 @@ spec:
           command: [shoal, serve]
           args:
             - {{ $server.run | quote }}
-            - --listen=0.0.0.0:8080
+            - --listen=:8080
             {{- if eq (toString $.Values.logFormat) "json" }}
             - --log-format=json
             {{- end }}

@@ -106,8 +106,28 @@ TEST_F(OutputTest, EveryFlippedBitAndEveryTruncationIsDamage) {
     bytes = intact.substr(0, bit / 8);
     ASSERT_TRUE(absl::IsDataLoss(ReadBack(file))) << bit;
   }
-  bytes = intact + "x";
-  EXPECT_TRUE(absl::IsDataLoss(ReadBack(file)));
+}
+
+TEST_F(OutputTest, EachSectionOfAFileIsReadAndDamagedByItself) {
+  RecordWriter writer = ValueOf(output.CreateSnapshot("s"));
+  const pb::StoredFile first = writer.EndSection();
+  ASSERT_THAT(writer.Append(pb::SnapshotRecord()), IsOk());
+  const pb::StoredFile second = ValueOf(writer.Finish());
+  EXPECT_THAT(ReadBack(second), IsOk());
+  files.BytesOf("out/checkpoints/s").pop_back();
+  EXPECT_THAT(ReadBack(first), IsOk());
+  EXPECT_TRUE(absl::IsDataLoss(ReadBack(second)));
+}
+
+TEST_F(OutputTest, AFileThatIsCutShortIsMissingUnlessASuccessorHasTakenOver) {
+  pb::CommitRecord next = NewMaster();
+  next.set_number(next.number() + 1);
+  *next.mutable_checkpoint()->add_snapshots()->add_files() = WriteSnapshot("s");
+  EXPECT_EQ(ValueOf(output.FindMissing(next)).of_checkpoint, std::nullopt);
+  files.BytesOf("out/checkpoints/s").pop_back();
+  EXPECT_EQ(ValueOf(output.FindMissing(next)).of_checkpoint, "out/checkpoints/s");
+  NewMaster();
+  EXPECT_TRUE(absl::IsAborted(output.FindMissing(next).status()));
 }
 
 TEST_F(OutputTest, ANewerFormatIsRefusedByVersion) {

@@ -24,5 +24,12 @@ TEST(AccessTest, ReadingNeedsTheTokenOnlyIfTheJobSaysSo) {
   EXPECT_EQ(HttpStatusFor(Use::kNone, "", /*token_for_reading=*/true), 200);
 }
 
+TEST(AccessTest, UnderTlsNoTokenIsTakenFromTheNetworkInTheClear) {
+  const Access access("secret", /*token_for_reading=*/false, Address());
+  const HttpRequest exposed{.authorization = "Bearer secret", .is_exposed = true};
+  EXPECT_EQ(access.Refusal(exposed, Use::kChange).value_or(HttpResponse()).status, 426);
+  EXPECT_FALSE(access.Refusal(exposed, Use::kRead).has_value());
+}
+
 }  // namespace
 }  // namespace shoal

@@ -14,7 +14,7 @@ namespace shoal {
 namespace {
 
 // Takes one call, and sends whatever bytes the test gives it.
-class HttpClientTest : public testing::Test {
+class HttpClientTest : public testing::TestWithParam<decltype(&HttpClient::WithCurl)> {
  protected:
   void Connect(const std::string& scheme, HttpClient::Options options,
                const HttpClient::Sink& sink) {
@@ -25,7 +25,7 @@ class HttpClientTest : public testing::Test {
     ASSERT_EQ(bind(listener.get(), any, size), 0);
     ASSERT_EQ(listen(listener.get(), 1), 0);
     ASSERT_EQ(getsockname(listener.get(), any, &size), 0);
-    client = ValueOf(HttpClient::Create(
+    client = ValueOf(GetParam()(
         scheme + "://" + Address{.port = ntohs(address.sin_port)}.ToString(), std::move(options)));
     answer = std::async(std::launch::async, [this, sink] {
       return client->Call({.method = "GET", .path = "/"}, sink);
@@ -49,7 +49,7 @@ class HttpClientTest : public testing::Test {
   Descriptor peer{-1};
 };
 
-TEST_F(HttpClientTest, APieceArrivesBeforeTheBodyEndsAndAStopEndsTheCall) {
+TEST_P(HttpClientTest, APieceArrivesBeforeTheBodyEndsAndAStopEndsTheCall) {
   std::stop_source stop;
   std::promise<std::string> first;
   Call({.timeout = absl::Hours(1), .stop = stop.get_token()}, [&](std::string_view piece) {
@@ -62,21 +62,21 @@ TEST_F(HttpClientTest, APieceArrivesBeforeTheBodyEndsAndAStopEndsTheCall) {
   EXPECT_THAT(answer.get(), FailsWith("cancelled"));
 }
 
-TEST_F(HttpClientTest, AnAnswerThatTricklesForEverRunsOutOfTime) {
+TEST_P(HttpClientTest, AnAnswerThatTricklesForEverRunsOutOfTime) {
   Call({.timeout = absl::Seconds(1)}, nullptr);
   while (answer.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready)
     Send("1\r\nx\r\n");
   EXPECT_THAT(answer.get(), FailsWith("no answer"));
 }
 
-TEST_F(HttpClientTest, ABodyThatIsCutShortIsNoAnswer) {
+TEST_P(HttpClientTest, ABodyThatIsCutShortIsNoAnswer) {
   Call({.timeout = absl::Hours(1)}, nullptr);
   Send("5\r\nxx");
   shutdown(peer.get(), SHUT_RDWR);
   EXPECT_THAT(answer.get(), FailsWith("no answer"));
 }
 
-TEST_F(HttpClientTest, NoRequestGoesToAServerWhoseCertificateIsNotTrusted) {
+TEST_P(HttpClientTest, NoRequestGoesToAServerWhoseCertificateIsNotTrusted) {
   const Certificates untrusted = Certificates::Make();
   const std::string pem = untrusted.certificate + untrusted.key;
   const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.c_str(), -1), BIO_free);
@@ -95,6 +95,28 @@ TEST_F(HttpClientTest, NoRequestGoesToAServerWhoseCertificateIsNotTrusted) {
   EXPECT_EQ(ERR_GET_REASON(ERR_get_error()), SSL_R_TLSV1_ALERT_UNKNOWN_CA);
   shutdown(peer.get(), SHUT_RDWR);
   EXPECT_THAT(answer.get(), FailsWith("no answer"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, HttpClientTest,
+                         testing::Values(HttpClient::WithCpprest, HttpClient::WithCurl),
+                         [](const auto& each) { return each.index == 0 ? "Cpprest" : "Curl"; });
+
+TEST(HttpServerTest, OnePortSpeaksBothTlsAndPlainHttp) {
+  const Certificates own = Certificates::Make();
+  const auto tell = [](const HttpRequest& request) {
+    return HttpResponse{.body = (request.is_encrypted ? "tls " : "plain ") + request.body};
+  };
+  const auto server = ValueOf(HttpServer::Start(ValueOf(Address::Parse(":0")), tell, {.tls = own}));
+  const auto call = [&](const std::string& scheme, const std::string& authority) {
+    const std::string url = scheme + "://" + Address{.port = server->address().port}.ToString();
+    return ValueOf(HttpClient::WithCurl(url, {.timeout = absl::Minutes(1),
+                                              .authority = authority,
+                                              .server_name = kTlsName}))
+        ->Call({.method = "PUT", .path = "/", .body = "body"});
+  };
+  EXPECT_EQ(ValueOf(call("http", "")).body, "plain body");
+  EXPECT_EQ(ValueOf(call("https", own.authority)).body, "tls body");
+  EXPECT_THAT(call("https", Certificates::Make().authority), FailsWith("certificate"));
 }
 
 }  // namespace

@@ -30,6 +30,18 @@ TEST(ApiTest, RetriesWhenToldToButNotForEver) {
   EXPECT_THAT(script.api().Get("/a"), IsOk());
 }
 
+TEST(ApiTest, TellsAdmissionsRefusalFromAnInvalidObject) {
+  ScriptedApi script;
+  script.Answer(400, {{"message", R"(admission webhook "a.example" denied the request: no)"}});
+  script.Answer(422,
+                {{"message", "ValidatingAdmissionPolicy 'a' with binding 'b' denied request"}});
+  script.Answer(422, {{"message", "spec.containers: Required value"}});
+  const auto create = [&] { return script.api().Create(kPods, Json::object()).status(); };
+  EXPECT_TRUE(absl::IsPermissionDenied(create()));
+  EXPECT_TRUE(absl::IsPermissionDenied(create()));
+  EXPECT_TRUE(absl::IsInvalidArgument(create()));
+}
+
 TEST(ApiTest, TellsATakenNameFromAConflict) {
   ScriptedApi script;
   script.Answer(409, {{"reason", "AlreadyExists"}});

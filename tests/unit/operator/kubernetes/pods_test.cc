@@ -65,6 +65,31 @@ TEST(PodSpecTest, WorkersOnTheNodesNetworkClaimNoPort) {
   EXPECT_EQ(ports("worker: {template: {spec: {hostNetwork: true}}}"), 0);
 }
 
+TEST(PodSpecTest, AWorkerIsToldThatItWasGivenAGpu) {
+  const auto told = [](const std::string& limits) {
+    const Json pod = WorkerOf("worker: {resources: {limits: " + limits + "}}");
+    return TextAt(FindIn(At(At(pod, "spec", "containers")[0], "env"), "name", "SHOAL_GPU"),
+                  "value");
+  };
+  EXPECT_EQ(told("{nvidia.com/gpu: 1}"), "nvidia.com/gpu");
+  EXPECT_EQ(told("{cpu: 1, nvidia.com/gpu: '0'}"), "");
+}
+
+TEST(PodSpecTest, ASilentNodeIsAvoidedInEachOfTheUsersOwnTerms) {
+  const ShoalJob job = JobWith(R"(
+worker: {template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {
+  nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: Exists}]}]}}}}}})");
+  const Json pod = ValueOf(BuildPod(job, Role::kWorker, "worker-0", {.avoided_nodes = {"x", "y"}}));
+  const Json& terms = At(pod, "spec", "affinity", "nodeAffinity",
+                         "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms");
+  ASSERT_EQ(terms.size(), 2);
+  for (const Json& term : terms) {
+    EXPECT_EQ(At(term, "matchExpressions").size(), 1);
+    EXPECT_EQ(At(term, "matchFields").size(), 2);
+  }
+  EXPECT_THAT(Pod::From(pod).avoided_nodes, testing::ElementsAre("x", "y"));
+}
+
 TEST(PodSpecTest, TheDeepestMountDecidesWhereTheOutputIs) {
   const auto with_scratch_at = [](const std::string& path) {
     return LocateOutput(JobWith(
@@ -149,6 +174,20 @@ TEST(PodTest, OnlyAProcesssOwnFailureIsACrash) {
   preempted["status"]["conditions"] =
       Yaml("[{type: DisruptionTarget, status: 'True', reason: PreemptionByScheduler}]");
   EXPECT_EQ(Pod::From(preempted).instance.state, State::kExited);
+}
+
+TEST(PodTest, APsThatIsEvictedForItsOwnMemoryHasCrashed) {
+  const auto state = [](const std::string& role, const std::string& more) {
+    return Pod::From(PodObject("metadata: {labels: {shoal.dev/role: " + role +
+                               "}}\nstatus: {phase: Failed, reason: Evicted, message: 'The node "
+                               "was low on resource: memory." +
+                               more + "'}"))
+        .instance.state;
+  };
+  const std::string over = " Container shoal was using 9Gi, request is 512Mi";
+  EXPECT_EQ(state("ps", over), State::kCrashed);
+  EXPECT_EQ(state("ps", ""), State::kExited);
+  EXPECT_EQ(state("worker", over), State::kExited);
 }
 
 class JobPodsTest : public testing::Test {

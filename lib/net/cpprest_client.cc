@@ -16,8 +16,6 @@
 namespace shoal {
 namespace {
 
-constexpr size_t kLargestResponse = 64 << 20;
-
 // The result of `task`, or what it threw. The library's own timeout is only for silence.
 template <typename T>
 T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& stop) {
@@ -47,13 +45,15 @@ T Await(const pplx::task<T>& task, absl::Time deadline, const std::stop_token& s
   throw std::runtime_error(stop.stop_requested() ? "cancelled" : "timed out");
 }
 
-web::http::http_request Convert(const HttpRequest& request) {
+web::http::http_request Convert(const HttpRequest& request, const std::string& server_name) {
   web::http::http_request outgoing(request.method);
   outgoing.set_request_uri(request.path);
   if (!request.authorization.empty()) {
     outgoing.headers().add(web::http::header_names::authorization, request.authorization);
   }
   outgoing.headers().add(web::http::header_names::user_agent, "shoal");
+  // The library checks a certificate against this header.
+  if (!server_name.empty()) outgoing.headers().add(web::http::header_names::host, server_name);
   if (!request.body.empty()) {
     // As bytes, because the overload for strings casts its buffer to an unrelated type.
     outgoing.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
@@ -74,8 +74,9 @@ class CpprestClient final : public HttpClient {
     const pplx::cancellation_token_source cancellation;
     absl::Cleanup hang_up = [&] { cancellation.cancel(); };
     try {
-      const web::http::http_response incoming = Await(
-          client_.request(Convert(request), cancellation.get_token()), deadline, options_.stop);
+      const web::http::http_response incoming =
+          Await(client_.request(Convert(request, options_.server_name), cancellation.get_token()),
+                deadline, options_.stop);
       HttpResponse response{.status = incoming.status_code(),
                             .content_type = incoming.headers().content_type()};
       if (int seconds = 0; incoming.headers().match(web::http::header_names::retry_after, seconds))
@@ -139,8 +140,8 @@ void FinishCancelledCalls() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::Create(const std::string& url,
-                                                               Options options) {
+absl::StatusOr<std::unique_ptr<HttpClient>> HttpClient::WithCpprest(const std::string& url,
+                                                                    Options options) {
   static std::once_flag prepared;
   std::call_once(prepared, [] {
     // The pool's threads would outlive OpenSSL's clean-up at exit.

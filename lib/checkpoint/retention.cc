@@ -1,0 +1,106 @@
+#include "lib/checkpoint/retention.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "lib/base/ids.h"
+#include "lib/base/status.h"
+#include "lib/io/file_system.h"
+
+namespace shoal {
+namespace {
+
+// The serial that ends the name of each of a job's files but its commit records.
+std::optional<Serial> SerialIn(const std::string& name) {
+  Serial serial = 0;
+  const bool ours = name.starts_with("index-") || name.starts_with("copy-") ||
+                    name.starts_with("snapshot-") || name.starts_with("evaluations-");
+  if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
+  return serial;
+}
+
+// A file that no commit record names yet may still be named, unless its moment has passed.
+bool IsPast(const std::string& file_or_draft, const pb::CommitRecord& newest) {
+  const std::string name =
+      file_or_draft.substr(0, file_or_draft.find(FileSystem::kUnpublishedMark));
+  if (const std::optional<Serial> serial = SerialIn(name)) {
+    return IncarnationOf(*serial) < newest.incarnation() ||
+           *serial <= newest.checkpoint().attempt();
+  }
+  const int64_t number = CommitRecordNumber(name);
+  return 0 < number && number <= newest.number();
+}
+
+void AddFilesOf(const pb::Checkpoint& checkpoint, std::set<std::string>& names) {
+  for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
+    for (const pb::StoredFile& file : snapshot.files()) names.insert(file.name());
+  }
+}
+
+}  // namespace
+
+std::string CommitRecordName(int64_t number) { return absl::StrFormat("manifest-%010d", number); }
+
+int64_t CommitRecordNumber(const std::string& name) {
+  absl::string_view digits = name;
+  int64_t number = 0;
+  return absl::ConsumePrefix(&digits, "manifest-") && absl::SimpleAtoi(digits, &number) ? number
+                                                                                        : 0;
+}
+
+bool HoldsEarlierCheckpoint(const pb::CommitRecord& older, const pb::CommitRecord& newer) {
+  return older.job_id() == newer.job_id() && older.has_checkpoint() &&
+         older.checkpoint().number() < newer.checkpoint().number();
+}
+
+Retention::Needs Retention::Needs::Of(const pb::CommitRecord& commit_record) {
+  Needs needs{.files = {CommitRecordName(commit_record.number()), commit_record.index().name(),
+                        commit_record.earlier_evaluations().name()}};
+  needs.identity.set_job_id(commit_record.job_id());
+  if (commit_record.has_checkpoint())
+    needs.identity.mutable_checkpoint()->set_number(commit_record.checkpoint().number());
+  AddFilesOf(commit_record.checkpoint(), needs.files);
+  AddFilesOf(commit_record.best(), needs.files);
+  return needs;
+}
+
+absl::StatusOr<std::vector<std::string>> Retention::FindUnneeded(
+    const pb::CommitRecord& newest, const std::vector<std::string>& names, const Reader& read) {
+  SHOAL_ASSIGN_OR_RETURN(std::set<std::string> needed, FindNeeded(newest, names, read));
+  for (const pb::DataFile& file : newest.files()) needed.insert(file.copy().name());
+  for (const pb::NamedCheckpoint& named : newest.saved()) AddFilesOf(named.checkpoint(), needed);
+  std::vector<std::string> unneeded;
+  std::ranges::copy_if(names, std::back_inserter(unneeded), [&](const std::string& name) {
+    return !needed.contains(name) && IsPast(name, newest);
+  });
+  std::ranges::stable_partition(unneeded, [](const auto& name) { return !SerialIn(name); });
+  return unneeded;
+}
+
+absl::StatusOr<std::set<std::string>> Retention::FindNeeded(const pb::CommitRecord& newest,
+                                                            const std::vector<std::string>& names,
+                                                            const Reader& read) {
+  const MutexLock lock(mutex_);
+  std::map<std::string, Needs> known = std::exchange(kept_, {});
+  const Needs* last = &(kept_[CommitRecordName(newest.number())] = Needs::Of(newest));
+  const int keep = newest.job().spec().checkpoint().keep();
+  for (auto name = names.rbegin(); name != names.rend() && std::ssize(kept_) < keep; ++name) {
+    if (const int64_t number = CommitRecordNumber(*name); number == 0 || number >= newest.number())
+      continue;
+    if (!known.contains(*name)) {
+      const absl::StatusOr<pb::CommitRecord> older = read(*name);
+      if (absl::IsDataLoss(older.status())) continue;
+      SHOAL_RETURN_IF_ERROR(older.status());
+      known[*name] = Needs::Of(*older);
+    }
+    if (HoldsEarlierCheckpoint(known[*name].identity, last->identity))
+      last = &(kept_[*name] = std::move(known[*name]));
+  }
+  std::set<std::string> needed;
+  for (const auto& [name, needs] : kept_) needed.insert(needs.files.begin(), needs.files.end());
+  return needed;
+}
+
+}  // namespace shoal
