@@ -103,7 +103,8 @@ std::vector<SnapshotFile> Host::BeginSave(const pb::PsOrders::Save& save) {
     if (save.attempt() == 0) continue;
 
     const auto parent = save.parents().find(id);
-    const bool is_base = parent == save.parents().end() || parent->second != held.last_snapshot ||
+    const bool is_base = held.last_snapshot.empty() || parent == save.parents().end() ||
+                         parent->second != held.last_snapshot ||
                          (save.has_final_version() && partition.version() == save.final_version());
     pb::PsReport::Saved& saved = *save_.add_saved();
     saved.set_partition(id);

@@ -87,7 +87,7 @@ MUTANTS = (
         "rule-5",
         "an increment builds on any parent",
         "ps/host.cc",
-        " || parent->second != held.last_snapshot",
+        "parent->second != held.last_snapshot ||",
         "",
         [tests("HostTest.*"), *ANY_CHECK],
     ),

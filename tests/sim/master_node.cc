@@ -76,7 +76,7 @@ void MasterNode::Advance() {
   for (const pb::Event& event : effects.events) {
     world_.Note("master (pid %d): %s", pid, event.message());
     cluster_.seen.insert(event.type());
-    if (cluster_.on_event) cluster_.on_event(event);
+    if (cluster_.on_event) world_.Check([&] { cluster_.on_event(event); });
     if (event.type() == pb::Event::Autoscaled) cluster_.decisions.push_back(event.message());
   }
   for (const auto& [id, answer] : effects.answers) clients_.at(id)->Send(answer);

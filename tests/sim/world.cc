@@ -1,12 +1,15 @@
 #include "tests/sim/world.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace shoal::sim {
 
 World::World(uint64_t seed, bool verbose) : verbose_(verbose), random_(seed) {
   disk_.before_read = [this] {
-    const bool is_away = is_in_step_ && (now_ < outage_until || Chance(weather.storage_away));
+    const bool is_away =
+        is_in_step_ &&
+        (now_ < outage_until || (weather.storage_away > 0 && Chance(weather.storage_away)));
     return is_away ? absl::UnavailableError(kStorageIsAway) : absl::OkStatus();
   };
   disk_.before_write = [this] {
@@ -43,6 +46,12 @@ bool World::CanReach(const Process& from, const Process& to) const {
 
 void World::Cut(const Process& a, const Process& b, absl::Duration duration) {
   cut_until_[std::minmax(a.pid, b.pid)] = now_ + duration;
+}
+
+void World::Check(const Step& check) {
+  const bool was_in_step = std::exchange(is_in_step_, false);
+  check();
+  is_in_step_ = was_in_step;
 }
 
 bool World::RunUntil(const std::function<bool()>& done, absl::Time deadline) {

@@ -62,6 +62,9 @@ class World {
 
   void Cut(const Process& a, const Process& b, absl::Duration duration);
 
+  // Runs a check in the middle of a step.
+  void Check(const Step& check);
+
   // False if it is not done by `deadline`.
   bool RunUntil(const std::function<bool()>& done, absl::Time deadline);
 
@@ -84,7 +87,7 @@ class World {
   };
 
   const bool verbose_;
-  bool is_in_step_ = false;  // Only processes meet outages, and not the checks between their steps.
+  bool is_in_step_ = false;  // Only processes meet outages, and not the checks on them.
   Random random_;
   absl::Time now_ = absl::UnixEpoch();
   std::multimap<absl::Time, Event> events_;

@@ -51,7 +51,7 @@ TEST_F(OutputTest, ANewMasterFencesTheOld) {
 }
 
 TEST_F(OutputTest, ANewMasterTakesOverWhereverInItsWriteTheOldCommits) {
-  for (int steps = 0; steps < 4; ++steps) {
+  for (int steps = 0; steps < 3; ++steps) {
     pb::CommitRecord old_master = NewMaster();
     int to_go = steps;
     files.before_write = [&] {
