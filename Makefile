@@ -88,6 +88,7 @@ bench-torch: build-tests python
 
 bench-recovery: build python
 	$(PYTHON) -m bench.recovery
+	$(PYTHON) -m bench.epochs
 
 bench-loops: configure
 	cmake --build --preset release -j $(JOBS) --target shoal_bench

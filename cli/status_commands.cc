@@ -37,7 +37,7 @@ pb::JobStatus Deduce(const Output& output, std::optional<pb::JobStatus> stored,
     return Ended(status, pb::JobStatus::Succeeded, "",
                  "its last figures were not written; run the job again to see them");
   }
-  if (!stored) {
+  if (!stored && !IsOnS3(output.folder())) {
     return Ended(status, pb::JobStatus::Failed, "StorageError",
                  "it could not write its status, as when its disk is full. Make room or mend the "
                  "output, then run the job again");

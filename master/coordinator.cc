@@ -249,8 +249,11 @@ void Coordinator::TrackProgress(absl::Time now) {
 }
 
 void Coordinator::Persist(absl::Time now) {
-  if (job_.save && (job_.save->IsObsolete() || job_.hand_over.Interrupts(job_.save->began(), now)))
+  if (job_.save && job_.save->IsObsolete()) job_.save.reset();
+  if (job_.save && job_.hand_over.Interrupts(job_.save->began(), now)) {
     job_.save.reset();
+    job_.hand_over.WantNoCheckpoint();  // The next must write all rows, which would take too long.
+  }
   if (!committer_.CanBegin(now)) return;
   workload_->Persist(now);
   if (ended() || committer_.is_writing()) return;
@@ -273,7 +276,7 @@ void Coordinator::TakeCommit() {
   job_.evaluations.Relieve(*effects_.commit, job_.serials);
   pb::CommitRecord& next = effects_.commit->record;
   *next.mutable_counters() = job_.stats.counters();
-  *next.mutable_events() = job_.events.All();
+  *next.mutable_events() = job_.events.ToStore();
   *next.mutable_history() = history_.points();
   if (job_.supervision.has_ps_autoscale())
     next.mutable_autoscaled()->set_ps(job_.autoscaler.ps_to_keep());

@@ -1,5 +1,6 @@
 #include "master/event_log.h"
 
+#include <algorithm>
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -13,6 +14,19 @@ void EventLog::Append(absl::Time now, pb::Event::Type type, const std::string& m
   event.set_message(Printable(message));
   new_.push_back(event);
   while (events_.size() > kMostEvents) events_.pop_front();
+}
+
+EventLog::Stored EventLog::ToStore() const {
+  constexpr ptrdiff_t kMostRoutineEvents = 50;
+  const auto is_routine = [](const pb::Event& event) {
+    return event.type() == pb::Event::Checkpointed || event.type() == pb::Event::Evaluated;
+  };
+  ptrdiff_t surplus = std::ranges::count_if(events_, is_routine) - kMostRoutineEvents;
+  Stored stored;
+  for (const pb::Event& event : events_) {
+    if (!is_routine(event) || surplus-- <= 0) *stored.Add() = event;
+  }
+  return stored;
 }
 
 }  // namespace shoal

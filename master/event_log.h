@@ -26,6 +26,9 @@ class EventLog {
 
   Stored All() const { return {events_.begin(), events_.end()}; }
 
+  // For a commit record. It leaves out all but the newest of those that come with every epoch.
+  Stored ToStore() const;
+
   // Those added since this was last called.
   std::vector<pb::Event> TakeNew() { return std::exchange(new_, {}); }
 

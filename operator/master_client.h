@@ -17,7 +17,7 @@ class MasterClient {
                                              const pb::JobSpec& spec,
                                              const std::string& authority = "");
 
-  // Waits a second at most. UNAUTHENTICATED if the master has another token.
+  // Waits a second at most. UNAUTHENTICATED if the master has another token or authority.
   absl::StatusOr<pb::SupervisionReply> Supervise(const pb::Supervision& supervision);
 
  private:

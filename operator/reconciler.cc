@@ -80,7 +80,8 @@ Reconciler::Reconciler(const pb::Job& job, Past past)
       model_servers_(job.spec().model_servers()),
       started_(past.started),
       status_(std::move(past.status)),
-      masters_started_(HasRun(status_) ? status_.master().restarts() + 1 : 0) {
+      masters_started_(HasRun(status_) ? status_.master().restarts() + 1 : 0),
+      may_have_ended_(HasRun(status_)) {
   *supervision_.mutable_crashes() = std::move(past.crashes);
   Edit(job.spec());
 }
@@ -125,8 +126,10 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
     names_taken_.insert(instance.name);
     if (instance.state == State::kBystander) continue;
     live.push_back(instance);
-    const Watch& watch = watches_[instance.name] =
+    Watch& watch = watches_[instance.name] =
         watched.try_emplace(instance.name, Watch{.seen = now}).first->second;
+    watch.doubted_since =
+        instance.is_doubtful ? std::min(watch.doubted_since, now) : absl::InfiniteFuture();
     if (watch.kill_at && now >= *watch.kill_at) Act(Action::Kind::kKill, instance);
   }
   for (const Role role : false_starts) OnFalseStart(role, now);
@@ -134,6 +137,12 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   EndIfDue(live, now);
   if (HasEnded(status_)) {
     WindUp(live, reply.has_value(), now);
+  } else if (now >= overdue_since_ + kTimeToStop) {
+    // Its time is up, and all that it still needs is a master to say how it stands.
+    KeepMaster(live, reply.has_value(), now);
+    for (const Instance& instance : live) {
+      if (instance.role != Role::kMaster) Act(Action::Kind::kKill, instance);
+    }
   } else {
     KeepMaster(live, reply.has_value(), now);
     KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
@@ -243,9 +252,9 @@ void Reconciler::EndIfDue(const std::vector<Instance>& live, absl::Time now) {
   if (!started_) started_ = now;
   const bool is_overdue = now - *started_ >= deadline_;
   supervision_.clear_suspend_as();
+  overdue_since_ = is_overdue ? std::min(overdue_since_, now) : absl::InfiniteFuture();
   if (is_overdue) {
     Suspend();
-    overdue_since_ = std::min(overdue_since_, now);
     pb::Supervision::Ending& ending = *supervision_.mutable_suspend_as();
     ending.set_phase(pb::JobStatus::Failed);
     ending.set_reason("DeadlineExceeded");
@@ -403,10 +412,9 @@ bool Reconciler::IsLost(const Instance& instance, const std::optional<pb::Superv
       reply->silent(), [&](const auto& silent) { return IsShownAs(instance, silent); });
   // A user's program may do anything before it joins, and after it has left.
   const bool is_program = runs_programs_ && instance.role != Role::kPs;
-  const absl::Duration patience = instance.is_doubtful ? lease_
-                                  : is_program         ? absl::InfiniteDuration()
-                                                       : lease_ + kTimeToStart;
-  if (!has_expired && now <= watch.seen + patience) return false;
+  const bool is_missed = now > std::max(watch.seen, watch.doubted_since) + lease_ ||
+                         (!is_program && now > watch.seen + lease_ + kTimeToStart);
+  if (!has_expired && !is_missed) return false;
   if (has_expired || watch.joined) gone_silent_.push_back(instance.name);
   return true;
 }

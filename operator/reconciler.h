@@ -131,6 +131,7 @@ class Reconciler {
     bool joined = false;         // The master has listed it, or it is the master and has answered.
     bool answered_last = false;  // For the master.
     std::optional<absl::Time> kill_at;
+    absl::Time doubted_since = absl::InfiniteFuture();
   };
 
   struct Starts {
@@ -184,7 +185,7 @@ class Reconciler {
   int masters_started_ = 0;
   absl::Time heard_at_ = absl::InfinitePast();  // From a master that had read the output.
   bool has_master_ = false;
-  // A master has exited unasked since then, as it does when the job has ended and nobody listens.
+  // The job has run unwatched, or a master has exited unasked since it was last heard.
   bool may_have_ended_ = false;
   bool master_ended_it_ = false;
   std::vector<std::string> gone_silent_;

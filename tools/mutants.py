@@ -108,6 +108,14 @@ MUTANTS = (
         [tests("OutputTest.*"), *ANY_CHECK],
     ),
     Mutant(
+        "rule-7-doubt",
+        "a master whose commit failed passes over its successor's numbers too",
+        "master/checkpoint/commit.cc",
+        "all[0].incarnation() == commit_record.incarnation()",
+        "true",
+        [tests("CoordinatorTest.*")],
+    ),
+    Mutant(
         "lost-files",
         "a checkpoint counts though files that it builds on are gone",
         "master/checkpoint/commit.cc",

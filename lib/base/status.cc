@@ -13,7 +13,6 @@ namespace {
 absl::StatusCode CodeOf(int number) {
   switch (number) {
     // A network volume gives these while its server is away.
-    case EIO:
     case ESTALE:
     case ETIMEDOUT: return absl::StatusCode::kUnavailable;
     case ENOLCK:

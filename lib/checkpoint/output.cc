@@ -138,8 +138,15 @@ absl::Status Output::Sweep(const pb::CommitRecord& newest, std::vector<std::stri
   names.insert(names.end(), uploads.begin(), uploads.end());
   std::ranges::sort(names);
   SHOAL_ASSIGN_OR_RETURN(const auto unneeded, retention_->FindUnneeded(newest, names, read));
-  for (const std::string& name : unneeded) SHOAL_RETURN_IF_ERROR(files_->Remove(PathOf(name)));
-  return absl::OkStatus();
+  absl::Status all;
+  for (const std::string& name : unneeded) {
+    absl::Status removed = files_->Remove(PathOf(name));
+    // A commit record that stays needs its files. Any other file holds up none of the rest.
+    if (!removed.ok() && (CommitRecordNumber(name) != 0 || absl::IsUnavailable(removed)))
+      return removed;
+    all.Update(removed);
+  }
+  return all;
 }
 
 absl::StatusOr<pb::StoredFile> Output::WriteIndex(const pb::DataIndex& index, Serial serial) const {

@@ -6,6 +6,9 @@
 #include <cerrno>
 #include <filesystem>
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <array>
 #include <cstdio>
 #include "lib/base/random.h"
 #include "lib/base/status.h"
@@ -27,6 +30,19 @@ std::string FolderOf(const std::string& path) {
   return folder.empty() ? "." : folder;
 }
 
+// On a network volume EIO says that its server is away. On a disk it says that the disk is bad.
+absl::Status FileError(const char* action, const std::string& path) {
+  const bool is_io_error = errno == EIO;
+  absl::Status error = SystemError(action + (" " + path));
+  if (!is_io_error) return error;
+  constexpr std::array<int64_t, 5> kRemote = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+                                              CEPH_SUPER_MAGIC, FUSE_SUPER_MAGIC};
+  struct statfs volume {};
+  const bool is_disk = statfs(FolderOf(path).c_str(), &volume) == 0 &&
+                       std::ranges::count(kRemote, volume.f_type) == 0;
+  return is_disk ? error : absl::UnavailableError(error.message());
+}
+
 // File systems that lack a call say so in all these ways.
 bool IsUnsupported(int error) {
   return error == ENOTSUP || error == ENOSYS || error == EINVAL || error == EPERM;
@@ -36,14 +52,14 @@ bool IsUnsupported(int error) {
 absl::Status SyncFolder(const std::string& folder) {
   const Descriptor handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!handle.valid() || (fsync(handle.get()) != 0 && !IsUnsupported(errno)))
-    return SystemError("sync " + folder);
+    return FileError("sync", folder);
   return absl::OkStatus();
 }
 
 absl::Status MakeFolder(const std::string& folder) {
   if (access(folder.c_str(), F_OK) == 0) return absl::OkStatus();
   if (FolderOf(folder) != folder) SHOAL_RETURN_IF_ERROR(MakeFolder(FolderOf(folder)));
-  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return SystemError("create " + folder);
+  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return FileError("create", folder);
   return SyncFolder(FolderOf(folder));
 }
 
@@ -60,7 +76,7 @@ class LocalReader final : public FileReader {
       const ssize_t got = pread(file_.get(), buffer.data() + done, buffer.size() - done,
                                 offset + static_cast<int64_t>(done));
       if (got == 0) break;
-      if (got < 0 && errno != EINTR) return SystemError("read " + path_);
+      if (got < 0 && errno != EINTR) return FileError("read", path_);
       done += std::max<ssize_t>(got, 0);
     }
     return done;
@@ -83,7 +99,7 @@ class LocalWriter final : public FileWriter {
   absl::Status Append(std::string_view bytes) override {
     while (!bytes.empty()) {
       const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) return SystemError("write " + path_);
+      if (written < 0 && errno != EINTR) return FileError("write", path_);
       bytes.remove_prefix(std::max<ssize_t>(written, 0));
     }
     return absl::OkStatus();
@@ -92,7 +108,7 @@ class LocalWriter final : public FileWriter {
   absl::Status Publish(IfExists if_exists) override {
     // NFS may report a full disk no sooner than here.
     if (fsync(file_.get()) != 0 || close(file_.Release()) != 0) {
-      return SystemError("write " + path_);
+      return FileError("write", path_);
     }
     SHOAL_RETURN_IF_ERROR(if_exists == IfExists::kFail ? TakeFreeName() : TakeName());
     unlink(draft_.c_str());
@@ -123,7 +139,7 @@ class LocalWriter final : public FileWriter {
     return Refused();
   }
 
-  absl::Status Refused() const { return SystemError("create " + path_); }
+  absl::Status Refused() const { return FileError("create", path_); }
 
   const std::string path_;
   const std::string draft_;
@@ -135,7 +151,7 @@ class Local final : public FileSystem {
  public:
   absl::StatusOr<FileInfo> Stat(const std::string& path) override {
     struct stat facts {};
-    if (stat(path.c_str(), &facts) != 0) return SystemError("open " + path);
+    if (stat(path.c_str(), &facts) != 0) return FileError("open", path);
     return InfoFrom(facts);
   }
 
@@ -143,7 +159,7 @@ class Local final : public FileSystem {
     // O_NONBLOCK, so that a named pipe is refused rather than waited for.
     Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat facts {};
-    if (!file.valid() || fstat(file.get(), &facts) != 0) return SystemError("open " + path);
+    if (!file.valid() || fstat(file.get(), &facts) != 0) return FileError("open", path);
     if (!S_ISREG(facts.st_mode)) {
       return Invalid("cannot read %s: it is %s, not a file", path,
                      S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
@@ -156,7 +172,7 @@ class Local final : public FileSystem {
     const std::string draft =
         absl::StrFormat("%s%s%016x", path, std::string(kUnpublishedMark), Unguessable());
     Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!file.valid()) return SystemError("create " + path);
+    if (!file.valid()) return FileError("create", path);
     return std::make_unique<LocalWriter>(path, draft, std::move(file));
   }
 
@@ -169,14 +185,14 @@ class Local final : public FileSystem {
     }
     if (error) {
       errno = error.value();
-      return SystemError("list " + folder);
+      return FileError("list", folder);
     }
     std::ranges::sort(names);
     return names;
   }
 
   absl::Status Remove(const std::string& path) override {
-    if (unlink(path.c_str()) != 0 && errno != ENOENT) return SystemError("delete " + path);
+    if (unlink(path.c_str()) != 0 && errno != ENOENT) return FileError("delete", path);
     return absl::OkStatus();
   }
 };

@@ -222,8 +222,9 @@ absl::Status ErrorOf(const char* action, const std::string& path, const arrow::S
                  RefusalOf(LocationOf(path)), message);
   }
   // A job waits out whatever is UNAVAILABLE, so that must not be what only a person can mend.
-  const bool lasts = says({"NO_SUCH_BUCKET", "ContainerNotFound", "HTTP status 301",
-                           "HTTP status 400", "certificate", "SSL CA cert"});
+  const bool lasts =
+      says({"NO_SUCH_BUCKET", "ContainerNotFound", "HTTP status 301", "HTTP status 400",
+            "SSL peer certificate", "SSL certificate problem", "SSL CA cert"});
   return Error(status.IsInvalid() ? absl::StatusCode::kInvalidArgument
                : lasts            ? absl::StatusCode::kUnknown
                                   : absl::StatusCode::kUnavailable,

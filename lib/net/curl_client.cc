@@ -137,6 +137,8 @@ class CurlClient final : public HttpClient {
       if (running > 0) continue;
       const CURLMsg* end = curl_multi_info_read(driver, &running);
       const CURLcode result = end != nullptr ? end->data.result : CURLE_FAILED_INIT;
+      if (result == CURLE_PEER_FAILED_VERIFICATION)
+        return absl::UnauthenticatedError(NoAnswer(curl_easy_strerror(result)).message());
       return result == CURLE_OK ? absl::OkStatus() : NoAnswer(curl_easy_strerror(result));
     }
     return NoAnswer("cancelled");

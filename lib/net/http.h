@@ -98,8 +98,9 @@ class HttpClient {
                                                               Options options);
   virtual ~HttpClient() = default;
 
-  // Any answer is OK, whatever its status. No answer is UNAVAILABLE. With a `sink`, the body of a
-  // 200 goes there as it arrives.
+  // Any answer is OK, whatever its status. No answer is UNAVAILABLE, or through libcurl
+  // UNAUTHENTICATED if the server's certificate is not trusted. With a `sink`, the body of a 200
+  // goes there as it arrives.
   virtual absl::StatusOr<HttpResponse> Call(const HttpRequest& request, const Sink& sink) = 0;
   absl::StatusOr<HttpResponse> Call(const HttpRequest& request) { return Call(request, nullptr); }
 };

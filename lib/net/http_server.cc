@@ -41,11 +41,12 @@ std::optional<asio::ssl::context> TlsContextFor(const std::optional<Certificates
   return context;
 }
 
-// Such as a local job's own calls, or those that `kubectl port-forward` brings into a pod.
+// Such as a local job's own calls, or those that `kubectl port-forward` brings into a pod. A mesh's
+// sidecar brings others' calls from a loopback address, but not to one.
 bool IsFromThisMachine(const tcp::socket& socket) {
   beast::error_code error;
-  const asio::ip::address peer = socket.remote_endpoint(error).address();
-  return !error && (peer.is_loopback() || peer == socket.local_endpoint(error).address());
+  const asio::ip::address own = socket.local_endpoint(error).address();
+  return !error && (own.is_loopback() || own == socket.remote_endpoint(error).address());
 }
 
 // What connections share with their server.

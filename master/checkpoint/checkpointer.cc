@@ -36,7 +36,7 @@ void Checkpointer::Advance(absl::Time now) {
   const Kind kind = job_.is_checkpoint_lost ? Kind::kAfresh
                     : is_hurried            ? Kind::kHurried
                                             : Kind::kOrdinary;
-  job_.hand_over.OnSaveBegun();
+  job_.hand_over.WantNoCheckpoint();
   workload_.OnSaveBegun(
       job_.save.emplace(job_.serials.Next(), kind, job_.committed, *job_.placement, now));
 }

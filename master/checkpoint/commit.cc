@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include <algorithm>
 #include "absl/strings/cord.h"
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
@@ -33,6 +34,14 @@ bool IsCheckpointLost(const absl::Status& error) {
 
 absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   pb::CommitRecord& commit_record = commit.record;
+  if (commit.doubts_number) {
+    SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+    // Only this master's own is passed over. Another's number must still fence it.
+    if (const auto& all = contents.commit_records;
+        !all.empty() && all[0].job_id() == commit_record.job_id() &&
+        all[0].incarnation() == commit_record.incarnation())
+      commit_record.set_number(std::max(commit_record.number(), all[0].number() + 1));
+  }
   if (commit.index != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_index(),
                            output.WriteIndex(*commit.index, commit.index_serial));

@@ -21,6 +21,8 @@ struct Commit {
   const WarmStart* warm_start = nullptr;
   bool notes_folder = false;  // The current folder is stored in the blueprint.
   bool verifies_checkpoint = false;
+  // An earlier commit that seemed to fail may have taken the number all the same.
+  bool doubts_number = false;
   // The ps hold the model, so the commit record is to name no snapshot that is gone.
   bool checks_files = false;
   // If not null, they are stored under this serial, unless the commit record has their file.

@@ -17,8 +17,9 @@ bool Committer::CanBegin(absl::Time now) const {
 Commit& Committer::Begin(OnSuccess on_success, OnError on_error) {
   SHOAL_CHECK(!is_writing());
   callbacks_ = {std::move(on_success), std::move(on_error)};
-  Commit& commit =
-      commit_.emplace(Commit{.record = job_.committed, .checks_files = job_.placement.has_value()});
+  Commit& commit = commit_.emplace(Commit{.record = job_.committed,
+                                          .doubts_number = has_failed_,
+                                          .checks_files = job_.placement.has_value()});
   commit.record.set_number(job_.committed.number() + 1);
   return commit;
 }
@@ -26,7 +27,8 @@ Commit& Committer::Begin(OnSuccess on_success, OnError on_error) {
 void Committer::OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now) {
   SHOAL_CHECK(is_writing());
   const Callbacks callbacks = *std::exchange(callbacks_, std::nullopt);
-  if (!committed.ok()) {
+  has_failed_ = !committed.ok();
+  if (has_failed_) {
     if (callbacks.on_error) return callbacks.on_error(committed.status(), now);
     return OnStorageFailure(committed.status(), /*blocks_the_job=*/true, now);
   }

@@ -53,6 +53,7 @@ class Committer {
   absl::Time failed_at_ = absl::InfinitePast();
   int failures_ = 0;
   int blocking_failures_ = 0;
+  bool has_failed_ = false;  // The last commit, that is.
   bool is_in_outage_ = false;
   std::string warning_;
 };

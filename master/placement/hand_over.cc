@@ -20,7 +20,7 @@ void HandOver::Update(int left, bool can_move, absl::Time now) {
   if (!notice_) {
     notice_ = now;
     last_move_ = {now, left};
-    has_saved_ = false;
+    has_had_its_save_ = false;
   }
   can_move_ = can_move;
   if (left < last_move_.left) {
@@ -35,7 +35,7 @@ bool HandOver::IsPressing(absl::Time now) const {
 }
 
 bool HandOver::WantsCheckpoint(absl::Time now) const {
-  if (!IsPressing(now) || has_saved_) return false;
+  if (!IsPressing(now) || has_had_its_save_) return false;
   if (now >= last_move_.time + kLongestWaitForAMove) return true;
   if (!first_move_ || last_move_.time < first_move_->time + kTimeToFindThePace) return false;
   const int moved = std::max(1, first_move_->left - last_move_.left);

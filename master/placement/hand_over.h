@@ -14,7 +14,7 @@ class HandOver {
   // `left` partitions are still on ps that have had SIGTERM. With `can_move`, another ps is there
   // to take them and the job goes on.
   void Update(int left, bool can_move, absl::Time now);
-  void OnSaveBegun() { has_saved_ = true; }
+  void WantNoCheckpoint() { has_had_its_save_ = true; }
 
   // Whether saves give way to moves, unless this wants one.
   bool IsPressing(absl::Time now) const;
@@ -33,7 +33,7 @@ class HandOver {
   std::optional<Mark> first_move_;
   Mark last_move_{};
   bool can_move_ = false;
-  bool has_saved_ = false;
+  bool has_had_its_save_ = false;
 };
 
 }  // namespace shoal

@@ -85,7 +85,7 @@ absl::Duration JobController::Advance(absl::Time now) {
   const std::string sent = ToJsonText(run_->supervision());
   const std::optional<pb::SupervisionReply> reply = AskMaster(now);
   std::vector<Instance> instances = pods_.List();
-  // A master with another token is of no use, however well it is.
+  // A master with another token or authority is of no use, however well it is.
   if (!reply && absl::IsUnauthenticated(master_silence_) && !services_.token().empty()) {
     for (Instance& instance : instances) instance.ready = false;
   }
@@ -221,7 +221,8 @@ absl::Status JobController::Start(const Action& action, absl::Time now) {
   if (absl::IsPermissionDenied(created)) {
     launch.names_user = false;
     SHOAL_ASSIGN_OR_RETURN(const Json other, BuildPod(job_, action.role, action.name, launch));
-    created = pods_.Start(other, now);
+    if (absl::Status second = pods_.Start(other, now); !absl::IsPermissionDenied(second))
+      created = std::move(second);
   }
   if (absl::IsAlreadyExists(created)) return absl::AbortedError(created.message());
   if (!absl::IsInvalidArgument(created)) return created;

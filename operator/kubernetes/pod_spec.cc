@@ -149,13 +149,6 @@ Json GeneratedSpec(const ShoalJob& job, Role role, const std::string& member,
   if (launch.names_user)
     spec["securityContext"].update(
         {{"runAsUser", kUser}, {"runAsGroup", kUser}, {"fsGroup", kUser}});
-  // A pod that its node's loss catches while it starts shows no other sign. The default is 300 s.
-  for (const char* taint : {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}) {
-    spec["tolerations"].push_back({{"key", taint},
-                                   {"operator", "Exists"},
-                                   {"effect", "NoExecute"},
-                                   {"tolerationSeconds", 30}});
-  }
   if (role == Role::kPs) {
     spec["topologySpreadConstraints"].push_back(
         {{"maxSkew", 1},
@@ -207,6 +200,24 @@ absl::Status CheckTemplate(const Json& given, const std::string& path) {
     return Invalid("%s.spec.restartPolicy: the operator replaces pods itself; remove it", path);
   }
   return absl::OkStatus();
+}
+
+// A pod that its node's loss catches while it starts may show no other sign, and by default would
+// be evicted only after 300 s. This comes after the template, whose list would replace it.
+void ShortenTolerations(Json& spec) {
+  if (!At(spec, "tolerations").is_null() && !At(spec, "tolerations").is_array()) return;
+  for (const char* taint : {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}) {
+    const bool is_covered = std::ranges::any_of(At(spec, "tolerations"), [&](const Json& given) {
+      const std::string key = TextAt(given, "key");
+      const std::string effect = TextAt(given, "effect");
+      return (key.empty() || key == taint) && (effect.empty() || effect == "NoExecute");
+    });
+    if (is_covered) continue;
+    spec["tolerations"].push_back({{"key", taint},
+                                   {"operator", "Exists"},
+                                   {"effect", "NoExecute"},
+                                   {"tolerationSeconds", 30}});
+  }
 }
 
 // A mere preference would lose to a spread constraint, for which a dead node is the emptiest.
@@ -328,6 +339,7 @@ absl::StatusOr<Json> BuildPod(const ShoalJob& job, Role role, const std::string&
 
   Json& spec = pod["spec"];
   spec["restartPolicy"] = "Never";
+  ShortenTolerations(spec);
   std::string image = TextAt(job.spec(), SectionOf(role), "image");
   if (image.empty()) image = TextAt(job.spec(), "image");
   for (const char* list : {"containers", "initContainers"}) {

@@ -68,7 +68,8 @@ void SilentNodes::FindStranded(const std::map<std::string, Pod>& pods, absl::Tim
       Silence& silence = silent_[pod.node];
       silence = {now, "its kubelet has not taken up " + pod.name.name, true, silence.is_announced};
     }
-    if (is_ignored || (!pod.is_taken_up && Contains(pod.node))) stranded_.insert(pod.instance.uid);
+    if (Contains(pod.node) && (!pod.is_taken_up || silent_.at(pod.node).is_announced))
+      stranded_.insert(pod.instance.uid);
   }
 }
 

@@ -22,7 +22,7 @@ class SilentNodes {
   // Call it in each pass with all of the job's pods, before the next two.
   void Observe(const std::map<std::string, Pod>& pods, absl::Time now);
 
-  // No kubelet has taken the pod up, so it is to be replaced elsewhere.
+  // The pod waits for a kubelet that does not answer, so it is to be replaced elsewhere.
   bool IsStranded(const Pod& pod) const { return stranded_.contains(pod.instance.uid); }
   // The pod finds no room, and keeps off a node that is worth a try again.
   bool IsNeedlesslyKeptOff(const Pod& pod) const;

@@ -62,8 +62,9 @@ def test_a_long_job_has_all_its_evaluations_and_a_small_commit_record(work):
         return max((work.output / "checkpoints").glob("manifest-*")).stat().st_size
 
     spec = work.proof(4, data={"eval": ["proof.csv"]}, ps={"partitions": 1})
-    first = size_after(130)
-    assert size_after(770) < 1.2 * first
+    size_after(130)
+    # It has the history, of at most 512 points, and would have 100 kB of evaluations and events.
+    assert size_after(770) < 40_000
     assert len(list((work.output / "checkpoints").glob("evaluations-*"))) <= 2
 
 

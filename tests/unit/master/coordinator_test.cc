@@ -120,6 +120,14 @@ class Rig {
     Advance();
   }
 
+  // The commit is stored, but the master hears only that the storage is away.
+  void LoseAnswerToCommit() {
+    ValueOf(CarryOut(output_, std::exchange(commit_, std::nullopt).value()));
+    master->OnCommitted(absl::UnavailableError("reset"), now_);
+    now_ += absl::Seconds(2);
+    Report();
+  }
+
   void FailWorker() {
     failure.emplace().set_reason("ModelError");
     Report({kWorker});
@@ -303,6 +311,29 @@ TEST(CoordinatorTest, AnOutageOfAnyLengthIsWaitedOutAndAFullDiskIsNot) {
 
   for (int second = 0; second < 3; ++second) rig.FailSave(/*is_outage=*/false);
   EXPECT_EQ(rig.master->Status().reason(), "StorageError");
+}
+
+TEST(CoordinatorTest, AMasterIsNotFencedByItsOwnCommitWhoseAnswerWasLost) {
+  Rig rig("async");
+  rig.ps.mutable_partitions(0)->set_version(2);
+  *rig.ps.mutable_ledger() = LedgerOf(2);
+  rig.Report();
+  rig.ReportSaved(LedgerOf(2));
+  rig.LoseAnswerToCommit();
+  rig.ReportSaved(LedgerOf(2));
+  rig.FinishCommit();
+  EXPECT_FALSE(rig.master->fenced());
+  EXPECT_TRUE(rig.Work().has_evaluate());
+}
+
+TEST(CoordinatorTest, AMasterWhoseAnswerWasLostIsStillFencedByASuccessor) {
+  Rig rig("async");
+  rig.ps.mutable_partitions(0)->set_version(1);
+  rig.Report();
+  rig.ReportSaved(LedgerOf(1));
+  rig.LoseAnswerToCommit();
+  rig.LoseOutputTo(kRun);
+  EXPECT_TRUE(rig.master->fenced());
 }
 
 TEST(CoordinatorTest, AJobThatGetsNoFurtherSaysWhy) {

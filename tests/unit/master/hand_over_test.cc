@@ -28,7 +28,7 @@ TEST(HandOverTest, OneThatDoesNotGetGoingHasOneCheckpoint) {
   hand_over.Update(8, /*can_move=*/true, kNotice);
   EXPECT_FALSE(hand_over.WantsCheckpoint(kNotice + absl::Seconds(3)));
   EXPECT_TRUE(hand_over.WantsCheckpoint(kNotice + absl::Seconds(4)));
-  hand_over.OnSaveBegun();
+  hand_over.WantNoCheckpoint();
   EXPECT_FALSE(hand_over.WantsCheckpoint(kNotice + absl::Seconds(9)));
 }
 

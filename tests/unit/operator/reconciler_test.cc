@@ -213,7 +213,8 @@ TEST_F(ReconcilerTest, AJobThatEndedUnwatchedIsAskedBeforeItsDeadlineIsHeldAgain
   }
   EXPECT_THAT(Pass(absl::Hours(1), /*master_answers=*/false), testing::HasSubstr("start master"));
   instances["master"].state = State::kPending;
-  Pass(absl::Hours(1), /*master_answers=*/false);
+  EXPECT_EQ(Pass(absl::Hours(1), /*master_answers=*/false),
+            "kill ps-0, kill worker-0, kill worker-1");
   instances["master"].state = State::kRunning;
   reply.mutable_status()->set_phase(pb::JobStatus::Succeeded);
   Pass();
@@ -300,6 +301,15 @@ TEST_F(ProgramsTest, AReplacementHasTheSameIndexEvenIfTheNameIsTaken) {
 TEST_F(ProgramsTest, OneMayTakeAsLongAsItLikesToJoin) {
   absent = {"worker-0", "server-side-0"};
   for (int i = 0; i < 100; ++i) ASSERT_EQ(Pass(absl::Seconds(1)), "");
+}
+
+TEST_F(ProgramsTest, OneThatHasYetToJoinHasALeaseFromWhenItsMachineIsDoubted) {
+  absent = {"worker-0"};
+  Pass();
+  Pass(absl::Hours(1));
+  instances["worker-0"].is_doubtful = true;
+  EXPECT_EQ(Pass(), "");
+  EXPECT_THAT(Pass(absl::Seconds(11)), testing::HasSubstr("stop worker-0"));
 }
 
 TEST_F(ProgramsTest, AServerThatEndsWithoutJoiningHasCrashed) {

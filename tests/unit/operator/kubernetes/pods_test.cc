@@ -75,6 +75,16 @@ TEST(PodSpecTest, AWorkerIsToldThatItWasGivenAGpu) {
   EXPECT_EQ(told("{cpu: 1, nvidia.com/gpu: '0'}"), "");
 }
 
+TEST(PodSpecTest, TolerationsOfALostNodeAreShortUnlessTheUserHasChosen) {
+  const Json pod = WorkerOf(
+      "worker: {template: {spec: {tolerations: [{key: spot}, {key: "
+      "node.kubernetes.io/not-ready}]}}}");
+  const Json& all = At(pod, "spec", "tolerations");
+  EXPECT_EQ(all.size(), 3);
+  EXPECT_EQ(NumberAt(FindIn(all, "key", "node.kubernetes.io/unreachable"), "tolerationSeconds"),
+            30);
+}
+
 TEST(PodSpecTest, ASilentNodeIsAvoidedInEachOfTheUsersOwnTerms) {
   const ShoalJob job = JobWith(R"(
 worker: {template: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {

@@ -59,7 +59,6 @@ TEST_F(SilentNodesTest, APodThatNoKubeletTakesUpIsStrandedUnlessThatIsOnlyBusy) 
   EXPECT_FALSE(nodes.IsStranded(pod));
   Wait(6);
   EXPECT_TRUE(nodes.IsStranded(pod));
-  EXPECT_FALSE(nodes.IsStranded(other));
   EXPECT_TRUE(nodes.Contains("n"));
 }
 
