@@ -124,6 +124,14 @@ def measure_stalls(folder: Path, data: Path, mode: str) -> None:
         )
         report(f"longest stall going from 2 to 4 ps with 1 GB, {mode}", f"{stall:.2f} s", "1 s")
 
+        job.scale(ps=2)
+        halves = job.wait_for(lambda s: [ps["partitions"] for ps in s["ps"]["members"]] == [32] * 2)
+        leaving, began = pids(halves, "ps")[0], time.monotonic()
+        job.signal(leaving, signal.SIGTERM)
+        job.wait_for(lambda s: leaving not in pids(s, "ps"))
+        took = time.monotonic() - began
+        report(f"a ps hands half of that over after SIGTERM, {mode}", f"{took:.2f} s", "15 s")
+
 
 def main() -> None:
     data = ROOT / "build/bench/generated"

@@ -80,7 +80,8 @@ class Cluster:
     def proxy(self) -> Iterator[None]:
         """Serves `read()`. One lasting kubectl costs far less CPU than a new one for each poll."""
         command = [*self.prefix, "kubectl", "proxy", f"--unix-socket={self._socket}"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        quiet = subprocess.DEVNULL  # It would tell of each request that runs out of time.
+        with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
             try:
                 until(self._socket.exists)
                 yield

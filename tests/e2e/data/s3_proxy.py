@@ -60,7 +60,7 @@ class Handler(BaseHTTPRequestHandler):
                 response = s3.getresponse()
                 self.answer(response.status, dict(response.getheaders()), response.read())
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     def fail(self, how):
         if how == "503":
