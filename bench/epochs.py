@@ -32,7 +32,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shoal("generate", folder / "clicks", "--rows", 200)
-        spec = click_spec(folder / "clicks", "linear") | {"training": {"epochs": 1_000_000}}
+        spec = click_spec(folder / "clicks", "linear")
+        spec["training"] = {"epochs": 1_000_000}
         spec["data"]["eval"] = [str(folder / "clicks/eval.tsv")]
         manifest = write_manifest(folder / "job.json", spec)
         costs = []

@@ -23,7 +23,7 @@ constexpr absl::Duration kBetweenLooks = absl::Milliseconds(500);
 constexpr absl::Duration kPatienceWithUrl = absl::Seconds(30);
 
 // For a job whose status does not tell how it ended, because it was killed or its disk was full.
-pb::JobStatus Deduce(const Output& output, std::optional<pb::JobStatus> stored,
+pb::JobStatus Deduce(const Output& output, const std::optional<pb::JobStatus>& stored,
                      const pb::CommitRecord& last) {
   pb::JobStatus status = stored.value_or(BlankStatus(last.job()));
   if (last.has_checkpoint()) {

@@ -106,6 +106,32 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
                                           absl::Time now) {
   if (reply) Hear(*reply, now);
   gone_silent_.clear();
+  const std::vector<Instance> live = TakeStock(instances, now);
+  EndIfDue(live, now);
+  if (HasEnded(status_)) {
+    WindUp(live, reply.has_value(), now);
+  } else if (now >= overdue_since_ + kTimeToStop) {
+    // Its time is up, and all that it still needs is a master to say how it stands.
+    KeepMaster(live, reply.has_value(), now);
+    for (const Instance& instance : live) {
+      if (instance.role != Role::kMaster) Act(Action::Kind::kKill, instance);
+    }
+  } else {
+    KeepMaster(live, reply.has_value(), now);
+    KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
+    const int workers = WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers();
+    runs_programs_ ? KeepIndexedGroup("", workers, live, reply, now)
+                   : KeepGroup(Role::kWorker, workers, live, reply, now);
+    for (const pb::ModelServerSpec& group : model_servers_)
+      KeepIndexedGroup(group.name(), group.replicas(), live, reply, now);
+  }
+  supervision_.mutable_drain()->Assign(draining_.begin(), draining_.end());
+  return std::exchange(actions_, {});
+}
+
+// Buries those that have ended, and returns those that live.
+std::vector<Instance> Reconciler::TakeStock(const std::vector<Instance>& instances,
+                                            absl::Time now) {
   std::vector<Instance> live;
   std::map<std::string, Watch> watched = std::exchange(watches_, {});
   std::set<Role> false_starts;
@@ -134,26 +160,7 @@ std::vector<Action> Reconciler::Reconcile(const std::vector<Instance>& instances
   }
   for (const Role role : false_starts) OnFalseStart(role, now);
   std::erase_if(draining_, [&](const std::string& name) { return !watches_.contains(name); });
-  EndIfDue(live, now);
-  if (HasEnded(status_)) {
-    WindUp(live, reply.has_value(), now);
-  } else if (now >= overdue_since_ + kTimeToStop) {
-    // Its time is up, and all that it still needs is a master to say how it stands.
-    KeepMaster(live, reply.has_value(), now);
-    for (const Instance& instance : live) {
-      if (instance.role != Role::kMaster) Act(Action::Kind::kKill, instance);
-    }
-  } else {
-    KeepMaster(live, reply.has_value(), now);
-    KeepGroup(Role::kPs, supervision_.replicas().ps(), live, reply, now);
-    const int workers = WorkersAreInTheWay(live, now) ? 0 : supervision_.replicas().workers();
-    runs_programs_ ? KeepIndexedGroup("", workers, live, reply, now)
-                   : KeepGroup(Role::kWorker, workers, live, reply, now);
-    for (const pb::ModelServerSpec& group : model_servers_)
-      KeepIndexedGroup(group.name(), group.replicas(), live, reply, now);
-  }
-  supervision_.mutable_drain()->Assign(draining_.begin(), draining_.end());
-  return std::exchange(actions_, {});
+  return live;
 }
 
 void Reconciler::OnRefused(Role role, const absl::Status& why, absl::Time now) {

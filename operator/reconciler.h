@@ -143,6 +143,7 @@ class Reconciler {
   };
 
   void Hear(const pb::SupervisionReply& reply, absl::Time now);
+  std::vector<Instance> TakeStock(const std::vector<Instance>& instances, absl::Time now);
   void Bury(Instance instance, bool joined, absl::Time now);
   void OnJoined(const Instance& instance);
   void OnFalseStart(Role role, absl::Time now);

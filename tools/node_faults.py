@@ -58,7 +58,7 @@ def await_training(job: ClusterJob, restarts: int) -> None:
     """Until a master that has had so many before it sees the model's version rise."""
 
     def trains(status: Json) -> bool:
-        return status["master"]["restarts"] >= restarts and status["activity"] == "training"
+        return bool(status["master"]["restarts"] >= restarts and status["activity"] == "training")
 
     version = status_when(job, trains)["modelVersion"]
     status_when(job, lambda status: trains(status) and status["modelVersion"] != version)

@@ -40,6 +40,7 @@ HttpResponse GetHistory(const HttpRequest& /*request*/, JobApi& job) {
 }
 
 HttpResponse GetPartitions(const HttpRequest& /*request*/, JobApi& job) {
+  job.OnWatched();  // The dashboard asks for these each second.
   return JsonResponse(job.Partitions());
 }
 

@@ -86,11 +86,15 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<PendingCause>
     if (status.phase() == pb::JobStatus::Succeeded && !has_more_epochs)
       Set("SuccessCriteriaMet", true, "Trained", "");
     if (Holds("PodsReady")) Set("PodsReady", false, "Stopped", "");
-    return;
+  } else {
+    ShowReadiness(run, cause);
   }
+}
+
+void JobRecord::ShowReadiness(const Reconciler& run, const std::optional<PendingCause>& cause) {
   // Without a master, the last status would go on saying that the job trains.
   const bool has_master = run.has_master();
-  if (!has_master && status.activity() != kStarting) job_.clear_message();
+  if (!has_master && run.status().activity() != kStarting) job_.clear_message();
   if (!has_master) job_.set_activity(kStarting);
   if (cause) {
     const std::string message = Shortened(cause->message);

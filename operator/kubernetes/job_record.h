@@ -44,6 +44,7 @@ class JobRecord {
   using Condition = pb::ClusterStatus::Condition;
 
   void Show(const pb::JobStatus& status);
+  void ShowReadiness(const Reconciler& run, const std::optional<PendingCause>& cause);
   const Condition* Find(const std::string& type) const;
   bool Holds(const std::string& type) const;
   // Returns whether its status or its reason has changed.

@@ -113,7 +113,7 @@ def test_it_takes_up_a_new_token_and_trusts_the_clusters_authority_alone(cluster
     (tmp_path / "namespace").write_text(cluster.home)
     (tmp_path / "token").write_text("expired")
     with operator_outside(cluster, tmp_path) as log:
-        until(lambda: "SSL handshake" in log())
+        until(lambda: "peer certificate" in log())
         (tmp_path / "ca.crt").write_text(good["ca.crt"])
         until(lambda: "Unauthorized" in log())
         (tmp_path / "token").write_text(good["token"])

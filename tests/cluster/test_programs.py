@@ -13,7 +13,7 @@ def image(cluster, examples):
     if clusters.OWN_KUBECONFIG:
         pytest.skip("only the cluster of ../shared can be given an image of the examples")
     programs = [examples / "build" / name for name in ("dot_product", "model_server")]
-    clusters.call(clusters.TEST_CLUSTER, "image-from", "examples:dev", *programs)
+    cluster.operate("image-from", "examples:dev", *programs)
     return "examples:dev"
 
 

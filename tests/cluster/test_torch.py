@@ -38,7 +38,7 @@ def python_pods(shared_space, tmp_path_factory):
     ):
         Path(shutil.copy(library, folder)).chmod(0o755)
     programs = [clusters.POD_BINARY, *folder.iterdir()]
-    clusters.call(clusters.TEST_CLUSTER, "image-from", "python:dev", *programs)
+    cluster.operate("image-from", "python:dev", *programs)
     variables = {
         "PYTHONHOME": sys.base_prefix,
         "PYTHONPATH": f"{FOLDERS['package']}:{FOLDERS['packages']}",

@@ -37,7 +37,7 @@ async function ask(route, token, options = {}) {
 
 // One after another, since the master has few threads and the reconciler needs one.
 async function fetchAccount() {
-  const account = { status: await ask("v1/job?watching", readingToken), time: Date.now() };
+  const account = { status: await ask("v1/job", readingToken), time: Date.now() };
   for (const part of ["events", "history", "partitions"])
     account[part] = await ask(`v1/job/${part}`, readingToken);
   return account;
