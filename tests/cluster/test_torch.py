@@ -24,7 +24,7 @@ SYSTEM_LIBRARIES = ("libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1
 
 
 @pytest.fixture(scope="module")
-def python_pods(shared_space, tmp_path_factory):
+def python_pods(cluster, shared_space, tmp_path_factory):
     """The settings that give a job's workers Python."""
     if clusters.OWN_KUBECONFIG:
         pytest.skip("only the cluster of ../shared sees this machine's Python")
