@@ -200,8 +200,11 @@ void Cluster::DamageNewestCheckpoint() {
       ValueOf(Output(world_.disk(), "out").Read()).commit_records;
   if (job_.spec().checkpoint().keep() < 100 || commit_records.size() < 2 || !damaged_.empty())
     return;
-  damaged_ = "out/checkpoints/" +
-             commit_records.front().checkpoint().snapshots(0).files().rbegin()->name();
+  // A partition that has not changed shares its newest file with the earlier checkpoint.
+  const std::string& name = commit_records[0].checkpoint().snapshots(0).files().rbegin()->name();
+  const auto& earlier = commit_records[1].checkpoint().snapshots(0).files();
+  if (std::ranges::count(earlier, name, &pb::StoredFile::name) > 0) return;
+  damaged_ = "out/checkpoints/" + name;
   world_.Note("a bit flips in %s", damaged_);
   world_.disk().BytesOf(damaged_).back() ^= 1;
 }
