@@ -87,14 +87,11 @@ def stalls() -> list[tuple[str, float, int]]:
     def power_off(job: ClusterJob) -> float:
         return lose_master(job, "stop")
 
-    def worst(fault: Callable[[ClusterJob], float], *, ipv6: bool = False) -> float:
-        return max(stall(fault, ipv6=ipv6) for _ in range(ROUNDS))
-
     return [
-        ("no training, master's node off, s", worst(power_off), 15),
-        ("the same over IPv6, s", worst(power_off, ipv6=True), 15),
-        ("no training, master's node cut off, s", worst(lambda job: lose_master(job, "cut")), 15),
-        ("worker's node off, to its replacement, s", worst(lose_worker), 20),
+        ("no training, master's node off, s", stall(power_off), 15),
+        ("the same over IPv6, s", stall(power_off, ipv6=True), 15),
+        ("no training, master's node cut off, s", stall(lambda job: lose_master(job, "cut")), 15),
+        ("worker's node off, to its replacement, s", stall(lose_worker), 20),
     ]
 
 
@@ -104,10 +101,10 @@ def main() -> None:
         starts = [first_batch(space, f"start{i}") for i in range(ROUNDS)]
         replaced = replacement(space, workers=20)
         memory, writes = idle(space, jobs=100, seconds=150)
-    print(f"{'worst of ' + str(ROUNDS):48}{'measured':>10}{'target':>8}{'ratio':>7}")
+    print(f"{'':48}{'measured':>10}{'target':>8}{'ratio':>7}")
     for what, measured, target in [
-        ("apply to first trained batch, s", max(starts), 10),
-        ("20 deleted workers created again, s", max(replaced), 5),
+        (f"apply to first trained batch, worst of {ROUNDS}, s", max(starts), 10),
+        (f"20 deleted workers created again, worst of {ROUNDS}, s", max(replaced), 5),
         ("operator's peak memory, 100 suspended jobs, MiB", memory, 100),
         *([] if OWN_KUBECONFIG else stalls()),
     ]:

@@ -256,6 +256,7 @@ class Namespace:
         spec = {
             "restartPolicy": "Never",
             "containers": [container],
+            "nodeSelector": {} if OWN_KUBECONFIG else {"kubernetes.io/hostname": "node-1"},
             "volumes": MOUNTS["volumes"],
             "securityContext": {**user, "seccompProfile": {"type": "RuntimeDefault"}},
         }

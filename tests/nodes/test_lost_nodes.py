@@ -24,7 +24,7 @@ from tools.node_faults import (
 
 
 def start(space, name):
-    job = space.start(name, merged(slow_and_sync(), spread_out(name)))
+    job = space.start(name, merged(slow_and_sync(training={"epochs": 20}), spread_out(name)))
     settles(job, workers=2, ps=2)
     keep_going(job)
     trains(job)
@@ -54,6 +54,7 @@ def test_the_masters_node_is_lost(space, how, tmp_path):
     job = start(space, "headless")
     node, was_ready = masters_node(job), job.wait_for("PodsReady") and pods_ready(job)
     lose_master(job, how)
+    keep_going(job)
     assert is_ready(space, node), "the job should not have had to wait for Kubernetes to notice"
     is_described(job, f"the node {node} seems to be lost")
     job.wait_for("PodsReady")

@@ -91,6 +91,8 @@ def dashboard_queries():
 
 class TestARunningJob:
     def test_the_figures_are_those_of_the_status(self, job):
+        # A worker may be taken off an epoch before it hears that its last batch was accepted.
+        eventually(lambda: status(job)["workers"]["members"][0]["records"] >= 40_000)
         before = status(job)
         master, worker, ps = (scrape(address, job.token) for address in addresses(job))
         after = status(job)
