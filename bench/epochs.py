@@ -11,7 +11,7 @@ import psutil
 
 from tools.job import Job, click_spec, shoal, write_manifest
 
-STRETCHES = ((100, 600), (4_000, 4_500), (10_000, 10_500))
+STRETCHES = ((100, 600), (4_000, 4_500))
 
 
 def seconds_at(epoch: int, master: psutil.Process, output: Path) -> tuple[int, float]:
