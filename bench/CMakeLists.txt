@@ -1,5 +1,4 @@
 find_package(benchmark REQUIRED)
-find_package(Eigen3 REQUIRED)
 
 # Eigen is the yardstick for the matrix products, so it gets this machine's best flags.
 add_library(shoal_bench_eigen OBJECT EXCLUDE_FROM_ALL native/eigen_product.cc)

@@ -125,6 +125,18 @@ class CommandLine {
         ->type_name("latest|N");
   }
 
+static void AddMeasurement(CLI::App& app, Measurement& measurement) {
+  AddModelChoice(app, measurement.model);
+  app.add_option("FILE", measurement.files, "Files, folders or globs")->required();
+  AddEncoding(app, measurement.encoding, "the job's");
+  app.add_flag("--json", measurement.json, "Print JSON");
+  app.add_option("--group-by", measurement.group_by, "Take gauc and ndcgAtK within this column's values")
+      ->type_name("COLUMN");
+  app.add_option("--k", measurement.k, "The length of the lists that ndcgAtK and recallAtK judge")
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 1'000'000));
+}
+
   void AddJobCommands() {
     Add<Run>(
         "Jobs", "run", "Run a job on this machine",
@@ -185,10 +197,14 @@ class CommandLine {
         });
     Add<Generate>(
         "Jobs", "generate", "Write seeded click data to try things on",
-        "Writes DIR/train-*.tsv, and a tenth as many rows to DIR/eval.tsv. There is no header;\n"
-        "the columns are label, I1..I13 and C1..C26.",
+        "Writes DIR/train-*.tsv, and a tenth as many rows to DIR/eval.tsv. clicks has no header;\n"
+        "its columns are label, I1..I13 and C1..C26. shop has a header, and users with histories\n"
+        "who are shown items, click and buy. pairs is the shop's clicks alone, for retrieval.",
         [](CLI::App& app, Generate& generate) {
           app.add_option("DIR", generate.folder, "The folder to write to")->required();
+          app.add_option("--kind", generate.kind, "Which data")
+ ->capture_default_str()
+ ->check(CLI::IsMember({"clicks", "shop", "pairs"}));
           app.add_option("--rows", generate.rows, "Rows to train on")
               ->capture_default_str()
               ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}));
@@ -218,11 +234,20 @@ class CommandLine {
     Add<Evaluate>("Models", "evaluate", "Measure a model on labelled data",
                   "Example:\n  shoal evaluate runs/clicks data/eval.tsv",
                   [](CLI::App& app, Evaluate& evaluate) {
-                    AddModelChoice(app, evaluate.model);
-                    app.add_option("FILE", evaluate.files, "Files, folders or globs")->required();
-                    AddEncoding(app, evaluate.encoding, "the job's");
-                    app.add_flag("--json", evaluate.json, "Print JSON");
+                    AddMeasurement(app, evaluate);
+                    app.add_option("--segment", evaluate.segments, "Give the metrics for each value of this column too")
+                        ->type_name("COLUMN")
+                        ->allow_extra_args(false);
                   });
+    Add<Explain>("Models", "explain", "Measure what each feature is worth to a model",
+                 "Shuffles one feature at a time among the records, and shows what the model loses.\n\n"
+                 "Example:\n  shoal explain runs/clicks data/eval.tsv",
+                 [](CLI::App& app, Explain& explain) {
+                   AddMeasurement(app, explain);
+                   app.add_option("--records", explain.records, "Take a sample of at most so many")
+                       ->capture_default_str()
+                       ->check(CLI::Range(2, 100'000'000));
+                 });
     Add<Inspect>("Models", "inspect", "List a model's variables and its digest",
                  "Two models with one digest have the same weights, bit for bit.",
                  [](CLI::App& app, Inspect& inspect) {

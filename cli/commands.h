@@ -78,13 +78,25 @@ struct Predict {
   std::string to;
 };
 
-struct Evaluate {
-  Exit Execute() const;
-
+// What `evaluate` and `explain` share. The last three replace spec.evaluation's, if they are given.
+struct Measurement {
   ModelChoice model;
   std::vector<std::string> files;
   std::string encoding;
   bool json = false;
+  std::string group_by;
+  std::vector<std::string> segments;
+  std::vector<int> k;
+};
+
+struct Evaluate : Measurement {
+  Exit Execute() const;
+};
+
+struct Explain : Measurement {
+  Exit Execute() const;
+
+  size_t records = 100'000;
 };
 
 struct Inspect {
@@ -116,6 +128,7 @@ struct Generate {
   Exit Execute() const;
 
   std::string folder;
+  std::string kind = "clicks";
   int64_t rows = 1'000'000;
   uint64_t seed = 0;
 };

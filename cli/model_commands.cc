@@ -1,4 +1,4 @@
-// `shoal predict`, `evaluate`, `inspect`, `export` and `serve`.
+// `shoal predict`, `evaluate`, `explain`, `inspect`, `export` and `serve`.
 #include <unistd.h>
 
 #include <filesystem>
@@ -22,6 +22,7 @@
 #include "serve/predictor.h"
 #include "serve/results/prediction_writer.h"
 #include "serve/web/server.h"
+#include "cli/evaluation_text.h"
 
 namespace shoal::cli {
 namespace {
@@ -37,7 +38,7 @@ template <typename Use>
 Exit WithModel(const ModelChoice& choice, Use use) {
   if (const absl::Status usage = CheckChoice(choice); !usage.ok())
     return Finish(usage, Exit::kBadUsage);
-  const absl::StatusOr<SavedModel> model =
+  absl::StatusOr<SavedModel> model =
       SavedModel::Load(Output(AnyFileSystem(), choice.run), choice.checkpoint);
   const absl::Status used = model.ok() ? use(*model) : model.status();
   return Finish(used, absl::IsCancelled(used) ? Exit::kInterrupted : Exit::kFailed);
@@ -68,6 +69,36 @@ absl::StatusOr<UnseenIds> ScoreFiles(const SavedModel& model, std::span<const st
   if (const std::string shares = predictor.unseen_ids().Describe(); !shares.empty())
     LogInfo("ids that the model has not learnt: %s", shares);
   return predictor.unseen_ids();
+}
+
+// `measure` is like EvaluateModel().
+template <typename Measure>
+absl::Status MeasureAndPrint(const Measurement& command, SavedModel& saved, Measure measure) {
+  pb::EvaluationSpec wanted = saved.spec().evaluation();
+  if (!command.group_by.empty()) wanted.set_group_by(command.group_by);
+  if (!command.k.empty()) wanted.mutable_k()->Assign(command.k.begin(), command.k.end());
+  if (!command.segments.empty())
+    wanted.mutable_segments()->Assign(command.segments.begin(), command.segments.end());
+  SHOAL_RETURN_IF_ERROR(saved.SetEvaluation(wanted));
+  SHOAL_ASSIGN_OR_RETURN(const auto inputs, ExpandEntries(AnyFileSystem(), command.files));
+  SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(saved.spec()));
+  std::optional<UnseenIds> unseen;
+  const absl::StatusOr<pb::Evaluation> result = measure(saved, models, [&](const Predictor::Take& take) {
+    SHOAL_ASSIGN_OR_RETURN(UnseenIds found, ScoreFiles(saved, inputs, command.encoding, Labels::kToEvaluate, {}, take));
+    unseen.emplace(std::move(found));
+    return absl::OkStatus();
+  });
+  // An error of reading names its own file.
+  if (!unseen) return result.status();
+  SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(command.files, ", "), result.status()));
+  if (const pb::ModelSpec& model = saved.spec().model();
+      model.task() == pb::ModelSpec::binary && model.heads().empty() && result->has_metrics() && !result->metrics().has_auc()) {
+    LogWarning(
+        "all labels are of one class%s, so there is no AUC; the job's spec.data.label.positive "
+        "decides",
+        saved.spec().data().has_weight_column() ? ", but for any of weight 0" : "");
+  }
+  return Print(command.json ? Dump(ReportOf(*result, *unseen), 2) + "\n" : EvaluationText(*result));
 }
 
 // The flag's, or else the one that the file's name shows.
@@ -126,27 +157,14 @@ Exit Predict::Execute() const {
 }
 
 Exit Evaluate::Execute() const {
-  return WithModelToRun(model, [&](const SavedModel& saved) -> absl::Status {
-    SHOAL_ASSIGN_OR_RETURN(const auto inputs, ExpandEntries(AnyFileSystem(), files));
-    Tally tally(saved.objective());
-    SHOAL_ASSIGN_OR_RETURN(const UnseenIds unseen,
-                           ScoreFiles(saved, inputs, encoding, Labels::kToEvaluate, {},
-                                      [&](const Predictor::Scored& batch) {
-                                        tally.Add(batch.scores, batch.labels, batch.weights);
-                                        return absl::OkStatus();
-                                      }));
-    const absl::StatusOr<pb::Evaluation> evaluated = EvaluationOf(saved, tally);
-    SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(files, ", "), evaluated.status()));
-    const pb::Evaluation& result = *evaluated;
-    if (saved.spec().model().task() == pb::ModelSpec::binary && !result.metrics().has_auc()) {
-      LogWarning(
-          "all labels are of one class%s, so there is no AUC; the job's spec.data.label.positive "
-          "decides",
-          saved.spec().data().has_weight_column() ? ", but for any of weight 0" : "");
-    }
-    return Print(json ? Dump(ReportOf(result, unseen), 2) + "\n"
-                      : absl::StrFormat("%s, on %s\n", Describe(result.metrics()),
-                                        Counted(result.records(), "record")));
+  return WithModelToRun(model, [&](SavedModel& saved) { return MeasureAndPrint(*this, saved, EvaluateModel); });
+}
+
+Exit Explain::Execute() const {
+  return WithModelToRun(model, [&](SavedModel& saved) {
+    return MeasureAndPrint(*this, saved, [&](const SavedModel& explained, const ModelFactory& models, const ScoreData& score) {
+      return ExplainModel(explained, models, score, records);
+    });
   });
 }
 

@@ -94,7 +94,7 @@ std::string Summary(const pb::JobStatus& status) {
     const auto best =
         std::ranges::find(all, status.best_model_version(), &pb::Evaluation::model_version);
     const pb::Evaluation& last = best != all.end() ? *best : *all.rbegin();
-    add("evaluation", absl::StrFormat("%s (epoch %d, %s)", Describe(last.metrics()), last.epoch(),
+    add("evaluation", absl::StrFormat("%s (epoch %d, %s)", Describe(last), last.epoch(),
                                       Counted(last.records(), "record")));
   }
   if (status.has_checkpoint()) {

@@ -5,6 +5,7 @@
 #include "lib/checkpoint/warm_start.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
+#include "lib/checkpoint/pretrained.h"
 
 namespace shoal::cli {
 namespace {
@@ -14,11 +15,11 @@ constexpr int64_t kRecordsChecked = 1000;
 // Returns how many records it has checked, and adds the bad ones to `bad`.
 absl::StatusOr<int64_t> CheckOpening(const pb::DataFile& listed, const pb::JobSpec& spec,
                                      int64_t& bad) {
-  const Features features(spec.data());
+  const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(listed.path()));
   SHOAL_ASSIGN_OR_RETURN(
       BatchStream stream,
-      BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
+      BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
   int64_t checked = 0;
   while (checked < kRecordsChecked) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(kRecordsChecked - checked));
@@ -42,6 +43,7 @@ absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(CheckEntryFile(spec.model().torch_spec().entrypoint()));
   if (spec.training().has_warm_start())
     SHOAL_RETURN_IF_ERROR(WarmStart::Find(AnyFileSystem(), spec).status());
+  SHOAL_RETURN_IF_ERROR(CheckPretrained(AnyFileSystem(), spec));
   SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(AnyFileSystem(), spec.data()));
   int64_t train = 0;
   int64_t eval = 0;

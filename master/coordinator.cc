@@ -207,6 +207,7 @@ void Coordinator::Place(const Placement::Policy& policy, absl::Time now) {
     job_.setup.set_revision(job_.serials.Next());
     job_.setup.clear_stored_layout();
     *job_.setup.mutable_blueprint() = job_.committed.blueprint();
+    if (job_.committed.has_catalog()) *job_.setup.mutable_catalog() = job_.committed.catalog();
   }
   int pressed = 0;
   for (const auto& [id, ps] : job_.members.ps())

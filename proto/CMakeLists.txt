@@ -1,8 +1,8 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-foreach(name checkpoint control data kubernetes model program ps rule spec status tf_example
-        variables)
+foreach(name checkpoint control data evaluation kubernetes model program ps rule spec status
+        tf_example variables)
   set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
   add_custom_command(
     OUTPUT ${outputs}

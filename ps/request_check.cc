@@ -72,6 +72,7 @@ absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
   }
   if (push.lag() < 0 || !std::isfinite(push.crowding()))
     return Invalid("a lag of %d with a crowding of %g is impossible", push.lag(), push.crowding());
+  if (push.rate_cuts() < 0) return Invalid("the rate cannot be cut %d times", push.rate_cuts());
   SHOAL_RETURN_IF_ERROR(CheckCount("versions", push.versions_size(), slice.partitions_size()));
   SHOAL_RETURN_IF_ERROR(CheckCount("tables of values", push.tables_size(), config.tables()));
   for (int t = 0; t < config.tables(); ++t) {

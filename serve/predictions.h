@@ -6,8 +6,39 @@
 #include <vector>
 
 #include "serve/predictor.h"
+#include <algorithm>
+#include "lib/model/heads.h"
 
 namespace shoal {
+
+// One of the things that are told of each record: an output's value, or the likeliest of some classes.
+struct PredictionColumn {
+  // `scores` are a record's.
+  size_t LikeliestClass(const float* scores) const {
+    return std::max_element(scores + output, scores + output + classes.size()) - (scores + output);
+  }
+
+  std::string name;
+  size_t output;  // Or the first class's.
+  std::vector<std::string> classes;
+};
+
+// `prediction` is of the first head or output. If there are several, prediction_NAME follows for each
+// output, and for each multiclass head.
+inline std::vector<PredictionColumn> PredictionColumnsOf(const SavedModel& saved) {
+  const std::vector<std::string> outputs = saved.OutputNames();
+  std::vector<PredictionColumn> columns;
+  for (const HeadView& head : HeadsOf(saved.objective())) {
+    const pb::Statistics::Classes classes = ClassesOf(saved.statistics(), head.first_label);
+    const std::vector<std::string> names(classes.names().begin(), classes.names().end());
+    if (columns.empty()) columns.push_back({"prediction", 0, names});
+    if (!head.name.empty() && !names.empty())
+      columns.push_back({"prediction_" + head.name, head.first_output, names});
+    for (size_t k = 0; k < head.objective.outputs && !outputs.empty(); ++k)
+      columns.push_back({"prediction_" + outputs[head.first_output + k], head.first_output + k});
+  }
+  return columns;
+}
 
 inline void AppendPredictions(const Objective& objective, std::span<const float> scores,
                               std::vector<float>& predictions) {

@@ -21,12 +21,22 @@ absl::StatusOr<std::vector<int>> FindColumns(const pb::Dialect& dialect,
   return fields;
 }
 
+// A class that the model lacks is then a bad record.
+pb::JobSpec WithKnownClasses(const SavedModel& saved) {
+  pb::JobSpec spec = saved.spec();
+  pb::ModelSpec& model = *spec.mutable_model();
+  *model.mutable_classes() = saved.statistics().classes();
+  for (int i = 0; i < model.heads_size(); ++i)
+    *model.mutable_heads(i)->mutable_classes() = ClassesOf(saved.statistics(), i).names();
+  return spec;
+}
+
 }  // namespace
 
 // A batch on its way from the reader, through a model of its own, to the caller.
 struct Predictor::Slot {
   Slot(const SavedModel& saved, Scorer its_scorer)
-      : features(saved.spec().data()),
+      : features(WithKnownClasses(saved)),
         transformer(features, saved.statistics()),
         scorer(std::move(its_scorer)) {}
 
@@ -58,19 +68,23 @@ struct Predictor::Slot {
 
   absl::StatusOr<std::span<const float>> Score() {
     records.Clear();
+    segment_names.clear();
     for (const RawBatch& batch : raw) {
+      segment_names.insert(batch.segment_names.begin(), batch.segment_names.end());
       for (size_t i = 0; i < batch.size(); ++i) {
         if (batch.is_good(i)) transformer.Add(batch[i], records);
       }
     }
-    return scorer.Score(records.batch());
+    return labels == Labels::kIgnored ? scorer.Score(records.batch()) : scorer.Run(records.batch());
   }
 
   const Features features;
   Transformer transformer;
   Scorer scorer;
   Records records = transformer.NewRecords();
+  SegmentNames segment_names;
   std::string path;
+  Labels labels = Labels::kIgnored;
   std::vector<RawBatch> raw;
   std::vector<bool> bad;
   std::vector<Kept> kept;
@@ -86,14 +100,15 @@ class Predictor::Pass {
         // A user's model may have threads of its own, or bear none.
         threads_(IsUsersModel(predictor.saved_.spec()) ? 0 : UsableCpus()) {}
 
-  absl::Status Read(FileReader& file, const ReadRequest& request, const pb::ModelSpec& model) {
-    SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(file, request, model));
+  absl::Status Read(FileReader& file, const ReadRequest& request) {
+    SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(file, request));
     if (stream.reader().dialect().columns().empty()) return absl::OkStatus();
     const auto kept_columns = FindColumns(stream.reader().dialect(), request.also);
     SHOAL_RETURN_IF_ERROR(Within(request.path, kept_columns.status()));
     for (bool more = true; more;) {
       SHOAL_ASSIGN_OR_RETURN(Slot* const slot, FreeSlot());
       slot->path = request.path;
+      slot->labels = request.labels;
       SHOAL_ASSIGN_OR_RETURN(more, slot->Fill(stream, *kept_columns, bad_records_));
       Begin(*slot, /*is_alone=*/!more && begun_ == 0);
     }
@@ -132,9 +147,8 @@ class Predictor::Pass {
     const Slot& slot = *under_way_.front().first;
     const Scores scores = under_way_.front().second.get();
     under_way_.pop_front();
-    const Batch batch = slot.records.batch();
     absl::Status status =
-        scores.ok() ? take_({*scores, batch.labels, batch.weights, slot.bad, slot.kept, slot.path})
+        scores.ok() ? take_({*scores, slot.records, slot.segment_names, slot.bad, slot.kept, slot.path})
                     : scores.status();
     has_failed_ = !status.ok();
     return status;
@@ -179,8 +193,6 @@ absl::Status Predictor::ScorePaths(FileSystem& files, std::span<const std::strin
                                    Labels labels, std::span<const std::string> keep,
                                    const Take& take) {
   for (const auto& slot : slots_) slot->scorer.unseen_ids().Clear();
-  pb::ModelSpec model = saved_.spec().model();
-  *model.mutable_classes() = saved_.statistics().classes();
   ReadRequest request{.features = slots_.front()->features,
                       .labels = labels,
                       .also = {keep.begin(), keep.end()},
@@ -189,7 +201,7 @@ absl::Status Predictor::ScorePaths(FileSystem& files, std::span<const std::strin
   for (const std::string& path : paths) {
     request.path = path;
     const auto file = files.Open(path);
-    if (absl::Status read = file.ok() ? pass.Read(**file, request, model) : file.status();
+    if (absl::Status read = file.ok() ? pass.Read(**file, request) : file.status();
         !read.ok()) {
       // What comes out before an error must not depend on the number of cores.
       SHOAL_RETURN_IF_ERROR(pass.Finish());

@@ -24,10 +24,10 @@ class Predictor {
   };
 
   struct Scored {
-    // These three are of the good records.
+    // These are of the good records. Where labels are read, the scores are those of Scorer::Run().
     std::span<const float> scores;
-    std::span<const float> labels;
-    std::span<const float> weights;
+    const Records& records;
+    const SegmentNames& segment_names;
     // These two are of all of them.
     const std::vector<bool>& bad;
     std::span<const Kept> kept;

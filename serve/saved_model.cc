@@ -5,6 +5,8 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/isa.h"
+#include "lib/data/features/transformer.h"
+#include "lib/spec/evaluation_rules.h"
 
 namespace shoal {
 namespace {
@@ -111,6 +113,10 @@ absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
   SavedModel model(commit_record, *isa->kernels);
   model.instruction_set_ = isa->name;
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
+  if (commit_record.has_catalog()) {
+    SHOAL_ASSIGN_OR_RETURN(Catalog catalog, output.ReadCatalog(commit_record.catalog(), model.settings()));
+    model.catalog_ = std::make_shared<Catalog>(std::move(catalog));
+  }
   return model;
 }
 
@@ -127,7 +133,19 @@ ModelSettings SavedModel::settings() const {
   return settings;
 }
 
+absl::Status SavedModel::SetEvaluation(const pb::EvaluationSpec& evaluation) {
+  *commit_record_.mutable_job()->mutable_spec()->mutable_evaluation() = evaluation;
+  return CheckEvaluation(spec());
+}
+
 std::vector<std::string> SavedModel::OutputNames() const {
+  std::vector<std::string> of_heads;
+  for (size_t label = 0; const pb::HeadSpec& head : spec().model().heads()) {
+    const pb::Statistics::Classes classes = ClassesOf(statistics(), label++);
+    for (const std::string& name : classes.names()) of_heads.push_back(head.name() + "_" + name);
+    if (classes.names().empty()) of_heads.push_back(head.name());
+  }
+  if (!of_heads.empty()) return of_heads;
   if (objective().outputs == 1) return {};
   const auto& classes = statistics().classes();
   const auto& names = classes.empty() ? spec().data().label().columns() : classes;

@@ -39,7 +39,12 @@ class SavedModel {
   std::span<const Partition> partitions() const { return partitions_; }
   const std::vector<float>& dense() const { return dense_; }
 
-  // The classes or the labels, if there are several.
+  const Catalog* catalog() const { return catalog_.get(); }  // Null unless it is for retrieval.
+
+  // Has it evaluated otherwise than its job did.
+  absl::Status SetEvaluation(const pb::EvaluationSpec& evaluation);
+
+  // The classes or the labels, if there are several. With heads: each one's name, or NAME_CLASS.
   std::vector<std::string> OutputNames() const;
 
   // A row for each key. One that was never trained is zeros.
@@ -54,6 +59,7 @@ class SavedModel {
   std::string instruction_set_;
   std::vector<Partition> partitions_;
   std::vector<float> dense_;
+  std::shared_ptr<const Catalog> catalog_;
 };
 
 }  // namespace shoal

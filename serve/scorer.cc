@@ -15,16 +15,29 @@ absl::StatusOr<Scorer> Scorer::Create(const SavedModel& saved, const ModelFactor
 
 Scorer::Scorer(const SavedModel& saved, std::unique_ptr<Model> model)
     : saved_(saved),
+      objective_(saved.objective()),
       model_(std::move(model)),
       keys_(saved.config().tables()),
       weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()},
       unseen_ids_(saved) {}
 
 absl::StatusOr<std::span<const float>> Scorer::Score(const Batch& batch) {
+  SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Run(batch));
+  if (objective_.task != Objective::Task::kRetrieval) return scores;
+  dots_.resize(batch.size());
+  for (size_t record = 0; record < dots_.size(); ++record) {
+    const size_t dim = scores.size() / dots_.size() / 2;
+    const float* const query = &scores[2 * record * dim];
+    dots_[record] = saved_.config().kernels().dot(query, query + dim, dim);
+  }
+  return dots_;
+}
+
+absl::StatusOr<std::span<const float>> Scorer::Run(const Batch& batch) {
   FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
   for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
   unseen_ids_.Add(batch);
-  return CheckedScores(*model_, saved_.objective(), batch, weights_);
+  return CheckedScores(*model_, objective_, batch, weights_);
 }
 
 }  // namespace shoal

@@ -22,6 +22,9 @@ class Scorer {
   // For records that a Transformer of this model has made. Valid until the next call.
   absl::StatusOr<std::span<const float>> Score(const Batch& batch);
 
+  // The same, but for retrieval each record's two vectors rather than their dot product.
+  absl::StatusOr<std::span<const float>> Run(const Batch& batch);
+
   // Of all that has been scored since they were cleared.
   UnseenIds& unseen_ids() { return unseen_ids_; }
 
@@ -29,7 +32,9 @@ class Scorer {
   Scorer(const SavedModel& saved, std::unique_ptr<Model> model);
 
   const SavedModel& saved_;
+  Objective objective_;
   std::unique_ptr<Model> model_;
+  std::vector<float> dots_;
   std::vector<KeySet> keys_;
   Parameters weights_;
   UnseenIds unseen_ids_;

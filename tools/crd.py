@@ -25,8 +25,14 @@ SCALARS = {
     FieldDescriptor.TYPE_STRING: {"type": "string"},
 }
 
-# These change with every process, and are served over REST only.
-NOT_IN_STATUS = {"shoal.pb.JobStatus.Group.members", "shoal.pb.JobStatus.Master.pid"}
+# These change with every process or are large, and are served over REST only.
+NOT_IN_STATUS = {
+    "shoal.pb.JobStatus.Group.members",
+    "shoal.pb.JobStatus.Master.pid",
+    "shoal.pb.Evaluation.calibration_plots",
+    "shoal.pb.Evaluation.segments",
+    "shoal.pb.Evaluation.importances",
+}
 
 COLUMNS = [
     ("Phase", "string", ".status.phase"),
@@ -120,7 +126,9 @@ class Definitions:
             for field in message.fields
             if field.full_name not in NOT_IN_STATUS
             and (message not in within or field.message_type not in within)
+            and not self.rule(field).flatten
         ]
+        is_open = any(self.rule(field).flatten for field in message.fields)
         required = [field.json_name for field in fields if self.rule(field).required]
         properties = {
             field.json_name: self.field_schema(field, is_input, (*within, message))
@@ -129,6 +137,7 @@ class Definitions:
         return {
             "type": "object",
             **({"required": required} if required else {}),
+            **({"x-kubernetes-preserve-unknown-fields": True} if is_open else {}),
             "properties": properties,
         }
 
@@ -137,6 +146,10 @@ class Definitions:
     ) -> Json:
         rule = self.rule(field)
         is_input = is_input and not rule.as_given
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            values = field.message_type.fields_by_name["value"].message_type
+            schema = {"type": "object", "additionalProperties": self.object_schema(values, False)}
+            return {"description": self.comments[field.full_name], **schema}
         if field.message_type:
             schema = self.object_schema(field.message_type, is_input, within)
         else:

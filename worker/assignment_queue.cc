@@ -105,6 +105,7 @@ bool AssignmentQueue::Finish(const WorkItem& item, WorkOutcome outcome) {
   if (entry.result) {
     entry.result->set_assignment(item.id());
     entry.next.state->records.reset();
+    entry.next.state->evaluation.reset();
   }
   return entry.result || entry.stale_in_a_row == kStaleUntilStruggling;
 }

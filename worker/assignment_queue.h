@@ -7,7 +7,7 @@
 
 #include "lib/base/ids.h"
 #include "lib/data/sources/task_reader.h"
-#include "lib/model/metrics.h"
+#include "lib/evaluation/evaluation_pass.h"
 #include "proto/control.pb.h"
 
 namespace shoal {
@@ -15,8 +15,11 @@ namespace shoal {
 // An assignment, and what has been made of it so far. Only the thread that has taken it uses it.
 struct AssignmentState {
   pb::Assignment assignment;
+  // The evaluation points into these, and any thread may go on with it.
+  std::shared_ptr<const pb::Setup> setup;
+  std::shared_ptr<const Catalog> catalog;
   std::optional<TaskRecords> records;
-  std::optional<Tally> tally;
+  std::optional<EvaluationPass> evaluation;  // It has taken the records.
 };
 
 // One batch of an assignment, or the whole of one that has no batches.

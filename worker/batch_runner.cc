@@ -15,12 +15,11 @@
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 #include "lib/store/row_limits.h"
+#include "lib/checkpoint/output.h"
+#include "lib/evaluation/score_files.h"
 
 namespace shoal {
 namespace {
-
-// A score does not depend on its batch, so evaluation is free to take large ones.
-constexpr size_t kEvaluationBatch = 1024;
 
 constexpr const char* kModelError = "ModelError";
 
@@ -49,21 +48,22 @@ std::string MessageOfModel(const absl::Status& error) {
 
 }  // namespace
 
-BatchRunner::BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
-                         std::unique_ptr<Model> model)
-    : spec_(setup.spec()),
-      reader_(spec_, setup.blueprint().statistics()),
+BatchRunner::BatchRunner(uint64_t job_id, std::shared_ptr<const pb::Setup> setup, const Kernels& kernels,
+                         std::unique_ptr<Model> model, std::shared_ptr<const Catalog> catalog)
+    : setup_(std::move(setup)),
+      spec_(setup_->spec()),
+      catalog_(std::move(catalog)),
+      reader_(spec_, setup_->blueprint().statistics()),
       kernels_(kernels),
       model_(std::move(model)),
-      objective_(ObjectiveOf(spec_, setup.blueprint().statistics())),
+      objective_(ObjectiveOf(spec_, setup_->blueprint().statistics())),
       gradient_scale_(GradientScale(spec_)),
-      weighs_metrics_(WeighsMetrics(setup.blueprint())),
-      tables_(setup.blueprint().layout().tables_size()),
-      fixed_lag_(FixedLag(spec_, setup.blueprint())),
+      tables_(setup_->blueprint().layout().tables_size()),
+      fixed_lag_(FixedLag(spec_, setup_->blueprint())),
       pushes_uses_(!RowLimits(spec_.model(), spec_.ps().partitions()).admits_all()),
-      regularizer_(spec_, setup.blueprint().layout()),
-      crowding_(setup.blueprint().layout()),
-      exchange_(job_id, spec_, setup.blueprint().layout(), kernels) {}
+      regularizer_(spec_, setup_->blueprint().layout()),
+      crowding_(setup_->blueprint().layout()),
+      exchange_(job_id, spec_, setup_->blueprint().layout(), kernels) {}
 
 size_t BatchRunner::MostBatches() const {
   constexpr size_t kMostValuesInGroup = 4 << 20;
@@ -72,16 +72,12 @@ size_t BatchRunner::MostBatches() const {
 
 absl::Status BatchRunner::Begin(TaskFetcher& fetcher, WorkGroup group, int lag) {
   lag_ = fixed_lag_.value_or(lag);
+  files_ = &fetcher.files();
   has_gradient_ = false;
   outcomes_.clear();
   for (const WorkItem& item : group) {
     outcomes_.push_back({.next = std::ranges::find(group, item.state, &WorkItem::state)->batch});
-    if (item.state->records) continue;
-    const pb::Assignment& work = item.assignment();
-    SHOAL_ASSIGN_OR_RETURN(
-        item.state->records,
-        reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
-                     work.upcoming()));
+    if (!item.state->records) SHOAL_RETURN_IF_ERROR(Read(fetcher, *item.state));
   }
   const bool is_pulled = std::exchange(has_pulled_ahead_, false) && ahead_.group == group;
   if (is_pulled) {
@@ -93,6 +89,22 @@ absl::Status BatchRunner::Begin(TaskFetcher& fetcher, WorkGroup group, int lag) 
   return is_pulled ? Differentiate() : absl::OkStatus();
 }
 
+absl::Status BatchRunner::Read(TaskFetcher& fetcher, AssignmentState& state) {
+  const pb::Assignment& work = state.assignment;
+  SHOAL_ASSIGN_OR_RETURN(
+      state.records, reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
+                                  work.upcoming()));
+  if (work.has_train()) return absl::OkStatus();
+  state.setup = setup_;
+  state.catalog = catalog_;
+  const pb::Blueprint& blueprint = setup_->blueprint();
+  state.evaluation.emplace(
+      EvaluatedModel{spec_, blueprint.statistics(), kernels_, catalog_.get(), WeighsMetrics(blueprint)},
+      std::move(state.records->good), std::move(state.records->segment_names),
+      work.evaluate().explains() ? EvaluationPass::Aim::kExplain : EvaluationPass::Aim::kEvaluate);
+  return absl::OkStatus();
+}
+
 void BatchRunner::Prepare(WorkGroup group, Inputs& inputs) {
   inputs.group = std::move(group);
   for (size_t i = 0; i < inputs.group.size(); ++i) {
@@ -100,10 +112,15 @@ void BatchRunner::Prepare(WorkGroup group, Inputs& inputs) {
       inputs.items.push_back(
           {.records = reader_.NewRecords(), .keys = std::vector<KeySet>(tables_)});
     const WorkItem& item = inputs.group[i];
-    const size_t size =
-        item.assignment().has_train() ? spec_.training().batch_size() : kEvaluationBatch;
     auto& [records, skipped, keys] = inputs.items[i];
-    skipped = item.state->records->Fill(item.batch * size, size, records);
+    if (item.state->evaluation) {
+      item.state->evaluation->Fill(item.batch, records);
+    } else {
+      const int planned = item.assignment().train().data().batch_records();
+      const size_t size = planned > 0 ? planned : spec_.training().batch_size();
+      skipped = item.state->records->Fill(item.batch * size, size, records);
+      if (catalog_) catalog_->Label(records);
+    }
     for (int t = 0; t < std::ssize(keys); ++t)
       keys[t].Build(model_->Uses(records.batch(), t), spec_.ps().partitions());
   }
@@ -210,6 +227,7 @@ absl::Status BatchRunner::Differentiate() {
     gradient.batch = {train.batch().split(), group[item].batch};
     batch.seed = SubSeed(train.seed(), gradient.batch.index);
     batch.lag = lag_;
+    gradient.rate_cuts = train.rate_cuts();
     uses_.Reset();
     gradient.contention = {lag_, lag_ > 0 ? crowding_.Measure(batch, uses_) : 0};
     gradient.trained = batch.size();
@@ -235,18 +253,25 @@ absl::Status BatchRunner::Differentiate() {
 absl::Status BatchRunner::Evaluate() {
   SHOAL_RETURN_IF_ERROR(TakeWeights(0));
   const auto& [state, index] = present_.group.front();
-  const Batch batch = present_.items.front().records.batch();
-  Tally& tally = state->tally ? *state->tally : state->tally.emplace(objective_);
+  const Records& records = present_.items.front().records;
   const absl::StatusOr<std::span<const float>> scores =
-      CheckedScores(*model_, objective_, batch, weights_);
+      CheckedScores(*model_, objective_, records.batch(), weights_);
   if (!scores.ok()) return ModelError(scores.status());
-  tally.Add(*scores, batch.labels, weighs_metrics_ ? batch.weights : std::span<const float>());
-  if (!tally.finite()) return Diverged("on the evaluation data");
+  if (!state->evaluation->Take(index, records, *scores)) return Diverged("on the evaluation data");
   WorkOutcome& outcome = outcomes_.front();
   outcome.next = index + 1;
-  if (outcome.next * kEvaluationBatch >= state->records->order.size())
-    *outcome.result.emplace().mutable_tally() = tally.ToProto();
+  if (std::cmp_less(outcome.next, state->evaluation->batches())) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_evaluation(), FinishEvaluation(*state));
   return absl::OkStatus();
+}
+
+absl::StatusOr<pb::EvaluationResult> BatchRunner::FinishEvaluation(const AssignmentState& state) const {
+  pb::EvaluationResult result = state.evaluation->Result();
+  if (state.evaluation->groups().size() == 0) return result;
+  SHOAL_ASSIGN_OR_RETURN(*result.mutable_scores(),
+                         WriteScores(*files_, Output(*files_, spec_.output()).ScoresFolder(),
+                                     Output::ScoresName(state.assignment.id()), state.evaluation->groups()));
+  return result;
 }
 
 void BatchRunner::GoOnWith(int item, int next) {

@@ -25,8 +25,8 @@ class BatchRunner {
  public:
   enum class Step { kGoOn, kTryAgainLater, kDone };
 
-  BatchRunner(uint64_t job_id, const pb::Setup& setup, const Kernels& kernels,
-              std::unique_ptr<Model> model);
+  BatchRunner(uint64_t job_id, std::shared_ptr<const pb::Setup> setup, const Kernels& kernels,
+              std::unique_ptr<Model> model, std::shared_ptr<const Catalog> catalog);
 
   // How many batches a group should have at most, going by the largest so far.
   size_t MostBatches() const;
@@ -63,6 +63,7 @@ class BatchRunner {
   };
 
   const pb::Assignment& assignment() const { return present_.group.front().assignment(); }
+  absl::Status Read(TaskFetcher& fetcher, AssignmentState& state);
   void Prepare(WorkGroup group, Inputs& inputs);
   void AddPulls(const Inputs& inputs);
   absl::StatusOr<Step> OnRefusal(const pb::PsReply& refusal);
@@ -70,16 +71,18 @@ class BatchRunner {
   absl::Status TakeWeights(int item);
   absl::Status Differentiate();
   absl::Status Evaluate();
+  absl::StatusOr<pb::EvaluationResult> FinishEvaluation(const AssignmentState& state) const;
   void GoOnWith(int item, int next);
   absl::Status Diverged(const std::string& where) const;
 
-  const pb::JobSpec spec_;
+  const std::shared_ptr<const pb::Setup> setup_;
+  const pb::JobSpec& spec_;
+  const std::shared_ptr<const Catalog> catalog_;  // Null unless the task is retrieval.
   TaskReader reader_;
   const Kernels& kernels_;
   const std::unique_ptr<Model> model_;
   const Objective objective_;
   const float gradient_scale_;
-  const bool weighs_metrics_;
   const size_t tables_;
   const std::optional<int> fixed_lag_;
   const bool pushes_uses_;  // The ps need them to admit ids.
@@ -87,6 +90,7 @@ class BatchRunner {
   const CrowdingMeter crowding_;
   Exchange exchange_;
 
+  FileSystem* files_ = nullptr;  // Those of the last Begin().
   Inputs present_;
   Inputs ahead_;
   int lag_ = 0;

@@ -7,7 +7,7 @@ namespace shoal {
 
 CrowdingMeter::CrowdingMeter(const pb::ModelLayout& layout) {
   const auto is_embedding = [](const pb::Variable& variable) {
-    return variable.part() != pb::Variable::WIDE;
+    return variable.part() != pb::Variable::WIDE && variable.part() != pb::Variable::FROZEN;
   };
   for (int t = 0; t < layout.tables_size(); ++t) {
     if (std::ranges::any_of(layout.tables(t).variables(), is_embedding))

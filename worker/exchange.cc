@@ -74,6 +74,7 @@ void Exchange::AddPush(std::span<const KeySet> keys, const BatchGradient& gradie
     push.set_skipped(gradient.skipped);
     push.set_lag(gradient.contention.lag);
     push.set_crowding(gradient.contention.crowding);
+    push.set_rate_cuts(gradient.rate_cuts);
     for (int t = 0; t < std::ssize(keys); ++t)
       push.add_tables()->mutable_values()->Reserve(push.slice().tables(t).keys_size() *
                                                    static_cast<int>(widths_[t]));

@@ -29,6 +29,7 @@ struct BatchGradient {
   int trained = 0;
   int skipped = 0;
   Contention contention;
+  int rate_cuts = 0;
   Parameters values;
   // By table, under admission: how often the batch uses each key.
   std::vector<std::vector<uint32_t>> uses;

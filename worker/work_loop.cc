@@ -9,6 +9,9 @@
 #include "lib/data/sources/indexer.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
+#include "lib/checkpoint/output.h"
+#include "lib/evaluation/score_files.h"
+#include "worker/shared_catalog.h"
 
 namespace shoal {
 namespace {
@@ -129,6 +132,8 @@ void WorkLoop::Compute(const std::function<bool()>& is_worthwhile) {
 absl::Status WorkLoop::TryToCompute(const std::function<bool()>& is_worthwhile) {
   if (assignment().has_index()) return Index(is_worthwhile, outcomes_.emplace_back());
   if (assignment().has_declare()) return Declare(outcomes_.emplace_back());
+  if (assignment().has_list_candidates()) return ListCandidates(outcomes_.emplace_back());
+  if (assignment().has_rank_groups()) return RankGroups(outcomes_.emplace_back());
   if (!runner_) return MakeRunner();
   phase_ = Phase::kCalling;
   return runner_->Begin(options_.fetcher, group_, lag_);
@@ -151,13 +156,39 @@ absl::Status WorkLoop::Declare(WorkOutcome& outcome) const {
   return ModelError(layout.status());
 }
 
+absl::Status WorkLoop::ListCandidates(WorkOutcome& outcome) const {
+  const pb::Assignment::ListCandidates& task = assignment().list_candidates();
+  SHOAL_ASSIGN_OR_RETURN(const TaskRecords records,
+                         TaskReader(spec(), task.statistics()).Read(options_.fetcher, task.data()));
+  Catalog catalog(SettingsOf(spec(), task.statistics()));
+  catalog.Add(records.good);
+  *outcome.result.emplace().mutable_candidates() = catalog.Part(0, catalog.size());
+  return absl::OkStatus();
+}
+
+absl::Status WorkLoop::RankGroups(WorkOutcome& outcome) const {
+  FileSystem& files = options_.fetcher.files();
+  const Objective objective = ObjectiveOf(spec(), setup_->blueprint().statistics());
+  GroupScores scores(spec(), objective);
+  const absl::Status read = ReadScores(files, Output(files, spec().output()).ScoresFolder(),
+                                       assignment().rank_groups(), scores);
+  if (!absl::IsDataLoss(read)) SHOAL_RETURN_IF_ERROR(read);
+  EvaluationSums sums(spec(), objective);
+  scores.AddTo(sums);
+  pb::EvaluationResult& result = *outcome.result.emplace().mutable_evaluation();
+  sums.WriteTo(result);
+  result.set_lacks_scores(!read.ok());
+  return absl::OkStatus();
+}
+
 absl::Status WorkLoop::MakeRunner() {
+  SHOAL_ASSIGN_OR_RETURN(auto catalog, SharedCatalog(options_.fetcher.files(), *setup_));
   const pb::Blueprint& blueprint = setup_->blueprint();
   absl::StatusOr<std::unique_ptr<Model>> model =
       MakeModelFor(blueprint.layout(), options_.make_model,
                    SettingsOf(spec(), blueprint.statistics(), setup_->isa()));
   SHOAL_RETURN_IF_ERROR(ModelError(model.status()));
-  runner_.emplace(options_.job_id, *setup_, options_.kernels, *std::move(model));
+  runner_.emplace(options_.job_id, setup_, options_.kernels, *std::move(model), std::move(catalog));
   if (options_.observer) runner_->NeverPullAhead();
   return absl::OkStatus();
 }

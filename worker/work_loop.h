@@ -112,6 +112,8 @@ class WorkLoop {
   absl::Status TryToCompute(const std::function<bool()>& is_worthwhile);
   absl::Status Index(const std::function<bool()>& is_worthwhile, WorkOutcome& outcome) const;
   absl::Status Declare(WorkOutcome& outcome) const;
+  absl::Status ListCandidates(WorkOutcome& outcome) const;
+  absl::Status RankGroups(WorkOutcome& outcome) const;
   absl::Status MakeRunner();
   absl::Status TakeReplies();
 

@@ -31,7 +31,10 @@ struct KeyLists {
 struct Batch {
   int size() const { return static_cast<int>(weights.size()); }
 
-  std::span<const float> labels;  // 0 or 1, a class's number, or a value for each output.
+  // 0 or 1, a class's number, or a value for each output. With heads, one for each, which is NaN if
+  // the record lacks it. In training for retrieval, two: the first record of the batch that has the
+  // same candidate, and the logarithm of that candidate's share of all training records.
+  std::span<const float> labels;
   std::span<const float> numerics;
   KeyLists ids;
   std::span<const float> weights;  // One for each record.
@@ -45,9 +48,25 @@ struct Batch {
 
 // What scores mean. A record has `outputs` of them: log-odds, values, or one logit for each class.
 struct Objective {
-  enum class Task { kBinary = 1, kRegression, kMulticlass };
+  // For retrieval a model gives each record's query and then its candidate, as vectors of one
+  // length. Their dot product is the one output, and only Predict() applies.
+  enum class Task { kBinary = 1, kRegression, kMulticlass, kRetrieval };
 
-  size_t labels_each() const { return task == Task::kRegression ? outputs : 1; }
+  // One of several labels. It has the outputs that follow those of the head before.
+  struct Head {
+    std::string name;
+    Task task = Task::kBinary;
+    size_t outputs = 1;
+    float weight = 1;  // Of its loss.
+    // An earlier head, or -1. This one's score then counts only where that one's label is 1, and its
+    // prediction is multiplied by that one's.
+    int given = -1;
+  };
+
+  size_t labels_each() const {
+    if (!heads.empty()) return heads.size();
+    return task == Task::kRegression ? outputs : task == Task::kRetrieval ? 2 : 1;
+  }
 
   // For one record: its probabilities or values, and its log loss or half its squared error.
   void Predict(const float* scores, float* predictions) const;
@@ -62,15 +81,16 @@ struct Objective {
   // of it out of `slopes`, the derivatives of any loss by `scores`. Without lag it changes nothing.
   void Centre(const Batch& batch, std::span<const float> scores, std::span<float> slopes) const;
 
-  Task task = Task::kBinary;
+  Task task = Task::kBinary;  // With heads, the first one's.
   size_t outputs = 1;
+  std::vector<Head> heads;
 };
 
 // Each may have an optimizer of its own, except buffers: dense values that the model moves itself,
 // such as running means. A buffer's gradient is its value less the one that the batch wants,
 // whatever the scale. It moves by the mean of that over the batches that are computed at the same
-// time.
-enum class Part { kWide = 1, kEmbeddings, kDense, kBuffer };
+// time. Frozen weights keep their first values, whatever their gradient.
+enum class Part { kWide = 1, kEmbeddings, kDense, kBuffer, kFrozen };
 
 struct Weights {
   size_t size() const;
@@ -143,6 +163,15 @@ struct ModelSettings {
   struct IdFeature {
     std::string name;       // Its column; "a x b" for a cross, and "a bucket" for a bucket.
     size_t max_length = 0;  // Of a sequence, whose keys keep their order and weigh 1.
+    std::string table;      // Features with the same one share rows.
+    bool is_candidate = false;  // It is in `spec.model.candidate`.
+  };
+
+  // One of `spec.model.tables`.
+  struct Table {
+    std::string name;
+    size_t width = 0;
+    bool is_frozen = false;
   };
 
   // A built-in model learns a label in units of `scale`, and limits the error of one out of bounds.
@@ -171,7 +200,7 @@ struct ModelSettings {
   bool bias = true;
   // By output: the score that predicts the labels' mean. Empty for zeros.
   std::vector<float> mean_scores;
-  // By output of a regression, or empty. A batch's labels and all scores keep the labels' own unit.
+  // By output, if any is a regression's. A batch's labels and all scores keep the labels' own unit.
   std::vector<LabelScale> label_scales;
   // libsvm and libffm, in which the keys of one feature interact too.
   bool sparse_format = false;
@@ -184,11 +213,19 @@ struct ModelSettings {
   std::vector<IdFeature> ids;
   uint64_t seed = 0;  // The job's.
   EntryPoint entry_point;
+  float dropout = 0;
+  bool layer_norm = false;
+  size_t cross_rank = 32;
+  size_t experts = 4;
+  std::vector<int> head_hidden;
+  float temperature = 0.1F;
+  std::vector<Table> tables;
+  std::vector<int> candidate_numerics;  // The positions of those in `spec.model.candidate`.
 };
 
 using ModelFactory = std::function<absl::StatusOr<std::unique_ptr<Model>>(const ModelSettings&)>;
 
-// `linear`, `fm`, `mf`, `mlp`, `wideDeep`, `deepfm` or `dcn`.
+// For any `spec.model.type` but `custom` and `torch`.
 absl::StatusOr<std::unique_ptr<Model>> MakeBuiltInModel(const ModelSettings& settings);
 
 }  // namespace shoal

@@ -17,6 +17,9 @@ inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 bool IsAscii(std::string_view text);
 bool IsUtf8(std::string_view text);
 
+// What is no code point adds nothing.
+void AppendUtf8(char32_t code_point, std::string& text);
+
 // The bytes before the first that is not UTF-8.
 std::string_view Utf8Prefix(std::string_view bytes);
 

@@ -10,6 +10,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "proto/rule.pb.h"
+#include <map>
 
 namespace shoal {
 namespace {
@@ -169,6 +170,41 @@ Json ValueOf(const Message& message, const Field& field, int index) {
   }
 }
 
+// Of a list, or of a map, whose keys are sorted.
+Json ValuesOf(const Message& message, const Field& field) {
+  Json list = Json::array();
+  for (int i = 0; i < message.GetReflection()->FieldSize(message, &field); ++i)
+    list.push_back(ValueOf(message, field, i));
+  if (!field.is_map()) return list;
+  std::map<std::string, Json> sorted;
+  for (Json& entry : list) sorted[entry["key"].get<std::string>()] = std::move(entry["value"]);
+  return sorted;
+}
+
+// Puts the entries of flattened maps back under their fields' names, as protobuf expects them.
+void Unflatten(const google::protobuf::Descriptor& type, Json& json) {
+  if (!json.is_object()) return;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const Field& field = *type.field(i);
+    if (RuleOf(field).flatten()) {
+      Json entries = Json::object();
+      for (const auto& [key, value] : json.items()) {
+        if (value.is_number() && type.FindFieldByCamelcaseName(key) == nullptr) entries[key] = value;
+      }
+      json[field.json_name()] = std::move(entries);
+      continue;
+    }
+    const auto* inner = (field.is_map() ? *field.message_type()->map_value() : field).message_type();
+    const auto given = json.find(field.json_name());
+    if (inner == nullptr || given == json.end()) continue;
+    if (!field.is_repeated()) {
+      Unflatten(*inner, *given);
+    } else {
+      for (Json& element : *given) Unflatten(*inner, element);
+    }
+  }
+}
+
 absl::Status ReadMessage(const Json& json, Message& message, const std::string& path,
                          bool with_defaults) {
   if (!json.is_object()) return WrongType(path, "a map of fields", json);
@@ -230,7 +266,10 @@ bool IsUnknownField(const absl::Status& error) {
 absl::Status FromOwnJsonText(const std::string& text, Message& message) {
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
-  if (google::protobuf::util::JsonStringToMessage(text, &message, options).ok()) {
+  Json json = Json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
+  Unflatten(*message.GetDescriptor(), json);
+  if (json.is_object() &&
+      google::protobuf::util::JsonStringToMessage(Dump(json), &message, options).ok()) {
     return absl::OkStatus();
   }
   return Invalid("not a %s: %s", message.GetDescriptor()->name(), Quoted(text));
@@ -244,18 +283,13 @@ Json ToJson(const Message& message) {
   Json json = Json::object();
   for (int i = 0; i < type.field_count(); ++i) {
     const Field& field = *type.field(i);
-    if (field.is_repeated()) {
-      Json& all = json[field.json_name()] = field.is_map() ? Json::object() : Json::array();
-      for (int j = 0; j < reflection.FieldSize(message, &field); ++j) {
-        Json element = ValueOf(message, field, j);
-        if (field.is_map()) {
-          all[element["key"].get<std::string>()] = element["value"];
-        } else {
-          all.push_back(std::move(element));
-        }
-      }
-    } else if (reflection.HasField(message, &field) || field.has_default_value()) {
-      json[field.json_name()] = ValueOf(message, field, -1);
+    if (!field.is_repeated()) {
+      if (reflection.HasField(message, &field) || field.has_default_value())
+        json[field.json_name()] = ValueOf(message, field, -1);
+    } else if (RuleOf(field).flatten()) {
+      json.update(ValuesOf(message, field));
+    } else if (!RuleOf(field).omit_empty() || reflection.FieldSize(message, &field) > 0) {
+      json[field.json_name()] = ValuesOf(message, field);
     }
   }
   return json;

@@ -22,7 +22,7 @@ bool IsUnknownField(const absl::Status& error);
 // For what Shoal itself wrote, perhaps a later release of it: unknown fields are passed over.
 absl::Status FromOwnJsonText(const std::string& text, google::protobuf::Message& message);
 
-// Fields that are set or have a declared default, and all lists.
+// Fields that are set or have a declared default, and all lists but those with omit_empty.
 nlohmann::ordered_json ToJson(const google::protobuf::Message& message);
 std::string ToJsonText(const google::protobuf::Message& message, int indent = -1);
 

@@ -33,7 +33,9 @@ enum class Purpose {
   kAdmission,
   kVariables,
   kRounding,
-  kBatch
+  kBatch,
+  kSampling,
+  kImportance
 };
 
 // SplitMix64.

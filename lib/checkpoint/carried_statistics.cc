@@ -11,22 +11,50 @@
 #include "lib/data/features/features.h"
 #include "lib/data/features/value_scaler.h"
 #include "lib/spec/spec.h"
+#include "lib/base/encoding.h"
+#include "lib/data/features/transformer.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
 
 using List = FeatureMatch::List;
 
-absl::Status CarryClasses(const pb::Statistics& source, pb::Statistics& own) {
-  if (own.classes().empty() || source.classes().empty()) return absl::OkStatus();
-  const auto key_of = [](const std::string& name) { return KeyOfClass(name, ValueRules::kLatest); };
-  for (const std::string& name : own.classes()) {
-    if (std::ranges::count(source.classes(), key_of(name), key_of) > 0) continue;
-    return Invalid("that model lacks the class %s; %s", Quoted(name),
-                   Suggestion(name, std::vector(source.classes().begin(), source.classes().end())));
+// The labels of a job and of its source, matched by their columns or else by their positions.
+List MatchLabels(const Features& before, const Features& now) {
+  const std::vector<Features::Label>& earlier = before.label_columns();
+  List list{.before = std::vector<FeatureMatch::Item>(earlier.size())};
+  for (const Features::Label& label : now.label_columns()) {
+    const auto same = std::ranges::find_if(earlier, [&](const Features::Label& one) {
+      return one.task == label.task && EqualsInAnyCase(one.column, label.column);
+    });
+    list.sources.push_back(same == earlier.end() ? kUnmatched : static_cast<int>(same - earlier.begin()));
   }
-  *own.mutable_classes() = source.classes();
-  *own.mutable_class_shares() = source.class_shares();
+  if (list.HasMatch() || earlier.size() != list.sources.size()) return list;
+  for (int i = 0; i < std::ssize(earlier); ++i) {
+    if (earlier[i].task == now.label_columns()[i].task) list.sources[i] = i;
+  }
+  return list;
+}
+
+absl::Status CarryClasses(const List& labels, const pb::Statistics& source, pb::Statistics& own) {
+  const auto key_of = [](const std::string& name) { return KeyOfClass(name, ValueRules::kLatest); };
+  for (int i = 0; i < std::ssize(labels.sources); ++i) {
+    if (labels.sources[i] == kUnmatched) continue;
+    const pb::Statistics::Classes earlier = ClassesOf(source, labels.sources[i]);
+    const pb::Statistics::Classes found = ClassesOf(own, i);
+    for (const std::string& name : found.names()) {
+      if (std::ranges::count(earlier.names(), key_of(name), key_of) > 0) continue;
+      return Invalid("that model lacks the class %s; %s", Quoted(name),
+                     Suggestion(name, std::vector(earlier.names().begin(), earlier.names().end())));
+    }
+    if (own.head_classes().contains(i)) {
+      (*own.mutable_head_classes())[i] = earlier;
+    } else if (!found.names().empty()) {
+      *own.mutable_classes() = earlier.names();
+      *own.mutable_class_shares() = earlier.shares();
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -56,21 +84,17 @@ void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statis
   }
 }
 
-double MeanOf(const pb::Statistics& statistics, int label) {
-  return label == 0 ? statistics.label_mean() : statistics.more_label_means(label - 1);
-}
-
 // With a scale, a score is the label's mean plus that scale times the model's sum. Without, it is
 // the sum itself. Which labels are wild is a fact of this job's data, so their bounds do not carry.
-void CarryLabelScales(const List& labels, const pb::Statistics& source, pb::Statistics& own) {
+void CarryLabelScales(const List& labels, const Features& features, const pb::Statistics& source, pb::Statistics& own) {
   const bool was_scaled = !source.label_scales().empty();
   if (own.label_scales().empty() && !was_scaled) return;
-  for (int i = 0; i < std::ssize(labels.now); ++i) {
-    if (i == own.label_scales_size()) own.add_label_scales()->set_scale(1);
+  for (int i = 0; i < std::ssize(labels.sources); ++i) {
     const int from = labels.sources[i];
-    if (from == kUnmatched) continue;
+    if (from == kUnmatched || features.label_columns()[i].task != pb::ModelSpec::regression) continue;
+    while (own.label_scales_size() < std::ssize(labels.sources)) own.add_label_scales()->set_scale(1);
     own.mutable_label_scales(i)->set_scale(was_scaled ? source.label_scales(from).scale() : 1);
-    if (const double mean = was_scaled ? MeanOf(source, from) : 0; i == 0) {
+    if (const double mean = was_scaled ? MeanOfLabel(source, from) : 0; i == 0) {
       own.set_label_mean(mean);
     } else {
       own.set_more_label_means(i - 1, mean);
@@ -120,12 +144,8 @@ absl::Status CheckLabelsStay(const List& labels) {
   std::vector<std::string> names;
   for (const int label : labels.OrderAsBefore()) names.push_back(Printable(labels.now[label].name));
   if (names.empty()) return absl::OkStatus();
-  return Invalid("that model has its outputs in another order; make spec.data.label.columns [%s]",
+  return Invalid("that model has its outputs in another order; make spec.data.label.columns [%s], or list spec.model.heads so",
                  absl::StrJoin(names, ", "));
-}
-
-bool IsRegression(const pb::JobSpec& spec) {
-  return spec.model().task() == pb::ModelSpec::regression;
 }
 
 }  // namespace
@@ -133,16 +153,18 @@ bool IsRegression(const pb::JobSpec& spec) {
 absl::StatusOr<pb::Statistics> CarryStatistics(const pb::CommitRecord& source,
                                                const pb::JobSpec& spec, pb::Statistics own,
                                                const pb::SparseValues& seen) {
-  const pb::JobSpec& source_spec = source.job().spec();
+  const Features features(spec);
+  const List labels = MatchLabels(Features(source.job().spec()), features);
   const pb::Statistics& earlier = source.blueprint().statistics();
-  SHOAL_RETURN_IF_ERROR(CarryClasses(earlier, own));
+  SHOAL_RETURN_IF_ERROR(CarryClasses(labels, earlier, own));
   if (own.fields() > 0 && earlier.fields() > 0) CarrySparseScales(earlier, seen, own);
   const FeatureMatch match(source, spec, own);
   CarryNumbers(match.numbers, earlier, own);
   CarryNumbers(match.ids, earlier, own);
-  if (IsRegression(spec) && IsRegression(source_spec) && !IsUsersModel(spec))
-    CarryLabelScales(match.outputs, earlier, own);
-  if (!IsUsersModel(spec)) return own;
+  if (!IsUsersModel(spec)) {
+    CarryLabelScales(labels, features, earlier, own);
+    return own;
+  }
   SHOAL_RETURN_IF_ERROR(CheckLabelsStay(match.outputs));
   for (const int position : match.numbers.OrderAsBefore()) own.add_number_order(position);
   for (const int position : match.ids.OrderAsBefore()) own.add_id_order(position);

@@ -10,6 +10,7 @@
 #include "lib/base/repeated.h"
 #include "lib/data/features/buckets.h"
 #include "lib/data/features/input_order.h"
+#include "lib/data/features/transformer.h"
 
 namespace shoal {
 namespace {
@@ -76,6 +77,14 @@ std::vector<Item> IdsOf(const Features& features, const pb::Statistics& statisti
 
 std::vector<Item> OutputsOf(const Features& features, const pb::Statistics& statistics) {
   std::vector<Item> items;
+  for (size_t label = 0; const pb::HeadSpec& head : features.spec().model().heads()) {
+    // A head's outputs mean the same as those of a job with only its label.
+    const pb::Statistics::Classes classes = ClassesOf(statistics, label++);
+    for (const std::string& name : classes.names())
+      items.push_back({.name = name, .meaning = absl::StrCat("class\n", name), .settings = head.name()});
+    if (classes.names().empty())
+      items.push_back({.name = head.label(), .meaning = FoldCase(head.label()), .settings = head.name()});
+  }
   for (const std::string& name : statistics.classes())
     items.push_back({.name = name, .meaning = absl::StrCat("class\n", name)});
   if (!items.empty()) return items;
@@ -154,8 +163,8 @@ std::vector<int> List::OrderAsBefore() const {
 
 FeatureMatch::FeatureMatch(const pb::CommitRecord& source, const pb::JobSpec& spec,
                            const pb::Statistics& statistics) {
-  const Features before(source.job().spec().data());
-  const Features now(spec.data());
+  const Features before(source.job().spec());
+  const Features now(spec);
   const pb::Statistics& earlier = source.blueprint().statistics();
   numbers = Matched(NumbersOf(before, earlier), NumbersOf(now, statistics));
   ids = Matched(IdsOf(before, earlier), IdsOf(now, statistics));

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "lib/spec/epoch_shape.h"
+#include "lib/model/optimizer.h"
+#include "lib/spec/job_status.h"
+#include "lib/spec/metric_names.h"
 
 namespace shoal {
 namespace {
@@ -15,31 +18,43 @@ int64_t VersionAfter(int epochs, const pb::CommitRecord& commit_record) {
   return EpochShape(commit_record.blueprint().shape()).VersionAfter(epochs);
 }
 
-// Higher is better.
-double MeritOf(const pb::Evaluation& evaluation, pb::EarlyStoppingSpec::Metric metric) {
-  const pb::Metrics& metrics = evaluation.metrics();
-  switch (metric) {
-    case pb::EarlyStoppingSpec::auc: return metrics.auc();
-    case pb::EarlyStoppingSpec::prAuc: return metrics.pr_auc();
-    case pb::EarlyStoppingSpec::accuracy: return metrics.accuracy();
-    case pb::EarlyStoppingSpec::logLoss: return -metrics.log_loss();
-    case pb::EarlyStoppingSpec::rmse: return -metrics.rmse();
-    case pb::EarlyStoppingSpec::mae: return -metrics.mae();
-  }
-  return 0;
-}
-
 // The first of equals counts as the best. Negative without early stopping, or before any
 // evaluation.
 int64_t EvaluationsSinceBest(const pb::CommitRecord& commit_record) {
   const auto& all = commit_record.evaluations();
   if (!TrainingOf(commit_record).has_early_stopping()) return -1;
+  const pb::EarlyStoppingSpec& stopping = TrainingOf(commit_record).early_stopping();
   const auto first = std::ranges::lower_bound(all, commit_record.best_from_version(), {},
                                               &pb::Evaluation::model_version);
   const auto best = std::ranges::max_element(first, all.end(), {}, [&](const auto& evaluation) {
-    return MeritOf(evaluation, TrainingOf(commit_record).early_stopping().metric());
+    return MeritOf(evaluation, stopping.head(), stopping.metric());
   });
   return all.end() - best - 1;
+}
+
+void WatchForPlateau(pb::CommitRecord& commit_record) {
+  const pb::PlateauSpec& spec = TrainingOf(commit_record).reduce_on_plateau();
+  pb::Evaluation& newest = *commit_record.mutable_evaluations()->rbegin();
+  pb::Plateau& plateau = *commit_record.mutable_plateau();
+  const std::optional<double> merit = MeritOf(newest, spec.head(), spec.metric());
+  plateau.set_waited(plateau.waited() + 1);
+  if (merit && (!plateau.has_best_merit() || *merit > plateau.best_merit())) {
+    plateau.set_best_merit(*merit);
+    plateau.set_waited(0);
+  } else if (plateau.waited() >= spec.patience()) {
+    plateau.set_cuts(plateau.cuts() + 1);
+    plateau.set_waited(0);
+  }
+  newest.set_rate_share(RateShareAfter(plateau.cuts(), TrainingOf(commit_record)));
+}
+
+// Every commit record and status has all recent evaluations, and these parts of one can be large.
+void DropOldDetails(pb::CommitRecord& commit_record) {
+  for (pb::Evaluation& evaluation : *commit_record.mutable_evaluations()) {
+    const int64_t version = evaluation.model_version();
+    if (version != commit_record.version_done() && version != commit_record.best().version())
+      DropDetails(evaluation);
+  }
 }
 
 }  // namespace
@@ -62,9 +77,12 @@ void PassMilestone(pb::CommitRecord& commit_record) {
   commit_record.set_version_done(commit_record.checkpoint().version());
   commit_record.set_epochs_done(
       static_cast<int>(commit_record.version_done() / VersionAfter(1, commit_record)));
-  if (EvaluationsSinceBest(commit_record) != 0) return;
-  *commit_record.mutable_best() = commit_record.checkpoint();
-  commit_record.clear_best_source();
+  if (TrainingOf(commit_record).has_reduce_on_plateau()) WatchForPlateau(commit_record);
+  if (EvaluationsSinceBest(commit_record) == 0) {
+    *commit_record.mutable_best() = commit_record.checkpoint();
+    commit_record.clear_best_source();
+  }
+  DropOldDetails(commit_record);
 }
 
 void ForgetBest(pb::CommitRecord& commit_record) {

@@ -8,6 +8,7 @@
 #include "lib/base/status.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/job_status.h"
+#include <array>
 
 namespace shoal {
 namespace {
@@ -24,6 +25,15 @@ void UpgradeLedgers(pb::CommitRecord& commit_record) {
 // Format versions 1 and 2 knew only the first rules, and so did not say.
 void NameValueRules(pb::JobSpec& spec) {
   if (spec.has_data() && !spec.data().has_value_rules()) spec.mutable_data()->set_value_rules(1);
+}
+
+// Format version 2 has the number of early stopping's metric, in a field that is now reserved.
+void NameWatchedMetric(pb::JobSpec& spec) {
+  constexpr std::array kByNumber = {"auc", "prAuc", "logLoss", "accuracy", "rmse", "mae"};
+  if (spec.training().early_stopping().unknown_fields().empty()) return;
+  pb::EarlyStoppingSpec& stopping = *spec.mutable_training()->mutable_early_stopping();
+  stopping.set_metric(kByNumber.at(stopping.unknown_fields().field(0).varint() - 1));
+  stopping.mutable_unknown_fields()->Clear();
 }
 
 }  // namespace
@@ -51,6 +61,7 @@ absl::StatusOr<Output::Contents> Output::Read() const {
     SHOAL_RETURN_IF_ERROR(read);
     UpgradeLedgers(commit_record);
     NameValueRules(*commit_record.mutable_job()->mutable_spec());
+    NameWatchedMetric(*commit_record.mutable_job()->mutable_spec());
     if (contents.commit_records.empty() ||
         HoldsEarlierCheckpoint(commit_record, contents.commit_records.back())) {
       contents.commit_records.push_back(std::move(commit_record));
@@ -166,6 +177,28 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
   }));
   return index;
 }
+
+absl::StatusOr<pb::StoredFile> Output::WriteCatalog(const Catalog& catalog, Serial serial) const {
+  constexpr size_t kCandidatesInRecord = 16384;
+  const std::string path = PathOf(absl::StrFormat("catalog-%x", serial));
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, RecordWriter::Create(*files_, path, FileKind::kCatalog));
+  for (size_t first = 0; first < catalog.size(); first += kCandidatesInRecord)
+    SHOAL_RETURN_IF_ERROR(writer.Append(catalog.Part(first, kCandidatesInRecord)));
+  return writer.Finish();
+}
+
+absl::StatusOr<Catalog> Output::ReadCatalog(const pb::StoredFile& stored,
+                                            const ModelSettings& settings) const {
+  Catalog catalog(settings);
+  pb::Candidates part;
+  SHOAL_RETURN_IF_ERROR(ReadStored(stored, FileKind::kCatalog, part, [&] {
+    catalog.Merge(part);
+    return absl::OkStatus();
+  }));
+  return catalog;
+}
+
+std::string Output::ScoresName(Serial assignment) { return absl::StrFormat("scores-%x", assignment); }
 
 absl::StatusOr<pb::StoredFile> Output::WriteEvaluations(const pb::EvaluationList& list,
                                                         Serial serial) const {

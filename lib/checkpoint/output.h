@@ -13,6 +13,7 @@
 #include "lib/checkpoint/retention.h"
 #include "lib/io/file_system.h"
 #include "proto/checkpoint.pb.h"
+#include "lib/model/catalog.h"
 
 namespace shoal {
 
@@ -22,6 +23,8 @@ namespace shoal {
 //   report.html, tensorboard/                          see master/dashboard/reporter.h
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
+//   checkpoints/catalog-SERIAL                         a retrieval job's candidates
+//   checkpoints/scores-SERIAL                          see lib/evaluation/score_files.h
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
 //   checkpoints/evaluations-SERIAL                     the earlier ones of a long job
 //   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   of several partitions, named after the first
@@ -63,6 +66,13 @@ class Output {
 
   absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
+
+  absl::StatusOr<pb::StoredFile> WriteCatalog(const Catalog& catalog, Serial serial) const;
+  absl::StatusOr<Catalog> ReadCatalog(const pb::StoredFile& stored, const ModelSettings& settings) const;
+
+  // Where workers leave the scores of an evaluation by groups, until it is committed.
+  std::string ScoresFolder() const { return PathOf(""); }
+  static std::string ScoresName(Serial assignment);
 
   absl::StatusOr<pb::StoredFile> WriteEvaluations(const pb::EvaluationList& list,
                                                   Serial serial) const;

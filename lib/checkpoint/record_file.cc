@@ -19,6 +19,7 @@ std::string_view MagicOf(FileKind kind) {
     case FileKind::kIndex: return "SHOALIDX";
     case FileKind::kSnapshot: return "SHOALSNP";
     case FileKind::kEvaluations: return "SHOALEVA";
+    case FileKind::kCatalog: return "SHOALCAT";
   }
   return "";
 }

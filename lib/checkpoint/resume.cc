@@ -12,6 +12,8 @@
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
+#include "lib/checkpoint/pretrained.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
@@ -28,13 +30,13 @@ absl::Status NoneLeft(const Output& output, const std::string& damage) {
 // Reads all of the job's files as `spec` says. Bad records are left for the index to count.
 absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
                            const pb::JobSpec& spec) {
-  const Features features(spec.data());
+  const Features features(spec);
   for (const pb::DataFile& listed : stored.files()) {
     if (!IsFirstPart(listed)) continue;
     SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(listed.path()));
     SHOAL_ASSIGN_OR_RETURN(
         BatchStream stream,
-        BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}, spec.model()));
+        BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
     stream.SkipKeys();
     for (bool more = true; more;) {
       SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
@@ -129,6 +131,7 @@ absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::CommitRecord
   commit_record.mutable_job()->mutable_spec()->mutable_ps()->set_partitions(
       PartitionsFor(job.spec().ps()));
   SHOAL_ASSIGN_OR_RETURN(const auto listed, ListDataFiles(files, job.spec().data()));
+  SHOAL_RETURN_IF_ERROR(CheckPretrained(files, commit_record.job().spec()));
   commit_record.mutable_files()->Add(listed.begin(), listed.end());
   return absl::OkStatus();
 }
@@ -152,6 +155,11 @@ absl::Status LoadIndex(const Output& output, StartingState& start) {
     return absl::OkStatus();
   }
   absl::StatusOr<pb::DataIndex> index = output.ReadIndex(start.commit_record.index());
+  if (const pb::CommitRecord& stored = start.commit_record; index.ok() && stored.has_catalog()) {
+    const absl::StatusOr<Catalog> catalog = output.ReadCatalog(
+        stored.catalog(), SettingsOf(stored.job().spec(), stored.blueprint().statistics()));
+    if (!catalog.ok()) index = catalog.status();
+  }
   if (absl::IsDataLoss(index.status())) {
     start.warnings.push_back(MessageOf(index.status()) + "; indexing the data again");
     start.commit_record.clear_index();
@@ -249,6 +257,7 @@ absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord
     current.set_version_done(earlier.version_done());
     *current.mutable_evaluations() = earlier.evaluations();
     current.set_best_from_version(earlier.best_from_version());
+    *current.mutable_plateau() = earlier.plateau();
     current.clear_best();
     if (earlier.has_best()) *current.mutable_best() = earlier.best();
     *current.mutable_best_source() = earlier.best_source();

@@ -5,68 +5,67 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "lib/spec/spec.h"
+#include "lib/model/network.h"
+#include "lib/model/settings.h"
+#include <array>
+#include <ranges>
 
 namespace shoal {
 namespace {
 
 using Outcome = VariableMatch::Outcome;
 using Places = std::map<std::string, VariablePlace>;
+using AxesByName = std::map<std::string, std::vector<Axis>>;
 
-// A dimension of a variable, and the source's position for each position along it.
-struct Axis {
-  static Axis Unchanged(int64_t size) {
-    Axis axis{std::vector<int>(size), size};
-    std::iota(axis.sources.begin(), axis.sources.end(), 0);
-    return axis;
+// A user's model says nothing of what its weights stand for.
+AxesByName AxesOf(const pb::JobSpec& spec, const pb::Statistics& statistics) {
+  const auto network = Network::Create(SettingsOf(spec, statistics));
+  return network.ok() ? (*network)->Axes() : AxesByName();
+}
+
+// What the source calls the same feature or output, or kNew.
+constexpr int kNew = -2;
+int InSource(const FeatureMatch::List& list, int position) {
+  if (position < 0) return position;
+  return list.sources[position] == kUnmatched ? kNew : list.sources[position];
+}
+
+Columns InSource(const FeatureMatch& features, Columns columns) {
+  using Kind = Columns::Kind;
+  if (columns.kind == Kind::kUnits) return columns;
+  columns.first = InSource(columns.kind == Kind::kNumber   ? features.numbers
+                           : columns.kind == Kind::kOutput ? features.outputs
+                                                           : features.ids,
+                           columns.first);
+  if (columns.kind == Kind::kPairOfIds) columns.second = InSource(features.ids, columns.second);
+  return columns;
+}
+
+auto MeaningOf(const Columns& columns) {
+  return std::tuple(columns.kind, std::min(columns.first, columns.second),
+                    std::max(columns.first, columns.second));
+}
+
+// The source's position for each position along an axis. There is none if columns that mean the
+// same differ in width. Several that mean the same are paired in order.
+std::optional<std::vector<int>> SourcesAlong(const Axis& before, const Axis& now,
+                                             const FeatureMatch& features) {
+  std::multimap<decltype(MeaningOf({})), std::pair<size_t, size_t>> free;  // Offsets and widths.
+  for (size_t offset = 0; const Columns& columns : before) {
+    free.emplace(MeaningOf(columns), std::pair(offset, columns.width));
+    offset += columns.width;
   }
-
-  // Appends `width` positions for each item.
-  void Add(const FeatureMatch::List& list, int width) {
-    for (const int source : list.sources) {
-      for (int i = 0; i < width; ++i)
-        sources.push_back(
-            source == kUnmatched ? kUnmatched : static_cast<int>(source_size) + source * width + i);
-    }
-    source_size += std::ssize(list.before) * width;
-  }
-
-  bool IsUnchanged() const { return sources == Unchanged(source_size).sources; }
-  bool IsAllNew() const { return std::ranges::count(sources, kUnmatched) == std::ssize(sources); }
-
   std::vector<int> sources;
-  int64_t source_size = 0;
-};
-
-// What the dimensions of the built-in models' variables stand for. See lib/model/network.cc.
-class BuiltInAxes {
- public:
-  BuiltInAxes(const pb::ModelSpec& model, const FeatureMatch& features)
-      : last_layer_(absl::StrCat("deep/", model.hidden_size(), "/weights")) {
-    numbers_.Add(features.numbers, 1);
-    deep_inputs_.Add(features.ids, model.embedding_dim());
-    deep_inputs_.Add(features.numbers, 1);
-    outputs_.Add(features.outputs, 1);
+  for (const Columns& columns : now) {
+    sources.insert(sources.end(), columns.width, kUnmatched);
+    const auto [found, end] = free.equal_range(MeaningOf(InSource(features, columns)));
+    if (found == end) continue;
+    const auto [offset, width] = free.extract(found).mapped();
+    if (width != columns.width) return std::nullopt;
+    std::iota(sources.end() - static_cast<ptrdiff_t>(width), sources.end(), static_cast<int>(offset));
   }
-
-  // One for each dimension, or none if the variable has nothing to do with features or outputs.
-  std::vector<Axis> Of(const std::string& name, const pb::Variable& variable) const {
-    if (name == "ids/weights") return {outputs_};
-    if (name == "numeric/weights") return {numbers_, outputs_};
-    if (name == "deep/weights" || name == "cross/output/weights") return {deep_inputs_, outputs_};
-    if (name.starts_with("cross/")) return {deep_inputs_};
-    if (name == "deep/0/weights") return {deep_inputs_, Axis::Unchanged(variable.shape(1))};
-    if (name == last_layer_ || name == "pairs/weights")
-      return {Axis::Unchanged(variable.shape(0)), outputs_};
-    return {};
-  }
-
- private:
-  std::string last_layer_;
-  Axis numbers_;
-  Axis deep_inputs_;
-  Axis outputs_;
-};
+  return sources;
+}
 
 // Each output of a built-in model has a bias that is a variable of its own. These are the names
 // that they have in the source, or nothing for a new output.
@@ -83,20 +82,31 @@ std::map<std::string, std::string> BiasNames(const FeatureMatch::List& outputs) 
   return names;
 }
 
-Outcome Follow(std::vector<Axis> axes, VariableMatch& match) {
-  if ((match.from.table < 0) != (match.to.table < 0)) return Outcome::kOtherShape;
-  const auto& shape = match.from.variable->shape();
-  if (axes.empty()) {
-    return std::ranges::equal(shape, match.to.variable->shape()) ? Outcome::kCarried
-                                                                 : Outcome::kOtherShape;
+Outcome TakeWhole(const VariableMatch& match) {
+  return std::ranges::equal(match.from.variable->shape(), match.to.variable->shape())
+             ? Outcome::kCarried
+             : Outcome::kOtherShape;
+}
+
+Outcome Follow(const std::vector<Axis>& before, const std::vector<Axis>& now,
+               const FeatureMatch& features, VariableMatch& match) {
+  if (before.size() != now.size()) return Outcome::kOtherShape;
+  std::array<std::vector<int>, 2> sources = {{{0}, {0}}};
+  bool is_unchanged = true;
+  for (size_t i = 0; i < now.size(); ++i) {
+    std::optional<std::vector<int>> along = SourcesAlong(before[i], now[i], features);
+    if (!along) return Outcome::kOtherShape;
+    if (std::ranges::max(*along) == kUnmatched)
+      return TakeWhole(match) == Outcome::kCarried || before[i][0].kind == now[i][0].kind
+                 ? Outcome::kOtherFeatures
+                 : Outcome::kOtherShape;
+    is_unchanged = is_unchanged && std::ranges::equal(*along, std::views::iota(0, static_cast<int>(WidthOf(before[i]))));
+    sources.at(i) = *std::move(along);
   }
-  if (!std::ranges::equal(shape, axes, {}, {}, &Axis::source_size)) return Outcome::kOtherShape;
-  if (std::ranges::any_of(axes, &Axis::IsAllNew)) return Outcome::kOtherFeatures;
-  if (std::ranges::all_of(axes, &Axis::IsUnchanged)) return Outcome::kCarried;
-  axes.resize(2, Axis::Unchanged(1));
-  match.rows = std::move(axes[0].sources);
-  match.columns = std::move(axes[1].sources);
-  match.source_columns = axes[1].source_size;
+  if (is_unchanged) return Outcome::kCarried;
+  match.rows = std::move(sources[0]);
+  match.columns = std::move(sources[1]);
+  match.source_columns = before.size() > 1 ? WidthOf(before[1]) : 1;
   return Outcome::kCarried;
 }
 
@@ -110,21 +120,26 @@ std::optional<size_t> VariableMatch::SourceOf(size_t value) const {
   return row * source_columns + column;
 }
 
-std::vector<VariableMatch> MatchVariables(const pb::ModelLayout& source, const pb::JobSpec& spec,
-                                          const pb::ModelLayout& layout,
+std::vector<VariableMatch> MatchVariables(const pb::CommitRecord& source, const pb::JobSpec& spec,
+                                          const pb::Blueprint& blueprint,
                                           const FeatureMatch& features) {
-  const bool is_built_in = !IsUsersModel(spec);
-  const BuiltInAxes axes(spec.model(), features);
+  const AxesByName axes_before = AxesOf(source.job().spec(), source.blueprint().statistics());
+  const AxesByName axes_now = AxesOf(spec, blueprint.statistics());
   const auto biases = BiasNames(features.outputs);
-  const Places before = PlacesOf(source);
+  const Places before = PlacesOf(source.blueprint().layout());
   std::vector<VariableMatch> matches;
-  for (const auto& [name, place] : PlacesOf(layout)) {
+  for (const auto& [name, place] : PlacesOf(blueprint.layout())) {
     VariableMatch& match = matches.emplace_back(VariableMatch{.name = name, .to = place});
-    const auto found = before.find(is_built_in && biases.contains(name) ? biases.at(name) : name);
+    const auto found = before.find(!axes_now.empty() && biases.contains(name) ? biases.at(name) : name);
     if (found == before.end()) continue;
     match.from = found->second;
-    match.outcome =
-        Follow(is_built_in ? axes.Of(name, *place.variable) : std::vector<Axis>(), match);
+    if ((match.from.table < 0) != (match.to.table < 0)) {
+      match.outcome = Outcome::kOtherShape;
+    } else if (axes_before.empty() || axes_now.empty()) {
+      match.outcome = TakeWhole(match);
+    } else {
+      match.outcome = Follow(axes_before.at(found->first), axes_now.at(name), features, match);
+    }
   }
   return matches;
 }

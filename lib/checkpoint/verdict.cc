@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/milestones.h"
+#include "lib/data/features/transformer.h"
 
 namespace shoal {
 namespace {
@@ -46,7 +47,7 @@ std::optional<std::string> WhyWorseThanConstant(const pb::CommitRecord& commit_r
   if (loss <= kMostLossOverConstant * constant) return std::nullopt;
   const double records = kept->has_effective_records() ? kept->effective_records()
                                                        : static_cast<double>(kept->records());
-  const int classes = std::max(2, commit_record.blueprint().statistics().classes_size());
+  const int classes = std::max(2, ClassesOf(commit_record.blueprint().statistics(), 0).names_size());
   const double odds = metrics.has_rmse() ? OddsInRegression(loss, constant, records)
                                          : OddsInClassification(loss, constant, records, classes);
   if (odds < -std::log(kChance)) return std::nullopt;

@@ -6,7 +6,6 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "lib/base/clock.h"
 #include "lib/base/repeated.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -88,7 +87,7 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
     return Blamed(
         Invalid("the job in %s has not finished; run it to its end first", output.folder()));
   WarmStart found(output, contents->commit_records.front(), spec);
-  if (Features(spec.data()).is_sparse()) {
+  if (Features(spec).is_sparse()) {
     SHOAL_ASSIGN_OR_RETURN(found.seen_, ValuesSeenBy(found.source_, output));
   }
   return found;
@@ -109,7 +108,7 @@ absl::StatusOr<std::vector<std::string>> WarmStart::Fit(pb::Blueprint& blueprint
   bool carries_any = false;
   bool carries_dense = false;
   const std::vector<VariableMatch> matches =
-      MatchVariables(source_.blueprint().layout(), spec_, blueprint.layout(), features);
+      MatchVariables(source_, spec_, blueprint, features);
   for (const VariableMatch& match : matches) {
     if (match.outcome == Outcome::kCarried) {
       carries_any = true;
@@ -168,23 +167,17 @@ std::string WarmStart::Describe(const pb::Statistics& statistics) const {
   return text;
 }
 
-absl::StatusOr<pb::Checkpoint> WarmStart::Write(const Output& output,
-                                                const pb::CommitRecord& commit_record,
-                                                Serial attempt) const {
-  pb::Checkpoint checkpoint;
-  checkpoint.set_number(1);
-  checkpoint.set_attempt(attempt);
-  checkpoint.set_time(FormatTimestamp(Now()));
+absl::Status WarmStart::Write(const Output& output, const pb::CommitRecord& commit_record,
+ pb::Checkpoint& checkpoint) const {
   SnapshotConverter converter(output_, source_, commit_record);
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
-                         output.CreateSnapshot(Output::SnapshotName(0, 0, attempt)));
+                         output.CreateSnapshot(Output::SnapshotName(0, 0, checkpoint.attempt())));
   for (int partition = 0; partition < commit_record.job().spec().ps().partitions(); ++partition) {
     const absl::Status written = converter.Write(partition, writer);
     SHOAL_RETURN_IF_ERROR(absl::IsDataLoss(written) ? Blamed(written) : written);
-    *checkpoint.add_snapshots()->add_files() = writer.EndSection();
+    *checkpoint.mutable_snapshots(partition)->add_files() = writer.EndSection();
   }
-  SHOAL_RETURN_IF_ERROR(writer.Publish());
-  return checkpoint;
+  return writer.Publish();
 }
 
 }  // namespace shoal

@@ -29,8 +29,9 @@ class WarmStart {
   // For an event: which features carry over, given what CarryOver() returned.
   std::string Describe(const pb::Statistics& statistics) const;
 
-  absl::StatusOr<pb::Checkpoint> Write(const Output& output, const pb::CommitRecord& commit_record,
-                                       Serial attempt) const;
+  // Adds a file to each of the checkpoint's snapshots.
+  absl::Status Write(const Output& output, const pb::CommitRecord& commit_record,
+                     pb::Checkpoint& checkpoint) const;
 
  private:
   WarmStart(Output output, pb::CommitRecord source, pb::JobSpec spec)

@@ -18,4 +18,5 @@ endforeach()
 shoal_library(model
   WITHOUT kernels/kernels.cc
   WITH ${kernel_objects}
-  USES base spec data)
+  USES base spec data
+  PRIVATE Eigen3::Eigen)

@@ -101,6 +101,11 @@ absl::StatusOr<std::span<const float>> CheckedScores(Model& model, const Objecti
                                                      const Batch& batch,
                                                      const Parameters& weights) {
   SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, model.Score(batch, weights));
+  if (objective.task == Objective::Task::kRetrieval && batch.size() > 0) {
+    if (!scores.empty() && scores.size() % (2 * batch.weights.size()) == 0) return scores;
+    return Invalid("the model gave %d values, which are not two vectors for each of %d records",
+                   scores.size(), batch.size());
+  }
   if (scores.size() == batch.size() * objective.outputs) return scores;
   return Invalid("the model gave %d scores, but %d records with %d outputs need %d", scores.size(),
                  batch.size(), objective.outputs, batch.size() * objective.outputs);

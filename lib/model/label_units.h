@@ -11,19 +11,29 @@ namespace shoal {
 // difference to any optimizer. A score is the label's mean, plus its scale times the model's sum.
 class LabelUnits {
  public:
-  // `settings` has a label scale for each output.
+  // Without label scales it changes nothing.
   explicit LabelUnits(const ModelSettings& settings);
+
+  // By output: the sum that predicts the labels' mean.
+  std::vector<float> FirstBiases() const;
 
   void ToScores(std::span<float> sums) const;
 
-  // As Objective::Differentiate(). The derivatives are those for the standardized labels, but the
-  // loss is in the labels' own units.
+  // As Objective::Differentiate(). The derivatives are those for the standardized labels, but
+  // without heads the loss is in the labels' own units.
   double Differentiate(const Batch& batch, float scale, std::span<float> sums);
 
  private:
+  // An output that is scaled.
+  struct Scaled {
+    size_t output;
+    size_t label;
+    ModelSettings::LabelScale unit;
+  };
+
   const Objective objective_;
-  const std::vector<ModelSettings::LabelScale> scales_;
-  std::vector<float> means_;
+  std::vector<Scaled> scaled_;
+  std::vector<float> means_;  // By output.
   std::vector<float> standardized_;
 };
 

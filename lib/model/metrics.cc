@@ -8,6 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lib/model/ranking.h"
+#include <map>
+#include <utility>
 
 namespace shoal {
 namespace {
@@ -19,6 +21,13 @@ uint32_t BinOf(float score) {
   constexpr uint32_t kSign = 0x80000000;
   const auto bits = std::bit_cast<uint32_t>(score + 0.0F);  // The sum turns -0 into 0.
   return ((bits & kSign) != 0 ? ~bits : bits | kSign) >> 8;
+}
+
+// The score in the middle of a bin.
+float ScoreOf(uint32_t bin) {
+  constexpr uint32_t kSign = 0x80000000;
+  const uint32_t ordered = bin << 8 | 0x80;
+  return std::bit_cast<float>((ordered & kSign) != 0 ? ordered ^ kSign : ~ordered);
 }
 
 }  // namespace
@@ -124,6 +133,8 @@ pb::Metrics Tally::Metrics() const {
     return metrics;
   }
   metrics.set_log_loss(loss_ / weight_);
+  if (const double constant = ConstantLoss(); constant > 0)
+    metrics.set_normalized_entropy(metrics.log_loss() / constant);
   if (objective_.task == Task::kBinary) {
     AddCurves(metrics);
   } else {
@@ -155,9 +166,35 @@ void Tally::AddCurves(pb::Metrics& metrics) const {
   metrics.set_pr_auc(ranking.AveragePrecision());
 }
 
+pb::CalibrationPlot Tally::PlotCalibration() const {
+  constexpr double kParts = 20;
+  const pb::Tally sorted = ToProto();
+  pb::CalibrationPlot plot;
+  double below = 0;
+  double part = -1;
+  for (int i = 0; i < sorted.bins_size(); ++i) {
+    const double weight = sorted.positives(i) + sorted.negatives(i);
+    const double own_part = std::floor(kParts * (below + weight / 2) / weight_);
+    if (std::exchange(part, own_part) != own_part) plot.add_points();
+    float prediction = ScoreOf(sorted.bins(i));
+    objective_.Predict(&prediction, &prediction);
+    pb::CalibrationPlot::Point& point = *plot.mutable_points()->rbegin();
+    point.set_predicted(point.predicted() + weight * prediction);
+    point.set_observed(point.observed() + sorted.positives(i));
+    point.set_weight(point.weight() + weight);
+    below += weight;
+  }
+  for (pb::CalibrationPlot::Point& point : *plot.mutable_points()) {
+    point.set_predicted(point.predicted() / point.weight());
+    point.set_observed(point.observed() / point.weight());
+  }
+  return plot;
+}
+
 std::string Describe(const pb::Metrics& metrics) {
   std::vector<std::string> parts;
   if (metrics.has_auc()) parts.push_back(absl::StrFormat("auc %.4f", metrics.auc()));
+  if (metrics.has_gauc()) parts.push_back(absl::StrFormat("gauc %.4f", metrics.gauc()));
   if (metrics.has_accuracy()) parts.push_back(absl::StrFormat("accuracy %.4f", metrics.accuracy()));
   if (metrics.has_log_loss()) parts.push_back(absl::StrFormat("logLoss %.4f", metrics.log_loss()));
   if (metrics.has_pr_auc()) parts.push_back(absl::StrFormat("prAuc %.4f", metrics.pr_auc()));
@@ -165,7 +202,16 @@ std::string Describe(const pb::Metrics& metrics) {
     parts.push_back(absl::StrFormat("calibration %.3f", metrics.calibration()));
   if (metrics.has_rmse()) parts.push_back(absl::StrFormat("rmse %.6g", metrics.rmse()));
   if (metrics.has_mae()) parts.push_back(absl::StrFormat("mae %.6g", metrics.mae()));
+  for (const auto& [name, value] : std::map<std::string, double>(metrics.at_k().begin(), metrics.at_k().end()))
+    parts.push_back(absl::StrFormat("%s %.4f", name, value));
   return absl::StrJoin(parts, ", ");
+}
+
+std::string Describe(const pb::Evaluation& evaluation) {
+  if (evaluation.heads().empty()) return Describe(evaluation.metrics());
+  std::map<std::string, std::string> by_head;
+  for (const auto& [name, metrics] : evaluation.heads()) by_head[name] = Describe(metrics);
+  return absl::StrJoin(by_head, "; ", absl::PairFormatter(": "));
 }
 
 }  // namespace shoal

@@ -32,6 +32,9 @@ class Tally {
   // Those that are undefined are left out.
   pb::Metrics Metrics() const;
 
+  // For a binary task. It has no points without some weight.
+  pb::CalibrationPlot PlotCalibration() const;
+
   // These two need some weight, and are as in pb::Evaluation.
   double ConstantLoss() const;
   double EffectiveRecords() const { return weight_ * weight_ / squared_weights_; }
@@ -63,5 +66,8 @@ class Tally {
 
 // Such as "auc 0.7512, logLoss 0.4693".
 std::string Describe(const pb::Metrics& metrics);
+
+// The same, or with heads such as "buy: auc 0.8021; click: auc 0.7512".
+std::string Describe(const pb::Evaluation& evaluation);
 
 }  // namespace shoal

@@ -69,6 +69,11 @@ double ShareAt(int64_t version, const pb::ScheduleSpec& schedule) {
   return 1;
 }
 
+double RateShareAfter(int cuts, const pb::TrainingSpec& training) {
+  constexpr double kLeast = 1e-12;  // Steps are divided by its inverse.
+  return std::max(kLeast, WholePower(training.reduce_on_plateau().factor(), cuts));
+}
+
 Update UpdateAt(const RateInputs& inputs, const Spec& optimizer) {
   Update update{.rate = optimizer.learning_rate() * ShareAt(inputs.version, optimizer.schedule()) /
                         static_cast<double>(inputs.rate_divisor),

@@ -23,6 +23,9 @@ inline double FirstValueOfSlot(const pb::OptimizerSpec& optimizer, size_t slot) 
 // The share of the learning rate that is used at a version.
 double ShareAt(int64_t version, const pb::ScheduleSpec& schedule);
 
+// The share of it that is left after reduceOnPlateau has cut it so often.
+double RateShareAfter(int cuts, const pb::TrainingSpec& training);
+
 // What one step's learning rate depends on, beside the optimizer's settings.
 struct RateInputs {
   int64_t version = 0;       // Of the model, for the schedule.

@@ -8,6 +8,8 @@
 // What a job tells its model.
 namespace shoal {
 
+double MeanOfLabel(const pb::Statistics& statistics, size_t label);
+
 Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics);
 
 ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statistics,

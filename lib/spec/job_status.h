@@ -17,6 +17,13 @@ std::vector<pb::JobStatus::Group*> GroupsOf(pb::JobStatus& status);
 pb::JobStatus Ended(pb::JobStatus status, pb::JobStatus::Phase phase, const std::string& reason,
                     const std::string& message);
 
+// Leaves only the metrics of all records.
+inline void DropDetails(pb::Evaluation& evaluation) {
+  evaluation.clear_calibration_plots();
+  evaluation.clear_segments();
+  evaluation.clear_importances();
+}
+
 inline bool HasEnded(const pb::JobStatus& status) {
   return status.phase() != pb::JobStatus::Pending && status.phase() != pb::JobStatus::Running;
 }

@@ -1,62 +1,18 @@
 #include "lib/spec/model_rules.h"
 
-#include <initializer_list>
 #include <set>
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/spec/optimizer_rules.h"
 #include "lib/spec/spec.h"
+#include "lib/spec/input_rules.h"
+#include "lib/spec/misplaced.h"
 
 namespace shoal {
 namespace {
 
-using Stopping = pb::EarlyStoppingSpec;
-
-// A field that is set where it would have no effect.
-struct Misplaced {
-  bool is;
-  const char* field;
-  const char* why;
-};
-
-absl::Status Refuse(std::initializer_list<Misplaced> all) {
-  for (const Misplaced& misplaced : all) {
-    if (misplaced.is) return Invalid("spec.%s: %s; remove it", misplaced.field, misplaced.why);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckTask(const pb::JobSpec& spec) {
-  const pb::ModelSpec& model = spec.model();
-  const std::string& task = pb::ModelSpec::Task_Name(model.task());
-  const pb::LabelSpec& label = spec.data().label();
-  if (model.task() != pb::ModelSpec::binary && !label.positive().empty()) {
-    return Invalid("spec.data.label.positive: only a binary task has it, but spec.model.task is %s",
-                   task);
-  }
-  if (model.task() != pb::ModelSpec::regression && label.columns_size() > 1) {
-    return Invalid(
-        "spec.data.label.columns: must name one column, but names %d; only a regression "
-        "can have more, and spec.model.task is %s",
-        label.columns_size(), task);
-  }
-  if (model.classes().empty()) return absl::OkStatus();
-  if (model.task() != pb::ModelSpec::multiclass)
-    return Invalid("spec.model.classes: only a multiclass task has them, but spec.model.task is %s",
-                   task);
-  if (model.classes_size() < 2 || std::cmp_greater(model.classes_size(), kMostClasses)) {
-    return Invalid("spec.model.classes: must list from 2 to %s, but lists %d",
-                   WithCommas(kMostClasses), model.classes_size());
-  }
-  std::set<std::string> seen;
-  for (const std::string& name : model.classes()) {
-    if (name.empty()) return Invalid("spec.model.classes: a class's name may not be empty");
-    if (!seen.insert(name).second)
-      return Invalid("spec.model.classes: %s is listed twice", Quoted(name));
-  }
-  return absl::OkStatus();
-}
+constexpr const char* kTorchTakesArgs = "a torch model takes its settings from spec.model.torch.args";
 
 absl::Status CheckFactorization(const pb::DataSpec& data) {
   int ids = 0;
@@ -115,10 +71,10 @@ absl::Status CheckTorch(const pb::JobSpec& spec) {
     const auto& features = spec.data().features();
     const auto sequence =
         std::ranges::find(features, pb::FeatureSpec::sequence, &pb::FeatureSpec::type);
-    if (sequence != features.end() && !IsCustom(spec)) {
+    if (sequence != features.end() && !IsCustom(spec) && model.type() != pb::ModelSpec::din) {
       return Invalid(
           "spec.data.features[%d].type: a %s model cannot read a sequence; make it categorical, "
-          "which pools the list, or set spec.model.type to torch",
+          "which pools the list, or set spec.model.type to din or torch",
           sequence - features.begin(), pb::ModelSpec::Type_Name(model.type()));
     }
     return Refuse({{model.has_torch_spec(), "model.torch", "is for spec.model.type torch"}});
@@ -132,30 +88,63 @@ absl::Status CheckTorch(const pb::JobSpec& spec) {
     return Invalid("spec.model.torch.entrypoint: %s must name a function, as in %s", Quoted(name),
                    kForms);
   }
-  constexpr const char* kWhy = "a torch model takes its settings from spec.model.torch.args";
   return Refuse(
-      {{!model.hidden().empty(), "model.hidden", kWhy},
-       {model.embedding_dim() != pb::ModelSpec().embedding_dim(), "model.embeddingDim", kWhy},
-       {!model.bias(), "model.bias", kWhy}});
+      {{!model.hidden().empty(), "model.hidden", kTorchTakesArgs},
+       {model.embedding_dim() != pb::ModelSpec().embedding_dim(), "model.embeddingDim", kTorchTakesArgs},
+       {!model.bias(), "model.bias", kTorchTakesArgs}});
 }
 
-absl::Status CompleteEarlyStopping(pb::ModelSpec::Task task, Stopping& stopping) {
-  const bool regression = task == pb::ModelSpec::regression;
-  if (!stopping.has_patience()) stopping.set_patience(3);
-  if (!stopping.has_metric()) stopping.set_metric(regression ? Stopping::rmse : Stopping::logLoss);
-  const std::vector<Stopping::Metric> reported =
-      regression ? std::vector{Stopping::rmse, Stopping::mae}
-      : task == pb::ModelSpec::binary
-          ? std::vector{Stopping::auc, Stopping::prAuc, Stopping::logLoss}
-          : std::vector{Stopping::accuracy, Stopping::logLoss};
-  std::vector<std::string> names;
-  for (const Stopping::Metric metric : reported) {
-    if (metric == stopping.metric()) return absl::OkStatus();
-    names.push_back(Stopping::Metric_Name(metric));
+absl::Status CheckWidths(const char* field, const google::protobuf::RepeatedField<int>& widths) {
+  for (int i = 1; i < widths.size(); ++i) {
+    if (int64_t{widths[i - 1]} * widths[i] <= kMostValuesInWeights) continue;
+    return Invalid(
+        "spec.model.%s: layers of %d and %d would be joined by more than %s weights; "
+        "make one narrower",
+        field, widths[i - 1], widths[i], WithCommas(kMostValuesInWeights));
   }
-  return Invalid("spec.training.earlyStopping.metric: a %s task has no %s; %s",
-                 pb::ModelSpec::Task_Name(task), Stopping::Metric_Name(stopping.metric()),
-                 Suggestion("", names));
+  return absl::OkStatus();
+}
+
+void FillLayers(pb::ModelSpec& model) {
+  const bool has_experts = model.type() == pb::ModelSpec::mmoe;
+  if (HasHiddenLayers(model) && model.hidden().empty()) {
+    for (const int width : has_experts ? std::vector{64} : std::vector{256, 128})
+      model.add_hidden(width);
+  }
+  if (has_experts && model.head_hidden().empty()) model.add_head_hidden(32);
+  if (has_experts && !model.has_experts()) model.set_experts(4);
+  if (HasCrossLayers(model) && !model.has_cross_layers()) model.set_cross_layers(2);
+  if (model.type() == pb::ModelSpec::dcnV2 && !model.has_cross_rank()) model.set_cross_rank(32);
+  if (model.type() != pb::ModelSpec::twoTower) return;
+  if (!model.has_temperature()) model.set_temperature(0.1);
+  // Kubernetes fills in the default task, so that one cannot be told from none.
+  if (model.task() == pb::ModelSpec::binary) model.set_task(pb::ModelSpec::retrieval);
+}
+
+absl::Status CheckLayers(const pb::JobSpec& spec) {
+  const pb::ModelSpec& model = spec.model();
+  const bool has_towers = model.type() == pb::ModelSpec::twoTower;
+  if (has_towers != IsRetrieval(spec) && !IsTorch(spec)) {
+    return Invalid("spec.model.task: %s",
+                   has_towers ? "must be retrieval for twoTower"
+                              : "retrieval needs spec.model.type twoTower or torch");
+  }
+  if (IsCustom(spec)) return absl::OkStatus();
+  const bool has_layers = HasHiddenLayers(model) || (has_towers && !model.hidden().empty());
+  const bool has_experts = model.type() == pb::ModelSpec::mmoe;
+  const char* no_layers = IsTorch(spec) ? kTorchTakesArgs : "this model has no hidden layers";
+  SHOAL_RETURN_IF_ERROR(Refuse(
+      {{model.has_cross_layers() && !HasCrossLayers(model), "model.crossLayers",
+        "only dcn and dcnV2 have them"},
+       {model.has_cross_rank() && model.type() != pb::ModelSpec::dcnV2, "model.crossRank",
+        "only dcnV2 has it"},
+       {model.has_experts() && !has_experts, "model.experts", "only mmoe has them"},
+       {!model.head_hidden().empty() && !has_experts, "model.headHidden", "only mmoe has them"},
+       {model.has_temperature() && !has_towers, "model.temperature", "only twoTower has it"},
+       {!model.bias() && has_towers, "model.bias", "a cosine has no constant term"},
+       {model.dropout() > 0 && !has_layers && !has_towers, "model.dropout", no_layers},
+       {model.layer_norm() && !has_layers, "model.layerNorm", no_layers}}));
+  return has_layers ? CheckWidths("hidden", model.hidden()) : absl::OkStatus();
 }
 
 absl::Status CheckPrecision(const pb::JobSpec& spec) {
@@ -172,7 +161,8 @@ absl::Status CheckPrecision(const pb::JobSpec& spec) {
                   "sync mode needs the same bits from every CPU, which bfloat16 may not give"},
                  {rounds && IsTorch(spec), "training.precision.arithmetic",
                   "a torch model chooses its own, with torch.autocast"},
-                 {rounds && !HasHiddenLayers(spec.model()) && !IsCustom(spec),
+                 {rounds && !HasHiddenLayers(spec.model()) && !IsCustom(spec) &&
+ (!IsRetrieval(spec) || spec.model().hidden().empty()),
                   "training.precision.arithmetic", "only hidden layers use it"}});
 }
 
@@ -191,36 +181,23 @@ absl::Status CheckWithoutData(const pb::JobSpec& spec) {
 
 }  // namespace
 
+absl::Status CompleteLayers(pb::JobSpec& spec) {
+  FillLayers(*spec.mutable_model());
+  return CheckLayers(spec);
+}
+
 absl::Status CompleteModel(pb::JobSpec& spec) {
-  pb::ModelSpec& model = *spec.mutable_model();
-  if (HasHiddenLayers(model) && model.hidden().empty()) {
-    model.add_hidden(256);
-    model.add_hidden(128);
-  }
-  for (int i = 1; i < model.hidden_size() && HasHiddenLayers(model); ++i) {
-    if (int64_t{model.hidden(i - 1)} * model.hidden(i) <= kMostValuesInWeights) continue;
-    return Invalid(
-        "spec.model.hidden: layers of %d and %d would be joined by more than %s weights; "
-        "make one narrower",
-        model.hidden(i - 1), model.hidden(i), WithCommas(kMostValuesInWeights));
-  }
-  const bool crosses = model.type() == pb::ModelSpec::dcn;
-  if (crosses && !model.has_cross_layers()) model.set_cross_layers(2);
-  SHOAL_RETURN_IF_ERROR(Refuse({{model.has_cross_layers() && !crosses && !IsCustom(spec),
-                                 "model.crossLayers", "only dcn has them"}}));
+  const pb::ModelSpec& model = spec.model();
   if (model.type() == pb::ModelSpec::mf) SHOAL_RETURN_IF_ERROR(CheckFactorization(spec.data()));
-  SHOAL_RETURN_IF_ERROR(CheckTask(spec));
   SHOAL_RETURN_IF_ERROR(CheckRowLimits(model));
   SHOAL_RETURN_IF_ERROR(CheckTorch(spec));
+  SHOAL_RETURN_IF_ERROR(CompleteInputs(spec));
   return CheckPrograms(spec);
 }
 
 absl::Status CompleteTraining(pb::JobSpec& spec) {
   pb::TrainingSpec& training = *spec.mutable_training();
   const bool sync = IsSync(spec);
-  const bool evaluates = !spec.data().eval().empty() || spec.data().has_eval_fraction();
-  constexpr const char* kNeedsEvaluation =
-      "needs spec.data.eval or spec.data.evalFraction; add one, or else";
   constexpr const char* kNothingStale = "nothing is stale in sync mode";
   SHOAL_RETURN_IF_ERROR(
       Refuse({{sync && training.has_max_staleness(), "training.maxStaleness", kNothingStale},
@@ -229,16 +206,8 @@ absl::Status CompleteTraining(pb::JobSpec& spec) {
                "in sync mode a worker's batches of one step share their calls"},
               {!sync && training.has_sparse_reduction(), "training.sparseReduction",
                "only sync mode has steps to reduce"}}));
-  if (!evaluates && (training.has_eval_every_steps() || training.has_early_stopping())) {
-    return Invalid("spec.training.%s: %s remove it",
-                   training.has_early_stopping() ? "earlyStopping" : "evalEverySteps",
-                   kNeedsEvaluation);
-  }
   if (!spec.has_data()) SHOAL_RETURN_IF_ERROR(CheckWithoutData(spec));
   SHOAL_RETURN_IF_ERROR(CheckPrecision(spec));
-  if (training.has_early_stopping())
-    SHOAL_RETURN_IF_ERROR(
-        CompleteEarlyStopping(spec.model().task(), *training.mutable_early_stopping()));
   if (training.has_warm_start() && !training.warm_start().has_optimizer_state())
     training.mutable_warm_start()->set_optimizer_state(true);
   const double summed =

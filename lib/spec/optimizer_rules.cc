@@ -50,6 +50,13 @@ Spec DefaultsOf(Spec::Type type, double summed) {
   return spec;
 }
 
+Spec DescentAt(double rate) {
+  Spec descent;
+  descent.set_type(Spec::sgd);
+  descent.set_learning_rate(rate);
+  return descent;
+}
+
 absl::Status CheckSchedule(const std::string& path, const pb::ScheduleSpec& schedule) {
   using Schedule = pb::ScheduleSpec;
   const std::string& type = Schedule::Type_Name(schedule.type());
@@ -119,16 +126,13 @@ absl::Status CompleteOptimizer(const std::string& path, double summed, Spec& opt
 }
 
 const Spec& BufferOptimizer() {
-  static const Spec kDescent = [] {
-    Spec descent;
-    descent.set_type(Spec::sgd);
-    descent.set_learning_rate(1);
-    return descent;
-  }();
+  static const Spec kDescent = DescentAt(1);
   return kDescent;
 }
 
 const Spec& OptimizerOf(pb::Variable::Part part, const Spec& optimizer) {
+  static const Spec kStandstill = DescentAt(0);
+  if (part == pb::Variable::FROZEN) return kStandstill;
   if (part == pb::Variable::BUFFER) return BufferOptimizer();
   const pb::OverridesSpec& all = optimizer.overrides();
   if (part == pb::Variable::WIDE && all.has_wide()) return all.wide();

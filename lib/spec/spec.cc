@@ -59,6 +59,7 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   definition.mutable_data()->clear_max_bad_records();
   definition.mutable_data()->clear_encoding();
   *definition.mutable_model() = spec.model();
+  *definition.mutable_evaluation() = spec.evaluation();
   *definition.mutable_training() = spec.training();
   definition.mutable_training()->clear_epochs();
   definition.mutable_training()->clear_max_steps();

@@ -12,6 +12,7 @@
 namespace shoal {
 
 inline constexpr size_t kMostClasses = 10'000;
+inline constexpr size_t kMostSegments = 1'000;  // In one column.
 
 // Reads and checks a manifest, after applying `overrides` such as "spec.training.epochs=3". The
 // result has its defaults filled in and its column ranges spelled out, and reads back unchanged.
@@ -38,9 +39,23 @@ inline absl::Duration HeartbeatFor(absl::Duration lease) {
   return std::min(lease / 4, absl::Seconds(1));
 }
 
+inline bool HasCrossLayers(const pb::ModelSpec& model) {
+  return model.type() == pb::ModelSpec::dcn || model.type() == pb::ModelSpec::dcnV2;
+}
+
+// Whether it cannot do without them. twoTower may have some.
 inline bool HasHiddenLayers(const pb::ModelSpec& model) {
-  return model.type() == pb::ModelSpec::wideDeep || model.type() == pb::ModelSpec::deepfm ||
-         model.type() == pb::ModelSpec::mlp || model.type() == pb::ModelSpec::dcn;
+  const auto is = [&](auto... types) { return ((model.type() == types) || ...); };
+  return HasCrossLayers(model) ||
+         is(pb::ModelSpec::wideDeep, pb::ModelSpec::deepfm, pb::ModelSpec::mlp, pb::ModelSpec::dlrm, pb::ModelSpec::din, pb::ModelSpec::mmoe);
+}
+
+inline bool IsRetrieval(const pb::JobSpec& spec) {
+  return spec.model().task() == pb::ModelSpec::retrieval;
+}
+
+inline bool EvaluatesOnTrainingFiles(const pb::DataSpec& data) {
+  return data.has_eval_fraction() || data.has_holdout();
 }
 
 inline bool IsCustom(const pb::JobSpec& spec) {

@@ -15,6 +15,8 @@
 #include "lib/base/text.h"
 #include "lib/spec/model_rules.h"
 #include "lib/spec/spec.h"
+#include "lib/spec/evaluation_rules.h"
+#include "lib/spec/label_rules.h"
 
 namespace shoal {
 namespace {
@@ -120,7 +122,8 @@ void FillDefaults(pb::FeatureSpec& feature) {
   }
 }
 
-absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& data) {
+absl::Status CompleteFeatures(const std::set<std::string>& known,
+ const std::vector<std::string>& labels, pb::DataSpec& data) {
   std::set<std::pair<size_t, std::string>> seen;  // A hash of the settings, and a column.
   int64_t columns = 0;
   for (int i = 0; i < data.features_size(); ++i) {
@@ -140,7 +143,7 @@ absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& 
     if (feature.type() != pb::FeatureSpec::cross) settings.clear_columns();
     const size_t kind = std::hash<std::string>()(settings.SerializeAsString());
     for (const std::string& column : feature.columns()) {
-      if (std::ranges::any_of(data.label().columns(), [&](const std::string& label) {
+      if (std::ranges::any_of(labels, [&](const std::string& label) {
             return absl::EqualsIgnoreCase(column, label);
           })) {
         return Invalid("%s.columns: %s is the label, and cannot be a feature too", path,
@@ -153,15 +156,6 @@ absl::Status CompleteFeatures(const std::set<std::string>& known, pb::DataSpec& 
   return absl::OkStatus();
 }
 
-absl::Status CheckLocation(const std::string& path, const std::string& location) {
-  if (location.empty()) return Invalid("%s: a path may not be empty", path);
-  if (location.find("://") == std::string::npos ||
-      (IsRemote(location) && !WithoutScheme(location).empty()))
-    return absl::OkStatus();
-  return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH, gs://... or az://...", path,
-                 Quoted(location));
-}
-
 absl::Status CheckOutput(const std::string& output) {
   if (output.find("://") == std::string::npos || (IsOnS3(output) && !WithoutScheme(output).empty()))
     return CheckLocation("spec.output", output);
@@ -169,12 +163,16 @@ absl::Status CheckOutput(const std::string& output) {
 }
 
 // libsvm and libffm, which the manifest shows by naming no columns.
-absl::Status CheckSparse(const pb::DataSpec& data) {
+absl::Status CheckSparse(const pb::JobSpec& spec) {
+  const pb::DataSpec& data = spec.data();
+  if (!spec.model().heads().empty() || IsRetrieval(spec))
+    return Invalid("spec.data.features: is required, since heads and retrieval need columns");
   for (const auto& [field, is_set] : {std::pair{"label.columns", !data.label().columns().empty()},
                                       {"features", !data.features().empty()},
                                       {"columns", !data.columns().empty()},
                                       {"weightColumn", data.has_weight_column()},
-                                      {"separator", data.has_separator()}}) {
+                                      {"holdout", data.has_holdout()},
+ {"separator", data.has_separator()}}) {
     if (is_set)
       return Invalid(
           "spec.data.%s: libsvm and libffm have no columns; remove it, or give label.columns and "
@@ -184,7 +182,36 @@ absl::Status CheckSparse(const pb::DataSpec& data) {
   return absl::OkStatus();
 }
 
-absl::Status CompleteData(pb::DataSpec& data) {
+absl::Status CheckHoldout(const pb::DataSpec& data) {
+  if (!data.has_holdout()) return absl::OkStatus();
+  if (data.has_eval_fraction() || !data.eval().empty()) {
+    return Invalid("spec.data.holdout: cannot go with spec.data.%s; keep one of them",
+                   data.has_eval_fraction() ? "evalFraction" : "eval");
+  }
+  if (data.holdout().has_from() != data.holdout().has_fraction()) return absl::OkStatus();
+  return Invalid("spec.data.holdout: needs either from, for a time, or fraction, for groups");
+}
+
+// The columns that are named outside spec.data.features.
+absl::Status CheckOtherColumns(const std::set<std::string>& known, const pb::JobSpec& spec) {
+  const pb::DataSpec& data = spec.data();
+  absl::Status status;
+  const auto check = [&](bool is_set, const std::string& path, const std::string& name) {
+    if (is_set) status.Update(CheckColumn(path, known, name));
+  };
+  check(data.has_weight_column(), "spec.data.weightColumn", data.weight_column());
+  check(data.has_holdout(), "spec.data.holdout.column", data.holdout().column());
+  check(spec.evaluation().has_group_by(), "spec.evaluation.groupBy", spec.evaluation().group_by());
+  for (const std::string& column : spec.evaluation().segments())
+    check(true, "spec.evaluation.segments", column);
+  for (int i = 0; i < spec.model().heads_size(); ++i)
+    check(true, absl::StrFormat("spec.model.heads[%d].label", i), spec.model().heads(i).label());
+  return status;
+}
+
+absl::Status CompleteData(pb::JobSpec& spec) {
+  pb::DataSpec& data = *spec.mutable_data();
+  SHOAL_RETURN_IF_ERROR(CheckHoldout(data));
   for (const auto& entry : data.train())
     SHOAL_RETURN_IF_ERROR(CheckLocation("spec.data.train", entry));
   for (const auto& entry : data.eval())
@@ -209,17 +236,19 @@ absl::Status CompleteData(pb::DataSpec& data) {
   if (data.has_format()
           ? data.format() == pb::DataSpec::libsvm || data.format() == pb::DataSpec::libffm
           : names_none)
-    return CheckSparse(data);
-  if (data.label().columns().empty()) return Invalid("spec.data.label.columns: is required");
+    return CheckSparse(spec);
+  if (data.label().columns().empty() && spec.model().heads().empty() && !IsRetrieval(spec))
+    return Invalid("spec.data.label.columns: is required");
   if (data.features().empty())
     return Invalid("spec.data.features: is required, and may not be empty");
   SHOAL_RETURN_IF_ERROR(ExpandRanges("spec.data.columns", *data.mutable_columns()));
   const std::set<std::string> known(data.columns().begin(), data.columns().end());
   SHOAL_RETURN_IF_ERROR(
       CompleteColumns("spec.data.label.columns", known, *data.mutable_label()->mutable_columns()));
-  if (data.has_weight_column())
-    SHOAL_RETURN_IF_ERROR(CheckColumn("spec.data.weightColumn", known, data.weight_column()));
-  return CompleteFeatures(known, data);
+  SHOAL_RETURN_IF_ERROR(CheckOtherColumns(known, spec));
+  std::vector<std::string> labels(data.label().columns().begin(), data.label().columns().end());
+  for (const pb::HeadSpec& head : spec.model().heads()) labels.push_back(head.label());
+  return CompleteFeatures(known, labels, data);
 }
 
 absl::Status CheckPs(const pb::PsSpec& ps) {
@@ -288,6 +317,15 @@ absl::Status CheckHeader(const pb::Job& job) {
 
 }  // namespace
 
+absl::Status CheckLocation(const std::string& path, const std::string& location) {
+  if (location.empty()) return Invalid("%s: a path may not be empty", path);
+  if (location.find("://") == std::string::npos ||
+      (IsRemote(location) && !WithoutScheme(location).empty()))
+    return absl::OkStatus();
+  return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH, gs://... or az://...", path,
+                 Quoted(location));
+}
+
 absl::Status ExpandRanges(const std::string& path, Names& names) {
   Names expanded;
   for (const std::string& name : names) {
@@ -329,13 +367,16 @@ absl::Status CompleteAndCheck(pb::Job& job) {
   if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
   SHOAL_RETURN_IF_ERROR(CheckOutput(spec.output()));
   if (!spec.has_data() && !IsCustom(spec)) return Invalid("spec.data: is required");
-  if (spec.has_data()) SHOAL_RETURN_IF_ERROR(CompleteData(*spec.mutable_data()));
+  SHOAL_RETURN_IF_ERROR(CompleteLayers(spec));
+  if (spec.has_data()) SHOAL_RETURN_IF_ERROR(CompleteData(spec));
+  SHOAL_RETURN_IF_ERROR(CheckLabels(spec));
   if (spec.training().has_warm_start()) {
     SHOAL_RETURN_IF_ERROR(
         CheckLocation("spec.training.warmStart.from", spec.training().warm_start().from()));
   }
   SHOAL_RETURN_IF_ERROR(CompleteModel(spec));
   SHOAL_RETURN_IF_ERROR(CompleteTraining(spec));
+  SHOAL_RETURN_IF_ERROR(CompleteEvaluation(spec));
   SHOAL_RETURN_IF_ERROR(CheckSecurity(spec.security()));
   return CompleteScaling(spec);
 }

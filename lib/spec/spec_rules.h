@@ -13,4 +13,7 @@ absl::Status CompleteAndCheck(pb::Job& job);
 absl::Status ExpandRanges(const std::string& path,
                           google::protobuf::RepeatedPtrField<std::string>& names);
 
+// Whether it is a path, or the URL of an object store. An error begins with `path`.
+absl::Status CheckLocation(const std::string& path, const std::string& location);
+
 }  // namespace shoal

@@ -83,7 +83,7 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
     return {pb::Pushed::STALE, next};
   }
   const int64_t staleness = version_ - pulled_version;
-  RowFormat::Step step{.buffers_divisor = staleness + 1};
+  RowFormat::Step step{.buffers_divisor = staleness + 1, .rate_share = RateShareAfter(gradient.rate_cuts, config_->training())};
   if (config_->training().scale_by_staleness()) {
     step.weights_divisor = std::max<int64_t>(1, staleness);
   } else {
@@ -110,6 +110,7 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
   staged.set_skipped(gradient.skipped);
   staged.set_lag(gradient.contention.lag);
   staged.set_crowding(gradient.contention.crowding);
+  staged.set_rate_cuts(gradient.rate_cuts);
   for (const Gradient::Rows& rows : gradient.tables) {
     pb::Rows& copy = *staged.add_tables();
     Append(rows.keys, *copy.mutable_keys());
@@ -147,7 +148,8 @@ void Partition::CommitStep() {
   Apply(tables, dense,
         {.buffers_divisor = std::ssize(staged_),
          .contention = most,
-         .summed_batches = config_->training().batches_per_step()});
+         .summed_batches = config_->training().batches_per_step(),
+ .rate_share = RateShareAfter(staged_.begin()->second.rate_cuts(), config_->training())});
   committed_.merge(staged_);
   staged_.clear();
 }
@@ -205,7 +207,8 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
     if (scratch.kept[i] != nullptr)
       narrow->Narrow(scratch.trained[i], Mix(seed ^ gradient.keys[i]), scratch.kept[i]);
   }
-  if (limits.evicts()) limits.Evict(id_, version_ + 1, rows, candidates_[table]);
+  // A frozen row could never be learnt again.
+  if (limits.evicts() && !config_->is_frozen(table)) limits.Evict(id_, version_ + 1, rows, candidates_[table]);
 }
 
 void Partition::Pin(SnapshotKind kind) {

@@ -30,6 +30,7 @@ struct Gradient {
   std::vector<Rows> tables;
   std::span<const float> dense;
   Contention contention;
+  int rate_cuts = 0;  // As in pb::Push.
 };
 
 // One share of a model: rows, dense blocks, optimizer slots, version, ledger and a program's

@@ -45,7 +45,7 @@ void RowFormat::Optimize(const Kernels& kernels, const Step& step, Place place,
         run.optimizer == &BufferOptimizer()
             ? RateInputs{.version = step.version, .rate_divisor = step.buffers_divisor}
             : RateInputs{step.version, run.earlier_steps + step.version, step.weights_divisor,
-                         damping};
+                         damping / step.rate_share};
     kernels.optimize(UpdateAt(inputs, *run.optimizer),
                      {rows.data(), rows.size(), begin, size, run.slots + begin - run.begin,
                       gradients, weights_, run.size});

@@ -41,6 +41,7 @@ class RowFormat {
     Contention contention;
     int first_lag = 0;
     int summed_batches = 1;
+    double rate_share = 1;  // What reduceOnPlateau has left.
   };
   enum class Place { kTable, kDense };
 

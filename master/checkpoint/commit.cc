@@ -7,6 +7,8 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/checkpoint/resume.h"
+#include "lib/base/clock.h"
+#include "lib/checkpoint/pretrained.h"
 
 namespace shoal {
 namespace {
@@ -24,6 +26,20 @@ absl::Status CheckFiles(const Output& output, pb::CommitRecord& commit_record) {
   if (missing.of_best) ForgetBest(commit_record);
   if (missing.of_evaluations) commit_record.clear_earlier_evaluations();
   return absl::OkStatus();
+}
+
+// Later rows replace earlier ones, so a warm start's rows win over pretrained ones.
+absl::StatusOr<pb::Checkpoint> WriteFirstCheckpoint(const Output& output, const Commit& commit) {
+  pb::Checkpoint checkpoint;
+  checkpoint.set_number(1);
+  checkpoint.set_attempt(commit.index_serial);
+  checkpoint.set_time(FormatTimestamp(Now()));
+  while (checkpoint.snapshots_size() < commit.record.job().spec().ps().partitions())
+    checkpoint.add_snapshots();
+  SHOAL_RETURN_IF_ERROR(WritePretrained(output, commit.record, checkpoint));
+  if (commit.warm_start != nullptr)
+    SHOAL_RETURN_IF_ERROR(commit.warm_start->Write(output, commit.record, checkpoint));
+  return checkpoint;
 }
 
 }  // namespace
@@ -50,9 +66,12 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
     commit_record.mutable_blueprint()->set_folder(
         TextOfBytes(std::filesystem::current_path(ignored).string()));
   }
-  if (commit.warm_start != nullptr) {
-    SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(),
-                           commit.warm_start->Write(output, commit_record, commit.index_serial));
+  if (commit.catalog != nullptr) {
+    SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_catalog(),
+                           output.WriteCatalog(*commit.catalog, commit.index_serial));
+  }
+  if (commit.writes_first_checkpoint) {
+    SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(), WriteFirstCheckpoint(output, commit));
   }
   if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(commit_record.checkpoint()));
   if (commit.damage) {

@@ -17,7 +17,10 @@ struct Commit {
   // If not null, it is stored first, under `index_serial`, and named in the commit record.
   const pb::DataIndex* index = nullptr;
   Serial index_serial = 0;
-  // If not null, it is written under that serial too, and becomes the commit record's checkpoint.
+  const Catalog* catalog = nullptr;  // Likewise.
+  // The first checkpoint is written under that serial too, from any pretrained vectors and any warm
+  // start.
+  bool writes_first_checkpoint = false;
   const WarmStart* warm_start = nullptr;
   bool notes_folder = false;  // The current folder is stored in the blueprint.
   bool verifies_checkpoint = false;

@@ -1,6 +1,7 @@
 #include "master/checkpoint/committer.h"
 
 #include "lib/base/status.h"
+#include "lib/checkpoint/pretrained.h"
 
 namespace shoal {
 namespace {
@@ -51,7 +52,7 @@ void Committer::OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Ti
 }
 
 void Committer::OnStorageFailure(const absl::Status& error, bool blocks_the_job, absl::Time now) {
-  if (absl::IsDataLoss(error) || WarmStart::Blames(error))
+  if (absl::IsDataLoss(error) || WarmStart::Blames(error) || BlamesPretrained(error))
     return job_.Fail(ReasonFor(error), MessageOf(error), now);
   const bool was_lost = job_.is_checkpoint_lost;
   if (IsCheckpointLost(error) && !std::exchange(job_.is_checkpoint_lost, true)) {

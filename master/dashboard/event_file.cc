@@ -6,6 +6,8 @@
 #include "lib/base/clock.h"
 #include "lib/data/formats/tfrecord_checksum.h"
 #include "master/dashboard/tf_event.pb.h"
+#include <nlohmann/json.hpp>
+#include "lib/base/proto_json.h"
 
 namespace shoal {
 namespace {
@@ -65,12 +67,11 @@ void AddEvaluation(const pb::Evaluation& evaluation, Steps& steps) {
   if (reached == steps.end()) return;
   pb::TfEvent& event = steps[evaluation.model_version()];
   event.set_wall_time(reached->second.wall_time());
-  const pb::Metrics& metrics = evaluation.metrics();
-  const google::protobuf::Reflection& reflection = *pb::Metrics::GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> defined;
-  reflection.ListFields(metrics, &defined);
-  for (const auto* metric : defined)
-    AddScalar("eval/" + metric->json_name(), reflection.GetDouble(metrics, metric), event);
+  std::map<std::string, nlohmann::ordered_json> by_prefix = {{"eval/", ToJson(evaluation.metrics())}};
+  for (const auto& [head, metrics] : evaluation.heads()) by_prefix["eval/" + head + "/"] = ToJson(metrics);
+  for (const auto& [prefix, metrics] : by_prefix) {
+    for (const auto& [name, value] : metrics.items()) AddScalar(prefix + name, value.get<double>(), event);
+  }
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ void AddProgress(const JobStatus& status, MetricSet& set) {
   const JobStatus::Records& records = status.records();
   set.Show("records", "The records of all epochs.", records.total());
   set.Show("trained_records", "Those that every partition has absorbed.", records.trained());
-  set.Show("skipped_records", "Those left out as bad.", records.skipped());
+  set.Show("skipped_records", "Those left out as bad, as unlabelled or by sampling.", records.skipped());
   set.Show("records_per_second", "The recent rate of training.", records.per_second());
 
   const JobStatus::Tasks& tasks = status.tasks();
@@ -84,6 +84,13 @@ void AddEvaluation(const pb::Evaluation& evaluation, MetricSet& set) {
   const Json results = ToJson(evaluation.metrics());
   for (const auto& [metric, value] : results.items())
     set.Show("evaluation", "The newest results.", value.get<double>(), {{"metric", metric}});
+  for (const auto& [head, metrics] : evaluation.heads()) {
+    const Json own = ToJson(metrics);
+    for (const auto& [metric, value] : own.items()) {
+      set.Show("head_evaluation", "The newest results of each head.", value.get<double>(),
+               {{"head", head}, {"metric", metric}});
+    }
+  }
 }
 
 }  // namespace

@@ -104,12 +104,20 @@ void AddSchemas(const Descriptor& type, Json& schemas) {
   Json schema = {{"type", "object"}};
   for (int i = 0; i < type.field_count(); ++i) {
     const Field& field = *type.field(i);
-    const Json value = SchemaOfValue(field);
+    const Field& element = field.is_map() ? *field.message_type()->map_value() : field;
+    const pb::Rule& rule = field.options().GetExtension(pb::rule);
+    const Json value = SchemaOfValue(element);
+    if (element.message_type() != nullptr) AddSchemas(*element.message_type(), schemas);
+    if (rule.flatten()) {
+      schema["patternProperties"]["At[0-9]+$"] = value;
+      continue;
+    }
     schema["properties"][field.json_name()] =
-        field.is_repeated() ? Json{{"type", "array"}, {"items", value}} : value;
-    if (field.is_repeated() || field.has_default_value())
+        field.is_map()        ? Json{{"type", "object"}, {"additionalProperties", value}}
+        : field.is_repeated() ? Json{{"type", "array"}, {"items", value}}
+                              : value;
+    if ((field.is_repeated() && !rule.omit_empty()) || field.has_default_value())
       schema["required"].push_back(field.json_name());
-    if (field.message_type() != nullptr) AddSchemas(*field.message_type(), schemas);
   }
   schemas[NameOf(type)] = std::move(schema);
 }

@@ -156,6 +156,7 @@ void JobRecord::Show(const pb::JobStatus& status) {
   for (pb::JobStatus::Group* group : GroupsOf(job_)) group->clear_members();
   job_.mutable_evaluations()->DeleteSubrange(
       0, std::max(0, job_.evaluations_size() - kEvaluationsShown));
+  for (pb::Evaluation& evaluation : *job_.mutable_evaluations()) DropDetails(evaluation);
   const auto& records = job_.records();
   const double done =
       (static_cast<double>(records.trained()) + static_cast<double>(records.skipped())) /

@@ -62,7 +62,7 @@ int64_t CountMemoryKills() {
 // The weights of a built-in model's hidden layers.
 double BytesOfLayers(const pb::JobSpec& spec) {
   if (!HasHiddenLayers(spec.model())) return 0;
-  const Features features(spec.data());
+  const Features features(spec);
   double width = static_cast<double>(features.keyed_inputs({})) * spec.model().embedding_dim() +
                  static_cast<double>(features.dense_inputs());
   double weights = 0;

@@ -21,8 +21,24 @@ std::vector<T> VectorOf(const py::object& values) {
 }
 
 Objective ObjectiveFrom(py::handle objective) {
-  return {Numbered<Objective::Task>("TASKS", objective.attr("task")),
-          objective.attr("outputs").cast<size_t>()};
+  const auto task_of = [](py::handle owner) { return Numbered<Objective::Task>("TASKS", owner.attr("task")); };
+  Objective converted{task_of(objective), objective.attr("outputs").cast<size_t>()};
+  for (const py::handle head : objective.attr("heads")) {
+    converted.heads.push_back({head.attr("name").cast<std::string>(), task_of(head),
+                               head.attr("outputs").cast<size_t>(), head.attr("weight").cast<float>(),
+                               head.attr("given").cast<std::optional<int>>().value_or(-1)});
+  }
+  return converted;
+}
+
+py::object ToPython(const Objective& objective) {
+  const auto name_of = [](Objective::Task task) -> py::object {
+    return py::tuple(Class("TASKS"))[static_cast<size_t>(task) - 1];
+  };
+  py::list heads;
+  for (const auto& [name, task, outputs, weight, given] : objective.heads)
+    heads.append(Class("Head")(name, name_of(task), outputs, weight, given < 0 ? std::nullopt : std::optional(given)));
+  return Class("Objective")(name_of(objective.task), objective.outputs, py::tuple(heads));
 }
 
 py::object Decoded(const std::string& path) {
@@ -63,17 +79,22 @@ void ForEachPlainSetting(Settings& settings, Visit visit) {
   visit("bfloat16_arithmetic", settings.bfloat16_arithmetic);
   visit("numeric_names", settings.numeric_names);
   visit("seed", settings.seed);
+  visit("dropout", settings.dropout);
+  visit("layer_norm", settings.layer_norm);
+  visit("cross_rank", settings.cross_rank);
+  visit("experts", settings.experts);
+  visit("head_hidden", settings.head_hidden);
+  visit("temperature", settings.temperature);
+  visit("candidate_numerics", settings.candidate_numerics);
 }
 
 py::object ToPython(const ModelSettings& settings) {
   py::dict fields;
   ForEachPlainSetting(settings, [&](const char* name, const auto& value) { fields[name] = value; });
-  const auto& [task, outputs] = settings.objective;
-  fields["objective"] =
-      Class("Objective")(py::tuple(Class("TASKS"))[static_cast<size_t>(task) - 1], outputs);
+  fields["objective"] = ToPython(settings.objective);
   py::list ids;
-  for (const auto& [name, max_length] : settings.ids)
-    ids.append(Class("IdFeature")(name, max_length));
+  for (const auto& [name, max_length, table, is_candidate] : settings.ids)
+    ids.append(Class("IdFeature")(name, max_length, table, is_candidate));
   fields["ids"] = ids;
   const auto& [name, args, folder, source] = settings.entry_point;
   fields["entry_point"] = Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
@@ -255,7 +276,7 @@ ModelSettings SettingsFrom(py::handle settings) {
   });
   for (const py::handle id : settings.attr("ids"))
     converted.ids.push_back(
-        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>()});
+        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>(), id.attr("table").cast<std::string>(), id.attr("is_candidate").cast<bool>()});
   const py::object entry_point = settings.attr("entry_point");
   converted.entry_point = {
       entry_point.attr("name").cast<std::string>(),

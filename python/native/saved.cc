@@ -30,29 +30,34 @@ class Loaded {
   Array<float> Predict(const Paths& paths, const Parquet& table, const std::string& encoding) {
     const Objective objective = saved_.objective();
     std::vector<float> predictions;
-    Raise(Score(paths, table, encoding, Labels::kIgnored, [&](const Predictor::Scored& batch) {
-      AppendPredictions(objective, batch, predictions);
-    }));
+    Raise([&] {
+      const WithoutGil released;
+      return Score(paths, table, encoding, Labels::kIgnored, [&](const Predictor::Scored& batch) {
+        AppendPredictions(objective, batch, predictions);
+        return absl::OkStatus();
+      });
+    }());
     return Copied<float>(std::span(predictions));
   }
 
-  // In JSON.
+  // In JSON. With a number of records to do it on, it explains instead.
   absl::StatusOr<std::string> Evaluate(const Paths& paths, const Parquet& table,
-                                       const std::string& encoding) {
-    Tally tally(saved_.objective());
-    SHOAL_RETURN_IF_ERROR(
-        Score(paths, table, encoding, Labels::kToEvaluate, [&](const Predictor::Scored& batch) {
-          tally.Add(batch.scores, batch.labels, batch.weights);
-        }));
-    SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation, EvaluationOf(saved_, tally));
+                                       const std::string& encoding, size_t records_to_explain) {
+    const WithoutGil released;
+    const ScoreData score = [&](const Predictor::Take& take) {
+      return Score(paths, table, encoding, Labels::kToEvaluate, take);
+    };
+    SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation,
+                           records_to_explain > 0 ? ExplainModel(saved_, make_model_, score, records_to_explain)
+                                                  : EvaluateModel(saved_, make_model_, score));
     return Dump(ReportOf(evaluation, *unseen_ids_));
   }
 
  private:
+  // The caller has released the GIL.
   absl::Status Score(const Paths& paths, const Parquet& table, const std::string& encoding,
-                     Labels labels, const std::function<void(const Predictor::Scored&)>& take) {
+                     Labels labels, const Predictor::Take& take) {
     OneFile in_memory(table ? SpanOf(*table) : std::span<const uint8_t>());
-    const WithoutGil released;
     if (!predictor_) {
       SHOAL_ASSIGN_OR_RETURN(Predictor made, Predictor::Create(saved_, make_model_));
       predictor_.emplace(std::move(made));
@@ -60,7 +65,7 @@ class Loaded {
     predictor_->SetEncoding(encoding);
     absl::Status status = predictor_->ScoreFiles(table ? in_memory : AnyFileSystem(), paths, labels,
                                                  {}, [&](const Predictor::Scored& batch) {
-                                                   take(batch);
+                                                   SHOAL_RETURN_IF_ERROR(take(batch));
                                                    return Guarded(RaiseIfInterrupted);
                                                  });
     unseen_ids_.emplace(predictor_->unseen_ids());
@@ -82,13 +87,13 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
   return std::make_unique<Loaded>(std::move(saved));
 }
 
-// Its spec in JSON, its version, its classes, and the columns that evaluation reads.
+// Its spec in JSON, its version, its classes, its outputs' names, and the columns that evaluation reads.
 py::tuple DescribeModel(const Loaded& loaded) {
   const SavedModel& saved = loaded.saved();
   const auto& classes = saved.statistics().classes();
   return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.commit_record().checkpoint()),
-                        std::vector<std::string>(classes.begin(), classes.end()),
-                        Features(saved.spec().data()).Columns(Labels::kNeeded));
+                        std::vector<std::string>(classes.begin(), classes.end()), saved.OutputNames(),
+                        Features(saved.spec()).Columns(Labels::kToEvaluate));
 }
 
 // Its digest, and each variable's shape by name.

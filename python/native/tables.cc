@@ -35,7 +35,7 @@ absl::Status DecodeInto(const std::string& data_json, std::span<const uint8_t> p
   const Features features(data);
   SHOAL_ASSIGN_OR_RETURN(const auto file, OneFile(parquet).Open(""));
   SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
-                         BatchStream::Open(*file, {"the table", features, Labels::kIgnored}, {}));
+                         BatchStream::Open(*file, {"the table", features, Labels::kIgnored}));
   for (int64_t bad = 0;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
     if (!more) return absl::OkStatus();

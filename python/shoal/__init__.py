@@ -16,6 +16,7 @@ from shoal._keys import keys
 from shoal._model import (
     Batch,
     EntryPoint,
+    Head,
     IdFeature,
     Layout,
     Model,
@@ -50,6 +51,7 @@ __all__ = [
     "Evaluation",
     "Gradients",
     "Hook",
+    "Head",
     "IdFeature",
     "Identity",
     "InvalidError",

@@ -15,11 +15,12 @@ from shoal import _native
 from shoal._arrays import Floats, Integers, integers
 from shoal._errors import InvalidError, NotFoundError, check_choice, returned
 
-Task: TypeAlias = Literal["binary", "regression", "multiclass"]
+Task: TypeAlias = Literal["binary", "regression", "multiclass", "retrieval"]
 
 # Each may have an optimizer of its own, except buffers: dense values that the model moves itself.
 # A buffer's gradient is its value less the one that the batch wants, whatever the scale.
-Part: TypeAlias = Literal["wide", "embeddings", "dense", "buffer"]
+# Frozen weights keep their first values.
+Part: TypeAlias = Literal["wide", "embeddings", "dense", "buffer", "frozen"]
 
 # In the order of their numbers in C++.
 TASKS = get_args(Task)
@@ -37,7 +38,12 @@ class Batch:
     """Records as a model takes them. The arrays are the batch's own, and may be kept."""
 
     labels: Floats
-    """[records, 1]: 0 or 1, or a class's number. In a regression, [records, outputs]."""
+    """[records, 1]: 0 or 1, or a class's number. In a regression, [records, outputs].
+
+    With heads, [records, heads], with NaN for a label that a record lacks. In training for
+    retrieval, [records, 2]: the first record of the batch that has the same candidate, and the
+    logarithm of that candidate's share of all training records.
+    """
     numerics: Floats
     """[records, numerics], after their transforms."""
     keys: Integers
@@ -88,20 +94,49 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Objective:
-    """What scores mean. A record has `outputs` of them: log-odds, values, or logits by class."""
+class Head:
+    """One of several labels. It has the outputs that follow those of the head before."""
 
+    name: str
     task: Task = "binary"
     outputs: int = 1
+    weight: float = 1
+    """Of its loss."""
+    given: int | None = None
+    """An earlier head. This one's score counts only where that one's label is 1."""
+
+    def __post_init__(self) -> None:
+        check_choice("a head's task", self.task, TASKS[:-1])
+        if self.outputs < 1 or (self.task != "multiclass" and self.outputs > 1):
+            raise InvalidError(f"a {self.task} head cannot have {self.outputs} outputs")
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What scores mean. A record has `outputs` of them: log-odds, values, or logits by class.
+
+    For retrieval a model gives each record's query and then its candidate, as vectors of one
+    length. Their dot product is the one output.
+    """
+
+    task: Task = "binary"
+    """With heads, the first one's."""
+    outputs: int = 1
+    heads: tuple[Head, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("an objective's task", self.task, TASKS)
-        if self.outputs < 1 or (self.task == "binary" and self.outputs > 1):
+        if self.heads and self.outputs != sum(head.outputs for head in self.heads):
+            raise InvalidError(f"the heads do not have {self.outputs} outputs in all")
+        if self.outputs < 1 or (self.task == "binary" and self.outputs > 1 and not self.heads):
             raise InvalidError(f"a {self.task} task cannot have {self.outputs} outputs")
+        for place, head in enumerate(self.heads):
+            if head.given is not None and head.given not in range(place):
+                raise InvalidError(f"the head {head.name!r} must be given an earlier one")
 
     @property
     def labels_each(self) -> int:
-        return self.outputs if self.task == "regression" else 1
+        return len(self.heads) or {"regression": self.outputs, "retrieval": 2}.get(self.task, 1)
 
     def predict(self, scores: ArrayLike) -> Floats:
         """Probabilities or values, shaped like the scores."""
@@ -143,8 +178,13 @@ class Objective:
                 f"the labels have the shape {batch.labels.shape}, and each record needs "
                 f"{self.labels_each}"
             )
-        if self.task == "multiclass" and not np.isin(batch.labels, range(self.outputs)).all():
-            raise InvalidError(f"each label must be the number of one of {self.outputs} classes")
+        if self.task == "retrieval":
+            raise InvalidError("retrieval's loss is over a whole batch, and not an objective's")
+        owners: Sequence[Head | Objective] = self.heads or [self]
+        for own, labels in zip(owners, batch.labels.T, strict=False):
+            present = labels[~np.isnan(labels)] if self.heads else labels
+            if own.task == "multiclass" and not np.isin(present, range(own.outputs)).all():
+                raise InvalidError(f"each label must be the number of one of {own.outputs} classes")
 
     def _check(self, scores: Floats, records: int) -> None:
         shape = (records, self.outputs)
@@ -270,6 +310,10 @@ class IdFeature:
     """Its column; "a x b" for a cross, and "a bucket" for a bucket."""
     max_length: int = 0
     """Of a sequence, whose keys keep their order and weigh 1."""
+    table: str = ""
+    """Features with the same one share rows."""
+    is_candidate: bool = False
+    """It is in `spec.model.candidate`."""
 
 
 @dataclass(frozen=True)
@@ -308,6 +352,14 @@ class ModelSettings:
     ids: Sequence[IdFeature] = ()
     seed: int = 0
     entry_point: EntryPoint = field(default_factory=EntryPoint)
+    dropout: float = 0
+    layer_norm: bool = False
+    cross_rank: int = 32
+    experts: int = 4
+    head_hidden: Sequence[int] = ()
+    temperature: float = 0.1
+    candidate_numerics: Sequence[int] = ()
+    """The positions of the numbers that are in `spec.model.candidate`."""
 
 
 ModelFactory: TypeAlias = Callable[[ModelSettings], Model]
@@ -336,7 +388,8 @@ class Bridge:
         batch = self._batch(arrays)
         scores = self._model.score(batch, self._parameters(weights, rows_used))
         scores = np.asarray(scores, np.float32)
-        self._settings.objective._check(scores, len(batch))
+        if self._settings.objective.task != "retrieval":
+            self._settings.objective._check(scores, len(batch))
         return scores
 
     def differentiate(

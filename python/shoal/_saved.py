@@ -59,9 +59,11 @@ class SavedModel:
     version: int
     classes: list[str]
     """Of a multiclass model, in the order of its outputs."""
+    outputs: list[str]
+    """The columns of `predict()`, if it has several: the heads, labels or classes."""
 
     def __init__(self, loaded: _native.Loaded, make_model: ModelFactory | None) -> None:
-        spec, self.version, self.classes, self._columns = loaded.describe()
+        spec, self.version, self.classes, self.outputs, self._columns = loaded.describe()
         self.spec = json.loads(spec)
         loaded.set_factory(make_model or _FACTORIES.get(self.spec["model"]["type"]))
         self._loaded = loaded
@@ -75,15 +77,19 @@ class SavedModel:
         source = self._source(data)
         with self._turn:
             predictions = self._loaded.predict(*source, encoding or "")
-        outputs = len(self.classes or self.spec["data"]["label"]["columns"])
-        return predictions.reshape(-1, outputs) if outputs > 1 else predictions
+        return predictions.reshape(-1, len(self.outputs)) if len(self.outputs) > 1 else predictions
 
     def evaluate(self, data: Any, *, encoding: str | None = None) -> dict[str, Any]:
         """What `shoal evaluate --json` prints, such as `records`, `metrics` and `unseenIds`."""
-        source = self._source(data)
-        with self._turn:
-            evaluation: dict[str, Any] = json.loads(self._loaded.evaluate(*source, encoding or ""))
-        return evaluation
+        return self._measure(data, encoding, records_to_explain=0)
+
+    def explain(
+        self, data: Any, *, records: int = 100_000, encoding: str | None = None
+    ) -> dict[str, Any]:
+        """What `shoal explain --json` prints: `importances`, from at most so many `records`."""
+        if records < 2:
+            raise InvalidError(f"records must be at least 2, but is {records}")
+        return self._measure(data, encoding, records)
 
     @property
     def digest(self) -> str:
@@ -109,6 +115,11 @@ class SavedModel:
     @functools.cached_property
     def _stock(self) -> tuple[str, dict[str, list[int]]]:
         return self._loaded.take_stock()
+
+    def _measure(self, data: Any, encoding: str | None, records_to_explain: int) -> dict[str, Any]:
+        source = self._source(data)
+        with self._turn:
+            return dict(json.loads(self._loaded.evaluate(*source, encoding or "", records_to_explain)))
 
     def _read(self, name: str) -> tuple[Integers | None, NDArray[Any]]:
         if name not in self.shapes:

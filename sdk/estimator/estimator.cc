@@ -223,6 +223,8 @@ absl::StatusOr<Estimator> Estimator::Create(Client& client, const ModelFactory& 
                                             const ModelSettings& settings,
                                             EstimatorOptions options) {
   const Objective& objective = settings.objective;
+  if (!objective.heads.empty() || objective.task == Objective::Task::kRetrieval)
+    return Invalid("an estimator has one label; train heads and retrieval on a job's spec.data");
   if (objective.outputs == 0 ||
       (objective.task == Objective::Task::kBinary && objective.outputs > 1))
     return Invalid("the objective has %d outputs, but needs 1, or more unless its task is binary",

@@ -7,6 +7,7 @@
 #include "lib/spec/spec.h"
 #include "serve/export/onnx_features.h"
 #include "serve/identity.h"
+#include "serve/export/steps.h"
 
 namespace shoal {
 namespace {
@@ -151,6 +152,16 @@ Json DescribePreprocessing(const Features& features) {
        "(sum)."}};
 }
 
+bool HasPairs(const pb::ModelSpec& model) {
+  return model.type() == pb::ModelSpec::fm || model.type() == pb::ModelSpec::mf ||
+         model.type() == pb::ModelSpec::deepfm;
+}
+
+// Whether a few terms say all that there is to its score.
+bool IsSumOfTerms(const pb::ModelSpec& model) {
+  return model.type() <= pb::ModelSpec::dcn && model.tables().empty() && !model.layer_norm();
+}
+
 Json DescribeScore(const SavedModel& model, bool is_sparse) {
   const auto places = PlacesOf(model.layout());
   const bool has_one_output = model.objective().outputs == 1;
@@ -180,11 +191,23 @@ Json DescribeScore(const SavedModel& model, bool is_sparse) {
   return terms;
 }
 
-const char* LinkOf(const ModelSettings& settings) {
-  const Objective::Task task = settings.objective.task;
-  if (!settings.label_scales.empty()) return "mean + scale * score";
-  if (task == Objective::Task::kRegression) return "identity";
-  return task == Objective::Task::kBinary ? "sigmoid" : "softmax";
+const char* LinkOf(Objective::Task task, const ModelSettings& settings) {
+  switch (task) {
+    case Objective::Task::kBinary: return "sigmoid";
+    case Objective::Task::kMulticlass: return "softmax";
+    case Objective::Task::kRetrieval: return "the dot product of the score's two halves";
+    case Objective::Task::kRegression: break;
+  }
+  return settings.label_scales.empty() ? "identity" : "mean + scale * score";
+}
+
+Json DescribeHeads(const ModelSettings& settings) {
+  Json all = Json::array();
+  for (const Objective::Head& head : settings.objective.heads) {
+    Json& one = all.emplace_back(Json{{"name", head.name}, {"outputs", head.outputs}, {"link", LinkOf(head.task, settings)}});
+    if (head.given >= 0) one["timesThePredictionOf"] = settings.objective.heads[head.given].name;
+  }
+  return all;
 }
 
 }  // namespace
@@ -193,11 +216,13 @@ Json DescribeExport(const SavedModel& model, const std::string& format) {
   Json description = {{"format", format}, {"formatVersion", VersionOf(model.statistics(), format)}};
   description.update(IdentityOf(model));
   if (!model.spec().has_data()) return description;
-  const Features features(model.spec().data());
+  const Features features(model.spec());
   const ModelSettings settings = model.settings();
   description["model"] = ToJson(model.spec().model());
   description["outputs"] = model.OutputNames();
-  description["link"] = LinkOf(settings);
+  const bool has_heads = !settings.objective.heads.empty();
+  description["link"] = has_heads ? "each head's own" : LinkOf(settings.objective.task, settings);
+  if (has_heads) description["heads"] = DescribeHeads(settings);
   if (!settings.label_scales.empty()) description["labelScales"] = DescribeLabelScales(settings);
   const Json data = ToJson(features.data());
   for (const char* field : {"features", "valueRules", "decimalMark"}) {
@@ -217,8 +242,11 @@ Json DescribeExport(const SavedModel& model, const std::string& format) {
     description["valueScales"] = DescribeValueScales(model.statistics().sparse_scales());
   description["keys"] = DescribeKeys(features);
   description["preprocessing"] = DescribePreprocessing(features);
-  if (!IsUsersModel(model.spec()))
+  if (IsSumOfTerms(model.spec().model())) {
     description["scoreIsTheSumOf"] = DescribeScore(model, features.is_sparse());
+  } else if (!IsUsersModel(model.spec())) {
+    description["scoreIsTheLastOf"] = StepsOf(settings);
+  }
   return description;
 }
 

@@ -12,9 +12,5 @@ namespace shoal {
 nlohmann::ordered_json DescribeExport(const SavedModel& model, const std::string& format);
 
 // Whether a built-in model's score has the products of its pairs of embeddings.
-inline bool HasPairs(const pb::ModelSpec& model) {
-  return model.type() == pb::ModelSpec::fm || model.type() == pb::ModelSpec::mf ||
-         model.type() == pb::ModelSpec::deepfm;
-}
 
 }  // namespace shoal

@@ -55,9 +55,9 @@ bool NeedsDoubles(const Features& features, const pb::Statistics& statistics) {
   return false;
 }
 
-OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable& table)
+OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, std::span<OnnxTable> tables)
     : graph_(graph),
-      features_(model.spec().data()),
+      features_(model.spec()),
       statistics_(model.statistics()),
       bucketed_(static_cast<int64_t>(features_.numerics().size() - features_.dense_inputs())),
       listed_(static_cast<int64_t>(features_.keyed_inputs(statistics_)) - bucketed_) {
@@ -66,16 +66,16 @@ OnnxFeatures::OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable&
         "numerics", NeedsDoubles(features_, statistics_) ? Type::kFloat64 : Type::kFloat32,
         {"records", std::ssize(features_.numerics())});
     if (features_.dense_inputs() > 0) AddNumbers(numerics);
-    if (bucketed_ > 0) AddBuckets(numerics, table);
+    if (bucketed_ > 0) AddBuckets(numerics, tables);
   }
-  if (listed_ > 0) AddKeys(table);
+  if (listed_ > 0) AddKeys(tables);
 }
 
-OnnxFeatures::Rows OnnxFeatures::LookUp(const Value& weights) {
-  Rows rows;
+OnnxWriter::Rows OnnxFeatures::LookUp(int table, const Value& weights) {
+  OnnxWriter::Rows rows{.key_weights = key_weights_};
   std::vector<Value> parts;
   if (listed_ > 0) {
-    rows.by_key = graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_}), key_weights_});
+    rows.by_key = graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_[table]}), key_weights_});
     parts.push_back(graph_.Sum(rows.by_key, 2));
   }
   if (!absent_rows_.empty()) {
@@ -87,7 +87,7 @@ OnnxFeatures::Rows OnnxFeatures::LookUp(const Value& weights) {
     parts[0] = graph_.Node(
         "Add", {parts[0], graph_.Node("Mul", {sum, graph_.Constant(is_first, {listed_, 1})})});
   }
-  if (bucketed_ > 0) parts.push_back(graph_.Node("Gather", {weights, bucket_rows_}));
+  if (bucketed_ > 0) parts.push_back(graph_.Node("Gather", {weights, bucket_rows_[table]}));
   rows.by_feature = graph_.Concat(parts, 1);
   return rows;
 }
@@ -119,7 +119,7 @@ void OnnxFeatures::AddNumbers(const Value& numerics) {
   numbers_ = graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(0.0F), chosen});
 }
 
-void OnnxFeatures::AddBuckets(const Value& numerics, const OnnxTable& table) {
+void OnnxFeatures::AddBuckets(const Value& numerics, std::span<const OnnxTable> tables) {
   std::vector<int64_t> columns;
   std::vector<Buckets> all;
   size_t most = 1;
@@ -130,14 +130,14 @@ void OnnxFeatures::AddBuckets(const Value& numerics, const OnnxTable& table) {
   }
   std::vector<double> boundaries;
   std::vector<int64_t> firsts;
-  std::vector<int64_t> rows;
+  std::vector<Key> keys;
   for (const Buckets& buckets : all) {
     // No number reaches those that fill a column up.
     boundaries.insert(boundaries.end(), buckets.boundaries.begin(), buckets.boundaries.end());
     boundaries.resize((firsts.size() + 1) * most, kMissing);
-    firsts.push_back(std::ssize(rows));
+    firsts.push_back(std::ssize(keys));
     for (size_t bucket = 0; bucket <= buckets.boundaries.size(); ++bucket)
-      rows.push_back(table.RowOf(buckets.KeyAt(bucket)));
+      keys.push_back(buckets.KeyAt(bucket));
   }
   const Value raw = Columns(numerics, columns);
   const Value reached = graph_.Node(
@@ -145,13 +145,17 @@ void OnnxFeatures::AddBuckets(const Value& numerics, const OnnxTable& table) {
                          graph_.Constant(boundaries, {bucketed_, static_cast<int64_t>(most)})});
   const Value bucket =
       graph_.Node("Add", {graph_.Sum(graph_.Cast(reached, Type::kInt64), 2), graph_.List(firsts)});
-  bucket_rows_ = graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(table.zero_row()),
-                                       graph_.Node("Gather", {graph_.List(rows), bucket})});
+  for (const OnnxTable& table : tables) {
+    std::vector<int64_t> rows(keys.size());
+    std::ranges::transform(keys, rows.begin(), [&](Key key) { return table.RowOf(key); });
+    bucket_rows_.push_back(graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(table.zero_row()),
+                                       graph_.Node("Gather", {graph_.List(rows), bucket})}));
+  }
 }
 
 // Any column may turn out to hold lists, so every feature has as many slots as the caller gives it.
 // The key 0 marks an empty one.
-void OnnxFeatures::AddKeys(OnnxTable& table) {
+void OnnxFeatures::AddKeys(std::span<OnnxTable> tables) {
   const OnnxGraph::Extents extents = {"records", "slots"};
   const Value flat = graph_.Input("keys", Type::kInt64, extents);
   const Value length = graph_.Node(
@@ -160,7 +164,7 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   const Value shape = graph_.Node("Add", {graph_.Node("Mul", {length, graph_.List(Shape{0, 0, 1})}),
                                           graph_.List(Shape{0, listed_, 0})});
   const Value keys = graph_.Node("Reshape", {flat, shape});
-  key_rows_ = table.RowsOf(keys);
+  for (OnnxTable& table : tables) key_rows_.push_back(table.RowsOf(keys));
 
   Value weights =
       graph_.Cast(graph_.Node("Not", {graph_.Node("Equal", {keys, graph_.Scalar(int64_t{0})})}),
@@ -168,7 +172,7 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   std::vector<float> powers;
   bool takes_weights = features_.is_sparse();
   for (const Features::Ids& feature : features_.ids()) {
-    powers.push_back(PowerOf(feature.spec->combiner()));
+    powers.push_back(feature.spec->has_max_length() ? 0 : PowerOf(feature.spec->combiner()));
     takes_weights = takes_weights || feature.spec->has_weight_column() ||
                     feature.spec->type() == pb::FeatureSpec::map;
   }
@@ -180,7 +184,7 @@ void OnnxFeatures::AddKeys(OnnxTable& table) {
   if (takes_weights) {
     const Value given = graph_.Input("weights", Type::kFloat32, extents);
     Value values = graph_.Node("Reshape", {given, shape});
-    if (ScalesValues(statistics_)) values = ScaledValues(values, table);
+    if (ScalesValues(statistics_)) values = ScaledValues(values, tables[0]);
     weights = graph_.Node("Mul", {weights, values});
   }
   key_weights_ = graph_.Unsqueeze(weights, 3);
@@ -200,7 +204,7 @@ OnnxFeatures::Value OnnxFeatures::ScaledValues(const Value& values, OnnxTable& t
   std::vector<int64_t> fields(listed_);
   std::iota(fields.begin(), fields.end(), 0);
 
-  const Value own = graph_.Node("Gather", {table.Numbers("ids/scale", by_row), key_rows_});
+  const Value own = graph_.Node("Gather", {table.Numbers("ids/scale", by_row), key_rows_[0]});
   const Value has_none = graph_.Node("Less", {own, graph_.Scalar(int64_t{0})});
   const Value chosen = graph_.Node("Where", {has_none, graph_.Constant(fields, {listed_, 1}), own});
   const Value scaled =

@@ -2,6 +2,7 @@
 
 #include "lib/data/features/features.h"
 #include "serve/export/onnx_table.h"
+#include "lib/model/layers/onnx_writer.h"
 
 namespace shoal {
 
@@ -13,7 +14,7 @@ class OnnxFeatures {
  public:
   using Value = OnnxGraph::Value;
 
-  OnnxFeatures(const SavedModel& model, OnnxGraph& graph, OnnxTable& table);
+  OnnxFeatures(const SavedModel& model, OnnxGraph& graph, std::span<OnnxTable> tables);
 
   // The transformed numerics: [records, numbers]. Empty if there are none.
   const Value& numbers() const { return numbers_; }
@@ -21,18 +22,13 @@ class OnnxFeatures {
   // How many features have rows.
   int64_t with_rows() const { return listed_ + bucketed_; }
 
-  struct Rows {
-    Value by_feature;     // [records, features, width]
-    Value by_key;         // [records, features, list length, width], weighed, and without buckets.
-    Value by_absent_key;  // [records, centred indices, width], weighed. Empty if none is centred.
-  };
-  // `weights` is a variable of the table.
-  Rows LookUp(const Value& weights);
+  // `weights` is a variable of that table.
+  OnnxWriter::Rows LookUp(int table, const Value& weights);
 
  private:
   void AddNumbers(const Value& numerics);
-  void AddBuckets(const Value& numerics, const OnnxTable& table);
-  void AddKeys(OnnxTable& table);
+  void AddBuckets(const Value& numerics, std::span<const OnnxTable> tables);
+  void AddKeys(std::span<OnnxTable> tables);
   Value ScaledValues(const Value& values, OnnxTable& table);
   void AddAbsentIndices(const Value& present, const OnnxTable& table);
   Value Columns(const Value& numerics, const std::vector<int64_t>& columns);
@@ -43,8 +39,9 @@ class OnnxFeatures {
   const int64_t bucketed_;
   const int64_t listed_;  // The features whose keys are an input.
   Value numbers_;
-  Value bucket_rows_;
-  Value key_rows_;
+  // These two are by table. libsvm and libffm have only one.
+  std::vector<Value> bucket_rows_;
+  std::vector<Value> key_rows_;
   Value key_weights_;
   Value absent_rows_;
   Value absent_weights_;

@@ -1,149 +1,109 @@
-// The built-in models of lib/model/network.cc as ONNX graphs. A layout shows which terms one has.
-#include "absl/strings/str_cat.h"
+// A built-in model as an ONNX graph: its features, what its layers say of themselves, and its link.
 #include "lib/base/status.h"
+#include "lib/model/heads.h"
+#include "lib/model/network.h"
 #include "lib/spec/spec.h"
-#include "serve/export/description.h"
 #include "serve/export/onnx_features.h"
 #include "serve/export/writers.h"
 
 namespace shoal {
 namespace {
 
-using Value = OnnxGraph::Value;
-
-class OnnxNetwork {
+class OnnxNetwork final : private OnnxWriter {
  public:
   explicit OnnxNetwork(const SavedModel& model)
       : model_(model),
+        settings_(model.settings()),
         places_(PlacesOf(model.layout())),
-        outputs_(static_cast<int64_t>(model.objective().outputs)),
         graph_(model.commit_record().job().metadata().name()),
-        table_(model, graph_),
-        features_(model, graph_, table_) {}
+        tables_(TablesOf(model, graph_)),
+        features_(model, graph_, tables_) {}
 
   absl::StatusOr<std::vector<std::string>> Write(NewFolder& folder) {
     if (features_.with_rows() == 0 && features_.numbers().empty())
       return Invalid("the model has met no feature, so a graph of it would have no input");
-    graph_.Output("predictions", Link(graph_.Node("Sum", Terms())), {"records", outputs_});
+    SHOAL_ASSIGN_OR_RETURN(const std::unique_ptr<Network> network, Network::Create(settings_));
+    const Value scores = network->Export(*this);
+    IsRetrieval(model_.spec()) ? OutputVectors(scores) : OutputPredictions(InLabelUnits(scores));
     return graph_.Write(folder, "model.onnx");
   }
 
  private:
-  std::vector<Value> Terms() {
-    std::vector<Value> terms;
-    std::vector<Value> inputs;
-    if (features_.with_rows() > 0 && Has("ids/weights"))
-      terms.push_back(graph_.Sum(LookUp("ids/weights").by_feature, 1));
-    if (features_.with_rows() > 0 && Has("ids/embeddings")) {
-      const OnnxFeatures::Rows rows = LookUp("ids/embeddings");
-      if (HasPairs(model_.spec().model())) terms.push_back(Pairs(rows));
-      if (HasHiddenLayers(model_.spec().model()))
-        inputs.push_back(graph_.Node("Flatten", {rows.by_feature}));
-    }
-    if (HasHiddenLayers(model_.spec().model())) {
-      if (!features_.numbers().empty()) inputs.push_back(features_.numbers());
-      const Value input = graph_.Concat(inputs, 1);
-      terms.push_back(Deep(input));
-      if (Has("cross/output/weights")) terms.push_back(Cross(input));
-    }
-    if (Has("numeric/weights")) terms.push_back(Times(features_.numbers(), "numeric/weights"));
-    if (model_.spec().model().bias()) terms.push_back(Bias());
-    return terms;
+  static std::vector<OnnxTable> TablesOf(const SavedModel& model, OnnxGraph& graph) {
+    std::vector<OnnxTable> tables;
+    tables.reserve(model.layout().tables_size());
+    for (int t = 0; t < model.layout().tables_size(); ++t) tables.emplace_back(model, t, graph);
+    return tables;
   }
 
-  // The sum of all pairs' products is half of: the square of the sum, less the squares.
-  Value Pairs(const OnnxFeatures::Rows& rows) {
-    const auto squared = [&](const Value& value) { return graph_.Node("Mul", {value, value}); };
-    const Value squares = model_.settings().sparse_format ? graph_.Sum(squared(rows.by_key), 2)
-                                                          : squared(rows.by_feature);
-    Value sum_of_squares = graph_.Sum(squares, 1);
-    if (!rows.by_absent_key.empty())
-      sum_of_squares =
-          graph_.Node("Add", {sum_of_squares, graph_.Sum(squared(rows.by_absent_key), 1)});
-    const Value twice =
-        graph_.Node("Sub", {squared(graph_.Sum(rows.by_feature, 1)), sum_of_squares});
-    const Value products = graph_.Node("Mul", {twice, graph_.Scalar(0.5F)});
-    return Has("pairs/weights") ? Times(products, "pairs/weights")
-                                : graph_.Unsqueeze(graph_.Sum(products, 1), 1);
+  Value Node(const std::string& op, const std::vector<Value>& inputs,
+             const std::map<std::string, int64_t>& attributes) override {
+    return graph_.Node(op, inputs, attributes);
   }
+  Value Scalar(float value) override { return graph_.Scalar(value); }
+  Value List(const Integers& values) override { return graph_.List(values); }
+  Value Numbers() override { return features_.numbers(); }
 
-  Value Deep(Value x) {
-    if (Has("deep/weights")) return Times(x, "deep/weights");
-    for (int layer = 0;; ++layer) {
-      const std::string weights = absl::StrCat("deep/", layer, "/weights");
-      const std::string bias = absl::StrCat("deep/", layer, "/bias");
-      x = Times(x, weights);
-      if (!Has(bias)) return x;
-      x = graph_.Node("Relu", {graph_.Node("Add", {x, Dense(bias)})});
-    }
-  }
-
-  Value Cross(const Value& input) {
-    Value x = input;
-    for (int layer = 0; Has(absl::StrCat("cross/", layer, "/weights")); ++layer) {
-      const std::string weights = absl::StrCat("cross/", layer, "/weights");
-      const std::string bias = absl::StrCat("cross/", layer, "/bias");
-      const Value dot = graph_.Node("MatMul", {x, graph_.Unsqueeze(Dense(weights), 1)});
-      const Value crossed = graph_.Node("Mul", {input, dot});
-      x = graph_.Node("Add", {graph_.Node("Add", {crossed, Dense(bias)}), x});
-    }
-    return Times(x, "cross/output/weights");
-  }
-
-  Value Bias() {
-    if (outputs_ == 1) return Dense("bias");
-    return DenseFrom("bias", places_.at("bias/0").offset, {outputs_}, outputs_);
-  }
-
-  Value Link(const Value& scores) {
-    const Objective::Task task = model_.objective().task;
-    if (task == Objective::Task::kRegression) return InLabelUnits(scores);
-    if (task == Objective::Task::kMulticlass) return graph_.Node("Softmax", {scores});
-    // A runtime's own Sigmoid may be too rough for small probabilities.
-    const Value odds_against = graph_.Node("Exp", {graph_.Node("Neg", {scores})});
-    return graph_.Node("Reciprocal", {graph_.Node("Add", {odds_against, graph_.Scalar(1.0F)})});
-  }
-
-  Value InLabelUnits(const Value& scores) {
-    const ModelSettings settings = model_.settings();
-    if (settings.label_scales.empty()) return scores;
-    std::vector<float> scales;
-    scales.reserve(settings.label_scales.size());
-    for (const ModelSettings::LabelScale& label : settings.label_scales)
-      scales.push_back(label.scale);
-    return graph_.Node("Add", {graph_.Node("Mul", {scores, graph_.List(scales)}),
-                               graph_.List(settings.mean_scores)});
-  }
-
-  bool Has(const std::string& name) const { return places_.contains(name); }
-
-  OnnxFeatures::Rows LookUp(const std::string& name) {
-    return features_.LookUp(table_.Weights(name, places_.at(name)));
-  }
-
-  Value Times(const Value& x, const std::string& name) {
-    return graph_.Node("MatMul", {x, Dense(name)});
-  }
-
-  Value Dense(const std::string& name) {
+  Value Weights(const std::string& name, int64_t count) override {
     const auto& [variable, table, offset] = places_.at(name);
-    return DenseFrom(name, offset, {variable->shape().begin(), variable->shape().end()},
-                     SizeOf(*variable));
+    const Shape shape = count > 0 ? Shape{count} : Shape(variable->shape().begin(), variable->shape().end());
+    const std::string_view values = BytesAt(&model_.dense()[offset], count > 0 ? count : SizeOf(*variable));
+    return graph_.Weights(name, Type::kFloat32, shape, [values](const ByteSink& sink) { return sink(values); });
   }
 
-  Value DenseFrom(const std::string& name, size_t offset, const Shape& shape, size_t size) {
-    return graph_.Weights(name, Type::kFloat32, shape,
-                          [values = BytesAt(&model_.dense()[offset], size)](const ByteSink& sink) {
-                            return sink(values);
-                          });
+  Rows LookUp(const std::string& variable) override {
+    const auto [entry, is_new] = looked_up_.try_emplace(variable);
+    if (const VariablePlace& place = places_.at(variable); is_new)
+      entry->second = features_.LookUp(place.table, tables_[place.table].Weights(variable, place));
+    return entry->second;
+  }
+
+  Value Stretch(const Value& all, size_t first, size_t count) {
+    return Op("Slice", {all, List({static_cast<int64_t>(first)}), List({static_cast<int64_t>(first + count)}), List({1})});
+  }
+
+  void OutputVectors(const Value& both) {
+    const size_t dim = settings_.embedding_dim;
+    const Value query = Stretch(both, 0, dim);
+    const Value candidate = Stretch(both, dim, dim);
+    graph_.Output("predictions", Unsqueeze(Sum(Op("Mul", {query, candidate}), 1), 1), {"records", 1});
+    graph_.Output("query", query, {"records", static_cast<int64_t>(dim)});
+    graph_.Output("candidate", candidate, {"records", static_cast<int64_t>(dim)});
+  }
+
+  void OutputPredictions(const Value& scores) {
+    const std::vector<HeadView> heads = HeadsOf(settings_.objective);
+    std::vector<Value> predictions;
+    for (const HeadView& head : heads) {
+      const Value own = Link(head.objective.task, heads.size() == 1 ? scores : Stretch(scores, head.first_output, head.objective.outputs));
+      predictions.push_back(head.given < 0 ? own : Op("Mul", {own, predictions[head.given]}));
+    }
+    graph_.Output("predictions", Concat(predictions, 1), {"records", static_cast<int64_t>(settings_.objective.outputs)});
+  }
+
+  Value Link(Objective::Task task, const Value& scores) {
+    if (task == Objective::Task::kRegression) return scores;
+    if (task == Objective::Task::kMulticlass) return Op("Softmax", {scores});
+    // A runtime's own Sigmoid may be too rough for small probabilities.
+    return Op("Reciprocal", {Op("Add", {Op("Exp", {Op("Neg", {scores})}), Scalar(1)})});
+  }
+
+  Value InLabelUnits(const Value& sums) {
+    if (settings_.label_scales.empty()) return sums;
+    std::vector<float> scales(settings_.label_scales.size());
+    std::ranges::transform(settings_.label_scales, scales.begin(), &ModelSettings::LabelScale::scale);
+    std::vector<float> means(scales.size());
+    LabelUnits(settings_).ToScores(means);
+    return Op("Add", {Op("Mul", {sums, graph_.List(scales)}), graph_.List(means)});
   }
 
   const SavedModel& model_;
+  const ModelSettings settings_;
   const std::map<std::string, VariablePlace> places_;
-  const int64_t outputs_;
   OnnxGraph graph_;
-  OnnxTable table_;
+  std::vector<OnnxTable> tables_;
   OnnxFeatures features_;
+  std::map<std::string, Rows> looked_up_;
 };
 
 }  // namespace

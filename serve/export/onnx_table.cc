@@ -29,13 +29,13 @@ OnnxTable::Value OnnxTable::RowsOf(const Value& keys) {
   // No step can go past these.
   const auto stops = static_cast<int64_t>(std::bit_ceil(fullest + 1));
   const Value sorted = graph_.Weights(
-      "ids/keys", Type::kInt64, {zero_row() + stops}, [this, stops](const ByteSink& sink) {
+      name_ + "/keys", Type::kInt64, {zero_row() + stops}, [this, stops](const ByteSink& sink) {
         for (const auto& [key, values] : rows_) SHOAL_RETURN_IF_ERROR(sink(BytesAt(&key)));
         const std::vector<int64_t> highest(stops, std::numeric_limits<int64_t>::max());
         return sink(BytesAt(highest.data(), highest.size()));
       });
   const Value directory = graph_.Weights(
-      "ids/directory", Type::kInt64, {std::ssize(directory_)},
+      name_ + "/directory", Type::kInt64, {std::ssize(directory_)},
       [this](const ByteSink& sink) { return sink(BytesAt(directory_.data(), directory_.size())); });
 
   const Value entry =

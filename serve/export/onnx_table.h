@@ -5,14 +5,14 @@
 
 namespace shoal {
 
-// The table of a built-in model in an ONNX graph: its rows in key order, and then one of zeros.
+// A table of a built-in model in an ONNX graph: its rows in key order, and then one of zeros.
 // It must outlive the graph's Write().
 class OnnxTable {
  public:
   using Value = OnnxGraph::Value;
 
-  OnnxTable(const SavedModel& model, OnnxGraph& graph)
-      : graph_(graph), rows_(SortRows<int64_t>(model, 0)) {}
+  OnnxTable(const SavedModel& model, int table, OnnxGraph& graph)
+      : graph_(graph), name_(model.layout().tables(table).name()), rows_(SortRows<int64_t>(model, table)) {}
 
   int64_t zero_row() const { return std::ssize(rows_); }
 
@@ -27,6 +27,7 @@ class OnnxTable {
 
  private:
   OnnxGraph& graph_;
+  const std::string name_;
   const SortedRows<int64_t> rows_;
   std::vector<int64_t> directory_;
 };

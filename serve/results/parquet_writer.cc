@@ -148,8 +148,8 @@ class ParquetWriter final : public PredictionWriter {
  public:
   explicit ParquetWriter(PredictionTable table)
       : PredictionWriter(std::move(table)), types_(table_.names.size()) {
-    std::fill(types_.begin() + static_cast<ptrdiff_t>(table_.kept), types_.end(), arrow::float32());
-    if (table_.has_classes) types_[table_.kept] = arrow::utf8();
+    for (size_t k = table_.kept; const PredictionColumn& column : table_.predictions)
+      types_[k++] = column.classes.empty() ? arrow::float32() : arrow::utf8();
   }
 
   ~ParquetWriter() override { stream_->Abandon(); }

@@ -6,17 +6,16 @@
 #include <string_view>
 #include <vector>
 
-#include "serve/predictor.h"
+#include "serve/predictions.h"
 
 namespace shoal {
 
-// The table that `shoal predict` writes. After the kept columns comes `prediction`, which is the
-// likeliest class or else the first output, and then a column for each output if there are several.
-// These are null for a bad record.
+// The table that `shoal predict` writes: the kept columns, and then the predictions, which are null
+// for a bad record.
 struct PredictionTable {
   std::vector<std::string> names;
   size_t kept = 0;           // How many of those.
-  bool has_classes = false;  // Then `prediction` is text. All other predictions are floats.
+  std::vector<PredictionColumn> predictions;  // A class is text, and all else is a float.
   std::function<absl::Status(std::string_view bytes)> sink;
 };
 
@@ -48,7 +47,6 @@ class PredictionWriter {
 
  private:
   Objective objective_;
-  std::vector<std::string> outputs_;  // Their names, if there are several.
   std::vector<Predictor::Kept> predictions_;
 };
 

@@ -157,7 +157,7 @@ std::string DescribeServeApi(const SavedModel* model) {
   absl::StatusOr<Json> api = ParseYaml(kApi);
   SHOAL_CHECK(api.ok());
   if (model != nullptr)
-    AddColumns(Features(model->spec().data()), (*api)["components"]["schemas"]["Record"]);
+    AddColumns(Features(model->spec()), (*api)["components"]["schemas"]["Record"]);
   return Dump(*api, 2) + "\n";
 }
 

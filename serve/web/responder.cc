@@ -24,7 +24,7 @@ absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& s
   SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved, make_model));
   auto made = std::make_unique<Responder>(saved, std::move(scorer));
   SHOAL_ASSIGN_OR_RETURN(made->decoder_,
-                         Decoder::Create(made->features_, saved.spec().model(), "a request",
+                         Decoder::Create(made->features_, "a request",
                                          made->rows_.dialect(), Labels::kIgnored));
   made->decoder_->LimitKeys(kMostValues);
   return made;
@@ -32,10 +32,11 @@ absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& s
 
 Responder::Responder(const SavedModel& saved, Scorer scorer)
     : scorer_(std::move(scorer)),
-      features_(saved.spec().data()),
+      features_(saved.spec()),
       transformer_(features_, saved.statistics()),
       rows_(features_, /*needs_fields=*/saved.statistics().fields() > 1),
       objective_(saved.objective()),
+      prediction_(PredictionColumnsOf(saved).front()),
       opening_(absl::StrFormat(R"({"checkpoint":%d,"modelVersion":%d,"predictions":[)",
                                saved.commit_record().checkpoint().number(),
                                VersionOf(saved.commit_record().checkpoint()))),
@@ -86,8 +87,8 @@ absl::Status Responder::AppendPredictions(Answer& answer) {
 
 void Responder::AppendPrediction(const float* scores, std::string& json) const {
   json += R"({"prediction":)";
-  if (objective_.task == Objective::Task::kMulticlass) {
-    json += output_names_[std::max_element(scores, scores + values_.size()) - scores];
+  if (!prediction_.classes.empty()) {
+    json += Dump(prediction_.classes[prediction_.LikeliestClass(scores)]);
   } else {
     absl::StrAppendFormat(&json, "%.9g", values_[0]);
   }

@@ -7,6 +7,7 @@
 #include "lib/data/sources/batch_stream.h"
 #include "serve/scorer.h"
 #include "serve/web/json_records.h"
+#include "serve/predictions.h"
 
 namespace shoal {
 
@@ -42,6 +43,7 @@ class Responder {
   JsonRecords rows_;
   std::optional<Decoder> decoder_;
   const Objective objective_;
+  const PredictionColumn prediction_;
   std::vector<std::string> output_names_;  // In JSON.
   const std::string opening_;              // Of every answer.
 

@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(SavedModel save
 }
 
 std::string ServedModel::Describe() const {
-  const Features features(saved_.spec().data());
+  const Features features(saved_.spec());
   nlohmann::ordered_json facts = IdentityOf(saved_);
   facts["time"] = saved_.commit_record().checkpoint().time();
   facts["columns"] = features.is_sparse() ? std::vector<std::string>{"field", "index", "value"}

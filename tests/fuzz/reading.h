@@ -45,7 +45,7 @@ inline constexpr const char* kEveryFeature =
 
 // From bytes to a batch. Whatever they are, an error must be one that a user can be told.
 inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels) {
-  const Features features(spec.data());
+  const Features features(spec);
   pb::Statistics statistics;
   statistics.mutable_means()->Resize(2, 0);
   statistics.mutable_deviations()->Resize(2, 1);
@@ -55,7 +55,7 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
   Records batch = transformer.NewRecords();
   Bytes file(bytes);
   absl::StatusOr<BatchStream> stream =
-      BatchStream::Open(file, {"f", features, labels}, spec.model());
+      BatchStream::Open(file, {"f", features, labels});
   absl::StatusOr<bool> more = stream.ok() ? stream->Next() : stream.status();
   for (int count = 0; more.value_or(false) && count < 20; ++count, more = stream->Next()) {
     for (size_t i = 0; i < stream->batch().size(); ++i) {
@@ -77,7 +77,7 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
 
 // As `shoal init` reads, which takes in the columns that no feature names. All must come as UTF-8.
 inline void ReadEveryColumn(std::string_view bytes, const pb::JobSpec& spec) {
-  const Features features(spec.data());
+  const Features features(spec);
   Bytes file(bytes);
   const auto rows = OpenColumns(file, {.path = "f", .features = features, .everything = true});
   for (int count = 0; rows.ok() && count < 1000 && (*rows)->Next(1).value_or(false); ++count) {

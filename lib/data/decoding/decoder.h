@@ -6,6 +6,7 @@
 #include "lib/data/decoding/id_decoder.h"
 #include "lib/data/decoding/label_decoder.h"
 #include "lib/data/decoding/number_decoder.h"
+#include "lib/data/decoding/tag_decoder.h"
 
 namespace shoal {
 
@@ -13,8 +14,7 @@ namespace shoal {
 class Decoder {
  public:
   // `features` must outlive it.
-  static absl::StatusOr<Decoder> Create(const Features& features, const pb::ModelSpec& model,
-                                        const std::string& path, const pb::Dialect& dialect,
+  static absl::StatusOr<Decoder> Create(const Features& features, const std::string& path, const pb::Dialect& dialect,
                                         Labels labels);
 
   // Decodes the reader's batch. The result is valid until the next call.
@@ -28,21 +28,22 @@ class Decoder {
   // records get none, and the caller must give it up.
   void LimitKeys(size_t most) { ids_.LimitKeys(most); }
 
-  // Of a good record of the reader's batch: its first label as it is written, and as an id.
-  std::string LabelText(const ColumnReader& reader, size_t record) const;
-  std::string ClassName(const ColumnReader& reader, size_t record);
+  // Of a good record of the reader's batch: one of its labels as it is written, and as an id.
+  std::string LabelText(const ColumnReader& reader, size_t record, size_t label) const;
+  std::string ClassName(const ColumnReader& reader, size_t record, size_t label);
 
  private:
-  Decoder(const Features& features, const pb::ModelSpec& model, DecimalMark mark, Labels labels,
+  Decoder(const Features& features, DecimalMark mark, Labels labels, std::optional<UnixMicros> holdout_time,
           ColumnLookup& find);
 
-  Value LabelOf(const ColumnReader& reader, size_t record) const;
+  Value LabelOf(const ColumnReader& reader, size_t record, size_t label) const;
 
   bool is_sparse_;
   ValueReader values_;
   LabelDecoder labels_;
   NumberDecoder numbers_;
   IdDecoder ids_;
+  TagDecoder tags_;
   ValueArena arena_;
   RawBatch raw_;
 };

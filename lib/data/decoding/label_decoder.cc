@@ -6,6 +6,8 @@
 #include "lib/base/encoding.h"
 #include "lib/base/hash.h"
 #include "lib/base/text.h"
+#include <limits>
+#include "absl/strings/str_format.h"
 
 namespace shoal {
 namespace {
@@ -19,24 +21,26 @@ std::string_view WithoutStrayPunctuation(std::string_view text) {
 
 }  // namespace
 
-LabelDecoder::LabelDecoder(const Features& features, const pb::ModelSpec& model, Labels labels,
-                           ColumnLookup& find)
-    : task_(model.task()),
+LabelDecoder::LabelDecoder(const Features& features, Labels labels, ColumnLookup& find)
+    : has_heads_(features.has_heads()),
       skips_missing_(features.data().label().skip_missing()),
-      is_sparse_(features.is_sparse()),
-      classes_(model.classes().begin(), model.classes().end()) {
+      is_sparse_(features.is_sparse()) {
   if (labels == Labels::kIgnored) return;
   const pb::DataSpec& data = features.data();
   ValueReader values(features.rules());
-  for (const std::string& name : classes_) class_keys_.insert(KeyOfClass(name, features.rules()));
-  for (const std::string& label : data.label().positive())
-    positive_.emplace_back(values.Id(Value::Text(label)));
+  for (const Features::Label& label : features.label_columns()) {
+    Source& source =
+        sources_.emplace_back(Source{&label, is_sparse_ ? kSparseLabel : find(label.column)});
+    for (const std::string& name : label.classes)
+      source.class_keys.insert(KeyOfClass(name, features.rules()));
+    for (const std::string& text : label.positive)
+      source.positive.emplace_back(values.Id(Value::Text(text)));
+    has_classes_ = has_classes_ || label.task == pb::ModelSpec::multiclass;
+  }
   if (is_sparse_) {
-    columns_ = {kSparseLabel};
     weight_ = kSparseWeight;
     return;
   }
-  for (const std::string& column : data.label().columns()) columns_.push_back(find(column));
   weight_is_optional_ = features.IsOptional(data.weight_column(), labels);
   if (!weight_is_optional_ || find.Has(data.weight_column())) weight_ = find(data.weight_column());
 }
@@ -45,25 +49,49 @@ void LabelDecoder::Decode(Cells& cells) {
   RawBatch& raw = cells.raw();
   raw.weights.assign(cells.size(), 1);
   raw.labels.assign(cells.size() * raw.widths.labels, 0);
-  raw.class_keys.assign(task_ == pb::ModelSpec::multiclass && !columns_.empty() ? cells.size() : 0,
-                        0);
+  raw.class_keys.assign(has_classes_ ? raw.labels.size() : 0, 0);
   for (size_t record = 0; record < cells.size() && weight_ >= 0; ++record)
     ReadWeight(cells, record);
-  for (size_t k = 0; k < columns_.size(); ++k) {
-    for (CellIndex cell{columns_[k], 0}; cell.record < cells.size(); ++cell.record) {
-      const Value label = cells.One(cell);
-      if (!IsPresent(cells, cell, label)) continue;
-      float& number = raw.labels[cell.record * columns_.size() + k];
-      if (task_ == pb::ModelSpec::multiclass) {
-        ReadClass(cells, cell, label);
-      } else if (task_ == pb::ModelSpec::regression) {
-        number = ReadNumber(cells, cell, label);
-      } else {
-        number =
-            positive_.empty() ? ReadChance(cells, cell, label) : ReadPositive(cells, cell, label);
-      }
+  for (size_t k = 0; k < sources_.size(); ++k) ReadColumn(cells, k);
+  for (size_t record = 0; record < cells.size() && has_heads_ && !sources_.empty(); ++record)
+    CheckHeads(cells, record);
+}
+
+void LabelDecoder::ReadColumn(Cells& cells, size_t label) const {
+  const Source& source = sources_[label];
+  const pb::ModelSpec::Task task = source.label->task;
+  for (CellIndex cell{source.column, 0}; cell.record < cells.size(); ++cell.record) {
+    const Value value = cells.One(cell);
+    const size_t at = cell.record * sources_.size() + label;
+    float& number = cells.raw().labels[at];
+    if (!IsPresent(cells, cell, value, source)) {
+      number = std::numeric_limits<float>::quiet_NaN();
+    } else if (task == pb::ModelSpec::multiclass) {
+      cells.raw().class_keys[at] = ReadClass(cells, cell, value, source);
+    } else if (task == pb::ModelSpec::regression) {
+      number = ReadNumber(cells, cell, value);
+    } else {
+      number = source.positive.empty() ? ReadChance(cells, cell, value, source)
+                                       : ReadPositive(cells, cell, value, source);
     }
   }
+}
+
+void LabelDecoder::CheckHeads(Cells& cells, size_t record) const {
+  RawBatch& raw = cells.raw();
+  const auto labels = std::span(raw.labels).subspan(record * sources_.size(), sources_.size());
+  for (size_t k = 0; k < labels.size(); ++k) {
+    for (int given = sources_[k].label->given; given >= 0; given = sources_[given].label->given) {
+      if (!(labels[k] > labels[given])) continue;
+      const CellIndex cell{sources_[k].column, record};
+      cells.Refuse(cell, cells.One(cell),
+                   absl::StrFormat("is positive where %s is not, which %s.given rules out; correct "
+                                   "the record, or remove given",
+                                   Quoted(sources_[given].label->column), sources_[k].label->field));
+    }
+  }
+  if (raw.is_good(record) && std::ranges::all_of(labels, [](float one) { return std::isnan(one); }))
+    raw.states[record] = RawBatch::State::kUnlabelled;
 }
 
 void LabelDecoder::ReadWeight(Cells& cells, size_t record) {
@@ -82,13 +110,14 @@ void LabelDecoder::ReadWeight(Cells& cells, size_t record) {
   cells.raw().weights[record] = static_cast<float>(weight);
 }
 
-bool LabelDecoder::IsPresent(Cells& cells, CellIndex cell, const Value& label) const {
+bool LabelDecoder::IsPresent(Cells& cells, CellIndex cell, const Value& label, const Source& source) const {
   if (!cells.values().IsMissingLabel(label)) return true;
   const std::string_view id = cells.values().Id(label);
   // One that the manifest names, such as NA for North America, is no missing mark.
   if (!id.empty() &&
-      (std::ranges::count(positive_, id) > 0 || std::ranges::count(classes_, id) > 0))
+      (std::ranges::count(source.positive, id) > 0 || std::ranges::count(source.label->classes, id) > 0))
     return true;
+  if (has_heads_) return false;
   if (!skips_missing_) {
     cells.Refuse(cell, label,
                  std::string(id.empty() ? "is an empty label" : "marks a missing label") +
@@ -99,15 +128,18 @@ bool LabelDecoder::IsPresent(Cells& cells, CellIndex cell, const Value& label) c
   return false;
 }
 
-void LabelDecoder::ReadClass(Cells& cells, CellIndex cell, const Value& label) const {
+Key LabelDecoder::ReadClass(Cells& cells, CellIndex cell, const Value& label,
+                            const Source& source) {
   RefuseIfHeader(cells, cell);
-  const Key key = cells.raw().class_keys[cell.record] = HashBytes(cells.values().Id(label));
-  if (classes_.empty() || class_keys_.contains(key)) return;
+  const Key key = HashBytes(cells.values().Id(label));
+  if (source.class_keys.empty() || source.class_keys.contains(key)) return key;
   cells.Refuse(cell, label,
-               "is not one of the model's classes; " + Suggestion(TextOf(label), classes_));
+               "is not one of the model's classes; " +
+                   Suggestion(TextOf(label), source.label->classes));
+  return key;
 }
 
-float LabelDecoder::ReadNumber(Cells& cells, CellIndex cell, const Value& label) const {
+float LabelDecoder::ReadNumber(Cells& cells, CellIndex cell, const Value& label) {
   double number = 0;
   if (cells.values().Number(label, number) && !std::isnan(number))
     return static_cast<float>(number);
@@ -115,38 +147,34 @@ float LabelDecoder::ReadNumber(Cells& cells, CellIndex cell, const Value& label)
   return 0;
 }
 
-float LabelDecoder::ReadChance(Cells& cells, CellIndex cell, const Value& label) const {
+float LabelDecoder::ReadChance(Cells& cells, CellIndex cell, const Value& label, const Source& source) const {
   if (const std::optional<bool> yes = cells.values().YesOrNo(label)) return *yes ? 1 : 0;
   if (double chance = 0; cells.values().Number(label, chance) && 0 < chance && chance < 1)
     return static_cast<float>(chance);
   cells.Refuse(cell, label,
-               "is not a label (1, true, yes, 0, -1, false, no, or a chance between 0 and 1); list "
-               "the values that mean 1 in spec.data.label.positive, or set spec.model.task to "
-               "regression or multiclass");
+               absl::StrFormat("is not a label (1, true, yes, 0, -1, false, no, or a chance between 0 and 1); list "
+               "the values that mean 1 in %s.positive, or set %s.task to "
+               "regression or multiclass", source.label->field, has_heads_ ? source.label->field : "spec.model"));
   return 0;
 }
 
-float LabelDecoder::ReadPositive(Cells& cells, CellIndex cell, const Value& label) const {
+float LabelDecoder::ReadPositive(Cells& cells, CellIndex cell, const Value& label, const Source& source) {
   const std::string_view id = cells.values().Id(label);
-  if (IsPositive(id)) return 1;
-  for (const std::string& positive : positive_) {
+  if (std::ranges::any_of(source.positive, std::bind_front(EqualsInAnyCase, id))) return 1;
+  for (const std::string& positive : source.positive) {
     const std::string_view core = WithoutStrayPunctuation(positive);
     if (cells.values().rules() == ValueRules::kFirst || core.empty() ||
         !EqualsInAnyCase(WithoutStrayPunctuation(id), core))
       continue;
     cells.Refuse(cell, label,
                  "differs from the positive label " + Quoted(positive) +
-                     " only by punctuation; correct it, or add it to spec.data.label.positive");
+                     " only by punctuation; correct it, or add it to " + source.label->field + ".positive");
   }
   RefuseIfHeader(cells, cell);
   return 0;
 }
 
-bool LabelDecoder::IsPositive(std::string_view id) const {
-  return std::ranges::any_of(positive_, std::bind_front(EqualsInAnyCase, id));
-}
-
-void LabelDecoder::RefuseIfHeader(Cells& cells, CellIndex cell) const {
+void LabelDecoder::RefuseIfHeader(Cells& cells, CellIndex cell) {
   const auto has_its_name = [&](int column) {
     const Value& value = cells.at({column, cell.record});
     return value.is_text() && EqualsInAnyCase(value.text(), cells.name(column));

@@ -12,31 +12,37 @@ namespace shoal {
 // Reads records' labels and weights.
 class LabelDecoder {
  public:
-  LabelDecoder(const Features& features, const pb::ModelSpec& model, Labels labels,
-               ColumnLookup& find);
+  // `features` must outlive it.
+  LabelDecoder(const Features& features, Labels labels, ColumnLookup& find);
 
   void Decode(Cells& cells);
 
-  // That of the first label. Negative if labels are not read.
-  int column() const { return columns_.empty() ? -1 : columns_[0]; }
+  // Only if labels are read.
+  int column(size_t label) const { return sources_[label].column; }
 
  private:
-  void ReadWeight(Cells& cells, size_t record);
-  bool IsPresent(Cells& cells, CellIndex cell, const Value& label) const;
-  void ReadClass(Cells& cells, CellIndex cell, const Value& label) const;
-  float ReadNumber(Cells& cells, CellIndex cell, const Value& label) const;
-  float ReadChance(Cells& cells, CellIndex cell, const Value& label) const;
-  float ReadPositive(Cells& cells, CellIndex cell, const Value& label) const;
-  bool IsPositive(std::string_view id) const;
-  void RefuseIfHeader(Cells& cells, CellIndex cell) const;
+  struct Source {
+    const Features::Label* label;
+    int column;
+    std::vector<std::string> positive;  // As ids.
+    absl::flat_hash_set<Key> class_keys;
+  };
 
-  pb::ModelSpec::Task task_;
+  void ReadWeight(Cells& cells, size_t record);
+  void ReadColumn(Cells& cells, size_t label) const;
+  void CheckHeads(Cells& cells, size_t record) const;
+  bool IsPresent(Cells& cells, CellIndex cell, const Value& label, const Source& source) const;
+  static Key ReadClass(Cells& cells, CellIndex cell, const Value& label, const Source& source);
+  static float ReadNumber(Cells& cells, CellIndex cell, const Value& label);
+  float ReadChance(Cells& cells, CellIndex cell, const Value& label, const Source& source) const;
+  static float ReadPositive(Cells& cells, CellIndex cell, const Value& label, const Source& source);
+  static void RefuseIfHeader(Cells& cells, CellIndex cell);
+
+  bool has_heads_;
+  bool has_classes_ = false;
   bool skips_missing_;
   bool is_sparse_;
-  std::vector<int> columns_;
-  std::vector<std::string> positive_;
-  std::vector<std::string> classes_;  // Empty if any label is one.
-  absl::flat_hash_set<Key> class_keys_;
+  std::vector<Source> sources_;
 
   int weight_ = -1;  // Negative if there is none to read.
   bool weight_is_optional_ = false;

@@ -10,13 +10,18 @@
 
 namespace shoal {
 
+// By key: the values of the segments' columns.
+using SegmentNames = std::map<Key, std::string>;
+
 // A view of a record, as far as it can be decoded without statistics.
 struct RawRecord {
   std::span<const float> labels;
-  Key class_key = 0;  // multiclass, in place of a label: a hash of its id.
+  // Beside the labels, if any is multiclass: for such a one, a hash of its id.
+  std::span<const Key> class_keys;
   float weight = 1;
   std::span<const double> numbers;  // One for each numeric feature. NaN is missing.
   KeyLists ids;
+  std::span<const Key> tags;  // For each of Features::TagColumns(). The first is 0 for no value.
 };
 
 // Consecutive records. Each array goes record by record.
@@ -30,6 +35,7 @@ struct RawBatch {
     uint32_t labels = 0;
     uint32_t numbers = 0;
     uint32_t keys = 0;  // Unless there are lists.
+    uint32_t tags = 0;
   };
   struct Start {
     uint32_t key;
@@ -39,13 +45,17 @@ struct RawBatch {
   size_t size() const { return states.size(); }
   bool is_good(size_t record) const { return states[record] == State::kGood; }
 
+  bool is_held_out(size_t record) const { return !held_out.empty() && held_out[record] != 0; }
+
   // Only a good one means anything.
   RawRecord operator[](size_t record) const {
     return {{labels.data() + record * widths.labels, widths.labels},
-            class_keys.empty() ? 0 : class_keys[record],
+            class_keys.empty() ? std::span<const Key>()
+ : std::span(class_keys).subspan(record * widths.labels, widths.labels),
             weights[record],
             {numbers.data() + record * widths.numbers, widths.numbers},
-            IdsOf(record)};
+            IdsOf(record),
+ {tags.data() + record * widths.tags, widths.tags}};
   }
 
   KeyLists IdsOf(size_t record) const {
@@ -63,6 +73,9 @@ struct RawBatch {
   std::vector<float> weights;
   std::vector<double> numbers;
   std::vector<Key> keys;
+  std::vector<Key> tags;
+  SegmentNames segment_names;
+  std::vector<uint8_t> held_out;  // By spec.data.holdout. Empty without it.
 
   // These three are empty if each feature has one key that weighs 1.
   std::vector<Start> starts;   // Of each record in `keys` and `ends`, and then their sizes.

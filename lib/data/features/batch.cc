@@ -24,10 +24,12 @@ void Records::Clear() {
     values->clear();
   keys_.clear();
   ends_.clear();
+  tags_.clear();
 }
 
-std::span<float> Records::Add(std::span<const float> labels, float weight, const KeyLists& ids) {
+std::span<float> Records::Add(std::span<const float> labels, float weight, const KeyLists& ids, std::span<const Key> tags) {
   AddIds(ids, 0);
+  for (const Key tag : tags) tags_.push_back(tag);
   for (const float label : labels) labels_.push_back(label);
   weights_.push_back(weight);
   numerics_.resize(numerics_.size() + numerics_each_);
@@ -49,6 +51,7 @@ void Records::AddFrom(const Records& other, size_t record) {
   for (size_t i = 0; i < labels_each_; ++i)
     labels_.push_back(other.labels_[record * labels_each_ + i]);
   weights_.push_back(other.weights_[record]);
+  for (const Key tag : other.TagsOf(record)) tags_.push_back(tag);
   const auto numerics = std::span(other.numerics_).subspan(record * numerics_each_, numerics_each_);
   numerics_.insert(numerics_.end(), numerics.begin(), numerics.end());
 }

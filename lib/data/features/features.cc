@@ -7,6 +7,19 @@
 #include "lib/base/hash.h"
 
 namespace shoal {
+namespace {
+
+pb::JobSpec JobWith(const pb::DataSpec& data) {
+  pb::JobSpec spec;
+  *spec.mutable_data() = data;
+  return spec;
+}
+
+std::vector<std::string> Listed(const google::protobuf::RepeatedPtrField<std::string>& texts) {
+  return {texts.begin(), texts.end()};
+}
+
+}  // namespace
 
 Key KeyOf(std::string_view table, std::string_view id) { return HashBytes(id, HashBytes(table)); }
 
@@ -25,8 +38,11 @@ std::string Features::Ids::name() const {
               : absl::StrJoin(columns, " x ");
 }
 
-Features::Features(const pb::DataSpec& data) : data_(std::make_shared<pb::DataSpec>(data)) {
-  for (const pb::FeatureSpec& feature : data_->features()) {
+Features::Features(const pb::DataSpec& data) : Features(JobWith(data)) {}
+
+Features::Features(const pb::JobSpec& spec) : spec_(std::make_shared<pb::JobSpec>(spec)) {
+  AddLabels();
+  for (const pb::FeatureSpec& feature : data().features()) {
     if (feature.type() == pb::FeatureSpec::cross) {
       AddIds({.columns = {feature.columns().begin(), feature.columns().end()}, .spec = &feature});
       continue;
@@ -45,6 +61,24 @@ Features::Features(const pb::DataSpec& data) : data_(std::make_shared<pb::DataSp
   bucketed_ = std::ranges::count_if(numerics_, &Numeric::is_bucketed);
 }
 
+void Features::AddLabels() {
+  const pb::ModelSpec& model = spec_->model();
+  for (const pb::HeadSpec& head : model.heads()) {
+    const auto given = std::ranges::find(model.heads(), head.given(), &pb::HeadSpec::name);
+    label_columns_.push_back(
+        {head.label(), head.task(), Listed(head.positive()), Listed(head.classes()),
+         absl::StrCat("spec.model.heads[", label_columns_.size(), "]"),
+         head.has_given() ? static_cast<int>(given - model.heads().begin()) : -1});
+  }
+  if (has_heads() || IsRetrieval(*spec_)) return;
+  const pb::LabelSpec& label = data().label();
+  for (int i = 0; i < std::max(1, label.columns_size()); ++i) {
+    label_columns_.push_back({label.columns().empty() ? "" : label.columns(i), model.task(),
+                              Listed(label.positive()), Listed(model.classes()),
+                              "spec.data.label"});
+  }
+}
+
 void Features::AddIds(Ids ids) {
   ids.table = ids.spec->has_table() ? ids.spec->table() : ids.name();
   ids_.push_back(std::move(ids));
@@ -60,9 +94,29 @@ void Features::AddTime(const std::string& column, const pb::FeatureSpec& feature
   }
 }
 
+bool Features::IsNegative(std::span<const float> labels) const {
+  for (size_t i = 0; i < label_columns_.size(); ++i) {
+    if (label_columns_[i].task == pb::ModelSpec::binary && labels[i] > 0) return false;
+  }
+  return true;
+}
+
+std::vector<std::string> Features::TagColumns(Labels labels) const {
+  if (labels == Labels::kIgnored) return {};
+  std::vector<std::string> columns = {IsRetrieval(*spec_) ? spec_->model().candidate(0) : ""};
+  if (labels == Labels::kToEvaluate || EvaluatesOnTrainingFiles(data())) {
+    const pb::EvaluationSpec& evaluation = spec_->evaluation();
+    if (evaluation.has_group_by()) columns[0] = evaluation.group_by();
+    columns.insert(columns.end(), evaluation.segments().begin(), evaluation.segments().end());
+  }
+  if (columns.size() == 1 && columns[0].empty()) columns.clear();
+  return columns;
+}
+
 bool Features::IsOptional(const std::string& column, Labels labels) const {
-  return labels == Labels::kToEvaluate && column == data_->weight_column() &&
-         std::ranges::count(data_->label().columns(), column) == 0 &&
+  return labels == Labels::kToEvaluate && column == data().weight_column() && !column.empty() &&
+         std::ranges::count(label_columns_, column, &Label::column) == 0 &&
+         std::ranges::count(TagColumns(labels), column) == 0 &&
          std::ranges::count(Columns(Labels::kIgnored), column) == 0;
 }
 
@@ -73,21 +127,23 @@ std::vector<std::string> Features::Columns(Labels labels) const {
     if (seen.insert(column).second) columns.push_back(column);
   };
   if (labels != Labels::kIgnored) {
-    std::ranges::for_each(data_->label().columns(), add);
-    add(data_->weight_column());
+    std::ranges::for_each(label_columns_, add, &Label::column);
+    add(data().weight_column());
   }
-  for (const pb::FeatureSpec& feature : data_->features()) {
+  for (const pb::FeatureSpec& feature : data().features()) {
     std::ranges::for_each(feature.columns(), add);
     add(feature.weight_column());
     add(feature.as_of());
   }
+  std::ranges::for_each(TagColumns(labels), add);
+  if (labels == Labels::kNeeded) add(data().holdout().column());
   return columns;
 }
 
 std::vector<std::string> Features::NumberColumns() const {
-  std::vector<std::string> columns(data_->label().columns().begin(),
-                                   data_->label().columns().end());
-  columns.push_back(data_->weight_column());
+  std::vector<std::string> columns(label_columns_.size());
+  std::ranges::transform(label_columns_, columns.begin(), &Label::column);
+  columns.push_back(data().weight_column());
   for (const Numeric& numeric : numerics_) {
     if (numeric.spec->type() == pb::FeatureSpec::numeric) columns.push_back(numeric.column);
   }

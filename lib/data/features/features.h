@@ -11,6 +11,8 @@
 #include "lib/data/values/ids.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
+#include "lib/spec/spec.h"
+#include <span>
 
 namespace shoal {
 
@@ -60,22 +62,44 @@ class Features {
     std::optional<pb::FeatureSpec::TimePart> part;
   };
 
+  // A column of labels: the job's one, one of a regression's several, or a head's.
+  struct Label {
+    std::string column;  // Empty in libsvm and libffm.
+    pb::ModelSpec::Task task;
+    std::vector<std::string> positive;
+    std::vector<std::string> classes;  // Empty if any label is one.
+    std::string field;                 // Where the manifest has its `positive`.
+    int given = -1;                    // As in Objective::Head.
+  };
+
+  explicit Features(const pb::JobSpec& spec);
+  // For reading data alone, with a binary label if it has any.
   explicit Features(const pb::DataSpec& data);
 
-  const pb::DataSpec& data() const { return *data_; }
-  ValueRules rules() const { return RulesOf(*data_); }
+  const pb::JobSpec& spec() const { return *spec_; }
+  const pb::DataSpec& data() const { return spec_->data(); }
+  const std::vector<Label>& label_columns() const { return label_columns_; }
+  bool has_heads() const { return !spec_->model().heads().empty(); }
+  ValueRules rules() const { return RulesOf(data()); }
   const std::vector<Numeric>& numerics() const { return numerics_; }
   const std::vector<Ids>& ids() const { return ids_; }
 
   // libsvm or libffm, whose records have indices and values in place of columns.
-  bool is_sparse() const { return data_->features().empty() && data_->label().columns().empty(); }
+  bool is_sparse() const { return data().features().empty() && data().label().columns().empty(); }
 
   // What a model is given for each record: so many labels, numbers, and lists of keys.
-  size_t labels() const { return std::max(1, data_->label().columns_size()); }
+  size_t labels() const { return IsRetrieval(*spec_) ? 2 : label_columns_.size(); }
   size_t dense_inputs() const { return numerics_.size() - bucketed_; }
   size_t keyed_inputs(const pb::Statistics& statistics) const {
     return is_sparse() ? statistics.fields() : ids_.size() + bucketed_;
   }
+
+  // Whether negativeSampling may leave out a record with these labels: no binary one is above 0.
+  bool IsNegative(std::span<const float> labels) const;
+
+  // The columns that say which records belong together, and that the model is not given as such.
+  // The first is the group or the candidate, and is empty if there is neither. The segments follow.
+  std::vector<std::string> TagColumns(Labels labels) const;
 
   // Whether a file may lack the column, as one to evaluate may lack the records' weights.
   bool IsOptional(const std::string& column, Labels labels) const;
@@ -85,10 +109,12 @@ class Features {
   std::vector<std::string> NumberColumns() const;
 
  private:
+  void AddLabels();
   void AddIds(Ids ids);
   void AddTime(const std::string& column, const pb::FeatureSpec& feature);
 
-  std::shared_ptr<const pb::DataSpec> data_;  // The features point into it.
+  std::shared_ptr<const pb::JobSpec> spec_;  // The features point into it.
+  std::vector<Label> label_columns_;
   std::vector<Numeric> numerics_;
   std::vector<Ids> ids_;
   size_t bucketed_ = 0;

@@ -30,6 +30,15 @@ float SignedLog1p(double number) {
 
 }  // namespace
 
+pb::Statistics::Classes ClassesOf(const pb::Statistics& statistics, size_t label) {
+  const auto own = statistics.head_classes().find(static_cast<int>(label));
+  if (own != statistics.head_classes().end()) return own->second;
+  pb::Statistics::Classes classes;
+  *classes.mutable_names() = statistics.classes();
+  *classes.mutable_shares() = statistics.class_shares();
+  return classes;
+}
+
 Transformer::Transformer(const Features& features, const pb::Statistics& statistics)
     : dense_inputs_(features.dense_inputs()),
       keyed_inputs_(features.keyed_inputs(statistics)),
@@ -37,8 +46,13 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
       key_order_(View(statistics.id_order())),
       labels_(features.labels()) {
   if (ScalesValues(statistics)) scaler_.emplace(statistics.sparse_scales(), keyed_inputs_);
-  for (int i = 0; i < statistics.classes_size(); ++i)
-    class_numbers_[KeyOfClass(statistics.classes(i), features.rules())] = static_cast<float>(i);
+  for (size_t label = 0; label < labels_.size(); ++label) {
+    const pb::Statistics::Classes classes = ClassesOf(statistics, label);
+    for (int i = 0; i < classes.names_size(); ++i)
+      class_numbers_[{label, KeyOfClass(classes.names(i), features.rules())}] = static_cast<float>(i);
+  }
+  for (const int head : statistics.zero_without_given())
+    zero_without_given_.emplace_back(head, features.label_columns()[head].given);
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     const Features::Numeric& numeric = features.numerics()[i];
     const pb::FeatureSpec& spec = *numeric.spec;
@@ -53,7 +67,7 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
 }
 
 void Transformer::Add(const RawRecord& record, Records& records) {
-  float* out = records.Add(LabelsOf(record), record.weight, key_order_.Apply(IdsOf(record))).data();
+  float* out = records.Add(LabelsOf(record), record.weight, key_order_.Apply(IdsOf(record)), record.tags).data();
   const std::span<const double> numbers = record.numbers;
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];
@@ -71,8 +85,15 @@ void Transformer::Add(const RawRecord& record, Records& records) {
 }
 
 std::span<const float> Transformer::LabelsOf(const RawRecord& record) {
-  if (record.class_key == 0) return record.labels;
-  labels_[0] = class_numbers_[record.class_key];
+  if (record.class_keys.empty() && zero_without_given_.empty()) return record.labels;
+  std::ranges::copy(record.labels, labels_.begin());
+  for (size_t label = 0; label < record.class_keys.size(); ++label) {
+    if (const Key key = record.class_keys[label]; key != 0)
+      labels_[label] = class_numbers_[{label, key}];
+  }
+  for (const auto& [head, given] : zero_without_given_) {
+    if (labels_[given] == 0) labels_[head] = 0;
+  }
   return labels_;
 }
 

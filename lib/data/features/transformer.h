@@ -14,6 +14,9 @@
 
 namespace shoal {
 
+// Those of a multiclass label, by its position. Any other has none.
+pb::Statistics::Classes ClassesOf(const pb::Statistics& statistics, size_t label);
+
 // The part of preparing a record that needs the statistics of the training data.
 class Transformer {
  public:
@@ -46,7 +49,9 @@ class Transformer {
   std::vector<Dense> dense_;
   std::vector<Bucketed> bucketed_;
   std::optional<ValueScaler> scaler_;
-  absl::flat_hash_map<Key, float> class_numbers_;
+  absl::flat_hash_map<std::pair<size_t, Key>, float> class_numbers_;  // By label and class.
+  // As Statistics.zero_without_given, each with the head that it is given.
+  std::vector<std::pair<int, int>> zero_without_given_;
   KeyOrder key_order_;
 
   // Scratch.

@@ -201,6 +201,7 @@ class Detector {
   explicit Detector(const ReadRequest& request)
       : path_(request.path),
         data_(request.features.data()),
+        label_columns_(request.features.label_columns()),
         labels_(request.labels),
         weight_is_optional_(request.features.IsOptional(data_.weight_column(), labels_)),
         partitions_(WantedPartitions(request)),
@@ -237,10 +238,10 @@ class Detector {
     if (opening.width < columns.size())
       std::erase_if(columns, [&](const std::string& name) { return partitions_.contains(name); });
     const size_t all_columns = columns.size();
-    const std::string& spare =
-        weight_is_optional_ ? data_.weight_column() : data_.label().columns(0);
-    if ((labels_ == Labels::kIgnored || weight_is_optional_) && opening.width + 1 == columns.size())
-      std::erase(columns, spare);
+    const std::vector<std::string> spare = SpareColumns();
+    if (opening.width + spare.size() == columns.size()) {
+      for (const std::string& name : spare) std::erase(columns, name);
+    }
     size_t titles = 0;
     while (titles + 1 < opening.lines.size() && columns.size() > 1 &&
            IsTitle(opening.lines[titles]))
@@ -262,14 +263,27 @@ class Detector {
     DetectedDialect found = Found(opening, titles, columns, first.begin);
     if (lacks_one) {
       found.warnings.push_back(absl::StrFormat(
-          "%s has %d of the %d columns; the one that it lacks is taken to be the %s, %s", path_,
-          all_columns - 1, all_columns, weight_is_optional_ ? "weight" : "label", Quoted(spare)));
+          "%s has %d of the %d columns; %s taken to be the %s, %s", path_,
+          all_columns - spare.size(), all_columns, spare.size() == 1 ? "the one that it lacks is" : "those that it lacks are",
+          weight_is_optional_ ? "weight" : spare.size() == 1 ? "label" : "labels",
+          absl::StrJoin(spare, ", ", [](std::string* out, const std::string& name) { *out += Quoted(name); })));
     } else if (HasLoneLabel(first, opening)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",
           path_, first.begin.line));
     }
     return found;
+  }
+
+  // Those that a file without a header may lack, all together.
+  std::vector<std::string> SpareColumns() const {
+    if (weight_is_optional_) return {data_.weight_column()};
+    std::vector<std::string> spare;
+    for (const Features::Label& label : label_columns_) {
+      if (labels_ == Labels::kIgnored && std::ranges::count(spare, label.column) == 0)
+        spare.push_back(label.column);
+    }
+    return spare;
   }
 
   // A padded line with only its first field may also be a record whose other values are missing.
@@ -280,15 +294,15 @@ class Detector {
 
   // Under `positive` any text is a label, so a header with other names would pass for a record.
   bool HasLoneLabel(const Line& first, const Opening& opening) const {
-    const pb::LabelSpec& label = data_.label();
-    if (label.positive().empty() || opening.lines.size() < kLinesExamined) return false;
-    const size_t field =
-        std::ranges::find(data_.columns(), label.columns(0)) - data_.columns().begin();
+    if (label_columns_.empty() || opening.lines.size() < kLinesExamined) return false;
+    const Features::Label& label = label_columns_.front();
+    if (label.positive.empty()) return false;
+    const size_t field = std::ranges::find(data_.columns(), label.column) - data_.columns().begin();
     if (field >= first.fields.size()) return false;
     const auto same = [&](const std::string& text) {
       return absl::EqualsIgnoreCase(text, first.fields[field]);
     };
-    return std::ranges::none_of(label.positive(), same) &&
+    return std::ranges::none_of(label.positive, same) &&
            std::ranges::count_if(opening.lines, [&](const Line& line) {
              return field < line.fields.size() && same(line.fields[field]);
            }) == 1;
@@ -331,6 +345,7 @@ class Detector {
 
   const std::string& path_;
   const pb::DataSpec& data_;
+  const std::vector<Features::Label>& label_columns_;
   const Labels labels_;
   const bool weight_is_optional_;
   const Partitions partitions_;

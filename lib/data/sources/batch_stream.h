@@ -13,8 +13,7 @@ namespace shoal {
 class BatchStream {
  public:
   // `file` and the request's features must outlive it.
-  static absl::StatusOr<BatchStream> Open(FileReader& file, const ReadRequest& request,
-                                          const pb::ModelSpec& model);
+  static absl::StatusOr<BatchStream> Open(FileReader& file, const ReadRequest& request);
 
   // As in Decoder.
   void SkipKeys() {
@@ -31,8 +30,8 @@ class BatchStream {
 
   const ColumnReader& reader() const { return *reader_; }
   ColumnReader& reader() { return *reader_; }
-  std::string LabelText(size_t record) const { return decoder_->LabelText(*reader_, record); }
-  std::string ClassName(size_t record) { return decoder_->ClassName(*reader_, record); }
+  std::string LabelText(size_t record) const { return decoder_->LabelText(*reader_, record, 0); }
+  std::string ClassName(size_t record, size_t label) { return decoder_->ClassName(*reader_, record, label); }
 
  private:
   explicit BatchStream(const ReadRequest& request)

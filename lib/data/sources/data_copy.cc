@@ -25,7 +25,12 @@ void Put(const std::vector<T>& values, std::string& bytes) {
   bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
 }
 
-// These two take it off the front of `bytes`, and are false if it is not all there.
+void Put(const SegmentNames& names, std::string& bytes) {
+  Put(uint64_t{names.size()}, bytes);
+  for (const auto& [key, name] : names) Put(std::vector(name.begin(), name.end()), bytes);
+}
+
+// These three take it off the front of `bytes`, and are false if it is not all there.
 template <typename T>
 bool Get(std::string_view& bytes, T& value) {
   if (bytes.size() < sizeof value) return false;
@@ -42,12 +47,21 @@ bool Get(std::string_view& bytes, std::vector<T>& values) {
   return true;
 }
 
+bool Get(std::string_view& bytes, SegmentNames& names) {
+  names.clear();
+  uint64_t count = 0;
+  if (!Get(bytes, count)) return false;
+  for (std::vector<char> name; count > 0 && Get(bytes, name); --count)
+    names.emplace(HashBytes({name.data(), name.size()}), std::string(name.begin(), name.end()));
+  return count == 0;
+}
+
 // Calls `visit` for all parts of a batch but its numbers, as long as it returns true.
 template <typename Batch, typename Visit>
 bool VisitParts(Batch& batch, Visit visit) {
   return visit(batch.widths) && visit(batch.states) && visit(batch.labels) &&
          visit(batch.class_keys) && visit(batch.weights) && visit(batch.keys) &&
-         visit(batch.starts) && visit(batch.ends) && visit(batch.key_weights);
+         visit(batch.starts) && visit(batch.ends) && visit(batch.key_weights) && visit(batch.tags) && visit(batch.segment_names) && visit(batch.held_out);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 #include "lib/spec/epoch_shape.h"
+#include <ranges>
 
 namespace shoal {
 namespace {
@@ -43,12 +44,21 @@ int SourceFor(const pb::FileIndex& file, pb::TaskData& task) {
 
 }  // namespace
 
-Dataset::Dataset(const pb::DataIndex& index, bool for_evaluation) : first_ordinals_{0} {
+Dataset::Dataset(const pb::DataIndex& index, bool for_evaluation)
+    : for_evaluation_(for_evaluation), first_ordinals_{0} {
   for (const pb::FileIndex& file : index.files()) {
-    if (file.file().for_evaluation() != for_evaluation || file.records() == 0) continue;
+    const bool is_shared = !file.mark_held_out().empty();
+    if ((file.file().for_evaluation() != for_evaluation && !is_shared) || file.records() == 0)
+      continue;
     files_.push_back(&file);
-    first_ordinals_.push_back(first_ordinals_.back() + file.records());
+    first_ordinals_.push_back(first_ordinals_.back() + CountBefore(file, file.mark_offsets_size()));
   }
+}
+
+int64_t Dataset::CountBefore(const pb::FileIndex& file, int mark) const {
+  const int64_t all = std::min(file.records(), int64_t{mark} * kRecordsPerMark);
+  if (file.mark_held_out().empty()) return all;
+  return for_evaluation_ ? file.mark_held_out(mark) : all - file.mark_held_out(mark);
 }
 
 void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const {
@@ -58,9 +68,11 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
         std::ranges::upper_bound(first_ordinals_, begin) - first_ordinals_.begin() - 1;
     const pb::FileIndex& file = *files_[position];
     const int64_t first = begin - first_ordinals_[position];
-    const int64_t count = std::min(end - begin, file.records() - first);
-    const auto first_mark = static_cast<int>(first / kRecordsPerMark);
-    const auto end_mark = static_cast<int>(DivideUp(first + count, kRecordsPerMark));
+    const int64_t count = std::min(end, first_ordinals_[position + 1]) - begin;
+    const auto marks = std::views::iota(0, file.mark_offsets_size() + 1);
+    const auto before = [&](int mark) { return CountBefore(file, mark); };
+    const int first_mark = *std::ranges::upper_bound(marks, first, {}, before) - 1;
+    const int end_mark = *std::ranges::lower_bound(marks, first + count, {}, before);
     const bool to_the_end = end_mark == file.mark_offsets_size();
 
     pb::Span& span = *task.add_spans();
@@ -73,7 +85,7 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
       span.set_end_checksum(file.mark_checksums(end_mark));
     }
     span.set_end_line(to_the_end ? file.lines() : file.mark_lines(end_mark) - 1);
-    span.set_skip(first % kRecordsPerMark);
+    span.set_skip(first - before(first_mark));
     span.set_records(count);
     span.set_ordinal(begin);
     begin += count;
@@ -82,11 +94,14 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
 
 pb::Statistics Dataset::Statistics(const Features& features) const {
   pb::Statistics statistics;
-  statistics.set_label_mean(LabelMoments().mean);
-  for (int i = 0; i + 1 < static_cast<int>(features.labels()); ++i) {
-    Moments moments;
-    for (const pb::FileIndex* file : files_) Merge(file->more_labels(i), moments);
-    statistics.add_more_label_means(moments.mean);
+  statistics.set_label_mean(LabelMoments(0).mean);
+  for (int i = 1; i < std::ssize(features.label_columns()); ++i) {
+    statistics.add_more_label_means(LabelMoments(i).mean);
+    const auto labels_more = [&](const pb::FileIndex* file) {
+      return std::ranges::count(file->labelled_without_given(), i) > 0;
+    };
+    if (features.label_columns()[i].given >= 0 && std::ranges::none_of(files_, labels_more))
+      statistics.add_zero_without_given(i);
   }
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {
     statistics.add_means(0);
@@ -112,20 +127,29 @@ int Dataset::Fields() const {
   return fields;
 }
 
-void Dataset::CountClasses(ValueRules rules, ClassCounts& counts) const {
+int64_t Dataset::Negatives() const {
+  int64_t negatives = 0;
+  for (const pb::FileIndex* file : files_) negatives += file->negatives();
+  return negatives;
+}
+
+void Dataset::CountClasses(ValueRules rules, int label, ClassCounts& counts) const {
   for (const pb::FileIndex* file : files_) {
-    for (const auto& [name, count] : file->classes())
+    const auto own = file->head_classes().find(label);
+    for (const auto& [name, count] :
+         own == file->head_classes().end() ? file->classes() : own->second.counts())
       counts.try_emplace(KeyOfClass(name, rules), name, 0).first->second.second += count;
   }
 }
 
-Moments Dataset::LabelMoments() const {
+Moments Dataset::LabelMoments(int label) const {
   Moments labels;
-  for (const pb::FileIndex* file : files_) Merge(file->label(), labels);
+  for (const pb::FileIndex* file : files_)
+    Merge(label == 0 ? file->label() : file->more_labels(label - 1), labels);
   return labels;
 }
 
-absl::Status Dataset::CheckColumns(const std::string& field) const {
+absl::Status Dataset::Check(const std::string& field, const Features& features) const {
   std::map<std::string, size_t> files_without;
   for (const pb::FileIndex* file : files_) {
     for (const pb::AbsentColumn& column : file->absent_columns()) {
@@ -133,14 +157,27 @@ absl::Status Dataset::CheckColumns(const std::string& field) const {
         return Invalid("%s", DescribeAbsence(field + " (" + file->file().path() + ")", column));
     }
   }
-  return LabelMoments().count > 0 ? absl::OkStatus()
-                                  : Invalid("%s: every record is bad, or has no label", field);
+  if (!features.has_heads() && LabelMoments(0).count == 0)
+    return Invalid("%s: every record is bad, or has no label", field);
+  for (int i = 0; i < std::ssize(features.label_columns()); ++i) {
+    const Features::Label& label = features.label_columns()[i];
+    if (LabelMoments(i).count == 0)
+      return Invalid("%s: no good record has a label for %s", field, label.field);
+    if (label.task == pb::ModelSpec::binary)
+      SHOAL_RETURN_IF_ERROR(CheckBothClasses(field, features, i));
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Dataset::CheckBothClasses(const std::string& field) const {
+absl::Status Dataset::CheckBothClasses(const std::string& field, const Features& features,
+                                       int label) const {
   constexpr size_t kMostShown = 8;
-  const double mean = LabelMoments().mean;
+  const double mean = LabelMoments(label).mean;
   if (0 < mean && mean < 1) return absl::OkStatus();
+  if (const Features::Label& head = features.label_columns()[label]; features.has_heads()) {
+    return Invalid("%s: the column %s has one class only, since every label%s means %g; check %s.positive",
+                   field, Quoted(head.column), head.given < 0 ? "" : " that `given` lets count", mean, head.field);
+  }
   std::set<std::string> examples;
   for (const pb::FileIndex* file : files_) {
     for (const std::string& example : file->label_examples()) {

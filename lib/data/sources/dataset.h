@@ -11,7 +11,8 @@
 
 namespace shoal {
 
-// The training or the evaluation files of an index, seen as one sequence of records.
+// The records of an index to train on, or those to evaluate on, seen as one sequence. It knows
+// which of them spec.data.holdout takes, but not which spec.data.evalFraction does.
 class Dataset {
  public:
   // `index` must outlive this.
@@ -28,19 +29,24 @@ class Dataset {
   // libsvm and libffm: one more than the highest field.
   int Fields() const;
 
-  // multiclass: adds how many records have each label, by KeyOfClass().
+  // As in FileIndex.
+  int64_t Negatives() const;
+
+  // For a multiclass label: adds how many records have each class, by KeyOfClass().
   using ClassCounts = std::map<Key, std::pair<std::string, int64_t>>;
-  void CountClasses(ValueRules rules, ClassCounts& counts) const;
+  void CountClasses(ValueRules rules, int label, ClassCounts& counts) const;
 
-  // An error if no record has some column, or none is good.
-  absl::Status CheckColumns(const std::string& field) const;
-
-  // For a binary task: an error, showing the labels found, unless both classes occur.
-  absl::Status CheckBothClasses(const std::string& field) const;
+  // An error if no record has some column, or some label, or if a binary one has one class only.
+  absl::Status Check(const std::string& field, const Features& features) const;
 
  private:
-  Moments LabelMoments() const;
+  // How many of a file's records before a mark are this set's. The end counts as one more mark.
+  int64_t CountBefore(const pb::FileIndex& file, int mark) const;
+  Moments LabelMoments(int label) const;
+  absl::Status CheckBothClasses(const std::string& field, const Features& features,
+                                int label) const;
 
+  bool for_evaluation_;
   std::vector<const pb::FileIndex*> files_;
   std::vector<int64_t> first_ordinals_;  // By file, and then the total.
 };

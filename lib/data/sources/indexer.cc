@@ -1,8 +1,6 @@
 #include "lib/data/sources/indexer.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 #include <optional>
 
 #include "lib/base/status.h"
@@ -10,39 +8,11 @@
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/fingerprint.h"
-#include "lib/data/statistics/histogram.h"
-#include "lib/data/statistics/scales.h"
+#include "lib/data/sources/file_summary.h"
 #include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
-
-// Sums distances from the first value, which keeps the variance of large numbers from cancelling.
-class MomentSums {
- public:
-  void Add(double value) {
-    if (std::isnan(value)) return;
-    if (count_++ == 0) origin_ = value;
-    sum_ += value - origin_;
-    squares_ += (value - origin_) * (value - origin_);
-  }
-
-  pb::Moments ToProto() const {
-    pb::Moments moments;
-    if (count_ == 0) return moments;
-    const double shift = sum_ / static_cast<double>(count_);
-    moments.set_count(count_);
-    moments.set_mean(origin_ + shift);
-    moments.set_squared_deviations(std::max(0.0, squares_ - sum_ * shift));
-    return moments;
-  }
-
- private:
-  int64_t count_ = 0;
-  double origin_ = 0;
-  double sum_ = 0;
-  double squares_ = 0;
-};
 
 void NoteLabel(std::string text, pb::FileIndex& index) {
   constexpr int kMostExamples = 4;
@@ -60,55 +30,6 @@ absl::Status CheckAsListed(const FileInfo& info, const pb::DataFile& file) {
   return Invalid("%s changed during the job; run it again once the file is complete", file.path());
 }
 
-// What an index says of a file's records.
-class Summary {
- public:
-  Summary(const Features& features, const pb::JobSpec& spec, bool for_evaluation)
-      : is_sparse_(features.is_sparse()), more_labels_(features.labels() - 1) {
-    if (!for_evaluation) scales_.emplace(features, spec);
-    for (int i = 0; i < std::ssize(features.numerics()); ++i) {
-      const pb::FeatureSpec& feature = *features.numerics()[i].spec;
-      if (feature.has_buckets()) histograms_.emplace(i, feature.buckets());
-    }
-  }
-
-  void Add(const RawRecord& record) {
-    label_.Add(record.labels[0]);
-    for (size_t i = 0; i < more_labels_.size(); ++i) more_labels_[i].Add(record.labels[i + 1]);
-    if (scales_) scales_->Add(record);
-    for (auto& [i, histogram] : histograms_) histogram.Add(record.numbers[i]);
-    if (is_sparse_) fields_ = std::max(fields_, static_cast<int>(record.ids.ends.size()));
-  }
-
-  absl::Status CountClass(BatchStream& stream, size_t record) {
-    auto& [name, count] = classes_[stream.batch().class_keys[record]];
-    if (count++ == 0) name = stream.ClassName(record);
-    if (classes_.size() <= kMostClasses) return absl::OkStatus();
-    return Invalid("%s: with the label %s there are more than %s classes; is it a regression?",
-                   stream.reader().Place(record), Quoted(name), WithCommas(kMostClasses));
-  }
-
-  void WriteTo(pb::FileIndex& index) const {
-    for (const MomentSums& sums : more_labels_) *index.add_more_labels() = sums.ToProto();
-    for (const auto& [key, found] : classes_)
-      (*index.mutable_classes())[found.first] = found.second;
-    *index.mutable_label() = label_.ToProto();
-    if (scales_) scales_->WriteTo(index);
-    for (const auto& [i, histogram] : histograms_)
-      (*index.mutable_histograms())[i] = histogram.ToProto();
-    index.set_fields(fields_);
-  }
-
- private:
-  const bool is_sparse_;
-  MomentSums label_;
-  std::vector<MomentSums> more_labels_;
-  std::map<Key, std::pair<std::string, int64_t>> classes_;
-  std::optional<ScaleFinder> scales_;
-  std::map<int, Histogram> histograms_;
-  int fields_ = 0;
-};
-
 absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
                            pb::FileIndex& index) {
   index.set_bad_records(index.bad_records() + 1);
@@ -117,28 +38,29 @@ absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
   return CheckBadRecords(index.bad_records(), data, index.last_flaw());
 }
 
-absl::Status NoteBatch(BatchStream& stream, const pb::DataSpec& data, Summary& summary,
-                       pb::FileIndex& index) {
+absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary& summary,
+ pb::FileIndex& index) {
   const RawBatch& batch = stream.batch();
   for (size_t i = 0; i < batch.size(); ++i) {
     if (batch.states[i] == RawBatch::State::kUnlabelled) {
       index.set_unlabelled_records(index.unlabelled_records() + 1);
     } else if (batch.states[i] == RawBatch::State::kBad) {
-      SHOAL_RETURN_IF_ERROR(NoteBadRecord(batch.flaws.at(i), data, index));
+      SHOAL_RETURN_IF_ERROR(NoteBadRecord(batch.flaws.at(i), features.data(), index));
     } else {
-      summary.Add(batch[i]);
-      if (!batch.class_keys.empty()) SHOAL_RETURN_IF_ERROR(summary.CountClass(stream, i));
-      if (index.records() < kRecordsPerMark) NoteLabel(stream.LabelText(i), index);
+      SHOAL_RETURN_IF_ERROR(summary.Add(stream, i));
+      if (index.records() < kRecordsPerMark && !features.label_columns().empty())
+        NoteLabel(stream.LabelText(i), index);
     }
   }
   index.set_records(index.records() + static_cast<int64_t>(batch.size()));
   return absl::OkStatus();
 }
 
-absl::Status Scan(BatchStream& stream, const Features& features, const pb::JobSpec& spec,
-                  CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
+absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
   ColumnReader& rows = stream.reader();
-  Summary summary(features, spec, index.file().for_evaluation());
+  FileSummary summary(features, index.file().for_evaluation());
+  const bool has_holdout = features.data().has_holdout();
+  int64_t held_out = 0;
   while (true) {
     const int64_t since_mark = index.records() % kRecordsPerMark;
     const Position next = rows.next_position().value_or(Position());
@@ -150,11 +72,14 @@ absl::Status Scan(BatchStream& stream, const Features& features, const pb::JobSp
       index.add_mark_offsets(copy != nullptr ? copy->offset() : next.offset);
       index.add_mark_lines(copy != nullptr ? rows.batch().positions.front().line : next.line);
       if (copy == nullptr) index.add_mark_checksums(checksum);
+      if (has_holdout) index.add_mark_held_out(held_out);
     }
+    held_out += std::ranges::count(stream.batch().held_out, 1);
     if (copy != nullptr) SHOAL_RETURN_IF_ERROR(copy->Add(stream.batch()));
-    SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features.data(), summary, index));
+    SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features, summary, index));
   }
   summary.WriteTo(index);
+  if (has_holdout) index.add_mark_held_out(held_out);
   if (copy == nullptr) index.add_mark_checksums(rows.Checksum());
   index.set_end_offset(rows.next_position().value_or(Position()).offset);
   index.set_lines(rows.last_line());
@@ -173,12 +98,12 @@ absl::Status ScanAndCopy(FileSystem& files, BatchStream& stream, const Features&
   if (dialect.separator() != 0) *index.mutable_dialect() = dialect;
   if (dialect.separator() != 0 || dialect.columns().empty()) {
     stream.SkipKeys();
-    return Scan(stream, features, spec, nullptr, wanted, index);
+    return Scan(stream, features, nullptr, wanted, index);
   }
   const std::string name = absl::StrFormat("copy-%x", serial);
   SHOAL_ASSIGN_OR_RETURN(auto writer, files.Create(PathOfCopy(spec.output(), name)));
   CopyWriter copy(std::move(writer));
-  SHOAL_RETURN_IF_ERROR(Scan(stream, features, spec, &copy, wanted, index));
+  SHOAL_RETURN_IF_ERROR(Scan(stream, features, &copy, wanted, index));
   if (index.records() == 0) return absl::OkStatus();
   SHOAL_ASSIGN_OR_RETURN(const int64_t size, copy.Finish());
   pb::DataFile::Copy& made = *index.mutable_file()->mutable_copy();
@@ -206,10 +131,10 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   SHOAL_ASSIGN_OR_RETURN(const auto reader, files.Open(file.path()));
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
   Fingerprinter fingerprinter(*reader, file);
-  const Features features(spec.data());
+  const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(
       BatchStream stream,
-      BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}, spec.model()));
+      BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   NoteTimes(reader->info(), indexed);

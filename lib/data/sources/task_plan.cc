@@ -8,12 +8,14 @@
 #include "lib/base/text.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/spec/spec.h"
+#include <cmath>
 
 namespace shoal {
 namespace {
 
 constexpr int64_t kRunsPerTask = 32;
 constexpr int64_t kRecordsPerEvaluationTask = 16384;
+constexpr int64_t kRecordsPerLargeTask = 131072;
 
 // Whole numbers go first, in their own order.
 auto RankOfClass(const std::string& name) {
@@ -22,12 +24,26 @@ auto RankOfClass(const std::string& name) {
   return std::tuple(!is_number, is_number ? number : 0, name);
 }
 
+// A batch is planned so long that batchSize of its records are expected to be kept.
+pb::TrainingSpec WithPlannedBatches(const pb::JobSpec& spec, const Dataset& train) {
+  constexpr double kLongestBatch = 1 << 20;
+  pb::TrainingSpec training = spec.training();
+  if (!spec.data().has_negative_sampling() || train.records() == 0) return training;
+  const double left_out = (1 - spec.data().negative_sampling()) *
+                          static_cast<double>(train.Negatives()) /
+                          static_cast<double>(train.records());
+  training.set_batch_size(
+      static_cast<int>(std::min(kLongestBatch, std::round(training.batch_size() / (1 - left_out)))));
+  return training;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSpec& spec,
                                                                  pb::DataIndex index) {
   std::unique_ptr<const TaskPlan> plan(new TaskPlan(spec, std::move(index)));
   const bool has_eval_files = !spec.data().eval().empty();
+  SHOAL_RETURN_IF_ERROR(plan->CheckHoldout());
   if (plan->train_.records() == 0) return Invalid("spec.data.train: the files hold no records");
   if (has_eval_files && plan->eval_.records() == 0) {
     return Invalid("spec.data.eval: the files hold no records");
@@ -41,22 +57,17 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
   for (const pb::FileIndex& file : plan->index_.files())
     SHOAL_RETURN_IF_ERROR(
         CheckBadRecords(bad += file.bad_records(), spec.data(), file.last_flaw()));
-  SHOAL_RETURN_IF_ERROR(plan->train_.CheckColumns("spec.data.train"));
-  if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckColumns("spec.data.eval"));
+  SHOAL_RETURN_IF_ERROR(plan->train_.Check("spec.data.train", plan->features_));
+  if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.Check("spec.data.eval", plan->features_));
   if (plan->features_.is_sparse() && plan->train_.Fields() == 0)
     return Invalid("spec.data.train: the records have labels and nothing else");
-  if (spec.model().task() == pb::ModelSpec::binary) {
-    SHOAL_RETURN_IF_ERROR(plan->train_.CheckBothClasses("spec.data.train"));
-    if (has_eval_files) SHOAL_RETURN_IF_ERROR(plan->eval_.CheckBothClasses("spec.data.eval"));
-  }
-  if (spec.model().task() == pb::ModelSpec::multiclass) SHOAL_RETURN_IF_ERROR(plan->CheckClasses());
+  for (int i = 0; i < std::ssize(plan->features_.label_columns()); ++i)
+    SHOAL_RETURN_IF_ERROR(plan->CheckClasses(i));
   return plan;
 }
 
 TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
-    : training_(spec.training()),
-      model_(spec.model()),
-      features_(spec.data()),
+    : features_(spec),
       index_(std::move(index)),
       train_(index_, /*for_evaluation=*/false),
       eval_(index_, /*for_evaluation=*/true),
@@ -64,37 +75,67 @@ TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
       held_out_(holdout_.HeldBefore(train_.records())),
       reads_remotely_(std::ranges::any_of(index_.files(), [&](const pb::FileIndex& one) {
         return IsRemote(one.file().path()) || (one.file().has_copy() && IsRemote(spec.output()));
-      })) {}
+      })),
+      training_(WithPlannedBatches(spec, train_)) {}
 
-absl::Status TaskPlan::CheckClasses() const {
+absl::Status TaskPlan::CheckHoldout() const {
+  const pb::HoldoutSpec& holdout = features_.data().holdout();
+  if (!features_.data().has_holdout() || (train_.records() == 0) == (eval_.records() == 0))
+    return absl::OkStatus();
+  return Invalid("spec.data.holdout: takes %s of the %s, by the column %s; change its %s",
+                 eval_.records() == 0 ? "none" : "all",
+                 Counted(train_.records() + eval_.records(), "record"), Quoted(holdout.column()),
+                 holdout.has_from() ? "from" : "fraction");
+}
+
+absl::Status TaskPlan::CheckClasses(int label) const {
+  const Features::Label& column = features_.label_columns()[label];
+  if (column.task != pb::ModelSpec::multiclass) return absl::OkStatus();
+  const std::string whose = features_.has_heads() ? " for " + column.field : "";
   Dataset::ClassCounts counts;
-  train_.CountClasses(features_.rules(), counts);
-  if (counts.size() == 1)
-    return Invalid("spec.data.train: has one class only, %s", Quoted(counts.begin()->second.first));
-  eval_.CountClasses(features_.rules(), counts);
+  train_.CountClasses(features_.rules(), label, counts);
+  if (counts.size() == 1) {
+    return Invalid("spec.data.train: has one class only%s, %s", whose,
+                   Quoted(counts.begin()->second.first));
+  }
+  eval_.CountClasses(features_.rules(), label, counts);
   if (counts.size() <= kMostClasses) return absl::OkStatus();
-  return Invalid("spec.data: has %s classes, and a model can have %s",
-                 WithCommas(std::ssize(counts)), WithCommas(kMostClasses));
+  return Invalid("spec.data: has %s classes%s, and a model can have %s",
+                 WithCommas(std::ssize(counts)), whose, WithCommas(kMostClasses));
+}
+
+pb::Statistics::Classes TaskPlan::FindClasses(int label) const {
+  Dataset::ClassCounts counts;
+  train_.CountClasses(features_.rules(), label, counts);
+  std::vector<std::string> names = features_.label_columns()[label].classes;
+  if (names.empty()) {
+    Dataset::ClassCounts found = counts;
+    eval_.CountClasses(features_.rules(), label, found);
+    for (const auto& [key, one] : found) names.push_back(one.first);
+    std::ranges::sort(names, {}, RankOfClass);
+  }
+  pb::Statistics::Classes classes;
+  for (const std::string& name : names) {
+    classes.add_names(name);
+    // Half a record keeps the logit of a class that has none finite.
+    classes.add_shares(
+        std::max(0.5, static_cast<double>(counts[KeyOfClass(name, features_.rules())].second)) /
+        static_cast<double>(train_.records()));
+  }
+  return classes;
 }
 
 pb::Statistics TaskPlan::Statistics() const {
   pb::Statistics statistics = train_.Statistics(features_);
-  std::vector<std::string> classes(model_.classes().begin(), model_.classes().end());
-  if (classes.empty()) {
-    Dataset::ClassCounts found;
-    train_.CountClasses(features_.rules(), found);
-    eval_.CountClasses(features_.rules(), found);
-    for (const auto& [key, one] : found) classes.push_back(one.first);
-    std::ranges::sort(classes, {}, RankOfClass);
-  }
-  Dataset::ClassCounts counts;
-  train_.CountClasses(features_.rules(), counts);
-  for (const std::string& name : classes) {
-    statistics.add_classes(name);
-    // Half a record keeps the logit of a class that has none finite.
-    statistics.add_class_shares(
-        std::max(0.5, static_cast<double>(counts[KeyOfClass(name, features_.rules())].second)) /
-        static_cast<double>(train_.records()));
+  for (int i = 0; i < std::ssize(features_.label_columns()); ++i) {
+    if (features_.label_columns()[i].task != pb::ModelSpec::multiclass) continue;
+    const pb::Statistics::Classes classes = FindClasses(i);
+    if (features_.has_heads()) {
+      (*statistics.mutable_head_classes())[i] = classes;
+    } else {
+      *statistics.mutable_classes() = classes.names();
+      *statistics.mutable_class_shares() = classes.shares();
+    }
   }
   return statistics;
 }
@@ -122,8 +163,10 @@ pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
   const int64_t end =
       std::min(train_records(), cut.BatchesBefore(task + 1) * training_.batch_size());
   pb::TaskData data;
-  data.set_records(end - begin);
-  if (held_out_ > 0) data.set_filter(pb::TaskData::NOT_HELD_OUT);
+  if (features_.data().has_negative_sampling()) {
+    data.set_sampling_seed(SubSeed(training_.seed(), Purpose::kSampling, epoch));
+    data.set_batch_records(training_.batch_size());
+  }
   if (!features_.data().shuffle()) {
     AppendKept(begin, end, data);
     return data;
@@ -147,22 +190,59 @@ pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
 void TaskPlan::AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const {
   train_.AppendSpans(holdout_.AfterKept(begin, train_.records()),
                      holdout_.AfterKept(end, train_.records()), task);
+  task.set_records(task.records() + end - begin);
+  if (held_out_ > 0) task.set_filter(pb::TaskData::NOT_HELD_OUT);
+  if (features_.data().has_holdout()) task.set_filter(pb::TaskData::NOT_HELD_OUT_BY_COLUMN);
+}
+
+int64_t TaskPlan::listing_tasks() const { return DivideUp(train_records(), kRecordsPerLargeTask); }
+
+pb::TaskData TaskPlan::ListingTask(int64_t task) const {
+  pb::TaskData data;
+  AppendKept(task * kRecordsPerLargeTask,
+             std::min(train_records(), (task + 1) * kRecordsPerLargeTask), data);
+  return data;
+}
+
+// With groups each task leaves a file, which every task of the next stage has to read.
+int64_t TaskPlan::RecordsPerEvaluationTask() const {
+  constexpr int64_t kFewFiles = 128;
+  if (!features_.spec().evaluation().has_group_by()) return kRecordsPerEvaluationTask;
+  return std::clamp(evaluated().records() / kFewFiles, kRecordsPerEvaluationTask,
+                    kRecordsPerLargeTask);
 }
 
 int64_t TaskPlan::evaluation_tasks() const {
-  return DivideUp((held_out_ > 0 ? train_ : eval_).records(), kRecordsPerEvaluationTask);
+  return DivideUp(evaluated().records(), RecordsPerEvaluationTask());
 }
 
 pb::TaskData TaskPlan::EvaluationTask(int64_t task) const {
-  const Dataset& source = held_out_ > 0 ? train_ : eval_;
-  const int64_t begin = task * kRecordsPerEvaluationTask;
-  const int64_t end = std::min(source.records(), begin + kRecordsPerEvaluationTask);
+  const int64_t begin = task * RecordsPerEvaluationTask();
   pb::TaskData data;
-  source.AppendSpans(begin, end, data);
-  if (held_out_ > 0) data.set_filter(pb::TaskData::HELD_OUT);
-  data.set_records(held_out_ > 0 ? holdout_.HeldBefore(end) - holdout_.HeldBefore(begin)
-                                 : end - begin);
+  AppendEvaluated(begin, std::min(evaluated().records(), begin + RecordsPerEvaluationTask()), data);
   return data;
+}
+
+pb::TaskData TaskPlan::EvaluationSample() const {
+  constexpr int64_t kStretches = 64;
+  constexpr int64_t kRecordsInStretch = 512;
+  const int64_t all = evaluated().records();
+  const int64_t length = kRecordsInStretch * (held_out_ > 0 ? DivideUp(all, held_out_) : 1);
+  pb::TaskData data;
+  for (int64_t i = 0; i < kStretches; ++i) {
+    const int64_t begin = all * i / kStretches;
+    AppendEvaluated(begin, std::min(begin + length, all * (i + 1) / kStretches), data);
+  }
+  return data;
+}
+
+void TaskPlan::AppendEvaluated(int64_t begin, int64_t end, pb::TaskData& task) const {
+  evaluated().AppendSpans(begin, end, task);
+  task.set_records(task.records() + (held_out_ > 0
+                                         ? holdout_.HeldBefore(end) - holdout_.HeldBefore(begin)
+                                         : end - begin));
+  if (held_out_ > 0) task.set_filter(pb::TaskData::HELD_OUT);
+  if (features_.data().has_holdout()) task.set_filter(pb::TaskData::HELD_OUT_BY_COLUMN);
 }
 
 }  // namespace shoal

@@ -35,19 +35,31 @@ class TaskPlan {
   pb::TaskData TrainTask(int epoch, int64_t task) const;
   uint64_t SeedOfBatches(int epoch, int64_t task) const;
 
+  // All records to train on, in the files' order.
+  int64_t listing_tasks() const;
+  pb::TaskData ListingTask(int64_t task) const;
+
   int64_t evaluation_tasks() const;
   pb::TaskData EvaluationTask(int64_t task) const;
+  // Stretches from all over the records to evaluate on, or all of them if they are few.
+  pb::TaskData EvaluationSample() const;
 
  private:
   TaskPlan(const pb::JobSpec& spec, pb::DataIndex index);
 
-  absl::Status CheckClasses() const;
+  absl::Status CheckHoldout() const;
+  absl::Status CheckClasses(int label) const;
+  pb::Statistics::Classes FindClasses(int label) const;
+
+  // With evalFraction, the training records.
+  const Dataset& evaluated() const { return held_out_ > 0 ? train_ : eval_; }
+  int64_t RecordsPerEvaluationTask() const;
+  // Adds those of the records [begin, end) of evaluated() that are to be evaluated on.
+  void AppendEvaluated(int64_t begin, int64_t end, pb::TaskData& task) const;
 
   // Adds the training records [begin, end), counted without those held out.
   void AppendKept(int64_t begin, int64_t end, pb::TaskData& task) const;
 
-  const pb::TrainingSpec training_;
-  const pb::ModelSpec model_;
   const Features features_;
   const pb::DataIndex index_;
   const Dataset train_;
@@ -55,6 +67,8 @@ class TaskPlan {
   const Holdout holdout_;
   const int64_t held_out_;
   const bool reads_remotely_;
+  // Its batchSize counts the records that negativeSampling will leave out too.
+  const pb::TrainingSpec training_;
 };
 
 }  // namespace shoal

@@ -84,7 +84,7 @@ class TaskReader::Reading {
         records_{reader.NewRecords(), places_} {
     std::iota(places_.begin(), places_.end(), 0);
     if (task.has_shuffle_seed()) Random(task.shuffle_seed()).Shuffle(std::span(places_));
-    records_.good.Reserve(places_.size());
+    if (!task.has_sampling_seed()) records_.good.Reserve(places_.size());
   }
 
   absl::Status ReadSpan(int number) {
@@ -109,11 +109,7 @@ class TaskReader::Reading {
  private:
   absl::Status ReadFromCopy(const pb::Span& span, SpanBytes& bytes) {
     int64_t next = -span.skip();
-    const auto take = [&](const RawBatch& batch) {
-      for (size_t i = 0; i < batch.size(); ++i, ++next) {
-        if (IsWanted(span, next)) Take(batch, i);
-      }
-    };
+    const auto take = [&](const RawBatch& batch) { TakeWanted(span, batch, next); };
     SHOAL_RETURN_IF_ERROR(
         reader_.copies_.Read(bytes, span.begin_offset(), span.end_offset(), take));
     return next < span.records() ? Invalid("it lacks records") : absl::OkStatus();
@@ -133,7 +129,7 @@ class TaskReader::Reading {
     const std::string& path = source.file().path();
     if (!decoders_.contains(span.source())) {
       SHOAL_ASSIGN_OR_RETURN(Decoder decoder,
-                             Decoder::Create(reader_.features_, reader_.model_, path,
+                             Decoder::Create(reader_.features_, path,
                                              source.dialect(), LabelsOf(source.file())));
       decoders_.emplace(span.source(), std::move(decoder));
     }
@@ -141,22 +137,25 @@ class TaskReader::Reading {
     const auto columns = ReenterColumns(
         bytes, path, source.dialect(), {span.begin_offset(), span.begin_line()}, span.end_offset());
     for (int64_t next = -span.skip(); next < span.records();) {
-      // A batch is all wanted or all not, so that none is decoded for nothing.
-      const bool is_wanted = IsWanted(span, next);
-      const int64_t most = std::min<int64_t>(span.records() - next,
-                                             RecordsPerBatch(source.dialect().columns_size()));
-      int64_t alike = 1;
+      // A batch is all wanted or all not, so that none is decoded for nothing. Only decoding shows
+      // which records a column holds out.
+      const bool is_wanted = is_by_column() || IsWanted(span, next);
+      const int64_t largest = RecordsPerBatch(source.dialect().columns_size());
+      const int64_t most = std::min(span.records() - next, largest);
+      int64_t alike = is_by_column() ? largest : 1;
       while (alike < most && IsWanted(span, next + alike) == is_wanted) ++alike;
       SHOAL_ASSIGN_OR_RETURN(const bool more, columns->Next(alike));
       if (!more)
         return ChangedDuringJob(
             absl::StrFormat("%s has fewer records near line %d", path, span.begin_line()));
-      next += static_cast<int64_t>(columns->batch().size());
-      if (!is_wanted) continue;
+      if (!is_wanted) {
+        next += static_cast<int64_t>(columns->batch().size());
+        continue;
+      }
       const RawBatch& batch = decoder.Decode(*columns);
       if (!batch.flaws.empty() && !source.has_bad_records())
         return ChangedDuringJob(batch.flaws.begin()->second);
-      for (size_t i = 0; i < batch.size(); ++i) Take(batch, i);
+      TakeWanted(span, batch, next);
     }
     return absl::OkStatus();
   }
@@ -174,17 +173,39 @@ class TaskReader::Reading {
     return std::make_unique<SpanBytes>(span, file_.get(), "");
   }
 
-  void Take(const RawBatch& batch, size_t record) {
-    const bool is_good = batch.is_good(record);
-    records_.order[places_[taken_++]] = is_good ? records_.good.size() : TaskRecords::kBad;
-    if (is_good) reader_.transformer_.Add(batch[record], records_.good);
+  // `next` counts the span's records.
+  void TakeWanted(const pb::Span& span, const RawBatch& batch, int64_t& next) {
+    const bool wants_held_out = task_.filter() == pb::TaskData::HELD_OUT_BY_COLUMN;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (batch.is_held_out(i) != wants_held_out) continue;
+      if (IsWanted(span, next)) Take(batch, i, span.ordinal() + next);
+      ++next;
+    }
+    records_.segment_names.insert(batch.segment_names.begin(), batch.segment_names.end());
   }
+
+  void Take(const RawBatch& batch, size_t record, int64_t ordinal) {
+    uint32_t& place = records_.order[places_[taken_++]] = TaskRecords::kBad;
+    if (!batch.is_good(record)) return;
+    RawRecord raw = batch[record];
+    if (task_.has_sampling_seed() && reader_.features_.IsNegative(raw.labels)) {
+      const double share = reader_.features_.data().negative_sampling();
+      if (Random(SubSeed(task_.sampling_seed(), ordinal)).Uniform() >= share) return;
+      // It stands for those that are left out, which keeps predictions calibrated.
+      raw.weight /= static_cast<float>(share);
+    }
+    place = records_.good.size();
+    reader_.transformer_.Add(raw, records_.good);
+  }
+
+  bool is_by_column() const { return task_.filter() >= pb::TaskData::NOT_HELD_OUT_BY_COLUMN; }
 
   // `record` counts from the span's first.
   bool IsWanted(const pb::Span& span, int64_t record) const {
     if (record < 0 || record >= span.records()) return false;
-    return task_.filter() == pb::TaskData::ALL || reader_.holdout_.Holds(span.ordinal() + record) ==
-                                                      (task_.filter() == pb::TaskData::HELD_OUT);
+    if (task_.filter() == pb::TaskData::ALL || is_by_column()) return true;
+    return reader_.holdout_.Holds(span.ordinal() + record) ==
+           (task_.filter() == pb::TaskData::HELD_OUT);
   }
 
   TaskReader& reader_;
@@ -200,8 +221,7 @@ class TaskReader::Reading {
 };
 
 TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics)
-    : features_(spec.data()),
-      model_(spec.model()),
+    : features_(spec),
       output_(spec.output()),
       holdout_(spec),
       transformer_(features_, statistics) {}

@@ -12,7 +12,8 @@
 
 namespace shoal {
 
-// A task's records. A bad one keeps its place in the order, so it changes no other batch.
+// A task's records. One that is bad or left out keeps its place in the order, so it changes no other
+// batch.
 struct TaskRecords {
   static constexpr uint32_t kBad = UINT32_MAX;
 
@@ -21,6 +22,7 @@ struct TaskRecords {
 
   Records good;
   std::vector<uint32_t> order;  // Each is in `good`, or is kBad.
+  SegmentNames segment_names;
 };
 
 class TaskReader {
@@ -41,7 +43,6 @@ class TaskReader {
                               const FetchedTask& fetched);
 
   const Features features_;
-  const pb::ModelSpec model_;
   const std::string output_;
   const Holdout holdout_;
   Transformer transformer_;

@@ -25,8 +25,9 @@ void WriteNumber(const Spread& spread, int number, pb::Statistics& statistics) {
   (*statistics.mutable_bounds())[number] = bulk.bounds;
 }
 
-// A constant label is its own unit.
+// A constant label is its own unit. A head that is no regression has no spread.
 void WriteLabel(const Spread& spread, int label, pb::Statistics& statistics) {
+  if (spread.empty()) return statistics.add_label_scales()->set_scale(1);
   const auto [moments, bounds, has_outliers] = BulkOf(spread, kOutlyingShareOfLabels);
   double size = moments.deviation() > 0 ? moments.deviation() : std::abs(moments.mean);
   if (size < std::numeric_limits<float>::min()) size = 1;
@@ -45,21 +46,24 @@ void WriteLabel(const Spread& spread, int label, pb::Statistics& statistics) {
 
 }  // namespace
 
-ScaleFinder::ScaleFinder(const Features& features, const pb::JobSpec& spec)
-    : numbers_(features.numerics().size()) {
+ScaleFinder::ScaleFinder(const Features& features) : numbers_(features.numerics().size()) {
+  const pb::JobSpec& spec = features.spec();
   for (int i = 0; i < std::ssize(numbers_); ++i) {
     if (features.numerics()[i].spec->transform() == pb::FeatureSpec::standardize)
       standardized_.push_back(i);
   }
   // Without a bias nothing could make up for a shift, and a user's model may rely on any unit.
   if (!spec.model().bias() || IsUsersModel(spec)) return;
-  if (spec.model().task() == pb::ModelSpec::regression) labels_.resize(features.labels());
+  for (int i = 0; i < std::ssize(features.label_columns()); ++i) {
+    if (features.label_columns()[i].task == pb::ModelSpec::regression) scaled_labels_.push_back(i);
+  }
+  if (!scaled_labels_.empty()) labels_.resize(features.labels());
   if (features.is_sparse()) sparse_values_.emplace();
 }
 
 void ScaleFinder::Add(const RawRecord& record) {
   for (const int i : standardized_) numbers_[i].Add(record.numbers[i]);
-  for (int i = 0; i < std::ssize(labels_); ++i) labels_[i].Add(record.labels[i]);
+  for (const int i : scaled_labels_) labels_[i].Add(record.labels[i]);
   if (sparse_values_) sparse_values_->Add(record.ids);
 }
 
@@ -80,8 +84,7 @@ void ScaleFinder::WriteTo(pb::Statistics& statistics) const {
   for (int i = 0; i < std::ssize(numbers_); ++i) {
     if (!numbers_[i].empty()) WriteNumber(numbers_[i], i, statistics);
   }
-  for (int i = 0; i < std::ssize(labels_) && !labels_[i].empty(); ++i)
-    WriteLabel(labels_[i], i, statistics);
+  for (int i = 0; i < std::ssize(labels_); ++i) WriteLabel(labels_[i], i, statistics);
   if (sparse_values_ && sparse_values_->NeedsScales())
     *statistics.mutable_sparse_scales() = sparse_values_->Scales();
   // Empty scales tell a warm start that no weight has met another value than 1.

@@ -15,7 +15,7 @@ namespace shoal {
 class ScaleFinder {
  public:
   // For reading a file.
-  ScaleFinder(const Features& features, const pb::JobSpec& spec);
+  explicit ScaleFinder(const Features& features);
   void Add(const RawRecord& record);
   void WriteTo(pb::FileIndex& file) const;
 
@@ -30,6 +30,7 @@ class ScaleFinder {
 
  private:
   std::vector<int> standardized_;
+  std::vector<int> scaled_labels_;
   std::vector<Spread> numbers_;
   std::vector<Spread> labels_;
   std::optional<SparseValues> sparse_values_;

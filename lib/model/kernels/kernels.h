@@ -93,6 +93,19 @@ struct Kernels {
   void (*add_rows)(const float* matrix, size_t rows, size_t columns, const uint32_t* positions,
                    float* sums);
 
+  // to += scale * from.
+  void (*add_scaled)(const float* from, float scale, size_t count, float* to);
+
+  // Undoes a ReLU: a gradient becomes 0 wherever its value is not positive.
+  void (*gate)(const float* values, size_t count, float* gradients);
+
+  float (*dot)(const float* a, const float* b, size_t count);
+
+  size_t (*count_at_least)(const float* values, size_t count, float least);
+
+  // In place. A value that is far below the highest becomes exactly 0.
+  void (*softmax)(float* values, size_t count);
+
   // Sets each record's score to its first-order and pairwise terms.
   void (*gather)(const Lookups& lookups, float* scores);
 

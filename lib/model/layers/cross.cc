@@ -1,73 +1,65 @@
 #include "lib/model/layers/cross.h"
 
-#include <algorithm>
-#include <functional>
-
-#include "absl/strings/str_cat.h"
+#include "lib/model/layers/arrays.h"
+#include <numeric>
 
 namespace shoal {
 
-CrossNetwork::CrossNetwork(const Kernels& kernels, size_t inputs, int layers, size_t outputs)
-    : kernels_(kernels),
-      inputs_(inputs),
-      outputs_(outputs),
-      layers_(layers, Layer{Mlp(kernels, inputs, {}, 1)}),
-      top_(kernels, inputs, {}, outputs) {}
+// The weights start at 0, and so the layer as the identity: products of random terms would start
+// huge.
+Cross::Cross(Graph& graph, Signal& first, Signal& x, const std::string& name)
+    : Layer(x.axis),
+      graph_(graph),
+      first_(first),
+      x_(x),
+      weights_(graph.Declare({.name = name + "/weights"}, {x.axis})),
+      bias_(graph.Declare({.name = name + "/bias", .is_bias = true}, {x.axis})) {}
 
-// Each w starts at 0, and so each layer as the identity: products of random terms would start huge.
-void CrossNetwork::Declare(std::vector<Weights>& dense) const {
-  const auto size = static_cast<int64_t>(inputs_);
-  for (size_t i = 0; i < layers_.size(); ++i) {
-    dense.push_back({absl::StrCat("cross/", i, "/weights"), {size}});
-    dense.push_back({.name = absl::StrCat("cross/", i, "/bias"), .shape = {size}, .is_bias = true});
+void Cross::Forward(const Pass& pass) {
+  const size_t width = output.width;
+  dots_.resize(pass.records());
+  graph_.Multiply({.m = pass.records(),
+                   .n = 1,
+                   .k = width,
+                   .a = {x_.row(0), width},
+                   .b = {weights_.In(pass.weights), 1},
+                   .c = dots_.data(),
+                   .c_stride = 1});
+  float* const out = output.Begin(pass.records()).data();
+  for (size_t row = 0; row < pass.records(); ++row) {
+    ArrayOf(out + row * width, width) = ArrayOf(first_.row(row), width) * dots_[row] +
+                                        ArrayOf(bias_.In(pass.weights), width) +
+                                        ArrayOf(x_.row(row), width);
   }
-  dense.push_back({"cross/output/weights", {size, static_cast<int64_t>(outputs_)}});
 }
 
-void CrossNetwork::AddScores(const float* weights, const float* input, std::span<float> scores) {
-  const size_t records = scores.size() / outputs_;
-  const float* below = input_ = input;
-  for (Layer& layer : layers_) {
-    layer.dots.assign(records, 0);
-    layer.dot.AddScores(weights, below, layer.dots);
-    layer.result.resize(records * inputs_);
-    const float* bias = weights + inputs_;
-    for (size_t record = 0, at = 0; record < records; ++record) {
-      for (size_t i = 0; i < inputs_; ++i, ++at)
-        layer.result[at] = input[at] * layer.dots[record] + bias[i] + below[at];
-    }
-    below = layer.result.data();
-    weights += OffsetOf(1);
+void Cross::Backward(const Pass& pass, Parameters& gradient) {
+  const size_t width = output.width;
+  float* const slopes = output.gradient().data();
+  graph_.kernels().sum_columns(slopes, pass.records(), width, bias_.In(gradient));
+  first_.AddGradientBy([&](std::span<float> of_first) {
+    for (size_t row = 0; row < pass.records(); ++row)
+      ArrayOf(&of_first[row * width], width) = ArrayOf(slopes + row * width, width) * dots_[row];
+  });
+  for (size_t row = 0; row < pass.records(); ++row) {
+    float* const own = slopes + row * width;
+    dots_[row] = std::inner_product(own, own + width, first_.row(row), 0.0F);
+    graph_.kernels().add_scaled(weights_.In(pass.weights), dots_[row], width, own);
   }
-  top_.AddScores(weights, below, scores);
+  x_.AddGradient(output.gradient());
+  graph_.Multiply({.m = width,
+                   .n = 1,
+                   .k = pass.records(),
+                   .a = {x_.row(0), width, /*transposed=*/true},
+                   .b = {dots_.data(), 1},
+                   .c = weights_.In(gradient),
+                   .c_stride = 1});
 }
 
-std::span<const float> CrossNetwork::Backward(const float* weights,
-                                              std::span<const float> score_gradients,
-                                              float* gradients) {
-  const size_t records = score_gradients.size() / outputs_;
-  upstream_.resize(records * inputs_);
-  input_gradients_.assign(upstream_.size(), 0);
-  const size_t top = OffsetOf(layers_.size());
-  top_.Backward(weights + top, score_gradients, gradients + top, upstream_.data(), inputs_);
-  for (size_t l = layers_.size(); l-- > 0;) {
-    Layer& layer = layers_[l];
-    const float* w = weights + OffsetOf(l);
-    kernels_.sum_columns(upstream_.data(), records, inputs_, gradients + OffsetOf(l) + inputs_);
-    for (size_t record = 0; record < records; ++record) {
-      const size_t at = record * inputs_;
-      float slope = 0;
-      for (size_t i = 0; i < inputs_; ++i) slope += upstream_[at + i] * input_[at + i];
-      for (size_t i = 0; i < inputs_; ++i) {
-        input_gradients_[at + i] += upstream_[at + i] * layer.dots[record];
-        upstream_[at + i] += slope * w[i];
-      }
-      layer.dots[record] = slope;
-    }
-    layer.dot.Backward(w, layer.dots, gradients + OffsetOf(l), nullptr, 0);
-  }
-  std::ranges::transform(input_gradients_, upstream_, input_gradients_.begin(), std::plus());
-  return input_gradients_;
+OnnxWriter::Value Cross::Export(OnnxWriter& onnx) {
+  const auto dot = onnx.Op("MatMul", {x_.onnx, onnx.Unsqueeze(onnx.Dense(weights_.name), 1)});
+  const auto crossed = onnx.Op("Mul", {first_.onnx, dot});
+  return onnx.Op("Add", {onnx.Op("Add", {crossed, onnx.Dense(bias_.name)}), x_.onnx});
 }
 
 }  // namespace shoal

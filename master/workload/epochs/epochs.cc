@@ -6,29 +6,46 @@
 #include "lib/base/text.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/verdict.h"
-#include "lib/model/settings.h"
 #include "lib/model/weighing.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 #include "master/workload/epochs/training.h"
+#include "lib/spec/metric_names.h"
+#include "lib/base/status.h"
 
 namespace shoal {
 namespace {
 
 // Says why the evaluation has no metrics to go by, if it has none.
-std::optional<std::string> FlawOf(const Tally& tally, const pb::JobSpec& spec) {
+std::optional<std::string> FlawOf(const EvaluationSums& sums, const pb::Evaluation& evaluation,
+                                  const pb::JobSpec& spec) {
+  if (const absl::Status checked = sums.CheckSegments(); !checked.ok()) return MessageOf(checked);
   const pb::DataSpec& data = spec.data();
-  const char* field = data.has_eval_fraction() ? "spec.data.evalFraction" : "spec.data.eval";
-  const std::string records = Counted(tally.records(), "record");
-  if (tally.weight() == 0 && tally.records() > 0) {
+  const char* field = data.has_eval_fraction() ? "spec.data.evalFraction"
+                      : data.has_holdout()     ? "spec.data.holdout"
+                                               : "spec.data.eval";
+  const std::string records = Counted(sums.records(), "record");
+  if (!sums.has_weight() && sums.records() > 0) {
     return absl::StrFormat("%s: all weights of the %s to evaluate on are 0; check the column %s",
                            field, records, Quoted(data.weight_column()));
   }
-  if (spec.model().task() != pb::ModelSpec::binary || tally.Metrics().has_auc())
-    return std::nullopt;
-  return absl::StrFormat("%s: the %s held out are all of one class%s; %s", field, records,
-                         data.has_weight_column() ? ", but for any of weight 0" : "",
-                         data.has_eval_fraction() ? "raise it" : "check their weights");
+  if (spec.model().task() == pb::ModelSpec::binary && spec.model().heads().empty() &&
+      !evaluation.metrics().has_auc()) {
+    return absl::StrFormat("%s: the %s held out are all of one class%s; %s", field, records,
+                           data.has_weight_column() ? ", but for any of weight 0" : "",
+                           data.has_eval_fraction() ? "raise it"
+                           : data.has_holdout()     ? "hold out more"
+                                                    : "check their weights");
+  }
+  const auto undefined = [&](const auto& watch) -> std::optional<std::string> {
+    if (!watch.has_metric() || MeritOf(evaluation, watch.head(), watch.metric())) return std::nullopt;
+    return absl::StrFormat(
+        "%s: the %s to evaluate on have no %s, which spec.training goes by; they need labels of both "
+        "classes, and for a metric by group within one group",
+        field, records, watch.metric());
+  };
+  const auto flaw = undefined(spec.training().early_stopping());
+  return flaw ? flaw : undefined(spec.training().reduce_on_plateau());
 }
 
 }  // namespace
@@ -48,12 +65,10 @@ std::optional<Placement::Policy> Epochs::Advance(absl::Time now) {
 }
 
 void Epochs::OpenStage() {
-  if (evaluation_) return;
+  if (evaluation_ && !evaluation_->is_lost()) return evaluation_->Advance();
   if (IsMilestoneSaved()) {
     training_.reset();
-    evaluation_ = std::make_unique<EvaluationStage>(
-        plan(), ObjectiveOf(job_.spec(), job_.committed.blueprint().statistics()),
-        job_.committed.checkpoint().version(), job_.serials);
+    evaluation_ = std::make_unique<Evaluation>(plan(), job_.committed, job_.serials);
   } else if (!training_) {
     training_ = MakeTrainingStage(plan(), job_.committed, job_.serials);
   }
@@ -61,7 +76,7 @@ void Epochs::OpenStage() {
 
 Stage* Epochs::stage() const {
   if (training_) return training_.get();
-  if (evaluation_) return evaluation_.get();
+  if (evaluation_) return &evaluation_->stage();
   return preparation_.stage();
 }
 
@@ -76,36 +91,38 @@ bool Epochs::IsMilestoneSaved() const {
 void Epochs::Persist(absl::Time now) {
   if (!preparation_.is_done()) return preparation_.Persist(now);
   // Until the evaluation is committed the ps hold its model, and can save a lost checkpoint again.
-  if (evaluation_ && evaluation_->finished() && !job_.is_checkpoint_lost)
-    CommitEvaluation(evaluation_->tally(), now);
+  if (evaluation_ && evaluation_->finished() && !job_.is_checkpoint_lost) CommitEvaluation(now);
 }
 
-void Epochs::CommitEvaluation(const Tally& tally, absl::Time now) {
-  if (const std::optional<std::string> flaw = FlawOf(tally, job_.spec()))
+void Epochs::CommitEvaluation(absl::Time now) {
+  pb::Evaluation evaluation = evaluation_->Report();
+  if (const auto flaw = FlawOf(evaluation_->sums(), evaluation, job_.spec()))
     return job_.Fail("BadData", *flaw, now);
   Commit& commit = committer_.Begin([this](absl::Time then) {
     evaluation_.reset();
-    const pb::Evaluation& stored = *job_.committed.evaluations().rbegin();
-    job_.events.Add(then, pb::Event::Evaluated, "epoch %d%s: %s, on %s", stored.epoch(),
-                    stored.epoch() > job_.committed.epochs_done()
-                        ? absl::StrFormat(", version %d", stored.model_version())
-                        : "",
-                    Describe(stored.metrics()), Counted(stored.records(), "record"));
+    LogEvaluation(then);
   });
   pb::CommitRecord& next = commit.record;
-  pb::Evaluation& evaluation = *next.add_evaluations();
   evaluation.set_epoch(next.epochs_done() + 1);
   evaluation.set_model_version(next.checkpoint().version());
-  evaluation.set_records(tally.records());
-  *evaluation.mutable_metrics() = tally.Metrics();
   // Unweighted metrics are no ground for a verdict on a model that was trained with weights.
-  if (tally.weight() > 0 &&
-      (WeighsMetrics(next.blueprint()) || !job_.spec().data().has_weight_column())) {
-    evaluation.set_constant_loss(tally.ConstantLoss());
-    if (tally.EffectiveRecords() < static_cast<double>(tally.records()))
-      evaluation.set_effective_records(tally.EffectiveRecords());
-  }
+  if (!WeighsMetrics(next.blueprint()) && job_.spec().data().has_weight_column())
+    evaluation.clear_constant_loss();
+  *next.add_evaluations() = std::move(evaluation);
   PassMilestone(next);
+}
+
+void Epochs::LogEvaluation(absl::Time now) {
+  const pb::Evaluation& stored = *job_.committed.evaluations().rbegin();
+  job_.events.Add(
+      now, pb::Event::Evaluated, "epoch %d%s: %s, on %s%s", stored.epoch(),
+      stored.epoch() > job_.committed.epochs_done()
+          ? absl::StrFormat(", version %d", stored.model_version())
+          : "",
+      Describe(stored), Counted(stored.records(), "record"),
+      job_.committed.plateau().cuts() > 0
+          ? absl::StrFormat("; training goes on at %.3g of the learning rate", stored.rate_share())
+          : "");
 }
 
 void Epochs::Conclude(absl::Time now) {
@@ -116,7 +133,7 @@ void Epochs::Conclude(absl::Time now) {
     const pb::EarlyStoppingSpec& stopping = job_.spec().training().early_stopping();
     ending.message = absl::StrFormat(
         "stopped early, since %s did not improve in %s; the model is that of version %d",
-        pb::EarlyStoppingSpec::Metric_Name(stopping.metric()),
+        stopping.has_head() ? stopping.head() + "'s " + stopping.metric() : stopping.metric(),
         Counted(stopping.patience(), "evaluation"), job_.committed.best().version());
   }
   if (const int64_t from = job_.committed.best_from_version(); from > 0) {

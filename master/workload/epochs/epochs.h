@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "master/workload/epochs/preparation.h"
-#include "master/workload/epochs/stages.h"
+#include "master/workload/epochs/evaluation.h"
 #include "master/workload/workload.h"
 
 namespace shoal {
@@ -36,7 +36,8 @@ class Epochs final : public Workload {
   bool IsMilestoneReached() const;
   bool IsMilestoneSaved() const;
   void OpenStage();
-  void CommitEvaluation(const Tally& tally, absl::Time now);
+  void CommitEvaluation(absl::Time now);
+  void LogEvaluation(absl::Time now);
   void Conclude(absl::Time now);
 
   JobState& job_;
@@ -45,7 +46,7 @@ class Epochs final : public Workload {
 
   // At most one of these is open.
   std::unique_ptr<Stage> training_;
-  std::unique_ptr<EvaluationStage> evaluation_;
+  std::unique_ptr<Evaluation> evaluation_;
   bool save_passes_milestone_ = false;
 };
 

@@ -9,6 +9,7 @@
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/spec/spec.h"
+#include "lib/checkpoint/pretrained.h"
 
 namespace shoal {
 namespace {
@@ -43,6 +44,7 @@ void Preparation::Advance() {
 
 Stage* Preparation::stage() const {
   if (indexing_) return indexing_.get();
+  if (listing_) return listing_.get();
   return declaring_.get();
 }
 
@@ -61,7 +63,11 @@ void Preparation::Persist(absl::Time now) {
     if (!made.ok()) return job_.Fail(ReasonFor(made), MessageOf(made), now);
     if (!blueprint_) return;
   }
-  CommitIndex();
+  if (IsRetrieval(job_.spec()) && !listing_) {
+    listing_ = std::make_unique<CatalogStage>(
+        *plan_, job_.spec(), blueprint_.value_or(job_.committed.blueprint()).statistics(), job_.serials);
+  }
+  if (!listing_ || listing_->finished()) CommitIndex();
 }
 
 void Preparation::AdoptIndex(pb::DataIndex index, absl::Time now) {
@@ -111,18 +117,25 @@ void Preparation::CommitIndex() {
     job_.events.Add(now, pb::Event::Indexed, "indexed %s: %s to train on",
                     Counted(std::ranges::count_if(job_.committed.files(), IsFirstPart), "file"),
                     Counted(plan_->train_records(), "record"));
+    if (listing_) {
+      job_.events.Add(now, pb::Event::Indexed, "found %s",
+                      Counted(static_cast<int64_t>(listing_->catalog().size()), "candidate"));
+      listing_.reset();
+    }
     if (warm_start_) {
       job_.events.Add(now, pb::Event::Restored, "%s",
                       warm_start_->Describe(job_.committed.blueprint().statistics()));
     }
   });
   commit.index = &plan_->index();
+  if (listing_) commit.catalog = &listing_->catalog();
   commit.notes_folder = IsTorch(job_.spec());
   commit.index_serial = job_.serials.Next();
   commit.record.clear_files();
   for (const pb::FileIndex& file : plan_->index().files()) *commit.record.add_files() = file.file();
   if (!blueprint_) return;
   *commit.record.mutable_blueprint() = *blueprint_;
+  commit.writes_first_checkpoint = warm_start_ || HasPretrained(job_.spec());
   if (warm_start_) commit.warm_start = &*warm_start_;
 }
 

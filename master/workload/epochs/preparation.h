@@ -11,7 +11,7 @@
 namespace shoal {
 
 // Does what must be committed before a job with data can train: it has the files indexed, and makes
-// the blueprint from the index and any warm start. A new run of a torch job also takes up changes
+// the blueprint from the index and any warm start. A retrieval job has its candidates listed. A new run of a torch job also takes up changes
 // to the model's source. Pure.
 class Preparation {
  public:
@@ -42,6 +42,7 @@ class Preparation {
   // At most one of these is open.
   std::unique_ptr<IndexingStage> indexing_;
   std::unique_ptr<DeclaringStage> declaring_;
+  std::unique_ptr<CatalogStage> listing_;
 };
 
 }  // namespace shoal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/data/sources/file_parts.h"
+#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
@@ -51,27 +52,20 @@ pb::DataIndex IndexingStage::TakeIndex() {
   return std::move(index_);
 }
 
-EvaluationStage::EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
-                                 SerialSource& serials)
-    : GatheringStage(plan.evaluation_tasks(), serials),
+CatalogStage::CatalogStage(const TaskPlan& plan, const pb::JobSpec& spec, pb::Statistics statistics,
+                           SerialSource& serials)
+    : GatheringStage(plan.listing_tasks(), serials),
       plan_(plan),
-      version_(version),
-      tally_(objective) {
-  if (plan.reads_remotely())
-    queue().AnnounceUpcoming([&plan](int64_t task) { return plan.EvaluationTask(task); });
+      statistics_(std::move(statistics)),
+      catalog_(SettingsOf(spec, statistics_)) {}
+
+void CatalogStage::Describe(int64_t task, pb::Assignment& assignment) const {
+  *assignment.mutable_list_candidates()->mutable_data() = plan_.ListingTask(task);
+  *assignment.mutable_list_candidates()->mutable_statistics() = statistics_;
 }
 
-void EvaluationStage::Describe(int64_t task, pb::Assignment& assignment) const {
-  *assignment.mutable_evaluate()->mutable_data() = plan_.EvaluationTask(task);
-  assignment.mutable_evaluate()->set_version(version_);
-}
-
-void EvaluationStage::OnResult(int64_t task, const pb::TaskResult& result) {
-  unmerged_[task] = result.tally();
-  while (const auto next = unmerged_.extract(merged_)) {
-    tally_.Merge(next.mapped());
-    ++merged_;
-  }
+void CatalogStage::OnResult(int64_t task, const pb::TaskResult& result) {
+  results_.Add(task, result.candidates(), [&](const pb::Candidates& more) { catalog_.Merge(more); });
 }
 
 }  // namespace shoal

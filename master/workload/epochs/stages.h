@@ -1,14 +1,13 @@
 #pragma once
 
-#include <map>
-
 #include "lib/data/sources/task_plan.h"
 #include "lib/data/statistics/scales.h"
-#include "lib/model/metrics.h"
+#include "lib/model/catalog.h"
+#include "master/workload/in_order.h"
 #include "master/workload/stage.h"
 #include "proto/checkpoint.pb.h"
 
-// The stages of a job with epochs, apart from training.
+// The stages that prepare a job with epochs.
 namespace shoal {
 
 // Has one task for each data file or part of one, which counts its records and gathers statistics.
@@ -53,25 +52,23 @@ class DeclaringStage final : public GatheringStage {
   pb::ModelLayout layout_;
 };
 
-// Scores the evaluation records. Each task counts once, and sums are added in the order of the
-// tasks, so it makes no difference which worker did which.
-class EvaluationStage final : public GatheringStage {
+// Goes through a retrieval job's training records, and lists their candidates.
+class CatalogStage final : public GatheringStage {
  public:
   // `plan` must outlive this.
-  EvaluationStage(const TaskPlan& plan, const Objective& objective, int64_t version,
-                  SerialSource& serials);
+  CatalogStage(const TaskPlan& plan, const pb::JobSpec& spec, pb::Statistics statistics,
+               SerialSource& serials);
 
-  const Tally& tally() const { return tally_; }
+  const Catalog& catalog() const { return catalog_; }
 
  private:
   void Describe(int64_t task, pb::Assignment& assignment) const override;
   void OnResult(int64_t task, const pb::TaskResult& result) override;
 
   const TaskPlan& plan_;
-  const int64_t version_;
-  Tally tally_;
-  int64_t merged_ = 0;
-  std::map<int64_t, pb::Tally> unmerged_;  // These wait for the results of earlier tasks.
+  const pb::Statistics statistics_;
+  Catalog catalog_;
+  InTaskOrder<pb::Candidates> results_;
 };
 
 }  // namespace shoal

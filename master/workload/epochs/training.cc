@@ -12,10 +12,11 @@ namespace {
 
 // The part of one epoch that comes before a milestone.
 struct TrainingRange {
-  TrainingRange(const TaskPlan& task_plan, int64_t milestone)
+  TrainingRange(const TaskPlan& task_plan, const pb::CommitRecord& commit_record)
       : plan(task_plan),
         shape(plan.shape()),
-        until(milestone),
+        until(NextMilestone(commit_record)),
+ rate_cuts(commit_record.plateau().cuts()),
         epoch(static_cast<int>((until - 1) / shape.VersionAfter(1))),
         first_split(shape.FirstSplitOf(epoch)) {}
 
@@ -26,6 +27,7 @@ struct TrainingRange {
     pb::Assignment::Train& train = *assignment.mutable_train();
     *train.mutable_data() = plan.TrainTask(epoch, task);
     train.set_epoch(epoch);
+    train.set_rate_cuts(rate_cuts);
     train.set_seed(plan.SeedOfBatches(epoch, task));
     *train.mutable_batch() = BatchId{first_split + task, first}.ToProto();
     train.set_batches(static_cast<int>(std::min<int64_t>(end, shape.BatchesIn(task))));
@@ -35,6 +37,7 @@ struct TrainingRange {
   const TaskPlan& plan;
   const EpochShape shape;
   const int64_t until;  // The version at the milestone.
+  const int rate_cuts;
   const int epoch;
   const int64_t first_split;  // The split of the epoch's task 0.
 };
@@ -53,7 +56,7 @@ class AsyncTrainingStage final : public Stage {
  public:
   AsyncTrainingStage(const TaskPlan& plan, const pb::CommitRecord& commit_record,
                      SerialSource& serials)
-      : range_(plan, NextMilestone(commit_record)),
+      : range_(plan, commit_record),
         tasks_(CountTasksDue()),
         most_at_once_(MostTasksAtOnce(commit_record)),
         trusts_hints_for_(LeaseOf(commit_record.job().spec())),
@@ -117,7 +120,7 @@ class SyncTrainingStage final : public Stage {
  public:
   SyncTrainingStage(const TaskPlan& plan, const pb::CommitRecord& commit_record,
                     SerialSource& serials)
-      : range_(plan, NextMilestone(commit_record)),
+      : range_(plan, commit_record),
         lanes_(range_.shape, range_.until,
                [this, &serials](int64_t task) { return Assign(serials.Next(), task); }) {}
 

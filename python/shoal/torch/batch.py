@@ -6,7 +6,7 @@ import difflib
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -30,11 +30,16 @@ class Inputs:
     """The columns of `Batch.ids`: categorical features and crosses, and then buckets."""
     sequences: Mapping[str, int]
     """Each sequence's `maxLength`."""
-    task: Literal["binary", "multiclass", "regression"]
+    task: _model.Task
+    """With heads, the first one's."""
     outputs: int
     """Scores for each record: its log-odds, a logit for each class, or its values."""
     mean_scores: tuple[float, ...]
     """The scores that predict the labels' mean, at which a last layer's bias may start."""
+    heads: tuple[_model.Head, ...] = ()
+    """Each has the outputs that follow those of the one before."""
+    candidate: tuple[str, ...] = ()
+    """For retrieval: those of the ids, sequences and numerics that describe the candidate."""
 
 
 class Bag(NamedTuple):

@@ -6,22 +6,20 @@ import difflib
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 
-from torch import Tensor, nn
+from torch import nn
 
 from shoal import _model
 from shoal._errors import InvalidError, NotFoundError
 from shoal.torch.batch import Inputs
 from shoal.torch.local_files import is_on_disk
+from shoal.torch.losses import Loss
 from shoal.torch.source import Source
 
 FIELD = "spec.model.torch.entrypoint"
-
-Loss = Callable[[Tensor, Tensor], Tensor]
-
 
 # An entry point's file goes by this name, since its own need not be one that can be imported.
 FILE_MODULE = "shoal_entry_point"
@@ -66,7 +64,7 @@ def import_entry_point(entry: _model.EntryPoint, source: Source) -> Callable[...
 
 def call_entry_point(
     build: Callable[..., object], entry: _model.EntryPoint, inputs: Inputs
-) -> tuple[nn.Module, Loss]:
+) -> tuple[nn.Module, Loss | Mapping[str, Loss]]:
     try:
         inspect.signature(build).bind(inputs, **entry.args)
     except TypeError as error:
@@ -76,7 +74,7 @@ def call_entry_point(
         ) from None
     built = build(inputs, **entry.args)
     match built:
-        case (nn.Module() as net, loss) if callable(loss):
+        case (nn.Module() as net, loss) if callable(loss) or isinstance(loss, Mapping):
             return net, loss
     raise InvalidError(
         f"{FIELD}: {entry.name} must return a module and its loss, as in `return Net(), "

@@ -18,6 +18,7 @@ from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
 from shoal.torch.embedding import RowLayer
 from shoal.torch.entry_point import call_entry_point, import_entry_point, source_of
+from shoal.torch.losses import BatchLoss
 from shoal.torch.surroundings import TURN, no_fast_path, running_statistics, seed_all, seeded
 from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
@@ -54,6 +55,11 @@ class TorchModel(_model.Model):
             task=settings.objective.task,
             outputs=settings.objective.outputs,
             mean_scores=tuple(settings.mean_scores),
+            heads=settings.objective.heads,
+            candidate=(
+                *(feature.name for feature in settings.ids if feature.is_candidate),
+                *(settings.numeric_names[place] for place in settings.candidate_numerics),
+            ),
         )
         trial = Trial(inputs, features, device)
         with TURN:
@@ -61,10 +67,9 @@ class TorchModel(_model.Model):
         with seeded(settings.seed, device), self._source.importable():
             build = import_entry_point(settings.entry_point, self._source)
             seed_all(settings.seed, device)  # Only a process's first import draws or seeds.
-            self._module, self._loss = call_entry_point(build, settings.entry_point, inputs)
+            self._module, loss = call_entry_point(build, settings.entry_point, inputs)
             self._module.to(device)
-            if isinstance(self._loss, nn.Module):
-                self._loss.to(device)
+            self._loss = BatchLoss(settings.objective, loss, device)
             parts = self._module.named_modules()
             self._layers = {name: part for name, part in parts if isinstance(part, RowLayer)}
             self._dense, is_random = self._try_out(trial)
@@ -103,9 +108,9 @@ class TorchModel(_model.Model):
                 stack.enter_context(self._source.importable())  # For the backward pass too.
                 seed_all(batch.seed, self._device)
                 scores = self._scores(records, training=True)
-                if batch.lag > 0 and scores.requires_grad:
+                if batch.lag > 0 and scores.requires_grad and self._inputs.task != "retrieval":
                     self._centre_gradient(scores, batch)
-                loss = self._summed_loss(scores, batch)
+                loss = self._loss(scores, batch)
             loss.backward(torch.full_like(loss, scale))  # type: ignore[no-untyped-call]
         self._dense.write_gradient(weights.dense, gradient.dense)
         return loss.item()
@@ -155,20 +160,10 @@ class TorchModel(_model.Model):
                 layer._look_up = None
 
     def _scores(self, batch: Batch, training: bool) -> Tensor:
-        """[records], or [records, outputs] if there are several."""
         if self._module.training != training:
             self._module.train(training)
         with no_fast_path(), running_statistics(self._module if len(batch) == 1 else None):
-            scores = self._module(batch)
-        records, outputs = len(batch), self._inputs.outputs
-        wanted = (records,) if outputs == 1 else (records, outputs)
-        if not isinstance(scores, Tensor) or scores.shape not in (wanted, (records, outputs)):
-            given = list(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
-            raise InvalidError(
-                f"the module returned {given} for {records} records, but this "
-                f"{self._inputs.task} task needs a tensor of scores shaped {list(wanted)}"
-            )
-        return scores.reshape(wanted)
+            return self._loss.scores_of(self._module(batch), len(batch))
 
     def _centre_gradient(self, scores: Tensor, batch: _model.Batch) -> None:
         """A hook sees the derivatives of whatever loss the entry point has chosen."""
@@ -179,25 +174,3 @@ class TorchModel(_model.Model):
             return torch.from_numpy(self._objective.centre(batch, values, given)).to(slopes)
 
         scores.register_hook(centred)  # type: ignore[no-untyped-call]
-
-    def _summed_loss(self, scores: Tensor, batch: _model.Batch) -> Tensor:
-        labels = torch.tensor(batch.labels, device=self._device)
-        is_class = self._inputs.task == "multiclass"
-        loss = self._loss(
-            scores, labels.flatten().long() if is_class else labels.view(scores.shape)
-        )
-        if not isinstance(loss, Tensor) or loss.shape[:1] not in ((), (len(batch),)):
-            raise InvalidError(
-                "the loss must return one number, or a tensor with a row for each record"
-            )
-        if loss.ndim > 0:
-            weights = torch.tensor(batch.weights, device=self._device)
-            return (loss.reshape(len(batch), -1).sum(1) * weights).sum()
-        if (batch.weights != 1).any():
-            raise InvalidError(
-                "spec.data.weightColumn needs a loss for each record; give the loss "
-                "reduction='none'"
-            )
-        settings = self._loss.keywords if isinstance(self._loss, functools.partial) else {}
-        reduction = settings.get("reduction", getattr(self._loss, "reduction", "mean"))
-        return loss if reduction == "sum" else loss * len(batch)

@@ -90,7 +90,10 @@ class Rig {
     tally.Add(std::vector{1 + error, 9 + error}, std::vector{1.0F, 9.0F}, {});
     pb::TaskResult& result = *worker.add_results();
     result.set_assignment(Work().id());
-    *result.mutable_tally() = tally.ToProto();
+    pb::SliceSums& all = *result.mutable_evaluation()->add_slices();
+    all.set_column(-1);
+    all.set_records(tally.records());
+    *all.add_tallies() = tally.ToProto();
     Report();
     FinishCommit();
   }

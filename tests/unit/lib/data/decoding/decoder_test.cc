@@ -31,9 +31,9 @@ absl::StatusOr<Records> Read(const std::string& text, std::vector<std::string> c
   MemoryFiles files;
   files.Put(path, text);
   const auto file = ValueOf(files.Open(path));
-  const Features features(spec.data());
+  const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
-                         BatchStream::Open(*file, {path, features, labels}, spec.model()));
+                         BatchStream::Open(*file, {path, features, labels}));
   Transformer transformer(features, statistics);
   for (Records records = transformer.NewRecords();;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());

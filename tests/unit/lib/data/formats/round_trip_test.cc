@@ -25,7 +25,7 @@ absl::StatusOr<Texts> Read(const std::string& bytes,
   MemoryFiles files;
   files.Put("f", bytes);
   const auto file = ValueOf(files.Open("f"));
-  const Features features(TestJob({change}).spec().data());
+  const Features features(TestJob({change}).spec());
   SHOAL_ASSIGN_OR_RETURN(const auto rows, OpenColumns(*file, {"f", features}));
   for (Texts all;;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, rows->Next());

@@ -112,11 +112,11 @@ using Draw = std::function<std::vector<Item>(int record, Random&)>;
 pb::Statistics StatisticsOf(int records, const Draw& draw, const std::set<int>& cuts = {},
                             const std::string& change = "model.bias=true") {
   const pb::JobSpec spec = TestJob({"data={train: [f]}", "model.task=binary", change}).spec();
-  const Features features(spec.data());
+  const Features features(spec);
   Random random(1);
   ScaleFinder whole;
   for (int i = 0; i < records;) {
-    ScaleFinder part(features, spec);
+    ScaleFinder part(features);
     do {
       std::vector<Key> keys;
       std::vector<float> weights;

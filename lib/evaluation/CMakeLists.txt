@@ -1,0 +1,1 @@
+shoal_library(evaluation USES base spec io data model)

@@ -1,0 +1,109 @@
+#include "lib/model/catalog.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "lib/base/repeated.h"
+
+namespace shoal {
+namespace {
+
+KeyLists ListsOf(const pb::Candidates& candidates) {
+  return {View(candidates.keys()), View(candidates.ends()), View(candidates.weights())};
+}
+
+void AppendList(const KeyLists& from, size_t list, pb::Candidates& to) {
+  ForEachKeyIn(from, list, [&](size_t key, float weight) {
+    to.add_keys(from.keys[key]);
+    to.add_weights(weight);
+  });
+  to.add_ends(to.keys_size());
+}
+
+}  // namespace
+
+Catalog::Catalog(const ModelSettings& settings)
+    : numerics_each_(settings.numerics), own_numerics_(settings.candidate_numerics) {
+  for (const ModelSettings::IdFeature& feature : settings.ids)
+    is_own_list_.push_back(feature.is_candidate);
+  own_lists_ = std::ranges::count(is_own_list_, true);
+}
+
+std::optional<size_t> Catalog::Find(Key id) const {
+  const auto found = places_.find(id);
+  return found == places_.end() ? std::nullopt : std::optional<size_t>(found->second);
+}
+
+bool Catalog::Count(Key id, int64_t count) {
+  const auto [place, is_new] = places_.try_emplace(id, all_.ids_size());
+  if (is_new) {
+    all_.add_ids(id);
+    all_.add_counts(0);
+  }
+  *all_.mutable_counts()->Mutable(place->second) += count;
+  records_ += count;
+  return is_new;
+}
+
+void Catalog::Add(const Records& records) {
+  const Batch batch = records.batch();
+  for (size_t record = 0; record < records.size(); ++record) {
+    if (!Count(records.TagsOf(record)[0], 1)) continue;
+    for (const int number : own_numerics_)
+      all_.add_numerics(batch.numerics[record * numerics_each_ + number]);
+    for (size_t list = 0; list < is_own_list_.size(); ++list) {
+      if (is_own_list_[list]) AppendList(batch.ids, record * is_own_list_.size() + list, all_);
+    }
+  }
+}
+
+void Catalog::CopyFeatures(const pb::Candidates& from, size_t candidate, pb::Candidates& to) const {
+  Append(View(from.numerics()).subspan(candidate * own_numerics_.size(), own_numerics_.size()),
+         *to.mutable_numerics());
+  for (size_t list = 0; list < own_lists_; ++list)
+    AppendList(ListsOf(from), candidate * own_lists_ + list, to);
+}
+
+void Catalog::Merge(const pb::Candidates& more) {
+  for (int i = 0; i < more.ids_size(); ++i) {
+    if (Count(more.ids(i), more.counts(i))) CopyFeatures(more, i, all_);
+  }
+}
+
+pb::Candidates Catalog::Part(size_t first, size_t count) const {
+  pb::Candidates part;
+  for (size_t i = first; i < std::min(size(), first + count); ++i) {
+    part.add_ids(View(all_.ids())[i]);
+    part.add_counts(View(all_.counts())[i]);
+    CopyFeatures(all_, i, part);
+  }
+  return part;
+}
+
+void Catalog::Fill(size_t first, size_t count, Records& batch) const {
+  batch.Clear();
+  pb::Candidates lists;
+  for (size_t i = first; i < std::min(size(), first + count); ++i) {
+    lists.Clear();
+    for (size_t own = i * own_lists_; const bool is_own : is_own_list_)
+      is_own ? AppendList(ListsOf(all_), own++, lists) : lists.add_ends(lists.keys_size());
+    const std::span<float> numerics = batch.Add(std::array<float, 2>(), 1, ListsOf(lists));
+    for (size_t k = 0; k < own_numerics_.size(); ++k)
+      numerics[own_numerics_[k]] = View(all_.numerics())[i * own_numerics_.size() + k];
+  }
+}
+
+void Catalog::Label(Records& batch) const {
+  const std::span<float> labels = batch.mutable_labels();
+  absl::flat_hash_map<Key, size_t> firsts(batch.size());
+  for (size_t record = 0; record < batch.size(); ++record) {
+    const Key id = batch.TagsOf(record)[0];
+    const std::optional<size_t> place = Find(id);
+    const auto count = static_cast<float>(place ? View(all_.counts())[*place] : 1);
+    labels[2 * record] = static_cast<float>(firsts.try_emplace(id, record).first->second);
+    labels[2 * record + 1] = std::log(count / static_cast<float>(records_));
+  }
+}
+
+}  // namespace shoal

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "lib/data/features/batch.h"
+#include "proto/data.pb.h"
+
+namespace shoal {
+
+// The candidates that a retrieval job trains on: how often each occurs, and its features as the
+// first record with it has them. A candidate's id is a record's first tag. Threads may share one
+// that no longer changes.
+class Catalog {
+ public:
+  explicit Catalog(const ModelSettings& settings);
+
+  size_t size() const { return all_.ids_size(); }
+  std::optional<size_t> Find(Key id) const;
+
+  void Add(const Records& records);
+  void Merge(const pb::Candidates& more);
+  // Up to `count` of them, from `first`.
+  pb::Candidates Part(size_t first, size_t count) const;
+
+  // Makes `batch` the same ones, as records whose queries are blank.
+  void Fill(size_t first, size_t count, Records& batch) const;
+
+  // Gives a batch the labels that training on it needs. See Batch::labels.
+  void Label(Records& batch) const;
+
+ private:
+  // True if the id is new. Its features must then follow.
+  bool Count(Key id, int64_t count);
+  void CopyFeatures(const pb::Candidates& from, size_t candidate, pb::Candidates& to) const;
+
+  size_t numerics_each_;
+  std::vector<int> own_numerics_;
+  std::vector<bool> is_own_list_;
+  size_t own_lists_ = 0;
+  pb::Candidates all_;
+  absl::flat_hash_map<Key, int> places_;
+  int64_t records_ = 0;
+};
+
+}  // namespace shoal

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "lib/model/layers/graph.h"
+
+namespace shoal {
+
+// Its inputs side by side.
+class Concat final : public Layer {
+ public:
+  Concat(Graph& graph, const Signals& inputs);
+
+  void Forward(const Pass& pass) override;
+  void Backward(const Pass& pass, Parameters& gradient) override;
+  OnnxWriter::Value Export(OnnxWriter& onnx) override;
+
+ private:
+  const Signals inputs_;
+};
+
+// The product of the first two inputs, element by element, plus any third.
+class MultiplyAdd final : public Layer {
+ public:
+  MultiplyAdd(Graph& /*graph*/, const Signals& inputs) : Layer(inputs[0]->axis), inputs_(inputs) {}
+
+  void Forward(const Pass& pass) override;
+  void Backward(const Pass& pass, Parameters& gradient) override;
+  OnnxWriter::Value Export(OnnxWriter& onnx) override;
+
+ private:
+  const Signals inputs_;
+};
+
+// A ranking model's scores: the sum of its terms in order, and then a bias for each output.
+class Scores final : public Layer {
+ public:
+  // `biases` are the first values, and are empty for a model without any.
+  Scores(Graph& graph, const Signals& terms, std::span<const float> biases);
+
+  void Forward(const Pass& pass) override;
+  void Backward(const Pass& pass, Parameters& gradient) override;
+  OnnxWriter::Value Export(OnnxWriter& onnx) override;
+
+ private:
+  const Kernels& kernels_;
+  const Signals terms_;
+  std::optional<DenseVariable> first_bias_;
+};
+
+}  // namespace shoal
