@@ -74,6 +74,7 @@ bench-quality: build-tests python
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r bench/requirements.txt
 	$(PYTHON) -m bench.quality
 	$(PYTHON) -m bench.defaults
+	$(PYTHON) -m bench.recommenders
 
 bench-scale: build python
 	cmake --build --preset release -j $(JOBS) --target shoal_stand_ins

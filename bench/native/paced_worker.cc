@@ -23,6 +23,10 @@ class Paced final : public Model {
 
   Layout Declare() const override { return model_->Declare(); }
 
+  std::span<const Key> Uses(const Batch& batch, int table) override {
+    return model_->Uses(batch, table);
+  }
+
   absl::StatusOr<std::span<const float>> Score(const Batch& batch,
                                                const Parameters& weights) override {
     return model_->Score(batch, weights);

@@ -16,8 +16,6 @@
 namespace shoal {
 namespace {
 
-static int X(const char* name, int usual) { const char* v = getenv(name); return v ? atoi(v) : usual; }
-
 template <bool kHasPairs, bool kIsDeep>
 void BuildWide(ModelBuilder& model) {
   const ModelBuilder::LookedUp looked_up = model.LookUp(kHasPairs, kIsDeep);
@@ -122,6 +120,8 @@ void BuildMmoe(ModelBuilder& model) {
   model.FinishScores();
 }
 
+// The sum of a side's embeddings, and of layers over those and its numbers. The layers start at 0, so
+// that they only add to what the embeddings can do.
 Signal& Tower(ModelBuilder& model, bool is_candidate) {
   const ModelSettings& settings = model.settings;
   FeatureChoice own = model.AllFeatures();
@@ -130,24 +130,34 @@ Signal& Tower(ModelBuilder& model, bool is_candidate) {
     return (std::ranges::count(settings.candidate_numerics, number) > 0) != is_candidate;
   });
   const std::string name = is_candidate ? "candidate" : "query";
-  Signal* x = &model.graph.Add<Inputs>(model.tables, own);
-  // A candidate that is only an id has all that it needs in its embedding.
-  const bool is_embedding = is_candidate && x->axis.size() == 1 && x->width == settings.embedding_dim;
-  if (!is_embedding) {
-    x = &model.graph.Add<Dense>(
-        model.Hidden(name, model.Dropped(*x), settings.hidden),
-        Dense::Options{.name = name + "/output", .outputs = Units(settings.embedding_dim), .has_bias = true});
+  const size_t dim = settings.embedding_dim;
+  Signals terms;
+  for (const int id : own.ids) {
+    Signal* embedding = &model.Embedding(id, dim);
+    // The mean of a long list is short, and would count for little beside a single id.
+    if (own.ids.size() > 1) embedding = &model.graph.Add<FixedLength>(*embedding, 1.0F);
+    terms.push_back(is_candidate && own.ids.size() == 1 ? embedding : &model.Dropped(*embedding));
   }
-  return model.graph.Add<FixedLength>(*x, is_candidate ? 1 : 1 / settings.temperature);
+  Signals inputs = terms;
+  if (!own.numbers.empty())
+    inputs.push_back(&model.graph.Add<Inputs>(model.tables, FeatureChoice{.numbers = own.numbers}));
+  // A lone embedding can become any vector by itself.
+  if (inputs.size() > 1 || terms.empty() || !settings.hidden.empty()) {
+    Dense::Options last{.name = name + "/output", .outputs = Units(dim), .has_bias = true};
+    if (!terms.empty()) last.first_value = 0;
+    terms.push_back(&model.graph.Add<Dense>(model.Hidden(name, model.Joined(inputs), settings.hidden), last));
+  }
+  Signal& sum = terms.size() == 1 ? *terms[0] : model.graph.Add<Sum>(terms);
+  return model.graph.Add<FixedLength>(sum, is_candidate ? 1 : 1 / settings.temperature);
 }
 
 void BuildTwoTower(ModelBuilder& model) {
   model.Joined({&Tower(model, /*is_candidate=*/false), &Tower(model, /*is_candidate=*/true)});
 }
 
-// Models that have nothing but products to learn from start with larger embeddings, since the
+// Models that must learn from products start with larger embeddings, since the
 // products of tiny ones hardly move.
-const std::array<Architecture, 12> kArchitectures = {{
+constexpr std::array<Architecture, 12> kArchitectures = {{
     {"linear", true, 0, BuildWide<false, false>},
     {"fm", true, 0.01F, BuildWide<true, false>},
     {"mf", true, 0.1F, BuildWide<true, false>},
@@ -155,11 +165,11 @@ const std::array<Architecture, 12> kArchitectures = {{
     {"wideDeep", true, 0.01F, BuildWide<false, true>},
     {"deepfm", true, 0.01F, BuildWide<true, true>},
     {"dcn", false, 0.01F, BuildDcn},
-    {"dcnV2", X("FO",1)>0, X("RAD",10)*0.001F, BuildDcnV2},
-    {"dlrm", X("FO",1)>0, X("RAD",10)*0.001F, BuildDlrm},
-    {"din", X("FO",0)>0, X("RAD",50)*0.001F, BuildDin},
-    {"mmoe", X("FO",0)>0, X("RAD",10)*0.001F, BuildMmoe},
-    {"twoTower", false, X("RAD",50)*0.001F, BuildTwoTower},
+    {"dcnV2", false, 0.01F, BuildDcnV2},
+    {"dlrm", true, 0.01F, BuildDlrm},
+    {"din", false, 0.05F, BuildDin},
+    {"mmoe", false, 0.01F, BuildMmoe},
+    {"twoTower", false, 0.05F, BuildTwoTower},
 }};
 
 }  // namespace

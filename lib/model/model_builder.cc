@@ -102,7 +102,7 @@ void ModelBuilder::FinishScores() {
         numbers,
         Dense::Options{.name = "numeric", .outputs = Outputs(), .part = Part::kWide, .first_value = 0}));
   }
-  graph.Add<Scores>(terms_, settings.bias ? LabelUnits(settings).FirstBiases() : std::vector<float>());
+  graph.Add<Sum>(terms_, settings.bias ? LabelUnits(settings).FirstBiases() : std::vector<float>());
 }
 
 }  // namespace shoal

@@ -11,6 +11,7 @@
 #include "serve/predictions.h"
 #include "serve/saved_variable.h"
 #include "serve/sorted_rows.h"
+#include <nlohmann/json.hpp>
 
 namespace shoal::python {
 namespace {

@@ -5,6 +5,7 @@
 #include "serve/inventory.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
+#include "lib/base/proto_json.h"
 
 namespace shoal::sim {
 namespace {
@@ -40,6 +41,18 @@ class CountingModel final : public Model {
 
 constexpr int kEvalEverySteps = 11;
 
+// These two have stages of their own, draw at random, and let evaluations steer their training.
+const std::vector<std::string> kWithHeads = {
+    "model={type: mmoe, embeddingDim: 2, hidden: [3], headHidden: [2], experts: 2, dropout: 0.2}",
+    "model.heads=[{name: a, label: label, positive: ['1']}, {name: b, label: label, task: regression}]",
+    "data.label=null",
+    "data.negativeSampling=0.8",
+    "evaluation={groupBy: x, segments: [label], importance: true}",
+    "training.reduceOnPlateau={metric: mae, head: b}"};
+const std::vector<std::string> kForRetrieval = {
+    "model={type: twoTower, embeddingDim: 2, candidate: [id]}", "data.label=null",
+    "training.reduceOnPlateau={metric: recallAt10}"};
+
 // What is left when a job has succeeded.
 struct Result {
   pb::JobStatus status;
@@ -67,7 +80,9 @@ struct Recipe {
       set("training.mode", "sync");
       set("training.batchesPerStep", world.Between(1, 3));
       set("model", "{type: deepfm, task: regression, embeddingDim: 2, hidden: [3]}");
-      if (world.Chance(0.3)) {
+      if (evaluates && world.Chance(0.4)) {
+        std::ranges::copy(world.Chance(0.5) ? kWithHeads : kForRetrieval, std::back_inserter(fixed));
+      } else if (world.Chance(0.3)) {
         set("model.admission", world.Chance(0.5) ? "{minCount: 2}" : "{probability: 0.5}");
         set("model.eviction", "{idleVersions: 6, maxRows: 8}");
         set("training.optimizer", "{type: adam, l2: 0.1, overrides: {wide: {type: ftrl}}}");
@@ -122,7 +137,8 @@ absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   if (stormy) Storm(world, cluster);
   SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
   const pb::JobStatus& status = *cluster.outcome();
-  if (status.records().trained() != int64_t{recipe.records} * recipe.epochs) {
+  const bool samples = std::ranges::count(recipe.fixed, "data.negativeSampling=0.8") > 0;
+  if (status.records().trained() + (samples ? status.records().skipped() : 0) != int64_t{recipe.records} * recipe.epochs) {
     return Invalid("the status says that %d records were trained", status.records().trained());
   }
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));
@@ -176,7 +192,7 @@ absl::Status CheckExactlyOnce(const Recipe& recipe, const Result& result) {
 std::string BitsOf(const Result& result) {
   std::string bits = TakeInventory(result.model).digest;
   for (const pb::Evaluation& evaluation : result.status.evaluations())
-    bits += " " + evaluation.ShortDebugString();
+    bits += " " + ToJsonText(evaluation);
   return bits;
 }
 

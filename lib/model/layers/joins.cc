@@ -71,7 +71,7 @@ OnnxWriter::Value MultiplyAdd::Export(OnnxWriter& onnx) {
   return inputs_.size() == 2 ? product : onnx.Op("Add", {product, inputs_[2]->onnx});
 }
 
-Scores::Scores(Graph& graph, const Signals& terms, std::span<const float> biases)
+Sum::Sum(Graph& graph, const Signals& terms, std::span<const float> biases)
     : Layer(terms[0]->axis), kernels_(graph.kernels()), terms_(terms) {
   for (size_t k = 0; k < biases.size(); ++k) {
     const DenseVariable bias =
@@ -84,7 +84,7 @@ Scores::Scores(Graph& graph, const Signals& terms, std::span<const float> biases
   }
 }
 
-void Scores::Forward(const Pass& pass) {
+void Sum::Forward(const Pass& pass) {
   const std::span<float> scores = output.Begin(pass.records());
   ArrayOf(scores).setZero();
   for (const Signal* term : terms_) ArrayOf(scores) += ArrayOf(term->values());
@@ -94,14 +94,14 @@ void Scores::Forward(const Pass& pass) {
   }
 }
 
-void Scores::Backward(const Pass& pass, Parameters& gradient) {
+void Sum::Backward(const Pass& pass, Parameters& gradient) {
   const std::span<const float> slopes = output.gradient();
   if (first_bias_)
     kernels_.sum_columns(slopes.data(), pass.records(), output.width, first_bias_->In(gradient));
   for (Signal* term : terms_) term->AddGradient(slopes);
 }
 
-OnnxWriter::Value Scores::Export(OnnxWriter& onnx) {
+OnnxWriter::Value Sum::Export(OnnxWriter& onnx) {
   std::vector<OnnxWriter::Value> terms = OnnxNamesOf(terms_);
   if (first_bias_) terms.push_back(onnx.Weights(first_bias_->name, static_cast<int64_t>(output.width)));
   return onnx.Op("Sum", terms);

@@ -30,11 +30,11 @@ class MultiplyAdd final : public Layer {
   const Signals inputs_;
 };
 
-// A ranking model's scores: the sum of its terms in order, and then a bias for each output.
-class Scores final : public Layer {
+// The sum of some terms, in order. In a ranking model's scores a bias for each output follows.
+class Sum final : public Layer {
  public:
-  // `biases` are the first values, and are empty for a model without any.
-  Scores(Graph& graph, const Signals& terms, std::span<const float> biases);
+  // `biases` are the first values, and are empty for none.
+  Sum(Graph& graph, const Signals& terms, std::span<const float> biases = {});
 
   void Forward(const Pass& pass) override;
   void Backward(const Pass& pass, Parameters& gradient) override;

@@ -66,7 +66,9 @@ void FixedLength::Forward(const Pass& /*pass*/) {
   factors_.resize(input_.rows());
   for (size_t row = 0; row < input_.rows(); ++row) {
     const float* x = input_.row(row);
-    factors_[row] = length_ / std::sqrt(kernels_.dot(x, x, width) + kAddedSquare);
+    // An id that waits for admission has zeros, and a huge gradient would use up its Adagrad steps.
+    const float squares = kernels_.dot(x, x, width);
+    factors_[row] = squares == 0 ? length_ : length_ / std::sqrt(squares + kAddedSquare);
     ArrayOf(out + row * width, width) = ArrayOf(x, width) * factors_[row];
   }
 }

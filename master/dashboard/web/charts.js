@@ -144,7 +144,7 @@ function showCharts({ status, events, history }) {
   const choice = byId("metric");
   fill(
     choice,
-    metricsOf(status).map((name) => new Option(METRIC_NAMES[name], name)),
+    metricsOf(status, chosenHead()).map((name) => new Option(metricName(name), name)),
   );
   const throughput = throughputOf(status, points);
   say("throughput-unit", `${throughput.label}, and workers in grey`);
@@ -152,12 +152,12 @@ function showCharts({ status, events, history }) {
   const all = {
     loss: { label: "Loss", points, value: (point) => point.loss, ceiling: lossCeiling(points) },
     evaluation: {
-      label: METRIC_NAMES[choice.value],
+      label: metricName(choice.value),
       points: status.evaluations.map((one) => ({
         ...one,
         x: timeline.atVersion(one.modelVersion),
       })),
-      value: ({ metrics }) => metrics?.[choice.value],
+      value: (evaluation) => metricsOfHead(evaluation, chosenHead())?.[choice.value],
       dotted: true,
     },
     throughput: {

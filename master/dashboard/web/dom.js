@@ -10,6 +10,9 @@ function element(tag, properties, ...children) {
 
 const quiet = (text, tag = "span") => element(tag, { className: "quiet" }, text);
 
+const tableRow = (tag, cells, className = "") =>
+  element("tr", { className }, ...cells.map((cell) => element(tag, {}, cell)));
+
 // Hides the element if there is no text. The same text again would be read out again.
 function say(id, text) {
   const target = byId(id);

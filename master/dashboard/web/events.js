@@ -26,23 +26,23 @@ function showEvents({ events }) {
 
 function showEvaluations(status) {
   const mostRows = 1000;
-  const names = metricsOf(status);
-  const row = (tag, cells, className = "") =>
-    element("tr", { className }, ...cells.map((cell) => element(tag, {}, cell)));
+  const names = metricsOf(status, chosenHead());
   const rows = status.evaluations
     .slice(-mostRows)
     .reverse()
-    .map(({ epoch, modelVersion, metrics }) => {
+    .map((evaluation) => {
+      const { epoch, modelVersion } = evaluation;
+      const metrics = metricsOfHead(evaluation, chosenHead());
       const isBest = modelVersion === status.bestModelVersion;
       const cells = [
         isBest ? `${epoch}, best` : epoch,
         whole(modelVersion),
         ...names.map((name) => precise(metrics?.[name])),
       ];
-      return row("td", cells, isBest ? "best" : "");
+      return tableRow("td", cells, isBest ? "best" : "");
     });
   fill(byId("evaluations"), [
-    row("th", ["Epoch", "Version", ...names.map((name) => METRIC_NAMES[name])]),
+    tableRow("th", ["Epoch", "Version", ...names.map(metricName)]),
     ...rows,
   ]);
   byId("evaluations-card").hidden = rows.length === 0;

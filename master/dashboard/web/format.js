@@ -36,20 +36,46 @@ const timeFormatter = (options) => {
 const clock = timeFormatter({ timeStyle: "medium" });
 const dateAndClock = timeFormatter({ dateStyle: "medium", timeStyle: "long" });
 
+// The most telling first. The two that end in "At" stand for a metric at each k.
 const METRIC_NAMES = {
   auc: "AUC",
+  gauc: "Group AUC",
   accuracy: "Accuracy",
   rmse: "RMSE",
   mae: "MAE",
+  recallAt: "Recall@",
+  ndcgAt: "NDCG@",
   logLoss: "Log loss",
+  normalizedEntropy: "Normalized entropy",
   prAuc: "PR AUC",
   calibration: "Calibration",
 };
 
-// Those that the job has, the most telling first.
-const metricsOf = ({ evaluations }) =>
-  Object.keys(METRIC_NAMES).filter((name) =>
-    evaluations.some(({ metrics }) => name in (metrics ?? {})),
+const stemAndK = (metric) => /^(\D*)(\d*)$/.exec(metric)?.slice(1) ?? [];
+
+function metricName(metric = "") {
+  const [stem, k] = stemAndK(metric);
+  return METRIC_NAMES[stem] + k;
+}
+
+// Those that are in any of these sets of metrics.
+function metricsIn(sets) {
+  const found = [...new Set(sets.flatMap((metrics) => Object.keys(metrics ?? {})))];
+  return Object.keys(METRIC_NAMES).flatMap((stem) =>
+    found
+      .filter((metric) => stemAndK(metric)[0] === stem)
+      .sort((a, b) => stemAndK(a)[1] - stemAndK(b)[1]),
   );
+}
+
+// Of an evaluation or a segment. No head stands for the first, or for a model without heads.
+const metricsOfHead = (owner, head) => (head ? owner.heads?.[head] : owner.metrics);
+
+const metricsOf = ({ evaluations }, head) =>
+  metricsIn(evaluations.map((evaluation) => metricsOfHead(evaluation, head)));
+
+// That of the model which the job keeps, so far.
+const keptEvaluation = ({ evaluations, bestModelVersion }) =>
+  evaluations.find(({ modelVersion }) => modelVersion === bestModelVersion) ?? evaluations.at(-1);
 
 const hasEnded = ({ phase }) => phase !== "Pending" && phase !== "Running";

@@ -9,7 +9,9 @@ function show() {
   byId("job").hidden = false;
   byId("map").hidden = hasEnded(status);
   showSummary(latest);
+  showHeadChoice(status);
   showCharts(latest);
+  showModel(status);
   showEvents(latest.events);
   showEvaluations(status);
   if (hasEnded(status)) return;
@@ -79,7 +81,7 @@ async function keepRefreshing() {
   }
 }
 
-for (const id of ["metric", "with-checkpoints"]) byId(id).addEventListener("change", show);
+for (const id of ["head", "metric", "with-checkpoints"]) byId(id).addEventListener("change", show);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
 addEventListener("resize", show);
 

@@ -25,14 +25,14 @@ function showProgress(account) {
 
 // Each is a name, a value and a remark.
 function* figuresOf(status) {
-  const { records, gradients, tasks, checkpoint, evaluations } = status;
+  const { records, gradients, tasks, checkpoint } = status;
   if ("loss" in status) yield ["Loss", precise(status.loss), "moving average"];
   const [metric] = metricsOf(status);
   if (metric) {
-    const best = evaluations.find(({ modelVersion }) => modelVersion === status.bestModelVersion);
-    const { metrics, modelVersion } = best ?? evaluations.at(-1);
+    const { metrics, modelVersion } = keptEvaluation(status);
+    const best = modelVersion === status.bestModelVersion;
     yield [
-      METRIC_NAMES[metric],
+      metricName(metric),
       precise(metrics?.[metric]),
       `${best ? "best, " : ""}at version ${whole(modelVersion)}`,
     ];

@@ -17,7 +17,8 @@ from tests.e2e.helpers import (
     small_deepfm,
 )
 from tests.e2e.ports import token_of
-from tools.job import pids
+from tests.e2e.recommenders.shop import HEADS, read, shop_spec, write
+from tools.job import pids, shoal
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium")
@@ -142,6 +143,28 @@ def test_the_report_of_a_job_without_evaluation(work, page):
     light = page.evaluate(background)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(background) != light
+    assert_fits_a_phone(page)
+
+
+def test_the_report_shows_heads_calibration_segments_and_importances(work, page):
+    shoal("generate", work.folder, "--kind=shop", "--rows=8000")
+    table = read(work.folder / "eval.tsv").replace({"country": {"DE": HOSTILE.replace("\n", "")}})
+    write(table, work.folder / "eval.tsv")
+    asked = {"groupBy": "user", "segments": ["country"], "importance": True}
+    (evaluation,) = work.train(shop_spec(work.folder, heads=HEADS[:3], evaluation=asked))["evaluations"]
+    open_report(page, work.output)
+    expect(page.locator("#heads td:first-child")).to_have_text(["click", "buy", "spend"])
+    expect(page.locator("#heads th")).to_contain_text(["AUC", "Group AUC", "RMSE", "NDCG@10"])
+    expect(page.locator("#segments")).to_contain_text("country: </script><img src=x")
+    features = [one["feature"] for one in evaluation["importances"]]
+    expect(page.locator("#importances td:first-child")).to_have_text(features)
+    for plot in evaluation["calibrationPlots"]:
+        page.locator("#head").select_option(plot["head"])
+        assert drawn(page, "calibration") == [point["observed"] for point in plot["points"]]
+        assert drawn(page, "evaluation") == [evaluation["heads"][plot["head"]]["auc"]]
+    page.locator("#head").select_option("spend")
+    expect(page.locator("#calibration")).to_be_hidden()
+    expect(page.locator("#segments th")).to_contain_text(["RMSE"])
     assert_fits_a_phone(page)
 
 

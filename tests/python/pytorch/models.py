@@ -61,3 +61,30 @@ def lookup(inputs, fails_on=None):
 
     loss = nn.CrossEntropyLoss() if inputs.task == "multiclass" else half_squared_error
     return Lookup(inputs.outputs, fails_on), loss
+
+
+class ShopNet(nn.Module):
+    def __init__(self, inputs):
+        super().__init__()
+        self.heads = inputs.heads
+        self.history = shoal.torch.EmbeddingBag(8)
+        self.item = shoal.torch.Embedding(8)
+        self.out = nn.Linear(9, inputs.outputs)
+
+    def forward(self, batch):
+        history, item = self.history(*batch.bag("history")), self.item(batch.id("item"))
+        if not self.heads:
+            return nn.functional.normalize(history) * 5, nn.functional.normalize(item)
+        scores = self.out(torch.cat([history + item, batch.numerics], 1))
+        parts = scores.split([head.outputs for head in self.heads], 1)
+        return {head.name: part for head, part in zip(self.heads, parts, strict=True)}
+
+
+def shop(inputs):
+    losses = {
+        "binary": nn.BCEWithLogitsLoss(),
+        "regression": nn.HuberLoss(),
+        "multiclass": nn.CrossEntropyLoss(),
+    }
+    by_head = {head.name: losses[head.task] for head in inputs.heads}
+    return ShopNet(inputs), by_head or nn.CrossEntropyLoss()

@@ -26,7 +26,7 @@ pb::Evaluation& Evaluate(pb::CommitRecord& commit_record, double loss, int64_t r
 pb::CommitRecord StoppingEarly() {
   pb::CommitRecord commit_record;
   pb::TrainingSpec& training = *commit_record.mutable_job()->mutable_spec()->mutable_training();
-  training.mutable_early_stopping()->set_metric(pb::EarlyStoppingSpec::logLoss);
+  training.mutable_early_stopping()->set_metric("logLoss");
   training.mutable_early_stopping()->set_patience(1);
   *commit_record.mutable_blueprint()->mutable_shape() = EpochShape(1, 1, 0).ToProto();
   return commit_record;

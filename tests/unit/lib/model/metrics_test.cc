@@ -44,7 +44,7 @@ TEST(TallyTest, AWeightCountsAsThatManyRecordsInEveryTask) {
   const Floats scores = {0.5, -1, 2, 0.25, -3, 1};
   const Floats labels = {0, 1, 1, 0, 1, 0};
   const Floats weights = {3, 1, 0, 2, 1, 1};
-  for (const Objective objective : {Objective{}, Objective{Objective::Task::kRegression, 2},
+  for (const Objective& objective : {Objective{}, Objective{Objective::Task::kRegression, 2},
                                     Objective{Objective::Task::kMulticlass, 2}}) {
     Tally weighted(objective);
     Tally repeated(objective);

@@ -27,6 +27,8 @@ class GradientTest : public testing::TestWithParam<std::tuple<std::string, Objec
 void GradientTest::ExpectFiniteDifferences(const Inputs& inputs) {
   const auto& [type, objective] = GetParam();
   const bool has_lists = inputs.has_lists;
+  // The batch's seed stays the same, and so do the values that it drops.
+  const float dropout = has_lists ? 0.25F : 0;
   const std::unique_ptr<Model> model =
       ValueOf(MakeBuiltInModel({.type = type,
                                 .objective = objective,
@@ -34,7 +36,8 @@ void GradientTest::ExpectFiniteDifferences(const Inputs& inputs) {
                                 .id_features = inputs.id_features,
                                 .embedding_dim = 9,
                                 .hidden = {5, 3},
-                                .sparse_format = inputs.sparse_format}));
+                                .sparse_format = inputs.sparse_format,
+ .dropout = dropout, .cross_rank = 2, .experts = 2, .head_hidden = {2}}));
   const pb::ModelLayout layout = ValueOf(CheckedLayout(model->Declare()));
   Random random(4);
   const auto noise = [&] { return static_cast<float>(random.Uniform() - 0.4); };
@@ -103,7 +106,7 @@ TEST_P(GradientTest, MatchesFiniteDifferences) {
 
 INSTANTIATE_TEST_SUITE_P(
     Each, GradientTest,
-    testing::Combine(testing::Values("linear", "fm", "mf", "mlp", "wideDeep", "deepfm", "dcn"),
+    testing::Combine(testing::Values("linear", "fm", "mf", "mlp", "wideDeep", "deepfm", "dcn", "dcnV2", "dlrm", "mmoe"),
                      testing::Values(Objective{Task::kBinary}, Objective{Task::kRegression},
                                      Objective{Task::kRegression, 2},
                                      Objective{Task::kMulticlass, 3})));
@@ -167,6 +170,27 @@ TEST(NetworkTest, TheBiasStartsAtTheLogOddsOfTheLabels) {
   };
   EXPECT_FLOAT_EQ(last_of("model.task=binary").center, std::log(0.25F));
   EXPECT_NE(last_of("model.bias=false").name, "bias");
+}
+
+
+TEST(NetworkTest, DropoutKeepsTheMeanAndFollowsTheSeed) {
+  constexpr int kWidth = 4000;
+  const std::unique_ptr<Model> model = ValueOf(MakeBuiltInModel(
+      {.type = "mlp", .objective = {Task::kRegression}, .numerics = 1, .hidden = {kWidth}, .bias = false, .dropout = 0.3F}));
+  const std::vector<float> one = {1};
+  const std::vector<float> zero = {0};
+  const Parameters weights{.tables = {{}}, .dense = std::vector<float>(size_t{3} * kWidth, 1), .rows_used = {{}}};
+  const auto gradient_for = [&](uint64_t seed) {
+    Parameters gradient;
+    const double loss = ValueOf(CheckedGradient(*model, {zero, one, {}, one, seed}, weights, 1, gradient));
+    EXPECT_NEAR(std::sqrt(2 * loss), 2 * kWidth, 0.04 * 2 * kWidth);
+    return gradient.dense;
+  };
+  const std::vector<float> first = gradient_for(1);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(first, 0.0F)) / 3 / kWidth, 0.3, 0.03);
+  EXPECT_NE(gradient_for(2), first);
+  EXPECT_EQ(gradient_for(1), first);
+  EXPECT_THAT(ValueOf(model->Score({{}, one, {}, one}, weights)), testing::ElementsAre(2 * kWidth));
 }
 
 }  // namespace

@@ -90,5 +90,72 @@ TEST(ModelRulesTest, MaxStepsCanOnlyBeRaised) {
               testing::Optional(testing::HasSubstr("was unset")));
 }
 
+
+TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPaths) {
+  const std::string no_label = "data.label=null";
+  const std::string evaluated = "data.evalFraction=0.1";
+  const std::string heads = "model={heads: [{name: a, label: p}, {name: b, label: q}]}";
+  const std::string towers = "model={type: twoTower, candidate: [id]}";
+  const std::vector<std::pair<std::vector<std::string>, std::string>> cases = {
+      {{heads}, "spec.data.label: each of spec.model.heads has its own"},
+      {{no_label, heads, "model.task=regression"}, "spec.model.task: each of"},
+      {{no_label, heads, "model.heads[1].name=a"}, "heads[1].name: \"a\" is listed twice"},
+      {{no_label, heads, "model.heads[1].name=a b"}, "heads[1].name: \"a b\" must be"},
+      {{no_label, heads, "model.heads[0].given=b"}, "heads[0].given: \"b\" must name a binary"},
+      {{no_label, heads, "model.heads[1].given=b"}, "heads[1].given: \"b\" must name a binary"},
+      {{no_label, heads, "model.heads[0].task=regression", "model.heads[1].given=a"}, "heads[1].given"},
+      {{no_label, heads, "model.heads[0].task=retrieval"}, "heads[0].task: must be binary"},
+      {{no_label, heads, "model.heads[0].classes=[u, v]"}, "heads[0].classes: only a multiclass"},
+      {{no_label, heads, "model.heads[0].label=x"}, "\"x\" is the label"},
+      {{towers}, "spec.data.label: a retrieval job's records are pairs"},
+      {{no_label, towers, "model.heads=[{name: a, label: p}]"}, "spec.model.heads: a retrieval"},
+      {{no_label, towers, "model.task=regression"}, "spec.model.task: must be retrieval"},
+      {{no_label, "model={type: dlrm, task: retrieval}"}, "spec.model.task: retrieval needs"},
+      {{no_label, "model={type: twoTower}"}, "spec.model.candidate: is required"},
+      {{no_label, towers, "model.candidate=[x]"}, "candidate[0]: \"x\" must be a categorical"},
+      {{no_label, towers, "model.candidate=[ids]"}, "did you mean \"id\""},
+      {{no_label, towers, "model.query=[x, id]"}, "spec.model.query: \"id\" is in"},
+      {{no_label, towers, "model.candidate=[id, x]"}, "spec.model.query: every feature"},
+      {{no_label, towers, "data.features[0]={type: cross, columns: [x, id]}"}, "features[0].columns: crosses"},
+      {{no_label, towers, evaluated, "evaluation.groupBy=x"}, "spec.evaluation.groupBy: a group's"},
+      {{no_label, towers, "data.negativeSampling=0.5"}, "negativeSampling: only a binary"},
+      {{"model.query=[x]"}, "spec.model.query: is for retrieval"},
+      {{"model.type=din"}, "spec.model.type: din needs a feature of the type sequence"},
+      {{"model.type=din", "data.features[0]={type: sequence, columns: [x], maxLength: 2}"},
+       "spec.model.candidate: din needs an id"},
+      {{"model.dropout=0.1"}, "spec.model.dropout: this model has no hidden layers"},
+      {{"model={type: fm, layerNorm: true}"}, "spec.model.layerNorm: this model has no hidden"},
+      {{"model={type: dcn, crossRank: 4}"}, "spec.model.crossRank: only dcnV2"},
+      {{"model={type: dlrm, experts: 4}"}, "spec.model.experts: only mmoe"},
+      {{"model={tables: [{name: di}]}"}, "tables[0].name: no feature has the table \"di\""},
+      {{"model={tables: [{name: id, frozen: true}]}"}, "tables[0].frozen: without"},
+      {{"evaluation.groupBy=id"}, "spec.evaluation: needs spec.data.eval"},
+      {{evaluated, "evaluation.k=[5]"}, "spec.evaluation.k: only groupBy and retrieval"},
+      {{evaluated, "data.holdout={column: id, fraction: 0.1}"}, "spec.data.holdout: cannot go"},
+      {{"data.holdout={column: id}"}, "spec.data.holdout: needs either"},
+      {{"training.reduceOnPlateau={}"}, "reduceOnPlateau: needs spec.data.eval"},
+      {{evaluated, "model={}", "training.earlyStopping.metric=gauc"}, "has no gauc with this"},
+      {{evaluated, "training.reduceOnPlateau.head=a"}, "reduceOnPlateau.head: spec.model.heads has no"},
+  };
+  for (auto [changes, complaint] : cases) {
+    for (std::string& change : changes) change.insert(0, "spec.");
+    EXPECT_THAT(std::string(ParseJob(TestManifest(), changes).status().message()),
+                testing::HasSubstr(complaint));
+  }
+}
+
+TEST(ModelRulesTest, AMetricAtKReadsBackFromAStatus) {
+  pb::JobStatus status;
+  pb::Evaluation& evaluation = *status.add_evaluations();
+  evaluation.mutable_metrics()->set_auc(0.75);
+  (*evaluation.mutable_metrics()->mutable_at_k())["ndcgAt7"] = 0.5;
+  (*evaluation.mutable_heads())["buy"] = evaluation.metrics();
+  const std::string text = ToJsonText(status);
+  EXPECT_THAT(text, testing::HasSubstr(R"("heads":{"buy":{"auc":0.75,"ndcgAt7":0.5}})"));
+  pb::JobStatus read;
+  ASSERT_THAT(FromOwnJsonText(text, read), IsOk());
+  EXPECT_EQ(ToJsonText(read), text);
+}
+
 }  // namespace
 }  // namespace shoal
