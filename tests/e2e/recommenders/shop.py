@@ -53,7 +53,7 @@ def write(table, path):
 
 
 def predicted(output, path):
-    return pd.read_csv(io.StringIO(shoal("predict", output, path)), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(shoal("predict", output, path)))
 
 
 def evaluated(output, *arguments, command="evaluate"):

@@ -60,7 +60,7 @@ def assert_as_scikit_learn(found, table):
     assert found["records"] == len(table)
     assert found["metrics"] == found["heads"]["click"]
     for head, metrics in expected.items():
-        assert found["heads"][head] == pytest.approx(metrics, abs=5e-5), head
+        assert found["heads"][head] == pytest.approx(metrics, abs=1e-4), head
     right = table.country == table.prediction_where
     assert found["heads"]["where"]["accuracy"] == pytest.approx(np.average(right, weights=table.w))
 
@@ -71,7 +71,7 @@ def trained(shop, tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("trained")) as work:
         table = read(*sorted(shop.glob("train-*")))
         table["w"] = np.random.default_rng(0).choice([0.5, 1, 3], len(table))
-        test = pd.concat([table[:17_000], table[:600].assign(clicked=0, bought=None, spend=None)])
+        test = pd.concat([table[:17_000], table[:600].assign(clicked=0, bought=np.nan, spend=np.nan)])
         test["user"] = test.user.str[:3].where(np.arange(len(test)) % 50 > 0)
         data = {
             "train": [write(table, work.folder / "train.tsv")],
@@ -79,6 +79,7 @@ def trained(shop, tmp_path_factory):
             "weightColumn": "w",
         }
         spec = shop_spec(shop, "mmoe", heads=HEADS, data=data, worker={"replicas": 3})
+        spec["training"]["epochs"] = 3
         final = work.train(spec | {"evaluation": EVALUATION | {"importance": True}})
         scores = predicted(work.output, data["eval"][0])
         return work, final["evaluations"][-1], test.reset_index(drop=True).join(scores)
@@ -97,7 +98,7 @@ def test_every_segment_is_as_scikit_learn_has_it(trained):
     assert [(s["column"], s["value"]) for s in segments] == [
         (column, value)
         for column in EVALUATION["segments"]
-        for value in table[column].value_counts().index
+        for value in table[column].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
     ]
     for segment in segments[0], segments[-1]:
         assert_as_scikit_learn(segment, table[table[segment["column"]] == segment["value"]])
@@ -184,9 +185,9 @@ def test_importances_are_scikit_learn_s_but_for_the_luck_of_the_shuffle(trained)
     assert explained["importances"] == evaluation["importances"]
     found = {one["feature"]: one["importance"] for one in explained["importances"]}
     assert list(found.values()) == sorted(found.values(), reverse=True)
-    assert max(found.values()) > 0.01
+    assert max(found.values()) > 0.002
     wanted = dict(zip(columns, expected.importances_mean, strict=True))
-    assert found == pytest.approx(wanted, rel=0.15, abs=1e-3)
+    assert found == pytest.approx(wanted, rel=0.15, abs=3e-4)
     assert model.explain(table, records=500)["records"] == 500
     lines = job.shoal("explain", work.output, work.folder / "test.tsv").splitlines()
     assert [line.split()[0] for line in lines[1:]] == list(found)

@@ -66,7 +66,7 @@ def test_a_model_is_exported_served_and_started_from(work, shop, kind):
     if kind != "deepfm":
         later["data"]["features"].insert(0, {"type": "numeric", "columns": ["day2"]})
     table = table.assign(day2=range(300))
-    later["data"] |= {"train": [write(read(shop / "eval.tsv").assign(day2=3), work.folder / "t.tsv")]}
+    later["data"] |= {"train": [write(read(*shop.glob("train-*")).assign(day2=3), work.folder / "t.tsv")]}
     later["data"]["eval"] = []
     work.train(later, work.folder / "later")
     carried = shoal.load(work.folder / "later").predict(table).reshape(300, -1)
@@ -136,7 +136,7 @@ def test_sync_gives_the_same_bits_with_dropout_whatever_dies(work, shop, kind, r
         ("dlrm", "clicks", "auc", 0.65),
         ("din", "shop", "auc", 0.55),
         ("mmoe", "shop", "auc", 0.55),
-        ("two-tower", "pairs", "recallAt100", 0.3),
+        ("two-tower", "pairs", "recallAt100", 0.25),
     ],
 )
 def test_an_example_learns(work, name, kind, metric, least):

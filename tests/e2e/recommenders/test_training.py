@@ -52,7 +52,7 @@ def test_a_holdout_that_cannot_work_says_why(work, shop, holdout, complaint):
 
 
 def test_sampled_negatives_leave_predictions_calibrated_and_batches_full(work):
-    chance = np.array([0.002, 0.02, 0.1])
+    chance = np.array([0.01, 0.04, 0.1])
     kind = np.arange(240_000) % 3
     table = pd.DataFrame({"kind": kind, "y": np.random.default_rng(0).random(240_000) < chance[kind]})
     table.to_parquet(work.folder / "all.parquet")
@@ -125,6 +125,7 @@ def test_a_plateau_cuts_the_rate_and_a_head_s_metric_stops_the_job(work):
 
 def test_only_the_newest_and_the_best_evaluation_keep_their_details(work, shop):
     training = {"epochs": 4, "earlyStopping": {"metric": "gauc", "patience": 9}}
+    training["optimizer"] = {"l2": 0.03}
     evaluation = {"groupBy": "user", "segments": ["country"]}
     final = work.train(shop_spec(shop, training=training, evaluation=evaluation))
     all_of_them = final["evaluations"]

@@ -67,8 +67,8 @@ class ShopNet(nn.Module):
     def __init__(self, inputs):
         super().__init__()
         self.heads = inputs.heads
-        self.history = shoal.torch.EmbeddingBag(8)
-        self.item = shoal.torch.Embedding(8)
+        self.history = EmbeddingBag(8)
+        self.item = Embedding(8)
         self.out = nn.Linear(9, inputs.outputs)
 
     def forward(self, batch):
