@@ -98,7 +98,9 @@ class Data:
             if name in self.sequences:
                 sequences[name] = functional.embedding(rows, embeddings, 0, sparse=True), rows > 0
             else:
-                pooled[name] = functional.embedding_bag(rows, embeddings, sparse=True, padding_idx=0)
+                pooled[name] = functional.embedding_bag(
+                    rows, embeddings, sparse=True, padding_idx=0
+                )
         rows = self.single_rows[batch]
         singles = functional.embedding(rows, embeddings, sparse=True).flatten(1)
         if first_order is not None:

@@ -125,17 +125,18 @@ class CommandLine {
         ->type_name("latest|N");
   }
 
-static void AddMeasurement(CLI::App& app, Measurement& measurement) {
-  AddModelChoice(app, measurement.model);
-  app.add_option("FILE", measurement.files, "Files, folders or globs")->required();
-  AddEncoding(app, measurement.encoding, "the job's");
-  app.add_flag("--json", measurement.json, "Print JSON");
-  app.add_option("--group-by", measurement.group_by, "Take gauc and ndcgAtK within this column's values")
-      ->type_name("COLUMN");
-  app.add_option("--k", measurement.k, "The length of the lists that ndcgAtK and recallAtK judge")
-      ->allow_extra_args(false)
-      ->check(CLI::Range(1, 1'000'000));
-}
+  static void AddMeasurement(CLI::App& app, Measurement& measurement) {
+    AddModelChoice(app, measurement.model);
+    app.add_option("FILE", measurement.files, "Files, folders or globs")->required();
+    AddEncoding(app, measurement.encoding, "the job's");
+    app.add_flag("--json", measurement.json, "Print JSON");
+    app.add_option("--group-by", measurement.group_by,
+                   "Take gauc and ndcgAtK within this column's values")
+        ->type_name("COLUMN");
+    app.add_option("--k", measurement.k, "The length of the lists that ndcgAtK and recallAtK judge")
+        ->allow_extra_args(false)
+        ->check(CLI::Range(1, 1'000'000));
+  }
 
   void AddJobCommands() {
     Add<Run>(
@@ -203,8 +204,8 @@ static void AddMeasurement(CLI::App& app, Measurement& measurement) {
         [](CLI::App& app, Generate& generate) {
           app.add_option("DIR", generate.folder, "The folder to write to")->required();
           app.add_option("--kind", generate.kind, "Which data")
- ->capture_default_str()
- ->check(CLI::IsMember({"clicks", "shop", "pairs"}));
+              ->capture_default_str()
+              ->check(CLI::IsMember({"clicks", "shop", "pairs"}));
           app.add_option("--rows", generate.rows, "Rows to train on")
               ->capture_default_str()
               ->check(CLI::Range(int64_t{1}, int64_t{1'000'000'000'000}));
@@ -235,19 +236,21 @@ static void AddMeasurement(CLI::App& app, Measurement& measurement) {
                   "Example:\n  shoal evaluate runs/clicks data/eval.tsv",
                   [](CLI::App& app, Evaluate& evaluate) {
                     AddMeasurement(app, evaluate);
-                    app.add_option("--segment", evaluate.segments, "Give the metrics for each value of this column too")
+                    app.add_option("--segment", evaluate.segments,
+                                   "Give the metrics for each value of this column too")
                         ->type_name("COLUMN")
                         ->allow_extra_args(false);
                   });
-    Add<Explain>("Models", "explain", "Measure what each feature is worth to a model",
-                 "Shuffles one feature at a time among the records, and shows what the model loses.\n\n"
-                 "Example:\n  shoal explain runs/clicks data/eval.tsv",
-                 [](CLI::App& app, Explain& explain) {
-                   AddMeasurement(app, explain);
-                   app.add_option("--records", explain.records, "Take a sample of at most so many")
-                       ->capture_default_str()
-                       ->check(CLI::Range(2, 100'000'000));
-                 });
+    Add<Explain>(
+        "Models", "explain", "Measure what each feature is worth to a model",
+        "Shuffles one feature at a time among the records, and shows what the model loses.\n\n"
+        "Example:\n  shoal explain runs/clicks data/eval.tsv",
+        [](CLI::App& app, Explain& explain) {
+          AddMeasurement(app, explain);
+          app.add_option("--records", explain.records, "Take a sample of at most so many")
+              ->capture_default_str()
+              ->check(CLI::Range(2, 100'000'000));
+        });
     Add<Inspect>("Models", "inspect", "List a model's variables and its digest",
                  "Two models with one digest have the same weights, bit for bit.",
                  [](CLI::App& app, Inspect& inspect) {

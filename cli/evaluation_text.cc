@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "absl/strings/str_format.h"
 #include "lib/base/text.h"
 #include "lib/model/metrics.h"
-#include <cmath>
 
 namespace shoal::cli {
 namespace {
@@ -15,7 +15,8 @@ std::string ImportancesText(const pb::Evaluation& evaluation) {
   const auto& all = evaluation.importances();
   const pb::Metrics& change = all[0].change();
   int width = 0;
-  for (const pb::Importance& one : all) width = std::max(width, static_cast<int>(Printable(one.feature()).size()));
+  for (const pb::Importance& one : all)
+    width = std::max(width, static_cast<int>(Printable(one.feature()).size()));
   std::string text = absl::StrFormat("%s when a feature is shuffled, on %s\n",
                                      change.has_log_loss() ? "the rise in logLoss"
                                      : change.has_rmse()   ? "the rise in rmse"
@@ -24,8 +25,8 @@ std::string ImportancesText(const pb::Evaluation& evaluation) {
   for (const pb::Importance& one : all) {
     const double share = one.importance() > 0 ? one.importance() / all[0].importance() : 0;
     const std::string bar(static_cast<size_t>(std::lround(kLongestBar * share)), '#');
-    absl::StrAppendFormat(&text, "  %-*s %10.5f%s%s\n", width, Printable(one.feature()), one.importance(),
-                          bar.empty() ? "" : "  ", bar);
+    absl::StrAppendFormat(&text, "  %-*s %10.5f%s%s\n", width, Printable(one.feature()),
+                          one.importance(), bar.empty() ? "" : "  ", bar);
   }
   return text;
 }
@@ -40,8 +41,9 @@ std::string EvaluationText(const pb::Evaluation& evaluation) {
     pb::Evaluation own;
     *own.mutable_metrics() = segment.metrics();
     *own.mutable_heads() = segment.heads();
-    absl::StrAppendFormat(&text, "  %s %s: %s, on %s\n", Printable(segment.column()), Quoted(segment.value()),
-                          Describe(own), Counted(segment.records(), "record"));
+    absl::StrAppendFormat(&text, "  %s %s: %s, on %s\n", Printable(segment.column()),
+                          Quoted(segment.value()), Describe(own),
+                          Counted(segment.records(), "record"));
   }
   return text;
 }

@@ -1,9 +1,9 @@
 // `shoal generate`.
 #include "cli/commands.h"
+#include "cli/generate/made_up_data.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/io/file_system.h"
-#include "cli/generate/made_up_data.h"
 
 namespace shoal::cli {
 namespace {
@@ -11,9 +11,12 @@ namespace {
 constexpr int64_t kTrainFiles = 8;
 
 // A file that is already there is compared, and never overwritten.
-absl::Status WriteLog(const Generate& command, const std::string& name, int64_t file, int64_t rows) {
+absl::Status WriteLog(const Generate& command, const std::string& name, int64_t file,
+                      int64_t rows) {
   const std::string path = JoinPath(command.folder, name);
-  const std::unique_ptr<MadeUpData> log = command.kind == "clicks" ? NewClickLog(command.seed, file) : NewShopLog(command.seed, file, command.kind == "pairs");
+  const std::unique_ptr<MadeUpData> log =
+      command.kind == "clicks" ? NewClickLog(command.seed, file)
+                               : NewShopLog(command.seed, file, command.kind == "pairs");
   constexpr size_t kChunk = 1 << 20;
   std::unique_ptr<FileReader> existing;
   std::unique_ptr<FileWriter> writer;
@@ -45,8 +48,8 @@ absl::Status WriteAll(const Generate& command) {
   const int64_t files = std::min(kTrainFiles, command.rows);
   const int64_t eval_rows = std::max<int64_t>(1, command.rows / 10);
   for (int64_t file = 0; file < files; ++file) {
-    SHOAL_RETURN_IF_ERROR(
-        WriteLog(command, absl::StrFormat("train-%02d.tsv", file), file, (command.rows + file) / files));
+    SHOAL_RETURN_IF_ERROR(WriteLog(command, absl::StrFormat("train-%02d.tsv", file), file,
+                                   (command.rows + file) / files));
   }
   SHOAL_RETURN_IF_ERROR(WriteLog(command, "eval.tsv", kTrainFiles, eval_rows));
   return Print(absl::StrFormat("%s has %s in train-*.tsv and %s in eval.tsv\n",

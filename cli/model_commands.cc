@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "cli/commands.h"
+#include "cli/evaluation_text.h"
 #include "cli/models.h"
 #include "lib/base/log.h"
 #include "lib/base/process.h"
@@ -22,7 +23,6 @@
 #include "serve/predictor.h"
 #include "serve/results/prediction_writer.h"
 #include "serve/web/server.h"
-#include "cli/evaluation_text.h"
 
 namespace shoal::cli {
 namespace {
@@ -83,16 +83,19 @@ absl::Status MeasureAndPrint(const Measurement& command, SavedModel& saved, Meas
   SHOAL_ASSIGN_OR_RETURN(const auto inputs, ExpandEntries(AnyFileSystem(), command.files));
   SHOAL_ASSIGN_OR_RETURN(const ModelFactory models, ModelsOf(saved.spec()));
   std::optional<UnseenIds> unseen;
-  const absl::StatusOr<pb::Evaluation> result = measure(saved, models, [&](const Predictor::Take& take) {
-    SHOAL_ASSIGN_OR_RETURN(UnseenIds found, ScoreFiles(saved, inputs, command.encoding, Labels::kToEvaluate, {}, take));
-    unseen.emplace(std::move(found));
-    return absl::OkStatus();
-  });
+  const absl::StatusOr<pb::Evaluation> result =
+      measure(saved, models, [&](const Predictor::Take& take) {
+        SHOAL_ASSIGN_OR_RETURN(UnseenIds found, ScoreFiles(saved, inputs, command.encoding,
+                                                           Labels::kToEvaluate, {}, take));
+        unseen.emplace(std::move(found));
+        return absl::OkStatus();
+      });
   // An error of reading names its own file.
   if (!unseen) return result.status();
   SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(command.files, ", "), result.status()));
   if (const pb::ModelSpec& model = saved.spec().model();
-      model.task() == pb::ModelSpec::binary && model.heads().empty() && result->has_metrics() && !result->metrics().has_auc()) {
+      model.task() == pb::ModelSpec::binary && model.heads().empty() && result->has_metrics() &&
+      !result->metrics().has_auc()) {
     LogWarning(
         "all labels are of one class%s, so there is no AUC; the job's spec.data.label.positive "
         "decides",
@@ -157,14 +160,17 @@ Exit Predict::Execute() const {
 }
 
 Exit Evaluate::Execute() const {
-  return WithModelToRun(model, [&](SavedModel& saved) { return MeasureAndPrint(*this, saved, EvaluateModel); });
+  return WithModelToRun(
+      model, [&](SavedModel& saved) { return MeasureAndPrint(*this, saved, EvaluateModel); });
 }
 
 Exit Explain::Execute() const {
   return WithModelToRun(model, [&](SavedModel& saved) {
-    return MeasureAndPrint(*this, saved, [&](const SavedModel& explained, const ModelFactory& models, const ScoreData& score) {
-      return ExplainModel(explained, models, score, records);
-    });
+    return MeasureAndPrint(
+        *this, saved,
+        [&](const SavedModel& explained, const ModelFactory& models, const ScoreData& score) {
+          return ExplainModel(explained, models, score, records);
+        });
   });
 }
 

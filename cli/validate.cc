@@ -2,10 +2,10 @@
 #include "cli/manifest.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/pretrained.h"
 #include "lib/checkpoint/warm_start.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
-#include "lib/checkpoint/pretrained.h"
 
 namespace shoal::cli {
 namespace {
@@ -17,9 +17,8 @@ absl::StatusOr<int64_t> CheckOpening(const pb::DataFile& listed, const pb::JobSp
                                      int64_t& bad) {
   const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(const auto file, AnyFileSystem().Open(listed.path()));
-  SHOAL_ASSIGN_OR_RETURN(
-      BatchStream stream,
-      BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
+  SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
+                         BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
   int64_t checked = 0;
   while (checked < kRecordsChecked) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next(kRecordsChecked - checked));

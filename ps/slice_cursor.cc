@@ -33,7 +33,7 @@ PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, pb::Push
             .skipped = push.skipped(),
             .dense = View(push.dense()),
             .contention = {push.lag(), push.crowding()},
- .rate_cuts = push.rate_cuts()} {
+            .rate_cuts = push.rate_cuts()} {
   for (const pb::Values& table : push.tables())
     rest_.tables.push_back({.values = View(table.values()), .uses = View(table.uses())});
   share_ = rest_;

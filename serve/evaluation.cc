@@ -17,7 +17,9 @@ EvaluatedModel AsEvaluated(const SavedModel& model) {
   return {model.spec(), model.statistics(), model.config().kernels(), model.catalog()};
 }
 
-absl::Status NotFinite() { return Invalid("some predictions are not finite; look for huge numbers"); }
+absl::Status NotFinite() {
+  return Invalid("some predictions are not finite; look for huge numbers");
+}
 absl::Status NoRecords() { return Invalid("there are no records to evaluate"); }
 
 // Files of scores, in a folder that is made for the first and is removed with this.
@@ -35,7 +37,8 @@ class ScoreSpill {
       if (mkdtemp(pattern.data()) == nullptr) return SystemError("make " + pattern);
       folder_ = pattern;
     }
-    SHOAL_ASSIGN_OR_RETURN(pb::ScoreFile file, WriteScores(LocalFileSystem(), folder_, std::to_string(files_.size()), scores));
+    SHOAL_ASSIGN_OR_RETURN(pb::ScoreFile file, WriteScores(LocalFileSystem(), folder_,
+                                                           std::to_string(files_.size()), scores));
     files_.push_back(std::move(file));
     scores.Clear();
     return absl::OkStatus();
@@ -49,7 +52,8 @@ class ScoreSpill {
     }
     SHOAL_RETURN_IF_ERROR(Take(scores));
     for (int first = 0; const int end : CutIntoRanges(files_)) {
-      SHOAL_RETURN_IF_ERROR(ReadScores(LocalFileSystem(), folder_, RangesOf(files_, std::exchange(first, end), end), scores));
+      SHOAL_RETURN_IF_ERROR(ReadScores(LocalFileSystem(), folder_,
+                                       RangesOf(files_, std::exchange(first, end), end), scores));
       scores.AddTo(sums);
       scores.Clear();
     }
@@ -126,7 +130,8 @@ class RecordSample {
 
 }  // namespace
 
-absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model, const ModelFactory& make_model,
+absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model,
+                                             const ModelFactory& make_model,
                                              const ScoreData& score_data) {
   constexpr size_t kMostQueries = 1 << 16;
   constexpr size_t kMostScores = 1 << 19;
@@ -139,7 +144,8 @@ absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model, const Mode
     names.insert(batch.segment_names.begin(), batch.segment_names.end());
     if (evaluator.waiting_queries() >= kMostQueries)
       SHOAL_RETURN_IF_ERROR(RankWaitingQueries(model, make_model, evaluator));
-    if (evaluator.groups().size() >= kMostScores) SHOAL_RETURN_IF_ERROR(spill.Take(evaluator.groups()));
+    if (evaluator.groups().size() >= kMostScores)
+      SHOAL_RETURN_IF_ERROR(spill.Take(evaluator.groups()));
     return sums.CheckSegments();
   };
   SHOAL_RETURN_IF_ERROR(score_data(take));

@@ -13,7 +13,8 @@ namespace shoal {
 using ScoreData = std::function<absl::Status(const Predictor::Take& take)>;
 
 // As the model's job would. Many groups' scores go to a temporary folder meanwhile.
-absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model, const ModelFactory& make_model,
+absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model,
+                                             const ModelFactory& make_model,
                                              const ScoreData& score_data);
 
 // Gives the importances, and how many records they are from: all, or a seeded sample of at most

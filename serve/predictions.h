@@ -5,13 +5,14 @@
 #include <span>
 #include <vector>
 
-#include "serve/predictor.h"
 #include <algorithm>
 #include "lib/model/heads.h"
+#include "serve/predictor.h"
 
 namespace shoal {
 
-// One of the things that are told of each record: an output's value, or the likeliest of some classes.
+// One of the things that are told of each record: an output's value, or the likeliest of some
+// classes.
 struct PredictionColumn {
   // `scores` are a record's.
   size_t LikeliestClass(const float* scores) const {
@@ -23,8 +24,8 @@ struct PredictionColumn {
   std::vector<std::string> classes;
 };
 
-// `prediction` is of the first head or output. If there are several, prediction_NAME follows for each
-// output, and for each multiclass head.
+// `prediction` is of the first head or output. If there are several, prediction_NAME follows for
+// each output, and for each multiclass head.
 inline std::vector<PredictionColumn> PredictionColumnsOf(const SavedModel& saved) {
   const std::vector<std::string> outputs = saved.OutputNames();
   std::vector<PredictionColumn> columns;

@@ -148,8 +148,9 @@ class Predictor::Pass {
     const Scores scores = under_way_.front().second.get();
     under_way_.pop_front();
     absl::Status status =
-        scores.ok() ? take_({*scores, slot.records, slot.segment_names, slot.bad, slot.kept, slot.path})
-                    : scores.status();
+        scores.ok()
+            ? take_({*scores, slot.records, slot.segment_names, slot.bad, slot.kept, slot.path})
+            : scores.status();
     has_failed_ = !status.ok();
     return status;
   }
@@ -201,8 +202,7 @@ absl::Status Predictor::ScorePaths(FileSystem& files, std::span<const std::strin
   for (const std::string& path : paths) {
     request.path = path;
     const auto file = files.Open(path);
-    if (absl::Status read = file.ok() ? pass.Read(**file, request) : file.status();
-        !read.ok()) {
+    if (absl::Status read = file.ok() ? pass.Read(**file, request) : file.status(); !read.ok()) {
       // What comes out before an error must not depend on the number of cores.
       SHOAL_RETURN_IF_ERROR(pass.Finish());
       return read;

@@ -4,8 +4,8 @@
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/model/isa.h"
 #include "lib/data/features/transformer.h"
+#include "lib/model/isa.h"
 #include "lib/spec/evaluation_rules.h"
 
 namespace shoal {
@@ -114,7 +114,8 @@ absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
   model.instruction_set_ = isa->name;
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
   if (commit_record.has_catalog()) {
-    SHOAL_ASSIGN_OR_RETURN(Catalog catalog, output.ReadCatalog(commit_record.catalog(), model.settings()));
+    SHOAL_ASSIGN_OR_RETURN(Catalog catalog,
+                           output.ReadCatalog(commit_record.catalog(), model.settings()));
     model.catalog_ = std::make_shared<Catalog>(std::move(catalog));
   }
   return model;

@@ -9,14 +9,14 @@
 #include "lib/base/random.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/output.h"
+#include "lib/evaluation/score_files.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/model/weighing.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 #include "lib/store/row_limits.h"
-#include "lib/checkpoint/output.h"
-#include "lib/evaluation/score_files.h"
 
 namespace shoal {
 namespace {
@@ -48,8 +48,9 @@ std::string MessageOfModel(const absl::Status& error) {
 
 }  // namespace
 
-BatchRunner::BatchRunner(uint64_t job_id, std::shared_ptr<const pb::Setup> setup, const Kernels& kernels,
-                         std::unique_ptr<Model> model, std::shared_ptr<const Catalog> catalog)
+BatchRunner::BatchRunner(uint64_t job_id, std::shared_ptr<const pb::Setup> setup,
+                         const Kernels& kernels, std::unique_ptr<Model> model,
+                         std::shared_ptr<const Catalog> catalog)
     : setup_(std::move(setup)),
       spec_(setup_->spec()),
       catalog_(std::move(catalog)),
@@ -92,14 +93,16 @@ absl::Status BatchRunner::Begin(TaskFetcher& fetcher, WorkGroup group, int lag) 
 absl::Status BatchRunner::Read(TaskFetcher& fetcher, AssignmentState& state) {
   const pb::Assignment& work = state.assignment;
   SHOAL_ASSIGN_OR_RETURN(
-      state.records, reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
-                                  work.upcoming()));
+      state.records,
+      reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
+                   work.upcoming()));
   if (work.has_train()) return absl::OkStatus();
   state.setup = setup_;
   state.catalog = catalog_;
   const pb::Blueprint& blueprint = setup_->blueprint();
   state.evaluation.emplace(
-      EvaluatedModel{spec_, blueprint.statistics(), kernels_, catalog_.get(), WeighsMetrics(blueprint)},
+      EvaluatedModel{spec_, blueprint.statistics(), kernels_, catalog_.get(),
+                     WeighsMetrics(blueprint)},
       std::move(state.records->good), std::move(state.records->segment_names),
       work.evaluate().explains() ? EvaluationPass::Aim::kExplain : EvaluationPass::Aim::kEvaluate);
   return absl::OkStatus();
@@ -265,12 +268,14 @@ absl::Status BatchRunner::Evaluate() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<pb::EvaluationResult> BatchRunner::FinishEvaluation(const AssignmentState& state) const {
+absl::StatusOr<pb::EvaluationResult> BatchRunner::FinishEvaluation(
+    const AssignmentState& state) const {
   pb::EvaluationResult result = state.evaluation->Result();
   if (state.evaluation->groups().size() == 0) return result;
-  SHOAL_ASSIGN_OR_RETURN(*result.mutable_scores(),
-                         WriteScores(*files_, Output(*files_, spec_.output()).ScoresFolder(),
-                                     Output::ScoresName(state.assignment.id()), state.evaluation->groups()));
+  SHOAL_ASSIGN_OR_RETURN(
+      *result.mutable_scores(),
+      WriteScores(*files_, Output(*files_, spec_.output()).ScoresFolder(),
+                  Output::ScoresName(state.assignment.id()), state.evaluation->groups()));
   return result;
 }
 

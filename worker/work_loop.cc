@@ -6,11 +6,11 @@
 #include "lib/base/backoff.h"
 #include "lib/base/log.h"
 #include "lib/base/status.h"
+#include "lib/checkpoint/output.h"
 #include "lib/data/sources/indexer.h"
+#include "lib/evaluation/score_files.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
-#include "lib/checkpoint/output.h"
-#include "lib/evaluation/score_files.h"
 #include "worker/shared_catalog.h"
 
 namespace shoal {

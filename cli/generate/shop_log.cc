@@ -1,9 +1,9 @@
 #include <array>
 #include <cmath>
 
+#include <algorithm>
 #include "absl/strings/str_format.h"
 #include "cli/generate/made_up_data.h"
-#include <algorithm>
 
 namespace shoal::cli {
 namespace {
@@ -46,7 +46,8 @@ class ShopLog final : public MadeUpData {
     const uint64_t user = Skewed(kUsers);
     absl::StrAppendFormat(&text, "2024-03-%02d\tu%d\t%s\t", 1 + random().Below(28), user,
                           kCountries.at(user % 8 % kCountries.size()));
-    const std::array topics = {random().Below(kTopics), random().Below(kTopics), random().Below(kTopics)};
+    const std::array topics = {random().Below(kTopics), random().Below(kTopics),
+                               random().Below(kTopics)};
     const auto some_topic = [&] { return topics.at(random().Below(topics.size())); };
     for (uint64_t left = random().Below(kLongestHistory + 1); left > 0; --left)
       absl::StrAppendFormat(&text, "i%d%s", ItemOf(some_topic()), left > 1 ? "|" : "");
@@ -55,8 +56,10 @@ class ShopLog final : public MadeUpData {
     const uint64_t item = ItemOf(topic);
     const double price = 20 * std::exp(1.5 * Trait(item, kPrice));
     const bool is_wanted = std::ranges::count(topics, topic) > 0;
-    const bool clicked = Happens((is_wanted ? 0 : -2.5) + Trait(user, kEagerness) + 0.6 * Trait(item, kAppeal));
-    absl::StrAppendFormat(&text, "\ti%d\tc%d\t%.2f\t%d\t", item, topic / kTopicsInCategory, price, clicked);
+    const bool clicked =
+        Happens((is_wanted ? 0 : -2.5) + Trait(user, kEagerness) + 0.6 * Trait(item, kAppeal));
+    absl::StrAppendFormat(&text, "\ti%d\tc%d\t%.2f\t%d\t", item, topic / kTopicsInCategory, price,
+                          clicked);
     if (!clicked) {
       text += "\t\n";
     } else if (Happens(-1 - Trait(item, kPrice) + Trait(item, kWorth) - Trait(user, kThrift))) {

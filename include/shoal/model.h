@@ -58,8 +58,8 @@ struct Objective {
     Task task = Task::kBinary;
     size_t outputs = 1;
     float weight = 1;  // Of its loss.
-    // An earlier head, or -1. This one's score then counts only where that one's label is 1, and its
-    // prediction is multiplied by that one's.
+    // An earlier head, or -1. This one's score then counts only where that one's label is 1, and
+    // its prediction is multiplied by that one's.
     int given = -1;
   };
 
@@ -161,9 +161,9 @@ class Model {
 // The manifest's `spec.model`, and what the data has shown.
 struct ModelSettings {
   struct IdFeature {
-    std::string name;       // Its column; "a x b" for a cross, and "a bucket" for a bucket.
-    size_t max_length = 0;  // Of a sequence, whose keys keep their order and weigh 1.
-    std::string table;      // Features with the same one share rows.
+    std::string name;           // Its column; "a x b" for a cross, and "a bucket" for a bucket.
+    size_t max_length = 0;      // Of a sequence, whose keys keep their order and weigh 1.
+    std::string table;          // Features with the same one share rows.
     bool is_candidate = false;  // It is in `spec.model.candidate`.
   };
 

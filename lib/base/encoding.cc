@@ -69,7 +69,8 @@ bool IsUtf8(std::string_view text) { return Utf8Prefix(text).size() == text.size
 
 void AppendUtf8(char32_t code_point, std::string& text) {
   std::array<utf8proc_uint8_t, 4> bytes{};
-  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<int32_t>(code_point), bytes.data()));
+  text.append(bytes.begin(),
+              bytes.begin() + utf8proc_encode_char(static_cast<int32_t>(code_point), bytes.data()));
 }
 
 std::string_view Utf8Prefix(std::string_view bytes) {

@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include <map>
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "proto/rule.pb.h"
-#include <map>
 
 namespace shoal {
 namespace {
@@ -189,12 +189,14 @@ void Unflatten(const google::protobuf::Descriptor& type, Json& json) {
     if (RuleOf(field).flatten()) {
       Json entries = Json::object();
       for (const auto& [key, value] : json.items()) {
-        if (value.is_number() && type.FindFieldByCamelcaseName(key) == nullptr) entries[key] = value;
+        if (value.is_number() && type.FindFieldByCamelcaseName(key) == nullptr)
+          entries[key] = value;
       }
       json[field.json_name()] = std::move(entries);
       continue;
     }
-    const auto* inner = (field.is_map() ? *field.message_type()->map_value() : field).message_type();
+    const auto* inner =
+        (field.is_map() ? *field.message_type()->map_value() : field).message_type();
     const auto given = json.find(field.json_name());
     if (inner == nullptr || given == json.end()) continue;
     if (!field.is_repeated()) {

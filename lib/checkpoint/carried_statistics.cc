@@ -5,15 +5,15 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/feature_match.h"
 #include "lib/data/features/features.h"
-#include "lib/data/features/value_scaler.h"
-#include "lib/spec/spec.h"
-#include "lib/base/encoding.h"
 #include "lib/data/features/transformer.h"
+#include "lib/data/features/value_scaler.h"
 #include "lib/model/settings.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -28,7 +28,8 @@ List MatchLabels(const Features& before, const Features& now) {
     const auto same = std::ranges::find_if(earlier, [&](const Features::Label& one) {
       return one.task == label.task && EqualsInAnyCase(one.column, label.column);
     });
-    list.sources.push_back(same == earlier.end() ? kUnmatched : static_cast<int>(same - earlier.begin()));
+    list.sources.push_back(same == earlier.end() ? kUnmatched
+                                                 : static_cast<int>(same - earlier.begin()));
   }
   if (list.HasMatch() || earlier.size() != list.sources.size()) return list;
   for (int i = 0; i < std::ssize(earlier); ++i) {
@@ -86,13 +87,16 @@ void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statis
 
 // With a scale, a score is the label's mean plus that scale times the model's sum. Without, it is
 // the sum itself. Which labels are wild is a fact of this job's data, so their bounds do not carry.
-void CarryLabelScales(const List& labels, const Features& features, const pb::Statistics& source, pb::Statistics& own) {
+void CarryLabelScales(const List& labels, const Features& features, const pb::Statistics& source,
+                      pb::Statistics& own) {
   const bool was_scaled = !source.label_scales().empty();
   if (own.label_scales().empty() && !was_scaled) return;
   for (int i = 0; i < std::ssize(labels.sources); ++i) {
     const int from = labels.sources[i];
-    if (from == kUnmatched || features.label_columns()[i].task != pb::ModelSpec::regression) continue;
-    while (own.label_scales_size() < std::ssize(labels.sources)) own.add_label_scales()->set_scale(1);
+    if (from == kUnmatched || features.label_columns()[i].task != pb::ModelSpec::regression)
+      continue;
+    while (own.label_scales_size() < std::ssize(labels.sources))
+      own.add_label_scales()->set_scale(1);
     own.mutable_label_scales(i)->set_scale(was_scaled ? source.label_scales(from).scale() : 1);
     if (const double mean = was_scaled ? MeanOfLabel(source, from) : 0; i == 0) {
       own.set_label_mean(mean);
@@ -144,8 +148,10 @@ absl::Status CheckLabelsStay(const List& labels) {
   std::vector<std::string> names;
   for (const int label : labels.OrderAsBefore()) names.push_back(Printable(labels.now[label].name));
   if (names.empty()) return absl::OkStatus();
-  return Invalid("that model has its outputs in another order; make spec.data.label.columns [%s], or list spec.model.heads so",
-                 absl::StrJoin(names, ", "));
+  return Invalid(
+      "that model has its outputs in another order; make spec.data.label.columns [%s], or list "
+      "spec.model.heads so",
+      absl::StrJoin(names, ", "));
 }
 
 }  // namespace

@@ -81,9 +81,11 @@ std::vector<Item> OutputsOf(const Features& features, const pb::Statistics& stat
     // A head's outputs mean the same as those of a job with only its label.
     const pb::Statistics::Classes classes = ClassesOf(statistics, label++);
     for (const std::string& name : classes.names())
-      items.push_back({.name = name, .meaning = absl::StrCat("class\n", name), .settings = head.name()});
+      items.push_back(
+          {.name = name, .meaning = absl::StrCat("class\n", name), .settings = head.name()});
     if (classes.names().empty())
-      items.push_back({.name = head.label(), .meaning = FoldCase(head.label()), .settings = head.name()});
+      items.push_back(
+          {.name = head.label(), .meaning = FoldCase(head.label()), .settings = head.name()});
   }
   for (const std::string& name : statistics.classes())
     items.push_back({.name = name, .meaning = absl::StrCat("class\n", name)});

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/spec/epoch_shape.h"
 #include "lib/model/optimizer.h"
+#include "lib/spec/epoch_shape.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/metric_names.h"
 

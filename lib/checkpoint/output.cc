@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include <array>
 #include "lib/base/log.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/job_status.h"
-#include <array>
 
 namespace shoal {
 namespace {
@@ -181,7 +181,8 @@ absl::StatusOr<pb::DataIndex> Output::ReadIndex(const pb::StoredFile& stored) co
 absl::StatusOr<pb::StoredFile> Output::WriteCatalog(const Catalog& catalog, Serial serial) const {
   constexpr size_t kCandidatesInRecord = 16384;
   const std::string path = PathOf(absl::StrFormat("catalog-%x", serial));
-  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, RecordWriter::Create(*files_, path, FileKind::kCatalog));
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         RecordWriter::Create(*files_, path, FileKind::kCatalog));
   for (size_t first = 0; first < catalog.size(); first += kCandidatesInRecord)
     SHOAL_RETURN_IF_ERROR(writer.Append(catalog.Part(first, kCandidatesInRecord)));
   return writer.Finish();
@@ -198,7 +199,9 @@ absl::StatusOr<Catalog> Output::ReadCatalog(const pb::StoredFile& stored,
   return catalog;
 }
 
-std::string Output::ScoresName(Serial assignment) { return absl::StrFormat("scores-%x", assignment); }
+std::string Output::ScoresName(Serial assignment) {
+  return absl::StrFormat("scores-%x", assignment);
+}
 
 absl::StatusOr<pb::StoredFile> Output::WriteEvaluations(const pb::EvaluationList& list,
                                                         Serial serial) const {

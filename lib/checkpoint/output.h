@@ -12,8 +12,8 @@
 #include "lib/checkpoint/record_file.h"
 #include "lib/checkpoint/retention.h"
 #include "lib/io/file_system.h"
-#include "proto/checkpoint.pb.h"
 #include "lib/model/catalog.h"
+#include "proto/checkpoint.pb.h"
 
 namespace shoal {
 
@@ -68,7 +68,8 @@ class Output {
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
 
   absl::StatusOr<pb::StoredFile> WriteCatalog(const Catalog& catalog, Serial serial) const;
-  absl::StatusOr<Catalog> ReadCatalog(const pb::StoredFile& stored, const ModelSettings& settings) const;
+  absl::StatusOr<Catalog> ReadCatalog(const pb::StoredFile& stored,
+                                      const ModelSettings& settings) const;
 
   // Where workers leave the scores of an evaluation by groups, until it is committed.
   std::string ScoresFolder() const { return PathOf(""); }

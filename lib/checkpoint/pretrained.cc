@@ -15,11 +15,13 @@ namespace {
 constexpr const char* kBadVectors = "shoal.dev/pretrained";
 
 // An error of `take` is passed on as it is.
-absl::Status ReadTable(FileSystem& files, const pb::JobSpec& spec, int table, const TakeVector& take) {
+absl::Status ReadTable(FileSystem& files, const pb::JobSpec& spec, int table,
+                       const TakeVector& take) {
   if (!spec.model().tables(table).has_from()) return absl::OkStatus();
   absl::Status taken;
-  absl::Status read = ReadVectors(files, spec, spec.model().tables(table),
-                                  [&](Key key, std::span<const float> vector) { return taken = take(key, vector); });
+  absl::Status read = ReadVectors(
+      files, spec, spec.model().tables(table),
+      [&](Key key, std::span<const float> vector) { return taken = take(key, vector); });
   if (read.ok() || !taken.ok() || absl::IsUnavailable(read)) return read;
   absl::Status blamed = Invalid("spec.model.tables[%d].from: %s", table, read.message());
   blamed.SetPayload(kBadVectors, {});
@@ -38,7 +40,8 @@ class RowSorter {
   absl::Status Add(int table, Key key, std::span<const float> embedding) {
     constexpr size_t kMostFloats = 16 << 20;
     std::vector<pb::SnapshotRecord>& own = waiting_[PartitionOf(key, config_.partitions())];
-    if (own.empty() || own.back().chunk().table() != table) own.emplace_back().mutable_chunk()->set_table(table);
+    if (own.empty() || own.back().chunk().table() != table)
+      own.emplace_back().mutable_chunk()->set_table(table);
     pb::Rows& rows = *own.back().mutable_chunk()->mutable_rows();
     rows.add_keys(key);
     const size_t floats = config_.floats_per_row(table);
@@ -52,11 +55,13 @@ class RowSorter {
 
   absl::Status Flush() {
     if (std::exchange(floats_, 0) == 0) return absl::OkStatus();
-    SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, output_.CreateSnapshot(Output::SnapshotName(0, ++files_, checkpoint_.attempt())));
+    SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, output_.CreateSnapshot(Output::SnapshotName(
+                                                    0, ++files_, checkpoint_.attempt())));
     for (int partition = 0; partition < config_.partitions(); ++partition) {
       pb::SnapshotRecord first;
       first.mutable_head()->set_partition(partition);
-      Append(std::span<const float>(config_.FirstDense(partition)), *first.mutable_head()->mutable_dense());
+      Append(std::span<const float>(config_.FirstDense(partition)),
+             *first.mutable_head()->mutable_dense());
       SHOAL_RETURN_IF_ERROR(writer.Append(first));
       for (const pb::SnapshotRecord& record : std::exchange(waiting_[partition], {}))
         SHOAL_RETURN_IF_ERROR(writer.Append(record));
@@ -82,9 +87,9 @@ bool HasPretrained(const pb::JobSpec& spec) {
 
 absl::Status CheckPretrained(FileSystem& files, const pb::JobSpec& spec) {
   for (int i = 0; i < spec.model().tables_size(); ++i) {
-    const absl::Status read = ReadTable(files, spec, i, [](Key /*key*/, std::span<const float> /*vector*/) {
-      return absl::CancelledError();
-    });
+    const absl::Status read = ReadTable(
+        files, spec, i,
+        [](Key /*key*/, std::span<const float> /*vector*/) { return absl::CancelledError(); });
     if (!absl::IsCancelled(read)) SHOAL_RETURN_IF_ERROR(read);
   }
   return absl::OkStatus();
@@ -97,11 +102,14 @@ absl::Status WritePretrained(const Output& output, const pb::CommitRecord& commi
   RowSorter sorter(output, commit_record, checkpoint);
   for (int i = 0; i < spec.model().tables_size(); ++i) {
     const int table = places.at(StoredNameOf(spec.model().tables(i).name()) + "/embeddings").table;
-    SHOAL_RETURN_IF_ERROR(ReadTable(output.files(), spec, i, std::bind_front(&RowSorter::Add, &sorter, table)));
+    SHOAL_RETURN_IF_ERROR(
+        ReadTable(output.files(), spec, i, std::bind_front(&RowSorter::Add, &sorter, table)));
   }
   return sorter.Flush();
 }
 
-bool BlamesPretrained(const absl::Status& error) { return error.GetPayload(kBadVectors).has_value(); }
+bool BlamesPretrained(const absl::Status& error) {
+  return error.GetPayload(kBadVectors).has_value();
+}
 
 }  // namespace shoal

@@ -2,8 +2,8 @@
 
 #include "lib/checkpoint/output.h"
 
-// The vectors that `spec.model.tables` start from. They are copied into a job's first checkpoint, so
-// afterwards nothing depends on their files.
+// The vectors that `spec.model.tables` start from. They are copied into a job's first checkpoint,
+// so afterwards nothing depends on their files.
 namespace shoal {
 
 bool HasPretrained(const pb::JobSpec& spec);

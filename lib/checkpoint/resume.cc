@@ -5,15 +5,15 @@
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/pretrained.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/file_parts.h"
 #include "lib/data/sources/same_data.h"
+#include "lib/model/settings.h"
 #include "lib/spec/epoch_shape.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
-#include "lib/checkpoint/pretrained.h"
-#include "lib/model/settings.h"
 
 namespace shoal {
 namespace {
@@ -34,9 +34,8 @@ absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
   for (const pb::DataFile& listed : stored.files()) {
     if (!IsFirstPart(listed)) continue;
     SHOAL_ASSIGN_OR_RETURN(const auto file, files.Open(listed.path()));
-    SHOAL_ASSIGN_OR_RETURN(
-        BatchStream stream,
-        BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
+    SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
+                           BatchStream::Open(*file, {listed.path(), features, LabelsOf(listed)}));
     stream.SkipKeys();
     for (bool more = true; more;) {
       SHOAL_ASSIGN_OR_RETURN(more, stream.Next());

@@ -16,7 +16,8 @@ namespace {
 std::optional<Serial> SerialIn(const std::string& name) {
   Serial serial = 0;
   const bool ours = name.starts_with("index-") || name.starts_with("copy-") ||
-                    name.starts_with("snapshot-") || name.starts_with("evaluations-") || name.starts_with("catalog-") || name.starts_with("scores-");
+                    name.starts_with("snapshot-") || name.starts_with("evaluations-") ||
+                    name.starts_with("catalog-") || name.starts_with("scores-");
   if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
   return serial;
 }
@@ -59,7 +60,8 @@ bool HoldsEarlierCheckpoint(const pb::CommitRecord& older, const pb::CommitRecor
 
 Retention::Needs Retention::Needs::Of(const pb::CommitRecord& commit_record) {
   Needs needs{.files = {CommitRecordName(commit_record.number()), commit_record.index().name(),
-                        commit_record.earlier_evaluations().name(), commit_record.catalog().name()}};
+                        commit_record.earlier_evaluations().name(),
+                        commit_record.catalog().name()}};
   needs.identity.set_job_id(commit_record.job_id());
   if (commit_record.has_checkpoint())
     needs.identity.mutable_checkpoint()->set_number(commit_record.checkpoint().number());

@@ -47,8 +47,7 @@ SnapshotConverter::SnapshotConverter(const Output& output, const pb::CommitRecor
   const pb::JobSpec& spec = target.job().spec();
   const FeatureMatch features(source, spec, target.blueprint().statistics());
   for (const Key key : features.StaleKeys()) stale_keys_.insert(key);
-  for (VariableMatch& match :
-       MatchVariables(source, spec, target.blueprint(), features)) {
+  for (VariableMatch& match : MatchVariables(source, spec, target.blueprint(), features)) {
     if (match.outcome != VariableMatch::Outcome::kCarried) continue;
     if (match.to.table >= 0) tables_[match.from.table] = match.to.table;
     matches_.push_back(std::move(match));

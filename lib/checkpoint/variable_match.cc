@@ -4,11 +4,11 @@
 #include <map>
 #include <numeric>
 
+#include <array>
+#include <ranges>
 #include "absl/strings/str_cat.h"
 #include "lib/model/network.h"
 #include "lib/model/settings.h"
-#include <array>
-#include <ranges>
 
 namespace shoal {
 namespace {
@@ -62,7 +62,8 @@ std::optional<std::vector<int>> SourcesAlong(const Axis& before, const Axis& now
     if (found == end) continue;
     const auto [offset, width] = free.extract(found).mapped();
     if (width != columns.width) return std::nullopt;
-    std::iota(sources.end() - static_cast<ptrdiff_t>(width), sources.end(), static_cast<int>(offset));
+    std::iota(sources.end() - static_cast<ptrdiff_t>(width), sources.end(),
+              static_cast<int>(offset));
   }
   return sources;
 }
@@ -100,7 +101,9 @@ Outcome Follow(const std::vector<Axis>& before, const std::vector<Axis>& now,
       return TakeWhole(match) == Outcome::kCarried || before[i][0].kind == now[i][0].kind
                  ? Outcome::kOtherFeatures
                  : Outcome::kOtherShape;
-    is_unchanged = is_unchanged && std::ranges::equal(*along, std::views::iota(0, static_cast<int>(WidthOf(before[i]))));
+    is_unchanged =
+        is_unchanged &&
+        std::ranges::equal(*along, std::views::iota(0, static_cast<int>(WidthOf(before[i]))));
     sources.at(i) = *std::move(along);
   }
   if (is_unchanged) return Outcome::kCarried;
@@ -130,7 +133,8 @@ std::vector<VariableMatch> MatchVariables(const pb::CommitRecord& source, const 
   std::vector<VariableMatch> matches;
   for (const auto& [name, place] : PlacesOf(blueprint.layout())) {
     VariableMatch& match = matches.emplace_back(VariableMatch{.name = name, .to = place});
-    const auto found = before.find(!axes_now.empty() && biases.contains(name) ? biases.at(name) : name);
+    const auto found =
+        before.find(!axes_now.empty() && biases.contains(name) ? biases.at(name) : name);
     if (found == before.end()) continue;
     match.from = found->second;
     if ((match.from.table < 0) != (match.to.table < 0)) {

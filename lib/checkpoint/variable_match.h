@@ -34,10 +34,11 @@ struct VariableMatch {
   size_t source_columns = 1;
 };
 
-// One for each variable of the blueprint, and they point into both layouts. The variables of a built-in
-// model follow their features and outputs. Those of a user's model are opaque, so they go whole.
+// One for each variable of the blueprint, and they point into both layouts. The variables of a
+// built-in model follow their features and outputs. Those of a user's model are opaque, so they go
+// whole.
 std::vector<VariableMatch> MatchVariables(const pb::CommitRecord& source, const pb::JobSpec& spec,
- const pb::Blueprint& blueprint,
+                                          const pb::Blueprint& blueprint,
                                           const FeatureMatch& features);
 
 }  // namespace shoal

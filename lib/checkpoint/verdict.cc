@@ -47,7 +47,8 @@ std::optional<std::string> WhyWorseThanConstant(const pb::CommitRecord& commit_r
   if (loss <= kMostLossOverConstant * constant) return std::nullopt;
   const double records = kept->has_effective_records() ? kept->effective_records()
                                                        : static_cast<double>(kept->records());
-  const int classes = std::max(2, ClassesOf(commit_record.blueprint().statistics(), 0).names_size());
+  const int classes =
+      std::max(2, ClassesOf(commit_record.blueprint().statistics(), 0).names_size());
   const double odds = metrics.has_rmse() ? OddsInRegression(loss, constant, records)
                                          : OddsInClassification(loss, constant, records, classes);
   if (odds < -std::log(kChance)) return std::nullopt;

@@ -107,8 +107,7 @@ absl::StatusOr<std::vector<std::string>> WarmStart::Fit(pb::Blueprint& blueprint
   std::vector<std::string> warnings;
   bool carries_any = false;
   bool carries_dense = false;
-  const std::vector<VariableMatch> matches =
-      MatchVariables(source_, spec_, blueprint, features);
+  const std::vector<VariableMatch> matches = MatchVariables(source_, spec_, blueprint, features);
   for (const VariableMatch& match : matches) {
     if (match.outcome == Outcome::kCarried) {
       carries_any = true;
@@ -168,7 +167,7 @@ std::string WarmStart::Describe(const pb::Statistics& statistics) const {
 }
 
 absl::Status WarmStart::Write(const Output& output, const pb::CommitRecord& commit_record,
- pb::Checkpoint& checkpoint) const {
+                              pb::Checkpoint& checkpoint) const {
   SnapshotConverter converter(output_, source_, commit_record);
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
                          output.CreateSnapshot(Output::SnapshotName(0, 0, checkpoint.attempt())));

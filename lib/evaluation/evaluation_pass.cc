@@ -36,7 +36,8 @@ void EvaluationPass::Fill(size_t number, Records& batch) const {
   const size_t round = number / batches_in_round_;
   number %= batches_in_round_;
   if (number >= batches_of_records_)
-    return model_.catalog->Fill((number - batches_of_records_) * kEvaluationBatch, kEvaluationBatch, batch);
+    return model_.catalog->Fill((number - batches_of_records_) * kEvaluationBatch, kEvaluationBatch,
+                                batch);
   batch.Clear();
   const size_t end = std::min(records_.size(), (number + 1) * kEvaluationBatch);
   for (size_t record = number * kEvaluationBatch; record < end; ++record) {

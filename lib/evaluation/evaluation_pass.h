@@ -8,7 +8,8 @@
 namespace shoal {
 
 // Evaluates or explains some records, as a row of batches that the caller scores in order: the
-// records, then for retrieval the catalog, and to explain them all that again for each feature. Pure.
+// records, then for retrieval the catalog, and to explain them all that again for each feature.
+// Pure.
 class EvaluationPass {
  public:
   enum class Aim { kEvaluate, kExplain };

@@ -83,8 +83,10 @@ void Evaluator::CompareWithCandidates(size_t first, std::span<const float> score
     for (size_t row = 0; row < rows; ++row) {
       Query& query = queries_[begin + row];
       const float* const own_dots = &dots[row * count];
-      query.beaten_by += static_cast<int64_t>(model_.kernels.count_at_least(own_dots, count, query.own_score));
-      const bool has_own = query.candidate && first <= *query.candidate && *query.candidate < first + count;
+      query.beaten_by +=
+          static_cast<int64_t>(model_.kernels.count_at_least(own_dots, count, query.own_score));
+      const bool has_own =
+          query.candidate && first <= *query.candidate && *query.candidate < first + count;
       if (has_own && own_dots[*query.candidate - first] >= query.own_score) --query.beaten_by;
     }
   }

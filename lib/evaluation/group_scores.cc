@@ -38,7 +38,8 @@ void GroupScores::Add(std::span<const Key> tags, std::span<const float> scores,
   words_.insert(words_.end(), tags.begin(), tags.end());
   words_.push_back(std::bit_cast<uint64_t>(FloatPair{weight, 0}));
   for (const HeadView& head : heads_)
-    words_.push_back(std::bit_cast<uint64_t>(FloatPair{scores[head.first_output], labels[head.first_label]}));
+    words_.push_back(
+        std::bit_cast<uint64_t>(FloatPair{scores[head.first_output], labels[head.first_label]}));
 }
 
 std::vector<uint32_t> GroupScores::Order() const {
@@ -55,7 +56,8 @@ std::string_view GroupScores::BytesOf(size_t record) const {
 void GroupScores::Append(std::string_view records) {
   const size_t before = words_.size();
   words_.resize(before + records.size() / sizeof(uint64_t));
-  records.copy(reinterpret_cast<char*>(words_.data() + before), (words_.size() - before) * sizeof(uint64_t));
+  records.copy(reinterpret_cast<char*>(words_.data() + before),
+               (words_.size() - before) * sizeof(uint64_t));
 }
 
 void GroupScores::AddTo(EvaluationSums& sums) const {
@@ -66,7 +68,8 @@ void GroupScores::AddTo(EvaluationSums& sums) const {
     AddGroup(group, EvaluationSums::kAll, 0, sums, items);
     for (size_t tag = 1; tag < tags_; ++tag) {
       const auto segment_of = [&](uint32_t record) { return words_[record * stride_ + tag]; };
-      std::ranges::sort(group, {}, [&](uint32_t record) { return std::pair(segment_of(record), record); });
+      std::ranges::sort(group, {},
+                        [&](uint32_t record) { return std::pair(segment_of(record), record); });
       ForEachRun(group, segment_of, [&](std::span<uint32_t> part) {
         AddGroup(part, static_cast<int>(tag) - 1, segment_of(part[0]), sums, items);
       });
@@ -112,7 +115,8 @@ void GroupScores::AddAuc(std::span<const Item> items, pb::RankSums& ranks) {
 }
 
 // A label is a gain, and records that tie share theirs. A group with no gain does not count.
-void GroupScores::AddNdcg(std::span<Item> items, std::span<const int> cutoffs, pb::RankSums& ranks) {
+void GroupScores::AddNdcg(std::span<Item> items, std::span<const int> cutoffs,
+                          pb::RankSums& ranks) {
   if (std::ranges::none_of(items, [](const Item& item) { return item.label > 0; })) return;
   std::vector<double> gains;
   ForEachRun(items, &Item::score, [&](std::span<Item> tied) {

@@ -18,8 +18,9 @@ pb::Metrics ChangeBetween(const pb::Metrics& before, const pb::Metrics& after) {
   pb::Metrics change = after;
   for (const auto* metric : defined) {
     if (metric->is_map()) continue;
-    reflection.SetDouble(&change, metric,
-                         reflection.GetDouble(after, metric) - reflection.GetDouble(before, metric));
+    reflection.SetDouble(
+        &change, metric,
+        reflection.GetDouble(after, metric) - reflection.GetDouble(before, metric));
   }
   for (const auto& [name, value] : before.at_k()) (*change.mutable_at_k())[name] -= value;
   return change;
@@ -59,7 +60,8 @@ std::vector<ShuffledFeature> FeaturesToShuffle(const EvaluatedModel& model) {
   const Features features(model.spec);
   std::vector<std::string> lists;
   std::vector<std::string> numbers;
-  for (const Features::Ids& ids : features.ids()) lists.push_back(absl::StrJoin(ids.columns, " x "));
+  for (const Features::Ids& ids : features.ids())
+    lists.push_back(absl::StrJoin(ids.columns, " x "));
   for (const Features::Numeric& numeric : features.numerics())
     (numeric.is_bucketed() ? lists : numbers).push_back(numeric.column);
   while (lists.size() < features.keyed_inputs(model.statistics))

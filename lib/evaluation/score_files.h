@@ -7,9 +7,9 @@
 #include "lib/evaluation/group_scores.h"
 #include "lib/io/file_system.h"
 
-// A group's records may lie anywhere in the data, and all groups together need not fit in memory. So
-// scores go to files, in buckets by their groups' keys. Each range of buckets is then read back from
-// all files, and has only whole groups.
+// A group's records may lie anywhere in the data, and all groups together need not fit in memory.
+// So scores go to files, in buckets by their groups' keys. Each range of buckets is then read back
+// from all files, and has only whole groups.
 namespace shoal {
 
 absl::StatusOr<pb::ScoreFile> WriteScores(FileSystem& files, const std::string& folder,

@@ -125,7 +125,8 @@ bool EvaluationSums::finite() const { return std::ranges::all_of(all().tallies, 
 
 absl::Status EvaluationSums::CheckSegments() const {
   for (int column = 0; column < std::ssize(segments_); ++column) {
-    const auto values = std::distance(slices_.lower_bound({column, 0}), slices_.lower_bound({column + 1, 0}));
+    const auto values =
+        std::distance(slices_.lower_bound({column, 0}), slices_.lower_bound({column + 1, 0}));
     if (std::cmp_greater(values, kMostSegments)) return TooManySegments(segments_[column]);
   }
   return absl::OkStatus();
@@ -161,7 +162,8 @@ pb::Evaluation EvaluationSums::Report() const {
   }
   for (size_t i = 0; i < heads_.size(); ++i) {
     if (heads_[i].objective.task != Objective::Task::kBinary) continue;
-    pb::CalibrationPlot& plot = *evaluation.add_calibration_plots() = all().tallies[i].PlotCalibration();
+    pb::CalibrationPlot& plot = *evaluation.add_calibration_plots() =
+        all().tallies[i].PlotCalibration();
     if (!heads_[i].name.empty()) plot.set_head(heads_[i].name);
   }
   std::map<std::tuple<int, int64_t, std::string>, const Slice*> in_order;

@@ -41,10 +41,12 @@ void BuildDcnV2(ModelBuilder& model) {
   Signal* x = &inputs;
   for (int i = 0; i < model.settings.cross_layers; ++i) {
     const std::string name = absl::StrCat("cross/", i);
-    Signal& down =
-        model.graph.Add<Dense>(*x, Dense::Options{name + "/down", Units(model.settings.cross_rank)});
+    Signal& down = model.graph.Add<Dense>(
+        *x, Dense::Options{name + "/down", Units(model.settings.cross_rank)});
     Signal& up = model.graph.Add<Dense>(
-        down, Dense::Options{.name = name + "/up", .outputs = inputs.axis, .has_bias = true, .first_value = 0});
+        down,
+        Dense::Options{
+            .name = name + "/up", .outputs = inputs.axis, .has_bias = true, .first_value = 0});
     x = &model.graph.Add<MultiplyAdd>(Signals{&inputs, &up, x});
   }
   model.AddCrossTerm(*x);
@@ -56,8 +58,8 @@ void BuildDlrm(ModelBuilder& model) {
   Signals vectors = model.EvenEmbeddings();
   Signals top;
   if (model.settings.numerics > 0) {
-    Signal& numbers =
-        model.graph.Add<Inputs>(model.tables, FeatureChoice{.numbers = model.AllFeatures().numbers});
+    Signal& numbers = model.graph.Add<Inputs>(
+        model.tables, FeatureChoice{.numbers = model.AllFeatures().numbers});
     const std::array widths = {64, static_cast<int>(model.settings.embedding_dim)};
     top.push_back(vectors.emplace_back(&model.Hidden("bottom", numbers, widths)));
   }
@@ -110,8 +112,10 @@ void BuildMmoe(ModelBuilder& model) {
   const Axis outputs = model.Outputs();
   for (const HeadView& head : HeadsOf(settings.objective)) {
     const std::string name = head.name.empty() ? "head" : "head/" + head.name;
-    Signal& gate = model.graph.Add<Dense>(
-        inputs, Dense::Options{.name = name + "/gate", .outputs = Units(experts.size()), .has_bias = true, .first_value = 0});
+    Signal& gate = model.graph.Add<Dense>(inputs, Dense::Options{.name = name + "/gate",
+                                                                 .outputs = Units(experts.size()),
+                                                                 .has_bias = true,
+                                                                 .first_value = 0});
     const auto own = std::span(outputs).subspan(head.first_output, head.objective.outputs);
     heads.push_back(&model.Mlp(name, model.graph.Add<Mixture>(gate, experts), settings.head_hidden,
                                {own.begin(), own.end()}));
@@ -120,8 +124,8 @@ void BuildMmoe(ModelBuilder& model) {
   model.FinishScores();
 }
 
-// The sum of a side's embeddings, and of layers over those and its numbers. The layers start at 0, so
-// that they only add to what the embeddings can do.
+// The sum of a side's embeddings, and of layers over those and its numbers. The layers start at 0,
+// so that they only add to what the embeddings can do.
 Signal& Tower(ModelBuilder& model, bool is_candidate) {
   const ModelSettings& settings = model.settings;
   FeatureChoice own = model.AllFeatures();
@@ -145,7 +149,8 @@ Signal& Tower(ModelBuilder& model, bool is_candidate) {
   if (inputs.size() > 1 || terms.empty() || !settings.hidden.empty()) {
     Dense::Options last{.name = name + "/output", .outputs = Units(dim), .has_bias = true};
     if (!terms.empty()) last.first_value = 0;
-    terms.push_back(&model.graph.Add<Dense>(model.Hidden(name, model.Joined(inputs), settings.hidden), last));
+    terms.push_back(
+        &model.graph.Add<Dense>(model.Hidden(name, model.Joined(inputs), settings.hidden), last));
   }
   Signal& sum = terms.size() == 1 ? *terms[0] : model.graph.Add<Sum>(terms);
   return model.graph.Add<FixedLength>(sum, is_candidate ? 1 : 1 / settings.temperature);

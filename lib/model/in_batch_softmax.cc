@@ -49,20 +49,30 @@ double InBatchSoftmax::Differentiate(const Batch& batch, float scale, std::span<
     const size_t count = std::min(kQueriesAtOnce, records - first);
     const float* const queries = &vectors[first * stride];
     logits_.resize(count * records);
-    graph_.Multiply({.m = count, .n = records, .k = dim,
+    graph_.Multiply({.m = count,
+                     .n = records,
+                     .k = dim,
                      .a = {queries, stride},
                      .b = {candidates, stride, /*transposed=*/true},
-                     .c = logits_.data(), .c_stride = records, .bias = corrections_.data()});
+                     .c = logits_.data(),
+                     .c_stride = records,
+                     .bias = corrections_.data()});
     for (size_t row = 0; row < count; ++row)
       loss += DifferentiateRow(batch, first + row, scale, &logits_[row * records]);
-    graph_.Multiply({.m = count, .n = dim, .k = records,
+    graph_.Multiply({.m = count,
+                     .n = dim,
+                     .k = records,
                      .a = {logits_.data(), records},
                      .b = {candidates, stride},
-                     .c = &slopes_[first * stride], .c_stride = stride});
-    graph_.Multiply({.m = records, .n = dim, .k = count,
+                     .c = &slopes_[first * stride],
+                     .c_stride = stride});
+    graph_.Multiply({.m = records,
+                     .n = dim,
+                     .k = count,
                      .a = {logits_.data(), records, /*transposed=*/true},
                      .b = {queries, stride},
-                     .c = addend_.data(), .c_stride = dim});
+                     .c = addend_.data(),
+                     .c_stride = dim});
     for (size_t record = 0; record < records; ++record)
       graph_.kernels().add_scaled(&addend_[record * dim], 1, dim, &slopes_[record * stride + dim]);
   }

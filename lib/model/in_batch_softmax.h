@@ -10,8 +10,8 @@ namespace shoal {
 // Retrieval's loss: each query is to pick its own candidate from all of its batch's.
 //
 // A popular candidate is in many batches, and would be pushed down for that alone. So the logarithm
-// of its share is taken off its logit. Another record with the query's own candidate is no negative,
-// and is left out.
+// of its share is taken off its logit. Another record with the query's own candidate is no
+// negative, and is left out.
 class InBatchSoftmax {
  public:
   explicit InBatchSoftmax(Graph& graph) : graph_(graph) {}

@@ -9,7 +9,8 @@ LabelUnits::LabelUnits(const ModelSettings& settings)
     : objective_(settings.objective), means_(settings.mean_scores) {
   means_.resize(objective_.outputs);
   for (const HeadView& head : HeadsOf(objective_)) {
-    if (settings.label_scales.empty() || head.objective.task != Objective::Task::kRegression) continue;
+    if (settings.label_scales.empty() || head.objective.task != Objective::Task::kRegression)
+      continue;
     for (size_t k = 0; k < head.objective.outputs; ++k) {
       const size_t output = head.first_output + k;
       scaled_.push_back({output, head.first_label + k, settings.label_scales[output]});
@@ -40,7 +41,8 @@ double LabelUnits::Differentiate(const Batch& batch, float scale, std::span<floa
     const double most_pull = (static_cast<double>(highest) - lowest) / 2;
     for (int record = 0; record < batch.size(); ++record) {
       const size_t at = record * objective_.labels_each() + one.label;
-      const double score = mean + static_cast<double>(unit) * sums[record * objective_.outputs + one.output];
+      const double score =
+          mean + static_cast<double>(unit) * sums[record * objective_.outputs + one.output];
       double label = batch.labels[at];
       const double error = score - label;
       loss += batch.weights[record] * error * error / 2;

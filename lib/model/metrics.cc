@@ -5,11 +5,11 @@
 #include <cmath>
 #include <vector>
 
+#include <map>
+#include <utility>
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lib/model/ranking.h"
-#include <map>
-#include <utility>
 
 namespace shoal {
 namespace {
@@ -202,7 +202,8 @@ std::string Describe(const pb::Metrics& metrics) {
     parts.push_back(absl::StrFormat("calibration %.3f", metrics.calibration()));
   if (metrics.has_rmse()) parts.push_back(absl::StrFormat("rmse %.6g", metrics.rmse()));
   if (metrics.has_mae()) parts.push_back(absl::StrFormat("mae %.6g", metrics.mae()));
-  for (const auto& [name, value] : std::map<std::string, double>(metrics.at_k().begin(), metrics.at_k().end()))
+  for (const auto& [name, value] :
+       std::map<std::string, double>(metrics.at_k().begin(), metrics.at_k().end()))
     parts.push_back(absl::StrFormat("%s %.4f", name, value));
   return absl::StrJoin(parts, ", ");
 }

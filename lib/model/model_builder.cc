@@ -27,8 +27,9 @@ ModelBuilder::LookedUp ModelBuilder::LookUp(bool wants_pairs, bool wants_inputs)
     return {fused.inputs ? &*fused.inputs : nullptr, fused.products ? &*fused.products : nullptr};
   }
   if (has_first_order()) AddTerm(graph.Add<FirstOrder>(tables, Outputs()));
-  return {wants_inputs ? &graph.Add<Inputs>(tables, AllFeatures()) : nullptr,
-          wants_pairs ? &graph.Add<Pairs>(Joined(EvenEmbeddings()), settings.embedding_dim) : nullptr};
+  return {
+      wants_inputs ? &graph.Add<Inputs>(tables, AllFeatures()) : nullptr,
+      wants_pairs ? &graph.Add<Pairs>(Joined(EvenEmbeddings()), settings.embedding_dim) : nullptr};
 }
 
 Signal& ModelBuilder::Embedding(int feature, size_t width) {
@@ -100,7 +101,8 @@ void ModelBuilder::FinishScores() {
     Signal& numbers = graph.Add<Inputs>(tables, FeatureChoice{.numbers = AllFeatures().numbers});
     AddTerm(graph.Add<Dense>(
         numbers,
-        Dense::Options{.name = "numeric", .outputs = Outputs(), .part = Part::kWide, .first_value = 0}));
+        Dense::Options{
+            .name = "numeric", .outputs = Outputs(), .part = Part::kWide, .first_value = 0}));
   }
   graph.Add<Sum>(terms_, settings.bias ? LabelUnits(settings).FirstBiases() : std::vector<float>());
 }

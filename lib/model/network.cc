@@ -17,7 +17,8 @@ absl::Status CheckSettings(const ModelSettings& settings) {
     return head.objective.task == Objective::Task::kRegression;
   };
   if (const size_t scales = settings.label_scales.size();
-      scales > 0 && (std::ranges::none_of(HeadsOf(objective), is_regression) || scales != objective.outputs))
+      scales > 0 &&
+      (std::ranges::none_of(HeadsOf(objective), is_regression) || scales != objective.outputs))
     return Invalid("label_scales must be empty, or have one for each output of a regression");
   const bool has_towers = settings.type == "twoTower";
   if (has_towers != (objective.task == Objective::Task::kRetrieval))
@@ -25,7 +26,8 @@ absl::Status CheckSettings(const ModelSettings& settings) {
   const bool needs_candidate = has_towers || settings.type == "din";
   if ((needs_candidate || !settings.tables.empty()) && settings.ids.size() != settings.id_features)
     return Invalid("a %s model needs `ids` to describe all of its id features", settings.type);
-  if (needs_candidate && std::ranges::none_of(settings.ids, &ModelSettings::IdFeature::is_candidate))
+  if (needs_candidate &&
+      std::ranges::none_of(settings.ids, &ModelSettings::IdFeature::is_candidate))
     return Invalid("a %s model needs one of its `ids` to be the candidate", settings.type);
   if (!(0 <= settings.dropout && settings.dropout < 1) || settings.experts == 0)
     return Invalid("dropout must be from 0 to below 1, and experts at least 1");

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <vector>
 
-#include "shoal/model.h"
 #include <functional>
 #include <numeric>
 #include "lib/model/heads.h"
+#include "shoal/model.h"
 
 namespace shoal {
 namespace {
@@ -95,9 +95,9 @@ void PredictHeads(const Objective& objective, const float* scores, float* predic
   for (size_t output = 0; const Objective::Head& head : heads) {
     Objective{head.task, head.outputs}.Predict(scores + output, predictions + output);
     if (head.given >= 0) {
-      predictions[output] *= predictions[std::transform_reduce(
-          heads.begin(), heads.begin() + head.given, size_t{0}, std::plus(),
-          std::mem_fn(&Objective::Head::outputs))];
+      predictions[output] *=
+          predictions[std::transform_reduce(heads.begin(), heads.begin() + head.given, size_t{0},
+                                            std::plus(), std::mem_fn(&Objective::Head::outputs))];
     }
     output += head.outputs;
   }

@@ -20,7 +20,8 @@ std::vector<float> MeanScores(const Objective& objective, const pb::Statistics& 
     const double mean = MeanOfLabel(statistics, head.first_label);
     if (head.objective.task == Objective::Task::kBinary) add(std::log(mean / (1 - mean)));
     if (head.objective.task != Objective::Task::kRegression) continue;
-    for (size_t k = 0; k < head.objective.outputs; ++k) add(MeanOfLabel(statistics, head.first_label + k));
+    for (size_t k = 0; k < head.objective.outputs; ++k)
+      add(MeanOfLabel(statistics, head.first_label + k));
   }
   return scores;
 }
@@ -34,7 +35,8 @@ std::vector<ModelSettings::LabelScale> LabelScales(const Objective& objective,
     ModelSettings::LabelScale scale{static_cast<float>(stored.scale())};
     if (stored.has_lowest()) scale.lowest = static_cast<float>(stored.lowest());
     if (stored.has_highest()) scale.highest = static_cast<float>(stored.highest());
-    scales.insert(scales.end(), objective.heads.empty() ? 1 : objective.heads[label].outputs, scale);
+    scales.insert(scales.end(), objective.heads.empty() ? 1 : objective.heads[label].outputs,
+                  scale);
   }
   return scales;
 }
@@ -75,12 +77,14 @@ std::vector<std::string> NumericNames(const Features& features) {
 
 std::vector<ModelSettings::IdFeature> IdFeatures(const Features& features, size_t count) {
   std::vector<ModelSettings::IdFeature> all;
-  for (const Features::Ids& ids : features.ids())
-  {  all.push_back({ids.name(), static_cast<size_t>(ids.spec->max_length()), ids.table, IsCandidates(features, ids.columns[0])});
-}
+  for (const Features::Ids& ids : features.ids()) {
+    all.push_back({ids.name(), static_cast<size_t>(ids.spec->max_length()), ids.table,
+                   IsCandidates(features, ids.columns[0])});
+  }
   for (const Features::Numeric& numeric : features.numerics()) {
     if (!numeric.is_bucketed()) continue;
-    all.push_back({numeric.bucket_name(), 0, numeric.spec->table(), IsCandidates(features, numeric.column)});
+    all.push_back(
+        {numeric.bucket_name(), 0, numeric.spec->table(), IsCandidates(features, numeric.column)});
   }
   while (all.size() < count) all.push_back({std::to_string(all.size())});  // libffm's fields.
   return all;
@@ -89,15 +93,17 @@ std::vector<ModelSettings::IdFeature> IdFeatures(const Features& features, size_
 }  // namespace
 
 double MeanOfLabel(const pb::Statistics& statistics, size_t label) {
-  return label == 0 ? statistics.label_mean() : statistics.more_label_means(static_cast<int>(label) - 1);
+  return label == 0 ? statistics.label_mean()
+                    : statistics.more_label_means(static_cast<int>(label) - 1);
 }
 
 Objective ObjectiveOf(const pb::JobSpec& spec, const pb::Statistics& statistics) {
   const auto task_of = [](const auto& owner) { return static_cast<Objective::Task>(owner.task()); };
   const auto& heads = spec.model().heads();
   if (heads.empty()) {
-    return {task_of(spec.model()), static_cast<size_t>(std::max(
-                                       {1, statistics.classes_size(), spec.data().label().columns_size()}))};
+    return {task_of(spec.model()),
+            static_cast<size_t>(
+                std::max({1, statistics.classes_size(), spec.data().label().columns_size()}))};
   }
   Objective objective{task_of(heads[0]), 0};
   const Features features(spec);
@@ -128,8 +134,7 @@ ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statisti
           .id_features = features.keyed_inputs(statistics),
           .embedding_dim = static_cast<size_t>(model.embedding_dim()),
           .hidden = {model.hidden().begin(), model.hidden().end()},
-          .cross_layers =
-              model.has_cross_layers() ? model.cross_layers() : usual.cross_layers,
+          .cross_layers = model.has_cross_layers() ? model.cross_layers() : usual.cross_layers,
           .bias = model.bias(),
           .mean_scores = MeanScores(objective, statistics),
           .label_scales = LabelScales(objective, statistics),
@@ -147,7 +152,8 @@ ModelSettings SettingsOf(const pb::JobSpec& spec, const pb::Statistics& statisti
           .cross_rank = model.has_cross_rank() ? model.cross_rank() : usual.cross_rank,
           .experts = model.has_experts() ? model.experts() : usual.experts,
           .head_hidden = {model.head_hidden().begin(), model.head_hidden().end()},
-          .temperature = model.has_temperature() ? static_cast<float>(model.temperature()) : usual.temperature,
+          .temperature =
+              model.has_temperature() ? static_cast<float>(model.temperature()) : usual.temperature,
           .tables = TableSettings(model),
           .candidate_numerics = CandidateNumerics(features, View(statistics.number_order()))};
 }

@@ -50,13 +50,13 @@ absl::Status CheckEvaluation(const pb::JobSpec& spec) {
   const bool has_groups = evaluation.has_group_by();
   const bool has_columns = !spec.data().features().empty();
   constexpr const char* kNoColumns = "libsvm and libffm have no columns";
-  SHOAL_RETURN_IF_ERROR(Refuse(
-      {{has_groups && !has_columns, "evaluation.groupBy", kNoColumns},
-       {!evaluation.segments().empty() && !has_columns, "evaluation.segments", kNoColumns},
-       {has_groups && !RanksRecords(spec), "evaluation.groupBy",
-        "a group's records are ranked by one binary or regression label, and there is none"},
-       {!evaluation.k().empty() && !has_groups && !IsRetrieval(spec), "evaluation.k",
-        "only groupBy and retrieval make lists to cut off"}}));
+  SHOAL_RETURN_IF_ERROR(
+      Refuse({{has_groups && !has_columns, "evaluation.groupBy", kNoColumns},
+              {!evaluation.segments().empty() && !has_columns, "evaluation.segments", kNoColumns},
+              {has_groups && !RanksRecords(spec), "evaluation.groupBy",
+               "a group's records are ranked by one binary or regression label, and there is none"},
+              {!evaluation.k().empty() && !has_groups && !IsRetrieval(spec), "evaluation.k",
+               "only groupBy and retrieval make lists to cut off"}}));
   if (has_groups && evaluation.group_by().empty())
     return Invalid("spec.evaluation.groupBy: a column's name may not be empty");
   if (std::ssize(std::set(evaluation.k().begin(), evaluation.k().end())) < evaluation.k_size())
@@ -71,13 +71,15 @@ absl::Status CheckEvaluation(const pb::JobSpec& spec) {
 
 absl::Status CompleteEvaluation(pb::JobSpec& spec) {
   pb::TrainingSpec& training = *spec.mutable_training();
-  for (const auto& [field, is_set] : {std::pair{"training.earlyStopping", training.has_early_stopping()},
-                                      {"training.evalEverySteps", training.has_eval_every_steps()},
-                                      {"training.reduceOnPlateau", training.has_reduce_on_plateau()},
-                                      {"evaluation", spec.has_evaluation()}}) {
+  for (const auto& [field, is_set] :
+       {std::pair{"training.earlyStopping", training.has_early_stopping()},
+        {"training.evalEverySteps", training.has_eval_every_steps()},
+        {"training.reduceOnPlateau", training.has_reduce_on_plateau()},
+        {"evaluation", spec.has_evaluation()}}) {
     if (!is_set || !spec.data().eval().empty() || EvaluatesOnTrainingFiles(spec.data())) continue;
     return Invalid(
-        "spec.%s: needs spec.data.eval or spec.data.evalFraction; add one, or else remove it", field);
+        "spec.%s: needs spec.data.eval or spec.data.evalFraction; add one, or else remove it",
+        field);
   }
   SHOAL_RETURN_IF_ERROR(CheckEvaluation(spec));
   if (training.has_early_stopping()) {

@@ -28,7 +28,8 @@ std::vector<std::string> TablesOf(const pb::DataSpec& data) {
     if (feature.type() == pb::FeatureSpec::cross) {
       tables.insert(TableOf(feature, absl::StrJoin(feature.columns(), " x ")));
     } else if (feature.has_table() || feature.type() == pb::FeatureSpec::categorical ||
-               feature.type() == pb::FeatureSpec::sequence || feature.type() == pb::FeatureSpec::map) {
+               feature.type() == pb::FeatureSpec::sequence ||
+               feature.type() == pb::FeatureSpec::map) {
       for (const std::string& column : feature.columns()) tables.insert(TableOf(feature, column));
     }
   }
@@ -41,7 +42,8 @@ absl::Status CheckTables(const pb::JobSpec& spec) {
   SHOAL_RETURN_IF_ERROR(Refuse(
       {{IsUsersModel(spec), "model.tables", "your own model declares its tables in its code"},
        {model.type() == pb::ModelSpec::linear, "model.tables", "linear has no embeddings"},
-       {spec.data().features().empty(), "model.tables", "libsvm and libffm have no named tables"}}));
+       {spec.data().features().empty(), "model.tables",
+        "libsvm and libffm have no named tables"}}));
   const std::vector<std::string> known = TablesOf(spec.data());
   std::set<std::string> seen;
   for (int i = 0; i < model.tables_size(); ++i) {
@@ -54,11 +56,11 @@ absl::Status CheckTables(const pb::JobSpec& spec) {
     if (!seen.insert(table.name()).second)
       return Invalid("spec.%s.name: %s is listed twice", field, Quoted(table.name()));
     constexpr const char* kNoFile = "there is no file to read it `from`";
-    SHOAL_RETURN_IF_ERROR(Refuse(
-        {{table.has_id_column() && !table.has_from(), field + ".idColumn", kNoFile},
-         {table.has_vector_column() && !table.has_from(), field + ".vectorColumn", kNoFile},
-         {table.frozen() && !table.has_from() && !spec.training().has_warm_start(),
-          field + ".frozen", "without `from` or a warm start the table would stay empty"}}));
+    SHOAL_RETURN_IF_ERROR(
+        Refuse({{table.has_id_column() && !table.has_from(), field + ".idColumn", kNoFile},
+                {table.has_vector_column() && !table.has_from(), field + ".vectorColumn", kNoFile},
+                {table.frozen() && !table.has_from() && !spec.training().has_warm_start(),
+                 field + ".frozen", "without `from` or a warm start the table would stay empty"}}));
     if (table.has_from())
       SHOAL_RETURN_IF_ERROR(CheckLocation("spec." + field + ".from", table.from()));
   }
@@ -96,7 +98,8 @@ absl::Status CompleteAttention(const pb::DataSpec& data, pb::ModelSpec& model) {
   if (!model.candidate().empty()) return absl::OkStatus();
   for (const pb::FeatureSpec& feature : data.features()) {
     for (const std::string& column : feature.columns()) {
-      if (feature.type() != pb::FeatureSpec::categorical || attended.erase(TableOf(feature, column)) == 0)
+      if (feature.type() != pb::FeatureSpec::categorical ||
+          attended.erase(TableOf(feature, column)) == 0)
         continue;
       model.add_candidate(column);
     }

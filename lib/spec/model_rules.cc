@@ -4,15 +4,16 @@
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/spec/optimizer_rules.h"
-#include "lib/spec/spec.h"
 #include "lib/spec/input_rules.h"
 #include "lib/spec/misplaced.h"
+#include "lib/spec/optimizer_rules.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
 
-constexpr const char* kTorchTakesArgs = "a torch model takes its settings from spec.model.torch.args";
+constexpr const char* kTorchTakesArgs =
+    "a torch model takes its settings from spec.model.torch.args";
 
 absl::Status CheckFactorization(const pb::DataSpec& data) {
   int ids = 0;
@@ -88,10 +89,10 @@ absl::Status CheckTorch(const pb::JobSpec& spec) {
     return Invalid("spec.model.torch.entrypoint: %s must name a function, as in %s", Quoted(name),
                    kForms);
   }
-  return Refuse(
-      {{!model.hidden().empty(), "model.hidden", kTorchTakesArgs},
-       {model.embedding_dim() != pb::ModelSpec().embedding_dim(), "model.embeddingDim", kTorchTakesArgs},
-       {!model.bias(), "model.bias", kTorchTakesArgs}});
+  return Refuse({{!model.hidden().empty(), "model.hidden", kTorchTakesArgs},
+                 {model.embedding_dim() != pb::ModelSpec().embedding_dim(), "model.embeddingDim",
+                  kTorchTakesArgs},
+                 {!model.bias(), "model.bias", kTorchTakesArgs}});
 }
 
 absl::Status CheckWidths(const char* field, const google::protobuf::RepeatedField<int>& widths) {
@@ -163,7 +164,7 @@ absl::Status CheckPrecision(const pb::JobSpec& spec) {
                  {rounds && IsTorch(spec), "training.precision.arithmetic",
                   "a torch model chooses its own, with torch.autocast"},
                  {rounds && !HasHiddenLayers(spec.model()) && !IsCustom(spec) &&
- (!IsRetrieval(spec) || spec.model().hidden().empty()),
+                      (!IsRetrieval(spec) || spec.model().hidden().empty()),
                   "training.precision.arithmetic", "only hidden layers use it"}});
 }
 

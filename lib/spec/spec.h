@@ -47,7 +47,8 @@ inline bool HasCrossLayers(const pb::ModelSpec& model) {
 inline bool HasHiddenLayers(const pb::ModelSpec& model) {
   const auto is = [&](auto... types) { return ((model.type() == types) || ...); };
   return HasCrossLayers(model) ||
-         is(pb::ModelSpec::wideDeep, pb::ModelSpec::deepfm, pb::ModelSpec::mlp, pb::ModelSpec::dlrm, pb::ModelSpec::din, pb::ModelSpec::mmoe);
+         is(pb::ModelSpec::wideDeep, pb::ModelSpec::deepfm, pb::ModelSpec::mlp, pb::ModelSpec::dlrm,
+            pb::ModelSpec::din, pb::ModelSpec::mmoe);
 }
 
 inline bool IsRetrieval(const pb::JobSpec& spec) {

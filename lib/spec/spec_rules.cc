@@ -13,10 +13,10 @@
 #include "lib/base/location.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
-#include "lib/spec/model_rules.h"
-#include "lib/spec/spec.h"
 #include "lib/spec/evaluation_rules.h"
 #include "lib/spec/label_rules.h"
+#include "lib/spec/model_rules.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -123,7 +123,7 @@ void FillDefaults(pb::FeatureSpec& feature) {
 }
 
 absl::Status CompleteFeatures(const std::set<std::string>& known,
- const std::vector<std::string>& labels, pb::DataSpec& data) {
+                              const std::vector<std::string>& labels, pb::DataSpec& data) {
   std::set<std::pair<size_t, std::string>> seen;  // A hash of the settings, and a column.
   int64_t columns = 0;
   for (int i = 0; i < data.features_size(); ++i) {
@@ -172,7 +172,7 @@ absl::Status CheckSparse(const pb::JobSpec& spec) {
                                       {"columns", !data.columns().empty()},
                                       {"weightColumn", data.has_weight_column()},
                                       {"holdout", data.has_holdout()},
- {"separator", data.has_separator()}}) {
+                                      {"separator", data.has_separator()}}) {
     if (is_set)
       return Invalid(
           "spec.data.%s: libsvm and libffm have no columns; remove it, or give label.columns and "

@@ -83,7 +83,8 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
     return {pb::Pushed::STALE, next};
   }
   const int64_t staleness = version_ - pulled_version;
-  RowFormat::Step step{.buffers_divisor = staleness + 1, .rate_share = RateShareAfter(gradient.rate_cuts, config_->training())};
+  RowFormat::Step step{.buffers_divisor = staleness + 1,
+                       .rate_share = RateShareAfter(gradient.rate_cuts, config_->training())};
   if (config_->training().scale_by_staleness()) {
     step.weights_divisor = std::max<int64_t>(1, staleness);
   } else {
@@ -149,7 +150,7 @@ void Partition::CommitStep() {
         {.buffers_divisor = std::ssize(staged_),
          .contention = most,
          .summed_batches = config_->training().batches_per_step(),
- .rate_share = RateShareAfter(staged_.begin()->second.rate_cuts(), config_->training())});
+         .rate_share = RateShareAfter(staged_.begin()->second.rate_cuts(), config_->training())});
   committed_.merge(staged_);
   staged_.clear();
 }
@@ -208,7 +209,8 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
       narrow->Narrow(scratch.trained[i], Mix(seed ^ gradient.keys[i]), scratch.kept[i]);
   }
   // A frozen row could never be learnt again.
-  if (limits.evicts() && !config_->is_frozen(table)) limits.Evict(id_, version_ + 1, rows, candidates_[table]);
+  if (limits.evicts() && !config_->is_frozen(table))
+    limits.Evict(id_, version_ + 1, rows, candidates_[table]);
 }
 
 void Partition::Pin(SnapshotKind kind) {

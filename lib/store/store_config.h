@@ -42,7 +42,9 @@ class StoreConfig {
   const NarrowRows* narrow_rows(int table) const {
     return tables_[table].narrow ? &*tables_[table].narrow : nullptr;
   }
-  bool is_frozen(int table) const { return tables_[table].segments[0].part == pb::Variable::FROZEN; }
+  bool is_frozen(int table) const {
+    return tables_[table].segments[0].part == pb::Variable::FROZEN;
+  }
   uint64_t seed(int table) const { return tables_[table].seed; }
 
   // DATA_LOSS unless the chunk names a table, and has as many values as its rows need.

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include "absl/strings/cord.h"
+#include "lib/base/clock.h"
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
-#include "lib/checkpoint/resume.h"
-#include "lib/base/clock.h"
 #include "lib/checkpoint/pretrained.h"
+#include "lib/checkpoint/resume.h"
 
 namespace shoal {
 namespace {
@@ -71,7 +71,8 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
                            output.WriteCatalog(*commit.catalog, commit.index_serial));
   }
   if (commit.writes_first_checkpoint) {
-    SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(), WriteFirstCheckpoint(output, commit));
+    SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(),
+                           WriteFirstCheckpoint(output, commit));
   }
   if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(commit_record.checkpoint()));
   if (commit.damage) {

@@ -3,11 +3,11 @@
 #include <map>
 #include <vector>
 
+#include <nlohmann/json.hpp>
 #include "lib/base/clock.h"
+#include "lib/base/proto_json.h"
 #include "lib/data/formats/tfrecord_checksum.h"
 #include "master/dashboard/tf_event.pb.h"
-#include <nlohmann/json.hpp>
-#include "lib/base/proto_json.h"
 
 namespace shoal {
 namespace {
@@ -67,10 +67,13 @@ void AddEvaluation(const pb::Evaluation& evaluation, Steps& steps) {
   if (reached == steps.end()) return;
   pb::TfEvent& event = steps[evaluation.model_version()];
   event.set_wall_time(reached->second.wall_time());
-  std::map<std::string, nlohmann::ordered_json> by_prefix = {{"eval/", ToJson(evaluation.metrics())}};
-  for (const auto& [head, metrics] : evaluation.heads()) by_prefix["eval/" + head + "/"] = ToJson(metrics);
+  std::map<std::string, nlohmann::ordered_json> by_prefix = {
+      {"eval/", ToJson(evaluation.metrics())}};
+  for (const auto& [head, metrics] : evaluation.heads())
+    by_prefix["eval/" + head + "/"] = ToJson(metrics);
   for (const auto& [prefix, metrics] : by_prefix) {
-    for (const auto& [name, value] : metrics.items()) AddScalar(prefix + name, value.get<double>(), event);
+    for (const auto& [name, value] : metrics.items())
+      AddScalar(prefix + name, value.get<double>(), event);
   }
 }
 

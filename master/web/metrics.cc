@@ -51,7 +51,8 @@ void AddProgress(const JobStatus& status, MetricSet& set) {
   const JobStatus::Records& records = status.records();
   set.Show("records", "The records of all epochs.", records.total());
   set.Show("trained_records", "Those that every partition has absorbed.", records.trained());
-  set.Show("skipped_records", "Those left out as bad, as unlabelled or by sampling.", records.skipped());
+  set.Show("skipped_records", "Those left out as bad, as unlabelled or by sampling.",
+           records.skipped());
   set.Show("records_per_second", "The recent rate of training.", records.per_second());
 
   const JobStatus::Tasks& tasks = status.tasks();

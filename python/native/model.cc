@@ -21,11 +21,14 @@ std::vector<T> VectorOf(const py::object& values) {
 }
 
 Objective ObjectiveFrom(py::handle objective) {
-  const auto task_of = [](py::handle owner) { return Numbered<Objective::Task>("TASKS", owner.attr("task")); };
+  const auto task_of = [](py::handle owner) {
+    return Numbered<Objective::Task>("TASKS", owner.attr("task"));
+  };
   Objective converted{task_of(objective), objective.attr("outputs").cast<size_t>()};
   for (const py::handle head : objective.attr("heads")) {
     converted.heads.push_back({head.attr("name").cast<std::string>(), task_of(head),
-                               head.attr("outputs").cast<size_t>(), head.attr("weight").cast<float>(),
+                               head.attr("outputs").cast<size_t>(),
+                               head.attr("weight").cast<float>(),
                                head.attr("given").cast<std::optional<int>>().value_or(-1)});
   }
   return converted;
@@ -37,7 +40,8 @@ py::object ToPython(const Objective& objective) {
   };
   py::list heads;
   for (const auto& [name, task, outputs, weight, given] : objective.heads)
-    heads.append(Class("Head")(name, name_of(task), outputs, weight, given < 0 ? std::nullopt : std::optional(given)));
+    heads.append(Class("Head")(name, name_of(task), outputs, weight,
+                               given < 0 ? std::nullopt : std::optional(given)));
   return Class("Objective")(name_of(objective.task), objective.outputs, py::tuple(heads));
 }
 
@@ -276,7 +280,8 @@ ModelSettings SettingsFrom(py::handle settings) {
   });
   for (const py::handle id : settings.attr("ids"))
     converted.ids.push_back(
-        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>(), id.attr("table").cast<std::string>(), id.attr("is_candidate").cast<bool>()});
+        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>(),
+         id.attr("table").cast<std::string>(), id.attr("is_candidate").cast<bool>()});
   const py::object entry_point = settings.attr("entry_point");
   converted.entry_point = {
       entry_point.attr("name").cast<std::string>(),

@@ -1,4 +1,5 @@
 // A job's output, for python/shoal/_saved.py.
+#include <nlohmann/json.hpp>
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/data/features/features.h"
@@ -11,7 +12,6 @@
 #include "serve/predictions.h"
 #include "serve/saved_variable.h"
 #include "serve/sorted_rows.h"
-#include <nlohmann/json.hpp>
 
 namespace shoal::python {
 namespace {
@@ -49,8 +49,9 @@ class Loaded {
       return Score(paths, table, encoding, Labels::kToEvaluate, take);
     };
     SHOAL_ASSIGN_OR_RETURN(const pb::Evaluation evaluation,
-                           records_to_explain > 0 ? ExplainModel(saved_, make_model_, score, records_to_explain)
-                                                  : EvaluateModel(saved_, make_model_, score));
+                           records_to_explain > 0
+                               ? ExplainModel(saved_, make_model_, score, records_to_explain)
+                               : EvaluateModel(saved_, make_model_, score));
     return Dump(ReportOf(evaluation, *unseen_ids_));
   }
 
@@ -88,13 +89,14 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
   return std::make_unique<Loaded>(std::move(saved));
 }
 
-// Its spec in JSON, its version, its classes, its outputs' names, and the columns that evaluation reads.
+// Its spec in JSON, its version, its classes, its outputs' names, and the columns that evaluation
+// reads.
 py::tuple DescribeModel(const Loaded& loaded) {
   const SavedModel& saved = loaded.saved();
   const auto& classes = saved.statistics().classes();
   return py::make_tuple(ToJsonText(saved.spec()), VersionOf(saved.commit_record().checkpoint()),
-                        std::vector<std::string>(classes.begin(), classes.end()), saved.OutputNames(),
-                        Features(saved.spec()).Columns(Labels::kToEvaluate));
+                        std::vector<std::string>(classes.begin(), classes.end()),
+                        saved.OutputNames(), Features(saved.spec()).Columns(Labels::kToEvaluate));
 }
 
 // Its digest, and each variable's shape by name.

@@ -119,7 +119,9 @@ class SavedModel:
     def _measure(self, data: Any, encoding: str | None, records_to_explain: int) -> dict[str, Any]:
         source = self._source(data)
         with self._turn:
-            return dict(json.loads(self._loaded.evaluate(*source, encoding or "", records_to_explain)))
+            return dict(
+                json.loads(self._loaded.evaluate(*source, encoding or "", records_to_explain))
+            )
 
     def _read(self, name: str) -> tuple[Integers | None, NDArray[Any]]:
         if name not in self.shapes:

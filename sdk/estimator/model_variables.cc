@@ -34,7 +34,8 @@ absl::StatusOr<ModelVariables> ModelVariables::Declare(Client& client, const Lay
   for (const auto& [name, place] : PlacesOf(checked)) {
     const pb::Variable& weights = *place.variable;
     if (weights.part() == pb::Variable::FROZEN)
-      return Invalid("the weights %s are frozen, which only a job with spec.data can keep them", name);
+      return Invalid("the weights %s are frozen, which only a job with spec.data can keep them",
+                     name);
     const Shape shape(weights.shape().begin(), weights.shape().end());
     variables.pieces_.push_back({name, shape, place.table, place.offset, SizeOf(weights),
                                  OwnOptimizerOf(static_cast<Part>(weights.part()), overrides)});

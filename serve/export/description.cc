@@ -6,8 +6,8 @@
 #include "lib/data/features/value_scaler.h"
 #include "lib/spec/spec.h"
 #include "serve/export/onnx_features.h"
-#include "serve/identity.h"
 #include "serve/export/steps.h"
+#include "serve/identity.h"
 
 namespace shoal {
 namespace {
@@ -204,7 +204,8 @@ const char* LinkOf(Objective::Task task, const ModelSettings& settings) {
 Json DescribeHeads(const ModelSettings& settings) {
   Json all = Json::array();
   for (const Objective::Head& head : settings.objective.heads) {
-    Json& one = all.emplace_back(Json{{"name", head.name}, {"outputs", head.outputs}, {"link", LinkOf(head.task, settings)}});
+    Json& one = all.emplace_back(Json{
+        {"name", head.name}, {"outputs", head.outputs}, {"link", LinkOf(head.task, settings)}});
     if (head.given >= 0) one["timesThePredictionOf"] = settings.objective.heads[head.given].name;
   }
   return all;

@@ -75,7 +75,8 @@ OnnxWriter::Rows OnnxFeatures::LookUp(int table, const Value& weights) {
   OnnxWriter::Rows rows{.key_weights = key_weights_};
   std::vector<Value> parts;
   if (listed_ > 0) {
-    rows.by_key = graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_[table]}), key_weights_});
+    rows.by_key =
+        graph_.Node("Mul", {graph_.Node("Gather", {weights, key_rows_[table]}), key_weights_});
     parts.push_back(graph_.Sum(rows.by_key, 2));
   }
   if (!absent_rows_.empty()) {
@@ -148,8 +149,9 @@ void OnnxFeatures::AddBuckets(const Value& numerics, std::span<const OnnxTable> 
   for (const OnnxTable& table : tables) {
     std::vector<int64_t> rows(keys.size());
     std::ranges::transform(keys, rows.begin(), [&](Key key) { return table.RowOf(key); });
-    bucket_rows_.push_back(graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(table.zero_row()),
-                                       graph_.Node("Gather", {graph_.List(rows), bucket})}));
+    bucket_rows_.push_back(
+        graph_.Node("Where", {graph_.Node("IsNaN", {raw}), graph_.Scalar(table.zero_row()),
+                              graph_.Node("Gather", {graph_.List(rows), bucket})}));
   }
 }
 

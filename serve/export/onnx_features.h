@@ -1,8 +1,8 @@
 #pragma once
 
 #include "lib/data/features/features.h"
-#include "serve/export/onnx_table.h"
 #include "lib/model/layers/onnx_writer.h"
+#include "serve/export/onnx_table.h"
 
 namespace shoal {
 

@@ -46,9 +46,12 @@ class OnnxNetwork final : private OnnxWriter {
 
   Value Weights(const std::string& name, int64_t count) override {
     const auto& [variable, table, offset] = places_.at(name);
-    const Shape shape = count > 0 ? Shape{count} : Shape(variable->shape().begin(), variable->shape().end());
-    const std::string_view values = BytesAt(&model_.dense()[offset], count > 0 ? count : SizeOf(*variable));
-    return graph_.Weights(name, Type::kFloat32, shape, [values](const ByteSink& sink) { return sink(values); });
+    const Shape shape =
+        count > 0 ? Shape{count} : Shape(variable->shape().begin(), variable->shape().end());
+    const std::string_view values =
+        BytesAt(&model_.dense()[offset], count > 0 ? count : SizeOf(*variable));
+    return graph_.Weights(name, Type::kFloat32, shape,
+                          [values](const ByteSink& sink) { return sink(values); });
   }
 
   Rows LookUp(const std::string& variable) override {
@@ -59,14 +62,16 @@ class OnnxNetwork final : private OnnxWriter {
   }
 
   Value Stretch(const Value& all, size_t first, size_t count) {
-    return Op("Slice", {all, List({static_cast<int64_t>(first)}), List({static_cast<int64_t>(first + count)}), List({1})});
+    return Op("Slice", {all, List({static_cast<int64_t>(first)}),
+                        List({static_cast<int64_t>(first + count)}), List({1})});
   }
 
   void OutputVectors(const Value& both) {
     const size_t dim = settings_.embedding_dim;
     const Value query = Stretch(both, 0, dim);
     const Value candidate = Stretch(both, dim, dim);
-    graph_.Output("predictions", Unsqueeze(Sum(Op("Mul", {query, candidate}), 1), 1), {"records", 1});
+    graph_.Output("predictions", Unsqueeze(Sum(Op("Mul", {query, candidate}), 1), 1),
+                  {"records", 1});
     graph_.Output("query", query, {"records", static_cast<int64_t>(dim)});
     graph_.Output("candidate", candidate, {"records", static_cast<int64_t>(dim)});
   }
@@ -75,10 +80,13 @@ class OnnxNetwork final : private OnnxWriter {
     const std::vector<HeadView> heads = HeadsOf(settings_.objective);
     std::vector<Value> predictions;
     for (const HeadView& head : heads) {
-      const Value own = Link(head.objective.task, heads.size() == 1 ? scores : Stretch(scores, head.first_output, head.objective.outputs));
+      const Value own = Link(
+          head.objective.task,
+          heads.size() == 1 ? scores : Stretch(scores, head.first_output, head.objective.outputs));
       predictions.push_back(head.given < 0 ? own : Op("Mul", {own, predictions[head.given]}));
     }
-    graph_.Output("predictions", Concat(predictions, 1), {"records", static_cast<int64_t>(settings_.objective.outputs)});
+    graph_.Output("predictions", Concat(predictions, 1),
+                  {"records", static_cast<int64_t>(settings_.objective.outputs)});
   }
 
   Value Link(Objective::Task task, const Value& scores) {
@@ -91,7 +99,8 @@ class OnnxNetwork final : private OnnxWriter {
   Value InLabelUnits(const Value& sums) {
     if (settings_.label_scales.empty()) return sums;
     std::vector<float> scales(settings_.label_scales.size());
-    std::ranges::transform(settings_.label_scales, scales.begin(), &ModelSettings::LabelScale::scale);
+    std::ranges::transform(settings_.label_scales, scales.begin(),
+                           &ModelSettings::LabelScale::scale);
     std::vector<float> means(scales.size());
     LabelUnits(settings_).ToScores(means);
     return Op("Add", {Op("Mul", {sums, graph_.List(scales)}), graph_.List(means)});

@@ -12,7 +12,9 @@ class OnnxTable {
   using Value = OnnxGraph::Value;
 
   OnnxTable(const SavedModel& model, int table, OnnxGraph& graph)
-      : graph_(graph), name_(model.layout().tables(table).name()), rows_(SortRows<int64_t>(model, table)) {}
+      : graph_(graph),
+        name_(model.layout().tables(table).name()),
+        rows_(SortRows<int64_t>(model, table)) {}
 
   int64_t zero_row() const { return std::ssize(rows_); }
 

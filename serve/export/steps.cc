@@ -12,7 +12,8 @@ class StepWriter final : public OnnxWriter {
   Value Node(const std::string& op, const std::vector<Value>& inputs,
              const std::map<std::string, int64_t>& attributes) override {
     Value name = absl::StrCat("x", steps.size());
-    steps.push_back(absl::StrCat(name, " = ", op, "(", absl::StrJoin(inputs, ", "), attributes.empty() ? "" : ", ",
+    steps.push_back(absl::StrCat(name, " = ", op, "(", absl::StrJoin(inputs, ", "),
+                                 attributes.empty() ? "" : ", ",
                                  absl::StrJoin(attributes, ", ", absl::PairFormatter("=")), ")"));
     return name;
   }

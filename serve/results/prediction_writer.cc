@@ -35,9 +35,10 @@ absl::Status PredictionWriter::Add(const Predictor::Scored& batch) {
     objective_.Predict(scores.data(), values.data());
     for (size_t k = 0; k < predictions_.size(); ++k) {
       const PredictionColumn& column = table_.predictions[k];
-      predictions_[k].values[i] = column.classes.empty()
-                                      ? Value::Float(values[column.output])
-                                      : Value::Text(column.classes[column.LikeliestClass(scores.data())]);
+      predictions_[k].values[i] =
+          column.classes.empty()
+              ? Value::Float(values[column.output])
+              : Value::Text(column.classes[column.LikeliestClass(scores.data())]);
     }
     scores = scores.subspan(values.size());
   }

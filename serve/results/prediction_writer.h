@@ -14,7 +14,7 @@ namespace shoal {
 // for a bad record.
 struct PredictionTable {
   std::vector<std::string> names;
-  size_t kept = 0;           // How many of those.
+  size_t kept = 0;                            // How many of those.
   std::vector<PredictionColumn> predictions;  // A class is text, and all else is a float.
   std::function<absl::Status(std::string_view bytes)> sink;
 };

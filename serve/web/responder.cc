@@ -23,9 +23,8 @@ absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& s
                                                              const ModelFactory& make_model) {
   SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved, make_model));
   auto made = std::make_unique<Responder>(saved, std::move(scorer));
-  SHOAL_ASSIGN_OR_RETURN(made->decoder_,
-                         Decoder::Create(made->features_, "a request",
-                                         made->rows_.dialect(), Labels::kIgnored));
+  SHOAL_ASSIGN_OR_RETURN(made->decoder_, Decoder::Create(made->features_, "a request",
+                                                         made->rows_.dialect(), Labels::kIgnored));
   made->decoder_->LimitKeys(kMostValues);
   return made;
 }

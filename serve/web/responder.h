@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "lib/data/sources/batch_stream.h"
+#include "serve/predictions.h"
 #include "serve/scorer.h"
 #include "serve/web/json_records.h"
-#include "serve/predictions.h"
 
 namespace shoal {
 

@@ -54,8 +54,7 @@ inline void Read(std::string_view bytes, const pb::JobSpec& spec, Labels labels)
   Records records = transformer.NewRecords();
   Records batch = transformer.NewRecords();
   Bytes file(bytes);
-  absl::StatusOr<BatchStream> stream =
-      BatchStream::Open(file, {"f", features, labels});
+  absl::StatusOr<BatchStream> stream = BatchStream::Open(file, {"f", features, labels});
   absl::StatusOr<bool> more = stream.ok() ? stream->Next() : stream.status();
   for (int count = 0; more.value_or(false) && count < 20; ++count, more = stream->Next()) {
     for (size_t i = 0; i < stream->batch().size(); ++i) {

@@ -2,10 +2,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "lib/base/proto_json.h"
 #include "serve/inventory.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
-#include "lib/base/proto_json.h"
 
 namespace shoal::sim {
 namespace {
@@ -44,7 +44,8 @@ constexpr int kEvalEverySteps = 11;
 // These two have stages of their own, draw at random, and let evaluations steer their training.
 const std::vector<std::string> kWithHeads = {
     "model={type: mmoe, embeddingDim: 2, hidden: [3], headHidden: [2], experts: 2, dropout: 0.2}",
-    "model.heads=[{name: a, label: label, positive: ['1']}, {name: b, label: label, task: regression}]",
+    "model.heads=[{name: a, label: label, positive: ['1']}, {name: b, label: label, task: "
+    "regression}]",
     "data.label=null",
     "data.negativeSampling=0.8",
     "evaluation={groupBy: x, segments: [label], importance: true}",
@@ -81,7 +82,8 @@ struct Recipe {
       set("training.batchesPerStep", world.Between(1, 3));
       set("model", "{type: deepfm, task: regression, embeddingDim: 2, hidden: [3]}");
       if (evaluates && world.Chance(0.4)) {
-        std::ranges::copy(world.Chance(0.5) ? kWithHeads : kForRetrieval, std::back_inserter(fixed));
+        std::ranges::copy(world.Chance(0.5) ? kWithHeads : kForRetrieval,
+                          std::back_inserter(fixed));
       } else if (world.Chance(0.3)) {
         set("model.admission", world.Chance(0.5) ? "{minCount: 2}" : "{probability: 0.5}");
         set("model.eviction", "{idleVersions: 6, maxRows: 8}");
@@ -138,7 +140,8 @@ absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
   const pb::JobStatus& status = *cluster.outcome();
   const bool samples = std::ranges::count(recipe.fixed, "data.negativeSampling=0.8") > 0;
-  if (status.records().trained() + (samples ? status.records().skipped() : 0) != int64_t{recipe.records} * recipe.epochs) {
+  if (status.records().trained() + (samples ? status.records().skipped() : 0) !=
+      int64_t{recipe.records} * recipe.epochs) {
     return Invalid("the status says that %d records were trained", status.records().trained());
   }
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));

@@ -4,8 +4,8 @@
 
 namespace shoal {
 
-absl::StatusOr<Decoder> Decoder::Create(const Features& features, const std::string& path, const pb::Dialect& dialect,
-                                        Labels labels) {
+absl::StatusOr<Decoder> Decoder::Create(const Features& features, const std::string& path,
+                                        const pb::Dialect& dialect, Labels labels) {
   ColumnLookup find(dialect);
   SHOAL_ASSIGN_OR_RETURN(const auto holdout_time, HoldoutTimeOf(features.data()));
   Decoder decoder(features, dialect.decimal_mark(), labels, holdout_time, find);
@@ -13,7 +13,8 @@ absl::StatusOr<Decoder> Decoder::Create(const Features& features, const std::str
   return decoder;
 }
 
-Decoder::Decoder(const Features& features, DecimalMark mark, Labels labels, std::optional<UnixMicros> holdout_time, ColumnLookup& find)
+Decoder::Decoder(const Features& features, DecimalMark mark, Labels labels,
+                 std::optional<UnixMicros> holdout_time, ColumnLookup& find)
     : is_sparse_(features.is_sparse()),
       values_(features.rules(), mark),
       labels_(features, labels, find),
@@ -22,7 +23,8 @@ Decoder::Decoder(const Features& features, DecimalMark mark, Labels labels, std:
       tags_(features, labels, holdout_time, find),
       raw_{.widths = {static_cast<uint32_t>(features.labels()),
                       static_cast<uint32_t>(features.numerics().size()),
-                      static_cast<uint32_t>(features.ids().size()), static_cast<uint32_t>(tags_.tags())}} {}
+                      static_cast<uint32_t>(features.ids().size()),
+                      static_cast<uint32_t>(tags_.tags())}} {}
 
 const RawBatch& Decoder::Decode(const ColumnReader& reader) {
   arena_.Clear();

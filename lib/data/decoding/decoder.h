@@ -14,8 +14,8 @@ namespace shoal {
 class Decoder {
  public:
   // `features` must outlive it.
-  static absl::StatusOr<Decoder> Create(const Features& features, const std::string& path, const pb::Dialect& dialect,
-                                        Labels labels);
+  static absl::StatusOr<Decoder> Create(const Features& features, const std::string& path,
+                                        const pb::Dialect& dialect, Labels labels);
 
   // Decodes the reader's batch. The result is valid until the next call.
   const RawBatch& Decode(const ColumnReader& reader);
@@ -33,8 +33,8 @@ class Decoder {
   std::string ClassName(const ColumnReader& reader, size_t record, size_t label);
 
  private:
-  Decoder(const Features& features, DecimalMark mark, Labels labels, std::optional<UnixMicros> holdout_time,
-          ColumnLookup& find);
+  Decoder(const Features& features, DecimalMark mark, Labels labels,
+          std::optional<UnixMicros> holdout_time, ColumnLookup& find);
 
   Value LabelOf(const ColumnReader& reader, size_t record, size_t label) const;
 

@@ -3,11 +3,11 @@
 #include <functional>
 #include <utility>
 
+#include <limits>
+#include "absl/strings/str_format.h"
 #include "lib/base/encoding.h"
 #include "lib/base/hash.h"
 #include "lib/base/text.h"
-#include <limits>
-#include "absl/strings/str_format.h"
 
 namespace shoal {
 namespace {
@@ -84,10 +84,11 @@ void LabelDecoder::CheckHeads(Cells& cells, size_t record) const {
     for (int given = sources_[k].label->given; given >= 0; given = sources_[given].label->given) {
       if (!(labels[k] > labels[given])) continue;
       const CellIndex cell{sources_[k].column, record};
-      cells.Refuse(cell, cells.One(cell),
-                   absl::StrFormat("is positive where %s is not, which %s.given rules out; correct "
-                                   "the record, or remove given",
-                                   Quoted(sources_[given].label->column), sources_[k].label->field));
+      cells.Refuse(
+          cell, cells.One(cell),
+          absl::StrFormat("is positive where %s is not, which %s.given rules out; correct "
+                          "the record, or remove given",
+                          Quoted(sources_[given].label->column), sources_[k].label->field));
     }
   }
   if (raw.is_good(record) && std::ranges::all_of(labels, [](float one) { return std::isnan(one); }))
@@ -110,12 +111,13 @@ void LabelDecoder::ReadWeight(Cells& cells, size_t record) {
   cells.raw().weights[record] = static_cast<float>(weight);
 }
 
-bool LabelDecoder::IsPresent(Cells& cells, CellIndex cell, const Value& label, const Source& source) const {
+bool LabelDecoder::IsPresent(Cells& cells, CellIndex cell, const Value& label,
+                             const Source& source) const {
   if (!cells.values().IsMissingLabel(label)) return true;
   const std::string_view id = cells.values().Id(label);
   // One that the manifest names, such as NA for North America, is no missing mark.
-  if (!id.empty() &&
-      (std::ranges::count(source.positive, id) > 0 || std::ranges::count(source.label->classes, id) > 0))
+  if (!id.empty() && (std::ranges::count(source.positive, id) > 0 ||
+                      std::ranges::count(source.label->classes, id) > 0))
     return true;
   if (has_heads_) return false;
   if (!skips_missing_) {
@@ -133,9 +135,9 @@ Key LabelDecoder::ReadClass(Cells& cells, CellIndex cell, const Value& label,
   RefuseIfHeader(cells, cell);
   const Key key = HashBytes(cells.values().Id(label));
   if (source.class_keys.empty() || source.class_keys.contains(key)) return key;
-  cells.Refuse(cell, label,
-               "is not one of the model's classes; " +
-                   Suggestion(TextOf(label), source.label->classes));
+  cells.Refuse(
+      cell, label,
+      "is not one of the model's classes; " + Suggestion(TextOf(label), source.label->classes));
   return key;
 }
 
@@ -147,18 +149,23 @@ float LabelDecoder::ReadNumber(Cells& cells, CellIndex cell, const Value& label)
   return 0;
 }
 
-float LabelDecoder::ReadChance(Cells& cells, CellIndex cell, const Value& label, const Source& source) const {
+float LabelDecoder::ReadChance(Cells& cells, CellIndex cell, const Value& label,
+                               const Source& source) const {
   if (const std::optional<bool> yes = cells.values().YesOrNo(label)) return *yes ? 1 : 0;
   if (double chance = 0; cells.values().Number(label, chance) && 0 < chance && chance < 1)
     return static_cast<float>(chance);
-  cells.Refuse(cell, label,
-               absl::StrFormat("is not a label (1, true, yes, 0, -1, false, no, or a chance between 0 and 1); list "
-               "the values that mean 1 in %s.positive, or set %s.task to "
-               "regression or multiclass", source.label->field, has_heads_ ? source.label->field : "spec.model"));
+  cells.Refuse(
+      cell, label,
+      absl::StrFormat(
+          "is not a label (1, true, yes, 0, -1, false, no, or a chance between 0 and 1); list "
+          "the values that mean 1 in %s.positive, or set %s.task to "
+          "regression or multiclass",
+          source.label->field, has_heads_ ? source.label->field : "spec.model"));
   return 0;
 }
 
-float LabelDecoder::ReadPositive(Cells& cells, CellIndex cell, const Value& label, const Source& source) {
+float LabelDecoder::ReadPositive(Cells& cells, CellIndex cell, const Value& label,
+                                 const Source& source) {
   const std::string_view id = cells.values().Id(label);
   if (std::ranges::any_of(source.positive, std::bind_front(EqualsInAnyCase, id))) return 1;
   for (const std::string& positive : source.positive) {
@@ -168,7 +175,8 @@ float LabelDecoder::ReadPositive(Cells& cells, CellIndex cell, const Value& labe
       continue;
     cells.Refuse(cell, label,
                  "differs from the positive label " + Quoted(positive) +
-                     " only by punctuation; correct it, or add it to " + source.label->field + ".positive");
+                     " only by punctuation; correct it, or add it to " + source.label->field +
+                     ".positive");
   }
   RefuseIfHeader(cells, cell);
   return 0;

@@ -50,12 +50,13 @@ struct RawBatch {
   // Only a good one means anything.
   RawRecord operator[](size_t record) const {
     return {{labels.data() + record * widths.labels, widths.labels},
-            class_keys.empty() ? std::span<const Key>()
- : std::span(class_keys).subspan(record * widths.labels, widths.labels),
+            class_keys.empty()
+                ? std::span<const Key>()
+                : std::span(class_keys).subspan(record * widths.labels, widths.labels),
             weights[record],
             {numbers.data() + record * widths.numbers, widths.numbers},
             IdsOf(record),
- {tags.data() + record * widths.tags, widths.tags}};
+            {tags.data() + record * widths.tags, widths.tags}};
   }
 
   KeyLists IdsOf(size_t record) const {

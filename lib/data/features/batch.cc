@@ -27,7 +27,8 @@ void Records::Clear() {
   tags_.clear();
 }
 
-std::span<float> Records::Add(std::span<const float> labels, float weight, const KeyLists& ids, std::span<const Key> tags) {
+std::span<float> Records::Add(std::span<const float> labels, float weight, const KeyLists& ids,
+                              std::span<const Key> tags) {
   AddIds(ids, 0);
   for (const Key tag : tags) tags_.push_back(tag);
   for (const float label : labels) labels_.push_back(label);

@@ -38,7 +38,7 @@ class Records {
 
   // Returns its numbers, for the caller to fill in.
   std::span<float> Add(std::span<const float> labels, float weight, const KeyLists& ids,
- std::span<const Key> tags = {});
+                       std::span<const Key> tags = {});
   void AddFrom(const Records& other, size_t record);
   void Prefetch(size_t record) const;
 

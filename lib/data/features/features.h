@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "lib/base/ids.h"
 #include "lib/data/values/ids.h"
+#include "lib/spec/spec.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
-#include "lib/spec/spec.h"
-#include <span>
 
 namespace shoal {
 

@@ -49,7 +49,8 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
   for (size_t label = 0; label < labels_.size(); ++label) {
     const pb::Statistics::Classes classes = ClassesOf(statistics, label);
     for (int i = 0; i < classes.names_size(); ++i)
-      class_numbers_[{label, KeyOfClass(classes.names(i), features.rules())}] = static_cast<float>(i);
+      class_numbers_[{label, KeyOfClass(classes.names(i), features.rules())}] =
+          static_cast<float>(i);
   }
   for (const int head : statistics.zero_without_given())
     zero_without_given_.emplace_back(head, features.label_columns()[head].given);
@@ -67,7 +68,9 @@ Transformer::Transformer(const Features& features, const pb::Statistics& statist
 }
 
 void Transformer::Add(const RawRecord& record, Records& records) {
-  float* out = records.Add(LabelsOf(record), record.weight, key_order_.Apply(IdsOf(record)), record.tags).data();
+  float* out =
+      records.Add(LabelsOf(record), record.weight, key_order_.Apply(IdsOf(record)), record.tags)
+          .data();
   const std::span<const double> numbers = record.numbers;
   for (const Dense& feature : dense_) {
     const double number = numbers[feature.number];

@@ -264,9 +264,13 @@ class Detector {
     if (lacks_one) {
       found.warnings.push_back(absl::StrFormat(
           "%s has %d of the %d columns; %s taken to be the %s, %s", path_,
-          all_columns - spare.size(), all_columns, spare.size() == 1 ? "the one that it lacks is" : "those that it lacks are",
-          weight_is_optional_ ? "weight" : spare.size() == 1 ? "label" : "labels",
-          absl::StrJoin(spare, ", ", [](std::string* out, const std::string& name) { *out += Quoted(name); })));
+          all_columns - spare.size(), all_columns,
+          spare.size() == 1 ? "the one that it lacks is" : "those that it lacks are",
+          weight_is_optional_ ? "weight"
+          : spare.size() == 1 ? "label"
+                              : "labels",
+          absl::StrJoin(spare, ", ",
+                        [](std::string* out, const std::string& name) { *out += Quoted(name); })));
     } else if (HasLoneLabel(first, opening)) {
       found.warnings.push_back(absl::StrFormat(
           "%s, line %d: read as a record; if it is a header, give spec.data.columns its names",

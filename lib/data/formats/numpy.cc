@@ -31,7 +31,7 @@ std::string EntryOf(const std::string& header, const std::string& key, char open
 }  // namespace
 
 absl::StatusOr<std::map<std::string, NumpyArray>> NumpyArray::ParseFile(std::string bytes,
-                                                                       const std::string& path) {
+                                                                        const std::string& path) {
   std::map<std::string, NumpyArray> arrays;
   const auto add = [&](const std::string& name, std::string own) {
     absl::StatusOr<NumpyArray> array = Parse(std::move(own));
@@ -74,14 +74,18 @@ absl::Status NumpyArray::ReadHeader(const std::string& header) {
   const std::string type = EntryOf(header, "descr", '\'', '\'');
   uint32_t size = 0;
   if (type.size() > 2 && type[0] != '>' && absl::SimpleAtoi(type.substr(2), &size)) kind_ = type[1];
-  const bool is_number = (size == 2 || size == 4 || size == 8) && std::string_view("fiu").find(kind_) != std::string_view::npos;
+  const bool is_number = (size == 2 || size == 4 || size == 8) &&
+                         std::string_view("fiu").find(kind_) != std::string_view::npos;
   if (!is_number && (has_numbers() || size == 0)) {
-    return Invalid("has the type %s; save vectors with .astype(\"float32\"), and ids as int64 or with .astype(str)",
-                   Quoted(type));
+    return Invalid(
+        "has the type %s; save vectors with .astype(\"float32\"), and ids as int64 or with "
+        ".astype(str)",
+        Quoted(type));
   }
   item_size_ = kind_ == 'U' ? sizeof(char32_t) * size : size;
   is_by_column_ = EntryOf(header, "fortran_order", ' ', ',') == "True";
-  for (const auto extent : absl::StrSplit(EntryOf(header, "shape", '(', ')'), ',', absl::SkipWhitespace())) {
+  for (const auto extent :
+       absl::StrSplit(EntryOf(header, "shape", '(', ')'), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(extent, &shape_.emplace_back())) return Invalid("has a damaged header");
   }
   return absl::OkStatus();
@@ -99,9 +103,11 @@ Value NumpyArray::At(size_t row, size_t column, std::string& text) const {
   }
   if (kind_ == 'i') {
     const size_t unused_bits = 64 - 8 * item_size_;
-    return Value::Integer(static_cast<int64_t>(NumberAt<uint64_t>(item, item_size_) << unused_bits) >> unused_bits);
+    return Value::Integer(
+        static_cast<int64_t>(NumberAt<uint64_t>(item, item_size_) << unused_bits) >> unused_bits);
   }
-  if (kind_ == 'u') return Value::Numeral(text = std::to_string(NumberAt<uint64_t>(item, item_size_)));
+  if (kind_ == 'u')
+    return Value::Numeral(text = std::to_string(NumberAt<uint64_t>(item, item_size_)));
   text.assign(item, kind_ == 'S' ? strnlen(item, item_size_) : 0);
   for (size_t at = 0; kind_ == 'U' && at < item_size_; at += sizeof(char32_t)) {
     if (const auto code = NumberAt<char32_t>(item + at); code != 0) AppendUtf8(code, text);

@@ -15,7 +15,7 @@ class NumpyArray {
  public:
   // By name: the arrays of an .npz file, or the one of an .npy file, whose name is empty.
   static absl::StatusOr<std::map<std::string, NumpyArray>> ParseFile(std::string bytes,
-                                                                    const std::string& path);
+                                                                     const std::string& path);
 
   const std::vector<size_t>& shape() const { return shape_; }
   bool has_numbers() const { return kind_ != 'U' && kind_ != 'S'; }

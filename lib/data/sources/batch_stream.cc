@@ -11,8 +11,8 @@ absl::StatusOr<BatchStream> BatchStream::Open(FileReader& file, const ReadReques
   BatchStream stream(request);
   SHOAL_ASSIGN_OR_RETURN(stream.reader_, OpenColumns(file, request));
   if (const pb::Dialect& dialect = stream.reader_->dialect(); !dialect.columns().empty()) {
-    SHOAL_ASSIGN_OR_RETURN(Decoder decoder, Decoder::Create(request.features, request.path,
-                                                            dialect, request.labels));
+    SHOAL_ASSIGN_OR_RETURN(
+        Decoder decoder, Decoder::Create(request.features, request.path, dialect, request.labels));
     stream.decoder_ = std::make_unique<Decoder>(std::move(decoder));
   }
   return stream;

@@ -31,7 +31,9 @@ class BatchStream {
   const ColumnReader& reader() const { return *reader_; }
   ColumnReader& reader() { return *reader_; }
   std::string LabelText(size_t record) const { return decoder_->LabelText(*reader_, record, 0); }
-  std::string ClassName(size_t record, size_t label) { return decoder_->ClassName(*reader_, record, label); }
+  std::string ClassName(size_t record, size_t label) {
+    return decoder_->ClassName(*reader_, record, label);
+  }
 
  private:
   explicit BatchStream(const ReadRequest& request)

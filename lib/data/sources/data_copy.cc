@@ -61,7 +61,8 @@ template <typename Batch, typename Visit>
 bool VisitParts(Batch& batch, Visit visit) {
   return visit(batch.widths) && visit(batch.states) && visit(batch.labels) &&
          visit(batch.class_keys) && visit(batch.weights) && visit(batch.keys) &&
-         visit(batch.starts) && visit(batch.ends) && visit(batch.key_weights) && visit(batch.tags) && visit(batch.segment_names) && visit(batch.held_out);
+         visit(batch.starts) && visit(batch.ends) && visit(batch.key_weights) &&
+         visit(batch.tags) && visit(batch.segment_names) && visit(batch.held_out);
 }
 
 }  // namespace

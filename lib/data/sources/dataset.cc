@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <ranges>
 #include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -12,7 +13,6 @@
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 #include "lib/spec/epoch_shape.h"
-#include <ranges>
 
 namespace shoal {
 namespace {
@@ -175,8 +175,10 @@ absl::Status Dataset::CheckBothClasses(const std::string& field, const Features&
   const double mean = LabelMoments(label).mean;
   if (0 < mean && mean < 1) return absl::OkStatus();
   if (const Features::Label& head = features.label_columns()[label]; features.has_heads()) {
-    return Invalid("%s: the column %s has one class only, since every label%s means %g; check %s.positive",
-                   field, Quoted(head.column), head.given < 0 ? "" : " that `given` lets count", mean, head.field);
+    return Invalid(
+        "%s: the column %s has one class only, since every label%s means %g; check %s.positive",
+        field, Quoted(head.column), head.given < 0 ? "" : " that `given` lets count", mean,
+        head.field);
   }
   std::set<std::string> examples;
   for (const pb::FileIndex* file : files_) {

@@ -7,8 +7,8 @@
 #include "lib/base/text.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/data_copy.h"
-#include "lib/data/sources/fingerprint.h"
 #include "lib/data/sources/file_summary.h"
+#include "lib/data/sources/fingerprint.h"
 #include "lib/spec/spec.h"
 
 namespace shoal {
@@ -39,7 +39,7 @@ absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
 }
 
 absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary& summary,
- pb::FileIndex& index) {
+                       pb::FileIndex& index) {
   const RawBatch& batch = stream.batch();
   for (size_t i = 0; i < batch.size(); ++i) {
     if (batch.states[i] == RawBatch::State::kUnlabelled) {
@@ -56,7 +56,8 @@ absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummar
   return absl::OkStatus();
 }
 
-absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* copy, const std::function<bool()>& wanted, pb::FileIndex& index) {
+absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* copy,
+                  const std::function<bool()>& wanted, pb::FileIndex& index) {
   ColumnReader& rows = stream.reader();
   FileSummary summary(features, index.file().for_evaluation());
   const bool has_holdout = features.data().has_holdout();
@@ -132,9 +133,8 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
   Fingerprinter fingerprinter(*reader, file);
   const Features features(spec);
-  SHOAL_ASSIGN_OR_RETURN(
-      BatchStream stream,
-      BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}));
+  SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
+                         BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}));
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   NoteTimes(reader->info(), indexed);

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "absl/strings/numbers.h"
 #include "lib/base/random.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/spec/spec.h"
-#include <cmath>
 
 namespace shoal {
 namespace {
@@ -32,8 +32,8 @@ pb::TrainingSpec WithPlannedBatches(const pb::JobSpec& spec, const Dataset& trai
   const double left_out = (1 - spec.data().negative_sampling()) *
                           static_cast<double>(train.Negatives()) /
                           static_cast<double>(train.records());
-  training.set_batch_size(
-      static_cast<int>(std::min(kLongestBatch, std::round(training.batch_size() / (1 - left_out)))));
+  training.set_batch_size(static_cast<int>(
+      std::min(kLongestBatch, std::round(training.batch_size() / (1 - left_out)))));
   return training;
 }
 
@@ -73,9 +73,12 @@ TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
       eval_(index_, /*for_evaluation=*/true),
       holdout_(spec),
       held_out_(holdout_.HeldBefore(train_.records())),
-      reads_remotely_(std::ranges::any_of(index_.files(), [&](const pb::FileIndex& one) {
-        return IsRemote(one.file().path()) || (one.file().has_copy() && IsRemote(spec.output()));
-      })),
+      reads_remotely_(std::ranges::any_of(index_.files(),
+                                          [&](const pb::FileIndex& one) {
+                                            return IsRemote(one.file().path()) ||
+                                                   (one.file().has_copy() &&
+                                                    IsRemote(spec.output()));
+                                          })),
       training_(WithPlannedBatches(spec, train_)) {}
 
 absl::Status TaskPlan::CheckHoldout() const {

@@ -128,9 +128,9 @@ class TaskReader::Reading {
     const pb::TaskData::Source& source = task_.sources(span.source());
     const std::string& path = source.file().path();
     if (!decoders_.contains(span.source())) {
-      SHOAL_ASSIGN_OR_RETURN(Decoder decoder,
-                             Decoder::Create(reader_.features_, path,
-                                             source.dialect(), LabelsOf(source.file())));
+      SHOAL_ASSIGN_OR_RETURN(
+          Decoder decoder,
+          Decoder::Create(reader_.features_, path, source.dialect(), LabelsOf(source.file())));
       decoders_.emplace(span.source(), std::move(decoder));
     }
     Decoder& decoder = decoders_.at(span.source());

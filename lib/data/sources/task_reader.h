@@ -12,8 +12,8 @@
 
 namespace shoal {
 
-// A task's records. One that is bad or left out keeps its place in the order, so it changes no other
-// batch.
+// A task's records. One that is bad or left out keeps its place in the order, so it changes no
+// other batch.
 struct TaskRecords {
   static constexpr uint32_t kBad = UINT32_MAX;
 

@@ -21,10 +21,12 @@ class VectorChecker {
 
   bool has_taken_any() const { return !seen_.empty(); }
 
-  absl::Status Take(Key key, std::span<const double> numbers, const std::function<std::string()>& place) {
+  absl::Status Take(Key key, std::span<const double> numbers,
+                    const std::function<std::string()>& place) {
     vector_.assign(numbers.begin(), numbers.end());
     if (!std::ranges::all_of(vector_, [](float value) { return std::isfinite(value); }))
-      return Invalid("%s: the vector is missing, or has a value that is not a finite number", place());
+      return Invalid("%s: the vector is missing, or has a value that is not a finite number",
+                     place());
     if (!seen_.insert(key).second)
       return Invalid("%s: an earlier row has the same id; keep one", place());
     return take_(key, vector_);
@@ -38,12 +40,14 @@ class VectorChecker {
 
 // The one that is named, or else the only one of that rank. Null if there is none to be had.
 absl::StatusOr<const NumpyArray*> ChooseArray(const std::map<std::string, NumpyArray>& arrays,
-                                              const std::string& name, size_t rank, const char* field) {
+                                              const std::string& name, size_t rank,
+                                              const char* field) {
   const NumpyArray* chosen = nullptr;
   for (const auto& [own, array] : arrays) {
     if (array.shape().size() != rank || (!name.empty() && own != name)) continue;
     if (std::exchange(chosen, &array) != nullptr)
-      return Invalid("has several arrays of %s; name one in %s", Counted(static_cast<int64_t>(rank), "dimension"), field);
+      return Invalid("has several arrays of %s; name one in %s",
+                     Counted(static_cast<int64_t>(rank), "dimension"), field);
   }
   if (chosen != nullptr || (name.empty() && rank == 1)) return chosen;
   return Invalid("has no array %sof %s", name.empty() ? "" : Quoted(name) + " ",
@@ -74,7 +78,8 @@ absl::Status ReadFromNumpy(FileSystem& files, ValueRules rules, const pb::TableS
     for (size_t i = 0; i < numbers.size(); ++i) {
       if (!values.Number((*vectors)->At(row, i, text), numbers[i])) numbers[i] = kMissing;
     }
-    const Value id = *ids != nullptr ? (*ids)->At(row, 0, text) : Value::Integer(static_cast<int64_t>(row));
+    const Value id =
+        *ids != nullptr ? (*ids)->At(row, 0, text) : Value::Integer(static_cast<int64_t>(row));
     SHOAL_RETURN_IF_ERROR(checker.Take(KeyOf(table.name(), values.Id(id)), numbers,
                                        [&] { return absl::StrCat(path, ", row ", row); }));
   }
@@ -111,7 +116,8 @@ absl::Status ReadFromTable(FileSystem& files, ValueRules rules, const pb::TableS
     }
   }
   const std::vector<pb::AbsentColumn> absent = stream.reader().AbsentColumns();
-  return absent.empty() ? absl::OkStatus() : Invalid("%s", DescribeAbsence(table.from(), absent[0]));
+  return absent.empty() ? absl::OkStatus()
+                        : Invalid("%s", DescribeAbsence(table.from(), absent[0]));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include "lib/model/kernels/multiply_bfloat16.h"
 #include "lib/model/kernels/multiply_sparse.h"
 #include "lib/model/kernels/optimize.h"
-#include "lib/model/kernels/vector.h"
 #include "lib/model/kernels/rows.h"
+#include "lib/model/kernels/vector.h"
 
 namespace shoal::SHOAL_ISA {
 namespace {
@@ -77,8 +77,12 @@ bool AllFinite(const float* values, size_t count) {
 constinit const Kernels kKernels = {.multiply = Multiply,
                                     .sum_columns = SumColumns,
                                     .add_rows = AddRows,
-  .add_scaled = AddScaled, .gate = Gate, .dot = Dot, .count_at_least = CountAtLeast, .softmax = Softmax,
- .gather = Gather,
+                                    .add_scaled = AddScaled,
+                                    .gate = Gate,
+                                    .dot = Dot,
+                                    .count_at_least = CountAtLeast,
+                                    .softmax = Softmax,
+                                    .gather = Gather,
                                     .scatter = Scatter,
                                     .optimize = Optimize<float>,
                                     .optimize_doubles = Optimize<double>,

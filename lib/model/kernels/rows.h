@@ -2,8 +2,8 @@
 
 #include "lib/model/kernels/vector.h"
 
-// Arithmetic on one row of values. Sums are taken in sixteen lanes whatever a vector holds, so every
-// instruction set gives the same bits.
+// Arithmetic on one row of values. Sums are taken in sixteen lanes whatever a vector holds, so
+// every instruction set gives the same bits.
 namespace shoal::SHOAL_ISA {
 
 inline constexpr size_t kSumLanes = 16;
@@ -84,8 +84,10 @@ inline void Softmax(float* values, size_t count) {
   rest = ExpOfNegative(rest - highest);
   for (size_t i = whole; i < count; ++i) values[i] = rest[i - whole];
 
-  const float share = 1 / SumOf(count, [&]<typename T>(size_t i, T) { return Load<T>(values + i); });
-  ForEachLane(count, [&]<typename T>(size_t i, T) { Store(values + i, Load<T>(values + i) * share); });
+  const float share =
+      1 / SumOf(count, [&]<typename T>(size_t i, T) { return Load<T>(values + i); });
+  ForEachLane(count,
+              [&]<typename T>(size_t i, T) { Store(values + i, Load<T>(values + i) * share); });
 }
 
 }  // namespace shoal::SHOAL_ISA

@@ -26,7 +26,8 @@ void Sequence::Forward(const Pass& pass) {
 void Sequence::Backward(const Pass& /*pass*/, Parameters& gradient) {
   std::vector<float>& table = gradient.tables[tables_.IndexOf(feature_)];
   for (size_t item = 0; item < rows_.size() && !tables_.Of(feature_).is_frozen; ++item)
-    kernels_.add_scaled(&output.gradient()[item * output.width], 1, output.width, &table[rows_[item]]);
+    kernels_.add_scaled(&output.gradient()[item * output.width], 1, output.width,
+                        &table[rows_[item]]);
 }
 
 OnnxWriter::Value Sequence::Export(OnnxWriter& onnx) {
@@ -95,7 +96,8 @@ void Attention::Forward(const Pass& pass) {
     *std::copy_n(logits_.row(begin), end - begin, &shares_[begin]) = 0;
     kernels_.softmax(&shares_[begin], end - begin + 1);
     for (size_t item = begin; item < end; ++item)
-      kernels_.add_scaled(items_.row(item), shares_[item], output.width, &out[record * output.width]);
+      kernels_.add_scaled(items_.row(item), shares_[item], output.width,
+                          &out[record * output.width]);
   }
 }
 
@@ -123,7 +125,8 @@ OnnxWriter::Value Attention::Export(OnnxWriter& onnx) {
     return onnx.Op("Pad", {by_item, onnx.List({0, 0, 0, 0, 1, 0})});
   };
   const auto is_empty = onnx.Op("Sub", {onnx.Scalar(1), sequence_.onnx_mask()});
-  const auto logits = onnx.Op("Sub", {logits_.onnx, onnx.Op("Mul", {is_empty, onnx.Scalar(1e30F)})});
+  const auto logits =
+      onnx.Op("Sub", {logits_.onnx, onnx.Op("Mul", {is_empty, onnx.Scalar(1e30F)})});
   const auto shares = onnx.Node("Softmax", {one_more(logits)}, {{"axis", 1}});
   return onnx.Sum(onnx.Op("Mul", {shares, one_more(items_.onnx)}), 1);
 }

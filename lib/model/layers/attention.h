@@ -16,7 +16,8 @@ class Sequence final : public Layer {
 
   // A record's items are the rows from its begin up to the next record's.
   size_t begin(size_t record) const { return begins_[record]; }
-  // In ONNX the output is [records, list length, width], and this is 1 for each slot that is filled.
+  // In ONNX the output is [records, list length, width], and this is 1 for each slot that is
+  // filled.
   const OnnxWriter::Value& onnx_mask() const { return onnx_mask_; }
 
  private:
@@ -49,7 +50,11 @@ class Comparison final : public Layer {
 class Attention final : public Layer {
  public:
   Attention(Graph& graph, const Sequence& sequence, Signal& items, Signal& logits)
-      : Layer(items.axis), kernels_(graph.kernels()), sequence_(sequence), items_(items), logits_(logits) {}
+      : Layer(items.axis),
+        kernels_(graph.kernels()),
+        sequence_(sequence),
+        items_(items),
+        logits_(logits) {}
 
   void Forward(const Pass& pass) override;
   void Backward(const Pass& pass, Parameters& gradient) override;

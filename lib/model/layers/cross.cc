@@ -1,7 +1,7 @@
 #include "lib/model/layers/cross.h"
 
-#include "lib/model/layers/arrays.h"
 #include <numeric>
+#include "lib/model/layers/arrays.h"
 
 namespace shoal {
 

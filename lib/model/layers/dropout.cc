@@ -6,7 +6,11 @@
 namespace shoal {
 
 Dropout::Dropout(Graph& graph, Signal& input, float share)
-    : Layer(input.axis), kernels_(graph.kernels()), input_(input), share_(share), number_(graph.size()) {
+    : Layer(input.axis),
+      kernels_(graph.kernels()),
+      input_(input),
+      share_(share),
+      number_(graph.size()) {
   output.learnt_columns = input.learnt_columns;
   output.is_rectified = input.is_rectified;
   output.maker_is_done_with_values = true;

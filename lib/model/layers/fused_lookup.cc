@@ -98,8 +98,11 @@ OnnxWriter::Value FusedLookup::Export(OnnxWriter& onnx) {
   return terms.empty() ? "" : onnx.Op("Sum", terms);
 }
 
-OnnxWriter::Value FusedLookup::ExportProducts(OnnxWriter& onnx, const OnnxWriter::Rows& rows) const {
-  const auto squared = [&](const OnnxWriter::Value& value) { return onnx.Op("Mul", {value, value}); };
+OnnxWriter::Value FusedLookup::ExportProducts(OnnxWriter& onnx,
+                                              const OnnxWriter::Rows& rows) const {
+  const auto squared = [&](const OnnxWriter::Value& value) {
+    return onnx.Op("Mul", {value, value});
+  };
   OnnxWriter::Value squares =
       onnx.Sum(is_sparse_format_ ? onnx.Sum(squared(rows.by_key), 2) : squared(rows.by_feature), 1);
   if (!rows.by_absent_key.empty())

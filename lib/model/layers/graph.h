@@ -22,8 +22,8 @@ struct Pass {
   bool rounds_products = false;  // Hidden layers may use bfloat16.
 };
 
-// A step of a model: its forward pass, its gradient and its ONNX form. It declares its weights as it
-// is made, holds none of their values, and is for one thread.
+// A step of a model: its forward pass, its gradient and its ONNX form. It declares its weights as
+// it is made, holds none of their values, and is for one thread.
 class Layer {
  public:
   explicit Layer(Axis axis) : output(std::move(axis)) {}

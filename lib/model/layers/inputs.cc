@@ -1,7 +1,7 @@
 #include "lib/model/layers/inputs.h"
 
-#include "lib/model/layers/arrays.h"
 #include <utility>
+#include "lib/model/layers/arrays.h"
 
 namespace shoal {
 namespace {
@@ -16,7 +16,10 @@ Axis AxisOf(const Tables& tables, const FeatureChoice& choice) {
 }  // namespace
 
 Inputs::Inputs(Graph& graph, const Tables& tables, FeatureChoice choice)
-    : Layer(AxisOf(tables, choice)), kernels_(graph.kernels()), tables_(tables), choice_(std::move(choice)) {
+    : Layer(AxisOf(tables, choice)),
+      kernels_(graph.kernels()),
+      tables_(tables),
+      choice_(std::move(choice)) {
   output.learnt_columns -= choice_.numbers.size();
   output.maker_is_done_with_values = true;
 }
@@ -35,7 +38,8 @@ void Inputs::Forward(const Pass& pass) {
       });
       out += dim;
     }
-    for (const int number : choice_.numbers) *out++ = pass.batch.numerics[record * numerics + number];
+    for (const int number : choice_.numbers)
+      *out++ = pass.batch.numerics[record * numerics + number];
   }
 }
 
@@ -76,7 +80,8 @@ void FirstOrder::ForEachWeight(const Pass& pass, Visit visit) const {
     for (int id = 0; std::cmp_less(id, tables_.features()); ++id) {
       tables_.ForEachRow(pass.batch, record, id, [&](size_t row, float weight) {
         for (size_t k = 0; k < output.width; ++k)
-          visit(tables_.IndexOf(id), row + tables_.Of(id).dim + k, record * output.width + k, weight);
+          visit(tables_.IndexOf(id), row + tables_.Of(id).dim + k, record * output.width + k,
+                weight);
       });
     }
   }

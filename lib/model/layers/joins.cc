@@ -8,7 +8,8 @@ namespace {
 
 Axis AxisOf(const Signals& inputs) {
   Axis axis;
-  for (const Signal* input : inputs) axis.insert(axis.end(), input->axis.begin(), input->axis.end());
+  for (const Signal* input : inputs)
+    axis.insert(axis.end(), input->axis.begin(), input->axis.end());
   return axis;
 }
 
@@ -103,7 +104,8 @@ void Sum::Backward(const Pass& pass, Parameters& gradient) {
 
 OnnxWriter::Value Sum::Export(OnnxWriter& onnx) {
   std::vector<OnnxWriter::Value> terms = OnnxNamesOf(terms_);
-  if (first_bias_) terms.push_back(onnx.Weights(first_bias_->name, static_cast<int64_t>(output.width)));
+  if (first_bias_)
+    terms.push_back(onnx.Weights(first_bias_->name, static_cast<int64_t>(output.width)));
   return onnx.Op("Sum", terms);
 }
 

@@ -23,7 +23,8 @@ void Mixture::Backward(const Pass& pass, Parameters& /*gradient*/) {
     for (size_t row = 0, at = 0; row < pass.records(); ++row) {
       const float mean = kernels_.dot(slopes + row * width, output.row(row), width);
       for (const Signal* expert : experts_) {
-        of_gate[at] = shares_[at] * (kernels_.dot(slopes + row * width, expert->row(row), width) - mean);
+        of_gate[at] =
+            shares_[at] * (kernels_.dot(slopes + row * width, expert->row(row), width) - mean);
         ++at;
       }
     }

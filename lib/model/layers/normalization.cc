@@ -50,7 +50,8 @@ void LayerNorm::Backward(const Pass& pass, Parameters& gradient) {
       slope *= ArrayOf(scale_.In(pass.weights), width);
       const float mean = kernels_.dot(slope.data(), shares_.data(), width);
       const float along = kernels_.dot(slope.data(), x.data(), width) * shares_[0];
-      ArrayOf(&of_input[row * width], width) = (slope - mean - x * along) * inverse_deviations_[row];
+      ArrayOf(&of_input[row * width], width) =
+          (slope - mean - x * along) * inverse_deviations_[row];
     }
   });
 }

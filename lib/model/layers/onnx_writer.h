@@ -38,7 +38,9 @@ class OnnxWriter {
   Value Sum(const Value& value, int64_t axis) {
     return Node("ReduceSum", {value, List({axis})}, {{"keepdims", 0}});
   }
-  Value Unsqueeze(const Value& value, int64_t axis) { return Op("Unsqueeze", {value, List({axis})}); }
+  Value Unsqueeze(const Value& value, int64_t axis) {
+    return Op("Unsqueeze", {value, List({axis})});
+  }
   Value Concat(const std::vector<Value>& values, int64_t axis) {
     return values.size() == 1 ? values.front() : Node("Concat", values, {{"axis", axis}});
   }

@@ -52,8 +52,8 @@ class Signal {
   }
   void AddGradient(std::span<const float> more);
 
-  // If it may, its one reader can have the gradient overwrite the values, which saves the cache. The
-  // reader then undoes any ReLU too.
+  // If it may, its one reader can have the gradient overwrite the values, which saves the cache.
+  // The reader then undoes any ReLU too.
   bool MayBeOverwritten() const { return maker_is_done_with_values && readers == 1; }
   std::span<float> OverwriteWithGradient() { return gradient_ = values_; }
   bool is_overwritten() const { return gradient_.data() == values_.data(); }

@@ -8,7 +8,8 @@ Tables::Tables(const ModelSettings& settings, size_t dim, size_t first_order, fl
     : tables_{{"ids", dim, first_order}}, table_of_(settings.id_features), radius_(radius) {
   for (const auto& [name, width, is_frozen] : settings.tables) {
     for (size_t feature = 0; feature < std::min(features(), settings.ids.size()); ++feature) {
-      if (settings.ids[feature].table == name) table_of_[feature] = static_cast<int>(tables_.size());
+      if (settings.ids[feature].table == name)
+        table_of_[feature] = static_cast<int>(tables_.size());
     }
     tables_.push_back({StoredNameOf(name), width, first_order, is_frozen});
   }
@@ -19,10 +20,13 @@ std::vector<Layout::Table> Tables::Declare() const {
   for (const auto& [name, dim, first_order, is_frozen] : tables_) {
     std::vector<Weights>& row = declared.emplace_back(Layout::Table{name}).row;
     if (dim > 0) {
-      row.push_back({"embeddings", {static_cast<int64_t>(dim)},
-                     is_frozen ? Part::kFrozen : Part::kEmbeddings, is_frozen ? 0 : radius_});
+      row.push_back({"embeddings",
+                     {static_cast<int64_t>(dim)},
+                     is_frozen ? Part::kFrozen : Part::kEmbeddings,
+                     is_frozen ? 0 : radius_});
     }
-    if (first_order > 0) row.push_back({"weights", {static_cast<int64_t>(first_order)}, Part::kWide});
+    if (first_order > 0)
+      row.push_back({"weights", {static_cast<int64_t>(first_order)}, Part::kWide});
   }
   return declared;
 }
@@ -49,7 +53,8 @@ void Tables::Locate(const Batch& batch, const Parameters& weights) {
   if (tables_.size() == 1) return;
   merged_rows_.resize(batch.ids.keys.size());
   std::vector<size_t> next(tables_.size());
-  ForEachKey(batch, [&](size_t key, int own) { merged_rows_[key] = weights.rows_used[own][next[own]++]; });
+  ForEachKey(batch,
+             [&](size_t key, int own) { merged_rows_[key] = weights.rows_used[own][next[own]++]; });
   rows_ = merged_rows_;
 }
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/milestones.h"
 #include "lib/checkpoint/verdict.h"
 #include "lib/model/weighing.h"
 #include "lib/spec/job_status.h"
+#include "lib/spec/metric_names.h"
 #include "lib/spec/spec.h"
 #include "master/workload/epochs/training.h"
-#include "lib/spec/metric_names.h"
-#include "lib/base/status.h"
 
 namespace shoal {
 namespace {
@@ -38,9 +38,11 @@ std::optional<std::string> FlawOf(const EvaluationSums& sums, const pb::Evaluati
                                                     : "check their weights");
   }
   const auto undefined = [&](const auto& watch) -> std::optional<std::string> {
-    if (!watch.has_metric() || MeritOf(evaluation, watch.head(), watch.metric())) return std::nullopt;
+    if (!watch.has_metric() || MeritOf(evaluation, watch.head(), watch.metric()))
+      return std::nullopt;
     return absl::StrFormat(
-        "%s: the %s to evaluate on have no %s, which spec.training goes by; they need labels of both "
+        "%s: the %s to evaluate on have no %s, which spec.training goes by; they need labels of "
+        "both "
         "classes, and for a metric by group within one group",
         field, records, watch.metric());
   };

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "master/workload/epochs/preparation.h"
 #include "master/workload/epochs/evaluation.h"
+#include "master/workload/epochs/preparation.h"
 #include "master/workload/workload.h"
 
 namespace shoal {

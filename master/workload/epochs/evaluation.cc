@@ -20,7 +20,8 @@ class Evaluation::Tasks final : public GatheringStage {
     describe_(task, assignment);
   }
   void OnResult(int64_t task, const pb::TaskResult& result) override {
-    results_.Add(task, result.evaluation(), [&](const pb::EvaluationResult& next) { owner_.Take(next); });
+    results_.Add(task, result.evaluation(),
+                 [&](const pb::EvaluationResult& next) { owner_.Take(next); });
   }
 
   Evaluation& owner_;
@@ -41,7 +42,8 @@ Evaluation::Evaluation(const TaskPlan& plan, const pb::CommitRecord& commit_reco
   };
   auto scoring = std::make_unique<Tasks>(
       *this, plan.evaluation_tasks() + (explains ? 1 : 0),
-      [&plan, data_of, version = commit_record.checkpoint().version()](int64_t task, pb::Assignment& assignment) {
+      [&plan, data_of, version = commit_record.checkpoint().version()](int64_t task,
+                                                                       pb::Assignment& assignment) {
         *assignment.mutable_evaluate()->mutable_data() = data_of(task);
         assignment.mutable_evaluate()->set_version(version);
         assignment.mutable_evaluate()->set_explains(task == plan.evaluation_tasks());
@@ -58,9 +60,11 @@ void Evaluation::Advance() {
   if (is_last_stage_ || !stage_->finished()) return;
   is_last_stage_ = true;
   const std::vector<int> ends = CutIntoRanges(files_);
-  stage_ = std::make_unique<Tasks>(*this, std::ssize(ends), [this, ends](int64_t task, pb::Assignment& assignment) {
-    *assignment.mutable_rank_groups() = RangesOf(files_, task == 0 ? 0 : ends[task - 1], ends[task]);
-  });
+  stage_ = std::make_unique<Tasks>(
+      *this, std::ssize(ends), [this, ends](int64_t task, pb::Assignment& assignment) {
+        *assignment.mutable_rank_groups() =
+            RangesOf(files_, task == 0 ? 0 : ends[task - 1], ends[task]);
+      });
 }
 
 void Evaluation::Take(const pb::EvaluationResult& result) {

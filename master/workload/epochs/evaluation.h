@@ -10,8 +10,8 @@
 
 namespace shoal {
 
-// The evaluation of a checkpoint. Workers first score the records. With groups they leave the scores
-// in files, and then rank the groups from those. Each task counts once. Pure.
+// The evaluation of a checkpoint. Workers first score the records. With groups they leave the
+// scores in files, and then rank the groups from those. Each task counts once. Pure.
 class Evaluation {
  public:
   // `plan` and `serials` must outlive this.

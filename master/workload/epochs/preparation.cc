@@ -5,11 +5,11 @@
 #include "absl/strings/str_join.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/pretrained.h"
 #include "lib/data/sources/file_parts.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
 #include "lib/spec/spec.h"
-#include "lib/checkpoint/pretrained.h"
 
 namespace shoal {
 namespace {
@@ -65,7 +65,8 @@ void Preparation::Persist(absl::Time now) {
   }
   if (IsRetrieval(job_.spec()) && !listing_) {
     listing_ = std::make_unique<CatalogStage>(
-        *plan_, job_.spec(), blueprint_.value_or(job_.committed.blueprint()).statistics(), job_.serials);
+        *plan_, job_.spec(), blueprint_.value_or(job_.committed.blueprint()).statistics(),
+        job_.serials);
   }
   if (!listing_ || listing_->finished()) CommitIndex();
 }

@@ -11,8 +11,8 @@
 namespace shoal {
 
 // Does what must be committed before a job with data can train: it has the files indexed, and makes
-// the blueprint from the index and any warm start. A retrieval job has its candidates listed. A new run of a torch job also takes up changes
-// to the model's source. Pure.
+// the blueprint from the index and any warm start. A retrieval job has its candidates listed. A new
+// run of a torch job also takes up changes to the model's source. Pure.
 class Preparation {
  public:
   Preparation(JobState& job, Committer& committer, StartingState start, absl::Time now);

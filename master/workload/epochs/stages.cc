@@ -65,7 +65,8 @@ void CatalogStage::Describe(int64_t task, pb::Assignment& assignment) const {
 }
 
 void CatalogStage::OnResult(int64_t task, const pb::TaskResult& result) {
-  results_.Add(task, result.candidates(), [&](const pb::Candidates& more) { catalog_.Merge(more); });
+  results_.Add(task, result.candidates(),
+               [&](const pb::Candidates& more) { catalog_.Merge(more); });
 }
 
 }  // namespace shoal

@@ -16,7 +16,7 @@ struct TrainingRange {
       : plan(task_plan),
         shape(plan.shape()),
         until(NextMilestone(commit_record)),
- rate_cuts(commit_record.plateau().cuts()),
+        rate_cuts(commit_record.plateau().cuts()),
         epoch(static_cast<int>((until - 1) / shape.VersionAfter(1))),
         first_split(shape.FirstSplitOf(epoch)) {}
 

@@ -126,7 +126,9 @@ def _summed(loss: Loss, scores: Tensor, targets: Tensor, weights: Tensor) -> Ten
         loss.reduction = "none"  # type: ignore[attr-defined]
     value = loss(scores, targets)
     if not isinstance(value, Tensor) or value.shape[:1] not in ((), (len(scores),)):
-        raise InvalidError("the loss must return one number, or a tensor with a row for each record")
+        raise InvalidError(
+            "the loss must return one number, or a tensor with a row for each record"
+        )
     if value.ndim > 0:
         return (value.reshape(len(scores), -1).sum(1) * weights).sum()
     if is_weighted:

@@ -151,7 +151,9 @@ def test_the_report_shows_heads_calibration_segments_and_importances(work, page)
     table = read(work.folder / "eval.tsv").replace({"country": {"DE": HOSTILE.replace("\n", "")}})
     write(table, work.folder / "eval.tsv")
     asked = {"groupBy": "user", "segments": ["country"], "importance": True}
-    (evaluation,) = work.train(shop_spec(work.folder, heads=HEADS[:3], evaluation=asked))["evaluations"]
+    (evaluation,) = work.train(shop_spec(work.folder, heads=HEADS[:3], evaluation=asked))[
+        "evaluations"
+    ]
     open_report(page, work.output)
     expect(page.locator("#heads td:first-child")).to_have_text(["click", "buy", "spend"])
     expect(page.locator("#heads th")).to_contain_text(["AUC", "Group AUC", "RMSE", "NDCG@10"])

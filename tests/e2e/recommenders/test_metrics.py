@@ -71,7 +71,9 @@ def trained(shop, tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("trained")) as work:
         table = read(*sorted(shop.glob("train-*")))
         table["w"] = np.random.default_rng(0).choice([0.5, 1, 3], len(table))
-        test = pd.concat([table[:17_000], table[:600].assign(clicked=0, bought=np.nan, spend=np.nan)])
+        test = pd.concat(
+            [table[:17_000], table[:600].assign(clicked=0, bought=np.nan, spend=np.nan)]
+        )
         test["user"] = test.user.str[:3].where(np.arange(len(test)) % 50 > 0)
         data = {
             "train": [write(table, work.folder / "train.tsv")],
@@ -98,7 +100,11 @@ def test_every_segment_is_as_scikit_learn_has_it(trained):
     assert [(s["column"], s["value"]) for s in segments] == [
         (column, value)
         for column in EVALUATION["segments"]
-        for value in table[column].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+        for value in table[column]
+        .value_counts()
+        .sort_index()
+        .sort_values(ascending=False, kind="stable")
+        .index
     ]
     for segment in segments[0], segments[-1]:
         assert_as_scikit_learn(segment, table[table[segment["column"]] == segment["value"]])

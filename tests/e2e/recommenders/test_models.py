@@ -66,7 +66,9 @@ def test_a_model_is_exported_served_and_started_from(work, shop, kind):
     if kind != "deepfm":
         later["data"]["features"].insert(0, {"type": "numeric", "columns": ["day2"]})
     table = table.assign(day2=range(300))
-    later["data"] |= {"train": [write(read(*shop.glob("train-*")).assign(day2=3), work.folder / "t.tsv")]}
+    later["data"] |= {
+        "train": [write(read(*shop.glob("train-*")).assign(day2=3), work.folder / "t.tsv")]
+    }
     later["data"]["eval"] = []
     work.train(later, work.folder / "later")
     carried = shoal.load(work.folder / "later").predict(table).reshape(300, -1)
@@ -140,6 +142,8 @@ def test_sync_gives_the_same_bits_with_dropout_whatever_dies(work, shop, kind, r
     ],
 )
 def test_an_example_learns(work, name, kind, metric, least):
-    job.shoal("generate", work.folder / kind.replace("clicks", "data"), "--kind", kind, "--rows=60000")
+    job.shoal(
+        "generate", work.folder / kind.replace("clicks", "data"), "--kind", kind, "--rows=60000"
+    )
     final = json.loads(job.shoal("run", work.example(f"{name}.yaml"), "--json"))
     assert max(one["metrics"][metric] for one in final["evaluations"]) > least

@@ -54,7 +54,9 @@ def test_a_holdout_that_cannot_work_says_why(work, shop, holdout, complaint):
 def test_sampled_negatives_leave_predictions_calibrated_and_batches_full(work):
     chance = np.array([0.01, 0.04, 0.1])
     kind = np.arange(240_000) % 3
-    table = pd.DataFrame({"kind": kind, "y": np.random.default_rng(0).random(240_000) < chance[kind]})
+    table = pd.DataFrame(
+        {"kind": kind, "y": np.random.default_rng(0).random(240_000) < chance[kind]}
+    )
     table.to_parquet(work.folder / "all.parquet")
     write(table, work.folder / "all.tsv")
     spec = {
@@ -89,7 +91,11 @@ def test_a_conversion_is_calibrated_however_its_labels_are_missing(work, labelle
     is_labelled = clicked if labelled == "where clicked" else random.random(60_000) < 0.5
     path = write(table.assign(buy=table.buy.where(is_labelled)), work.folder / "all.tsv")
     heads = [{"name": "click", "label": "click"}, {"name": "buy", "label": "buy", "given": "click"}]
-    data = {"train": [path], "eval": [path], "features": [{"type": "categorical", "columns": ["x"]}]}
+    data = {
+        "train": [path],
+        "eval": [path],
+        "features": [{"type": "categorical", "columns": ["x"]}],
+    }
     final = work.train({"data": data, "model": {"type": "linear", "heads": heads}})
     assert predicted(work.output, path).prediction_buy[0] == pytest.approx(0.06, rel=0.1)
     assert final["evaluations"][0]["heads"]["buy"]["calibration"] == pytest.approx(1, abs=0.1)

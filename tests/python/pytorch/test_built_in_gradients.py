@@ -50,8 +50,12 @@ def records():
             "x": random.normal(size=RECORDS).astype("f"),
             "z": random.normal(size=RECORDS).astype("f"),
             "click": click,
-            "buy": np.where(random.random(RECORDS) < 0.8, click * random.integers(2, size=RECORDS), np.nan),
-            "kind": np.where(random.random(RECORDS) < 0.8, random.integers(3, size=RECORDS), np.nan),
+            "buy": np.where(
+                random.random(RECORDS) < 0.8, click * random.integers(2, size=RECORDS), np.nan
+            ),
+            "kind": np.where(
+                random.random(RECORDS) < 0.8, random.integers(3, size=RECORDS), np.nan
+            ),
         }
     )
 
@@ -133,4 +137,6 @@ def test_a_step_follows_pytorch_s_gradient(work, kind):
     for name, weights in w.items():
         found = (before.weights(name) - after.weights(name)) / RATE
         assert np.abs(found).max() > 0, name
-        np.testing.assert_allclose(found, weights.grad, 1e-3, 1e-4 * np.abs(found).max() + 1e-6, err_msg=name)
+        np.testing.assert_allclose(
+            found, weights.grad, 1e-3, 1e-4 * np.abs(found).max() + 1e-6, err_msg=name
+        )

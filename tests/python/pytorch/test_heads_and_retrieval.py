@@ -36,7 +36,9 @@ def test_the_loss_of_retrieval_is_that_of_a_built_in_model():
     batch = shoal.Batch(labels=torch.stack([ids, shares.log()], 1))
     vectors = torch.linspace(-1, 1, 24).view(4, 6)
     loss = BatchLoss(shoal.Objective("retrieval"), nn.CrossEntropyLoss(), CPU)
-    torch.testing.assert_close(loss(vectors, batch), in_batch_loss(*vectors.chunk(2, 1), ids, shares))
+    torch.testing.assert_close(
+        loss(vectors, batch), in_batch_loss(*vectors.chunk(2, 1), ids, shares)
+    )
 
 
 def torch_spec(work, kind, own, **changes):

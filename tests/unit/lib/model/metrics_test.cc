@@ -45,7 +45,7 @@ TEST(TallyTest, AWeightCountsAsThatManyRecordsInEveryTask) {
   const Floats labels = {0, 1, 1, 0, 1, 0};
   const Floats weights = {3, 1, 0, 2, 1, 1};
   for (const Objective& objective : {Objective{}, Objective{Objective::Task::kRegression, 2},
-                                    Objective{Objective::Task::kMulticlass, 2}}) {
+                                     Objective{Objective::Task::kMulticlass, 2}}) {
     Tally weighted(objective);
     Tally repeated(objective);
     for (size_t i = 0; i < scores.size() / objective.outputs; ++i) {

@@ -37,7 +37,10 @@ void GradientTest::ExpectFiniteDifferences(const Inputs& inputs) {
                                 .embedding_dim = 9,
                                 .hidden = {5, 3},
                                 .sparse_format = inputs.sparse_format,
- .dropout = dropout, .cross_rank = 2, .experts = 2, .head_hidden = {2}}));
+                                .dropout = dropout,
+                                .cross_rank = 2,
+                                .experts = 2,
+                                .head_hidden = {2}}));
   const pb::ModelLayout layout = ValueOf(CheckedLayout(model->Declare()));
   Random random(4);
   const auto noise = [&] { return static_cast<float>(random.Uniform() - 0.4); };
@@ -104,12 +107,13 @@ TEST_P(GradientTest, MatchesFiniteDifferences) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Each, GradientTest,
-    testing::Combine(testing::Values("linear", "fm", "mf", "mlp", "wideDeep", "deepfm", "dcn", "dcnV2", "dlrm", "mmoe"),
-                     testing::Values(Objective{Task::kBinary}, Objective{Task::kRegression},
-                                     Objective{Task::kRegression, 2},
-                                     Objective{Task::kMulticlass, 3})));
+INSTANTIATE_TEST_SUITE_P(Each, GradientTest,
+                         testing::Combine(testing::Values("linear", "fm", "mf", "mlp", "wideDeep",
+                                                          "deepfm", "dcn", "dcnV2", "dlrm", "mmoe"),
+                                          testing::Values(Objective{Task::kBinary},
+                                                          Objective{Task::kRegression},
+                                                          Objective{Task::kRegression, 2},
+                                                          Objective{Task::kMulticlass, 3})));
 
 // Of one record, whose keys are distinct.
 std::vector<float> ScoresOf(const ModelSettings& settings, const std::vector<float>& numerics,
@@ -172,17 +176,22 @@ TEST(NetworkTest, TheBiasStartsAtTheLogOddsOfTheLabels) {
   EXPECT_NE(last_of("model.bias=false").name, "bias");
 }
 
-
 TEST(NetworkTest, DropoutKeepsTheMeanAndFollowsTheSeed) {
   constexpr int kWidth = 4000;
-  const std::unique_ptr<Model> model = ValueOf(MakeBuiltInModel(
-      {.type = "mlp", .objective = {Task::kRegression}, .numerics = 1, .hidden = {kWidth}, .bias = false, .dropout = 0.3F}));
+  const std::unique_ptr<Model> model = ValueOf(MakeBuiltInModel({.type = "mlp",
+                                                                 .objective = {Task::kRegression},
+                                                                 .numerics = 1,
+                                                                 .hidden = {kWidth},
+                                                                 .bias = false,
+                                                                 .dropout = 0.3F}));
   const std::vector<float> one = {1};
   const std::vector<float> zero = {0};
-  const Parameters weights{.tables = {{}}, .dense = std::vector<float>(size_t{3} * kWidth, 1), .rows_used = {{}}};
+  const Parameters weights{
+      .tables = {{}}, .dense = std::vector<float>(size_t{3} * kWidth, 1), .rows_used = {{}}};
   const auto gradient_for = [&](uint64_t seed) {
     Parameters gradient;
-    const double loss = ValueOf(CheckedGradient(*model, {zero, one, {}, one, seed}, weights, 1, gradient));
+    const double loss =
+        ValueOf(CheckedGradient(*model, {zero, one, {}, one, seed}, weights, 1, gradient));
     EXPECT_NEAR(std::sqrt(2 * loss), 2 * kWidth, 0.04 * 2 * kWidth);
     return gradient.dense;
   };

@@ -90,7 +90,6 @@ TEST(ModelRulesTest, MaxStepsCanOnlyBeRaised) {
               testing::Optional(testing::HasSubstr("was unset")));
 }
 
-
 TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPaths) {
   const std::string no_label = "data.label=null";
   const std::string evaluated = "data.evalFraction=0.1";
@@ -103,7 +102,8 @@ TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPa
       {{no_label, heads, "model.heads[1].name=a b"}, "heads[1].name: \"a b\" must be"},
       {{no_label, heads, "model.heads[0].given=b"}, "heads[0].given: \"b\" must name a binary"},
       {{no_label, heads, "model.heads[1].given=b"}, "heads[1].given: \"b\" must name a binary"},
-      {{no_label, heads, "model.heads[0].task=regression", "model.heads[1].given=a"}, "heads[1].given"},
+      {{no_label, heads, "model.heads[0].task=regression", "model.heads[1].given=a"},
+       "heads[1].given"},
       {{no_label, heads, "model.heads[0].task=retrieval"}, "heads[0].task: must be binary"},
       {{no_label, heads, "model.heads[0].classes=[u, v]"}, "heads[0].classes: only a multiclass"},
       {{no_label, heads, "model.heads[0].label=x"}, "\"x\" is the label"},
@@ -116,7 +116,8 @@ TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPa
       {{no_label, towers, "model.candidate=[ids]"}, "did you mean \"id\""},
       {{no_label, towers, "model.query=[x, id]"}, "spec.model.query: \"id\" is in"},
       {{no_label, towers, "model.candidate=[id, x]"}, "spec.model.query: every feature"},
-      {{no_label, towers, "data.features[0]={type: cross, columns: [x, id]}"}, "features[0].columns: crosses"},
+      {{no_label, towers, "data.features[0]={type: cross, columns: [x, id]}"},
+       "features[0].columns: crosses"},
       {{no_label, towers, evaluated, "evaluation.groupBy=x"}, "spec.evaluation.groupBy: a group's"},
       {{no_label, towers, "data.negativeSampling=0.5"}, "negativeSampling: only a binary"},
       {{"model.query=[x]"}, "spec.model.query: is for retrieval"},
@@ -135,7 +136,8 @@ TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPa
       {{"data.holdout={column: id}"}, "spec.data.holdout: needs either"},
       {{"training.reduceOnPlateau={}"}, "reduceOnPlateau: needs spec.data.eval"},
       {{evaluated, "model={}", "training.earlyStopping.metric=gauc"}, "has no gauc with this"},
-      {{evaluated, "training.reduceOnPlateau.head=a"}, "reduceOnPlateau.head: spec.model.heads has no"},
+      {{evaluated, "training.reduceOnPlateau.head=a"},
+       "reduceOnPlateau.head: spec.model.heads has no"},
   };
   for (auto [changes, complaint] : cases) {
     for (std::string& change : changes) change.insert(0, "spec.");

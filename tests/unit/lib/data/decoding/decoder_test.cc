@@ -32,8 +32,7 @@ absl::StatusOr<Records> Read(const std::string& text, std::vector<std::string> c
   files.Put(path, text);
   const auto file = ValueOf(files.Open(path));
   const Features features(spec);
-  SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
-                         BatchStream::Open(*file, {path, features, labels}));
+  SHOAL_ASSIGN_OR_RETURN(BatchStream stream, BatchStream::Open(*file, {path, features, labels}));
   Transformer transformer(features, statistics);
   for (Records records = transformer.NewRecords();;) {
     SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
