@@ -126,7 +126,8 @@ def scores_of(spec: Json, count: int) -> dict[str, float]:
 def quality() -> None:
     print_head("model and data", "metric", "1 worker", "16 workers")
     narrow = {"twoTower, games, 64 wide": games(64)} if PEER.exists() else {}
-    for name, spec in (jobs() | narrow).items():
+    older = {f"{model}, clicks": clicks(model) for model in ("wideDeep", "dcn")}
+    for name, spec in (older | jobs() | narrow).items():
         one, many = scores_of(spec, 1), scores_of(spec, 16)
         for metric, value in one.items():
             print_row(name, metric, f"{value:.4f}", f"{many[metric] - value:+.4f}")

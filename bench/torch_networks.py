@@ -102,7 +102,8 @@ class Network:
             if self.model["type"] == "dcn":
                 x = first * (x @ self.w[f"{name}/weights"])[:, None] + self.w[f"{name}/bias"] + x
             else:
-                x = torch.addcmul(x, first, self.dense(f"{name}/up", self.dense(f"{name}/down", x)))
+                up = self.dense(f"{name}/up", self.dense(f"{name}/down", x))
+                x = torch.addcmul(x, first, up, value=1 / 3)
         return x
 
     def interactions(self, x: LookedUp) -> Tensor:

@@ -63,7 +63,7 @@ BatchRunner::BatchRunner(uint64_t job_id, std::shared_ptr<const pb::Setup> setup
       fixed_lag_(FixedLag(spec_, setup_->blueprint())),
       pushes_uses_(!RowLimits(spec_.model(), spec_.ps().partitions()).admits_all()),
       regularizer_(spec_, setup_->blueprint().layout()),
-      crowding_(setup_->blueprint().layout()),
+      crowding_(spec_.model(), setup_->blueprint().layout()),
       exchange_(job_id, spec_, setup_->blueprint().layout(), kernels) {}
 
 size_t BatchRunner::MostBatches() const {

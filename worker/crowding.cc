@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/spec/spec.h"
+
 namespace shoal {
 
-CrowdingMeter::CrowdingMeter(const pb::ModelLayout& layout) {
+// Embeddings that reach the score only through layers move it less, since those are damped too.
+// Damped in full, they would stay too small for the layers to learn anything from them.
+CrowdingMeter::CrowdingMeter(const pb::ModelSpec& model, const pb::ModelLayout& layout)
+    : share_(HasHiddenLayers(model) && model.type() != pb::ModelSpec::deepfm ? 0.25F : 1) {
   const auto is_embedding = [](const pb::Variable& variable) {
     return variable.part() != pb::Variable::WIDE && variable.part() != pb::Variable::FROZEN;
   };
@@ -28,7 +33,7 @@ float CrowdingMeter::Measure(const Batch& batch, RowUses& uses) const {
       for (const uint32_t count : counts) sum += count == 1 ? 1 : count * std::sqrt(count);
     }
   }
-  return static_cast<float>(sum / std::max(1, batch.size()));
+  return share_ * static_cast<float>(sum / std::max(1, batch.size()));
 }
 
 }  // namespace shoal

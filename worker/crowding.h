@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "proto/model.pb.h"
+#include "proto/spec.pb.h"
 #include "shoal/model.h"
 #include "worker/row_uses.h"
 
@@ -13,11 +14,12 @@ namespace shoal {
 // of popular ids each come to over 100, and ratings of one user and one item to about 3.
 class CrowdingMeter {
  public:
-  explicit CrowdingMeter(const pb::ModelLayout& layout);
+  CrowdingMeter(const pb::ModelSpec& model, const pb::ModelLayout& layout);
 
   float Measure(const Batch& batch, RowUses& uses) const;
 
  private:
+  float share_;
   std::vector<int> embedding_tables_;
 };
 

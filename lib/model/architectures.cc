@@ -34,8 +34,10 @@ void BuildDcn(ModelBuilder& model) {
   model.FinishScores();
 }
 
-// Each cross layer makes inputs * (x down up + bias) + x, and starts as the identity.
+// Each cross layer makes inputs * (x down up + bias) / 3 + x, and starts as the identity.
 void BuildDcnV2(ModelBuilder& model) {
+  // Without it, the first steps of several workers overshoot, and each layer multiplies the error.
+  constexpr float kCrossScale = 1.0F / 3;
   Signal& inputs = *model.LookUp(/*wants_pairs=*/false, /*wants_inputs=*/true).inputs;
   model.AddDeepTerm(inputs);
   Signal* x = &inputs;
@@ -47,7 +49,7 @@ void BuildDcnV2(ModelBuilder& model) {
         down,
         Dense::Options{
             .name = name + "/up", .outputs = inputs.axis, .has_bias = true, .first_value = 0});
-    x = &model.graph.Add<MultiplyAdd>(Signals{&inputs, &up, x});
+    x = &model.graph.Add<MultiplyAdd>(Signals{&inputs, &up, x}, kCrossScale);
   }
   model.AddCrossTerm(*x);
   model.FinishScores();

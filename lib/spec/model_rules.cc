@@ -117,7 +117,7 @@ void FillLayers(pb::ModelSpec& model) {
   if (HasCrossLayers(model) && !model.has_cross_layers()) model.set_cross_layers(2);
   if (model.type() == pb::ModelSpec::dcnV2 && !model.has_cross_rank()) model.set_cross_rank(32);
   if (model.type() != pb::ModelSpec::twoTower) return;
-  if (!model.has_dropout()) model.set_dropout(0.2);
+  if (!model.has_dropout()) model.set_dropout(0.3);
   if (!model.has_temperature()) model.set_temperature(0.1);
   // Kubernetes fills in the default task, so that one cannot be told from none.
   if (model.task() == pb::ModelSpec::binary) model.set_task(pb::ModelSpec::retrieval);

@@ -50,7 +50,7 @@ OnnxWriter::Value Concat::Export(OnnxWriter& onnx) { return onnx.Concat(OnnxName
 
 void MultiplyAdd::Forward(const Pass& pass) {
   auto out = ArrayOf(output.Begin(pass.records()));
-  const auto product = ArrayOf(inputs_[0]->values()) * ArrayOf(inputs_[1]->values());
+  const auto product = ArrayOf(inputs_[0]->values()) * ArrayOf(inputs_[1]->values()) * scale_;
   if (inputs_.size() == 2) {
     out = product;
   } else {
@@ -61,14 +61,16 @@ void MultiplyAdd::Forward(const Pass& pass) {
 void MultiplyAdd::Backward(const Pass& /*pass*/, Parameters& /*gradient*/) {
   for (const int factor : {0, 1}) {
     inputs_[factor]->AddGradientBy([&](std::span<float> of_input) {
-      ArrayOf(of_input) = ArrayOf(output.gradient()) * ArrayOf(inputs_[1 - factor]->values());
+      ArrayOf(of_input) =
+          ArrayOf(output.gradient()) * ArrayOf(inputs_[1 - factor]->values()) * scale_;
     });
   }
   if (inputs_.size() > 2) inputs_[2]->AddGradient(output.gradient());
 }
 
 OnnxWriter::Value MultiplyAdd::Export(OnnxWriter& onnx) {
-  const auto product = onnx.Op("Mul", {inputs_[0]->onnx, inputs_[1]->onnx});
+  auto product = onnx.Op("Mul", {inputs_[0]->onnx, inputs_[1]->onnx});
+  if (scale_ != 1) product = onnx.Op("Mul", {product, onnx.Scalar(scale_)});
   return inputs_.size() == 2 ? product : onnx.Op("Add", {product, inputs_[2]->onnx});
 }
 

@@ -17,10 +17,11 @@ class Concat final : public Layer {
   const Signals inputs_;
 };
 
-// The product of the first two inputs, element by element, plus any third.
+// The scaled product of the first two inputs, element by element, plus any third.
 class MultiplyAdd final : public Layer {
  public:
-  MultiplyAdd(Graph& /*graph*/, const Signals& inputs) : Layer(inputs[0]->axis), inputs_(inputs) {}
+  MultiplyAdd(Graph& /*graph*/, const Signals& inputs, float scale = 1)
+      : Layer(inputs[0]->axis), inputs_(inputs), scale_(scale) {}
 
   void Forward(const Pass& pass) override;
   void Backward(const Pass& pass, Parameters& gradient) override;
@@ -28,6 +29,7 @@ class MultiplyAdd final : public Layer {
 
  private:
   const Signals inputs_;
+  const float scale_;  // Of the product.
 };
 
 // The sum of some terms, in order. In a ranking model's scores a bias for each output follows.

@@ -43,7 +43,7 @@ class BatchLoss:
                 one.to(device)
 
     def scores_of(self, returned: object, records: int) -> Tensor:
-        """[records], or [records, outputs] if there are several, or the two vectors side by side."""
+        """[records], or [records, outputs] for several, or the two vectors side by side."""
         objective = self._objective
         if objective.task == "retrieval":
             return _side_by_side(returned, records)

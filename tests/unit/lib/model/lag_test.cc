@@ -96,7 +96,9 @@ TEST(CrowdingTest, ItSumsTheRootsOfEachIdsUsesByItsWeight) {
   pb::ModelLayout layout;
   layout.add_tables()->add_variables()->set_part(pb::Variable::EMBEDDINGS);
   layout.add_tables()->add_variables()->set_part(pb::Variable::WIDE);
-  CrowdingMeter meter(layout);
+  pb::ModelSpec model;
+  model.set_type(pb::ModelSpec::deepfm);
+  CrowdingMeter meter(model, layout);
   // Four records, each with a shared id and one of its own.
   const std::vector<uint32_t> rows = {0, 1, 0, 2, 0, 3, 0, 4};
   const std::vector<float> ones(4, 1);
@@ -106,6 +108,8 @@ TEST(CrowdingTest, ItSumsTheRootsOfEachIdsUsesByItsWeight) {
   RowUses uses(weights);
   EXPECT_EQ(meter.Measure({.weights = ones}, uses), 2 + 1);
   EXPECT_EQ(meter.Measure({.ids = {.weights = halves}, .weights = ones}, uses), 1.5);
+  model.set_type(pb::ModelSpec::wideDeep);
+  EXPECT_EQ(CrowdingMeter(model, layout).Measure({.weights = ones}, uses), 0.75);
 }
 
 }  // namespace
