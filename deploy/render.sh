@@ -1,6 +1,7 @@
 #!/bin/sh
 # Prints the chart with its default values, as plain manifests.
 set -eu
+chart=$(helm template shoal "$(dirname "$0")/helm/shoal" --namespace shoal-system)
 cat <<END
 # Made by \`make manifests\` from deploy/helm/shoal. Do not edit.
 apiVersion: v1
@@ -8,4 +9,4 @@ kind: Namespace
 metadata:
   name: shoal-system
 END
-helm template shoal "$(dirname "$0")/helm/shoal" --namespace shoal-system | sed '/^$/d'
+printf '%s\n' "$chart" | sed '/^$/d'

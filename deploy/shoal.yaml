@@ -189,7 +189,7 @@ spec:
                       properties:
                         type:
                           description: Numbers; ids, with a row of weights each; one id made
-                            from several columns; for a torch model, a list of ids that keeps
+                            from several columns; for din or torch, a list of ids that keeps
                             its order and is not pooled; a list of numbers; ids with a weight
                             each; or parts of a date or time.
                           type: string
@@ -315,6 +315,34 @@ spec:
                     format: int32
                     minimum: 1
                     maximum: 2
+                  holdout:
+                    description: 'Instead of `eval`: holds records of `train` out by their time
+                      or their group.'
+                    type: object
+                    required:
+                    - column
+                    properties:
+                      column:
+                        description: The column that decides.
+                        type: string
+                      from:
+                        description: Holds out the records whose time is this or later, such
+                          as 2024-03-01.
+                        type: string
+                      fraction:
+                        description: 'Instead: holds out all records of this share of the column''s
+                          values.'
+                        type: number
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 1
+                        exclusiveMaximum: true
+                  negativeSampling:
+                    description: The share of negative records that each epoch trains on. They
+                      weigh more to make up for it.
+                    type: number
+                    minimum: 0.0001
+                    maximum: 1
               model:
                 description: What is trained.
                 type: object
@@ -332,15 +360,22 @@ spec:
                     - dcn
                     - custom
                     - torch
+                    - dcnV2
+                    - dlrm
+                    - din
+                    - mmoe
+                    - twoTower
                     default: wideDeep
                   task:
                     description: binary and multiclass minimise log loss, and regression half
-                      the squared error.
+                      the squared error. retrieval has no label, and learns which candidate
+                      goes with a query.
                     type: string
                     enum:
                     - binary
                     - regression
                     - multiclass
+                    - retrieval
                     default: binary
                   embeddingDim:
                     description: Values in each id's embedding.
@@ -350,7 +385,8 @@ spec:
                     maximum: 1024
                     default: 16
                   hidden:
-                    description: The widths of the hidden layers. Unset, 256 and 128.
+                    description: The widths of the hidden layers. Unset, 256 and 128; 64 in
+                      mmoe, and none in twoTower.
                     type: array
                     items:
                       type: integer
@@ -367,7 +403,7 @@ spec:
                     items:
                       type: string
                   crossLayers:
-                    description: 'dcn: how many cross layers there are. Unset, 2.'
+                    description: 'dcn and dcnV2: how many cross layers there are. Unset, 2.'
                     type: integer
                     format: int32
                     minimum: 1
@@ -420,6 +456,137 @@ spec:
                         description: Its keyword arguments.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                  dropout:
+                    description: The share of the hidden layers' values that training drops
+                      at random, and in twoTower of the embeddings' too. Unset, 0, or 0.3 in
+                      twoTower.
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    exclusiveMaximum: true
+                  layerNorm:
+                    description: Whether each hidden layer is normalized before its ReLU. Unset,
+                      false.
+                    type: boolean
+                  heads:
+                    description: 'Instead of spec.data.label and `task`: several labels, which
+                      one model predicts together.'
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - name
+                      - label
+                      properties:
+                        name:
+                          description: 'What metrics and predictions call it: letters, digits
+                            and underscores.'
+                          type: string
+                        label:
+                          description: Its column. A record that has no value there does not
+                            count for this head.
+                          type: string
+                        task:
+                          description: binary (if unset), regression or multiclass.
+                          type: string
+                          enum:
+                          - binary
+                          - regression
+                          - multiclass
+                          - retrieval
+                        positive:
+                          description: 'binary: the values that mean 1. Any other then means
+                            0.'
+                          type: array
+                          items:
+                            type: string
+                        classes:
+                          description: 'multiclass: the labels. Unset, those found in the data.'
+                          type: array
+                          items:
+                            type: string
+                        weight:
+                          description: What its loss is multiplied by. Unset, 1.
+                          type: number
+                          minimum: 0
+                          exclusiveMinimum: true
+                          maximum: 1000000
+                        given:
+                          description: 'binary: an earlier binary head that must be 1 for this
+                            one to be. The chance is then that head''s times its own.'
+                          type: string
+                  tables:
+                    description: Settings for some of the tables of ids.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - name
+                      properties:
+                        name:
+                          description: A feature's `table`, or else its column.
+                          type: string
+                        width:
+                          description: Values in each embedding. Unset, embeddingDim.
+                          type: integer
+                          format: int32
+                          minimum: 1
+                          maximum: 8192
+                        from:
+                          description: 'A file of pretrained vectors to start from: Parquet
+                            or another table, .npy or .npz.'
+                          type: string
+                        idColumn:
+                          description: The column or array of that file that holds the ids.
+                            Unset, id.
+                          type: string
+                        vectorColumn:
+                          description: The one that holds the vectors. Unset, vector.
+                          type: string
+                        frozen:
+                          description: Training leaves the embeddings as they start. Unset,
+                            false.
+                          type: boolean
+                  query:
+                    description: 'retrieval: the columns that describe the query. Unset, all
+                      but the candidate''s.'
+                    type: array
+                    items:
+                      type: string
+                  candidate:
+                    description: 'retrieval: the columns that describe the candidate, with its
+                      id first. din: the ids that the sequences are compared with; unset, those
+                      that share a sequence''s table.'
+                    type: array
+                    items:
+                      type: string
+                  experts:
+                    description: 'mmoe: how many experts there are, each with the `hidden` layers.
+                      Unset, 4.'
+                    type: integer
+                    format: int32
+                    minimum: 2
+                    maximum: 64
+                  headHidden:
+                    description: 'mmoe: the widths of each head''s own layers. Unset, 32.'
+                    type: array
+                    items:
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 8192
+                  crossRank:
+                    description: 'dcnV2: the rank of each cross layer''s matrix. Unset, 32.'
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 1024
+                  temperature:
+                    description: 'twoTower: what the cosine of a query and a candidate is divided
+                      by. Unset, 0.1.'
+                    type: number
+                    minimum: 0.001
+                    maximum: 100
                 default: {}
               training:
                 description: How it is trained.
@@ -1042,15 +1209,12 @@ spec:
                     type: object
                     properties:
                       metric:
-                        description: What is to improve. Unset, logLoss, or rmse for a regression.
+                        description: What is to improve, such as auc or recallAt10. Unset, logLoss,
+                          or rmse for a regression, or the first ndcgAtK for retrieval.
                         type: string
-                        enum:
-                        - auc
-                        - prAuc
-                        - logLoss
-                        - accuracy
-                        - rmse
-                        - mae
+                      head:
+                        description: The head whose metric it is. Unset, the first.
+                        type: string
                       patience:
                         description: The job stops after this many evaluations in a row that
                           are no better than the best. Unset, 3.
@@ -1129,6 +1293,29 @@ spec:
                         - float32
                         - bfloat16
                         - float16
+                  reduceOnPlateau:
+                    description: Cuts the learning rate whenever evaluations stop improving.
+                    type: object
+                    properties:
+                      metric:
+                        description: As in earlyStopping.
+                        type: string
+                      head:
+                        description: As in earlyStopping.
+                        type: string
+                      patience:
+                        description: The rate is cut after this many evaluations in a row that
+                          are no better than the best. Unset, 1.
+                        type: integer
+                        format: int32
+                        minimum: 1
+                        maximum: 1000000
+                      factor:
+                        description: What each cut multiplies the rate by. Unset, 0.5.
+                        type: number
+                        minimum: 0.001
+                        maximum: 1
+                        exclusiveMaximum: true
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode
@@ -1202,6 +1389,37 @@ spec:
                     || self.precision == oldSelf.precision)
                   fieldPath: .precision
                   message: cannot be edited; delete the job and apply it again
+                - rule: has(self.reduceOnPlateau) == has(oldSelf.reduceOnPlateau) && (!has(self.reduceOnPlateau)
+                    || self.reduceOnPlateau == oldSelf.reduceOnPlateau)
+                  fieldPath: .reduceOnPlateau
+                  message: cannot be edited; delete the job and apply it again
+              evaluation:
+                description: What evaluations report beside the usual metrics.
+                type: object
+                properties:
+                  groupBy:
+                    description: The column, such as a user, within whose values gauc and ndcgAtK
+                      are taken.
+                    type: string
+                  segments:
+                    description: Columns with few values. Every metric is also given for each
+                      of those values.
+                    type: array
+                    items:
+                      type: string
+                  k:
+                    description: The lengths of the lists that ndcgAtK and recallAtK judge.
+                      Unset, 10.
+                    type: array
+                    items:
+                      type: integer
+                      format: int32
+                      minimum: 1
+                      maximum: 1000000
+                  importance:
+                    description: Also measures each feature's importance, on a sample. Unset,
+                      false.
+                    type: boolean
               checkpoint:
                 description: How often the model is saved.
                 type: object
@@ -1482,6 +1700,10 @@ spec:
                 == oldSelf.model)
               fieldPath: .model
               message: cannot be edited; delete the job and apply it again
+            - rule: has(self.evaluation) == has(oldSelf.evaluation) && (!has(self.evaluation)
+                || self.evaluation == oldSelf.evaluation)
+              fieldPath: .evaluation
+              message: cannot be edited; delete the job and apply it again
             - rule: has(self.output) == has(oldSelf.output) && (!has(self.output) || self.output
                 == oldSelf.output)
               fieldPath: .output
@@ -1555,7 +1777,7 @@ spec:
                     type: integer
                     format: int64
                   skipped:
-                    description: Left out as bad.
+                    description: Left out as bad, as unlabelled or by negativeSampling.
                     type: integer
                     format: int64
                   perSecond:
@@ -1622,6 +1844,7 @@ spec:
                     metrics:
                       description: Those that are defined.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       properties:
                         auc:
                           description: 'binary: the area under the ROC curve.'
@@ -1647,6 +1870,14 @@ spec:
                           description: 'multiclass: the share of records whose likeliest class
                             is their label.'
                           type: number
+                        normalizedEntropy:
+                          description: 'binary and multiclass: the log loss divided by that
+                            of the best constant. Below 1 is better.'
+                          type: number
+                        gauc:
+                          description: 'binary, with groupBy: the mean of the groups'' AUCs,
+                            by their weights.'
+                          type: number
                     constantLoss:
                       description: The log loss, or in a regression the mean squared error,
                         of the best constant prediction.
@@ -1654,6 +1885,50 @@ spec:
                     effectiveRecords:
                       description: 'If the records'' weights differ: how many records of equal
                         weight would tell as much.'
+                      type: number
+                    heads:
+                      description: Each head's metrics, by its name. `metrics` are then the
+                        first head's.
+                      type: object
+                      additionalProperties:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          auc:
+                            description: 'binary: the area under the ROC curve.'
+                            type: number
+                          logLoss:
+                            description: 'binary and multiclass: the mean log loss.'
+                            type: number
+                          rmse:
+                            description: 'regression: the root of the mean squared error.'
+                            type: number
+                          mae:
+                            description: 'regression: the mean absolute error.'
+                            type: number
+                          prAuc:
+                            description: 'binary: the area under the curve of precision against
+                              recall, as average precision.'
+                            type: number
+                          calibration:
+                            description: 'binary: the mean prediction divided by the mean label.
+                              1 is best.'
+                            type: number
+                          accuracy:
+                            description: 'multiclass: the share of records whose likeliest class
+                              is their label.'
+                            type: number
+                          normalizedEntropy:
+                            description: 'binary and multiclass: the log loss divided by that
+                              of the best constant. Below 1 is better.'
+                            type: number
+                          gauc:
+                            description: 'binary, with groupBy: the mean of the groups'' AUCs,
+                              by their weights.'
+                            type: number
+                    rateShare:
+                      description: 'With reduceOnPlateau: the share of the learning rate that
+                        training goes on with.'
                       type: number
               checkpoint:
                 description: The newest.

@@ -49,6 +49,7 @@ GROUPS = [
     ["e2e/data/test_other_stores.py"],
     ["e2e/elasticity/test_failover.py"],
     ["e2e/elasticity/test_network_partition.py"],
+    ["e2e/recommenders/test_metrics.py"],
     ["python/pytorch/test_source.py"],
     ["python/pytorch/test_warm_start.py"],
     # They share the models of trained.py.
