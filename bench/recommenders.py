@@ -161,7 +161,28 @@ def cost() -> None:
         print_row(name, f"{own:.1f}", f"{theirs:.1f}", f"{own / theirs:.2f}")
 
 
-PARTS: dict[str, Callable[[], None]] = {"quality": quality, "cost": cost}
+def groups() -> None:
+    """Each group has a positive and a negative, which are half the data apart."""
+    print_head("groups", "wall seconds", "a worker's MiB", "the master's MiB")
+    for count in 1_000_000, 10_000_000:
+        with scratch_folder() as folder:
+            for name, size in ("train.csv", 1000), ("eval.csv", count):
+                with (folder / name).open("w") as file:
+                    file.write("y,x,group\n")
+                    file.writelines(f"{y},{g % 7 + y},{g}\n" for y in (0, 1) for g in range(size))
+            data = {
+                "train": [str(folder / "train.csv")],
+                "eval": [str(folder / "eval.csv")],
+                "label": {"columns": ["y"]},
+                "features": [{"type": "numeric", "columns": ["x"]}],
+            }
+            spec = {"data": data, "model": {"type": "linear"}, "worker": workers(1)}
+            run = measure(spec | {"evaluation": {"groupBy": "group"}})
+        peaks = (run.peak_bytes(role) >> 20 for role in ("worker", "master"))
+        print_row(f"{count:,}", f"{run.wall_seconds:.0f}", *peaks)
+
+
+PARTS: dict[str, Callable[[], None]] = {"quality": quality, "cost": cost, "groups": groups}
 
 
 def main() -> None:

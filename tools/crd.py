@@ -147,9 +147,12 @@ class Definitions:
         rule = self.rule(field)
         is_input = is_input and not rule.as_given
         if field.message_type and field.message_type.GetOptions().map_entry:
-            values = field.message_type.fields_by_name["value"].message_type
-            schema = {"type": "object", "additionalProperties": self.object_schema(values, False)}
-            return {"description": self.comments[field.full_name], **schema}
+            values: Any = field.message_type.fields_by_name["value"].message_type
+            return {
+                "description": self.comments[field.full_name],
+                "type": "object",
+                "additionalProperties": self.object_schema(values, False),
+            }
         if field.message_type:
             schema = self.object_schema(field.message_type, is_input, within)
         else:

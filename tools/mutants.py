@@ -258,6 +258,30 @@ MUTANTS = (
         "false",
         [tests("AccessTest.*")],
     ),
+    Mutant(
+        "results-order",
+        "tasks' results are summed as they come",
+        "master/workload/in_order.h",
+        "waiting_[task] = result;",
+        "waiting_[task * 0 + next_] = result;",
+        [tests("InTaskOrderTest.*")],
+    ),
+    Mutant(
+        "lost-scores",
+        "an evaluation goes on without a file of scores",
+        "master/workload/epochs/evaluation.cc",
+        "is_lost_ || result.lacks_scores()",
+        "false",
+        [TASK_SEEDS],
+    ),
+    Mutant(
+        "dropout-seed",
+        "what is dropped depends on what a worker has done before",
+        "worker/batch_runner.cc",
+        "batch.seed = SubSeed(train.seed(), gradient.batch.index);",
+        "static uint64_t so_far = 0; batch.seed = ++so_far;",
+        [TASK_SEEDS],
+    ),
 )
 
 

@@ -155,6 +155,7 @@ Node* Cluster::AnyAlive() {
 void Cluster::Strike() {
   Node* victim = AnyAlive();
   if (victim == nullptr) return;
+  DamageScores();
   const absl::Duration duration = world_.UpTo(3 * kLease);
   const int die = world_.Between(1, 100);
   if (die <= 25) {
@@ -207,6 +208,16 @@ void Cluster::DamageNewestCheckpoint() {
   damaged_ = "out/checkpoints/" + name;
   world_.Note("a bit flips in %s", damaged_);
   world_.disk().BytesOf(damaged_).back() ^= 1;
+}
+
+// Such files live so briefly that every strike may try.
+void Cluster::DamageScores() {
+  const auto names = world_.disk().List("out/checkpoints");
+  for (const std::string& name : names.value_or(std::vector<std::string>())) {
+    if (!name.starts_with("scores-")) continue;
+    world_.Note("%s is emptied", name);
+    world_.disk().BytesOf("out/checkpoints/" + name).clear();
+  }
 }
 
 void Cluster::MendDamage() {

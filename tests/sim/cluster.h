@@ -81,6 +81,7 @@ class Cluster {
   void CarryOut(const Action& action);
   void Kill(Node& node);
   void DamageNewestCheckpoint();
+  void DamageScores();
   void MendDamage();
   Node* AnyAlive();
 

@@ -115,7 +115,7 @@ def _in_batch_logits(vectors: Tensor, labels: Tensor) -> Tensor:
     query, candidate = vectors.chunk(2, 1)
     first_alike, log_share = labels.T
     is_hit = (first_alike[:, None] == first_alike).fill_diagonal_(False)
-    logits = query @ candidate.T - log_share
+    logits: Tensor = query @ candidate.T - log_share
     return logits.masked_fill(is_hit, torch.finfo(logits.dtype).min)
 
 

@@ -1,3 +1,4 @@
+#include "master/workload/in_order.h"
 #include "master/workload/lane_scheduler.h"
 #include "master/workload/task_queue.h"
 #include "tests/support/matchers.h"
@@ -31,6 +32,17 @@ std::vector<int64_t> TasksOf(const Scheduler& scheduler, MemberId worker) {
 
 Serial Held(const Scheduler& scheduler, MemberId worker) {
   return scheduler.HeldBy(worker).front().assignment.id();
+}
+
+TEST(InTaskOrderTest, AResultWaitsForThoseOfEarlierTasks) {
+  InTaskOrder<char> results;
+  std::string taken;
+  const auto take = [&](char result) { taken += result; };
+  results.Add(2, 'c', take);
+  results.Add(0, 'a', take);
+  EXPECT_EQ(taken, "a");
+  results.Add(1, 'b', take);
+  EXPECT_EQ(taken, "abc");
 }
 
 TEST(TaskQueueTest, ALostWorkersTaskIsDealtFirstAndItsLateResultIsVoid) {
