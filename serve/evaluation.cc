@@ -186,6 +186,9 @@ absl::StatusOr<pb::Evaluation> ExplainModel(const SavedModel& model, const Model
     if (!pass.Take(number, batch, scores)) return NotFinite();
   }
   *evaluation.mutable_importances() = pass.Result().importances();
+  if (evaluation.importances(0).change().ByteSizeLong() == 0)
+    return Invalid(
+        "importances go by the model's first label, which no record with any weight has");
   return evaluation;
 }
 

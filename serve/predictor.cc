@@ -38,7 +38,8 @@ struct Predictor::Slot {
   Slot(const SavedModel& saved, Scorer its_scorer)
       : features(WithKnownClasses(saved)),
         transformer(features, saved.statistics()),
-        scorer(std::move(its_scorer)) {}
+        scorer(std::move(its_scorer)),
+        catalog(saved.catalog()) {}
 
   // False if the stream has ended.
   absl::StatusOr<bool> Fill(BatchStream& stream, std::span<const int> kept_columns,
@@ -75,12 +76,15 @@ struct Predictor::Slot {
         if (batch.is_good(i)) transformer.Add(batch[i], records);
       }
     }
-    return labels == Labels::kIgnored ? scorer.Score(records.batch()) : scorer.Run(records.batch());
+    if (labels == Labels::kIgnored) return scorer.Score(records.batch());
+    if (catalog != nullptr) records = catalog->Describe(records);
+    return scorer.Run(records.batch());
   }
 
   const Features features;
   Transformer transformer;
   Scorer scorer;
+  const Catalog* catalog;
   Records records = transformer.NewRecords();
   SegmentNames segment_names;
   std::string path;

@@ -77,15 +77,20 @@ std::vector<Item> IdsOf(const Features& features, const pb::Statistics& statisti
 
 std::vector<Item> OutputsOf(const Features& features, const pb::Statistics& statistics) {
   std::vector<Item> items;
-  for (size_t label = 0; const pb::HeadSpec& head : features.spec().model().heads()) {
+  const auto& heads = features.spec().model().heads();
+  for (size_t label = 0; const pb::HeadSpec& head : heads) {
     // A head's outputs mean the same as those of a job with only its label.
     const pb::Statistics::Classes classes = ClassesOf(statistics, label++);
     for (const std::string& name : classes.names())
       items.push_back(
           {.name = name, .meaning = absl::StrCat("class\n", name), .settings = head.name()});
-    if (classes.names().empty())
-      items.push_back(
-          {.name = head.label(), .meaning = FoldCase(head.label()), .settings = head.name()});
+    if (!classes.names().empty()) continue;
+    // A score that is given another head is that of another chance.
+    const auto given = std::ranges::find(heads, head.given(), &pb::HeadSpec::name);
+    const std::string condition = head.has_given() ? "\ngiven " + given->label() : "";
+    items.push_back({.name = head.label(),
+                     .meaning = FoldCase(head.label() + condition),
+                     .settings = head.name()});
   }
   for (const std::string& name : statistics.classes())
     items.push_back({.name = name, .meaning = absl::StrCat("class\n", name)});

@@ -49,6 +49,7 @@ class RowSorter {
     config_.FirstWeights(table, key, row);
     config_.format(table).FirstSlots(row);
     std::ranges::copy(embedding, row);
+    config_.format(table).FitSlots(0, embedding.size(), row);
     if (config_.limits().evicts()) row[floats - 1] = RowLimits::Stamp(0);
     return (floats_ += floats) < kMostFloats ? absl::OkStatus() : Flush();
   }

@@ -6,6 +6,7 @@
 
 #include "lib/base/repeated.h"
 #include "lib/base/status.h"
+#include "lib/model/layers/tables.h"
 
 namespace shoal {
 namespace {
@@ -26,14 +27,6 @@ auto FormulaOf(const pb::OptimizerSpec& ftrl, double share_of_rate) {
                     ftrl.l1_strength(), ftrl.l2_strength()};
 }
 
-// The `linear` slot from which FTRL computes this weight.
-float LinearFor(double weight, double accumulator, const pb::OptimizerSpec& ftrl) {
-  if (weight == 0 || ftrl.learning_rate() == 0) return 0;
-  const double divisor = std::pow(accumulator, -ftrl.learning_rate_power()) / ftrl.learning_rate() +
-                         2 * ftrl.l2_strength();
-  return static_cast<float>(-weight * divisor - std::copysign(ftrl.l1_strength(), weight));
-}
-
 }  // namespace
 
 SnapshotConverter::SnapshotConverter(const Output& output, const pb::CommitRecord& source,
@@ -52,9 +45,17 @@ SnapshotConverter::SnapshotConverter(const Output& output, const pb::CommitRecor
     if (match.to.table >= 0) tables_[match.from.table] = match.to.table;
     matches_.push_back(std::move(match));
   }
+  const auto places = PlacesOf(target.blueprint().layout());
+  for (const pb::TableSpec& table : spec.model().tables()) {
+    if (!table.frozen() || !table.has_from()) continue;
+    const VariablePlace& place = places.at(StoredNameOf(table.name()) + "/embeddings");
+    fixed_widths_[place.table] = SizeOf(*place.variable);
+  }
 }
 
-absl::Status SnapshotConverter::Write(int partition, RecordWriter& writer) {
+absl::Status SnapshotConverter::Write(int partition, const Output& output,
+                                      const pb::Snapshot& pretrained, RecordWriter& writer) {
+  SHOAL_RETURN_IF_ERROR(ReadFixedVectors(output, pretrained));
   if (dense_.empty()) SHOAL_RETURN_IF_ERROR(ReadDense());
   pb::SnapshotRecord converted = HeadOf(partition);
   SHOAL_RETURN_IF_ERROR(writer.Append(converted));
@@ -73,6 +74,21 @@ absl::Status SnapshotConverter::Write(int partition, RecordWriter& writer) {
       SHOAL_RETURN_IF_ERROR(output_.ReadSnapshot(checkpoint_.snapshots(source), take));
   }
   return absl::OkStatus();
+}
+
+absl::Status SnapshotConverter::ReadFixedVectors(const Output& output,
+                                                 const pb::Snapshot& pretrained) {
+  fixed_vectors_.clear();
+  if (fixed_widths_.empty()) return absl::OkStatus();
+  return output.ReadSnapshot(pretrained, [&](const pb::SnapshotRecord& record) {
+    const int table = record.chunk().table();
+    const pb::Rows& rows = record.chunk().rows();
+    for (int i = 0; i < rows.keys_size() && fixed_widths_.contains(table); ++i) {
+      const float* const row = rows.values().data() + i * to_.floats_per_row(table);
+      fixed_vectors_[rows.keys(i)].assign(row, row + fixed_widths_[table]);
+    }
+    return absl::OkStatus();
+  });
 }
 
 // The dense weights are in the first record of each partition's newest file.
@@ -116,14 +132,17 @@ pb::SnapshotRecord SnapshotConverter::HeadOf(int partition) const {
 
 void SnapshotConverter::Convert(const pb::SnapshotRecord::Chunk& from, int partition,
                                 pb::SnapshotRecord::Chunk& to) const {
+  const bool is_fixed = fixed_widths_.contains(tables_[from.table()]);
   const auto belongs = [&](Key key) {
-    return PartitionOf(key, to_.partitions()) == partition && !stale_keys_.contains(key);
+    return PartitionOf(key, to_.partitions()) == partition && !stale_keys_.contains(key) &&
+           (!is_fixed || fixed_vectors_.contains(key));
   };
   to.Clear();
   to.set_table(tables_[from.table()]);
   to.set_candidates(from.candidates());
-  std::ranges::copy_if(from.erased(),
-                       google::protobuf::RepeatedFieldBackInserter(to.mutable_erased()), belongs);
+  for (const Key key : from.erased()) {
+    if (belongs(key) && !is_fixed) to.add_erased(key);
+  }
   const pb::Rows& rows = from.rows();
   for (int i = 0; i < rows.keys_size(); ++i) {
     if (!belongs(rows.keys(i))) continue;
@@ -136,6 +155,7 @@ void SnapshotConverter::Convert(const pb::SnapshotRecord::Chunk& from, int parti
       new_row[0] = row[0];
     } else {
       ConvertRow(from.table(), row, to.table(), rows.keys(i), new_row);
+      if (is_fixed) std::ranges::copy(fixed_vectors_.at(rows.keys(i)), new_row);
     }
     if (!from.candidates() && !to_.limits().evicts()) continue;
     const bool has_age = from.candidates() || from_.limits().evicts();
@@ -175,12 +195,10 @@ void SnapshotConverter::Copy(size_t count, Values from, const float* from_row, V
     std::copy_n(from_row + old_run.slots + slot * old_run.size + from.offset - old_run.begin, count,
                 slots + slot * new_run.size);
   }
-  if (now.type() != pb::OptimizerSpec::ftrl) return;
   if (takes_slots &&
       FormulaOf(before, ShareAt(checkpoint_.version() - 1, before.schedule())) == FormulaOf(now, 1))
     return;
-  for (size_t i = 0; i < count; ++i)
-    slots[new_run.size + i] = LinearFor(to_row[to.offset + i], slots[i], now);
+  to.format.FitSlots(to.offset, count, to_row);
 }
 
 }  // namespace shoal

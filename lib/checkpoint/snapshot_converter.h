@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "lib/checkpoint/output.h"
 #include "lib/checkpoint/variable_match.h"
@@ -19,7 +20,9 @@ class SnapshotConverter {
   SnapshotConverter(const Output& output, const pb::CommitRecord& source,
                     const pb::CommitRecord& target);
 
-  absl::Status Write(int partition, RecordWriter& writer);
+  // `pretrained` is what the target's `output` already has of the partition.
+  absl::Status Write(int partition, const Output& output, const pb::Snapshot& pretrained,
+                     RecordWriter& writer);
 
  private:
   struct Values {
@@ -28,6 +31,7 @@ class SnapshotConverter {
   };
 
   absl::Status ReadDense();
+  absl::Status ReadFixedVectors(const Output& output, const pb::Snapshot& pretrained);
   pb::SnapshotRecord HeadOf(int partition) const;
   void Convert(const pb::SnapshotRecord::Chunk& from, int partition,
                pb::SnapshotRecord::Chunk& to) const;
@@ -42,6 +46,10 @@ class SnapshotConverter {
   const bool with_slots_;
   std::vector<VariableMatch> matches_;  // Those that are carried.
   absl::flat_hash_set<Key> stale_keys_;
+  // A frozen table that has a file holds just that file's vectors, whatever the source had. These
+  // are the widths of such tables, and the vectors of the partition at hand.
+  absl::flat_hash_map<int, size_t> fixed_widths_;
+  absl::flat_hash_map<Key, std::vector<float>> fixed_vectors_;
   std::vector<int> tables_;                // By the source's: the target's, or -1.
   std::vector<std::vector<float>> dense_;  // By the source's partition.
 };

@@ -12,6 +12,7 @@
 #include "lib/checkpoint/carried_statistics.h"
 #include "lib/checkpoint/snapshot_converter.h"
 #include "lib/data/features/features.h"
+#include "lib/model/layers/tables.h"
 #include "lib/spec/optimizer_rules.h"
 #include "lib/spec/spec.h"
 #include "lib/variables/elements.h"
@@ -57,6 +58,15 @@ std::string WhyAfresh(const VariableMatch& match, const std::string& source) {
   return absl::StrFormat("it has the shape %s in %s, and %s here",
                          ShapeText(View(match.from.variable->shape())), source,
                          ShapeText(View(match.to.variable->shape())));
+}
+
+const pb::TableSpec* FrozenWithoutFile(const pb::JobSpec& spec, const std::string& variable) {
+  for (const pb::TableSpec& table : spec.model().tables()) {
+    if (table.frozen() && !table.has_from() &&
+        variable == StoredNameOf(table.name()) + "/embeddings")
+      return &table;
+  }
+  return nullptr;
 }
 
 // One file of an index speaks for all. A lost index is like one that had too many keys to list.
@@ -118,6 +128,11 @@ absl::StatusOr<std::vector<std::string>> WarmStart::Fit(pb::Blueprint& blueprint
           "a row of %s has the shape %s in %s, and %s here; give spec.model that job's sizes",
           match.name, ShapeText(View(match.from.variable->shape())), output_.folder(),
           ShapeText(View(match.to.variable->shape()))));
+    } else if (const pb::TableSpec* table = FrozenWithoutFile(spec_, match.name)) {
+      return Blamed(
+          Invalid("the frozen table %s would stay empty, since the job in %s did not list it in "
+                  "spec.model.tables; do not freeze it, or give it vectors `from` a file",
+                  Quoted(table->name()), output_.folder()));
     } else {
       warnings.push_back(absl::StrFormat("%s starts afresh, since %s", match.name,
                                          WhyAfresh(match, output_.folder())));
@@ -172,7 +187,8 @@ absl::Status WarmStart::Write(const Output& output, const pb::CommitRecord& comm
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
                          output.CreateSnapshot(Output::SnapshotName(0, 0, checkpoint.attempt())));
   for (int partition = 0; partition < commit_record.job().spec().ps().partitions(); ++partition) {
-    const absl::Status written = converter.Write(partition, writer);
+    const absl::Status written =
+        converter.Write(partition, output, checkpoint.snapshots(partition), writer);
     SHOAL_RETURN_IF_ERROR(absl::IsDataLoss(written) ? Blamed(written) : written);
     *checkpoint.mutable_snapshots(partition)->add_files() = writer.EndSection();
   }

@@ -18,7 +18,7 @@ size_t BatchesFor(size_t records) { return (records + kEvaluationBatch - 1) / kE
 EvaluationPass::EvaluationPass(const EvaluatedModel& model, Records records, SegmentNames names,
                                Aim aim)
     : model_(model),
-      records_(std::move(records)),
+      records_(model.catalog != nullptr ? model.catalog->Describe(records) : std::move(records)),
       names_(std::move(names)),
       aim_(aim),
       batches_of_records_(std::max<size_t>(1, BatchesFor(records_.size()))),

@@ -88,10 +88,38 @@ void Catalog::Fill(size_t first, size_t count, Records& batch) const {
     lists.Clear();
     for (size_t own = i * own_lists_; const bool is_own : is_own_list_)
       is_own ? AppendList(ListsOf(all_), own++, lists) : lists.add_ends(lists.keys_size());
-    const std::span<float> numerics = batch.Add(std::array<float, 2>(), 1, ListsOf(lists));
-    for (size_t k = 0; k < own_numerics_.size(); ++k)
-      numerics[own_numerics_[k]] = View(all_.numerics())[i * own_numerics_.size() + k];
+    CopyNumerics(i, batch.Add(std::array<float, 2>(), 1, ListsOf(lists)));
   }
+}
+
+Records Catalog::Describe(const Records& records) const {
+  const Batch batch = records.batch();
+  Records described(numerics_each_, is_own_list_.size(), /*labels_each=*/2);
+  pb::Candidates lists;
+  for (size_t record = 0; record < records.size(); ++record) {
+    const std::optional<size_t> place = Find(records.TagsOf(record)[0]);
+    if (!place) {
+      described.AddFrom(records, record);
+      continue;
+    }
+    lists.Clear();
+    size_t list = record * is_own_list_.size();
+    for (size_t own = *place * own_lists_; const bool is_own : is_own_list_) {
+      is_own ? AppendList(ListsOf(all_), own++, lists) : AppendList(batch.ids, list, lists);
+      ++list;
+    }
+    const std::span<float> numerics = described.Add(std::array<float, 2>(), batch.weights[record],
+                                                    ListsOf(lists), records.TagsOf(record));
+    std::ranges::copy(batch.numerics.subspan(record * numerics_each_, numerics_each_),
+                      numerics.begin());
+    CopyNumerics(*place, numerics);
+  }
+  return described;
+}
+
+void Catalog::CopyNumerics(size_t candidate, std::span<float> of_record) const {
+  for (size_t k = 0; k < own_numerics_.size(); ++k)
+    of_record[own_numerics_[k]] = View(all_.numerics())[candidate * own_numerics_.size() + k];
 }
 
 void Catalog::Label(Records& batch) const {

@@ -27,6 +27,10 @@ class Catalog {
   // Makes `batch` the same ones, as records whose queries are blank.
   void Fill(size_t first, size_t count, Records& batch) const;
 
+  // Gives each record its candidate's features as the catalog has them, since those are what a
+  // search would find. The record's own may give the answer away, as a local price does.
+  Records Describe(const Records& records) const;
+
   // Gives a batch the labels that training on it needs. See Batch::labels.
   void Label(Records& batch) const;
 
@@ -34,6 +38,7 @@ class Catalog {
   // True if the id is new. Its features must then follow.
   bool Count(Key id, int64_t count);
   void CopyFeatures(const pb::Candidates& from, size_t candidate, pb::Candidates& to) const;
+  void CopyNumerics(size_t candidate, std::span<float> of_record) const;
 
   size_t numerics_each_;
   std::vector<int> own_numerics_;

@@ -61,6 +61,12 @@ absl::Status CheckHead(const pb::ModelSpec& model, int index) {
   const auto earlier = std::ranges::subrange(model.heads().begin(), model.heads().begin() + index);
   if (std::ranges::count(earlier, head.name(), &pb::HeadSpec::name) > 0)
     return Invalid("spec.%s.name: %s is listed twice", field, Quoted(head.name()));
+  for (const pb::HeadSpec& other : model.heads()) {
+    if (other.task() != pb::ModelSpec::multiclass || !head.name().starts_with(other.name() + "_"))
+      continue;
+    return Invalid("spec.%s.name: %s could be taken for a class of the head %s; rename it", field,
+                   Quoted(head.name()), Quoted(other.name()));
+  }
   if (head.task() == pb::ModelSpec::retrieval)
     return Invalid("spec.%s.task: must be binary, regression or multiclass", field);
   const bool is_binary = head.task() == pb::ModelSpec::binary;

@@ -174,7 +174,9 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
   const NarrowRows* narrow = config_->narrow_rows(table);
   const size_t floats = config_->floats_per_row(table);
   const size_t count = gradient.keys.size();
-  const bool admits_all = limits.admits_all();
+  // A frozen table keeps the rows that it starts with, and gets no others.
+  const bool is_frozen = config_->is_frozen(table);
+  const bool admits_all = limits.admits_all() && !is_frozen;
   Table& rows = tables_[table];
   Scratch& scratch = ScratchOfThread();
   // A row is trained where it is kept, unless it is narrow or is not admitted.
@@ -184,9 +186,9 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
   rows.FindEach<Table::Intent::kWrite>(gradient.keys, [&](size_t i, Table::Row found) {
     const Key key = gradient.keys[i];
     const bool is_new = found == Table::kAbsent;
-    const bool is_kept =
-        !is_new || admits_all ||
-        limits.Admit(key, gradient.uses[i], config_->seed(table), version_ + 1, candidates_[table]);
+    const bool is_kept = !is_new || admits_all ||
+                         (!is_frozen && limits.Admit(key, gradient.uses[i], config_->seed(table),
+                                                     version_ + 1, candidates_[table]));
     float* kept = scratch.kept[i] =
         is_kept ? rows.Write(is_new ? rows.Insert(key) : found) : nullptr;
     float* row = scratch.trained[i] =
@@ -208,9 +210,7 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
     if (scratch.kept[i] != nullptr)
       narrow->Narrow(scratch.trained[i], Mix(seed ^ gradient.keys[i]), scratch.kept[i]);
   }
-  // A frozen row could never be learnt again.
-  if (limits.evicts() && !config_->is_frozen(table))
-    limits.Evict(id_, version_ + 1, rows, candidates_[table]);
+  if (limits.evicts() && !is_frozen) limits.Evict(id_, version_ + 1, rows, candidates_[table]);
 }
 
 void Partition::Pin(SnapshotKind kind) {

@@ -1,6 +1,7 @@
 #include "lib/store/row_format.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lib/spec/optimizer_rules.h"
 
@@ -36,6 +37,24 @@ const RowFormat::Run& RowFormat::RunOf(size_t weight) const {
 void RowFormat::FirstSlots(float* row) const {
   row += weights_;
   for (const auto& [count, value] : first_slots_) row = std::fill_n(row, count, value);
+}
+
+void RowFormat::FitSlots(size_t first, size_t count, float* row) const {
+  const Run& run = RunOf(first);
+  const pb::OptimizerSpec& ftrl = *run.optimizer;
+  if (ftrl.type() != pb::OptimizerSpec::ftrl) return;
+  const float* const accumulators = row + run.slots + first - run.begin;
+  float* const linear = row + run.slots + run.size + first - run.begin;
+  for (size_t i = 0; i < count; ++i) {
+    const double weight = row[first + i];
+    linear[i] = 0;
+    if (weight == 0 || ftrl.learning_rate() == 0) continue;
+    const double divisor =
+        std::pow(static_cast<double>(accumulators[i]), -ftrl.learning_rate_power()) /
+            ftrl.learning_rate() +
+        2 * ftrl.l2_strength();
+    linear[i] = static_cast<float>(-weight * divisor - std::copysign(ftrl.l1_strength(), weight));
+  }
 }
 
 void RowFormat::Optimize(const Kernels& kernels, const Step& step, Place place,

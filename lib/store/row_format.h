@@ -32,6 +32,9 @@ class RowFormat {
   const Run& RunOf(size_t weight) const;
 
   void FirstSlots(float* row) const;
+  // FTRL computes a weight from its slots at each step. This makes them yield the `count` weights
+  // from `first`, which must be of one run.
+  void FitSlots(size_t first, size_t count, float* row) const;
 
   // What a step's learning rates go by.
   struct Step {

@@ -5,6 +5,20 @@
 #include "lib/base/text.h"
 
 namespace shoal {
+namespace {
+
+// A value that a feature takes as missing is no group, segment or candidate either.
+MissingMarks MarksOfColumn(const Features& features, const std::string& column) {
+  pb::FeatureSpec all;
+  for (const pb::FeatureSpec& feature : features.data().features()) {
+    if (std::ranges::count(feature.columns(), FoldCase(column),
+                           [](const std::string& own) { return FoldCase(own); }) > 0)
+      all.mutable_missing()->MergeFrom(feature.missing());
+  }
+  return {all, features.rules()};
+}
+
+}  // namespace
 
 absl::StatusOr<std::optional<UnixMicros>> HoldoutTimeOf(const pb::DataSpec& data) {
   if (!data.holdout().has_from()) return std::nullopt;
@@ -18,10 +32,14 @@ TagDecoder::TagDecoder(const Features& features, Labels labels,
     : is_retrieval_(IsRetrieval(features.spec())),
       skips_missing_(features.data().label().skip_missing()),
       holdout_column_(labels == Labels::kNeeded ? find(features.data().holdout().column()) : -1),
+      holdout_missing_(MarksOfColumn(features, features.data().holdout().column())),
       holdout_time_(holdout_time),
       holdout_share_(features.data().holdout().fraction()),
       holdout_seed_(SubSeed(features.spec().training().seed(), Purpose::kHoldout)) {
-  for (const std::string& column : features.TagColumns(labels)) columns_.push_back(find(column));
+  for (const std::string& column : features.TagColumns(labels)) {
+    columns_.push_back(find(column));
+    missing_.push_back(MarksOfColumn(features, column));
+  }
 }
 
 void TagDecoder::Decode(Cells& cells) const {
@@ -32,7 +50,7 @@ void TagDecoder::Decode(Cells& cells) const {
     Key* const own = &raw.tags[record * tags()];
     if (columns_[0] >= 0) own[0] = ReadFirst(cells, {columns_[0], record});
     for (size_t i = 1; i < tags(); ++i) {
-      const Value value = cells.One({columns_[i], record});
+      const Value value = missing_[i].Apply(cells.One({columns_[i], record}), cells.values());
       const std::string_view id = cells.values().Id(value);
       raw.segment_names.try_emplace(own[i] = HashBytes(id), id);
     }
@@ -43,7 +61,7 @@ void TagDecoder::Decode(Cells& cells) const {
 }
 
 Key TagDecoder::ReadFirst(Cells& cells, CellIndex cell) const {
-  const Value value = cells.One(cell);
+  const Value value = missing_[0].Apply(cells.One(cell), cells.values());
   if (const std::string_view id = cells.values().Id(value); !id.empty()) return HashBytes(id);
   if (is_retrieval_ && !skips_missing_) {
     cells.Refuse(cell,
@@ -59,7 +77,7 @@ Key TagDecoder::ReadFirst(Cells& cells, CellIndex cell) const {
 bool TagDecoder::IsHeldOut(Cells& cells, CellIndex cell) const {
   const Value value = cells.One(cell);
   if (!holdout_time_) {
-    const std::string_view id = cells.values().Id(value);
+    const std::string_view id = cells.values().Id(holdout_missing_.Apply(value, cells.values()));
     return !id.empty() && Random(HashBytes(id, holdout_seed_)).Uniform() < holdout_share_;
   }
   const std::optional<UnixMicros> time = cells.values().Time(value);

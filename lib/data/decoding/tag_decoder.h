@@ -26,10 +26,12 @@ class TagDecoder {
   Key ReadFirst(Cells& cells, CellIndex cell) const;
   bool IsHeldOut(Cells& cells, CellIndex cell) const;
 
-  std::vector<int> columns_;  // The first may be negative.
+  std::vector<int> columns_;           // The first may be negative.
+  std::vector<MissingMarks> missing_;  // By column.
   bool is_retrieval_;
   bool skips_missing_;
   int holdout_column_;  // Negative if there is none to read.
+  MissingMarks holdout_missing_;
   std::optional<UnixMicros> holdout_time_;
   double holdout_share_;
   uint64_t holdout_seed_;

@@ -92,15 +92,24 @@ void Dataset::AppendSpans(int64_t begin, int64_t end, pb::TaskData& task) const 
   }
 }
 
+// Where labels are missing at random, they are as common after a 0 as after a 1.
+bool Dataset::IsLabelledOnlyAfter(int label, int given) const {
+  double after_zero = 0;
+  for (const pb::FileIndex* file : files_) {
+    const auto& counts = file->labelled_without_given();
+    after_zero += counts.contains(label) ? static_cast<double>(counts.at(label)) : 0;
+  }
+  const double ones = LabelMoments(given).mean;
+  return after_zero * ones < 0.5 * static_cast<double>(LabelMoments(label).count) * (1 - ones);
+}
+
 pb::Statistics Dataset::Statistics(const Features& features) const {
   pb::Statistics statistics;
   statistics.set_label_mean(LabelMoments(0).mean);
   for (int i = 1; i < std::ssize(features.label_columns()); ++i) {
     statistics.add_more_label_means(LabelMoments(i).mean);
-    const auto labels_more = [&](const pb::FileIndex* file) {
-      return std::ranges::count(file->labelled_without_given(), i) > 0;
-    };
-    if (features.label_columns()[i].given >= 0 && std::ranges::none_of(files_, labels_more))
+    if (const int given = features.label_columns()[i].given;
+        given >= 0 && IsLabelledOnlyAfter(i, given))
       statistics.add_zero_without_given(i);
   }
   for (int i = 0; i < std::ssize(features.numerics()); ++i) {

@@ -43,6 +43,7 @@ class Dataset {
   // How many of a file's records before a mark are this set's. The end counts as one more mark.
   int64_t CountBefore(const pb::FileIndex& file, int mark) const;
   Moments LabelMoments(int label) const;
+  bool IsLabelledOnlyAfter(int label, int given) const;
   absl::Status CheckBothClasses(const std::string& field, const Features& features,
                                 int label) const;
 

@@ -44,7 +44,7 @@ void FileSummary::AddLabels(std::span<const float> labels) {
     if (const int given = columns.empty() ? -1 : columns[i].given; given < 0 || labels[given] > 0) {
       labels_[i].sums.Add(labels[i]);
     } else if (labels[given] == 0 && !std::isnan(labels[i])) {
-      labels_[i].is_labelled_without_given = true;
+      ++labels_[i].labelled_without_given;
     }
   }
   if (features_.data().has_negative_sampling() && features_.IsNegative(labels)) ++negatives_;
@@ -77,7 +77,8 @@ absl::Status FileSummary::NoteSegments(std::span<const Key> tags) {
 void FileSummary::WriteTo(pb::FileIndex& index) const {
   for (int i = 0; i < std::ssize(labels_); ++i) {
     *(i == 0 ? index.mutable_label() : index.add_more_labels()) = labels_[i].sums.ToProto();
-    if (labels_[i].is_labelled_without_given) index.add_labelled_without_given(i);
+    if (labels_[i].labelled_without_given > 0)
+      (*index.mutable_labelled_without_given())[i] = labels_[i].labelled_without_given;
     for (const auto& [key, found] : labels_[i].classes) {
       auto& counts = features_.has_heads() ? *(*index.mutable_head_classes())[i].mutable_counts()
                                            : *index.mutable_classes();

@@ -58,7 +58,7 @@ class FileSummary {
   struct Label {
     MomentSums sums;
     std::map<Key, std::pair<std::string, int64_t>> classes;
-    bool is_labelled_without_given = false;
+    int64_t labelled_without_given = 0;
   };
 
   void AddLabels(std::span<const float> labels);

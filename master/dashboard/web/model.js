@@ -88,7 +88,7 @@ function showImportances(importances, head) {
 
 function showModel(status) {
   const evaluation = keptEvaluation(status) ?? {};
-  const { calibrationPlots = [], importances = [], segments = [], modelVersion } = evaluation;
+  const { calibrationPlots = [], importances = [], segments = [], modelVersion = 0 } = evaluation;
   const head = chosenHead();
   showMetricsTable(
     "heads",

@@ -75,6 +75,8 @@ def completed(fragment, schema):
         fragment = {name: fragment}
     spec = click_spec(ROOT, "deepfm")
     del spec["data"]["columns"]
+    if {"heads", "candidate"} & set(fragment.get("model", ())):
+        del spec["data"]["label"], spec["model"]
     if "modelServers" in fragment:
         spec |= {"model": {"type": "custom"}, "worker": {"command": ["true"]}}
     return merged(spec, fragment)
@@ -165,7 +167,8 @@ def shoal_commands(page, until_heading):
 def test_the_first_steps_work(work, monkeypatch, page, until_heading):
     monkeypatch.chdir(work.folder)
     (work.folder / "examples").mkdir()
-    shutil.copy(ROOT / "examples/clicks.yaml", "examples")
+    for example in ROOT.glob("examples/*.yaml"):
+        shutil.copy(example, "examples")
     rows = (f"{i % 7},{20 + i % 50},{int(i % 7 > 3)}\n" for i in range(500))
     work.write("customers.csv", "plan,age,left\n" + "".join(rows))
 

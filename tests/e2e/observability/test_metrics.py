@@ -19,14 +19,15 @@ from tests.e2e.monitoring import (
     running,
     scrape,
 )
+from tests.e2e.recommenders.shop import HEADS, shop_spec
 from tests.e2e.serving import Server
 from tools.job import ROOT, SHOAL, shoal
 
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
 DASHBOARD = json.loads((ROOT / "deploy/helm/shoal/files/grafana-dashboard.json").read_text())
 
-# These need a memory limit, an autoscaled role, or a cluster.
-NOT_HERE = re.compile("ps_memory_limit_bytes|m(in|ax)_replicas|operator_api_requests_total")
+# These need a memory limit, an autoscaled role, a cluster or heads.
+NOT_HERE = re.compile("ps_memory_limit_bytes|m(in|ax)_replicas|operator_api_requests_total|head_ev")
 
 
 @pytest.fixture(scope="class")
@@ -215,3 +216,11 @@ def test_a_failed_job_tells_its_reason_and_not_its_message(work):
     assert 'shoal_job_info{activity="",name="job",reason="BadData"}' in scrape(rest)
     assert "<b>" in get(rest, "/v1/job")[1]
     assert "<b>" not in get(rest, "/metrics")[1]
+
+
+def test_each_head_has_its_metrics(work):
+    shoal("generate", work.folder, "--kind=shop", "--rows=8000")
+    job = work.start(shop_spec(work.folder, heads=HEADS[:3], training={"epochs": 10**6}))
+    job.wait_for(lambda status: status["evaluations"])
+    served = scrape(job.url)
+    assert served['shoal_job_head_evaluation{head="spend",metric="rmse"}'] > 0

@@ -113,7 +113,7 @@ def shapes(work):
 @pytest.mark.parametrize("model", ["linear", "fm", "mf", "mlp", "wideDeep", "deepfm", "dcn"])
 def test_all_but_the_linear_model_tell_the_classes(work, shapes, model):
     final = work.train(merged(shapes, {"model": {"type": model}}))
-    assert set(metrics(final)) == {"accuracy", "logLoss"}
+    assert set(metrics(final)) == {"accuracy", "logLoss", "normalizedEntropy"}
     assert (metrics(final)["accuracy"] == 1) == (model != "linear")
 
 

@@ -193,7 +193,9 @@ def test_importances_are_scikit_learn_s_but_for_the_luck_of_the_shuffle(trained)
     assert list(found.values()) == sorted(found.values(), reverse=True)
     assert max(found.values()) > 0.002
     wanted = dict(zip(columns, expected.importances_mean, strict=True))
-    assert found == pytest.approx(wanted, rel=0.15, abs=3e-4)
+    assert found == pytest.approx(wanted, abs=5e-4)
     assert model.explain(table, records=500)["records"] == 500
     lines = job.shoal("explain", work.output, work.folder / "test.tsv").splitlines()
     assert [line.split()[0] for line in lines[1:]] == list(found)
+    blank = write(table.assign(clicked=np.nan, bought=np.nan), work.folder / "blank.tsv")
+    assert_fails(attempt("explain", work.output, blank), 1, "go by the model's first label")

@@ -18,10 +18,10 @@ def spec_with(shop, path, kind="deepfm", **table):
     return shop_spec(shop, kind, model={"tables": [own]})
 
 
-def rows_of(output, ids):
+def rows_of(output, ids, variable=EMBEDDINGS):
     model = shoal.load(output)
-    places = np.searchsorted(model.keys(EMBEDDINGS), shoal.keys("category", ids))
-    return model.weights(EMBEDDINGS)[places]
+    places = np.searchsorted(model.keys(variable), shoal.keys("category", ids))
+    return model.weights(variable)[places]
 
 
 SAVERS = {
@@ -40,7 +40,34 @@ def test_a_frozen_table_keeps_its_vectors_and_no_longer_needs_their_file(work, s
     (work.folder / name).unlink()
     spec["training"] |= {"epochs": 2}
     work.train(spec)
-    np.testing.assert_array_equal(rows_of(work.output, [*IDS, "c5"]), [*VECTORS, [0, 0, 0]])
+    np.testing.assert_array_equal(rows_of(work.output, IDS), VECTORS)
+    assert len(shoal.load(work.output).keys(EMBEDDINGS)) == len(IDS)
+
+
+def test_a_frozen_table_has_its_new_file_s_vectors_after_a_warm_start(work, shop):
+    SAVERS["v.npz"](work.folder / "v.npz")
+    work.train(spec_with(shop, "v.npz", frozen=True), first := work.folder / "first")
+    np.savez(work.folder / "new.npz", ids := ["c3", "c5"], VECTORS[2:])
+    spec = spec_with(shop, "new.npz", frozen=True)
+    still = {"maxSteps": 1, "optimizer": {"type": "sgd", "learningRate": 1e-20}}
+    spec["training"] = still | {"warmStart": {"from": str(first)}}
+    work.train(spec)
+    np.testing.assert_array_equal(rows_of(work.output, ids), VECTORS[2:])
+    assert len(shoal.load(work.output).keys(EMBEDDINGS)) == 2
+    before, after = (rows_of(run, ["c3"], "table/category/weights") for run in (first, work.output))
+    assert before == after != 0
+
+    spec["model"]["tables"] = [{"name": "user", "frozen": True}]
+    work.output = work.folder / "empty"
+    assert_fails(work.attempt(spec), 1, 'the frozen table "user" would stay empty')
+
+
+def test_ftrl_goes_on_from_the_vectors(work, shop):
+    SAVERS["v.npz"](work.folder / "v.npz")
+    spec = spec_with(shop, "v.npz")
+    spec["training"] = {"maxSteps": 1, "optimizer": {"type": "ftrl", "learningRate": 1e-4}}
+    work.train(spec)
+    np.testing.assert_allclose(rows_of(work.output, IDS), VECTORS, atol=2e-4)
 
 
 def test_a_table_that_is_not_frozen_trains_on_and_a_bare_matrix_is_by_row(work, shop):

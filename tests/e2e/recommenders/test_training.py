@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.e2e.helpers import assert_fails, digest, predictions
-from tests.e2e.recommenders.shop import HEADS, predicted, read, shop_spec, write
+from tests.e2e.recommenders.shop import HEADS, evaluated, predicted, read, shop_spec, write
 
 
 def trained_ids(work):
@@ -88,7 +88,8 @@ def test_a_conversion_is_calibrated_however_its_labels_are_missing(work, labelle
     random = np.random.default_rng(0)
     clicked = random.random(60_000) < 0.2
     table = pd.DataFrame({"x": 1, "click": clicked, "buy": clicked & (random.random(60_000) < 0.3)})
-    is_labelled = clicked if labelled == "where clicked" else random.random(60_000) < 0.5
+    with_strays = clicked | (random.random(60_000) < 0.001)
+    is_labelled = with_strays if labelled == "where clicked" else random.random(60_000) < 0.5
     path = write(table.assign(buy=table.buy.where(is_labelled)), work.folder / "all.tsv")
     heads = [{"name": "click", "label": "click"}, {"name": "buy", "label": "buy", "given": "click"}]
     data = {
@@ -140,3 +141,17 @@ def test_only_the_newest_and_the_best_evaluation_keep_their_details(work, shop):
     assert ["segments" in one for one in all_of_them] == [
         one in (best, all_of_them[-1]) for one in all_of_them
     ]
+
+
+def test_a_feature_s_missing_mark_is_no_group_and_no_segment(work, shop):
+    table = read(shop / "eval.tsv")
+    spec = shop_spec(shop, evaluation={"groupBy": "user", "segments": ["category"]})
+    spec["data"]["features"] = [
+        {"type": "categorical", "columns": ["item", "user", "category"], "missing": ["-"]}
+    ]
+    work.train(spec)
+    results = []
+    for mark in "", "-":
+        table.loc[::2, ["user", "category"]] = mark
+        results.append(evaluated(work.output, write(table, work.folder / "marked.tsv")))
+    assert results[0] == results[1]

@@ -155,8 +155,9 @@ def test_every_reduction_gives_the_sum(build, loss):
 def test_records_are_weighed_by_a_loss_for_each(build):
     batch = shoal.Batch(**{**vars(BATCH), "weights": [2, 0]})
     assert step(build(by_user(), nn.MSELoss(reduction="none")), batch)[1:] == (200, {11: 40, 12: 0})
-    with pytest.raises(shoal.Error, match="weightColumn needs a loss for each record"):
-        step(build(by_user()), batch)
+    assert step(build(by_user()), batch)[1:] == (200, {11: 40, 12: 0})
+    with pytest.raises(shoal.Error, match="need a loss for each record"):
+        step(build(by_user(), nn.functional.mse_loss), batch)
 
 
 def test_classes_are_numbers_and_lazy_layers_get_their_shapes(build):

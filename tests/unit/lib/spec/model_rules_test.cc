@@ -120,6 +120,8 @@ TEST(ModelRulesTest, FieldsForRecommendersThatAreMixedWronglyAreRefusedByTheirPa
        "features[0].columns: crosses"},
       {{no_label, towers, evaluated, "evaluation.groupBy=x"}, "spec.evaluation.groupBy: a group's"},
       {{no_label, towers, "data.negativeSampling=0.5"}, "negativeSampling: only a binary"},
+      {{no_label, "model.heads=[{name: a_b, label: label}, {name: a, label: x, task: multiclass}]"},
+       "heads[0].name: \"a_b\" could be taken for a class"},
       {{"model.query=[x]"}, "spec.model.query: is for retrieval"},
       {{"model.type=din"}, "spec.model.type: din needs a feature of the type sequence"},
       {{"model.type=din", "data.features[0]={type: sequence, columns: [x], maxLength: 2}"},

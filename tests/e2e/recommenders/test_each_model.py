@@ -84,6 +84,16 @@ def test_a_warm_start_may_add_a_head(work, shop):
     np.testing.assert_allclose(after.prediction_click, before.prediction, rtol=1e-5)
 
 
+def test_a_head_that_is_now_given_another_starts_afresh(work, shop):
+    work.train(shop_spec(shop, heads=[HEADS[0], {"name": "buy", "label": "bought"}]))
+    training = {"maxSteps": 1, "optimizer": {"type": "sgd", "learningRate": 1e-20}}
+    training["warmStart"] = {"from": str(work.output)}
+    work.train(shop_spec(shop, heads=HEADS[:2], training=training), work.folder / "given")
+    table = predicted(work.folder / "given", shop / "eval.tsv")
+    bought = read(*shop.glob("train-*")).bought.mean()
+    np.testing.assert_allclose(table.prediction_buy / table.prediction_click, bought, rtol=1e-3)
+
+
 def test_retrieval_ranks_among_all_candidates_that_were_trained_on(work, shop):
     spec = shop_spec(shop, "twoTower", evaluation={"k": [1, 200], "segments": ["country"]})
     evaluation = work.train(spec)["evaluations"][0]
@@ -103,6 +113,21 @@ def test_retrieval_ranks_among_all_candidates_that_were_trained_on(work, shop):
         expected[f"ndcgAt{k}"] = ((ranks < k) / np.log2(ranks + 2)).mean()
     assert evaluation["metrics"] == pytest.approx(expected, abs=1e-3)
     assert evaluated(work.output, shop / "eval.tsv")["segments"] == evaluation["segments"]
+
+
+def test_a_candidate_s_features_in_a_record_cannot_give_the_answer_away(work, shop):
+    table = read(*sorted(shop.glob("train-*")))
+    table["item"] = np.random.default_rng(0).integers(500, size=len(table))
+    table["of_user"] = table.category
+    data = {
+        "train": [write(table[:20_000], work.folder / "train.tsv")],
+        "eval": [write(table[20_000:], work.folder / "eval.tsv")],
+        "features": [{"type": "categorical", "columns": ["item", "category", "of_user"]}],
+    }
+    model = {"type": "twoTower", "candidate": ["item", "category"]}
+    final = work.train({"data": data, "model": model})
+    for found in final["evaluations"][0], evaluated(work.output, work.folder / "eval.tsv"):
+        assert found["metrics"]["recallAt10"] == pytest.approx(10 / 500, abs=0.01)
 
 
 def test_a_lost_catalog_is_made_again(work, shop):
