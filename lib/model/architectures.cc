@@ -147,8 +147,8 @@ Signal& Tower(ModelBuilder& model, bool is_candidate) {
   Signals inputs = terms;
   if (!own.numbers.empty())
     inputs.push_back(&model.graph.Add<Inputs>(model.tables, FeatureChoice{.numbers = own.numbers}));
-  // A lone embedding can become any vector by itself.
-  if (inputs.size() > 1 || terms.empty() || !settings.hidden.empty()) {
+  // Embeddings can become any vectors by themselves, and a linear layer over them only adds cost.
+  if (!own.numbers.empty() || terms.empty() || !settings.hidden.empty()) {
     Dense::Options last{.name = name + "/output", .outputs = Units(dim), .has_bias = true};
     if (!terms.empty()) last.first_value = 0;
     terms.push_back(

@@ -81,7 +81,7 @@ def trained(shop, tmp_path_factory):
             "weightColumn": "w",
         }
         spec = shop_spec(shop, "mmoe", heads=HEADS, data=data, worker={"replicas": 3})
-        spec["training"]["epochs"] = 3
+        spec["training"] |= {"epochs": 3, "mode": "sync"}
         final = work.train(spec | {"evaluation": EVALUATION | {"importance": True}})
         scores = predicted(work.output, data["eval"][0])
         return work, final["evaluations"][-1], test.reset_index(drop=True).join(scores)
@@ -185,6 +185,7 @@ def test_importances_are_scikit_learn_s_but_for_the_luck_of_the_shuffle(trained)
         table.clicked,
         scoring="neg_log_loss",
         sample_weight=table.w,
+        n_repeats=12,
         random_state=0,
     )
     explained = evaluated(work.output, work.folder / "test.tsv", command="explain")
@@ -192,8 +193,8 @@ def test_importances_are_scikit_learn_s_but_for_the_luck_of_the_shuffle(trained)
     found = {one["feature"]: one["importance"] for one in explained["importances"]}
     assert list(found.values()) == sorted(found.values(), reverse=True)
     assert max(found.values()) > 0.002
-    wanted = dict(zip(columns, expected.importances_mean, strict=True))
-    assert found == pytest.approx(wanted, abs=5e-4)
+    misses = [found[column] for column in columns] - expected.importances_mean
+    assert (np.abs(misses) < 4 * expected.importances_std).all()
     assert model.explain(table, records=500)["records"] == 500
     lines = job.shoal("explain", work.output, work.folder / "test.tsv").splitlines()
     assert [line.split()[0] for line in lines[1:]] == list(found)
