@@ -1,6 +1,7 @@
 #include "lib/model/network.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -29,7 +30,8 @@ absl::Status CheckSettings(const ModelSettings& settings) {
   if (needs_candidate &&
       std::ranges::none_of(settings.ids, &ModelSettings::IdFeature::is_candidate))
     return Invalid("a %s model needs one of its `ids` to be the candidate", settings.type);
-  if (!(0 <= settings.dropout && settings.dropout < 1) || settings.experts == 0)
+  if (std::isnan(settings.dropout) || settings.dropout < 0 || settings.dropout >= 1 ||
+      settings.experts == 0)
     return Invalid("dropout must be from 0 to below 1, and experts at least 1");
   return absl::OkStatus();
 }

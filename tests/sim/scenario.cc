@@ -44,8 +44,7 @@ constexpr int kEvalEverySteps = 11;
 // These two have stages of their own, draw at random, and let evaluations steer their training.
 const std::vector<std::string> kWithHeads = {
     "model={type: mmoe, embeddingDim: 2, hidden: [3], headHidden: [2], experts: 2, dropout: 0.2}",
-    "model.heads=[{name: a, label: label, positive: ['1']}, {name: b, label: label, task: "
-    "regression}]",
+    "model.heads=[{name: a,label: label,positive: ['1']},{name: b,label: label,task: regression}]",
     "data.label=null",
     "data.negativeSampling=0.8",
     "evaluation={groupBy: x, segments: [label], importance: true}",

@@ -35,8 +35,10 @@ absl::StatusOr<std::map<std::string, NumpyArray>> NumpyArray::ParseFile(std::str
   std::map<std::string, NumpyArray> arrays;
   const auto add = [&](const std::string& name, std::string own) {
     absl::StatusOr<NumpyArray> array = Parse(std::move(own));
-    if (array.ok()) arrays.emplace(name, *std::move(array));
-    return Within(name.empty() ? path : path + ", array " + Quoted(name), array.status());
+    if (!array.ok())
+      return Within(name.empty() ? path : path + ", array " + Quoted(name), array.status());
+    arrays.emplace(name, *std::move(array));
+    return absl::OkStatus();
   };
   if (!bytes.starts_with("PK")) {
     SHOAL_RETURN_IF_ERROR(add("", std::move(bytes)));

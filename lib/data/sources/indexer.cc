@@ -56,6 +56,15 @@ absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummar
   return absl::OkStatus();
 }
 
+void NoteEnd(ColumnReader& rows, pb::FileIndex& index) {
+  index.set_end_offset(rows.next_position().value_or(Position()).offset);
+  index.set_lines(rows.last_line());
+  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
+  for (const pb::AbsentColumn& column : rows.AbsentColumns()) {
+    if (index.records() > 0) *index.add_absent_columns() = column;
+  }
+}
+
 absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* copy,
                   const std::function<bool()>& wanted, pb::FileIndex& index) {
   ColumnReader& rows = stream.reader();
@@ -82,12 +91,7 @@ absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* cop
   summary.WriteTo(index);
   if (has_holdout) index.add_mark_held_out(held_out);
   if (copy == nullptr) index.add_mark_checksums(rows.Checksum());
-  index.set_end_offset(rows.next_position().value_or(Position()).offset);
-  index.set_lines(rows.last_line());
-  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
-  for (const pb::AbsentColumn& column : rows.AbsentColumns()) {
-    if (index.records() > 0) *index.add_absent_columns() = column;
-  }
+  NoteEnd(rows, index);
   return absl::OkStatus();
 }
 

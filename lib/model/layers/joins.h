@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "lib/model/layers/graph.h"
 
 namespace shoal {
