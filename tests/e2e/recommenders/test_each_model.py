@@ -1,6 +1,7 @@
 """Each model for recommenders can be exported, served and warm-started, and keeps its bits."""
 
 import json
+import shutil
 
 import numpy as np
 import onnx
@@ -73,6 +74,15 @@ def test_a_model_is_exported_served_and_started_from(work, shop, kind):
     work.train(later, work.folder / "later")
     carried = shoal.load(work.folder / "later").predict(table).reshape(300, -1)
     np.testing.assert_allclose(carried, wanted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["dcnV2", "dlrm", "din", "mmoe", "twoTower"])
+def test_a_stored_model_trains_on_to_the_same_bits(work, kind):
+    stored = job.ROOT / "tests/fixtures/format-3/recommenders"
+    shutil.copytree(stored, work.folder, dirs_exist_ok=True)
+    job.shoal("run", work.folder / f"{kind}.yaml", "--set", "spec.training.epochs=2")
+    wanted = (stored / "digests-after-2-epochs.txt").read_text().splitlines()
+    assert f"{kind} {digest(work.folder / kind)}" in wanted
 
 
 def test_a_warm_start_may_add_a_head(work, shop):

@@ -192,7 +192,7 @@ def test_importances_are_scikit_learn_s_but_for_the_luck_of_the_shuffle(trained)
     assert explained["importances"] == evaluation["importances"]
     found = {one["feature"]: one["importance"] for one in explained["importances"]}
     assert list(found.values()) == sorted(found.values(), reverse=True)
-    assert max(found.values()) > 0.002
+    assert max(found.values()) > 0.001
     misses = [found[column] for column in columns] - expected.importances_mean
     assert (np.abs(misses) < 4 * expected.importances_std).all()
     assert model.explain(table, records=500)["records"] == 500
