@@ -9,7 +9,8 @@ include(cmake/Arrow.cmake)
 include(cmake/ShoalLibrary.cmake)
 
 add_subdirectory(proto)
-foreach(folder base spec io net metrics data model evaluation rows variables store checkpoint member)
+foreach(folder base spec io net metrics data model evaluation rows variables store checkpoint stream
+        member)
   add_subdirectory(lib/${folder})
 endforeach()
 foreach(folder master ps worker serve operator sdk cli python/native)

@@ -1,6 +1,6 @@
 shoal_library(cli
   WITHOUT main.cc
-  USES base spec io net data model evaluation checkpoint master ps worker serve operator sdk
+  USES base spec io net data model evaluation checkpoint stream master ps worker serve operator sdk
   PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::uchardet)
 target_compile_definitions(shoal_cli PRIVATE SHOAL_VERSION="${PROJECT_VERSION}")
 

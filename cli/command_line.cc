@@ -173,6 +173,20 @@ class CommandLine {
                  app.add_option("--ps", scale.ps, "Partitions move while training goes on")
                      ->type_name("N");
                });
+    Add<Rollback>(
+        "Jobs", "rollback", "Take a stream and its servers back to a kept checkpoint",
+        "What came after the checkpoint is trained on again, as far as the source still has it.\n"
+        "The job may be running or stopped.\n\nExample:\n  shoal rollback runs/clicks --skip",
+        [](CLI::App& app, Rollback& rollback) {
+          app.add_option("RUN", rollback.run, kRunOrUrlHelp)->required();
+          app.add_option("--to", rollback.to, "A number, or latest (default: the published one)")
+              ->type_name("CHECKPOINT");
+          app.add_flag("--skip", rollback.skip, "Pass over all that the job has read since");
+          app.add_option("--skip-until", rollback.skip_until,
+                         "Instead: pass over what arrived before a time, or now")
+              ->type_name("TIME")
+              ->excludes("--skip");
+        });
     Add<Init>(
         "Jobs", "init", "Print a manifest that suits a file",
         "Example:\n  shoal init customers.csv --label left > job.yaml",
@@ -278,7 +292,8 @@ class CommandLine {
           app.add_option("--listen", serve.listen, "Serve here")
               ->type_name("HOST:PORT")
               ->capture_default_str();
-          app.add_flag("--follow", serve.follow, "Swap in each new checkpoint, and the final model")
+          app.add_flag("--follow", serve.follow,
+                       "Take up each new checkpoint, or what a stream publishes")
               ->excludes("--checkpoint");
           app.add_option("--threads", serve.threads, "Requests at once (default: one for each CPU)")
               ->envname("SHOAL_CPUS")

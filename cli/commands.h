@@ -62,6 +62,15 @@ struct Scale {
   std::optional<int> ps;
 };
 
+struct Rollback {
+  Exit Execute() const;
+
+  std::string run;
+  std::string to;
+  bool skip = false;
+  std::string skip_until;
+};
+
 struct ModelChoice {
   std::string run;
   std::string checkpoint;

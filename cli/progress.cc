@@ -23,6 +23,23 @@ std::string TimeLeft(const pb::JobStatus::Records& records) {
   return absl::StrFormat("%dh%02dm", seconds / 3600, seconds / 60 % 60);
 }
 
+std::string DescribeLag(const pb::StreamStatus& stream) {
+  return absl::StrFormat("%s (%.1f s)", WithCommas(stream.lag_records()), stream.lag_seconds());
+}
+
+std::string DescribeWindow(const pb::StreamStatus& stream) {
+  pb::Evaluation scored;
+  *scored.mutable_metrics() = stream.metrics();
+  *scored.mutable_heads() = stream.heads();
+  return absl::StrFormat("%s (the last %s)", Describe(scored),
+                         Counted(stream.window_records(), "record"));
+}
+
+std::string DescribeCheckpoint(const pb::JobStatus::Checkpoint& checkpoint) {
+  return absl::StrFormat("number %d, version %d, %s", checkpoint.number(),
+                         checkpoint.model_version(), Printable(checkpoint.time()));
+}
+
 std::string DescribeGroup(const pb::JobStatus::Group& group) {
   std::string text = absl::StrFormat("%d of %d", group.replicas(), group.desired());
   if (group.has_autoscale()) {
@@ -49,7 +66,10 @@ size_t TerminalWidth() {
 std::string ProgressLine(const pb::JobStatus& status) {
   const pb::JobStatus::Records& records = status.records();
   std::string line;
-  if (records.total() > 0) {
+  if (status.has_stream()) {
+    line = absl::StrFormat("%s  lag %s  ", Counted(records.trained(), "record"),
+                           DescribeLag(status.stream()));
+  } else if (records.total() > 0) {
     line = absl::StrFormat("epoch %d/%d  %d%%  ", status.epoch(), status.epochs(),
                            100 * (records.trained() + records.skipped()) / records.total());
   }
@@ -58,7 +78,9 @@ std::string ProgressLine(const pb::JobStatus& status) {
   if (records.total() == 0 && status.model_version() > 0)
     absl::StrAppendFormat(&line, "  version %d", status.model_version());
   if (status.has_loss()) absl::StrAppendFormat(&line, "  loss %.4g", status.loss());
-  if (moving) absl::StrAppendFormat(&line, "  %s left", TimeLeft(records));
+  if (status.stream().metrics().has_auc())
+    absl::StrAppendFormat(&line, "  auc %.4f", status.stream().metrics().auc());
+  if (moving && !status.has_stream()) absl::StrAppendFormat(&line, "  %s left", TimeLeft(records));
   absl::StrAppendFormat(&line, "  %s, %d ps", Counted(status.workers().replicas(), "worker"),
                         status.ps().replicas());
   return status.message().empty() ? line : line + "  " + Printable(status.message());
@@ -77,10 +99,13 @@ std::string Summary(const pb::JobStatus& status) {
   const pb::JobStatus::Records& records = status.records();
   const bool has_tasks = records.total() > 0 || status.model_version() == 0;
   add("progress",
-      !has_tasks ? absl::StrFormat("version %d", status.model_version())
-                 : absl::StrFormat("epoch %d of %d, %s of %s, version %d", status.epoch(),
-                                   status.epochs(), WithCommas(records.trained()),
-                                   Counted(records.total(), "record"), status.model_version()));
+      status.has_stream()
+          ? absl::StrFormat("%s, version %d, lag %s", Counted(records.trained(), "record"),
+                            status.model_version(), DescribeLag(status.stream()))
+      : !has_tasks ? absl::StrFormat("version %d", status.model_version())
+                   : absl::StrFormat("epoch %d of %d, %s of %s, version %d", status.epoch(),
+                                     status.epochs(), WithCommas(records.trained()),
+                                     Counted(records.total(), "record"), status.model_version()));
   if (records.per_second() > 0) add("rate", WithCommas(records.per_second()) + " records/s");
   if (status.has_loss()) add("loss", absl::StrFormat("%.6g", status.loss()));
   if (has_tasks)
@@ -97,11 +122,10 @@ std::string Summary(const pb::JobStatus& status) {
     add("evaluation", absl::StrFormat("%s (epoch %d, %s)", Describe(last), last.epoch(),
                                       Counted(last.records(), "record")));
   }
-  if (status.has_checkpoint()) {
-    add("checkpoint", absl::StrFormat("number %d, version %d, %s", status.checkpoint().number(),
-                                      status.checkpoint().model_version(),
-                                      Printable(status.checkpoint().time())));
-  }
+  if (status.stream().has_metrics()) add("metrics", DescribeWindow(status.stream()));
+  if (status.has_checkpoint()) add("checkpoint", DescribeCheckpoint(status.checkpoint()));
+  if (status.stream().has_published())
+    add("published", DescribeCheckpoint(status.stream().published()));
   if (!HasEnded(status)) {
     add("master", absl::StrFormat("pid %d, %s", status.master().pid(),
                                   Counted(status.master().restarts(), "restart")));

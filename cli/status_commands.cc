@@ -32,6 +32,8 @@ pb::JobStatus Deduce(const Output& output, const std::optional<pb::JobStatus>& s
     status.mutable_checkpoint()->set_time(last.checkpoint().time());
   }
   if (last.has_checkpoint() && IsFinished(last)) {
+    if (const pb::StreamStatus& shown = last.stream().shown(); shown.has_held_back())
+      return Ended(status, pb::JobStatus::Failed, kHeldBack, shown.held_back());
     if (const std::optional<std::string> why = WhyWorseThanConstant(last))
       return Ended(status, pb::JobStatus::Failed, kWorseThanConstant, *why);
     return Ended(status, pb::JobStatus::Succeeded, "",

@@ -1,11 +1,15 @@
 #include "cli/commands.h"
 #include "cli/manifest.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/pretrained.h"
 #include "lib/checkpoint/warm_start.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
+#include "lib/stream/ingester.h"
+#include "lib/stream/source.h"
 
 namespace shoal::cli {
 namespace {
@@ -37,12 +41,47 @@ absl::Status CheckEntryFile(const std::string& entry_point) {
   return Within("spec.model.torch.entrypoint", AnyFileSystem().Open(source).status());
 }
 
-absl::Status CheckData(const std::string& manifest, const pb::JobSpec& spec) {
+// Reads the first portion that the job would, and writes nothing.
+absl::Status CheckStreamData(const std::string& manifest, pb::Job job) {
+  job.mutable_spec()->mutable_data()->mutable_stream()->set_settle_seconds(0);
+  const std::unique_ptr<Source> source =
+      Source::For(job, Output(AnyFileSystem(), job.spec().output()));
+  Poll poll{.most_portions = 1, .tells_monitors = false};
+  SHOAL_ASSIGN_OR_RETURN(Polled polled, source->Next(poll, Now()));
+  if (polled.position) {
+    poll.position = *polled.position;
+    SHOAL_ASSIGN_OR_RETURN(polled, source->Next(poll, Now()));
+  }
+  if (polled.portions.empty()) {
+    return Print(absl::StrFormat("%s is valid, but its stream has no records to check%s%s\n",
+                                 Printable(manifest), polled.obstacle.empty() ? "" : ": ",
+                                 Printable(polled.obstacle)));
+  }
+  pb::Assignment::Ingest task;
+  *task.mutable_source() = polled.portions.front().source;
+  task.set_surveys(true);
+  SHOAL_ASSIGN_OR_RETURN(
+      const pb::Ingested ingested,
+      Ingester(AnyFileSystem(), job.spec()).Ingest(task, 0, [] { return true; }));
+  const pb::FileIndex& index = ingested.index();
+  if (index.bad_records() > 0)
+    SHOAL_RETURN_IF_ERROR(
+        CheckBadRecords(index.bad_records(), job.spec().data(), index.first_flaws(0)));
+  for (const pb::AbsentColumn& column : index.absent_columns())
+    LogWarning("%s", DescribeAbsence(Describe(task.source()), column));
+  return Print(
+      absl::StrFormat("%s is valid, and so are the first records of its stream (%s in %s)\n",
+                      Printable(manifest), WithCommas(index.records()), Describe(task.source())));
+}
+
+absl::Status CheckData(const std::string& manifest, const pb::Job& job) {
+  const pb::JobSpec& spec = job.spec();
   SHOAL_RETURN_IF_ERROR(EnterFolderOf(manifest));
   SHOAL_RETURN_IF_ERROR(CheckEntryFile(spec.model().torch_spec().entrypoint()));
   if (spec.training().has_warm_start())
     SHOAL_RETURN_IF_ERROR(WarmStart::Find(AnyFileSystem(), spec).status());
   SHOAL_RETURN_IF_ERROR(CheckPretrained(AnyFileSystem(), spec));
+  if (IsStream(spec)) return CheckStreamData(manifest, job);
   SHOAL_ASSIGN_OR_RETURN(const auto files, ListDataFiles(AnyFileSystem(), spec.data()));
   int64_t train = 0;
   int64_t eval = 0;
@@ -65,7 +104,7 @@ Exit Validate::Execute() const {
   const absl::StatusOr<pb::Job> job = LoadManifest(manifest);
   if (!job.ok()) return Finish(job.status(), Exit::kBadUsage);
   return Finish(no_data || !job->spec().has_data() ? Print(Printable(manifest) + " is valid\n")
-                                                   : CheckData(manifest, job->spec()));
+                                                   : CheckData(manifest, *job));
 }
 
 }  // namespace shoal::cli

@@ -168,6 +168,7 @@ Coordinator::Effects Coordinator::Advance(absl::Time now) {
   if (!ended()) {
     Schedule(now);
     std::ranges::move(workload_->TakeAnswers(), std::back_inserter(effects_.answers));
+    effects_.poll = workload_->TakePoll(now);
   }
   if (!ended()) stalls_.Update(now);
   WriteOrders(now);
@@ -181,9 +182,9 @@ bool Coordinator::IsStatusDue(absl::Time now) {
   for (const pb::Event& event : effects_.events) {
     const bool is_last = event.type() == pb::Event::Finished;
     if (is_last) next_status_at_ = now;
-    is_status_outdated_ = is_status_outdated_ || is_last ||
-                          event.type() == pb::Event::MasterStarted ||
-                          event.type() == pb::Event::Checkpointed;
+    is_status_outdated_ =
+        is_status_outdated_ || is_last || event.type() == pb::Event::MasterStarted ||
+        event.type() == pb::Event::Checkpointed || event.type() == pb::Event::Published;
   }
   if (!is_status_outdated_ || now < next_status_at_) return false;
   is_status_outdated_ = false;
@@ -291,7 +292,8 @@ void Coordinator::Autoscale(absl::Time now) {
        .ps = job_.members.ps(),
        .is_training = progress.is_confirmed && ActivityOf(job_, *workload_) == "training",
        .progress = {progress.ledger.trained(), progress.ledger.batches()},
-       .now = now});
+       .now = now,
+       .is_behind = workload_->IsBehind()});
   if (straggler) job_.members.Find(*straggler)->draining = true;
 }
 
@@ -358,8 +360,10 @@ std::span<const HeldTask> Coordinator::HeldBy(MemberId worker) const {
 }
 
 pb::JobStatus Coordinator::Status(int most_evaluations) const {
-  const std::string& warning = committer_.warning();
-  return StatusOf(job_, *workload_, warning.empty() ? stalls_.cause() : warning, most_evaluations);
+  std::string message = committer_.warning();
+  if (message.empty()) message = stalls_.cause();
+  if (message.empty()) message = workload_->Notice();
+  return StatusOf(job_, *workload_, message, most_evaluations);
 }
 
 pb::PartitionMap Coordinator::Partitions() const { return PartitionMapOf(job_); }

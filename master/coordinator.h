@@ -34,6 +34,7 @@ class Coordinator {
     bool writes_status = false;    // The files that show the status are to be brought up to date.
     std::optional<Commit> commit;  // No other follows until OnCommitted().
     bool reads_output = false;     // The result of Output::Read() is to go to OnOutputRead().
+    std::optional<Poll> poll;      // For the job's Source. No other follows until OnPolled().
   };
 
   Coordinator(StartingState start, absl::Time now);
@@ -43,6 +44,12 @@ class Coordinator {
   void OnDisconnect(MemberId id, absl::Time now);
   void OnSupervision(const pb::Supervision& supervision, absl::Time now);
   void OnCommitted(absl::StatusOr<pb::CommitRecord> committed, absl::Time now);
+  void OnPolled(absl::StatusOr<Polled> polled, absl::Time now) {
+    if (!ended()) workload_->OnPolled(std::move(polled), now);
+  }
+  void RollBack(const pb::Rollback& request, const Workload::OnRolledBack& done) {
+    workload_->RollBack(request, done);
+  }
   void OnOutputRead(const absl::StatusOr<Output::Contents>& contents);
 
   // Makes one pass over the job. Call it after each of the above, though several reports may share

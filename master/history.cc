@@ -44,6 +44,8 @@ void History::Add(const pb::JobStatus& status, absl::Time now) {
   }
   if (status.has_loss()) point.set_loss(status.loss());
   if (status.gradients().has_staleness()) point.set_staleness(status.gradients().staleness());
+  if (status.has_stream()) point.set_lag_seconds(status.stream().lag_seconds());
+  if (status.stream().has_metrics()) *point.mutable_metrics() = status.stream().metrics();
   point.set_workers(status.workers().replicas());
   point.set_ps(status.ps().replicas());
   *history_.add_points() = std::move(point);

@@ -7,6 +7,7 @@
 #include "lib/store/ledger.h"
 #include "master/autoscale/autoscaler.h"
 #include "master/checkpoint/evaluation_archive.h"
+#include "master/checkpoint/merger.h"
 #include "master/checkpoint/save_attempt.h"
 #include "master/event_log.h"
 #include "master/membership/membership.h"
@@ -77,6 +78,7 @@ struct JobState {
   std::optional<Placement> placement;  // It is absent until the model's layout is known.
   Progress progress;
   std::optional<SaveAttempt> save;  // The save that the ps are writing.
+  Merger merger;
   // Files of the committed checkpoint are gone, so the next one must build on none.
   bool is_checkpoint_lost = false;
   HandOver hand_over;

@@ -33,6 +33,7 @@ constexpr int kPausePerWork = 10;
 // When all of a job's processes get SIGTERM, the ps need this long to say so.
 constexpr absl::Duration kLingerAfterSigterm = absl::Milliseconds(300);
 
+constexpr absl::Duration kLongestWaitForRollback = absl::Seconds(4);
 constexpr absl::Duration kLongestWaitForReconciler = absl::Seconds(2);
 
 // This is longer than an operator takes to be replaced.
@@ -261,6 +262,10 @@ class MasterProcess final : private JobApi {
       disk_.Add(
           [this, commit = *std::move(effects.commit)]() mutable { Write(std::move(commit)); });
     }
+    if (effects.poll) {
+      if (!polling_) polling_.emplace(1);
+      polling_->Add([this, poll = *std::move(effects.poll)] { PollSource(poll); });
+    }
     if (effects.reads_output) disk_.Add([this] { ReadOutput(); });
     if (coordinator_->ended() && peers_.empty()) changed_.notify_all();
   }
@@ -284,6 +289,15 @@ class MasterProcess final : private JobApi {
     const MutexLock lock(mutex_);
     coordinator_->OnOutputRead(contents);
     changed_.notify_all();
+  }
+
+  // It runs on `polling_`.
+  void PollSource(const Poll& poll) ABSL_LOCKS_EXCLUDED(mutex_) {
+    if (!source_) source_ = Source::For(options_.job, output_);
+    absl::StatusOr<Polled> polled = source_->Next(poll, Now());
+    const MutexLock lock(mutex_);
+    coordinator_->OnPolled(std::move(polled), Now());
+    Advance();
   }
 
   pb::JobStatus CurrentStatus(int most_evaluations = INT_MAX) const
@@ -345,6 +359,23 @@ class MasterProcess final : private JobApi {
     return absl::OkStatus();
   }
 
+  absl::Status RollBack(const pb::Rollback& request) override {
+    const MutexLock lock(mutex_);
+    if (HasEnded(CurrentStatus())) return absl::FailedPreconditionError("the job has ended");
+    if (!coordinator_) return absl::UnavailableError("the master is still starting; try again");
+    const auto outcome = std::make_shared<std::optional<absl::Status>>();
+    coordinator_->RollBack(request, [this, outcome](const absl::Status& status) {
+      *outcome = status;
+      changed_.notify_all();
+    });
+    Advance();
+    changed_.wait_until(mutex_, ToSteady(Now() + kLongestWaitForRollback),
+                        [&] { return outcome->has_value(); });
+    return outcome->value_or(
+        absl::FailedPreconditionError("the output is slow, and the rollback is still under way; "
+                                      "the job's events will tell of it"));
+  }
+
   pb::SupervisionReply Supervise(const pb::Supervision& supervision) override {
     const MutexLock lock(mutex_);
     pb::SupervisionReply reply;
@@ -394,7 +425,10 @@ class MasterProcess final : private JobApi {
   absl::Time paused_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
   bool is_behind_ ABSL_GUARDED_BY(mutex_) = false;  // Reports have come since the last pass.
 
-  ThreadPool disk_{1};  // It comes last, so that its work ends before the rest is destroyed.
+  std::unique_ptr<Source> source_;  // Only `polling_` uses it.
+  // These two come last, so that their work ends before the rest is destroyed.
+  std::optional<ThreadPool> polling_ ABSL_GUARDED_BY(mutex_);
+  ThreadPool disk_{1};
 };
 
 }  // namespace

@@ -43,7 +43,7 @@ uint64_t OrderWriter::Hash(const Member& member, std::span<const HeldTask> held)
   }
   return SubSeed(hash, placement.revision(), placement.committed_version(),
                  job_.save ? job_.save->orders().attempt() : 0, concurrency_.max_staleness,
-                 workload_.ps_orders_revision());
+                 job_.merger.attempt(), workload_.ps_orders_revision());
 }
 
 void OrderWriter::FillForPs(const Member& ps, pb::PsOrders& orders) const {
@@ -51,6 +51,7 @@ void OrderWriter::FillForPs(const Member& ps, pb::PsOrders& orders) const {
   if (!job_.placement) return orders.set_hold(true);
   job_.placement->FillOrders(ps.id(), orders);
   if (job_.save) *orders.mutable_save() = job_.save->orders();
+  job_.merger.FillOrders(ps, orders);
   workload_.FillPsOrders(orders);
 }
 

@@ -15,7 +15,10 @@ void StallWatch::Update(absl::Time now) {
   const int64_t reached = job_.progress.ledger.batches() + job_.committed.version_done() +
                           (is_settled ? 1 + job_.placement->LowestSequence() : 0);
   if (std::exchange(reached_, reached) != reached) active_at_ = now;
-  if (reached > farthest_) {
+  // A job that waits for records is not stuck, even if it was further before a rollback.
+  const bool is_idle = ActivityOf(job_, workload_) == kWaiting;
+  if (is_idle) active_at_ = now;
+  if (reached > farthest_ || is_idle) {
     farthest_ = reached;
     progressed_at_ = now;
     ps_lost_ = 0;

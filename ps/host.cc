@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lib/base/repeated.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/output.h"
@@ -59,6 +60,7 @@ Host::Work Host::Obey(const pb::PsOrders& orders) {
     }
   }
   work.files = BeginSave(orders.save());
+  if (BeginMerge(orders.merge())) work.merge = orders.merge();
   max_staleness_ = orders.max_staleness();
   serving_ = true;
   return work;
@@ -112,6 +114,7 @@ std::vector<SnapshotFile> Host::BeginSave(const pb::PsOrders::Save& save) {
     saved.set_is_unchanged(!is_base && held.Age() == held.age_at_snapshot);
     saved.set_version(partition.version());
     *saved.mutable_ledger() = partition.ledger().ToProto();
+    Append(partition.score_sums(), *saved.mutable_score_sums());
     if (saved.is_unchanged()) continue;
 
     if (files.empty() || bytes >= kBytesForAFile) {
@@ -128,6 +131,31 @@ std::vector<SnapshotFile> Host::BeginSave(const pb::PsOrders::Save& save) {
   save_.set_finished(files.empty());
   if (save.attempt() != 0) news_ = true;
   return files;
+}
+
+bool Host::BeginMerge(const pb::PsOrders::Merge& merge) {
+  const MutexLock lock(save_mutex_);
+  if (merge.attempt() == merge_.attempt()) return false;
+  merge_.Clear();
+  if (merge.runs().empty()) return false;  // They come again once this ps reports no attempt.
+  merge_.set_attempt(merge.attempt());
+  news_ = true;
+  return true;
+}
+
+bool Host::WantsMerge(Serial attempt) const {
+  const MutexLock lock(save_mutex_);
+  return merge_.attempt() == attempt;
+}
+
+void Host::Merged(Serial attempt, const absl::StatusOr<std::vector<pb::StoredFile>>& sections) {
+  const MutexLock lock(save_mutex_);
+  if (attempt != merge_.attempt() || merge_.finished()) return;
+  merge_.set_finished(true);
+  if (sections.ok()) merge_.mutable_merged()->Add(sections->begin(), sections->end());
+  merge_.set_error(Printable(MessageOf(sections.status())));
+  merge_.set_is_damage(absl::IsDataLoss(sections.status()));
+  news_ = true;
 }
 
 void Host::Describe(pb::PsReport& report) const {
@@ -151,6 +179,7 @@ void Host::Describe(pb::PsReport& report) const {
     report.set_memory_bytes(report.memory_bytes() + static_cast<int64_t>(partition.MemoryBytes()));
     if (held.state != Reported::SERVING) continue;
     report.set_rows(report.rows() + static_cast<int64_t>(partition.Rows()));
+    Append(partition.score_sums(), *report.mutable_score_sums());
     if (common) {
       common->Intersect(partition.ledger());
     } else {
@@ -160,6 +189,7 @@ void Host::Describe(pb::PsReport& report) const {
   if (common) *report.mutable_ledger() = common->ToProto();
 
   const MutexLock lock(save_mutex_);
+  if (merge_.attempt() != 0) *report.mutable_merge() = merge_;
   if (save_.finished()) {
     *report.mutable_save() = save_;
   } else {

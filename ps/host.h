@@ -39,6 +39,7 @@ class Host {
   struct Work {
     std::vector<Transfer> transfers;
     std::vector<SnapshotFile> files;
+    std::optional<pb::PsOrders::Merge> merge;
   };
 
   Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config);
@@ -67,6 +68,8 @@ class Host {
   void Install(const Transfer& transfer, absl::StatusOr<Partition> loaded);
   absl::StatusOr<bool> NextToSave(int partition, Serial attempt, pb::SnapshotRecord& record);
   void Saved(const SnapshotFile& file, const absl::StatusOr<std::vector<pb::StoredFile>>& sections);
+  bool WantsMerge(Serial attempt) const;
+  void Merged(Serial attempt, const absl::StatusOr<std::vector<pb::StoredFile>>& sections);
 
  private:
   using State = pb::PsReport::Partition::State;
@@ -98,6 +101,7 @@ class Host {
   void TakeOwnership(const pb::PsOrders::Partition& order, HeldPartition& held,
                      std::vector<Transfer>& transfers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(held.mutex);
   std::vector<SnapshotFile> BeginSave(const pb::PsOrders::Save& save);
+  bool BeginMerge(const pb::PsOrders::Merge& merge);
   bool ServeBatches(const pb::PsRequest& request, pb::PsReply& reply);
   void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
@@ -110,6 +114,7 @@ class Host {
 
   mutable Mutex save_mutex_;  // Taken before any partition's.
   pb::PsReport::Save save_ ABSL_GUARDED_BY(save_mutex_);
+  pb::PsReport::Merge merge_ ABSL_GUARDED_BY(save_mutex_);
   int unsaved_ ABSL_GUARDED_BY(save_mutex_) = 0;  // Files that `save_` still waits for.
 };
 

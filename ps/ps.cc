@@ -127,6 +127,12 @@ class PsProcess final : private MasterLink::Member {
         PassOnNews();
       });
     }
+    if (work.merge) {
+      transfers_.Add([this, merge = *std::move(work.merge)] {
+        Merge(*owned_host_, *output_, merge);
+        PassOnNews();
+      });
+    }
     ReportProgress(pacer_.OnOrders(orders.ps(), owned_host_->config()->partitions()));
     PassOnNews();
     const MutexLock lock(waiting_mutex_);

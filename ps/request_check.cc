@@ -62,11 +62,18 @@ absl::Status CheckValues(std::span<const float> values, size_t wanted, const Sto
   return Invalid("a value is not finite");
 }
 
+bool IsPossible(const pb::Push& push, const StoreConfig& config) {
+  const BatchId batch = BatchId::From(push.batch());
+  if (!config.is_stream()) return config.shape().Contains(batch);
+  const pb::BatchPlace& place = push.place();
+  return push.has_place() && batch.split >= 0 && batch.index >= 0 &&
+         (!config.is_sync() || (0 <= place.lane() && place.lane() < place.lanes()));
+}
+
 absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
   const pb::Slice& slice = push.slice();
   SHOAL_RETURN_IF_ERROR(CheckSlice(slice, config));
-  if (!config.shape().Contains(BatchId::From(push.batch())) || push.trained() < 0 ||
-      push.skipped() < 0) {
+  if (!IsPossible(push, config) || push.trained() < 0 || push.skipped() < 0) {
     return Invalid("there is no batch {%s} with %d records trained and %d skipped",
                    push.batch().ShortDebugString(), push.trained(), push.skipped());
   }

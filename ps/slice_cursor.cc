@@ -33,7 +33,9 @@ PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, pb::Push
             .skipped = push.skipped(),
             .dense = View(push.dense()),
             .contention = {push.lag(), push.crowding()},
-            .rate_cuts = push.rate_cuts()} {
+            .rate_cuts = push.rate_cuts(),
+            .place = config.is_stream() ? &push.place() : nullptr,
+            .score_sums = View(push.score_sums())} {
   for (const pb::Values& table : push.tables())
     rest_.tables.push_back({.values = View(table.values()), .uses = View(table.uses())});
   share_ = rest_;
@@ -48,7 +50,7 @@ bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   }
   share_.dense = TakeFront(rest_.dense, partition.dense_weights().size());
   const int64_t pulled_version = push_.versions(position_++);
-  const Partition::Answer answer = config_.shape().sync()
+  const Partition::Answer answer = config_.is_sync()
                                        ? partition.Stage(share_, pulled_version)
                                        : partition.Offer(share_, pulled_version, max_staleness);
   if (answer.outcome == pb::Pushed::ACCEPTED)
@@ -56,8 +58,8 @@ bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   pushed_.add_outcomes(answer.outcome);
   pushed_.add_next(answer.next);
   if (answer.outcome != pb::Pushed::ACCEPTED) return false;
-  return config_.shape().sync() ? partition.StepIsStaged()
-                                : partition.version() % config_.shape().batches() == 0;
+  if (config_.is_sync()) return partition.StepIsStaged();
+  return !config_.is_stream() && partition.version() % config_.shape().batches() == 0;
 }
 
 PullCursor::PullCursor(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)

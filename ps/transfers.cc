@@ -1,6 +1,7 @@
 #include "ps/transfers.h"
 
 #include "lib/base/status.h"
+#include "lib/checkpoint/snapshot_merge.h"
 
 namespace shoal {
 namespace {
@@ -59,6 +60,11 @@ void Restore(Host& host, const Output& output, const Transfer& transfer) {
   } else {
     host.Install(transfer, read);
   }
+}
+
+void Merge(Host& host, const Output& output, const pb::PsOrders::Merge& merge) {
+  host.Merged(merge.attempt(),
+              MergeSnapshots(output, merge, [&] { return host.WantsMerge(merge.attempt()); }));
 }
 
 void Save(Host& host, const Output& output, const SnapshotFile& file) {

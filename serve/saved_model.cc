@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/rollback.h"
 #include "lib/data/features/transformer.h"
 #include "lib/model/isa.h"
 #include "lib/spec/evaluation_rules.h"
@@ -41,7 +42,8 @@ absl::StatusOr<std::vector<pb::CommitRecord>> Candidates(const Output& output,
   std::vector<pb::CommitRecord>& all = contents.commit_records;
   std::erase_if(
       all, [](const pb::CommitRecord& commit_record) { return !commit_record.has_checkpoint(); });
-  const bool has_final = !all.empty() && IsFinished(all.front());
+  const bool is_stream = !all.empty() && all.front().has_stream();
+  const bool has_final = is_stream || (!all.empty() && IsFinished(all.front()));
   if (!contents.damage.empty() && (all.empty() || (checkpoint.empty() && !has_final))) {
     return contents.damage.front();
   }
@@ -52,6 +54,10 @@ absl::StatusOr<std::vector<pb::CommitRecord>> Candidates(const Output& output,
                                              : "give the folder that is a job's output");
   }
   if (checkpoint == "latest") return all;
+  if (checkpoint.empty() && is_stream) {
+    SHOAL_ASSIGN_OR_RETURN(pb::CommitRecord published, FindPublished(all));
+    return std::vector{std::move(published)};
+  }
   if (checkpoint.empty()) {
     if (has_final) return std::vector{WithFinalModel(all.front())};
     return Error(absl::StatusCode::kFailedPrecondition,
@@ -74,29 +80,45 @@ absl::StatusOr<std::vector<pb::CommitRecord>> Candidates(const Output& output,
 
 }  // namespace
 
-absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::string& checkpoint) {
+absl::Status SavedModel::Choose(const Output& output, const std::string& checkpoint,
+                                const std::function<absl::Status(const pb::CommitRecord&)>& load) {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::CommitRecord> candidates,
                          Candidates(output, checkpoint));
   absl::Status loaded;
   for (const pb::CommitRecord& commit_record : candidates) {
     if (!loaded.ok())
       LogWarning("%s; falling back to checkpoint %s", loaded.message(), NumberOf(commit_record));
-    absl::StatusOr<SavedModel> model = LoadFrom(output, commit_record);
-    if (model.ok()) return model;
-    loaded = model.status();
-    if (!absl::IsDataLoss(loaded)) break;
+    loaded = load(commit_record);
+    if (!absl::IsDataLoss(loaded)) return loaded;
   }
   // A running job may have retired the checkpoint while it was being read.
-  if (checkpoint == "latest" && absl::IsDataLoss(loaded)) {
-    SHOAL_ASSIGN_OR_RETURN(const auto now, Candidates(output, checkpoint));
-    if (NumberOf(now.front()) != NumberOf(candidates.front())) return Load(output, checkpoint);
-  }
-  return loaded;
+  if (checkpoint != "latest" && !checkpoint.empty()) return loaded;
+  SHOAL_ASSIGN_OR_RETURN(const auto now, Candidates(output, checkpoint));
+  return NumberOf(now.front()) == NumberOf(candidates.front()) ? loaded
+                                                               : Choose(output, checkpoint, load);
+}
+
+absl::StatusOr<SavedModel> SavedModel::Load(const Output& output, const std::string& checkpoint) {
+  absl::StatusOr<SavedModel> model;
+  SHOAL_RETURN_IF_ERROR(Choose(output, checkpoint, [&](const pb::CommitRecord& commit_record) {
+    return (model = LoadFrom(output, commit_record)).status();
+  }));
+  return model;
 }
 
 absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
-  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read());
+  // A stream is asked many times a second, and the newest commit record is mostly all that it
+  // takes.
+  SHOAL_ASSIGN_OR_RETURN(Output::Contents contents, output.Read(/*most_commit_records=*/1));
   std::vector<pb::CommitRecord>& all = contents.commit_records;
+  if (!FindPublished(all).ok()) {
+    SHOAL_ASSIGN_OR_RETURN(contents, output.Read());
+  }
+  if (!all.empty() && all.front().has_stream()) {
+    absl::StatusOr<pb::CommitRecord> published = FindPublished(all);
+    all.clear();
+    if (published.ok()) all.push_back(*std::move(published));
+  }
   std::erase_if(
       all, [](const pb::CommitRecord& commit_record) { return !commit_record.has_checkpoint(); });
   if (!all.empty() && IsFinished(all.front()) && all.front().has_best())
@@ -104,14 +126,19 @@ absl::StatusOr<SavedModel::Choices> SavedModel::List(const Output& output) {
   return Choices{std::move(all), contents.damage.empty() ? absl::OkStatus() : contents.damage[0]};
 }
 
-absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
-                                                const pb::CommitRecord& commit_record) {
+absl::StatusOr<SavedModel> SavedModel::WithoutWeights(const pb::CommitRecord& commit_record) {
   // A sync job's own instruction set gives its very bits, but any set gives its predictions.
   absl::StatusOr<Isa> isa = ChooseIsa(commit_record.isa());
   if (!isa.ok()) isa = ChooseIsa();
   SHOAL_RETURN_IF_ERROR(isa.status());
   SavedModel model(commit_record, *isa->kernels);
   model.instruction_set_ = isa->name;
+  return model;
+}
+
+absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
+                                                const pb::CommitRecord& commit_record) {
+  SHOAL_ASSIGN_OR_RETURN(SavedModel model, WithoutWeights(commit_record));
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
   if (commit_record.has_catalog()) {
     SHOAL_ASSIGN_OR_RETURN(Catalog catalog,
@@ -162,6 +189,14 @@ absl::Status SavedModel::LoadPartitions(const Output& output) {
     config_->dense().CopyIn(id, partition.dense_weights().data(), dense_);
   }
   return absl::OkStatus();
+}
+
+bool SavedModel::HasRow(Key key) const {
+  const Partition& partition = partitions_[PartitionOf(key, config_->partitions())];
+  for (int table = 0; table < config_->tables(); ++table) {
+    if (partition.table(table).Find(key) != Table::kAbsent) return true;
+  }
+  return false;
 }
 
 void SavedModel::Read(int table, const KeySet& keys, std::vector<float>& rows) const {

@@ -10,17 +10,23 @@
 #include "lib/checkpoint/output.h"
 #include "lib/model/settings.h"
 #include "lib/store/partition.h"
+#include "serve/weight_source.h"
 
 namespace shoal {
 
 // A job's final model or one of its checkpoints, whole and in memory. Threads may share it.
-class SavedModel {
+class SavedModel final : public WeightSource {
  public:
-  // `checkpoint` is "" for the final model, "latest", a checkpoint's number, or the name under
-  // which a program saved one.
+  // `checkpoint` is "" for the final model or a stream's published one, "latest", a checkpoint's
+  // number, or the name under which a program saved one.
   static absl::StatusOr<SavedModel> Load(const Output& output, const std::string& checkpoint);
+  // Calls `load` with the commit record of that model, and after DATA_LOSS with any that may stand
+  // in.
+  static absl::Status Choose(const Output& output, const std::string& checkpoint,
+                             const std::function<absl::Status(const pb::CommitRecord&)>& load);
 
-  // What there is to load: any final model, and then the checkpoints.
+  // What there is to load: any final model, and then the checkpoints. Of a stream, it is only the
+  // one that is published.
   struct Choices {
     std::vector<pb::CommitRecord> newest_first;
     absl::Status damage;  // Of a commit record that is newer than those.
@@ -28,6 +34,8 @@ class SavedModel {
   static absl::StatusOr<Choices> List(const Output& output);
   static absl::StatusOr<SavedModel> LoadFrom(const Output& output,
                                              const pb::CommitRecord& commit_record);
+  // All but the weights and the catalog, for a caller that has a WeightSource of its own.
+  static absl::StatusOr<SavedModel> WithoutWeights(const pb::CommitRecord& commit_record);
 
   const pb::CommitRecord& commit_record() const { return commit_record_; }
   const pb::JobSpec& spec() const { return commit_record_.job().spec(); }
@@ -37,7 +45,7 @@ class SavedModel {
   ModelSettings settings() const;
   const StoreConfig& config() const { return *config_; }
   std::span<const Partition> partitions() const { return partitions_; }
-  const std::vector<float>& dense() const { return dense_; }
+  const std::vector<float>& dense() const override { return dense_; }
 
   const Catalog* catalog() const { return catalog_.get(); }  // Null unless it is for retrieval.
 
@@ -47,8 +55,8 @@ class SavedModel {
   // The classes or the labels, if there are several. With heads: each one's name, or NAME_CLASS.
   std::vector<std::string> OutputNames() const;
 
-  // A row for each key. One that was never trained is zeros.
-  void Read(int table, const KeySet& keys, std::vector<float>& rows) const;
+  void Read(int table, const KeySet& keys, std::vector<float>& rows) const override;
+  bool HasRow(Key key) const override;
 
  private:
   SavedModel(pb::CommitRecord commit_record, const Kernels& kernels);

@@ -15,11 +15,17 @@ absl::StatusOr<Scorer> Scorer::Create(const SavedModel& saved, const ModelFactor
 
 Scorer::Scorer(const SavedModel& saved, std::unique_ptr<Model> model)
     : saved_(saved),
+      source_(&saved),
       objective_(saved.objective()),
       model_(std::move(model)),
       keys_(saved.config().tables()),
       weights_{.tables = std::vector<std::vector<float>>(keys_.size()), .dense = saved.dense()},
       unseen_ids_(saved) {}
+
+void Scorer::Use(const WeightSource& source, bool has_same_dense) {
+  source_ = &source;
+  if (!has_same_dense) weights_.dense = source.dense();
+}
 
 absl::StatusOr<std::span<const float>> Scorer::Score(const Batch& batch) {
   SHOAL_ASSIGN_OR_RETURN(const std::span<const float> scores, Run(batch));
@@ -35,8 +41,8 @@ absl::StatusOr<std::span<const float>> Scorer::Score(const Batch& batch) {
 
 absl::StatusOr<std::span<const float>> Scorer::Run(const Batch& batch) {
   FindKeys(*model_, batch, saved_.config().partitions(), keys_, weights_);
-  for (int t = 0; t < std::ssize(keys_); ++t) saved_.Read(t, keys_[t], weights_.tables[t]);
-  unseen_ids_.Add(batch);
+  for (int t = 0; t < std::ssize(keys_); ++t) source_->Read(t, keys_[t], weights_.tables[t]);
+  unseen_ids_.Add(batch, *source_);
   return CheckedScores(*model_, objective_, batch, weights_);
 }
 

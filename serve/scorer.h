@@ -19,6 +19,10 @@ class Scorer {
   // `saved` must outlive it.
   static absl::StatusOr<Scorer> Create(const SavedModel& saved, const ModelFactory& make_model);
 
+  // Scores with these in place of the saved model's own, for as long as they live. A caller that
+  // knows that the dense weights are as before can save their copy.
+  void Use(const WeightSource& source, bool has_same_dense);
+
   // For records that a Transformer of this model has made. Valid until the next call.
   absl::StatusOr<std::span<const float>> Score(const Batch& batch);
 
@@ -32,6 +36,7 @@ class Scorer {
   Scorer(const SavedModel& saved, std::unique_ptr<Model> model);
 
   const SavedModel& saved_;
+  const WeightSource* source_;
   Objective objective_;
   std::unique_ptr<Model> model_;
   std::vector<float> dots_;

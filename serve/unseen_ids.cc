@@ -24,19 +24,19 @@ std::map<std::string, double> SharesOf(const std::vector<UnseenIds::Count>& coun
 
 }  // namespace
 
-UnseenIds::UnseenIds(const SavedModel& model) : model_(model) {
+UnseenIds::UnseenIds(const SavedModel& model) {
   if (IsCustom(model.spec()) || model.config().tables() == 0) return;
   for (const ModelSettings::IdFeature& feature : model.settings().ids)
     counts_.push_back({feature.name});
 }
 
-void UnseenIds::Add(const Batch& batch) {
+void UnseenIds::Add(const Batch& batch, const WeightSource& weights) {
   const KeyLists& ids = batch.ids;
   for (size_t list = 0, key = 0; list < batch.size() * counts_.size(); ++list) {
     Count& count = counts_[list % counts_.size()];
     for (const size_t end = ids.ends.empty() ? list + 1 : ids.ends[list]; key < end; ++key) {
       ++count.ids;
-      count.unseen += HasRow(ids.keys[key]) ? 0 : 1;
+      count.unseen += weights.HasRow(ids.keys[key]) ? 0 : 1;
     }
   }
 }
@@ -50,14 +50,6 @@ void UnseenIds::Merge(const UnseenIds& other) {
 
 void UnseenIds::Clear() {
   for (Count& count : counts_) count.ids = count.unseen = 0;
-}
-
-bool UnseenIds::HasRow(Key key) const {
-  const Partition& partition = model_.partitions()[PartitionOf(key, model_.config().partitions())];
-  for (int table = 0; table < model_.config().tables(); ++table) {
-    if (partition.table(table).Find(key) != Table::kAbsent) return true;
-  }
-  return false;
 }
 
 nlohmann::ordered_json UnseenIds::ToJson() const { return SharesOf(counts_); }

@@ -19,10 +19,10 @@ class UnseenIds {
     int64_t unseen = 0;
   };
 
-  // `model` must outlive it. A custom model makes its own keys, so it has no counts.
+  // A custom model makes its own keys, so it has no counts.
   explicit UnseenIds(const SavedModel& model);
 
-  void Add(const Batch& batch);
+  void Add(const Batch& batch, const WeightSource& weights);
   void Merge(const UnseenIds& other);  // Of the same model.
   void Clear();
 
@@ -35,9 +35,6 @@ class UnseenIds {
   std::string Describe() const;
 
  private:
-  bool HasRow(Key key) const;
-
-  const SavedModel& model_;
   std::vector<Count> counts_;
 };
 

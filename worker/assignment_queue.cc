@@ -49,8 +49,7 @@ WorkGroup AssignmentQueue::Take(size_t threads, size_t most_items) {
   most_items = std::min(most_items, batches_per_call_);
   Entry* best = nullptr;
   for (auto& [id, entry] : entries_) {
-    if (entry.idle() && (best == nullptr || entry.next.version() < best->next.version()))
-      best = &entry;
+    if (entry.idle() && (best == nullptr || entry.Urgency() < best->Urgency())) best = &entry;
   }
   if (best == nullptr) return {};
   best->taken = true;
@@ -71,8 +70,10 @@ WorkGroup AssignmentQueue::Take(size_t threads, size_t most_items) {
 
 void AssignmentQueue::PutBack(const WorkGroup& group) {
   for (const WorkItem& item : group) {
-    if (const auto found = entries_.find(item.id()); found != entries_.end())
+    if (const auto found = entries_.find(item.id()); found != entries_.end()) {
       found->second.taken = false;
+      found->second.is_put_back = item.assignment().has_ingest();
+    }
   }
 }
 
@@ -94,6 +95,7 @@ bool AssignmentQueue::Finish(const WorkItem& item, WorkOutcome outcome) {
   totals_.set_busy_seconds(totals_.busy_seconds() + outcome.totals.busy_seconds());
   totals_.set_waiting_seconds(totals_.waiting_seconds() + outcome.totals.waiting_seconds());
 
+  totals_.set_ingesting_seconds(totals_.ingesting_seconds() + outcome.totals.ingesting_seconds());
   const auto found = entries_.find(item.id());
   if (found == entries_.end()) return false;
   Entry& entry = found->second;
@@ -112,7 +114,8 @@ bool AssignmentQueue::Finish(const WorkItem& item, WorkOutcome outcome) {
 
 bool AssignmentQueue::IsWorthwhile(const WorkGroup& group, bool has_gradient) const {
   const auto is_more_urgent = [&](const auto& other) {
-    return other.second.idle() && other.second.next.version() < group.front().version();
+    const Entry& entry = other.second;
+    return entry.idle() && !entry.is_put_back && entry.next.version() < group.front().version();
   };
   return std::ranges::all_of(group,
                              [&](const WorkItem& item) { return entries_.contains(item.id()); }) &&

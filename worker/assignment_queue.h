@@ -83,7 +83,11 @@ class AssignmentQueue {
   struct Entry {
     bool idle() const { return !taken && !result; }
 
+    // Lower is more urgent. What a stream has already read is not held up by its source's outage.
+    auto Urgency() const { return std::pair(is_put_back, next.version()); }
+
     WorkItem next;
+    bool is_put_back = false;
     bool taken = false;
     int stale_in_a_row = 0;
     std::optional<pb::TaskResult> result;

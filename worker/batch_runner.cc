@@ -10,6 +10,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/output.h"
+#include "lib/data/sources/dataset.h"
 #include "lib/evaluation/score_files.h"
 #include "lib/model/calling.h"
 #include "lib/model/settings.h"
@@ -17,6 +18,8 @@
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 #include "lib/store/row_limits.h"
+#include "lib/stream/portion.h"
+#include "lib/stream/source.h"
 
 namespace shoal {
 namespace {
@@ -96,9 +99,15 @@ absl::Status BatchRunner::Read(TaskFetcher& fetcher, AssignmentState& state) {
       state.records,
       reader_.Read(fetcher, work.has_train() ? work.train().data() : work.evaluate().data(),
                    work.upcoming()));
+  state.catalog = catalog_;
+  if (work.train().has_portion() && IsRetrieval(spec_)) {
+    // A stream has no list of all its candidates, so their popularity is that within the split.
+    auto own = std::make_shared<Catalog>(SettingsOf(spec_, setup_->blueprint().statistics()));
+    own->Add(state.records->good);
+    state.catalog = std::move(own);
+  }
   if (work.has_train()) return absl::OkStatus();
   state.setup = setup_;
-  state.catalog = catalog_;
   const pb::Blueprint& blueprint = setup_->blueprint();
   state.evaluation.emplace(
       EvaluatedModel{spec_, blueprint.statistics(), kernels_, catalog_.get(),
@@ -122,7 +131,7 @@ void BatchRunner::Prepare(WorkGroup group, Inputs& inputs) {
       const int planned = item.assignment().train().data().batch_records();
       const size_t size = planned > 0 ? planned : spec_.training().batch_size();
       skipped = item.state->records->Fill(item.batch * size, size, records);
-      if (catalog_) catalog_->Label(records);
+      if (item.state->catalog) item.state->catalog->Label(records);
     }
     for (int t = 0; t < std::ssize(keys); ++t)
       keys[t].Build(model_->Uses(records.batch(), t), spec_.ps().partitions());
@@ -239,18 +248,31 @@ absl::Status BatchRunner::Differentiate() {
         CheckedGradient(*model_, batch, weights_, gradient_scale_, gradient.values);
     if (!loss.ok()) return ModelError(loss.status());
     losses_[item] = *loss;
+    if (train.has_portion()) SHOAL_RETURN_IF_ERROR(DescribeForStream(group[item], batch, gradient));
     regularizer_.Apply(batch.size(), gradient_scale_, weights_, uses_, gradient.values);
     gradient.uses.resize(pushes_uses_ ? tables_ : 0);
     for (int t = 0; t < std::ssize(gradient.uses); ++t) gradient.uses[t] = uses_.CountsIn(t);
     if (!std::isfinite(*loss) || !finite(gradient.values.dense) ||
         !std::ranges::all_of(gradient.values.tables, finite))
-      return Diverged(absl::StrFormat("in epoch %d", train.epoch() + 1));
+      return Diverged(train.has_portion() ? "on " + DescribeLines(train.data())
+                                          : absl::StrFormat("in epoch %d", train.epoch() + 1));
   }
   has_gradient_ = true;
   const WorkItem next{group.back().state, group.back().batch + 1};
   if (pulls_ahead_ && !next.version() && next.batch < assignment().train().batches())
     Prepare(BatchesFrom(next, std::min(group.size(), MostBatches())), ahead_);
   return absl::OkStatus();
+}
+
+absl::Status BatchRunner::DescribeForStream(const WorkItem& item, const Batch& batch,
+                                            BatchGradient& gradient) {
+  gradient.place =
+      PlaceOf(item.assignment().train().portion(), gradient.batch, item.version().value_or(0));
+  absl::StatusOr<std::span<const float>> scores = model_->LastScores();
+  if (scores->empty() && batch.size() > 0)
+    scores = CheckedScores(*model_, objective_, batch, weights_);
+  if (scores.ok()) running_scores_.Measure(batch, *scores, gradient.score_sums);
+  return ModelError(scores.status());
 }
 
 absl::Status BatchRunner::Evaluate() {
@@ -303,6 +325,7 @@ pb::Failure FailureFrom(const absl::Status& error) {
   pb::Failure failure;
   const bool is_the_data = absl::IsInvalidArgument(error) || absl::IsNotFound(error);
   failure.set_reason(error.GetPayload(kModelError) ? kModelError
+                     : AreRecordsLost(error)       ? kRecordsLost
                      : absl::IsOutOfRange(error)   ? kDiverged
                      : absl::IsInternal(error)     ? "InternalError"
                      : is_the_data                 ? "BadData"

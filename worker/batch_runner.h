@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/evaluation/running_scores.h"
 #include "lib/io/file_system.h"
 #include "lib/model/kernels/kernels.h"
 #include "worker/assignment_queue.h"
@@ -70,6 +71,7 @@ class BatchRunner {
   absl::Status OnPushed();
   absl::Status TakeWeights(int item);
   absl::Status Differentiate();
+  absl::Status DescribeForStream(const WorkItem& item, const Batch& batch, BatchGradient& gradient);
   absl::Status Evaluate();
   absl::StatusOr<pb::EvaluationResult> FinishEvaluation(const AssignmentState& state) const;
   void GoOnWith(int item, int next);
@@ -82,6 +84,7 @@ class BatchRunner {
   const Kernels& kernels_;
   const std::unique_ptr<Model> model_;
   const Objective objective_;
+  const RunningScores running_scores_{objective_};
   const float gradient_scale_;
   const size_t tables_;
   const std::optional<int> fixed_lag_;

@@ -75,6 +75,9 @@ void Exchange::AddPush(std::span<const KeySet> keys, const BatchGradient& gradie
     push.set_lag(gradient.contention.lag);
     push.set_crowding(gradient.contention.crowding);
     push.set_rate_cuts(gradient.rate_cuts);
+    if (gradient.place) *push.mutable_place() = *gradient.place;
+    if (push.slice().partitions(0) == 0)
+      Append(std::span(gradient.score_sums), *push.mutable_score_sums());
     for (int t = 0; t < std::ssize(keys); ++t)
       push.add_tables()->mutable_values()->Reserve(push.slice().tables(t).keys_size() *
                                                    static_cast<int>(widths_[t]));

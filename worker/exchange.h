@@ -30,6 +30,9 @@ struct BatchGradient {
   int skipped = 0;
   Contention contention;
   int rate_cuts = 0;
+  // These two are only for a stream.
+  std::optional<pb::BatchPlace> place;
+  std::vector<double> score_sums;
   Parameters values;
   // By table, under admission: how often the batch uses each key.
   std::vector<std::vector<uint32_t>> uses;

@@ -103,6 +103,8 @@ bool WorkLoop::Finish(WorkerState& worker, absl::Time now) {
     if (!worker.failure_) worker.failure_ = FailureFrom(error_);
     return true;
   }
+  if (assignment().has_ingest())
+    outcomes_.front().totals.set_ingesting_seconds(absl::ToDoubleSeconds(now - began_));
   if (assignment().has_train()) {
     outcomes_.front().totals.set_busy_seconds(absl::ToDoubleSeconds(now - began_));
     outcomes_.front().totals.set_waiting_seconds(absl::ToDoubleSeconds(waited_));
@@ -131,6 +133,7 @@ void WorkLoop::Compute(const std::function<bool()>& is_worthwhile) {
 
 absl::Status WorkLoop::TryToCompute(const std::function<bool()>& is_worthwhile) {
   if (assignment().has_index()) return Index(is_worthwhile, outcomes_.emplace_back());
+  if (assignment().has_ingest()) return Ingest(is_worthwhile, outcomes_.emplace_back());
   if (assignment().has_declare()) return Declare(outcomes_.emplace_back());
   if (assignment().has_list_candidates()) return ListCandidates(outcomes_.emplace_back());
   if (assignment().has_rank_groups()) return RankGroups(outcomes_.emplace_back());
@@ -145,6 +148,15 @@ absl::Status WorkLoop::Index(const std::function<bool()>& is_worthwhile,
                                                   spec(), assignment().id(), is_worthwhile);
   if (absl::IsCancelled(index.status())) return absl::OkStatus();
   SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_index(), std::move(index));
+  return absl::OkStatus();
+}
+
+absl::Status WorkLoop::Ingest(const std::function<bool()>& is_worthwhile, WorkOutcome& outcome) {
+  if (!ingester_) ingester_.emplace(options_.fetcher.files(), spec());
+  absl::StatusOr<pb::Ingested> ingested =
+      ingester_->Ingest(assignment().ingest(), assignment().id(), is_worthwhile);
+  if (absl::IsCancelled(ingested.status())) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_ingested(), std::move(ingested));
   return absl::OkStatus();
 }
 

@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/stream/ingester.h"
 #include "worker/assignment_queue.h"
 #include "worker/batch_runner.h"
 
@@ -111,6 +112,7 @@ class WorkLoop {
 
   absl::Status TryToCompute(const std::function<bool()>& is_worthwhile);
   absl::Status Index(const std::function<bool()>& is_worthwhile, WorkOutcome& outcome) const;
+  absl::Status Ingest(const std::function<bool()>& is_worthwhile, WorkOutcome& outcome);
   absl::Status Declare(WorkOutcome& outcome) const;
   absl::Status ListCandidates(WorkOutcome& outcome) const;
   absl::Status RankGroups(WorkOutcome& outcome) const;
@@ -119,6 +121,7 @@ class WorkLoop {
 
   const Options options_;
   std::optional<BatchRunner> runner_;
+  std::optional<Ingester> ingester_;
   Phase phase_ = Phase::kIdle;
   absl::Status
       error_;        // It fails the job, unless it is UNAVAILABLE, which says that storage is away.

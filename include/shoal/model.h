@@ -156,6 +156,10 @@ class Model {
   // is shaped like `weights`, and comes full of zeros.
   virtual absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights,
                                                float scale, Parameters& gradient) = 0;
+
+  // What Score() would have given for the batch that was last differentiated, if the model has that
+  // at hand. A stream scores every batch, and where this is empty it calls Score() as well.
+  virtual std::span<const float> LastScores() { return {}; }
 };
 
 // The manifest's `spec.model`, and what the data has shown.

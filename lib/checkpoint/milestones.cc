@@ -99,6 +99,7 @@ bool HasStoppedEarly(const pb::CommitRecord& commit_record) {
 }
 
 bool IsFinished(const pb::CommitRecord& commit_record) {
+  if (commit_record.job().spec().data().has_stream()) return commit_record.stream().is_caught_up();
   const pb::TrainingSpec& training = TrainingOf(commit_record);
   return commit_record.epochs_done() >= training.epochs() ||
          (training.has_max_steps() && commit_record.version_done() >= training.max_steps()) ||

@@ -38,12 +38,13 @@ void NameWatchedMetric(pb::JobSpec& spec) {
 
 }  // namespace
 
-absl::StatusOr<Output::Contents> Output::Read() const {
+absl::StatusOr<Output::Contents> Output::Read(size_t most_commit_records) const {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
   Contents contents;
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     contents.has_snapshots = contents.has_snapshots || name->starts_with("snapshot-");
     if (CommitRecordNumber(*name) == 0) continue;
+    if (contents.commit_records.size() == most_commit_records) break;
     contents.highest_number = std::max(contents.highest_number, CommitRecordNumber(*name));
     pb::CommitRecord commit_record;
     const absl::Status read = ReadRecords(*files_, PathOf(*name), 0, FileKind::kCommitRecord,
@@ -53,7 +54,7 @@ absl::StatusOr<Output::Contents> Output::Read() const {
       // A running master may have retired it since the listing.
       if (absl::IsNotFound(files_->Stat(PathOf(*name)).status())) {
         SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> now, ListCheckpoints());
-        if (now != names) return Read();
+        if (now != names) return Read(most_commit_records);
       }
       if (contents.commit_records.empty()) contents.damage.push_back(read);
       continue;
@@ -218,6 +219,32 @@ absl::StatusOr<pb::EvaluationList> Output::ReadEvaluations(const pb::StoredFile&
   return list;
 }
 
+absl::StatusOr<pb::StoredFile> Output::WriteTakenFiles(std::span<const pb::TakenFile* const> files,
+                                                       Serial serial) const {
+  constexpr int kFilesInRecord = 16384;
+  const std::string path = PathOf(absl::StrFormat("taken-%x", serial));
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         RecordWriter::Create(*files_, path, FileKind::kTakenFiles));
+  pb::TakenFiles some;
+  for (const pb::TakenFile* file : files) {
+    *some.add_files() = *file;
+    if (some.files_size() < kFilesInRecord) continue;
+    SHOAL_RETURN_IF_ERROR(writer.Append(some));
+    some.Clear();
+  }
+  SHOAL_RETURN_IF_ERROR(writer.Append(some));
+  return writer.Finish();
+}
+
+absl::Status Output::ReadTakenFiles(const pb::StoredFile& stored,
+                                    const std::function<void(const pb::TakenFile&)>& take) const {
+  pb::TakenFiles some;
+  return ReadStored(stored, FileKind::kTakenFiles, some, [&] {
+    std::ranges::for_each(some.files(), take);
+    return absl::OkStatus();
+  });
+}
+
 absl::StatusOr<bool> Output::HasCopies(const pb::CommitRecord& commit_record) const {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListCheckpoints());
   return std::ranges::all_of(commit_record.files(), [&](const pb::DataFile& file) {
@@ -238,6 +265,10 @@ std::string Output::SnapshotName(int partition, Serial ownership, Serial attempt
   return absl::StrFormat("snapshot-%05d-%x-%x", partition, ownership, attempt);
 }
 
+std::string Output::MergedName(int partition, Serial attempt) {
+  return absl::StrFormat("merged-%05d-%x", partition, attempt);
+}
+
 absl::StatusOr<RecordWriter> Output::CreateSnapshot(const std::string& name) const {
   return RecordWriter::Create(*files_, PathOf(name), FileKind::kSnapshot);
 }
@@ -245,12 +276,16 @@ absl::StatusOr<RecordWriter> Output::CreateSnapshot(const std::string& name) con
 absl::Status Output::ReadSnapshot(
     const pb::Snapshot& snapshot,
     const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const {
-  pb::SnapshotRecord record;
-  for (const pb::StoredFile& file : snapshot.files()) {
-    SHOAL_RETURN_IF_ERROR(
-        ReadStored(file, FileKind::kSnapshot, record, [&] { return take(record); }));
-  }
+  for (const pb::StoredFile& file : snapshot.files())
+    SHOAL_RETURN_IF_ERROR(ReadSection(file, take));
   return absl::OkStatus();
+}
+
+absl::Status Output::ReadSection(
+    const pb::StoredFile& file,
+    const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const {
+  pb::SnapshotRecord record;
+  return ReadStored(file, FileKind::kSnapshot, record, [&] { return take(record); });
 }
 
 absl::Status Output::Verify(const pb::Checkpoint& checkpoint) const {

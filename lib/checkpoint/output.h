@@ -26,6 +26,9 @@ namespace shoal {
 //   checkpoints/catalog-SERIAL                         a retrieval job's candidates
 //   checkpoints/scores-SERIAL                          see lib/evaluation/score_files.h
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
+//   checkpoints/portion-SERIAL                         such a copy of some of a stream's records
+//   checkpoints/taken-SERIAL                           the files that a stream has read
+//   checkpoints/merged-PARTITION-SERIAL                snapshots of several saves in one
 //   checkpoints/evaluations-SERIAL                     the earlier ones of a long job
 //   checkpoints/snapshot-PARTITION-OWNERSHIP-ATTEMPT   of several partitions, named after the first
 //
@@ -55,7 +58,7 @@ class Output {
   FileSystem& files() const { return *files_; }
 
   // An output that does not exist is empty. UNIMPLEMENTED if a later release wrote it.
-  absl::StatusOr<Contents> Read() const;
+  absl::StatusOr<Contents> Read(size_t most_commit_records = SIZE_MAX) const;
 
   // For a commit record that is about to be committed. ABORTED as for Commit().
   absl::StatusOr<Missing> FindMissing(const pb::CommitRecord& commit_record) const;
@@ -79,11 +82,17 @@ class Output {
                                                   Serial serial) const;
   absl::StatusOr<pb::EvaluationList> ReadEvaluations(const pb::StoredFile& stored) const;
 
+  absl::StatusOr<pb::StoredFile> WriteTakenFiles(std::span<const pb::TakenFile* const> files,
+                                                 Serial serial) const;
+  absl::Status ReadTakenFiles(const pb::StoredFile& stored,
+                              const std::function<void(const pb::TakenFile&)>& take) const;
+
   // The copies of data files, which a job that has succeeded has no more use for.
   absl::StatusOr<bool> HasCopies(const pb::CommitRecord& commit_record) const;
   absl::Status RemoveCopies() const;
 
   static std::string SnapshotName(int partition, Serial ownership, Serial attempt);
+  static std::string MergedName(int partition, Serial attempt);
   absl::StatusOr<RecordWriter> CreateSnapshot(const std::string& name) const;
 
   // The records of the base, and then of each increment. DATA_LOSS if a file is missing or damaged.
@@ -91,6 +100,9 @@ class Output {
       const pb::Snapshot& snapshot,
       const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const;
 
+  absl::Status ReadSection(
+      const pb::StoredFile& file,
+      const std::function<absl::Status(const pb::SnapshotRecord&)>& take) const;
   // Reads all of a checkpoint, to the same end.
   absl::Status Verify(const pb::Checkpoint& checkpoint) const;
 

@@ -20,6 +20,7 @@ std::string_view MagicOf(FileKind kind) {
     case FileKind::kSnapshot: return "SHOALSNP";
     case FileKind::kEvaluations: return "SHOALEVA";
     case FileKind::kCatalog: return "SHOALCAT";
+    case FileKind::kTakenFiles: return "SHOALTKN";
   }
   return "";
 }

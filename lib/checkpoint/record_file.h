@@ -22,7 +22,7 @@ namespace shoal {
 
 inline constexpr uint32_t kFormatVersion = 3;
 
-enum class FileKind { kCommitRecord, kIndex, kSnapshot, kEvaluations, kCatalog };
+enum class FileKind { kCommitRecord, kIndex, kSnapshot, kEvaluations, kCatalog, kTakenFiles };
 
 class RecordWriter {
  public:

@@ -6,6 +6,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/pretrained.h"
+#include "lib/checkpoint/rollback.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/file_parts.h"
@@ -48,6 +49,7 @@ absl::Status CheckReadable(FileSystem& files, const pb::CommitRecord& stored,
 absl::StatusOr<Difference> JobDifference(FileSystem& files, pb::CommitRecord& stored,
                                          const pb::JobSpec& wanted, Occasion occasion) {
   if (Difference difference = ModelDifference(stored.job().spec(), wanted)) return difference;
+  if (IsStream(wanted)) return std::nullopt;
   for (const pb::Snapshot& snapshot : stored.checkpoint().snapshots()) {
     const EpochShape shape(stored.blueprint().shape());
     if (snapshot.version() > shape.VersionAfter(wanted.training().epochs())) {
@@ -85,7 +87,8 @@ Difference NewestIsLost(const Output& output, const Output::Contents& contents) 
 // source, even when it is given more epochs.
 bool RereadsSource(const pb::CommitRecord& stored, const pb::CommitRecord& resumed) {
   return IsTorch(resumed.job().spec()) && !IsFinished(resumed) &&
-         (!IsFinished(stored) || stored.blueprint().layout().source().empty());
+         (!IsFinished(stored) || stored.has_stream() ||
+          stored.blueprint().layout().source().empty());
 }
 
 void DefaultValueRules(int rules, pb::Job& job) {
@@ -120,6 +123,8 @@ absl::StatusOr<bool> Adopt(const Output& output, pb::CommitRecord stored, pb::Jo
     point.commit_record.clear_index();
   }
   *point.commit_record.mutable_job() = std::move(job);
+  if (occasion == Occasion::kStart && stored.has_stream())
+    point.commit_record.mutable_stream()->set_is_caught_up(false);
   if (occasion == Occasion::kStart)
     point.commit_record.set_rereads_source(RereadsSource(stored, point.commit_record));
   return true;
@@ -133,6 +138,20 @@ absl::Status StartAfresh(FileSystem& files, const pb::Job& job, pb::CommitRecord
   SHOAL_RETURN_IF_ERROR(CheckPretrained(files, commit_record.job().spec()));
   commit_record.mutable_files()->Add(listed.begin(), listed.end());
   return absl::OkStatus();
+}
+
+// Gives a stream the portions that it has dropped since `earlier`. False if some are in neither.
+bool RegainPortions(const pb::CommitRecord& earlier, pb::StreamState& stream) {
+  const int64_t first_held =
+      stream.portions().empty() ? stream.next_split() : stream.portions(0).cut().first_split();
+  if (earlier.stream().next_split() < first_held) return false;
+  google::protobuf::RepeatedPtrField<pb::Portion> all;
+  for (const pb::Portion& portion : earlier.stream().portions()) {
+    if (portion.cut().first_split() < first_held) *all.Add() = portion;
+  }
+  all.MergeFrom(stream.portions());
+  stream.mutable_portions()->Swap(&all);
+  return true;
 }
 
 // The ps find damage as they restore, but a finished job restores nothing.
@@ -230,6 +249,9 @@ absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job,
     }
     commit_record.set_incarnation(commit_record.number());
     commit_record.set_run_id(run_id);
+    // The lost commit record may have cut splits, whose numbers will now go to other records.
+    if (!start.warnings.empty() && commit_record.has_stream())
+      BeginEra(SerialSource(commit_record.incarnation()).Next(), commit_record);
     SHOAL_RETURN_IF_ERROR(EnsureFinalModelIsIntact(output, start));
     SHOAL_RETURN_IF_ERROR(LoadIndex(output, start));
     SHOAL_RETURN_IF_ERROR(LoadEvaluations(output, start));
@@ -246,12 +268,21 @@ absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord
   for (const pb::CommitRecord& earlier : contents.commit_records) {
     if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
       continue;
+    if (current.has_stream() && (earlier.checkpoint().era() != current.checkpoint().era() ||
+                                 !RegainPortions(earlier, *current.mutable_stream())))
+      break;
     // Giving up a checkpoint deletes it, so make sure first that there is something to gain.
     absl::Status verified = output.Verify(earlier.checkpoint());
     if (verified.ok()) verified = output.Verify(earlier.best());
     if (absl::IsDataLoss(verified)) continue;
     SHOAL_RETURN_IF_ERROR(verified);
     *current.mutable_checkpoint() = earlier.checkpoint();
+    current.mutable_checkpoint()->set_era(current.number());
+    if (current.has_stream()) {
+      current.mutable_stream()->set_is_caught_up(false);
+      *current.mutable_stream()->mutable_shown() = earlier.stream().shown();
+      *current.mutable_stream()->mutable_gate() = earlier.stream().gate();
+    }
     current.set_epochs_done(earlier.epochs_done());
     current.set_version_done(earlier.version_done());
     *current.mutable_evaluations() = earlier.evaluations();

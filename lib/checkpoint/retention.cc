@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include <array>
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "lib/base/clock.h"
 #include "lib/base/ids.h"
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
@@ -15,9 +17,10 @@ namespace {
 // The serial that ends the name of each of a job's files but its commit records.
 std::optional<Serial> SerialIn(const std::string& name) {
   Serial serial = 0;
-  const bool ours = name.starts_with("index-") || name.starts_with("copy-") ||
-                    name.starts_with("snapshot-") || name.starts_with("evaluations-") ||
-                    name.starts_with("catalog-") || name.starts_with("scores-");
+  const bool ours =
+      std::ranges::any_of(std::array{"index-", "copy-", "snapshot-", "evaluations-", "catalog-",
+                                     "scores-", "portion-", "taken-", "merged-"},
+                          [&](const char* kind) { return name.starts_with(kind); });
   if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
   return serial;
 }
@@ -29,11 +32,26 @@ bool IsPast(const std::string& file_or_draft, const pb::CommitRecord& newest) {
   const bool is_evaluating = newest.checkpoint().version() > newest.version_done();
   if (name.starts_with("scores-") && !is_evaluating) return true;
   if (const std::optional<Serial> serial = SerialIn(name)) {
-    return IncarnationOf(*serial) < newest.incarnation() ||
-           *serial <= newest.checkpoint().attempt();
+    if (IncarnationOf(*serial) < newest.incarnation()) return true;
+    // These are in the making while checkpoints come and go.
+    if (name.starts_with("merged-")) return *serial < newest.merges_from();
+    if (name.starts_with("portion-") || name.starts_with("taken-"))
+      return *serial < newest.stream().portions_from();
+    return *serial <= newest.checkpoint().attempt();
   }
   const int64_t number = CommitRecordNumber(name);
   return 0 < number && number <= newest.number();
+}
+
+// The time of spec.checkpoint.keepSeconds is cut into periods, and the last checkpoint of each is
+// kept. They begin at fixed times, so one that is kept stays so until it is too old.
+std::optional<int64_t> PeriodOf(const pb::Checkpoint& checkpoint, const pb::CommitRecord& newest) {
+  constexpr int kPeriods = 24;
+  const absl::Duration span = absl::Seconds(newest.job().spec().checkpoint().keep_seconds());
+  const std::optional<absl::Time> time = ParseTimestamp(checkpoint.time());
+  const std::optional<absl::Time> now = ParseTimestamp(newest.checkpoint().time());
+  if (span == absl::ZeroDuration() || !time || !now || *time < *now - span) return std::nullopt;
+  return (*time - absl::UnixEpoch()) / (span / kPeriods);
 }
 
 void AddFilesOf(const pb::Checkpoint& checkpoint, std::set<std::string>& names) {
@@ -60,11 +78,15 @@ bool HoldsEarlierCheckpoint(const pb::CommitRecord& older, const pb::CommitRecor
 
 Retention::Needs Retention::Needs::Of(const pb::CommitRecord& commit_record) {
   Needs needs{.files = {CommitRecordName(commit_record.number()), commit_record.index().name(),
-                        commit_record.earlier_evaluations().name(),
-                        commit_record.catalog().name()}};
+                        commit_record.earlier_evaluations().name(), commit_record.catalog().name(),
+                        commit_record.stream().position().earlier_files().name()}};
   needs.identity.set_job_id(commit_record.job_id());
-  if (commit_record.has_checkpoint())
+  if (commit_record.has_checkpoint()) {
     needs.identity.mutable_checkpoint()->set_number(commit_record.checkpoint().number());
+    needs.identity.mutable_checkpoint()->set_time(commit_record.checkpoint().time());
+  }
+  for (const pb::Portion& portion : commit_record.stream().portions())
+    needs.files.insert(portion.copy());
   AddFilesOf(commit_record.checkpoint(), needs.files);
   AddFilesOf(commit_record.best(), needs.files);
   return needs;
@@ -90,7 +112,7 @@ absl::StatusOr<std::set<std::string>> Retention::FindNeeded(const pb::CommitReco
   std::map<std::string, Needs> known = std::exchange(kept_, {});
   const Needs* last = &(kept_[CommitRecordName(newest.number())] = Needs::Of(newest));
   const int keep = newest.job().spec().checkpoint().keep();
-  for (auto name = names.rbegin(); name != names.rend() && std::ssize(kept_) < keep; ++name) {
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
     if (const int64_t number = CommitRecordNumber(*name); number == 0 || number >= newest.number())
       continue;
     if (!known.contains(*name)) {
@@ -99,9 +121,15 @@ absl::StatusOr<std::set<std::string>> Retention::FindNeeded(const pb::CommitReco
       SHOAL_RETURN_IF_ERROR(older.status());
       known[*name] = Needs::Of(*older);
     }
-    if (HoldsEarlierCheckpoint(known[*name].identity, last->identity))
+    if (!HoldsEarlierCheckpoint(known[*name].identity, last->identity)) continue;
+    const pb::Checkpoint& checkpoint = known[*name].identity.checkpoint();
+    const std::optional<int64_t> period = PeriodOf(checkpoint, newest);
+    if (std::ssize(kept_) < keep ||
+        checkpoint.number() == newest.stream().shown().published().number() ||
+        (period && period != PeriodOf(last->identity.checkpoint(), newest)))
       last = &(kept_[*name] = std::move(known[*name]));
   }
+
   std::set<std::string> needed;
   for (const auto& [name, needs] : kept_) needed.insert(needs.files.begin(), needs.files.end());
   return needed;

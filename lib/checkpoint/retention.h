@@ -36,7 +36,7 @@ class Retention {
   struct Needs {
     static Needs Of(const pb::CommitRecord& commit_record);
 
-    pb::CommitRecord identity;  // It has only what HoldsEarlierCheckpoint() looks at.
+    pb::CommitRecord identity;  // It has only its job's id, and its checkpoint's number and time.
     std::set<std::string> files;
   };
 

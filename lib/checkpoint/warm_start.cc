@@ -10,6 +10,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/carried_statistics.h"
+#include "lib/checkpoint/rollback.h"
 #include "lib/checkpoint/snapshot_converter.h"
 #include "lib/data/features/features.h"
 #include "lib/model/layers/tables.h"
@@ -72,7 +73,8 @@ const pb::TableSpec* FrozenWithoutFile(const pb::JobSpec& spec, const std::strin
 // One file of an index speaks for all. A lost index is like one that had too many keys to list.
 absl::StatusOr<pb::SparseValues> ValuesSeenBy(const pb::CommitRecord& source,
                                               const Output& output) {
-  absl::StatusOr<pb::DataIndex> index = output.ReadIndex(source.index());
+  absl::StatusOr<pb::DataIndex> index =
+      source.has_index() ? output.ReadIndex(source.index()) : pb::DataIndex();
   if (absl::IsUnavailable(index.status())) return index.status();
   if (!index.ok()) index.emplace();
   for (const pb::FileIndex& file : index->files()) {
@@ -93,10 +95,14 @@ absl::StatusOr<WarmStart> WarmStart::Find(FileSystem& files, const pb::JobSpec& 
   if (contents->commit_records.empty())
     return Blamed(
         Invalid("%s holds no model; give the folder that is a job's output", output.folder()));
-  if (!IsFinished(contents->commit_records.front()))
-    return Blamed(
-        Invalid("the job in %s has not finished; run it to its end first", output.folder()));
-  WarmStart found(output, contents->commit_records.front(), spec);
+  absl::StatusOr<pb::CommitRecord> source = contents->commit_records.front();
+  if (IsStream(source->job().spec())) {
+    source = FindPublished(contents->commit_records);
+  } else if (!IsFinished(*source)) {
+    source = Invalid("the job in %s has not finished; run it to its end first", output.folder());
+  }
+  if (!source.ok()) return Blamed(source.status());
+  WarmStart found(output, *std::move(source), spec);
   if (Features(spec).is_sparse()) {
     SHOAL_ASSIGN_OR_RETURN(found.seen_, ValuesSeenBy(found.source_, output));
   }

@@ -6,17 +6,6 @@
 #include "lib/model/settings.h"
 
 namespace shoal {
-namespace {
-
-// The log-odds of both of two things, from those of one and those of the other given it.
-float JointLogOdds(double a, double b) {
-  const double highest = std::max({-a, -b, -a - b});
-  return static_cast<float>(-highest - std::log(std::exp(-a - highest) + std::exp(-b - highest) +
-                                                std::exp(-a - b - highest)));
-}
-
-}  // namespace
-
 Evaluator::Evaluator(const EvaluatedModel& model)
     : model_(model),
       objective_(ObjectiveOf(model.spec, model.statistics)),
@@ -36,11 +25,7 @@ void Evaluator::Add(const Records& records, std::span<const float> scores) {
       continue;
     }
     joint_.assign(own.begin(), own.end());
-    for (const HeadView& head : sums_.heads()) {
-      if (head.given < 0) continue;
-      float& score = joint_[head.first_output];
-      score = JointLogOdds(joint_[sums_.heads()[head.given].first_output], score);
-    }
+    MakeJoint(sums_.heads(), joint_);
     const std::span<const float> labels = batch.labels.subspan(record * labels_each, labels_each);
     sums_.AddScores(tags, joint_, labels, weight);
     if (model_.spec.evaluation().has_group_by()) groups_.Add(tags, joint_, labels, weight);

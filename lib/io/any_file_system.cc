@@ -31,6 +31,9 @@ class Router final : public FileSystem {
   absl::StatusOr<std::vector<std::string>> ListUploads(const std::string& folder) override {
     return Pass(&FileSystem::ListUploads, folder);
   }
+  std::optional<bool> IsBeingWritten(const std::string& path) override {
+    return IsRemote(path) ? false : LocalFileSystem().IsBeingWritten(path);
+  }
   absl::Status Remove(const std::string& path) override { return Pass(&FileSystem::Remove, path); }
 
  private:

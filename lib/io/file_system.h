@@ -86,6 +86,9 @@ class FileSystem {
     return std::vector<std::string>();
   }
 
+  // Whether some process has the file open for writing, if that can be told.
+  virtual std::optional<bool> IsBeingWritten(const std::string& /*path*/) { return false; }
+
   // Succeeds if the file is already gone.
   virtual absl::Status Remove(const std::string& path) = 0;
 

@@ -9,6 +9,7 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include "lib/base/random.h"
 #include "lib/base/status.h"
@@ -30,17 +31,19 @@ std::string FolderOf(const std::string& path) {
   return folder.empty() ? "." : folder;
 }
 
+bool IsOnNetworkVolume(const std::string& path) {
+  constexpr std::array<int64_t, 5> kRemote = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+                                              CEPH_SUPER_MAGIC, FUSE_SUPER_MAGIC};
+  struct statfs volume {};
+  return statfs(FolderOf(path).c_str(), &volume) != 0 ||
+         std::ranges::count(kRemote, volume.f_type) > 0;
+}
+
 // On a network volume EIO says that its server is away. On a disk it says that the disk is bad.
 absl::Status FileError(const char* action, const std::string& path) {
   const bool is_io_error = errno == EIO;
   absl::Status error = SystemError(action + (" " + path));
-  if (!is_io_error) return error;
-  constexpr std::array<int64_t, 5> kRemote = {NFS_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
-                                              CEPH_SUPER_MAGIC, FUSE_SUPER_MAGIC};
-  struct statfs volume {};
-  const bool is_disk = statfs(FolderOf(path).c_str(), &volume) == 0 &&
-                       std::ranges::count(kRemote, volume.f_type) == 0;
-  return is_disk ? error : absl::UnavailableError(error.message());
+  return is_io_error && IsOnNetworkVolume(path) ? absl::UnavailableError(error.message()) : error;
 }
 
 // File systems that lack a call say so in all these ways.
@@ -189,6 +192,17 @@ class Local final : public FileSystem {
     }
     std::ranges::sort(names);
     return names;
+  }
+
+  // Linux refuses a lease for reading while anyone on this machine writes. Only the file's owner
+  // may ask for one. A writer that comes while it is held raises a signal, so that is a harmless
+  // one.
+  std::optional<bool> IsBeingWritten(const std::string& path) override {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file.valid() || IsOnNetworkVolume(path) || fcntl(file.get(), F_SETSIG, SIGURG) != 0)
+      return std::nullopt;
+    if (fcntl(file.get(), F_SETLEASE, F_RDLCK) == 0) return false;
+    return errno == EAGAIN ? std::optional(true) : std::nullopt;
   }
 
   absl::Status Remove(const std::string& path) override {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
+#include <cmath>
 #include "shoal/model.h"
 
 namespace shoal {
@@ -25,6 +27,19 @@ inline std::vector<HeadView> HeadsOf(const Objective& objective) {
     output += head.outputs;
   }
   return heads;
+}
+
+// Turns one record's score for each head that is given another into the log-odds of both.
+inline void MakeJoint(std::span<const HeadView> heads, std::span<float> scores) {
+  for (const HeadView& head : heads) {
+    if (head.given < 0) continue;
+    const double a = scores[heads[head.given].first_output];
+    const double b = scores[head.first_output];
+    const double highest = std::max({-a, -b, -a - b});
+    scores[head.first_output] =
+        static_cast<float>(-highest - std::log(std::exp(-a - highest) + std::exp(-b - highest) +
+                                               std::exp(-a - b - highest)));
+  }
 }
 
 }  // namespace shoal

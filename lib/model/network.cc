@@ -88,6 +88,13 @@ absl::StatusOr<double> Network::Differentiate(const Batch& batch, const Paramete
   return loss;
 }
 
+std::span<const float> Network::LastScores() {
+  if (settings_.dropout > 0) return {};
+  scores_.assign(graph_.output().values().begin(), graph_.output().values().end());
+  units_.ToScores(scores_);
+  return scores_;
+}
+
 std::map<std::string, std::vector<Axis>> Network::Axes() const {
   std::map<std::string, std::vector<Axis>> axes = graph_.axes();
   for (const Tables::Table& table : tables_.all()) {

@@ -25,6 +25,7 @@ class Network final : public Model {
                                                const Parameters& weights) override;
   absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights, float scale,
                                        Parameters& gradient) override;
+  std::span<const float> LastScores() override;
 
   // By a variable's full name: what each of its dimensions stands for.
   std::map<std::string, std::vector<Axis>> Axes() const;

@@ -13,6 +13,7 @@ pb::JobStatus BlankStatus(const pb::Job& job) {
   status.mutable_tasks();
   status.mutable_gradients();
   status.mutable_master();
+  if (job.spec().data().has_stream()) status.mutable_stream();
   status.mutable_workers()->set_desired(job.spec().worker().replicas());
   status.mutable_ps()->set_desired(job.spec().ps().replicas());
   pb::Supervision bounds;

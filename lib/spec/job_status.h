@@ -35,6 +35,7 @@ inline bool HasRun(const pb::JobStatus& status) {
 }
 
 inline constexpr const char* kDiverged = "Diverged";
+inline constexpr const char* kHeldBack = "HeldBack";
 inline constexpr const char* kWorseThanConstant = "WorseThanConstant";
 
 // Whether it has trained all that it was to, though it may have failed for its model's quality.
@@ -44,6 +45,9 @@ inline bool HasFinalModel(const pb::JobStatus& status) {
 }
 
 inline constexpr const char* kHowToResume = "run the job again to resume it";
+
+// The activity of a stream that has trained on all that has arrived.
+inline constexpr const char* kWaiting = "waiting";
 
 // The activity of a master that is still reading its output, and takes no members yet.
 inline constexpr const char* kStarting = "starting";

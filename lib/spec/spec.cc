@@ -56,6 +56,7 @@ Json ModelDefinition(const pb::JobSpec& spec) {
   *definition.mutable_data() = spec.data();
   definition.mutable_data()->clear_train();
   definition.mutable_data()->clear_eval();
+  definition.mutable_data()->clear_stream();
   definition.mutable_data()->clear_max_bad_records();
   definition.mutable_data()->clear_encoding();
   *definition.mutable_model() = spec.model();
@@ -115,6 +116,12 @@ std::optional<std::string> ModelDifference(const pb::JobSpec& stored, const pb::
     return absl::StrFormat("spec.training.maxSteps was %s and is now %d, but can only be raised",
                            was.has_max_steps() ? std::to_string(was.max_steps()) : "unset",
                            is.max_steps());
+  }
+  if (IsStream(stored) != IsStream(wanted)) {
+    return absl::StrFormat(
+        "it trained on %s; to carry its model over, name it in spec.training.warmStart.from",
+        IsStream(stored) ? "a stream, and this one has spec.data.train"
+                         : "spec.data.train, and this one has a stream");
   }
   if (auto difference = EncodingDifference(stored.data(), wanted.data())) return difference;
   const Json before = ModelDefinition(stored);

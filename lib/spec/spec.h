@@ -59,6 +59,8 @@ inline bool EvaluatesOnTrainingFiles(const pb::DataSpec& data) {
   return data.has_eval_fraction() || data.has_holdout();
 }
 
+inline bool IsStream(const pb::JobSpec& spec) { return spec.data().has_stream(); }
+
 inline bool IsCustom(const pb::JobSpec& spec) {
   return spec.model().type() == pb::ModelSpec::custom;
 }

@@ -17,6 +17,7 @@
 #include "lib/spec/label_rules.h"
 #include "lib/spec/model_rules.h"
 #include "lib/spec/spec.h"
+#include "lib/spec/stream_rules.h"
 
 namespace shoal {
 namespace {
@@ -367,6 +368,7 @@ absl::Status CompleteAndCheck(pb::Job& job) {
   if (!spec.has_output()) spec.set_output("runs/" + job.metadata().name());
   SHOAL_RETURN_IF_ERROR(CheckOutput(spec.output()));
   if (!spec.has_data() && !IsCustom(spec)) return Invalid("spec.data: is required");
+  SHOAL_RETURN_IF_ERROR(CheckStream(spec));
   SHOAL_RETURN_IF_ERROR(CompleteLayers(spec));
   if (spec.has_data()) SHOAL_RETURN_IF_ERROR(CompleteData(spec));
   SHOAL_RETURN_IF_ERROR(CheckLabels(spec));

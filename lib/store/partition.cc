@@ -72,6 +72,23 @@ void Partition::Read(int table, std::span<const Key> keys, Missing missing, floa
   });
 }
 
+pb::BatchPlace Partition::PlaceOf(const BatchId& batch, const pb::BatchPlace* told) const {
+  if (told != nullptr) return *told;
+  const EpochShape& shape = config_->shape();
+  pb::BatchPlace place;
+  place.set_ends_split(shape.EndsSplit(batch));
+  if (!shape.sync()) return place;
+  place.set_lane(shape.LaneOf(batch.split));
+  place.set_lanes(shape.LanesAt(version_));
+  return place;
+}
+
+void Partition::AddScores(std::span<const double> sums) {
+  if (id_ != 0) return;
+  score_sums_.resize(std::max(score_sums_.size(), sums.size()));
+  std::ranges::transform(sums, score_sums_, score_sums_.begin(), std::plus());
+}
+
 Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_version,
                                    int64_t max_staleness) {
   const BatchId& batch = gradient.batch;
@@ -91,17 +108,20 @@ Partition::Answer Partition::Offer(const Gradient& gradient, int64_t pulled_vers
     step.contention = gradient.contention;
   }
   Apply(gradient.tables, gradient.dense, step);
-  ledger_.Record(batch, config_->shape().EndsSplit(batch), gradient.trained, gradient.skipped);
+  ledger_.Record(batch, PlaceOf(batch, gradient.place).ends_split(), gradient.trained,
+                 gradient.skipped);
+  AddScores(gradient.score_sums);
   return {pb::Pushed::ACCEPTED, next + 1};
 }
 
 Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_version) {
   const BatchId& batch = gradient.batch;
-  const int lane = config_->shape().LaneOf(batch.split);
+  const pb::BatchPlace place = PlaceOf(batch, gradient.place);
+  const int lane = place.lane();
   const int next = ledger_.NextIn(batch.split);
-  if (pulled_version != version_ || config_->shape().BatchAt(version_, lane) != batch) {
-    return {pb::Pushed::STALE, next};
-  }
+  const bool is_due = gradient.place != nullptr ? batch.index == next
+                                                : config_->shape().BatchAt(version_, lane) == batch;
+  if (pulled_version != version_ || !is_due) return {pb::Pushed::STALE, next};
   if (staged_.contains(lane)) return {pb::Pushed::DUPLICATE, next + 1};
   staged_.insert(committed_.extract(lane));
   pb::StagedLane& staged = staged_[lane];
@@ -112,6 +132,8 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
   staged.set_lag(gradient.contention.lag);
   staged.set_crowding(gradient.contention.crowding);
   staged.set_rate_cuts(gradient.rate_cuts);
+  *staged.mutable_place() = place;
+  if (id_ == 0) Append(gradient.score_sums, *staged.mutable_score_sums());
   for (const Gradient::Rows& rows : gradient.tables) {
     pb::Rows& copy = *staged.add_tables();
     Append(rows.keys, *copy.mutable_keys());
@@ -123,7 +145,7 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
 }
 
 bool Partition::StepIsStaged() const {
-  return config_->shape().sync() && std::ssize(staged_) == config_->shape().LanesAt(version_);
+  return !staged_.empty() && std::ssize(staged_) == staged_.begin()->second.place().lanes();
 }
 
 void Partition::CommitStep() {
@@ -143,7 +165,8 @@ void Partition::CommitStep() {
   for (const uint32_t only_row = 0; const auto& [lane, staged] : staged_) {
     config_->kernels().add_rows(staged.dense().data(), 1, dense_size_, &only_row, dense.data());
     const BatchId batch = BatchId::From(staged.batch());
-    ledger_.Record(batch, config_->shape().EndsSplit(batch), staged.trained(), staged.skipped());
+    ledger_.Record(batch, staged.place().ends_split(), staged.trained(), staged.skipped());
+    AddScores(View(staged.score_sums()));
     most = {std::max(most.lag, staged.lag()), std::max(most.crowding, staged.crowding())};
   }
   Apply(tables, dense,
@@ -219,6 +242,7 @@ void Partition::Pin(SnapshotKind kind) {
   head.set_version(version_);
   head.set_first_lag(first_lag_);
   *head.mutable_ledger() = ledger_.ToProto();
+  Append(score_sums(), *head.mutable_score_sums());
   Append(std::span<const float>(dense_), *head.mutable_dense());
   if (kind == SnapshotKind::kMove) {
     for (const auto& [lane, staged] : staged_) *head.add_staged() = staged;
@@ -279,9 +303,8 @@ absl::Status Partition::LoadHead(const pb::SnapshotRecord::Head& head) {
   config_->shape().Upgrade(stored);
   ledger_ = Ledger(stored);
   std::ranges::copy(head.dense(), dense_.begin());
-  for (const pb::StagedLane& staged : head.staged()) {
-    staged_[config_->shape().LaneOf(staged.batch().split())] = staged;
-  }
+  score_sums_.assign(head.score_sums().begin(), head.score_sums().end());
+  for (const pb::StagedLane& staged : head.staged()) staged_[staged.place().lane()] = staged;
   return absl::OkStatus();
 }
 

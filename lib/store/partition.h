@@ -30,7 +30,10 @@ struct Gradient {
   std::vector<Rows> tables;
   std::span<const float> dense;
   Contention contention;
-  int rate_cuts = 0;  // As in pb::Push.
+  // These three are as in pb::Push.
+  int rate_cuts = 0;
+  const pb::BatchPlace* place = nullptr;
+  std::span<const double> score_sums;
 };
 
 // One share of a model: rows, dense blocks, optimizer slots, version, ledger and a program's
@@ -47,6 +50,8 @@ class Partition {
 
   int64_t version() const { return version_; }
   const Ledger& ledger() const { return ledger_; }
+  // Empty but in a stream's partition 0.
+  std::span<const double> score_sums() const { return score_sums_; }
   const Table& table(int index) const { return tables_[index]; }
   std::span<const float> dense_weights() const { return {dense_.data(), dense_size_}; }
   const VariableStore& variables() const { return variables_; }
@@ -78,6 +83,9 @@ class Partition {
   void FinishLoading();
 
  private:
+  // `told` is what the worker has said of a stream's batch, or null.
+  pb::BatchPlace PlaceOf(const BatchId& batch, const pb::BatchPlace* told) const;
+  void AddScores(std::span<const double> sums);
   void Apply(std::span<const Gradient::Rows> tables, std::span<const float> dense,
              RowFormat::Step step);
   void ApplyToTable(int table, const Gradient::Rows& gradient, const RowFormat::Step& step);
@@ -91,6 +99,7 @@ class Partition {
   int64_t version_ = 0;
   int first_lag_ = 0;
   Ledger ledger_;
+  std::vector<double> score_sums_;
   std::vector<Table> tables_;
   std::vector<Table> candidates_;  // By table: the ids that wait for admission.
   std::vector<float> dense_;

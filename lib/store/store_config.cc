@@ -43,6 +43,7 @@ StoreConfig::StoreConfig(const pb::JobSpec& spec, const pb::Blueprint& blueprint
     : kernels_(kernels),
       training_(spec.training()),
       shape_(blueprint.shape()),
+      is_stream_(spec.data().has_stream()),
       partitions_(spec.ps().partitions()),
       dense_(blueprint.layout(), partitions_),
       limits_(spec.model(), partitions_),

@@ -26,7 +26,10 @@ class StoreConfig {
 
   const Kernels& kernels() const { return kernels_; }
   const pb::TrainingSpec& training() const { return training_; }
+  // A stream's has no tasks, since each of its pushes says where its batch belongs.
   const EpochShape& shape() const { return shape_; }
+  bool is_stream() const { return is_stream_; }
+  bool is_sync() const { return training_.mode() == pb::TrainingSpec::sync; }
   const DenseBlocks& dense() const { return dense_; }
   const RowLimits& limits() const { return limits_; }
   int partitions() const { return partitions_; }
@@ -82,6 +85,7 @@ class StoreConfig {
   const Kernels& kernels_;
   pb::TrainingSpec training_;
   EpochShape shape_;
+  bool is_stream_;
   int partitions_;
   DenseBlocks dense_;
   RowLimits limits_;

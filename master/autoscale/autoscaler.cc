@@ -71,7 +71,8 @@ Autoscaler::Autoscaler(const pb::JobSpec& spec, pb::Scale earlier, EventLog& eve
       patience_(kLeasesOfPatience * LeaseOf(spec)),
       events_(events),
       earlier_(std::move(earlier)),
-      sampler_(LeaseOf(spec) / 2, IsSync(spec)) {
+      sampler_(LeaseOf(spec) / 2, IsSync(spec)),
+      load_(3 * LeaseOf(spec)) {
   replicas_.set_workers(spec.worker().replicas());
   replicas_.set_ps(spec.ps().replicas());
   if (!spec.ps().has_autoscale()) earlier_.clear_ps();
@@ -129,7 +130,10 @@ std::optional<MemberId> Autoscaler::Update(const Observation& seen) {
   if (is_whole || workers == 0) changed_at_ = seen.now;
   if (seen.now > changed_at_ + patience_)
     GiveUpOnTheMissing(workers, CountStaying(seen.ps), seen.now);
-  if (!is_whole || !seen.is_training) {
+  const bool keeps_up = seen.is_behind == false;
+  if (!is_whole || !keeps_up) load_.Restart();
+  if (is_whole && keeps_up) GiveBackIdleWorkers(seen);
+  if (!is_whole || !seen.is_training || keeps_up) {
     sampler_.Pause();
     return std::nullopt;
   }
@@ -192,6 +196,27 @@ void Autoscaler::GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time no
   }
 }
 
+// The rate of a job that keeps up says nothing of what it could do, so the search for more workers
+// begins anew whenever it falls behind.
+void Autoscaler::GiveBackIdleWorkers(const Observation& seen) {
+  constexpr double kBusyShareAimedAt = 0.6;
+  search_.Reopen();
+  sampler_.Restart();
+  ps_trial_.reset();
+  const std::optional<double> load = load_.Observe(seen.workers, seen.now);
+  if (!load || !worker_bounds_) return;
+  const int workers = replicas_.workers();
+  const int enough =
+      Bounded(std::max(workers / 2, static_cast<int>(std::ceil(*load / kBusyShareAimedAt))),
+              *worker_bounds_);
+  if (enough >= workers) return;
+  SetWorkers(
+      enough,
+      absl::StrFormat("the job keeps up with its stream, and they are busy for %.0f%% of the time",
+                      100 * *load / workers),
+      seen.now);
+}
+
 // The ps are tried where workers stop paying, and before those are taken back: it takes both to
 // show what more ps can do.
 void Autoscaler::ScaleForSpeed(const Measurement& measurement, const Observation& seen) {
@@ -209,7 +234,8 @@ void Autoscaler::ScaleForSpeed(const Measurement& measurement, const Observation
                  seen.now);
   }
   if (const auto step = search_.OnRate(workers, measurement.rate, candidates))
-    SetWorkers(step->workers, step->reason, seen.now);
+    SetWorkers(step->workers, (seen.is_behind ? "the job lags its stream; " : "") + step->reason,
+               seen.now);
 }
 
 bool Autoscaler::JudgePsTrial(const Measurement& measurement, const Observation& seen) {

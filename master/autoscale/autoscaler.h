@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "master/autoscale/load_meter.h"
 #include "master/autoscale/speed_sampler.h"
 #include "master/autoscale/stragglers.h"
 #include "master/autoscale/worker_search.h"
@@ -25,6 +26,7 @@ class Autoscaler {
     bool is_training;  // As opposed to restoring, evaluating and so on.
     SpeedSampler::Progress progress;
     absl::Time now;
+    std::optional<bool> is_behind;  // As in Workload.
   };
 
   // `earlier` is what an earlier master had come to, if any.
@@ -59,6 +61,7 @@ class Autoscaler {
 
   void ScaleForMemory(const Observation& seen, bool is_spread);
   void GiveUpOnTheMissing(int live_workers, int live_ps, absl::Time now);
+  void GiveBackIdleWorkers(const Observation& seen);
   void ScaleForSpeed(const Measurement& measurement, const Observation& seen);
   // Whether the ps stay as they are.
   bool JudgePsTrial(const Measurement& measurement, const Observation& seen);
@@ -80,6 +83,7 @@ class Autoscaler {
   absl::Time changed_at_;
 
   SpeedSampler sampler_;
+  LoadMeter load_;
   WorkerSearch search_;
   Stragglers stragglers_;
   std::optional<PsTrial> ps_trial_;

@@ -30,15 +30,27 @@ Checkpointer::Checkpointer(JobState& job, Committer& committer, Workload& worklo
 
 void Checkpointer::Advance(absl::Time now) {
   using Kind = SaveAttempt::Kind;
+  WatchMerge(now);
   if (job_.save) return Collect(now);
   if (!job_.placement || !job_.placement->settled() || !IsWanted(now)) return;
   const bool is_hurried = job_.stopping_since || job_.members.has_leaving_ps();
-  const Kind kind = job_.is_checkpoint_lost ? Kind::kAfresh
-                    : is_hurried            ? Kind::kHurried
-                                            : Kind::kOrdinary;
+  const Kind kind = job_.is_checkpoint_lost         ? Kind::kAfresh
+                    : workload_.save_needs().merges ? Kind::kMerged
+                    : is_hurried                    ? Kind::kHurried
+                                                    : Kind::kOrdinary;
   job_.hand_over.WantNoCheckpoint();
   workload_.OnSaveBegun(
       job_.save.emplace(job_.serials.Next(), kind, job_.committed, *job_.placement, now));
+}
+
+void Checkpointer::WatchMerge(absl::Time now) {
+  const absl::Status merged =
+      job_.merger.Observe(job_.members.ps(), job_.committed.checkpoint(), now);
+  if (merged.ok()) return;
+  job_.is_checkpoint_lost = job_.is_checkpoint_lost || absl::IsDataLoss(merged);
+  job_.events.Add(now, pb::Event::Warning, "%s; %s", merged.message(),
+                  absl::IsDataLoss(merged) ? "saving the whole model afresh"
+                                           : "the checkpoint's files are merged later");
 }
 
 bool Checkpointer::IsWanted(absl::Time now) const {
@@ -49,11 +61,12 @@ bool Checkpointer::IsWanted(absl::Time now) const {
 bool Checkpointer::IsDue(absl::Time now) const {
   const absl::Duration interval =
       std::min(absl::Seconds(job_.spec().checkpoint().every_seconds()), pacer_.Interval(now));
+  const Workload::SaveNeeds needs = workload_.save_needs();
   const Backoff retries = {.first = absl::Seconds(1), .longest = interval};
-  return now >= committed_at_ + interval &&
+  return (now >= committed_at_ + interval || (needs.every && now >= saved_as_of_ + *needs.every)) &&
          now >= committer_.failed_at() + retries.DelayAfter(committer_.failures()) &&
          (job_.progress.version != job_.committed.checkpoint().version() ||
-          workload_.save_needs().has_unsaved_state);
+          needs.has_unsaved_state);
 }
 
 bool Checkpointer::IsUrgent(absl::Time now) const {
@@ -81,6 +94,7 @@ void Checkpointer::Collect(absl::Time now) {
       [this, began](absl::Time then) { OnSaved(began, then); },
       [this](const absl::Status& error, absl::Time then) { OnSaveFailed(error, then); });
   *commit.record.mutable_checkpoint() = std::move(checkpoint);
+  if (workload_.save_needs().merges) job_.merger.AddTo(commit.record, job_.serials);
   workload_.OnSaveCollected(commit.record);
 }
 
@@ -95,6 +109,13 @@ void Checkpointer::OnSaved(absl::Time began, absl::Time now) {
     job_.progress.version = checkpoint.version();
     job_.progress.ledger = Ledger(checkpoint.ledger());
   }
+  const Workload::SaveNeeds needs = workload_.save_needs();
+  if (needs.merges && job_.placement->settled() && !job_.stopping_since)
+    job_.merger.Consider(checkpoint, *job_.placement, job_.serials, now);
+  // A line each second would drown all others.
+  if (needs.every && now < told_at_ + absl::Seconds(job_.spec().checkpoint().every_seconds()))
+    return;
+  told_at_ = now;
   job_.events.Add(now, pb::Event::Checkpointed, "saved checkpoint %d, at version %d",
                   checkpoint.number(), VersionOf(checkpoint));
 }

@@ -30,6 +30,7 @@ class Checkpointer {
   bool HasSaved(absl::Time time) const { return saved_as_of_ >= time || !job_.placement; }
 
  private:
+  void WatchMerge(absl::Time now);
   bool IsWanted(absl::Time now) const;
   bool IsDue(absl::Time now) const;
   bool IsUrgent(absl::Time now) const;
@@ -42,6 +43,7 @@ class Checkpointer {
   Workload& workload_;
   absl::Time committed_at_;  // When the last checkpoint was, or the job began.
   SavePacer pacer_;
+  absl::Time told_at_ = absl::InfinitePast();      // Of the last event for a checkpoint.
   absl::Time saved_as_of_ = absl::InfinitePast();  // When the last complete save was begun.
 };
 

@@ -9,6 +9,7 @@
 #include "lib/base/status.h"
 #include "lib/checkpoint/pretrained.h"
 #include "lib/checkpoint/resume.h"
+#include "lib/checkpoint/rollback.h"
 
 namespace shoal {
 namespace {
@@ -32,7 +33,7 @@ absl::Status CheckFiles(const Output& output, pb::CommitRecord& commit_record) {
 absl::StatusOr<pb::Checkpoint> WriteFirstCheckpoint(const Output& output, const Commit& commit) {
   pb::Checkpoint checkpoint;
   checkpoint.set_number(1);
-  checkpoint.set_attempt(commit.index_serial);
+  checkpoint.set_attempt(commit.serial);
   checkpoint.set_time(FormatTimestamp(Now()));
   while (checkpoint.snapshots_size() < commit.record.job().spec().ps().partitions())
     checkpoint.add_snapshots();
@@ -60,7 +61,7 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   }
   if (commit.index != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_index(),
-                           output.WriteIndex(*commit.index, commit.index_serial));
+                           output.WriteIndex(*commit.index, commit.serial));
   }
   if (std::error_code ignored; commit.notes_folder) {
     commit_record.mutable_blueprint()->set_folder(
@@ -68,15 +69,20 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   }
   if (commit.catalog != nullptr) {
     SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_catalog(),
-                           output.WriteCatalog(*commit.catalog, commit.index_serial));
+                           output.WriteCatalog(*commit.catalog, commit.serial));
   }
   if (commit.writes_first_checkpoint) {
     SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(),
                            WriteFirstCheckpoint(output, commit));
+    if (commit_record.has_stream()) Publish(commit_record);
   }
   if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(commit_record.checkpoint()));
   if (commit.damage) {
     SHOAL_ASSIGN_OR_RETURN(commit_record, FallBack(output, commit_record, *commit.damage));
+  }
+  if (commit.rollback) {
+    SHOAL_ASSIGN_OR_RETURN(commit_record,
+                           RollBack(output, commit_record, *commit.rollback, commit.serial));
   }
   if (commit.checks_files) SHOAL_RETURN_IF_ERROR(CheckFiles(output, commit_record));
   if (commit.earlier_evaluations && !commit_record.has_earlier_evaluations()) {

@@ -14,9 +14,9 @@ namespace shoal {
 // A change to the job's durable state.
 struct Commit {
   pb::CommitRecord record;
-  // If not null, it is stored first, under `index_serial`, and named in the commit record.
+  // If not null, it is stored first, under `serial`, and named in the commit record.
   const pb::DataIndex* index = nullptr;
-  Serial index_serial = 0;
+  Serial serial = 0;
   const Catalog* catalog = nullptr;  // Likewise.
   // The first checkpoint is written under that serial too, from any pretrained vectors and any warm
   // start.
@@ -34,6 +34,9 @@ struct Commit {
   // If present, the commit record's checkpoint is damaged in this way, and gives way to an earlier
   // one.
   std::optional<std::string> damage;
+  // If present, a stream returns to a kept checkpoint. Its partitions get `serial` as their
+  // ownership.
+  std::optional<pb::Rollback> rollback;
 };
 
 // Does the storage of a commit, and returns the commit record as it was committed. ABORTED if

@@ -10,8 +10,9 @@ namespace {
 
 // New bases bound both the time to restore and the space that overwritten rows take. Partitions
 // share their files, so all get them at once, or else old files would stay for the sake of a few.
-bool IsDueForCompaction(const pb::Checkpoint& checkpoint, bool is_hurried) {
-  const int most_files = is_hurried ? 32 : 16;
+bool IsDueForCompaction(const pb::Checkpoint& checkpoint, SaveAttempt::Kind kind) {
+  using Kind = SaveAttempt::Kind;
+  const int most_files = kind == Kind::kMerged ? 1000 : kind == Kind::kHurried ? 32 : 16;
   int64_t bases = 0;
   int64_t increments = 0;
   for (const pb::Snapshot& snapshot : checkpoint.snapshots()) {
@@ -19,7 +20,7 @@ bool IsDueForCompaction(const pb::Checkpoint& checkpoint, bool is_hurried) {
     bases += snapshot.files(0).size();
     for (int i = 1; i < snapshot.files_size(); ++i) increments += snapshot.files(i).size();
   }
-  return !is_hurried && increments >= bases;
+  return kind == Kind::kOrdinary && increments >= bases;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ SaveAttempt::SaveAttempt(Serial attempt, Kind kind, const pb::CommitRecord& comm
   while (parent_.snapshots_size() < committed.job().spec().ps().partitions())
     parent_.add_snapshots();
   orders_.set_attempt(attempt);
-  if (kind == Kind::kAfresh || IsDueForCompaction(parent_, kind == Kind::kHurried)) return;
+  if (kind == Kind::kAfresh || IsDueForCompaction(parent_, kind)) return;
   for (int id = 0; id < parent_.snapshots_size(); ++id)
     (*orders_.mutable_parents())[id] = parent_.snapshots(id).files().rbegin()->name();
 }
@@ -68,11 +69,15 @@ std::optional<absl::StatusOr<pb::Checkpoint>> SaveAttempt::Collect(const Members
   for (const pb::PsReport::Saved* saved : all) {
     pb::Snapshot& snapshot = *checkpoint.mutable_snapshots(saved->partition());
     if (saved->is_base()) snapshot.clear_files();
-    if (!saved->is_unchanged()) *snapshot.add_files() = saved->file();
+    if (!saved->is_unchanged())
+      (*snapshot.add_files() = saved->file()).set_attempt(orders_.attempt());
+    if (saved->partition() == 0) *checkpoint.mutable_score_sums() = saved->score_sums();
     snapshot.set_ownership(placement_.OwnershipOf(saved->partition()));
     snapshot.set_version(saved->version());
     checkpoint.set_version(std::min(checkpoint.version(), saved->version()));
-    common.Intersect(Ledger(saved->ledger()));
+    const Ledger ledger(saved->ledger());
+    common.Intersect(ledger);
+    checkpoint.set_untouched_from(std::max(checkpoint.untouched_from(), ledger.untouched_from()));
   }
   *checkpoint.mutable_ledger() = common.ToProto();
   return checkpoint;

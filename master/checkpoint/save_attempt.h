@@ -17,6 +17,7 @@ class SaveAttempt {
   enum class Kind {
     kOrdinary,
     kHurried,  // Time is short, so new bases are put off if they can be.
+    kMerged,   // Its increments are merged in the background, so it hardly ever needs bases.
     kAfresh,   // It builds on no earlier file.
   };
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/data/sources/dataset.h"
+#include "lib/stream/source.h"
 
 namespace shoal {
 namespace {
@@ -13,6 +14,7 @@ constexpr int kCrashesUntilBlamed = 3;
 // Says what an assignment reads.
 std::string DescribeWork(const pb::Assignment& assignment) {
   if (assignment.has_declare()) return "nothing, and only makes the model";
+  if (assignment.has_ingest()) return Describe(assignment.ingest().source());
   if (assignment.has_index()) return assignment.index().path();
   return DescribeLines(assignment.has_train() ? assignment.train().data()
                                               : assignment.evaluate().data());

@@ -71,6 +71,7 @@ class Placement {
   const std::string& obstacle() const { return obstacle_; }
   int PartitionsOf(MemberId ps) const;
   bool Needs(MemberId ps) const { return PartitionsOf(ps) > 0 || (move_ && move_->to == ps); }
+  MemberId OwnerOf(int partition) const { return slots_[partition].owner; }
   Serial OwnershipOf(int partition) const { return slots_[partition].order.ownership(); }
 
   // Changes whenever the orders of any ps do.

@@ -79,19 +79,37 @@ void AddCheckpoint(const JobStatus::Checkpoint& checkpoint, MetricSet& set) {
            absl::ToUnixSeconds(ParseTimestamp(checkpoint.time()).value_or(absl::UnixEpoch())));
 }
 
-void AddEvaluation(const pb::Evaluation& evaluation, MetricSet& set) {
-  set.Show("evaluation_model_version", "The version that was last evaluated.",
-           evaluation.model_version());
-  const Json results = ToJson(evaluation.metrics());
+// `Scored` is an Evaluation or a StreamStatus.
+template <typename Scored>
+void AddResults(const Scored& scored, const std::string& name, MetricSet& set) {
+  const Json results = ToJson(scored.metrics());
   for (const auto& [metric, value] : results.items())
-    set.Show("evaluation", "The newest results.", value.get<double>(), {{"metric", metric}});
-  for (const auto& [head, metrics] : evaluation.heads()) {
+    set.Show(name, "The newest results.", value.template get<double>(), {{"metric", metric}});
+  for (const auto& [head, metrics] : scored.heads()) {
     const Json own = ToJson(metrics);
     for (const auto& [metric, value] : own.items()) {
-      set.Show("head_evaluation", "The newest results of each head.", value.get<double>(),
+      set.Show("head_" + name, "The newest results of each head.", value.template get<double>(),
                {{"head", head}, {"metric", metric}});
     }
   }
+}
+
+void AddEvaluation(const pb::Evaluation& evaluation, MetricSet& set) {
+  set.Show("evaluation_model_version", "The version that was last evaluated.",
+           evaluation.model_version());
+  AddResults(evaluation, "evaluation", set);
+}
+
+void AddStream(const pb::StreamStatus& stream, MetricSet& set) {
+  set.Show("lag_records", "The records that have arrived and are not trained.",
+           stream.lag_records());
+  set.Show("lag_seconds", "How long ago the oldest of them arrived.", stream.lag_seconds());
+  set.Show("held_back", "1 while the gate holds the model back.", stream.has_held_back() ? 1 : 0);
+  set.Show("published_checkpoint", "The number of the checkpoint that servers follow.",
+           stream.published().number());
+  set.Show("published_model_version", "The version that it holds.",
+           stream.published().model_version());
+  AddResults(stream, "window", set);
 }
 
 }  // namespace
@@ -102,6 +120,7 @@ HttpResponse MetricsOf(const JobStatus& status) {
   AddProgress(status, set);
   if (status.has_checkpoint()) AddCheckpoint(status.checkpoint(), set);
   if (!status.evaluations().empty()) AddEvaluation(*status.evaluations().rbegin(), set);
+  if (status.has_stream()) AddStream(status.stream(), set);
   return set.Scrape();
 }
 

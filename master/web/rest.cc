@@ -73,6 +73,13 @@ HttpResponse PutScale(const HttpRequest& request, JobApi& job) {
   return status.ok() ? JsonResponse(job.Status()) : Refusal(status);
 }
 
+HttpResponse PostRollback(const HttpRequest& request, JobApi& job) {
+  pb::Rollback rollback;
+  absl::Status status = FromJsonText(request.body, rollback);
+  if (status.ok()) status = job.RollBack(rollback);
+  return status.ok() ? JsonResponse(job.Status()) : Refusal(status);
+}
+
 HttpResponse PutSupervision(const HttpRequest& request, JobApi& job) {
   pb::Supervision supervision;
   absl::Status status = FromOwnJsonText(request.body, supervision);
@@ -110,6 +117,15 @@ const std::vector<Endpoint>& Endpoints() {
         "ScaleRequest",
         {400, 409, 503}},
        PutScale},
+      {{"POST",
+        "/v1/job/rollback",
+        Use::kChange,
+        "rollBack",
+        "Take a stream and its servers back to a kept checkpoint",
+        "JobStatus",
+        "Rollback",
+        {400, 409, 503}},
+       PostRollback},
       {{"PUT",
         "/v1/job/supervision",
         Use::kChange,

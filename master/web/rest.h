@@ -19,6 +19,7 @@ class JobApi {
   virtual pb::History History() = 0;
   virtual pb::PartitionMap Partitions() = 0;
   virtual absl::Status Scale(const pb::Scale& scale) = 0;
+  virtual absl::Status RollBack(const pb::Rollback& request) = 0;
   virtual pb::SupervisionReply Supervise(const pb::Supervision& supervision) = 0;
 };
 

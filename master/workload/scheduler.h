@@ -41,7 +41,7 @@ class Scheduler {
 
   virtual int running() const = 0;
 
-  std::span<const HeldTask> HeldBy(MemberId worker) const {
+  virtual std::span<const HeldTask> HeldBy(MemberId worker) const {
     const auto found = held_.find(worker);
     return found == held_.end() ? std::span<const HeldTask>() : found->second;
   }

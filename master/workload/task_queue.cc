@@ -11,6 +11,16 @@ constexpr absl::Duration kFirstGuess = absl::Seconds(1);
 
 }  // namespace
 
+void TaskQueue::Cover(int64_t first, int64_t end) {
+  for (; first_ < first && !done_.empty(); ++first_, --done_count_) {
+    MarkDone(first_);
+    done_.pop_front();
+  }
+  first_ = std::max(first_, first);
+  first_unassigned_ = std::max(first_unassigned_, first_);
+  done_.resize(std::max(std::ssize(done_), end - first_));
+}
+
 void TaskQueue::Schedule(std::span<const AvailableWorker> workers, absl::Time now) {
   std::erase_if(unconfirmed_, [&](const auto& entry) {
     return entry.second <= now && returned_.insert(entry.first).second;
@@ -67,8 +77,8 @@ std::optional<int64_t> TaskQueue::TakeWaiting(MemberId worker) {
 
 std::optional<int64_t> TaskQueue::TakeUnassigned() {
   if (!returned_.empty()) return returned_.extract(returned_.begin()).value();
-  while (first_unassigned_ < std::ssize(done_)) {
-    if (const int64_t task = first_unassigned_++; !done_[task]) return task;
+  while (first_unassigned_ < first_ + std::ssize(done_)) {
+    if (const int64_t task = first_unassigned_++; !IsDone(task)) return task;
   }
   return std::nullopt;
 }
@@ -106,8 +116,8 @@ void TaskQueue::MarkStruggling(MemberId worker, Serial assignment) {
 }
 
 void TaskQueue::MarkDone(int64_t task) {
-  if (done_[task]) return;
-  done_[task] = true;
+  if (IsDone(task)) return;
+  done_[task - first_] = true;
   ++done_count_;
   TakeFromAll(task);
   returned_.erase(task);
@@ -116,7 +126,7 @@ void TaskQueue::MarkDone(int64_t task) {
 }
 
 void TaskQueue::Reopen(int64_t task) {
-  done_[task] = false;
+  done_[task - first_] = false;
   --done_count_;
   returned_.insert(task);
 }

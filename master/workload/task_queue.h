@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include <deque>
 #include "master/workload/scheduler.h"
 
 namespace shoal {
@@ -15,6 +16,9 @@ class TaskQueue final : public Scheduler {
  public:
   TaskQueue(int64_t tasks, MakeAssignment make_assignment)
       : make_assignment_(std::move(make_assignment)), done_(tasks) {}
+
+  // For tasks that keep coming: adds those below `end`, and counts all below `first` as done.
+  void Cover(int64_t first, int64_t end);
 
   void Schedule(std::span<const AvailableWorker> workers, absl::Time now) override;
   int Release(MemberId worker) override;
@@ -30,8 +34,9 @@ class TaskQueue final : public Scheduler {
 
   void MarkDone(int64_t task);
   void Reopen(int64_t task);  // It must be done.
-  bool IsDone(int64_t task) const { return done_[task]; }
-  bool all_done() const { return done_count_ == std::ssize(done_); }
+  bool IsDone(int64_t task) const { return task < first_ || done_[task - first_]; }
+  int64_t undone() const { return std::ssize(done_) - done_count_; }
+  bool all_done() const { return undone() == 0; }
 
   // No further task is begun while so many are running.
   void LimitRunning(int64_t most) { most_running_ = most; }
@@ -61,7 +66,8 @@ class TaskQueue final : public Scheduler {
 
   const MakeAssignment make_assignment_;
   std::function<pb::TaskData(int64_t task)> data_of_;
-  std::vector<bool> done_;
+  int64_t first_ = 0;
+  std::deque<bool> done_;  // From `first_` on.
   int64_t done_count_ = 0;
 
   // A task that is not done is in exactly one of these five.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "lib/stream/source.h"
 #include "master/checkpoint/committer.h"
 #include "master/job_state.h"
 #include "master/workload/stage.h"
@@ -27,6 +28,9 @@ class Workload {
   struct SaveNeeds {
     bool has_unsaved_state = false;  // Something other than the model's version has changed.
     bool is_urgent = false;          // Something is waiting for a checkpoint.
+    // Servers follow the checkpoints, so a save is to begin this often.
+    std::optional<absl::Duration> every;
+    bool merges = false;  // See Merger.
   };
 
   virtual ~Workload() = default;
@@ -44,6 +48,10 @@ class Workload {
   virtual Stage* stage() const { return nullptr; }
 
   virtual Answers TakeAnswers() { return {}; }
+
+  // What to ask the job's Source. No other poll follows until OnPolled().
+  virtual std::optional<Poll> TakePoll(absl::Time /*now*/) { return std::nullopt; }
+  virtual void OnPolled(absl::StatusOr<Polled>&& /*polled*/, absl::Time /*now*/) {}
 
   // Adds to the orders of every ps. The revision must change whenever the addition does.
   virtual void FillPsOrders(pb::PsOrders& /*orders*/) const {}
@@ -71,6 +79,11 @@ class Workload {
     return absl::FailedPreconditionError(
         "only a job whose spec.model.type is custom has variables");
   }
+  // `done` is called once, unless the job ends first.
+  using OnRolledBack = std::function<void(const absl::Status&)>;
+  virtual void RollBack(const pb::Rollback& /*request*/, const OnRolledBack& done) {
+    done(absl::InvalidArgumentError("only a job with spec.data.stream can be rolled back"));
+  }
   virtual void OnMemberGone(const Member& /*member*/, absl::Time /*now*/) {}
   virtual void OnSupervision(const pb::Supervision& /*supervision*/) {}
 
@@ -79,6 +92,10 @@ class Workload {
   // One word for what the job is doing, such as "training".
   virtual const char* Activity() const = 0;
   virtual void DescribeProgress(pb::JobStatus& status) const = 0;
+  // What users should know, unless something more pressing stands in the job's way.
+  virtual std::string Notice() const { return ""; }
+  // Where records come at their own pace: whether more are waiting than should be.
+  virtual std::optional<bool> IsBehind() const { return std::nullopt; }
   virtual bool TakesTasks(const Member& /*worker*/) const { return true; }
 };
 

@@ -77,8 +77,9 @@ components:
       description: As in a file of JSON Lines. Other fields are passed over.
     Predictions:
       type: object
-      required: [checkpoint, modelVersion, predictions]
+      required: [job, checkpoint, modelVersion, predictions]
       properties:
+        job: {type: string}
         checkpoint: {type: integer}
         modelVersion: {type: integer}
         predictions:

@@ -36,15 +36,20 @@ Responder::Responder(const SavedModel& saved, Scorer scorer)
       rows_(features_, /*needs_fields=*/saved.statistics().fields() > 1),
       objective_(saved.objective()),
       prediction_(PredictionColumnsOf(saved).front()),
-      opening_(absl::StrFormat(R"({"checkpoint":%d,"modelVersion":%d,"predictions":[)",
-                               saved.commit_record().checkpoint().number(),
-                               VersionOf(saved.commit_record().checkpoint()))),
       records_(transformer_.NewRecords()),
       values_(objective_.outputs) {
   for (const std::string& name : saved.OutputNames()) output_names_.push_back(Dump(name));
 }
 
-absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body) {
+absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body,
+                                                     const LiveWeights::Version& weights) {
+  const LiveWeights::Version::Facts& facts = weights.facts();
+  scorer_.Use(weights, /*has_same_dense=*/facts.update == update_);
+  if (std::exchange(update_, facts.update) != facts.update) {
+    opening_ =
+        absl::StrFormat(R"({"job":%s,"checkpoint":%d,"modelVersion":%d,"predictions":[)",
+                        Dump(facts.job), facts.checkpoint.number(), VersionOf(facts.checkpoint));
+  }
   SHOAL_RETURN_IF_ERROR(rows_.Begin(body));
   Answer answer{.json = opening_};
   records_.Clear();

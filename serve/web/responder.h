@@ -8,6 +8,7 @@
 #include "serve/predictions.h"
 #include "serve/scorer.h"
 #include "serve/web/json_records.h"
+#include "serve/web/live_weights.h"
 
 namespace shoal {
 
@@ -30,7 +31,7 @@ class Responder {
   Responder(const SavedModel& saved, Scorer scorer);
 
   // INVALID_ARGUMENT and RESOURCE_EXHAUSTED are the request's fault, and INTERNAL is the model's.
-  absl::StatusOr<Answer> Respond(std::string_view body);
+  absl::StatusOr<Answer> Respond(std::string_view body, const LiveWeights::Version& weights);
 
  private:
   absl::Status AppendPredictions(Answer& answer);
@@ -45,7 +46,9 @@ class Responder {
   const Objective objective_;
   const PredictionColumn prediction_;
   std::vector<std::string> output_names_;  // In JSON.
-  const std::string opening_;              // Of every answer.
+  // Of the weights that it has last used: their update, and how every answer from them begins.
+  uint64_t update_ = 0;
+  std::string opening_;
 
   // Scratch.
   Records records_;

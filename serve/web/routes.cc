@@ -56,12 +56,11 @@ HttpResponse ServeRoutes::Route(const HttpRequest& request) {
   return (this->*endpoint->handle)(request);
 }
 
-void ServeRoutes::Serve(std::unique_ptr<ServedModel> model) {
+void ServeRoutes::Serve(std::shared_ptr<ServedModel> model) {
   std::shared_ptr<ServedModel> other = std::move(model);
   {
     const MutexLock lock(mutex_);
     model_.swap(other);
-    metrics_.OnServed(model_->saved().commit_record().checkpoint());
   }
   // Freeing a large model takes long enough for a client to notice.
   while (other.use_count() > 1) Pause(absl::Milliseconds(1), {});

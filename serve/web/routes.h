@@ -17,7 +17,7 @@ class ServeRoutes {
   HttpResponse Route(const HttpRequest& request);
 
   // Returns once no request uses the model before it, which this thread has then freed.
-  void Serve(std::unique_ptr<ServedModel> model);
+  void Serve(std::shared_ptr<ServedModel> model);
   bool HasModel() const { return Current() != nullptr; }
 
   // Fails the readiness probe from now on.

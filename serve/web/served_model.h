@@ -8,13 +8,21 @@
 
 namespace shoal {
 
-// A saved model that answers several threads at once.
+// A model that answers several threads at once, and can follow its job's checkpoints meanwhile.
 class ServedModel {
  public:
-  static absl::StatusOr<std::unique_ptr<ServedModel>> Create(SavedModel saved,
+  // It has no weights, and cannot answer, until Update() has succeeded.
+  static absl::StatusOr<std::unique_ptr<ServedModel>> Create(const pb::CommitRecord& commit_record,
                                                              const ModelFactory& make_model,
                                                              int threads);
-  explicit ServedModel(SavedModel saved) : saved_(std::move(saved)) {}
+  explicit ServedModel(SavedModel saved) : saved_(std::move(saved)), weights_(saved_.config()) {}
+
+  // Whether the commit record is of the same model, with other weights at most.
+  bool Fits(const pb::CommitRecord& commit_record) const;
+  // As in LiveWeights.
+  absl::Status Update(const Output& output, const pb::CommitRecord& commit_record) {
+    return weights_.Update(output, commit_record);
+  }
 
   const SavedModel& saved() const { return saved_; }
 
@@ -29,6 +37,7 @@ class ServedModel {
   std::unique_ptr<Responder> TakeIdle();
 
   const SavedModel saved_;
+  LiveWeights weights_;
   Mutex mutex_;
   ConditionVariable returned_;
   std::vector<std::unique_ptr<Responder>> idle_ ABSL_GUARDED_BY(mutex_);

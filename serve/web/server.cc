@@ -16,10 +16,6 @@ namespace {
 constexpr int kMostConnections = 1024;
 constexpr absl::Duration kDrainTimeout = absl::Seconds(20);
 
-absl::Duration PollInterval(const Output& output) {
-  return IsRemote(output.folder()) ? absl::Seconds(5) : absl::Milliseconds(500);
-}
-
 // Brings models from the output to the routes.
 class Loader {
  public:
@@ -27,8 +23,17 @@ class Loader {
       : output_(output), options_(options), routes_(routes) {}
 
   absl::Status LoadChosen() {
-    SHOAL_ASSIGN_OR_RETURN(SavedModel saved, SavedModel::Load(output_, options_.checkpoint));
-    return Serve(std::move(saved));
+    return SavedModel::Choose(output_, options_.checkpoint, [&](const pb::CommitRecord& chosen) {
+      SHOAL_RETURN_IF_ERROR(Prepare(chosen));
+      return Serve(chosen);
+    });
+  }
+
+  absl::Duration PollInterval() const {
+    const bool is_remote = IsRemote(output_.folder());
+    if (model_ && model_->saved().commit_record().has_stream())
+      return absl::Milliseconds(is_remote ? 500 : 50);
+    return absl::Milliseconds(is_remote ? 5000 : 500);
   }
 
   // Fails only if there is no model yet and waiting would not help.
@@ -43,14 +48,13 @@ class Loader {
     if (choices->newest_first.empty()) Tell(output_.folder() + " holds no checkpoint");
     const absl::Time now = Now();
     while (const pb::CommitRecord* commit_record = follower_.Choose(choices->newest_first, now)) {
-      absl::StatusOr<SavedModel> saved = SavedModel::LoadFrom(output_, *commit_record);
-      const bool is_intact = saved.ok();
-      absl::Status served = is_intact ? Serve(*std::move(saved)) : saved.status();
+      absl::Status served = Prepare(*commit_record);
+      if (!served.ok() && !routes_.HasModel()) return served;
+      if (served.ok()) served = Serve(*commit_record);
       if (served.ok()) {
         follower_.OnServed(*commit_record);
         break;
       }
-      if (is_intact && !routes_.HasModel()) return served;
       follower_.OnFailed(*commit_record, Now());
       SHOAL_RETURN_IF_ERROR(Tolerate(
           Within(absl::StrFormat("checkpoint %d", commit_record->checkpoint().number()), served)));
@@ -59,14 +63,29 @@ class Loader {
   }
 
  private:
-  absl::Status Serve(SavedModel saved) {
-    const pb::Checkpoint checkpoint = saved.commit_record().checkpoint();
-    SHOAL_ASSIGN_OR_RETURN(const ModelFactory make_model, options_.models_of(saved.spec()));
-    SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<ServedModel> model,
-                           ServedModel::Create(std::move(saved), make_model, options_.threads));
-    routes_.Serve(std::move(model));
-    LogInfo("serving checkpoint %d, of model version %s", checkpoint.number(),
-            WithCommas(VersionOf(checkpoint)));
+  absl::Status Prepare(const pb::CommitRecord& commit_record) {
+    if (model_ && model_->Fits(commit_record)) return absl::OkStatus();
+    SHOAL_ASSIGN_OR_RETURN(const ModelFactory make_model,
+                           options_.models_of(commit_record.job().spec()));
+    SHOAL_ASSIGN_OR_RETURN(model_,
+                           ServedModel::Create(commit_record, make_model, options_.threads));
+    is_model_served_ = false;
+    return absl::OkStatus();
+  }
+
+  absl::Status Serve(const pb::CommitRecord& commit_record) {
+    const pb::Checkpoint& checkpoint = commit_record.checkpoint();
+    SHOAL_RETURN_IF_ERROR(model_->Update(output_, commit_record));
+    routes_.metrics().OnServed(checkpoint);
+    if (!std::exchange(is_model_served_, true)) routes_.Serve(model_);
+    // A stream publishes every second, so only a step back is always worth a line.
+    const bool is_news =
+        std::exchange(era_, checkpoint.era()) != checkpoint.era() || !told_.empty();
+    if (!commit_record.has_stream() || is_news || Now() >= logged_at_ + absl::Minutes(1)) {
+      LogInfo("serving checkpoint %d, of model version %s", checkpoint.number(),
+              WithCommas(VersionOf(checkpoint)));
+      logged_at_ = Now();
+    }
     told_.clear();
     return absl::OkStatus();
   }
@@ -88,6 +107,10 @@ class Loader {
   const ServeOptions& options_;
   ServeRoutes& routes_;
   Follower follower_;
+  std::shared_ptr<ServedModel> model_;  // The one that is served, or is to be once it has weights.
+  bool is_model_served_ = false;
+  int64_t era_ = 0;
+  absl::Time logged_at_ = absl::InfinitePast();
   std::set<std::string> told_;  // Since the last model came.
 };
 
@@ -113,7 +136,7 @@ absl::Status RunServer(const Output& output, const ServeOptions& options) {
   if (!options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadChosen());
   do {
     if (options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadAnyNewer());
-  } while (!signals.Next(PollInterval(output)));
+  } while (!signals.Next(loader.PollInterval()));
   routes.Leave();
   LogInfo("finishing the requests that are under way");
   server->Drain(options.linger, kDrainTimeout);

@@ -85,6 +85,16 @@ void MasterNode::Advance() {
     world_.Send(*this, member,
                 [this, &member, orders = std::move(orders)] { member.OnOrders(*this, orders); });
   }
+  if (effects.poll) {
+    world_.After(world_.UpTo(absl::Milliseconds(30)), *this, [this, poll = *effects.poll] {
+      if (!source_) source_ = Source::For(job_, output_);
+      world_.After(world_.UpTo(absl::Milliseconds(60)), *this,
+                   [this, polled = source_->Next(poll, world_.now())] {
+                     coordinator_->OnPolled(polled, world_.now());
+                     Advance();
+                   });
+    });
+  }
   if (effects.reads_output) {
     world_.After(world_.UpTo(absl::Milliseconds(50)), *this,
                  [this] { coordinator_->OnOutputRead(output_.Read()); });

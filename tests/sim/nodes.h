@@ -65,6 +65,7 @@ class MasterNode final : public Node {
   const pb::Job job_;
   const int restarts_;
   std::optional<Coordinator> coordinator_;
+  std::unique_ptr<Source> source_;
   pb::JobStatus status_without_job_;
   std::map<MemberId, MemberNode*> peers_;
   std::map<uint64_t, std::shared_ptr<RpcPeer>> clients_;

@@ -20,6 +20,12 @@ void PsNode::Obey(const pb::Orders& orders) {
       PassOnNews();
     });
   }
+  if (work.merge) {
+    world_.After(world_.UpTo(absl::Milliseconds(400)), *this, [this, merge = *work.merge] {
+      Merge(*host_, output_, merge);
+      PassOnNews();
+    });
+  }
   PassOnNews();
   for (const auto& [request, reply] : std::exchange(parked_, {})) Serve(request, reply);
 }

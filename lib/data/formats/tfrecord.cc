@@ -6,9 +6,9 @@
 #include "lib/base/text.h"
 #include "lib/data/formats/formats.h"
 #include "lib/data/formats/named_columns.h"
+#include "lib/data/formats/tf_example.h"
 #include "lib/data/formats/tfrecord_checksum.h"
 #include "lib/io/checksum.h"
-#include "proto/tf_example.pb.h"
 
 namespace shoal {
 namespace {
@@ -56,28 +56,9 @@ class TfRecordReader final : public RecordwiseReader {
     const std::string_view record = bytes_.bytes().substr(kHeaderSize);
     if (!IsIntact(record, length)) return Damaged("its checksum does not match");
 
-    columns_.BeginRecord(position_.line, builder_);
-    if (example_.ParseFromArray(record.data(), static_cast<int>(length))) {
-      for (const pb::TfExample::Feature& feature : example_.features().features()) Take(feature);
-    } else {
-      builder_.Spoil("is not a tf.Example");
-    }
+    example_.Parse(record.substr(0, length), position_.line, columns_, builder_);
     bytes_.Consume(size);
     return true;
-  }
-
-  void Take(const pb::TfExample::Feature& feature) {
-    const int column = columns_.Take(feature.name(), builder_);
-    if (column < 0) return;
-    const pb::TfExample::Value& value = feature.value();
-    items_.clear();
-    for (const std::string& bytes : value.texts().values())
-      items_.push_back(builder_.arena().Bytes(bytes));
-    for (const float number : value.floats().values()) items_.push_back(Value::Float(number));
-    for (const int64_t number : value.integers().values()) items_.push_back(Value::Integer(number));
-    if (value.has_texts() || value.has_floats() || value.has_integers())
-      builder_[column] =
-          items_.size() == 1 ? items_[0] : Value::List(builder_.arena().Keep(items_));
   }
 
   absl::Status Damaged(const char* how) const {
@@ -87,8 +68,7 @@ class TfRecordReader final : public RecordwiseReader {
 
   ReadBuffer bytes_;
   NamedColumns columns_;
-  pb::TfExample example_;
-  std::vector<Value> items_;
+  TfExampleParser example_;
 };
 
 }  // namespace

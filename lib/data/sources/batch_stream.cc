@@ -8,8 +8,14 @@
 namespace shoal {
 
 absl::StatusOr<BatchStream> BatchStream::Open(FileReader& file, const ReadRequest& request) {
+  SHOAL_ASSIGN_OR_RETURN(std::unique_ptr<ColumnReader> reader, OpenColumns(file, request));
+  return Of(std::move(reader), request);
+}
+
+absl::StatusOr<BatchStream> BatchStream::Of(std::unique_ptr<ColumnReader> reader,
+                                            const ReadRequest& request) {
   BatchStream stream(request);
-  SHOAL_ASSIGN_OR_RETURN(stream.reader_, OpenColumns(file, request));
+  stream.reader_ = std::move(reader);
   if (const pb::Dialect& dialect = stream.reader_->dialect(); !dialect.columns().empty()) {
     SHOAL_ASSIGN_OR_RETURN(
         Decoder decoder, Decoder::Create(request.features, request.path, dialect, request.labels));

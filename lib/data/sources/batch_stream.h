@@ -14,6 +14,8 @@ class BatchStream {
  public:
   // `file` and the request's features must outlive it.
   static absl::StatusOr<BatchStream> Open(FileReader& file, const ReadRequest& request);
+  static absl::StatusOr<BatchStream> Of(std::unique_ptr<ColumnReader> reader,
+                                        const ReadRequest& request);
 
   // As in Decoder.
   void SkipKeys() {

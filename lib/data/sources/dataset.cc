@@ -202,6 +202,7 @@ absl::Status Dataset::CheckBothClasses(const std::string& field, const Features&
 }
 
 std::string DescribeLines(const pb::TaskData& task) {
+  if (task.is_of_portion()) return task.sources(0).file().path();
   std::set<std::tuple<std::string, int64_t, int64_t>> ranges;
   for (const pb::Span& span : task.spans()) {
     ranges.emplace(task.sources(span.source()).file().path(), span.begin_line(), span.end_line());

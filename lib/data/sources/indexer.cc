@@ -35,34 +35,9 @@ absl::Status NoteBadRecord(const std::string& flaw, const pb::DataSpec& data,
   index.set_bad_records(index.bad_records() + 1);
   index.set_last_flaw(Printable(flaw));
   if (index.bad_records() <= kMostFlawsLogged) index.add_first_flaws(index.last_flaw());
+  // A stream's allowance is a rate, which only its master can judge.
+  if (data.has_stream()) return absl::OkStatus();
   return CheckBadRecords(index.bad_records(), data, index.last_flaw());
-}
-
-absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary& summary,
-                       pb::FileIndex& index) {
-  const RawBatch& batch = stream.batch();
-  for (size_t i = 0; i < batch.size(); ++i) {
-    if (batch.states[i] == RawBatch::State::kUnlabelled) {
-      index.set_unlabelled_records(index.unlabelled_records() + 1);
-    } else if (batch.states[i] == RawBatch::State::kBad) {
-      SHOAL_RETURN_IF_ERROR(NoteBadRecord(batch.flaws.at(i), features.data(), index));
-    } else {
-      SHOAL_RETURN_IF_ERROR(summary.Add(stream, i));
-      if (index.records() < kRecordsPerMark && !features.label_columns().empty())
-        NoteLabel(stream.LabelText(i), index);
-    }
-  }
-  index.set_records(index.records() + static_cast<int64_t>(batch.size()));
-  return absl::OkStatus();
-}
-
-void NoteEnd(ColumnReader& rows, pb::FileIndex& index) {
-  index.set_end_offset(rows.next_position().value_or(Position()).offset);
-  index.set_lines(rows.last_line());
-  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
-  for (const pb::AbsentColumn& column : rows.AbsentColumns()) {
-    if (index.records() > 0) *index.add_absent_columns() = column;
-  }
 }
 
 absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* copy,
@@ -86,7 +61,7 @@ absl::Status Scan(BatchStream& stream, const Features& features, CopyWriter* cop
     }
     held_out += std::ranges::count(stream.batch().held_out, 1);
     if (copy != nullptr) SHOAL_RETURN_IF_ERROR(copy->Add(stream.batch()));
-    SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features, summary, index));
+    SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features, &summary, index));
   }
   summary.WriteTo(index);
   if (has_holdout) index.add_mark_held_out(held_out);
@@ -118,7 +93,8 @@ absl::Status ScanAndCopy(FileSystem& files, BatchStream& stream, const Features&
   return absl::OkStatus();
 }
 
-// False if the part has no records, because the first part has to read all of the file.
+}  // namespace
+
 absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileIndex& index) {
   if (!index.file().has_part()) return true;
   const pb::DataFile::Part& part = index.file().part();
@@ -128,7 +104,32 @@ absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileInd
   return is_entered || part.begin() == 0;
 }
 
-}  // namespace
+absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary* summary,
+                       pb::FileIndex& index) {
+  const RawBatch& batch = stream.batch();
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (batch.states[i] == RawBatch::State::kUnlabelled) {
+      index.set_unlabelled_records(index.unlabelled_records() + 1);
+    } else if (batch.states[i] == RawBatch::State::kBad) {
+      SHOAL_RETURN_IF_ERROR(NoteBadRecord(batch.flaws.at(i), features.data(), index));
+    } else if (summary != nullptr) {
+      SHOAL_RETURN_IF_ERROR(summary->Add(stream, i));
+      if (index.records() < kRecordsPerMark && !features.label_columns().empty())
+        NoteLabel(stream.LabelText(i), index);
+    }
+  }
+  index.set_records(index.records() + static_cast<int64_t>(batch.size()));
+  return absl::OkStatus();
+}
+
+void NoteEnd(ColumnReader& rows, pb::FileIndex& index) {
+  index.set_end_offset(rows.next_position().value_or(Position()).offset);
+  index.set_lines(rows.last_line());
+  for (const std::string& warning : rows.warnings()) index.add_warnings(warning);
+  for (const pb::AbsentColumn& column : rows.AbsentColumns()) {
+    if (index.records() > 0) *index.add_absent_columns() = column;
+  }
+}
 
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
                                         const pb::JobSpec& spec, Serial serial,

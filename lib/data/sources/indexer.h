@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "lib/base/ids.h"
+#include "lib/data/sources/file_summary.h"
 #include "lib/io/file_system.h"
 #include "proto/data.pb.h"
 #include "proto/spec.pb.h"
@@ -22,5 +23,15 @@ inline constexpr int64_t kMostFlawsLogged = 20;  // Of each file.
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
                                         const pb::JobSpec& spec, Serial serial,
                                         const std::function<bool()>& wanted);
+
+// The steps of that which a stream shares.
+
+// Has `rows` keep to the part that the index names, if it names one. False if the part has no
+// records, because the first part has to read all of the file.
+absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileIndex& index);
+// Counts the records of the stream's batch, and adds the good ones to any summary.
+absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary* summary,
+                       pb::FileIndex& index);
+void NoteEnd(ColumnReader& rows, pb::FileIndex& index);
 
 }  // namespace shoal

@@ -57,7 +57,7 @@ FetchedTask TaskFetcher::Send(const pb::TaskData& task, const std::string& outpu
   }
   for (const pb::TaskData::Source& source : task.sources()) {
     const std::string& path = source.file().path();
-    if (IsRemote(path) && !fetched.infos.contains(path))
+    if (IsRemote(path) && !task.is_of_portion() && !fetched.infos.contains(path))
       fetched.infos[path] = Queue([this, path] { return files_.Stat(path); });
   }
   return fetched;

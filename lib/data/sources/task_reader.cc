@@ -95,6 +95,12 @@ class TaskReader::Reading {
     if (!file.has_copy()) return bytes.ok() ? ReadInPlace(span, **bytes) : bytes.status();
     absl::Status status = bytes.ok() ? ReadFromCopy(span, **bytes) : bytes.status();
     if (!absl::IsInvalidArgument(status) && !absl::IsNotFound(status)) return status;
+    if (task_.is_of_portion()) {
+      return Error(absl::StatusCode::kDataLoss,
+                   "%s, the job's copy of %s, is damaged or gone; roll the job back to an earlier "
+                   "checkpoint, or skip those records with shoal rollback --skip",
+                   path, file.path());
+    }
     files_.Remove(path).IgnoreError();
     return Error(absl::StatusCode::kDataLoss,
                  "%s, the job's copy of %s, is damaged or gone; run the job again to make it anew",
@@ -102,7 +108,8 @@ class TaskReader::Reading {
   }
 
   TaskRecords Finish() && {
-    SHOAL_CHECK(taken_ == places_.size());
+    if (task_.spans().empty()) std::ranges::fill(records_.order, TaskRecords::kBad);
+    SHOAL_CHECK(task_.spans().empty() || taken_ == places_.size());
     return std::move(records_);
   }
 
@@ -236,8 +243,8 @@ absl::StatusOr<TaskRecords> TaskReader::Read(
   for (int span = 0; span < task.spans_size() && status.ok(); ++span)
     status = reading.ReadSpan(span);
   // A file's new size or time is the best account of an error too.
-  for (const pb::TaskData::Source& source : task.sources())
-    SHOAL_RETURN_IF_ERROR(CheckUnchanged(fetcher.files(), source.file(), fetched));
+  for (int i = 0; i < task.sources_size() && !task.is_of_portion(); ++i)
+    SHOAL_RETURN_IF_ERROR(CheckUnchanged(fetcher.files(), task.sources(i).file(), fetched));
   SHOAL_RETURN_IF_ERROR(status);
   return std::move(reading).Finish();
 }

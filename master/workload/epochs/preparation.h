@@ -6,6 +6,7 @@
 #include "lib/data/sources/task_plan.h"
 #include "master/checkpoint/committer.h"
 #include "master/job_state.h"
+#include "master/workload/blueprint_maker.h"
 #include "master/workload/epochs/stages.h"
 
 namespace shoal {
@@ -29,19 +30,15 @@ class Preparation {
 
  private:
   void AdoptIndex(pb::DataIndex index, absl::Time now);
-  absl::Status MakeBlueprint(absl::Time now);
   void CommitIndex();
-  void CommitSource(const pb::ModelLayout& declared, absl::Time now);
 
   JobState& job_;
   Committer& committer_;
-  std::optional<WarmStart> warm_start_;
+  BlueprintMaker blueprint_;
   std::unique_ptr<const TaskPlan> plan_;
-  std::optional<pb::Blueprint> blueprint_;  // It is kept in case its commit fails.
 
   // At most one of these is open.
   std::unique_ptr<IndexingStage> indexing_;
-  std::unique_ptr<DeclaringStage> declaring_;
   std::unique_ptr<CatalogStage> listing_;
 };
 

@@ -31,27 +31,6 @@ class IndexingStage final : public GatheringStage {
   int merged_ = 0;
 };
 
-// Has one task, which asks a worker for the layout of a user's model. Only workers have its code.
-class DeclaringStage final : public GatheringStage {
- public:
-  DeclaringStage(pb::Statistics statistics, SerialSource& serials)
-      : GatheringStage(1, serials), statistics_(std::move(statistics)) {}
-
-  // The stage must have finished.
-  const pb::ModelLayout& layout() const { return layout_; }
-
- private:
-  void Describe(int64_t /*task*/, pb::Assignment& assignment) const override {
-    *assignment.mutable_declare() = statistics_;
-  }
-  void OnResult(int64_t /*task*/, const pb::TaskResult& result) override {
-    layout_ = result.layout();
-  }
-
-  const pb::Statistics statistics_;
-  pb::ModelLayout layout_;
-};
-
 // Goes through a retrieval job's training records, and lists their candidates.
 class CatalogStage final : public GatheringStage {
  public:

@@ -57,6 +57,7 @@ void Program::CommitRestore(const pb::Checkpoint& checkpoint) {
   pb::Checkpoint& next = *commit.record.mutable_checkpoint() = checkpoint;
   next.set_number(job_.committed.checkpoint().number() + 1);
   next.set_attempt(job_.committed.checkpoint().attempt());
+  next.set_era(commit.record.number());
 }
 
 Answers Program::TakeAnswers() {
@@ -87,7 +88,8 @@ Workload::SaveNeeds Program::save_needs() const {
   const SaveNeeds needs = tasks_->save_needs();
   const bool has_written = journal().sequence() != job_.committed.checkpoint().journal().sequence();
   return {.has_unsaved_state = needs.has_unsaved_state || has_written,
-          .is_urgent = needs.is_urgent || service_.wants_checkpoint()};
+          .is_urgent = needs.is_urgent || service_.wants_checkpoint(),
+          .every = needs.every};
 }
 
 void Program::OnSaveBegun(SaveAttempt& save) {

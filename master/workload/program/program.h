@@ -21,6 +21,10 @@ class Program final : public Workload {
   void Persist(absl::Time now) override;
   Stage* stage() const override { return tasks_->stage(); }
   Answers TakeAnswers() override;
+  std::optional<Poll> TakePoll(absl::Time now) override { return tasks_->TakePoll(now); }
+  void OnPolled(absl::StatusOr<Polled>&& polled, absl::Time now) override {
+    tasks_->OnPolled(std::move(polled), now);
+  }
   void FillPsOrders(pb::PsOrders& orders) const override;
   uint64_t ps_orders_revision() const override;
 
@@ -32,10 +36,15 @@ class Program final : public Workload {
   void OnFallBack() override { tasks_->OnFallBack(); }
 
   absl::Status OnQuestion(pb::Question&& question) override;
+  void RollBack(const pb::Rollback& request, const OnRolledBack& done) override {
+    tasks_->RollBack(request, done);
+  }
   void OnMemberGone(const Member& member, absl::Time now) override;
   void OnSupervision(const pb::Supervision& supervision) override;
 
   const char* Activity() const override { return tasks_->Activity(); }
+  std::string Notice() const override { return tasks_->Notice(); }
+  std::optional<bool> IsBehind() const override { return tasks_->IsBehind(); }
   void DescribeProgress(pb::JobStatus& status) const override;
   bool TakesTasks(const Member& worker) const override {
     return worker.report.worker().threads() > 0;

@@ -214,6 +214,8 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Restore(const std::string&
     return Error(absl::StatusCode::kNotFound, "there is no checkpoint %s; %s", Quoted(name),
                  names.empty() ? "none has been saved" : Suggestion(name, names));
   }
+  if (job_.committed.has_stream())
+    return Invalid("a job with spec.data.stream goes back only through shoal rollback");
   if (restore_) return absl::UnavailableError("another restore is under way");
   restore_ = name.empty() ? names.back() : name;
   return [](pb::Answer& /*answer*/) { return false; };

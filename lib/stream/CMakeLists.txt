@@ -1,0 +1,3 @@
+shoal_library(stream
+  USES base spec io net data checkpoint
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::rdkafka)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "lib/stream/source.h"
+
+namespace shoal {
+
+// The files of a folder, each once. A file is known by its name, and then by its size, its time and
+// its ends: one that was only touched or renamed is not taken again, one that has grown gives its
+// new records, and other bytes under an old name are a new file.
+class FolderSource final : public Source {
+ public:
+  FolderSource(const pb::JobSpec& spec, Output output);
+
+  absl::StatusOr<Polled> Next(const Poll& poll, absl::Time now) override;
+
+ private:
+  // A file that is new, or is not as it was taken.
+  struct Arrival {
+    std::string name;
+    uint64_t key;
+    FileInfo info;
+    absl::Time unchanged_since;
+    bool has_grown = false;  // While it was watched.
+  };
+  enum class Readiness { kReady, kSettling, kUnfinished };
+
+  absl::Status FollowPosition(const Poll& poll);
+  absl::Status List(absl::Time now);
+  absl::Status Skip(absl::Time until, pb::SourcePosition& position);
+  absl::Status Condense(const Poll& poll, Polled& polled);
+  absl::Status Plan(int most, absl::Time now, Polled& polled);
+  // Fills in `file` if it is ready.
+  absl::StatusOr<Readiness> Examine(Arrival& arrival, absl::Time now, pb::TakenFile& file);
+  absl::StatusOr<int64_t> RecordsTakenOf(const std::string& path, const pb::TakenFile& file);
+  void AddToPlans(const Arrival& arrival, const pb::TakenFile& file,
+                  std::vector<PlannedPortion>& plans);
+
+  const std::string folder_;
+  const Output output_;
+  const bool ends_when_caught_up_;
+  const absl::Duration settle_;
+
+  std::optional<uint64_t> round_;
+  absl::flat_hash_map<uint64_t, pb::TakenFile> taken_;  // As committed.
+  // Files that are planned, as they were then, until that is committed.
+  absl::flat_hash_map<uint64_t, pb::TakenFile> planned_;
+  std::deque<PlannedPortion> spare_;  // Planned beyond what was asked for.
+
+  std::deque<Arrival> waiting_;
+  absl::flat_hash_set<uint64_t> present_;  // In the last listing.
+  // By their ends' hashes, the files that were taken and were not in it.
+  absl::flat_hash_map<uint64_t, uint64_t> vanished_;
+  std::string obstacle_;
+  absl::Time next_listing_ = absl::InfinitePast();
+  absl::Time next_full_listing_ = absl::InfinitePast();
+};
+
+}  // namespace shoal

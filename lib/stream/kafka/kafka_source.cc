@@ -1,0 +1,230 @@
+#include "lib/stream/kafka/kafka_source.h"
+
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "lib/base/status.h"
+#include "lib/spec/stream_rules.h"
+
+namespace shoal {
+namespace {
+
+constexpr int64_t kOffsetsInPortion = 32768;
+// A broker sends whole batches, so reading a little of each of many partitions wastes much.
+constexpr size_t kPartitionsInFullPortion = 4;
+
+int64_t LengthOf(const pb::OffsetRange& range) {
+  return std::max<int64_t>(0, range.end() - range.begin());
+}
+
+int64_t LengthOfAll(const std::vector<pb::OffsetRange>& ranges) {
+  return std::transform_reduce(ranges.begin(), ranges.end(), int64_t{0}, std::plus(), LengthOf);
+}
+
+std::map<std::pair<std::string, int>, int64_t> OffsetsIn(const pb::SourcePosition& position) {
+  std::map<std::pair<std::string, int>, int64_t> offsets;
+  for (const pb::OffsetRange& one : position.offsets())
+    offsets[{one.topic(), one.partition()}] = one.end();
+  return offsets;
+}
+
+}  // namespace
+
+KafkaSource::KafkaSource(const pb::Job& job)
+    : spec_(job.spec().data().stream().kafka()),
+      group_(spec_.has_group() ? spec_.group() : "shoal-" + job.metadata().name()),
+      ends_when_caught_up_(EndsWhenCaughtUp(job.spec())) {}
+
+// A login that has worked may be refused for a while, as when a password is being changed.
+absl::StatusOr<Polled> KafkaSource::Next(const Poll& poll, absl::Time now) {
+  absl::StatusOr<Polled> polled = TryToPoll(poll, now);
+  has_been_answered_ = has_been_answered_ || polled.ok();
+  if (has_been_answered_ && absl::IsPermissionDenied(polled.status()))
+    return absl::UnavailableError(polled.status().message());
+  return polled;
+}
+
+absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) {
+  if (!client_) {
+    SHOAL_ASSIGN_OR_RETURN(client_, KafkaClient::Create(spec_, group_));
+  }
+  Polled polled;
+  if (round_ != poll.round) {
+    partitions_.clear();
+    next_search_ = absl::InfinitePast();
+    knows_ends_ = false;
+    round_ = poll.round;
+  }
+  if (now >= next_search_) {
+    SHOAL_RETURN_IF_ERROR(FindPartitions(polled));
+    SHOAL_RETURN_IF_ERROR(MovePosition(poll.position, polled));
+    if (polled.position) return polled;
+    const auto offsets = OffsetsIn(poll.position);
+    for (pb::OffsetRange& one : partitions_) {
+      if (one.begin() < 0) one.set_begin(offsets.at({one.topic(), one.partition()}));
+    }
+    next_search_ = ends_when_caught_up_      ? absl::InfiniteFuture()
+                   : polled.obstacle.empty() ? now + absl::Seconds(1)
+                                             : now;
+  }
+  if (!ends_when_caught_up_ || !knows_ends_) SHOAL_RETURN_IF_ERROR(FindEnds(now, polled));
+
+  for (int i = 0; i < poll.most_portions; ++i) {
+    if (std::optional<PlannedPortion> plan = PlanPortion(now)) polled.portions.push_back(*plan);
+  }
+  polled.waiting = LengthOfAll(partitions_);
+  waiting_since_ = polled.waiting > 0 ? std::min(waiting_since_, now) : absl::InfiniteFuture();
+  polled.waiting_since = waiting_since_;
+  polled.is_exhausted = ends_when_caught_up_ && knows_ends_ && polled.waiting == 0;
+  if (poll.tells_monitors && (now >= next_telling_ || polled.is_exhausted)) {
+    TellLagMonitors(poll, polled);
+    next_telling_ = now + absl::Seconds(has_warned_of_group_ ? 30 : 1);
+  }
+  return polled;
+}
+
+// A new one has no `begin` yet.
+absl::Status KafkaSource::FindPartitions(Polled& polled) {
+  for (const std::string& topic : spec_.topics()) {
+    const absl::StatusOr<int> count = client_->CountPartitions(topic);
+    if (absl::IsNotFound(count.status()) && !ends_when_caught_up_) {
+      polled.obstacle = MessageOf(count.status());
+      continue;
+    }
+    SHOAL_RETURN_IF_ERROR(count.status());
+    for (auto id = std::ranges::count(partitions_, topic, &pb::OffsetRange::topic); id < *count;
+         ++id) {
+      pb::OffsetRange& one = partitions_.emplace_back();
+      one.set_topic(topic);
+      one.set_partition(static_cast<int>(id));
+      one.set_begin(-1);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int64_t>> KafkaSource::OffsetsAt(const std::string& start) {
+  if (start.empty() || start == "earliest")
+    return client_->FindOffsets(partitions_, KafkaClient::kFirst);
+  // The ends come first, so that a record which arrives between the two calls is not passed over.
+  SHOAL_ASSIGN_OR_RETURN(std::vector<int64_t> offsets,
+                         client_->FindOffsets(partitions_, KafkaClient::kLast));
+  const std::optional<absl::Time> time = ParseTimeOrDate(start);
+  if (!time) return offsets;
+  SHOAL_ASSIGN_OR_RETURN(
+      const std::vector<int64_t> found,
+      client_->FindOffsets(partitions_, std::max<int64_t>(0, absl::ToUnixMillis(*time))));
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i] >= 0) offsets[i] = found[i];
+  }
+  return offsets;
+}
+
+absl::Status KafkaSource::MovePosition(const pb::SourcePosition& committed, Polled& polled) {
+  const std::string cluster = client_->ClusterId();
+  const bool skips = committed.has_skip_until_millis();
+  if (cluster.empty()) return absl::UnavailableError("Kafka has not said which cluster it is");
+  const bool is_other_cluster = !committed.cluster().empty() && cluster != committed.cluster();
+  if (is_other_cluster && !skips) {
+    return RecordsLost(absl::StrFormat(
+        "the job's offsets are of the Kafka cluster %s, and these brokers are of %s, so it cannot "
+        "tell which records it lacks",
+        committed.cluster(), cluster));
+  }
+  auto offsets = OffsetsIn(committed);
+  const auto is_known = [&](const pb::OffsetRange& one) {
+    return offsets.contains({one.topic(), one.partition()});
+  };
+  if (!skips && !committed.cluster().empty() && std::ranges::all_of(partitions_, is_known))
+    return absl::OkStatus();
+
+  // A partition that comes after the job's first look has nothing from before that.
+  const std::string start =
+      skips ? absl::FormatTime(absl::FromUnixMillis(committed.skip_until_millis()),
+                               absl::UTCTimeZone())
+      : committed.cluster().empty() || spec_.start() != "latest" ? spec_.start()
+                                                                 : "earliest";
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<int64_t> starts, OffsetsAt(start));
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<int64_t> ends, OffsetsAt("latest"));
+  for (size_t i = 0; i < partitions_.size(); ++i) {
+    int64_t& offset =
+        offsets.try_emplace({partitions_[i].topic(), partitions_[i].partition()}, starts[i])
+            .first->second;
+    if (skips && (is_other_cluster || offset < starts[i] || offset > ends[i])) offset = starts[i];
+  }
+  pb::SourcePosition& moved = polled.position.emplace();
+  moved.set_cluster(cluster);
+  for (const auto& [id, offset] : offsets) {
+    pb::OffsetRange& one = *moved.add_offsets();
+    one.set_topic(id.first);
+    one.set_partition(id.second);
+    one.set_end(offset);
+  }
+  return absl::OkStatus();
+}
+
+// A broker that has just started may show an old end for a moment.
+absl::Status KafkaSource::FindEnds(absl::Time now, Polled& polled) {
+  constexpr absl::Duration kPatience = absl::Seconds(10);
+  SHOAL_ASSIGN_OR_RETURN(const std::vector<int64_t> ends, OffsetsAt("latest"));
+  std::string shrunk;
+  for (size_t i = 0; i < ends.size(); ++i) {
+    pb::OffsetRange& one = partitions_[i];
+    one.set_end(ends[i]);
+    if (one.end() >= one.begin()) continue;
+    shrunk = absl::StrFormat(
+        "topic %s, partition %d ends at offset %d, but the job has read up to %d, so it has been "
+        "made anew or has lost records",
+        one.topic(), one.partition(), one.end(), one.begin());
+  }
+  knows_ends_ = shrunk.empty();
+  has_shrunk_since_ = knows_ends_ ? absl::InfiniteFuture() : std::min(has_shrunk_since_, now);
+  if (!knows_ends_) polled.obstacle = shrunk;
+  return now > has_shrunk_since_ + kPatience ? RecordsLost(shrunk) : absl::OkStatus();
+}
+
+// Those with the most to read give their shares of a full portion, so all keep about the same time.
+std::optional<PlannedPortion> KafkaSource::PlanPortion(absl::Time now) {
+  std::vector<pb::OffsetRange*> chosen;
+  for (pb::OffsetRange& one : partitions_) {
+    if (LengthOf(one) > 0) chosen.push_back(&one);
+  }
+  if (chosen.empty()) return std::nullopt;
+  std::ranges::stable_sort(chosen, std::greater(), [](const auto* one) { return LengthOf(*one); });
+  int64_t all = 0;
+  size_t count = 0;
+  while (count < chosen.size() && (count < kPartitionsInFullPortion || all < kOffsetsInPortion))
+    all += LengthOf(*chosen[count++]);
+
+  PlannedPortion plan{.arrived = std::min(waiting_since_, now)};
+  const double share = std::min(1.0, kOffsetsInPortion / static_cast<double>(all));
+  for (pb::OffsetRange* one : std::span(chosen).first(count)) {
+    pb::OffsetRange& range = *plan.source.add_ranges() = *one;
+    range.set_end(range.begin() +
+                  static_cast<int64_t>(std::ceil(share * static_cast<double>(LengthOf(*one)))));
+    one->set_begin(range.end());
+    plan.size += LengthOf(range);
+  }
+  return plan;
+}
+
+// The job never reads these back, so a failure is only worth a warning.
+void KafkaSource::TellLagMonitors(const Poll& poll, Polled& polled) {
+  auto saved = OffsetsIn(poll.position);
+  for (const pb::OffsetRange& range : poll.unsaved) {
+    int64_t& offset = saved[{range.topic(), range.partition()}];
+    offset = std::min(offset, range.begin());
+  }
+  if (saved == told_ || partitions_.empty()) return;
+  std::vector<pb::OffsetRange> offsets = partitions_;
+  for (pb::OffsetRange& one : offsets) one.set_begin(saved[{one.topic(), one.partition()}]);
+  if (const absl::Status told = client_->Commit(offsets); told.ok()) {
+    told_ = std::move(saved);
+    has_warned_of_group_ = false;
+  } else if (!std::exchange(has_warned_of_group_, true)) {
+    polled.warnings.push_back(absl::StrFormat("lag monitors lack the offsets of the group %s: %s",
+                                              group_, told.message()));
+  }
+}
+
+}  // namespace shoal

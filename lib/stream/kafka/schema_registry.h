@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "lib/data/formats/avro.h"
+#include "lib/net/http.h"
+#include "proto/spec.pb.h"
+
+namespace shoal {
+
+// The Avro schemas of a registry with Confluent's REST API. It remembers those that it has fetched.
+class SchemaRegistry {
+ public:
+  explicit SchemaRegistry(pb::SchemaRegistrySpec spec) : spec_(std::move(spec)) {}
+
+  // NOT_FOUND if no usable schema has the id, which is the message's fault.
+  absl::StatusOr<const AvroSchema*> Find(uint32_t id);
+
+ private:
+  absl::StatusOr<AvroSchema> Fetch(uint32_t id);
+
+  const pb::SchemaRegistrySpec spec_;
+  std::unique_ptr<HttpClient> client_;
+  std::map<uint32_t, AvroSchema> known_;
+};
+
+}  // namespace shoal
