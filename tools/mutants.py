@@ -24,8 +24,9 @@ def tests(pattern: str) -> Check:
     return ("shoal_tests", f"--gtest_filter={pattern}", "--gtest_fail_fast")
 
 
-PROGRAM_SEEDS = ("shoal_sim", "--seeds", "2000", "--notasks")
-TASK_SEEDS = ("shoal_sim", "--seeds", "2000", "--noprograms")
+PROGRAM_SEEDS = ("shoal_sim", "--seeds", "2000", "--only", "program")
+TASK_SEEDS = ("shoal_sim", "--seeds", "2000", "--only", "epochs")
+STREAM_SEEDS = ("shoal_sim", "--seeds", "4000", "--only", "stream")
 ANY_CHECK = (PROGRAM_SEEDS, TASK_SEEDS, tests("*"))
 
 

@@ -88,6 +88,7 @@ void Cluster::Reconcile() {
     return;
   }
   world_.Note("the user runs the job again");
+  job_ = edited_.value_or(job_);
   reconciler_.emplace(job_);
 }
 
@@ -186,6 +187,12 @@ void Cluster::Strike() {
   } else {
     LosePower();
   }
+}
+
+void Cluster::Edit(pb::Job job) {
+  world_.Note("the user edits the manifest");
+  edited_ = std::move(job);
+  reconciler_->Suspend();
 }
 
 void Cluster::LosePower() {

@@ -55,6 +55,9 @@ class Cluster {
 
   const pb::JobStatus& status() const { return reconciler_->status(); }
 
+  // The user stops the job, and runs this manifest in its place.
+  void Edit(pb::Job job);
+
   // Kills every process, and has the user run the job again.
   void LosePower();
 
@@ -87,6 +90,7 @@ class Cluster {
 
   World& world_;
   pb::Job job_;
+  std::optional<pb::Job> edited_;
   const ModelFactory make_model_;
   Program program_;
   Process operator_;

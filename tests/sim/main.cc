@@ -5,11 +5,11 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
 #include "tests/sim/scenario.h"
+#include <array>
 
 ABSL_FLAG(uint64_t, first, 0, "The first seed");
 ABSL_FLAG(uint64_t, seeds, 1, "How many seeds to run. A single one is told in full");
-ABSL_FLAG(bool, tasks, true, "Run the seeds whose job has tasks");
-ABSL_FLAG(bool, programs, true, "Run the seeds whose job is a program's");
+ABSL_FLAG(std::string, only, "", "Run only the seeds whose job is of epochs, stream or program");
 
 namespace {
 
@@ -26,11 +26,13 @@ int main(int argc, char** argv) {
   absl::ParseCommandLine(argc, argv);
   const uint64_t first = absl::GetFlag(FLAGS_first);
   const uint64_t seeds = absl::GetFlag(FLAGS_seeds);
+  const std::string only = absl::GetFlag(FLAGS_only);
+  constexpr std::array kKinds = {"epochs", "stream", "program"};
   std::signal(SIGABRT, PrintReplayHint);
 
   std::map<shoal::pb::Event::Type, int> seeds_with;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
-    if (!absl::GetFlag(shoal::sim::RunsProgram(seed) ? FLAGS_programs : FLAGS_tasks)) continue;
+    if (!only.empty() && only != kKinds.at(static_cast<size_t>(shoal::sim::KindOf(seed)))) continue;
     replay_hint = absl::StrFormat("Replay it with: %s --first %d\n", argv[0], seed);
     const auto seen = shoal::sim::RunScenario(seed, /*verbose=*/seeds == 1);
     if (!seen.ok()) {

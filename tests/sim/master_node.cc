@@ -59,6 +59,14 @@ void MasterNode::OnHangUp(const MemberNode& from) {
   Advance();
 }
 
+void MasterNode::RollBack(const pb::Rollback& request) {
+  if (!coordinator_) return;
+  coordinator_->RollBack(request, [this](const absl::Status& outcome) {
+    world_.Note("the rollback is over: %s", outcome.ToString());
+  });
+  Advance();
+}
+
 pb::SupervisionReply MasterNode::Supervise(const pb::Supervision& supervision) {
   pb::SupervisionReply reply;
   if (coordinator_) {

@@ -56,6 +56,7 @@ class MasterNode final : public Node {
   void OnReport(MemberNode& from, const pb::Report& report);
   void OnQuestion(pb::Question question, std::shared_ptr<RpcPeer> client);
   void OnHangUp(const MemberNode& from);
+  void RollBack(const pb::Rollback& request);
   pb::SupervisionReply Supervise(const pb::Supervision& supervision);
 
  private:

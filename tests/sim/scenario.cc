@@ -6,38 +6,10 @@
 #include "serve/inventory.h"
 #include "tests/sim/cluster.h"
 #include "tests/support/jobs.h"
+#include "tests/sim/counting_model.h"
 
 namespace shoal::sim {
 namespace {
-
-// Under SGD at rate 1, a row's weight counts the times that its record was trained, and an undamped
-// dense weight rises by 1 for every record. Any batch that is lost or repeated shows.
-class CountingModel final : public Model {
- public:
-  // It has the variables of the built-in model, which the master declares.
-  explicit CountingModel(const ModelSettings& settings)
-      : layout_(ValueOf(MakeBuiltInModel(settings))->Declare()) {}
-
-  Layout Declare() const override { return layout_; }
-
-  absl::StatusOr<std::span<const float>> Score(const Batch& /*batch*/,
-                                               const Parameters& weights) override {
-    scores_.clear();
-    for (const uint32_t row : weights.rows_used[0]) scores_.push_back(weights.tables[0][row]);
-    return scores_;
-  }
-
-  absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& /*weights*/,
-                                       float /*scale*/, Parameters& gradient) override {
-    std::ranges::fill(gradient.tables[0], -1);
-    std::ranges::fill(gradient.dense, -batch.size());
-    return 0;
-  }
-
- private:
-  const Layout layout_;
-  std::vector<float> scores_;
-};
 
 constexpr int kEvalEverySteps = 11;
 
@@ -129,11 +101,8 @@ struct Recipe {
 
 absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   world.disk().Put("data.csv", recipe.Data());
-  const ModelFactory counting = [](const ModelSettings& settings) {
-    return std::make_unique<CountingModel>(settings);
-  };
   Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
-                  recipe.sync ? MakeBuiltInModel : counting);
+                  recipe.sync ? MakeBuiltInModel : MakeCountingModel);
   cluster.machines.rows_per_ps = stormy ? recipe.rows_per_ps : 0;
   if (stormy) Storm(world, cluster);
   SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
@@ -234,7 +203,8 @@ void Storm(World& world, Cluster& cluster) {
 
 absl::StatusOr<EventTypes> RunScenario(uint64_t seed, bool verbose) {
   World world(SubSeed(seed, 0), verbose);
-  if (RunsProgram(seed)) return RunProgramScenario(world);
+  if (KindOf(seed) == JobKind::kProgram) return RunProgramScenario(world);
+  if (KindOf(seed) == JobKind::kStream) return RunStreamScenario(world);
   const Recipe recipe(world);
   world.Note("%d records, with %s", recipe.records, absl::StrJoin(recipe.all, " "));
   SHOAL_ASSIGN_OR_RETURN(const Result result, Run(world, recipe, /*stormy=*/true));

@@ -16,8 +16,11 @@ class World;
 
 using EventTypes = std::set<pb::Event::Type>;
 
-// Whether a seed's job is a program's, rather than one with tasks.
-inline bool RunsProgram(uint64_t seed) { return seed % 4 == 3; }
+// Of a seed's job.
+enum class JobKind { kEpochs, kStream, kProgram };
+inline JobKind KindOf(uint64_t seed) {
+  return seed % 4 == 3 ? JobKind::kProgram : seed % 4 == 1 ? JobKind::kStream : JobKind::kEpochs;
+}
 
 // Runs the job that `seed` describes through a storm of faults, lets the weather clear, requires
 // the job to finish, and checks the promises of its kind. Returns the kinds of event that occurred.
@@ -27,6 +30,7 @@ absl::StatusOr<EventTypes> RunScenario(uint64_t seed, bool verbose);
 
 void Storm(World& world, Cluster& cluster);
 absl::StatusOr<EventTypes> RunProgramScenario(World& world);
+absl::StatusOr<EventTypes> RunStreamScenario(World& world);
 
 // A program's job without data, after changes such as "worker.replicas=2".
 pb::Job ProgramJobWith(std::vector<std::string> changes);

@@ -20,6 +20,7 @@ class MemoryFiles final : public FileSystem {
   std::function<absl::Status()> before_read = absl::OkStatus;
 
   void Put(const std::string& path, std::string bytes);
+  void Delete(const std::string& path) { names_.erase(path); }
   std::string& BytesOf(const std::string& path) { return *names_.at(path); }
   void LosePower() { names_ = synced_names_; }
 
