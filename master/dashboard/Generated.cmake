@@ -4,8 +4,8 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 # The page has these as one script, in this order.
 set(scripts web/dom.js web/format.js web/timeline.js web/marks.js web/charts.js web/summary.js
-            web/members.js web/partitions.js web/events.js web/model.js web/master.js
-            web/scale.js web/main.js)
+            web/members.js web/partitions.js web/events.js web/model.js web/stream.js
+            web/master.js web/scale.js web/main.js)
 set(inputs embed.cmake web/page.html web/style.css ${scripts})
 list(TRANSFORM inputs PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 add_custom_command(

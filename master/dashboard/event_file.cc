@@ -35,6 +35,12 @@ void AddScalar(const std::string& tag, T value, pb::TfEvent& event) {
   scalar.set_value(static_cast<float>(value));
 }
 
+void AddMetrics(const std::string& prefix, const pb::Metrics& metrics, pb::TfEvent& event) {
+  const nlohmann::ordered_json by_name = ToJson(metrics);
+  for (const auto& [name, value] : by_name.items())
+    AddScalar(prefix + name, value.get<double>(), event);
+}
+
 // The history may stop short of the present.
 Point PointOf(const pb::JobStatus& status, absl::Time now) {
   Point point;
@@ -43,6 +49,8 @@ Point PointOf(const pb::JobStatus& status, absl::Time now) {
   point.set_records(status.records().trained());
   if (status.has_loss()) point.set_loss(status.loss());
   if (status.gradients().has_staleness()) point.set_staleness(status.gradients().staleness());
+  if (status.has_stream()) point.set_lag_seconds(status.stream().lag_seconds());
+  *point.mutable_metrics() = status.stream().metrics();
   return point;
 }
 
@@ -57,6 +65,8 @@ void AddPoint(const Point& point, Steps& steps) {
     AddScalar("train/records", point.records(), event);
     if (point.has_per_second()) AddScalar("train/recordsPerSecond", point.per_second(), event);
   }
+  if (point.has_lag_seconds()) AddScalar("stream/lagSeconds", point.lag_seconds(), event);
+  AddMetrics("window/", point.metrics(), event);
   if (point.has_workers()) AddScalar("replicas/workers", point.workers(), event);
   if (point.has_ps()) AddScalar("replicas/ps", point.ps(), event);
 }
@@ -67,14 +77,9 @@ void AddEvaluation(const pb::Evaluation& evaluation, Steps& steps) {
   if (reached == steps.end()) return;
   pb::TfEvent& event = steps[evaluation.model_version()];
   event.set_wall_time(reached->second.wall_time());
-  std::map<std::string, nlohmann::ordered_json> by_prefix = {
-      {"eval/", ToJson(evaluation.metrics())}};
-  for (const auto& [head, metrics] : evaluation.heads())
-    by_prefix["eval/" + head + "/"] = ToJson(metrics);
-  for (const auto& [prefix, metrics] : by_prefix) {
-    for (const auto& [name, value] : metrics.items())
-      AddScalar(prefix + name, value.get<double>(), event);
-  }
+  std::map<std::string, pb::Metrics> by_prefix = {{"eval/", evaluation.metrics()}};
+  for (const auto& [head, metrics] : evaluation.heads()) by_prefix["eval/" + head + "/"] = metrics;
+  for (const auto& [prefix, metrics] : by_prefix) AddMetrics(prefix, metrics, event);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The four charts, which share a timeline. One that has nothing to show is left out.
+// The charts, which share a timeline. One that has nothing to show is left out.
 
 Chart.defaults.font.family = "system-ui, sans-serif";
 Chart.defaults.font.size = 11;
@@ -137,29 +137,36 @@ function lossCeiling(points) {
   return ceiling > later[0] && ceiling < Math.max(...losses) ? ceiling : undefined;
 }
 
+function evaluationSeriesOf({ evaluations }, timeline, metric) {
+  return {
+    label: metricName(metric),
+    points: evaluations.map((one) => ({ ...one, x: timeline.atVersion(one.modelVersion) })),
+    value: (evaluation) => metricsOfHead(evaluation, chosenHead())?.[metric],
+    dotted: true,
+  };
+}
+
 function showCharts({ status, events, history }) {
   const timeline = new Timeline(history.points);
   const { points } = timeline;
   const marks = marksOf(events.events, timeline);
   const choice = byId("metric");
+  const metrics = status.stream
+    ? metricsIn(points.map((point) => point.metrics))
+    : metricsOf(status, chosenHead());
   fill(
     choice,
-    metricsOf(status, chosenHead()).map((name) => new Option(metricName(name), name)),
+    metrics.map((name) => new Option(metricName(name), name)),
   );
   const throughput = throughputOf(status, points);
   say("throughput-unit", `${throughput.label}, and workers in grey`);
 
   const all = {
     loss: { label: "Loss", points, value: (point) => point.loss, ceiling: lossCeiling(points) },
-    evaluation: {
-      label: metricName(choice.value),
-      points: status.evaluations.map((one) => ({
-        ...one,
-        x: timeline.atVersion(one.modelVersion),
-      })),
-      value: (evaluation) => metricsOfHead(evaluation, chosenHead())?.[choice.value],
-      dotted: true,
-    },
+    evaluation: status.stream
+      ? windowSeriesOf(status.stream, points, choice.value)
+      : evaluationSeriesOf(status, timeline, choice.value),
+    lag: { label: "Lag", points, value: (point) => point.lagSeconds, fromZero: true },
     throughput: {
       ...throughput,
       fromZero: true,

@@ -5,6 +5,7 @@ const MARKS = {
   Left: { sign: "▽", colour: "quiet", name: "left" },
   MasterStarted: { sign: "●", colour: "accent", name: "new master" },
   Moved: { sign: "◆", colour: "move", name: "partitions moved" },
+  Published: { sign: "■", colour: "warn", name: "held back, released or rolled back" },
   Lost: { sign: "✕", colour: "bad", name: "lost" },
 };
 

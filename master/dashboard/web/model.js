@@ -30,6 +30,15 @@ function showMetricsTable(id, titles, rows) {
   ]);
 }
 
+function showHeads(evaluation) {
+  showMetricsTable(
+    "heads",
+    ["Head"],
+    headsOf(evaluation).map(([name, metrics]) => [[name], metrics]),
+  );
+  say("heads-version", `at version ${whole(evaluation.modelVersion ?? 0)}`);
+}
+
 function showCalibration(points = []) {
   byId("calibration").hidden = points.length === 0;
   if (points.length === 0) return;
@@ -88,14 +97,10 @@ function showImportances(importances, head) {
 
 function showModel(status) {
   const evaluation = keptEvaluation(status) ?? {};
-  const { calibrationPlots = [], importances = [], segments = [], modelVersion = 0 } = evaluation;
+  const { calibrationPlots = [], importances = [], segments = [] } = evaluation;
   const head = chosenHead();
-  showMetricsTable(
-    "heads",
-    ["Head"],
-    headsOf(evaluation).map(([name, metrics]) => [[name], metrics]),
-  );
-  say("heads-version", `at version ${whole(modelVersion)}`);
+  if (status.stream) showWindow(status.stream);
+  else showHeads(evaluation);
   byId("model").hidden = false; // A chart takes its size as it is drawn.
   showCalibration(calibrationPlots.find((plot) => (plot.head ?? "") === head)?.points);
   say("calibration-of", `${head ? `${head}: ` : ""}observed against predicted`);

@@ -11,8 +11,10 @@ function timeLeft({ status, history }, done) {
 }
 
 function showProgress(account) {
-  const { records, epoch, epochs, phase } = account.status;
-  byId("progress").hidden = records.total === 0;
+  const { records, epoch, epochs, phase, stream } = account.status;
+  byId("progress").hidden = Boolean(stream) || records.total === 0;
+  byId("stream").hidden = !stream;
+  if (stream) return showStreamProgress(account);
   if (records.total === 0) return;
   const done = records.trained + records.skipped;
   const skipped = records.skipped ? ` · ${whole(records.skipped)} skipped` : "";
@@ -25,7 +27,7 @@ function showProgress(account) {
 
 // Each is a name, a value and a remark.
 function* figuresOf(status) {
-  const { records, gradients, tasks, checkpoint } = status;
+  const { records, gradients, tasks, checkpoint, stream } = status;
   if ("loss" in status) yield ["Loss", precise(status.loss), "moving average"];
   const [metric] = metricsOf(status);
   if (metric) {
@@ -37,12 +39,15 @@ function* figuresOf(status) {
       `${best ? "best, " : ""}at version ${whole(modelVersion)}`,
     ];
   }
+  if (stream) yield* streamFiguresOf(stream);
   if (records.total > 0) {
     yield [
       "Records a second",
       whole(records.perSecond),
       hasEnded(status) ? "over the whole job" : "lately",
     ];
+  }
+  if (records.total > 0 && !stream) {
     yield [
       "Tasks",
       `${whole(tasks.done)} / ${whole(tasks.total)}`,
@@ -50,9 +55,9 @@ function* figuresOf(status) {
     ];
   }
   yield ["Model version", whole(status.modelVersion), counted(gradients.stale, "stale gradient")];
-  yield checkpoint
-    ? ["Checkpoint", clock(checkpoint.time), `at version ${whole(checkpoint.modelVersion)}`]
-    : ["Checkpoint", "–", "none yet"];
+  if (stream) yield publishedFigureOf(stream);
+  else if (!checkpoint) yield ["Checkpoint", "–", "none yet"];
+  else yield ["Checkpoint", clock(checkpoint.time), `at version ${whole(checkpoint.modelVersion)}`];
 }
 
 function showSummary(account) {
@@ -60,8 +65,10 @@ function showSummary(account) {
   document.title = `${status.name} · ${status.phase} · Shoal`;
   say("name", status.name);
   say("phase", status.phase);
-  say("activity", status.activity);
-  say("message", [status.reason, status.message].filter(Boolean).join(": "));
+  say("activity", status.activity === "waiting" ? "waiting for records" : status.activity);
+  showHeldBack(status.stream);
+  const repeatsNotice = status.stream?.heldBack && status.message.includes(status.stream.heldBack);
+  say("message", repeatsNotice ? "" : [status.reason, status.message].filter(Boolean).join(": "));
   byId("phase").className = `pill ${status.phase}`;
   byId("message").classList.toggle("Failed", status.phase === "Failed");
   showProgress(account);

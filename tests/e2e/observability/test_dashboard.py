@@ -8,6 +8,7 @@ from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.e2e.event_files import reader_of, scalars
 from tests.e2e.helpers import (
     Workspace,
     assert_fails,
@@ -16,6 +17,7 @@ from tests.e2e.helpers import (
     merged,
     small_deepfm,
 )
+from tests.e2e.observability.streams import RECORDS, spoil, start_stream
 from tests.e2e.ports import token_of
 from tests.e2e.recommenders.shop import HEADS, read, shop_spec, write
 from tools.job import pids, shoal
@@ -170,6 +172,39 @@ def test_the_report_shows_heads_calibration_segments_and_importances(work, page)
     assert_fits_a_phone(page)
 
 
+def test_a_stream_is_shown_as_it_runs_in_its_report_and_in_tensorboard(work, page):
+    job = start_stream(work)
+    page.goto(job.url)
+    expect(page.locator("#stream-records")).to_have_text(f"{RECORDS:,}")
+    expect(page.locator("#stream-lag")).to_have_text("caught up")
+    expect(page.locator("#activity")).to_have_text("waiting for records")
+    expect(page.locator("#heads td:first-child")).to_have_text(["click", "buy", "spend"])
+    expect(page.locator("#figures dt")).to_contain_text(["AUC", "Lag", "Published"])
+    expect(page.locator("#held-back")).to_be_hidden()
+    expect(page.locator("[aria-label=Progress]")).not_to_contain_text(
+        re.compile("NaN|undefined|epoch|%|left|Tasks")
+    )
+
+    stream = spoil(work, job)["stream"]
+    notice = [stream["heldBack"], f"Servers keep checkpoint {stream['published']['number']},"]
+    expect(page.locator("#held-back p")).to_contain_text(notice)
+    expect(page.locator("#message")).to_be_hidden()
+    expect(page.locator("#events .Published")).to_be_visible()
+    assert_fits_a_phone(page)
+    eventually(lambda: "metrics" in (job.get("/v1/job/history") or {"points": [{}]})["points"][-1])
+
+    job.process.send_signal(SIGINT)
+    job.finish(exit_status=130)
+    with page.context.new_page() as report:
+        open_report(report, work.output)
+        expect(report.locator("#held-back p")).to_contain_text(notice)
+        expect(report.locator("#evaluation-title")).to_have_text("Window: click")
+        assert drawn(report, "lag")
+        report.get_by_label("Metric").select_option("Log loss")
+        assert drawn(report, "evaluation")
+    assert {"stream/lagSeconds", "window/auc"} < set(scalars(reader_of(work.output)))
+
+
 def test_a_job_without_data(work, page):
     job = work.start({"model": {"type": "custom"}, "worker": {"replicas": 0, "command": ["true"]}})
     job.wait_for(has_replicas("ps", 1))
@@ -205,6 +240,19 @@ def test_whatever_the_master_says_stays_text(paused, page):
     expect(page.locator("#scale-result")).to_contain_text("onerror")
     for place in ("#name", "#message", "#activity", "#ps strong", "#events p", "#scale-result"):
         assert page.locator(place).text_content() == HOSTILE
+    expect(page.locator("body img")).to_have_count(0)
+    assert_fits_a_phone(page)
+
+
+def test_whatever_a_stream_says_stays_text(paused, page):
+    window = {"windowRecords": 1, "metrics": {"auc": 0.5}, "heads": {HOSTILE: {"auc": 0.5}}}
+    stream = {"lagRecords": 1200, "lagSeconds": 200, "heldBack": HOSTILE, **window}
+    answer(page, "", merged(paused.wait_for(bool), {"stream": stream, "records": {"total": 1200}}))
+    page.goto(paused.url)
+    expect(page.locator("#stream-lag")).to_have_text("3m 20s behind")
+    expect(page.locator("#held-back")).to_contain_text("No model has been published")
+    for place in ("#held-back-why", "#heads", "#figures"):
+        assert HOSTILE in page.locator(place).text_content()
     expect(page.locator("body img")).to_have_count(0)
     assert_fits_a_phone(page)
 
