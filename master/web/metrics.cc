@@ -44,8 +44,10 @@ void AddLife(const JobStatus& status, MetricSet& set) {
 void AddProgress(const JobStatus& status, MetricSet& set) {
   set.Show("model_version", "The batches or steps that every partition has absorbed.",
            status.model_version());
-  set.Show("epoch", "The current one, from 1.", status.epoch());
-  set.Show("epochs", "How many there will be.", status.epochs());
+  if (!status.has_stream()) {
+    set.Show("epoch", "The current one, from 1.", status.epoch());
+    set.Show("epochs", "How many there will be.", status.epochs());
+  }
   if (status.has_loss()) set.Show("loss", "A moving average for each record.", status.loss());
 
   const JobStatus::Records& records = status.records();
@@ -105,11 +107,12 @@ void AddStream(const pb::StreamStatus& stream, MetricSet& set) {
            stream.lag_records());
   set.Show("lag_seconds", "How long ago the oldest of them arrived.", stream.lag_seconds());
   set.Show("held_back", "1 while the gate holds the model back.", stream.has_held_back() ? 1 : 0);
+  AddResults(stream, "window", set);
+  if (!stream.has_published()) return;
   set.Show("published_checkpoint", "The number of the checkpoint that servers follow.",
            stream.published().number());
   set.Show("published_model_version", "The version that it holds.",
            stream.published().model_version());
-  AddResults(stream, "window", set);
 }
 
 }  // namespace

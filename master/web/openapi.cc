@@ -28,7 +28,7 @@ components:
     "400": {description: The request is bad}
     "401": {description: The job's token is missing or wrong}
     "403": {description: A master on loopback was called by a foreign name}
-    "409": {description: "The job has ended, or the role is autoscaled"}
+    "409": {description: "The job has ended, the role is autoscaled, or a rollback is under way"}
     "413": {description: The body is too large}
     "426": {description: "Under mutualTls, the token must come over TLS or from the same machine"}
     "431": {description: The header is too large}
@@ -48,6 +48,12 @@ components:
       anyOf:
         - {required: [workers], properties: {workers: {type: integer}}}
         - {required: [ps], properties: {ps: {type: integer}}}
+    RollbackRequest:
+      description: >-
+        `to` is a kept checkpoint's number or "latest", and unset it is the published one. `skip`
+        passes over all that was read since, and `skipUntil` instead over what arrived before a past
+        time, such as 2024-03-01T12:00:00Z. A null is as nothing.
+      additionalProperties: false
     ScrapeTargets:
       type: array
       items:
@@ -160,9 +166,11 @@ std::string DescribeMasterApi(const std::vector<Operation>& operations) {
   const auto& messages = *pb::JobStatus::descriptor()->file();
   for (int i = 0; i < messages.message_type_count(); ++i)
     AddSchemas(*messages.message_type(i), schemas);
-  Json scale = schemas["Scale"];
-  for (Json& count : scale["properties"]) count["type"] = Json::array({"integer", "null"});
-  schemas["ScaleRequest"].update(scale);
+  for (const std::string message : {"Scale", "Rollback"}) {
+    Json request = schemas[message];
+    for (Json& field : request["properties"]) field["type"] = Json::array({field["type"], "null"});
+    schemas[message + "Request"].update(request);
+  }
   return Dump(*api, 2) + "\n";
 }
 

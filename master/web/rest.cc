@@ -123,7 +123,7 @@ const std::vector<Endpoint>& Endpoints() {
         "rollBack",
         "Take a stream and its servers back to a kept checkpoint",
         "JobStatus",
-        "Rollback",
+        "RollbackRequest",
         {400, 409, 503}},
        PostRollback},
       {{"PUT",

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -19,6 +20,7 @@ from tests.e2e.monitoring import (
     running,
     scrape,
 )
+from tests.e2e.observability.streams import spoil, start_stream
 from tests.e2e.recommenders.shop import HEADS, shop_spec
 from tests.e2e.serving import Server
 from tools.job import ROOT, SHOAL, shoal
@@ -28,6 +30,7 @@ DASHBOARD = json.loads((ROOT / "deploy/helm/shoal/files/grafana-dashboard.json")
 
 # These need a memory limit, an autoscaled role, a cluster or heads.
 NOT_HERE = re.compile("ps_memory_limit_bytes|m(in|ax)_replicas|operator_api_requests_total|head_ev")
+OF_A_STREAM = re.compile("shoal_job_(lag_|held_back|published_|window|head_window)")
 
 
 @pytest.fixture(scope="class")
@@ -44,6 +47,16 @@ def job(tmp_path_factory, clicks):
         eventually((work.output / "endpoint").exists)
         job.token = (work.output / "token").read_text()
         eventually(lambda: {"checkpoint", "loss"} < set(now := status(job)) and now["evaluations"])
+        yield job
+
+
+@pytest.fixture(scope="class")
+def stream(tmp_path_factory):
+    """It is idle, and its newest model is held back."""
+    with Workspace(tmp_path_factory.mktemp("stream")) as work:
+        job = start_stream(work)
+        assert scrape(job.url)["shoal_job_held_back"] == 0
+        spoil(work, job)
         yield job
 
 
@@ -86,8 +99,11 @@ def dashboard_queries():
     queries = [t["expr"] for panel in DASHBOARD["panels"] for t in panel.get("targets", [])]
     for variable in DASHBOARD["templating"]["list"][1:]:
         queries.append(re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1])
-    values = {"$namespace": ".*", "$job": "job", "$__rate_interval": "1m"}
-    return [re.sub(r"\$\w+", lambda name: values[name[0]], query) for query in queries]
+    for query in queries:
+        job = "stream" if OF_A_STREAM.search(query) else "job"
+        for name, value in {"$namespace": ".*", "$job": job, "$__rate_interval": "1m"}.items():
+            query = query.replace(name, value)
+        yield query
 
 
 class TestARunningJob:
@@ -117,8 +133,28 @@ class TestARunningJob:
             assert samples["process_cpu_seconds_total"] > 0
             assert samples["process_resident_memory_bytes"] > 2**20
 
-    def test_the_manual_lists_them_all(self, job):
-        served = {n.partition("{")[0] for a in addresses(job) for n in scrape(a, job.token)}
+    def test_a_streams_figures_are_those_of_its_status(self, stream):
+        shown, samples = stream.wait_for(bool)["stream"], scrape(stream.url)
+        wanted = {
+            "lag_records": 0,
+            "lag_seconds": 0,
+            "held_back": 1,
+            "published_checkpoint": shown["published"]["number"],
+            "published_model_version": shown["published"]["modelVersion"],
+            'window{metric="auc"}': shown["metrics"]["auc"],
+            'head_window{head="spend",metric="rmse"}': shown["heads"]["spend"]["rmse"],
+        }
+        assert {name: samples[f"shoal_job_{name}"] for name in wanted} == pytest.approx(wanted)
+        assert "shoal_job_epochs" not in samples
+
+    def test_the_manuals_alerts_are_valid(self, work):
+        rules = re.search(r"```yaml\n(groups.*?)```", MANUAL, re.S)[1]
+        subprocess.run(["promtool", "check", "rules", work.write("rules.yaml", rules)], check=True)
+        assert set(re.findall(r"shoal_job_\w+", rules)) < set(documented_metrics())
+
+    def test_the_manual_lists_them_all(self, job, stream):
+        everyone = [*addresses(job), stream.url]
+        served = {n.partition("{")[0] for a in everyone for n in scrape(a, job.token)}
         assert {n for n in served if n.startswith("shoal_") and not NOT_HERE.search(n)} == {
             n for n in documented_metrics() if not NOT_HERE.search(n)
         }
@@ -129,13 +165,17 @@ class TestARunningJob:
             assert get(address, "/metrics")[0] == get(address, "/metrics", "wrong")[0] == 401
             assert get(address, "/metrics", job.token, Host="example.com")[0] == 403
 
-    def test_prometheus_has_data_for_every_panel(self, job, operator, work):
+    def test_prometheus_has_data_for_every_panel(self, job, stream, operator, work):
         server = work.enter_context(Server(job.output, "--follow")).ready()
         server.predict({})
         others = [operator, listening_at(server.process)]
         config = documented_config(job)
+        groups = [
+            {"targets": others},
+            {"targets": [stream.url.removeprefix("http://")], "labels": {"shoal_job": "stream"}},
+        ]
         config["scrape_configs"].append(
-            {"job_name": "others", "scrape_interval": "1s", "static_configs": [{"targets": others}]}
+            {"job_name": "others", "scrape_interval": "1s", "static_configs": groups}
         )
         prometheus = work.enter_context(Prometheus(work.folder, config))
         for address in others:

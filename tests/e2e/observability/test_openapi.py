@@ -14,6 +14,8 @@ from schemathesis.specs.openapi import checks
 
 from tests.e2e.helpers import eventually
 from tests.e2e.monitoring import bearer, get, listening_at, lone_master, running
+from tests.e2e.observability.streams import start_stream
+from tests.e2e.ports import token_of
 from tests.e2e.serving import Server
 from tools.job import SHOAL
 
@@ -89,6 +91,26 @@ def test_what_a_master_takes(work):
     shown = f"--header=Authorization: Bearer {TOKEN}"
     with acknowledging(rest):
         assert_conforms(work, rest, shown, "--include-path=/v1/job/scale")
+
+
+def test_what_a_stream_answers_and_takes(work):
+    job = start_stream(work)
+    api = described(job.url)
+    for path in ("/v1/job", "/v1/job/history"):
+        api[path]["GET"].Case().call_and_validate(base_url=job.url, checks=ANSWER_CHECKS)
+
+    def roll_back(body, token):
+        case = api["/v1/job/rollback"]["POST"].Case(body=body, headers=bearer(token))
+        return case.call_and_validate(base_url=job.url, checks=ANSWER_CHECKS)
+
+    token, before = token_of(job), job.wait_for(bool)["stream"]["published"]
+    assert roll_back({}, "wrong").status_code == 401
+    for bad in ({"to": "0"}, {"skipUntil": "soon"}):
+        assert roll_back(bad, token).status_code == 400
+    after = roll_back({"to": None, "skip": True}, token).json()["stream"]["published"]
+    assert after["modelVersion"] == before["modelVersion"]
+    assert after["number"] == before["number"] + 1
+    api["/v1/job/events"]["GET"].Case().call_and_validate(base_url=job.url, checks=ANSWER_CHECKS)
 
 
 def test_the_answers_that_random_requests_do_not_reach(work):

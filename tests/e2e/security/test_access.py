@@ -53,10 +53,13 @@ def members(job):
     ]
 
 
-@pytest.mark.parametrize("path", ["/v1/job/scale", "/v1/job/supervision"])
-def test_a_change_needs_the_token(paused, wrong_tokens, path):
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [("PUT", "/v1/job/scale"), ("PUT", "/v1/job/supervision"), ("POST", "/v1/job/rollback")],
+)
+def test_a_change_needs_the_token(paused, wrong_tokens, method, path):
     for token in wrong_tokens:
-        assert call(paused, "PUT", path, '{"workers": 1}', token)[0] == 401
+        assert call(paused, method, path, '{"workers": 1}', token)[0] == 401
     assert members(paused) == [(0, []), (1, ["ps-0"])]
 
 
