@@ -44,6 +44,15 @@ COLUMNS = [
     ("Age", "date", ".metadata.creationTimestamp"),
 ]
 
+# Only `kubectl get -o wide` has these, since they are empty unless the job trains on a stream.
+WIDE_COLUMNS = [
+    ("Lag-Records", "integer", ".status.stream.lagRecords"),
+    ("Published", "integer", ".status.stream.published.number"),
+]
+
+# They need one of several fields, so an empty one is no default.
+NEVER_EMPTY = {"shoal.pb.JobSpec.data"}
+
 # What no single field can say.
 RULES = [
     {
@@ -77,6 +86,24 @@ RULES = [
         "rule": "!has(self.spec.worker.autoscale) || has(self.spec.data)",
         "fieldPath": ".spec.worker.autoscale",
         "message": "goes by the records trained, and so needs spec.data",
+    },
+    {
+        "rule": "!has(self.spec.data)"
+        " || has(self.spec.data.stream) != (size(self.spec.data.?train.orValue([])) > 0)",
+        "fieldPath": ".spec.data.train",
+        "message": "give either files here, or spec.data.stream",
+    },
+    {
+        "rule": "!self.spec.?data.?stream.hasValue()"
+        " || has(self.spec.data.stream.folder) != has(self.spec.data.stream.kafka)",
+        "fieldPath": ".spec.data.stream",
+        "message": "needs either folder or kafka",
+    },
+    # The epochs can only be raised, so this edit could not be undone.
+    {
+        "rule": "!self.spec.?data.?stream.hasValue() || self.spec.training.epochs == 1",
+        "fieldPath": ".spec.training.epochs",
+        "message": "a stream trains on each record once",
     },
     {
         "rule": "self.spec.training.epochs == oldSelf.spec.training.epochs || !has(oldSelf.status)"
@@ -169,7 +196,7 @@ class Definitions:
             value = field.default_value
             names = field.enum_type.values_by_number if field.enum_type else None
             schema["default"] = names[value].name if names else plain(value)
-        elif is_input and "properties" in schema and "required" not in schema:
+        elif is_input and may_be_empty(field, schema):
             schema["default"] = {}  # Or else the defaults within it would not apply.
         return {"description": self.comments[field.full_name], **schema}
 
@@ -221,6 +248,12 @@ def is_list(field: Any) -> bool:
     return bool(field.is_repeated)
 
 
+def may_be_empty(field: FieldDescriptor, schema: Json) -> bool:
+    return (
+        "properties" in schema and "required" not in schema and field.full_name not in NEVER_EMPTY
+    )
+
+
 def plain(value: Any) -> Any:
     """60 and not 60.0."""
     return (
@@ -267,12 +300,14 @@ def crd() -> str:
         "statusReplicasPath": ".status.workers.replicas",
         "labelSelectorPath": ".status.selector",
     }
+    columns: list[Json] = [{"name": n, "type": t, "jsonPath": p} for n, t, p in COLUMNS]
+    columns += [{"name": n, "type": t, "jsonPath": p, "priority": 1} for n, t, p in WIDE_COLUMNS]
     version = {
         "name": "v1",
         "served": True,
         "storage": True,
         "subresources": {"status": {}, "scale": scale},
-        "additionalPrinterColumns": [{"name": n, "type": t, "jsonPath": p} for n, t, p in COLUMNS],
+        "additionalPrinterColumns": columns,
         "schema": {"openAPIV3Schema": job_schema()},
     }
     definition = {

@@ -3,6 +3,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "lib/base/clock.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/text.h"
@@ -29,6 +30,30 @@ void FollowSpec(const pb::JobStatus::Group& wanted, pb::JobStatus::Group& shown)
   }
 }
 
+std::string ShareDone(const pb::JobStatus::Records& records) {
+  const double done =
+      (static_cast<double>(records.trained()) + static_cast<double>(records.skipped())) /
+      std::max(1.0, static_cast<double>(records.total()));
+  return absl::StrFormat("%.0f%%", std::floor(100 * done));
+}
+
+// Such as HeldBack,lag=1m5s,auc=0.7675. It has no spaces, which would split a row of `kubectl get`.
+std::string StreamProgress(const pb::StreamStatus& stream, bool is_lag_known) {
+  std::vector<std::string> parts;
+  if (stream.has_held_back()) parts.emplace_back(kHeldBack);
+  if (is_lag_known) {
+    const absl::Duration lag = absl::Seconds(std::round(stream.lag_seconds()));
+    parts.push_back("lag=" + (lag > absl::ZeroDuration() ? absl::FormatDuration(lag) : "0s"));
+  }
+  const Json metrics = shoal::ToJson(stream.metrics());
+  for (const char* name : {"auc", "accuracy", "rmse", "logLoss"}) {
+    if (!At(metrics, name).is_number()) continue;
+    parts.push_back(absl::StrFormat("%s=%.4g", name, metrics[name].get<double>()));
+    break;
+  }
+  return parts.empty() ? "-" : absl::StrJoin(parts, ",");
+}
+
 }  // namespace
 
 JobRecord::JobRecord(const ShoalJob& job, const Json& stored, Events& events)
@@ -43,6 +68,8 @@ JobRecord::JobRecord(const ShoalJob& job, const Json& stored, Events& events)
 void JobRecord::Follow(const ShoalJob& job, absl::Time now) {
   now_ = now;
   blank_ = BlankStatus(job.settings());
+  // The settings leave spec.data out.
+  if (At(job.spec(), "data").contains("stream")) blank_.mutable_stream();
   cluster_.set_observed_generation(job.generation());
 }
 
@@ -70,7 +97,9 @@ Reconciler::Past JobRecord::BeginRun(const std::string& default_image) {
 void JobRecord::ShowRun(const Reconciler& run, const std::optional<PendingCause>& cause) {
   const pb::JobStatus& status = run.status();
   const pb::JobStatus::Phase before = job_.phase();
+  const pb::JobStatus::Checkpoint published = job_.stream().published();
   Show(status);
+  if (job_.stream().has_published() || job_.stream().has_held_back()) ShowPublishing(published);
   *cluster_.mutable_crashes() = run.supervision().crashes();
   // Once it has run, a new master's first moments do not make it Pending again.
   if (before == pb::JobStatus::Running || HasEnded(status)) job_.set_phase(before);
@@ -89,6 +118,25 @@ void JobRecord::ShowRun(const Reconciler& run, const std::optional<PendingCause>
   } else {
     ShowReadiness(run, cause);
   }
+}
+
+// A stream publishes every second, so only a change of course is an event.
+void JobRecord::ShowPublishing(const pb::JobStatus::Checkpoint& published_before) {
+  const pb::StreamStatus& stream = job_.stream();
+  if (stream.has_held_back()) {
+    if (Set(kHeldBack, true, "BrokeAway", stream.held_back()))
+      events_.Warn(kHeldBack, "the model is held back, since " + stream.held_back());
+    return;
+  }
+  const pb::JobStatus::Checkpoint& published = stream.published();
+  const bool was_held_back = Holds(kHeldBack);
+  const bool went_back = published.model_version() < published_before.model_version();
+  Set(kHeldBack, false, "Published", "");
+  if (!was_held_back && !went_back) return;
+  events_.Note("Published",
+               absl::StrFormat("checkpoint %d is published, %s version %d%s", published.number(),
+                               went_back ? "which goes back to" : "at", published.model_version(),
+                               was_held_back ? ", and nothing is held back any more" : ""));
 }
 
 void JobRecord::ShowReadiness(const Reconciler& run, const std::optional<PendingCause>& cause) {
@@ -157,11 +205,9 @@ void JobRecord::Show(const pb::JobStatus& status) {
   job_.mutable_evaluations()->DeleteSubrange(
       0, std::max(0, job_.evaluations_size() - kEvaluationsShown));
   for (pb::Evaluation& evaluation : *job_.mutable_evaluations()) DropDetails(evaluation);
-  const auto& records = job_.records();
-  const double done =
-      (static_cast<double>(records.trained()) + static_cast<double>(records.skipped())) /
-      std::max(1.0, static_cast<double>(records.total()));
-  cluster_.set_progress(absl::StrFormat("%.0f%%", std::floor(100 * done)));
+  cluster_.set_progress(blank_.has_stream()
+                            ? StreamProgress(job_.stream(), HasRun(status) && !HasEnded(status))
+                            : ShareDone(job_.records()));
 }
 
 std::optional<absl::Time> JobRecord::finished_at() const {
@@ -181,7 +227,7 @@ bool JobRecord::DifferBeyondProgress(Json a, Json b) {
   for (Json* status : {&a, &b}) {
     if (!status->is_object()) return true;
     for (const char* key : {"modelVersion", "epoch", "loss", "records", "tasks", "gradients",
-                            "evaluations", "checkpoint", "progress", "activity"})
+                            "evaluations", "checkpoint", "stream", "progress", "activity"})
       status->erase(key);
   }
   return a != b;

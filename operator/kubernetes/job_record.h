@@ -44,6 +44,7 @@ class JobRecord {
   using Condition = pb::ClusterStatus::Condition;
 
   void Show(const pb::JobStatus& status);
+  void ShowPublishing(const pb::JobStatus::Checkpoint& published_before);
   void ShowReadiness(const Reconciler& run, const std::optional<PendingCause>& cause);
   const Condition* Find(const std::string& type) const;
   bool Holds(const std::string& type) const;

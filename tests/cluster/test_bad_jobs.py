@@ -19,6 +19,7 @@ REFUSED = [
     ("job", {"model": {"type": "deepFM"}}, "spec.model.type"),
     ("job", {"model": {"hidden": [8, 0]}}, "spec.model.hidden[1]"),
     ("job", {"data": {"train": []}}, "spec.data.train"),
+    ("job", {"data": {"stream": {"folder": "/data/clicks"}}}, "spec.data.train"),
     ("job", {"data": {"label": {"columns": [True]}}}, "spec.data.label.columns[0]"),
     ("job", {"ps": {"replicas": 3, "partitions": 2}}, "spec.ps.replicas"),
     ("job", {"worker": {"template": "big"}}, "spec.worker.template"),

@@ -44,6 +44,14 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Lag-Records
+      type: integer
+      jsonPath: .status.stream.lagRecords
+      priority: 1
+    - name: Published
+      type: integer
+      jsonPath: .status.stream.published.number
+      priority: 1
     schema:
       openAPIV3Schema:
         description: 'A training job: a master, parameter servers (ps) and workers, in pods.'
@@ -72,6 +80,17 @@ spec:
         - rule: '!has(self.spec.worker.autoscale) || has(self.spec.data)'
           fieldPath: .spec.worker.autoscale
           message: goes by the records trained, and so needs spec.data
+        - rule: '!has(self.spec.data) || has(self.spec.data.stream) != (size(self.spec.data.?train.orValue([]))
+            > 0)'
+          fieldPath: .spec.data.train
+          message: give either files here, or spec.data.stream
+        - rule: '!self.spec.?data.?stream.hasValue() || has(self.spec.data.stream.folder) !=
+            has(self.spec.data.stream.kafka)'
+          fieldPath: .spec.data.stream
+          message: needs either folder or kafka
+        - rule: '!self.spec.?data.?stream.hasValue() || self.spec.training.epochs == 1'
+          fieldPath: .spec.training.epochs
+          message: a stream trains on each record once
         - rule: self.spec.training.epochs == oldSelf.spec.training.epochs || !has(oldSelf.status)
             || !has(oldSelf.status.completionTime) && (oldSelf.spec.suspend || oldSelf.status.?activity.orValue('')
             != 'stopping')
@@ -95,15 +114,122 @@ spec:
                 description: The records, and how their columns become features. Only a custom
                   model can do without.
                 type: object
-                required:
-                - train
                 properties:
                   train:
                     description: Files, folders, globs or URLs of object stores to train on.
                     type: array
-                    minItems: 1
                     items:
                       type: string
+                  stream:
+                    description: 'Instead of `train`: records that keep coming, each of which
+                      is trained on once.'
+                    type: object
+                    properties:
+                      folder:
+                        description: A folder or an object store's URL, whose files are trained
+                          on as they appear.
+                        type: string
+                      kafka:
+                        description: 'Instead: topics whose messages are one record each.'
+                        type: object
+                        required:
+                        - brokers
+                        - topics
+                        properties:
+                          brokers:
+                            description: Some of the cluster's brokers, as HOST:PORT.
+                            type: array
+                            minItems: 1
+                            items:
+                              type: string
+                          topics:
+                            description: All their partitions are read, and any that are added
+                              later.
+                            type: array
+                            minItems: 1
+                            items:
+                              type: string
+                          start:
+                            description: 'Where a new job begins: earliest (if unset), latest,
+                              or a time such as 2024-03-01T12:00:00Z.'
+                            type: string
+                          group:
+                            description: The consumer group under which lag monitors find the
+                              job's offsets. Unset, shoal-NAME.
+                            type: string
+                          tls:
+                            description: Encrypts the connections. An empty map trusts the system's
+                              authorities.
+                            type: object
+                            properties:
+                              caFile:
+                                description: The authority to trust, in PEM. Unset, the system's.
+                                type: string
+                              certificateFile:
+                                description: The certificate to show the brokers, in PEM.
+                                type: string
+                              keyFile:
+                                description: Its key, in PEM.
+                                type: string
+                              keyPasswordEnv:
+                                description: The environment variable that holds the key's password,
+                                  if it has one.
+                                type: string
+                          sasl:
+                            description: Logs in to the brokers.
+                            type: object
+                            required:
+                            - username
+                            - passwordEnv
+                            properties:
+                              mechanism:
+                                description: PLAIN (if unset), SCRAM-SHA-256 or SCRAM-SHA-512.
+                                type: string
+                              username:
+                                description: Who logs in.
+                                type: string
+                              passwordEnv:
+                                description: The environment variable that holds the password.
+                                type: string
+                          schemaRegistry:
+                            description: 'For Avro: where the schemas of the messages are.'
+                            type: object
+                            required:
+                            - url
+                            properties:
+                              url:
+                                description: Such as http://registry:8081.
+                                type: string
+                              username:
+                                description: Who logs in, if it asks for that.
+                                type: string
+                              passwordEnv:
+                                description: The environment variable that holds the password.
+                                type: string
+                              caFile:
+                                description: 'With https: the authority to trust, in PEM. Unset,
+                                  the system''s.'
+                                type: string
+                      until:
+                        description: caughtUp ends the job once all that was there at its start
+                          is trained. Unset, forever.
+                        type: string
+                        enum:
+                        - forever
+                        - caughtUp
+                      settleSeconds:
+                        description: 'folder: a file that may still be growing is read once
+                          it has not changed for so long. Unset, 5.'
+                        type: number
+                        minimum: 0
+                        maximum: 86400
+                      windowRecords:
+                        description: The metrics are of about so many of the newest records.
+                          Unset, 100,000.
+                        type: integer
+                        format: int64
+                        minimum: 100
+                        maximum: 1000000000000
                   eval:
                     description: The same, to evaluate on after each epoch.
                     type: array
@@ -130,6 +256,7 @@ spec:
                     - parquet
                     - feather
                     - orc
+                    - avro
                   separator:
                     description: What is between values, or \s+ for any number of spaces. Unset,
                       it is detected.
@@ -272,8 +399,8 @@ spec:
                     description: The column by which each record's loss is multiplied.
                     type: string
                   maxBadRecords:
-                    description: This many bad records are skipped, counted and logged. One
-                      more fails the job.
+                    description: 'This many bad records are skipped, counted and logged. One
+                      more fails the job. In a stream it is a rate: this many in a million.'
                     type: integer
                     format: int64
                     minimum: 0
@@ -1420,7 +1547,28 @@ spec:
                     minimum: 1
                     maximum: 1000
                     default: 2
+                  keepSeconds:
+                    description: Also keeps up to 24 checkpoints, spread evenly over so long
+                      a time before the newest.
+                    type: number
+                    minimum: 0
+                    exclusiveMinimum: true
+                    maximum: 10000000000
                 default: {}
+              publish:
+                description: 'For a stream: how its model reaches the servers that follow it.'
+                type: object
+                properties:
+                  everySeconds:
+                    description: What has been trained is saved and published this often. Unset,
+                      1.
+                    type: number
+                    minimum: 0.05
+                    maximum: 31536000
+                  gate:
+                    description: Holds a model back once its loss or calibration breaks away
+                      from its course. Unset, true.
+                    type: boolean
               output:
                 description: The folder or s3:// URL for checkpoints, the final model and status.json.
                   On Kubernetes a folder must be on a mounted volume.
@@ -1685,6 +1833,10 @@ spec:
             - rule: has(self.evaluation) == has(oldSelf.evaluation) && (!has(self.evaluation)
                 || self.evaluation == oldSelf.evaluation)
               fieldPath: .evaluation
+              message: cannot be edited; delete the job and apply it again
+            - rule: has(self.publish) == has(oldSelf.publish) && (!has(self.publish) || self.publish
+                == oldSelf.publish)
+              fieldPath: .publish
               message: cannot be edited; delete the job and apply it again
             - rule: has(self.output) == has(oldSelf.output) && (!has(self.output) || self.output
                 == oldSelf.output)
@@ -2033,6 +2185,117 @@ spec:
                   is the one that is kept.'
                 type: integer
                 format: int64
+              stream:
+                description: Of a job that trains on a stream.
+                type: object
+                properties:
+                  lagRecords:
+                    description: The records that have arrived and are not yet trained. For
+                      unread files it is an estimate.
+                    type: integer
+                    format: int64
+                  lagSeconds:
+                    description: How long ago the oldest of them arrived.
+                    type: number
+                  windowRecords:
+                    description: How many of the newest records the metrics are of.
+                    type: integer
+                    format: int64
+                  metrics:
+                    description: Each record was scored before it was learned from.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      auc:
+                        description: 'binary: the area under the ROC curve.'
+                        type: number
+                      logLoss:
+                        description: 'binary and multiclass: the mean log loss.'
+                        type: number
+                      rmse:
+                        description: 'regression: the root of the mean squared error.'
+                        type: number
+                      mae:
+                        description: 'regression: the mean absolute error.'
+                        type: number
+                      prAuc:
+                        description: 'binary: the area under the curve of precision against
+                          recall, as average precision.'
+                        type: number
+                      calibration:
+                        description: 'binary: the mean prediction divided by the mean label.
+                          1 is best.'
+                        type: number
+                      accuracy:
+                        description: 'multiclass: the share of records whose likeliest class
+                          is their label.'
+                        type: number
+                      normalizedEntropy:
+                        description: 'binary and multiclass: the log loss divided by that of
+                          the best constant. Below 1 is better.'
+                        type: number
+                      gauc:
+                        description: 'binary, with groupBy: the mean of the groups'' AUCs, by
+                          their weights.'
+                        type: number
+                  heads:
+                    description: Each head's metrics, by its name. `metrics` are then the first
+                      head's.
+                    type: object
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        auc:
+                          description: 'binary: the area under the ROC curve.'
+                          type: number
+                        logLoss:
+                          description: 'binary and multiclass: the mean log loss.'
+                          type: number
+                        rmse:
+                          description: 'regression: the root of the mean squared error.'
+                          type: number
+                        mae:
+                          description: 'regression: the mean absolute error.'
+                          type: number
+                        prAuc:
+                          description: 'binary: the area under the curve of precision against
+                            recall, as average precision.'
+                          type: number
+                        calibration:
+                          description: 'binary: the mean prediction divided by the mean label.
+                            1 is best.'
+                          type: number
+                        accuracy:
+                          description: 'multiclass: the share of records whose likeliest class
+                            is their label.'
+                          type: number
+                        normalizedEntropy:
+                          description: 'binary and multiclass: the log loss divided by that
+                            of the best constant. Below 1 is better.'
+                          type: number
+                        gauc:
+                          description: 'binary, with groupBy: the mean of the groups'' AUCs,
+                            by their weights.'
+                          type: number
+                  published:
+                    description: The checkpoint that servers follow.
+                    type: object
+                    properties:
+                      modelVersion:
+                        description: The version that it holds.
+                        type: integer
+                        format: int64
+                      time:
+                        description: When it was saved.
+                        type: string
+                      number:
+                        description: Counts the job's checkpoints from 1.
+                        type: integer
+                        format: int64
+                  heldBack:
+                    description: Why the gate holds newer checkpoints back, while it does.
+                    type: string
               observedGeneration:
                 description: The generation of the spec that the operator has acted on.
                 type: integer
