@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
 
@@ -73,7 +74,7 @@ def start(
 def attach(run: str | os.PathLike[str], *, token: str | None = None) -> Job:
     """A job that something else has started, by its output or its URL.
 
-    By its URL, scaling takes its token, and so does reading under `security.tokenForReading`.
+    By its URL, a change takes its token, and so does reading under `security.tokenForReading`.
     Without `token` it is read from SHOAL_TOKEN.
     """
     job = Job(_located(run, Path.cwd()), token)
@@ -133,6 +134,25 @@ class Job:
         if workers is None and ps is None:
             raise InvalidError("give workers, ps or both")
         self._ask("scale", *(f"--{role}={n}" for role, n in counts.items() if n is not None))
+
+    def rollback(
+        self,
+        to: int | str | None = None,
+        *,
+        skip: bool = False,
+        skip_until: datetime | str | None = None,
+    ) -> None:
+        """Takes a stream and its servers back to a kept checkpoint. The job may have stopped.
+
+        `to` is a checkpoint's number or "latest", and otherwise the published one. What came after
+        it is trained on again, unless `skip` passes over all that has been read, or `skip_until`
+        over all that arrived before a time. A datetime without a time zone is local.
+        """
+        if isinstance(skip_until, datetime):
+            skip_until = skip_until.astimezone(UTC).isoformat()
+        given = {"to": to, "skip-until": skip_until}
+        options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        self._ask("rollback", *options, *(["--skip"] if skip else []))
 
     def wait(self, timeout: float | None = None) -> Status:
         """The final status, whose phase is Succeeded or Suspended; or else a JobFailedError."""
@@ -244,6 +264,18 @@ class _OwnJob(Job):
                 self._printed.seek(0)
                 self._final = json.loads(self._printed.read() or self._status_of_the_lost())
         return self._final
+
+    def rollback(
+        self,
+        to: int | str | None = None,
+        *,
+        skip: bool = False,
+        skip_until: datetime | str | None = None,
+    ) -> None:
+        super().rollback(to, skip=skip, skip_until=skip_until)
+        if not self._is_running():  # What `shoal run` printed at its end no longer holds.
+            self._printed.close()
+            self._final = super().status()
 
     def _status_of_the_lost(self) -> str:
         message = f"`shoal run` ended with {self._process.returncode}; its log may say why"

@@ -26,6 +26,7 @@ def load(
 ) -> SavedModel:
     """Reads the final model of a job's output, whole, into memory.
 
+    Of a stream it reads the published model, even while the job runs.
     `checkpoint` is instead "latest", a checkpoint's number, or a name given to `Client.save()`.
     A custom model needs its `make_model` to predict.
     """

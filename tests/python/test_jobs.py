@@ -1,5 +1,6 @@
 """Running jobs from Python."""
 
+from datetime import datetime
 from signal import SIGINT
 
 import pytest
@@ -42,6 +43,35 @@ def test_a_manifest_keeps_its_folder_and_takes_overrides(work):
     assert job.output == str(work.folder / "here")
     assert (job.status()["name"], job.status()["records"]["trained"]) == ("yes", 80)
     assert shoal.attach(job.output).wait() == job.status()
+
+
+def test_a_stream_is_loaded_as_it_runs_and_rolled_back(work, paused):
+    del paused["data"]["train"]
+    spec = merged(paused, {"data": {"stream": {"folder": "in"}}, "worker": {"replicas": 1}})
+    spec |= {"checkpoint": {"keep": 100}, "publish": {"everySeconds": 0.1}}
+    (work.folder / "in").mkdir()
+
+    def arrive(name):
+        work.write(f"in/{name}.csv", f"id,label\n{name},1\n")
+
+    def predicted():
+        return shoal.load(job.output).predict({"id": ["good", "bad"]}).tolist()
+
+    arrive("good")
+    nightly = {"spec.data.stream.until": "caughtUp"}
+    good = shoal.run(spec, overrides=nightly).status()["stream"]["published"]["number"]
+    with shoal.start(spec) as job:
+        assert predicted() == [0.25, 0]
+        arrive("bad")
+        eventually(lambda: predicted() == [0.25, 0.25])
+        with pytest.raises(shoal.InvalidError, match="has no checkpoint"):
+            job.rollback(999)
+        job.rollback(good, skip=True)
+        assert predicted() == [0.25, 0]
+        before = job.stop()["stream"]["published"]["number"]
+    job.rollback(skip_until=datetime.now())
+    assert job.status()["stream"]["published"]["number"] == before + 1
+    assert shoal.run(spec, overrides=nightly).status()["records"]["trained"] == 1
 
 
 def test_a_stopped_job_resumes(work, paused):
