@@ -1,5 +1,6 @@
 #include "lib/data/formats/avro.h"
 
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
@@ -18,19 +19,34 @@ class AvroSchema::Reading {
   bool is_whole() const { return is_intact_ && rest_.empty(); }
 
   void ReadFields(const Type& record, const std::string& prefix, size_t depth) {
-    for (size_t i = 0; i < record.parts.size() && IsShallow(depth); ++i) {
-      const Type& type = Chosen(*record.parts[i]);
-      const std::string name = prefix + record.names[i];
-      if (type.kind == Kind::kRecord && !columns_.IsWanted(name)) {
-        ReadFields(type, name + ".", depth + 1);
-        continue;
-      }
-      const Value value = ReadValue(type, depth + 1);
-      if (const int column = columns_.Take(name, builder_); column >= 0) builder_[column] = value;
-    }
+    for (size_t i = 0; i < record.parts.size() && IsShallow(depth); ++i)
+      ReadField(*record.parts[i], prefix + record.names[i], depth + 1);
   }
 
  private:
+  // A map's keys are read as fields if some column asks for one, as those of JSON's objects are.
+  void ReadField(const Type& declared, const std::string& name, size_t depth) {
+    const Type& type = Chosen(declared);
+    if (type.kind == Kind::kRecord && !columns_.IsWanted(name))
+      return ReadFields(type, name + ".", depth);
+    if (type.kind == Kind::kMap && columns_.HasWantedField(name) && !columns_.IsWanted(name)) {
+      return ForEachItem([&] {
+        const std::string key(Take(Long()));
+        if (IsShallow(depth)) ReadField(*type.parts.front(), name + "." + key, depth + 1);
+      });
+    }
+    const Value value = ReadValue(type, depth);
+    if (const int column = columns_.Take(name, builder_); column >= 0) builder_[column] = value;
+  }
+
+  template <typename ReadItem>
+  void ForEachItem(ReadItem read_item) {
+    for (int64_t count = 0; (count = Long()) != 0;) {
+      if (count < 0) Long();  // The block's size in bytes.
+      for (; count != 0 && is_intact_; count += count < 0 ? 1 : -1) read_item();
+    }
+  }
+
   bool Expect(bool holds) { return is_intact_ = is_intact_ && holds; }
   bool IsShallow(size_t depth) {
     constexpr size_t kMostValues = 1 << 22;  // Nulls take no bytes.
@@ -96,28 +112,41 @@ class AvroSchema::Reading {
       items.push_back(builder_.arena().Text(type.names[i]));
       items.push_back(ReadValue(*type.parts[i], depth + 1));
     }
-    for (int64_t count = 0; type.kind != Kind::kRecord && (count = Long()) != 0;) {
-      if (count < 0) Long();  // The block's size in bytes.
-      for (; count != 0 && is_intact_; count += count < 0 ? 1 : -1) {
-        if (type.kind == Kind::kMap) items.push_back(builder_.arena().Bytes(Take(Long())));
-        items.push_back(ReadValue(*type.parts.front(), depth + 1));
-      }
-    }
-    if (!std::ranges::all_of(items, &Value::is_single)) return Value::Nested();
+    const bool has_pairs = type.kind == Kind::kArray && IsPair(*type.parts.front());
+    const auto read_item = [&] {
+      if (type.kind == Kind::kMap) items.push_back(builder_.arena().Bytes(Take(Long())));
+      for (const Type* part : has_pairs ? type.parts.front()->parts : type.parts)
+        items.push_back(ReadValue(*part, depth + 1));
+    };
+    if (type.kind != Kind::kRecord) ForEachItem(read_item);
+    if (!is_intact_ || !std::ranges::all_of(items, &Value::is_single)) return Value::Nested();
     const std::span<const Value> kept = builder_.arena().Keep(items);
-    return type.kind == Kind::kArray ? Value::List(kept) : Value::Map(kept);
+    return type.kind == Kind::kArray && !has_pairs ? Value::List(kept)
+                                                   : Value::Map(kept, /*is_reshaped=*/has_pairs);
   }
 
+  // Avro's maps have only text for keys, so other maps are written as lists of these.
+  static bool IsPair(const Type& type) {
+    return type.kind == Kind::kRecord && type.names.size() == 2 && type.names[0] == "key" &&
+           type.names[1] == "value";
+  }
+
+  // People write the largest long for "never", so a time beyond all reach is missing and not bad.
   Value TimeOf(const Type& type) {
     const absl::int128 micros = absl::int128(Long()) * type.nanos_each / 1000;
-    return Expect(INT64_MIN <= micros && micros <= INT64_MAX)
-               ? Value::Time(static_cast<int64_t>(micros))
-               : Value();
+    return INT64_MIN <= micros && micros <= INT64_MAX ? Value::Time(static_cast<int64_t>(micros))
+                                                      : Value();
   }
 
   Value DecimalOf(std::string_view bytes, int scale) {
-    if (bytes.empty() || !Expect(bytes.size() <= sizeof(absl::uint128))) return {};
+    if (bytes.empty()) return {};
     const bool is_negative = static_cast<int8_t>(bytes.front()) < 0;
+    if (bytes.size() > sizeof(absl::uint128)) {
+      double size = 0;
+      for (const char byte : bytes)
+        size = size * 256 + static_cast<uint8_t>(is_negative ? ~byte : byte);
+      return Value::Double((is_negative ? -size - 1 : size) / std::pow(10.0, scale));
+    }
     absl::uint128 bits = is_negative ? absl::Uint128Max() : 0;
     for (const char byte : bytes) bits = bits << 8 | static_cast<uint8_t>(byte);
     std::string digits = absl::StrFormat("%0*d", scale + 1, is_negative ? -bits : bits);
@@ -179,7 +208,9 @@ const AvroSchema::Type* AvroSchema::Compile(const nlohmann::json& schema, const 
   if (schema.is_string()) return type.kind < Kind::kFixed ? &type : nullptr;
   std::string own_space = space;
   if (type.kind == Kind::kFixed || type.kind == Kind::kEnum || type.kind == Kind::kRecord) {
-    const std::string full = in_full(schema.at("name"), schema.value("namespace", space));
+    const nlohmann::json given = schema.value("namespace", nlohmann::json());
+    const std::string full =
+        in_full(schema.at("name"), given.is_null() ? space : given.get<std::string>());
     named_[full] = &type;
     own_space = absl::StrContains(full, '.') ? full.substr(0, full.rfind('.')) : "";
   }
@@ -194,7 +225,7 @@ const AvroSchema::Type* AvroSchema::Compile(const nlohmann::json& schema, const 
     type.parts.push_back(Compile(field.at("type"), own_space, depth + 1));
   }
 
-  constexpr int kMostDigits = 38;
+  constexpr int kMostDigits = 300;
   const std::string logical = schema.value("logicalType", "");
   if (logical == "decimal") type.scale = std::clamp(schema.value("scale", 0), 0, kMostDigits);
   if (logical == "date") type.nanos_each = absl::ToInt64Nanoseconds(absl::Hours(24));
