@@ -163,24 +163,34 @@ absl::Status Ingester::ReadRanges(const pb::PortionSource& source, Ingestion& in
   if (!kafka_) {
     SHOAL_ASSIGN_OR_RETURN(kafka_, KafkaClient::Create(spec_.data().stream().kafka()));
   }
-  const std::vector<pb::OffsetRange> ranges(source.ranges().begin(), source.ranges().end());
-  const absl::StatusOr<std::vector<Messages>> fetched = kafka_->Fetch(ranges, wanted);
-  // The master has logged in with the same settings, so a refusal may well pass.
-  if (absl::IsPermissionDenied(fetched.status()))
-    return absl::UnavailableError(fetched.status().message());
-  SHOAL_RETURN_IF_ERROR(fetched.status());
+  std::vector<pb::OffsetRange> ranges(source.ranges().begin(), source.ranges().end());
+  const auto fetch = [&](std::span<const pb::OffsetRange> some) {
+    absl::StatusOr<std::vector<Messages>> fetched = kafka_->Fetch(some, wanted);
+    // The master has logged in with the same settings, so a refusal may well pass.
+    if (absl::IsPermissionDenied(fetched.status()))
+      fetched = absl::UnavailableError(fetched.status().message());
+    return fetched;
+  };
+  SHOAL_ASSIGN_OR_RETURN(std::vector<Messages> fetched, fetch(ranges));
 
   absl::Time oldest = absl::InfiniteFuture();
-  for (size_t i = 0; i < ranges.size(); ++i) {
+  for (size_t i = 0; i < ranges.size();) {
+    const Messages messages = std::move(fetched[i]);
     const ReadRequest request{
         absl::StrFormat("topic %s, partition %d", ranges[i].topic(), ranges[i].partition()),
         ingestion.features()};
     SHOAL_ASSIGN_OR_RETURN(
         BatchStream stream,
-        BatchStream::Of(std::make_unique<MessageReader>((*fetched)[i], request, *registry_),
-                        request));
+        BatchStream::Of(std::make_unique<MessageReader>(messages, request, *registry_), request));
     SHOAL_RETURN_IF_ERROR(ingestion.Read(stream));
-    oldest = std::min(oldest, (*fetched)[i].oldest);
+    oldest = std::min(oldest, messages.oldest);
+    if (messages.rest) {
+      ranges[i].set_begin(*messages.rest);
+      SHOAL_ASSIGN_OR_RETURN(std::vector<Messages> rest, fetch({&ranges[i], 1}));
+      fetched[i] = std::move(rest.front());
+    } else {
+      ++i;
+    }
   }
   if (oldest != absl::InfiniteFuture())
     ingestion.result().set_arrived_millis(absl::ToUnixMillis(oldest));

@@ -17,6 +17,9 @@ namespace shoal {
 namespace {
 
 constexpr int kTimeoutMillis = 2000;
+constexpr size_t kMostBytesInFetch = 32 << 20;
+// Before 2.6.1, librdkafka repeats its nonce in SCRAM's last message. Only Kafka 3 allows that.
+constexpr int kFirstWithSoundScram = 0x02060100;
 
 template <auto kDestroy>
 struct Destroy {
@@ -98,6 +101,8 @@ absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const pb::Kafka
   if (!group.empty()) properties["group.id"] = group;
   auto client = std::make_unique<KafkaClient>();
   client->brokers_ = properties["bootstrap.servers"];
+  client->has_old_scram_ =
+      spec.sasl().mechanism().starts_with("SCRAM") && rd_kafka_version() < kFirstWithSoundScram;
 
   std::array<char, 512> why{};
   std::unique_ptr<rd_kafka_conf_t, Destroy<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
@@ -130,9 +135,19 @@ KafkaClient::~KafkaClient() {
 absl::Status KafkaClient::Trouble(int error) {
   rd_kafka_poll(handle_, 0);
   std::string why = std::exchange(complaint_, "");
-  if (why.empty()) why = rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(error));
-  const bool is_refused =
-      std::exchange(is_refused_, false) || error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+  // A positive code is a broker's answer, so any complaint is of an earlier connection.
+  const bool is_login_refused = std::exchange(is_refused_, false) && error < 0;
+  if (why.empty() || error > 0) {
+    why = error == RD_KAFKA_RESP_ERR__TIMED_OUT || error == RD_KAFKA_RESP_ERR__TRANSPORT
+              ? "no broker answers"
+              : rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(error));
+  }
+  if (is_login_refused && has_old_scram_ && absl::StrContains(why, "SCRAM")) {
+    absl::StrAppend(&why,
+                    ". Kafka 4 refuses any SCRAM login by librdkafka before 2.6.1, and this is ",
+                    rd_kafka_version_str());
+  }
+  const bool is_refused = is_login_refused || error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
   return Error(is_refused ? absl::StatusCode::kPermissionDenied : absl::StatusCode::kUnavailable,
                "Kafka at %s: %s", brokers_, Printable(why));
 }
@@ -234,13 +249,18 @@ class KafkaClient::Fetching {
       return client_.ExplainMissingOffset(range);
     if (message.err != 0) return Within(Describe(range), client_.Trouble(message.err));
     has_heard_ = true;
-    if (Messages& kept = messages_[i]; message.offset < range.end() && message.payload != nullptr) {
+    Messages& kept = messages_[i];
+    if (message.offset < range.end() && message.payload != nullptr) {
       kept.bytes.append(static_cast<const char*>(message.payload), message.len);
       kept.all.push_back({message.offset, kept.bytes.size()});
       if (const int64_t millis = rd_kafka_message_timestamp(&message, nullptr); millis > 0)
         kept.oldest = std::min(kept.oldest, absl::FromUnixMillis(millis));
     }
-    if (message.offset + 1 >= range.end()) Close(i);
+    // Each range has its own share, so where it is cut does not depend on which arrives first.
+    const bool is_last = message.offset + 1 >= range.end();
+    if (!is_last && kept.bytes.size() > kMostBytesInFetch / ranges_.size())
+      kept.rest = message.offset + 1;
+    if (is_last || kept.rest) Close(i);
     return absl::OkStatus();
   }
 
@@ -270,7 +290,8 @@ absl::Status KafkaClient::ExplainMissingOffset(const pb::OffsetRange& range) {
     return Within(Describe(range), Trouble(RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE));
   pb::OffsetRange lost = range;
   lost.set_end(first.front());
-  return RecordsLost("Kafka has deleted " + Describe(lost) + ", which the job had yet to read");
+  return RecordsLost("Kafka has deleted the records of " + Describe(lost) +
+                     ", which the job had yet to read");
 }
 
 }  // namespace shoal

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Messages {
   std::string bytes;
   std::vector<Message> all;
   absl::Time oldest = absl::InfiniteFuture();
+  // Where the rest of the range begins, if it has too many bytes to hold at once.
+  std::optional<int64_t> rest;
 };
 
 // A connection to a Kafka cluster, through librdkafka. It joins no consumer group, and sees only
@@ -66,6 +69,7 @@ class KafkaClient {
   absl::Status ExplainMissingOffset(const pb::OffsetRange& range);
 
   std::string brokers_;
+  bool has_old_scram_ = false;
   rd_kafka_s* handle_ = nullptr;
   // What the library has said since the last call that went wrong.
   std::string complaint_;

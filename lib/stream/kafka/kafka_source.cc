@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/spec/stream_rules.h"
 
 namespace shoal {
@@ -53,10 +54,11 @@ absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) 
     partitions_.clear();
     next_search_ = absl::InfinitePast();
     knows_ends_ = false;
+    has_shrunk_since_ = absl::InfiniteFuture();
     round_ = poll.round;
   }
   if (now >= next_search_) {
-    SHOAL_RETURN_IF_ERROR(FindPartitions(polled));
+    SHOAL_RETURN_IF_ERROR(FindPartitions(poll.position, now, polled));
     SHOAL_RETURN_IF_ERROR(MovePosition(poll.position, polled));
     if (polled.position) return polled;
     const auto offsets = OffsetsIn(poll.position);
@@ -67,7 +69,7 @@ absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) 
                    : polled.obstacle.empty() ? now + absl::Seconds(1)
                                              : now;
   }
-  if (!ends_when_caught_up_ || !knows_ends_) SHOAL_RETURN_IF_ERROR(FindEnds(now, polled));
+  if (!ends_when_caught_up_ || !knows_ends_) SHOAL_RETURN_IF_ERROR(FindEnds(now));
 
   for (int i = 0; i < poll.most_portions; ++i) {
     if (std::optional<PlannedPortion> plan = PlanPortion(now)) polled.portions.push_back(*plan);
@@ -84,14 +86,24 @@ absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) 
 }
 
 // A new one has no `begin` yet.
-absl::Status KafkaSource::FindPartitions(Polled& polled) {
+absl::Status KafkaSource::FindPartitions(const pb::SourcePosition& committed, absl::Time now,
+                                         Polled& polled) {
   for (const std::string& topic : spec_.topics()) {
     const absl::StatusOr<int> count = client_->CountPartitions(topic);
     if (absl::IsNotFound(count.status()) && !ends_when_caught_up_) {
       polled.obstacle = MessageOf(count.status());
+      // If it has been deleted, nobody can say where its partitions end.
+      if (std::ranges::count(partitions_, topic, &pb::OffsetRange::topic) > 0)
+        return absl::UnavailableError(polled.obstacle);
       continue;
     }
     SHOAL_RETURN_IF_ERROR(count.status());
+    if (const auto had = std::ranges::count(committed.offsets(), topic, &pb::OffsetRange::topic);
+        *count < had && !committed.has_skip_until_millis()) {
+      return HasShrunk(absl::StrFormat("topic %s has %s, but the job has read from %d", topic,
+                                       Counted(*count, "partition"), had),
+                       now);
+    }
     for (auto id = std::ranges::count(partitions_, topic, &pb::OffsetRange::topic); id < *count;
          ++id) {
       pb::OffsetRange& one = partitions_.emplace_back();
@@ -152,6 +164,12 @@ absl::Status KafkaSource::MovePosition(const pb::SourcePosition& committed, Poll
             .first->second;
     if (skips && (is_other_cluster || offset < starts[i] || offset > ends[i])) offset = starts[i];
   }
+  // A partition that is gone may be added again, and must then be read from its beginning.
+  std::erase_if(offsets, [&](const auto& entry) {
+    const auto& [topic, partition] = entry.first;
+    const auto count = std::ranges::count(partitions_, topic, &pb::OffsetRange::topic);
+    return skips && partition >= count && (count > 0 || is_other_cluster);
+  });
   pb::SourcePosition& moved = polled.position.emplace();
   moved.set_cluster(cluster);
   for (const auto& [id, offset] : offsets) {
@@ -163,24 +181,28 @@ absl::Status KafkaSource::MovePosition(const pb::SourcePosition& committed, Poll
   return absl::OkStatus();
 }
 
-// A broker that has just started may show an old end for a moment.
-absl::Status KafkaSource::FindEnds(absl::Time now, Polled& polled) {
-  constexpr absl::Duration kPatience = absl::Seconds(10);
+absl::Status KafkaSource::FindEnds(absl::Time now) {
   SHOAL_ASSIGN_OR_RETURN(const std::vector<int64_t> ends, OffsetsAt("latest"));
-  std::string shrunk;
   for (size_t i = 0; i < ends.size(); ++i) {
     pb::OffsetRange& one = partitions_[i];
     one.set_end(ends[i]);
     if (one.end() >= one.begin()) continue;
-    shrunk = absl::StrFormat(
-        "topic %s, partition %d ends at offset %d, but the job has read up to %d, so it has been "
-        "made anew or has lost records",
-        one.topic(), one.partition(), one.end(), one.begin());
+    return HasShrunk(
+        absl::StrFormat("topic %s, partition %d ends at offset %d, but the job has read up to %d",
+                        one.topic(), one.partition(), one.end(), one.begin()),
+        now);
   }
-  knows_ends_ = shrunk.empty();
-  has_shrunk_since_ = knows_ends_ ? absl::InfiniteFuture() : std::min(has_shrunk_since_, now);
-  if (!knows_ends_) polled.obstacle = shrunk;
-  return now > has_shrunk_since_ + kPatience ? RecordsLost(shrunk) : absl::OkStatus();
+  knows_ends_ = true;
+  has_shrunk_since_ = absl::InfiniteFuture();
+  return absl::OkStatus();
+}
+
+// A broker that has just started may show an old state for a moment.
+absl::Status KafkaSource::HasShrunk(const std::string& how, absl::Time now) {
+  constexpr absl::Duration kPatience = absl::Seconds(10);
+  has_shrunk_since_ = std::min(has_shrunk_since_, now);
+  const std::string why = how + ", so it has been made anew or has lost records";
+  return now > has_shrunk_since_ + kPatience ? RecordsLost(why) : absl::UnavailableError(why);
 }
 
 // Those with the most to read give their shares of a full portion, so all keep about the same time.

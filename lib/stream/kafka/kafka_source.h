@@ -19,11 +19,12 @@ class KafkaSource final : public Source {
   using PartitionId = std::pair<std::string, int>;
 
   absl::StatusOr<Polled> TryToPoll(const Poll& poll, absl::Time now);
-  absl::Status FindPartitions(Polled& polled);
+  absl::Status FindPartitions(const pb::SourcePosition& committed, absl::Time now, Polled& polled);
   // Gives the position any partitions that it lacks, and carries out a skip.
   absl::Status MovePosition(const pb::SourcePosition& committed, Polled& polled);
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(const std::string& start);
-  absl::Status FindEnds(absl::Time now, Polled& polled);
+  absl::Status FindEnds(absl::Time now);
+  absl::Status HasShrunk(const std::string& how, absl::Time now);
   std::optional<PlannedPortion> PlanPortion(absl::Time now);
   void TellLagMonitors(const Poll& poll, Polled& polled);
 

@@ -54,7 +54,8 @@ void MessageReader::ReadDelimited(std::string_view line) {
   size_t fields = 0;
   const auto lacks = [&](char c) { return line.find(c) == std::string_view::npos; };
   if (separator_.size() == 1 && lacks('"') && lacks('\n') && lacks(' ')) {
-    for (const absl::string_view text : absl::StrSplit(absl::string_view(line.data(), line.size()), separator_[0]))
+    for (const absl::string_view text :
+         absl::StrSplit(absl::string_view(line.data(), line.size()), separator_[0]))
       SetField(fields++, {text.data(), text.size()});
   } else {
     DelimitedScanner scanner(ReadBuffer(StreamOf(line)), "", separator_, 1);

@@ -4,17 +4,23 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
+#include "lib/base/clock.h"
 #include "lib/base/status.h"
 #include "lib/stream/kafka/client.h"
 
 namespace shoal {
 
 absl::StatusOr<const AvroSchema*> SchemaRegistry::Find(uint32_t id) {
-  if (!known_.contains(id)) {
-    SHOAL_ASSIGN_OR_RETURN(AvroSchema schema, Fetch(id));
-    known_.emplace(id, std::move(schema));
+  if (const auto known = known_.find(id); known != known_.end()) return &known->second;
+  if (id == unknown_id_ && Now() < unknown_until_) return why_unknown_;
+  absl::StatusOr<AvroSchema> schema = Fetch(id);
+  if (schema.ok()) return &known_.emplace(id, *std::move(schema)).first->second;
+  if (absl::IsNotFound(schema.status())) {
+    unknown_id_ = id;
+    why_unknown_ = schema.status();
+    unknown_until_ = Now() + absl::Seconds(1);
   }
-  return &known_.at(id);
+  return schema.status();
 }
 
 absl::StatusOr<AvroSchema> SchemaRegistry::Fetch(uint32_t id) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "absl/time/time.h"
 #include "lib/data/formats/avro.h"
 #include "lib/net/http.h"
 #include "proto/spec.pb.h"
@@ -23,6 +24,11 @@ class SchemaRegistry {
   const pb::SchemaRegistrySpec spec_;
   std::unique_ptr<HttpClient> client_;
   std::map<uint32_t, AvroSchema> known_;
+  // The last id that had no usable schema. A whole topic may name it, so it is not asked for again
+  // at once.
+  uint32_t unknown_id_ = 0;
+  absl::Status why_unknown_;
+  absl::Time unknown_until_ = absl::InfinitePast();
 };
 
 }  // namespace shoal

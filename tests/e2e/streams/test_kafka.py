@@ -395,6 +395,8 @@ def test_a_refusal_at_the_start_says_what_is_wrong(work, broker, tls):
     assert_fails(validate(spec), 1, "sasl.passwordEnv: the environment has no such variable")
     other = certificates.issue(work.folder / "other")
     assert_fails(validate(secure(topic, work, other, "PLAIN"), **LOGIN), 1, "certificate verify")
+    scram = validate(secure(topic, work, tls, "SCRAM-SHA-512"), **LOGIN)
+    assert scram.returncode == 0 or "librdkafka before 2.6.1" in scram.stderr, scram.stderr
     assert_fails(validate(topic.proof(work, topics=["absent"])), 1, "has no topic absent")
 
     mutual = {"caFile": "ca.crt", "certificateFile": "tls.crt", "keyFile": "tls.key"}
@@ -418,6 +420,35 @@ def test_lost_records_fail_the_job_until_they_are_skipped(work, broker):
     shoal("rollback", work.output, "--to", "latest", "--skip-until", "now")
     topic.add(100)
     assert_exactly_once(work, work.train(spec), topic)
+
+
+def test_a_topic_that_is_made_anew_is_noticed(work, broker):
+    topic = Topic(broker, 2)
+    topic.add(1000)
+    spec = topic.proof(work, "forever")
+    job = work.start(spec)
+    eventually(lambda: topic.group_offsets() == [500, 500])
+    broker.admin.delete_topics([topic.name])[topic.name].result()
+    job.wait_for(lambda status: f"has no topic {topic.name}" in status["message"])
+    broker.create_topic(topic.name, 1)
+    job.wait_for(lambda status: "has 1 partition, but the job has read from 2" in status["message"])
+    job.process.send_signal(SIGINT)
+    job.process.wait()  # It is suspended, or on a slow machine has failed by now.
+
+    shoal("rollback", work.output, "--to", "latest", "--skip-until", "now")
+    work.train(topic.proof(work))
+    topic.producer = topic.connect()
+    topic.grow(2)
+    topic.add(100)
+    assert_exactly_once(work, work.train(topic.proof(work)), topic)
+
+
+def test_large_messages_are_read_a_few_at_a_time(work, broker):
+    topic = Topic(broker, 2)
+    topic.wanted = [f"large-{i}" for i in range(400)]
+    padded = (json.dumps({"id": one, "label": 1}) + " " * 100_000 for one in topic.wanted)
+    topic.send(padded, topic.connect(compression_type="lz4"))
+    assert_exactly_once(work, work.train(topic.proof(work)), topic)
 
 
 def test_a_bad_record_is_named_and_may_be_allowed(work, broker):
