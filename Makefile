@@ -9,7 +9,7 @@ PREFIX ?= /usr/local
 
 .PHONY: build install deb wheel test demo lint format soak kueue sanitize mutants bench bench-scale \
         bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch \
-        bench-quality fuzz manifests clean configure build-library build-tests python
+        bench-quality bench-stream fuzz manifests clean configure build-library build-tests python
 
 build: configure
 	cmake --build --preset release -j $(JOBS) --target shoal
@@ -50,6 +50,7 @@ format: python
 soak: build-tests python
 	seq 0 5000 95000 | xargs -P $(JOBS) -I FIRST build/release/shoal_sim --first FIRST --seeds 5000
 	$(PYTHON) -m pytest -n $(JOBS) tests/e2e/elasticity/test_chaos.py --chaos-runs 50
+	$(PYTHON) -m pytest -n $(JOBS) tests/e2e/streams --chaos-runs 50 -k 'exactly_once or same_bits'
 	$(PYTHON) -m pytest -n 2 --dist loadgroup --soak --outage-seconds 300 -k 'lost_nodes or an_outage' \
 	  tests/nodes tests/e2e/data/test_s3_trouble.py
 
@@ -83,6 +84,9 @@ bench-scale: build python
 bench-serve: build python
 	tools/install.sh bench
 	$(PYTHON) -m bench.serve
+
+bench-stream: build python
+	$(PYTHON) -m bench.stream
 
 bench-torch: build-tests python
 	$(PYTHON) -m bench.torch_model

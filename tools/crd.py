@@ -50,9 +50,6 @@ WIDE_COLUMNS = [
     ("Published", "integer", ".status.stream.published.number"),
 ]
 
-# They need one of several fields, so an empty one is no default.
-NEVER_EMPTY = {"shoal.pb.JobSpec.data"}
-
 # What no single field can say.
 RULES = [
     {
@@ -250,7 +247,7 @@ def is_list(field: Any) -> bool:
 
 def may_be_empty(field: FieldDescriptor, schema: Json) -> bool:
     return (
-        "properties" in schema and "required" not in schema and field.full_name not in NEVER_EMPTY
+        "properties" in schema and "required" not in schema and not rule_of(field).never_implied
     )
 
 

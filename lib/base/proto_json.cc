@@ -91,7 +91,7 @@ bool IsImplied(const Field& field) {
   for (int i = 0; i < type->field_count(); ++i) {
     if (RuleOf(*type->field(i)).required()) return false;
   }
-  return !RuleOf(field).as_given();
+  return !RuleOf(field).as_given() && !RuleOf(field).never_implied();
 }
 
 absl::Status ReadMessage(const Json& json, Message& message, const std::string& path,

@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/source_position.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/stream_rules.h"
@@ -29,21 +30,20 @@ absl::StatusOr<pb::CommitRecord> FindKept(const Output& output, const pb::Rollba
                  kept.empty() ? "none" : absl::StrJoin(kept, ", "));
 }
 
-// Those that some partition has begun must run to their ends, or its ledger would stay open.
-void SkipPortions(int64_t untouched_from, std::optional<int64_t> until_millis,
-                  pb::StreamState& stream) {
+// What was only read ahead is read again, since the user may have mended or removed it.
+void UnreadPortions(int64_t untouched_from, pb::StreamState& stream) {
   auto& portions = *stream.mutable_portions();
-  for (pb::Portion& portion : portions) {
-    if (portion.arrived_millis() < until_millis.value_or(INT64_MAX)) portion.set_is_skipped(true);
-  }
-  while (!portions.empty() && portions.rbegin()->is_skipped() &&
-         portions.rbegin()->cut().first_split() >= untouched_from) {
+  pb::SourcePosition& position = *stream.mutable_position();
+  while (!portions.empty() && portions.rbegin()->cut().first_split() >= untouched_from) {
     const pb::Portion& last = *portions.rbegin();
     stream.set_next_split(last.cut().first_split());
     stream.set_next_version(last.cut().first_version());
     stream.set_records(stream.records() - last.records());
+    position.mutable_files()->MergeFrom(last.files());
+    for (const pb::OffsetRange& range : last.ranges()) MoveOffset(range, range.begin(), position);
     portions.RemoveLast();
   }
+  stream.clear_bad_records();
 }
 
 }  // namespace
@@ -90,12 +90,15 @@ absl::StatusOr<pb::CommitRecord> RollBack(const Output& output, pb::CommitRecord
   SHOAL_ASSIGN_OR_RETURN(const pb::CommitRecord kept, FindKept(output, request));
 
   pb::StreamState stream = kept.stream();
-  std::optional<int64_t> until_millis;
-  if (until)
-    stream.mutable_position()->set_skip_until_millis(*(until_millis = ToUnixMillis(*until)));
+  UnreadPortions(kept.checkpoint().untouched_from(), stream);
+  if (until) stream.mutable_position()->set_skip_until_millis(absl::ToUnixMillis(*until));
   if (request.skip()) *stream.mutable_position() = current.stream().position();
-  if (until || request.skip())
-    SkipPortions(kept.checkpoint().untouched_from(), until_millis, stream);
+  // The portions that some partition has begun must run to their ends, or its ledger would stay
+  // open.
+  for (pb::Portion& portion : *stream.mutable_portions()) {
+    if (request.skip() || (until && absl::FromUnixMillis(portion.arrived_millis()) < *until))
+      portion.set_is_skipped(true);
+  }
   stream.set_is_caught_up(false);
   stream.set_portions_from(current.stream().portions_from());
   // To choose a model that was held back is to vouch for it, so its course begins anew.

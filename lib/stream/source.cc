@@ -14,13 +14,6 @@ std::unique_ptr<Source> Source::For(const pb::Job& job, const Output& output) {
   return std::make_unique<FolderSource>(job.spec(), output);
 }
 
-void MoveOffset(const pb::OffsetRange& range, pb::SourcePosition& position) {
-  for (pb::OffsetRange& one : *position.mutable_offsets()) {
-    if (one.partition() == range.partition() && one.topic() == range.topic())
-      one.set_end(range.end());
-  }
-}
-
 // An object store charges for each listing.
 absl::Duration PollIntervalOf(const pb::JobSpec& spec) {
   const bool is_remote = IsRemote(spec.data().stream().folder()) || IsRemote(spec.output());

@@ -62,9 +62,6 @@ class Source {
   virtual absl::StatusOr<Polled> Next(const Poll& poll, absl::Time now) = 0;
 };
 
-// Makes the range's end the next offset to take from its partition, which `position` must have.
-void MoveOffset(const pb::OffsetRange& range, pb::SourcePosition& position);
-
 // How often a source that has nothing waiting is polled.
 absl::Duration PollIntervalOf(const pb::JobSpec& spec);
 

@@ -13,7 +13,7 @@ from tools.job import ROOT
 
 
 def test_the_schema_and_the_parser_take_the_example(shared_space):
-    example = ROOT / "examples/kubernetes/stream.yaml"
+    example = ROOT / "examples/kubernetes/kafka/stream.yaml"
     shared_space.kubectl("apply", "--dry-run=server", "-f", example)
     done = attempt("validate", "--no-data", example)
     assert done.returncode == 0, done.stderr

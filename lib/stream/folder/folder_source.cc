@@ -143,7 +143,9 @@ absl::Status FolderSource::Skip(absl::Time until, pb::SourcePosition& position) 
     const absl::StatusOr<FileEnds> ends =
         EndsOf(output_.files(), JoinPath(folder_, arrival.name), arrival.info.size);
     if (absl::IsUnavailable(ends.status())) return ends.status();
-    *position.add_files() = TakenFileOf(arrival.key, arrival.info, ends.value_or(FileEnds()));
+    // Nobody has counted its records, so it is given more than it can have.
+    (*position.add_files() = TakenFileOf(arrival.key, arrival.info, ends.value_or(FileEnds())))
+        .set_records(INT64_MAX);
   }
   std::erase_if(waiting_, is_skipped);
   position.clear_skip_until_millis();
@@ -222,7 +224,7 @@ absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, 
   SHOAL_ASSIGN_OR_RETURN(const FileEnds ends, EndsOf(files, path, info.size));
 
   // Renaming a file into place moves only its time of change.
-  const bool looks_whole = ends.ends_line || info.changed_nanos > info.modified_nanos;
+  const bool looks_whole = ends.looks_whole || info.changed_nanos > info.modified_nanos;
   const absl::Duration settle = is_open.has_value() && looks_whole && !arrival.has_grown
                                     ? std::min(settle_, kSettleOnceClosed)
                                     : settle_;

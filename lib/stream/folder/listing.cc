@@ -85,7 +85,7 @@ absl::StatusOr<FileEnds> EndsOf(FileSystem& files, const std::string& path, int6
     SHOAL_ASSIGN_OR_RETURN(const std::string last, files.ReadRange(path, size - kBytes, size));
     bytes += last;
   }
-  return FileEnds{HashBytes(bytes), bytes.ends_with('\n')};
+  return FileEnds{HashBytes(bytes), bytes.ends_with('\n') || bytes.ends_with("PAR1")};
 }
 
 }  // namespace shoal

@@ -19,7 +19,7 @@ absl::Status VisitArrivals(FileSystem& files, const std::string& folder,
 // A hash of the first and the last bytes of a file's first `size`.
 struct FileEnds {
   uint64_t hash = 0;
-  bool ends_line = false;
+  bool looks_whole = false;  // It ends with a line break, or as Parquet does.
 };
 absl::StatusOr<FileEnds> EndsOf(FileSystem& files, const std::string& path, int64_t size);
 

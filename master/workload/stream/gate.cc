@@ -75,8 +75,10 @@ class Course {
                              task_ == Objective::Task::kBinary ? "normalized entropy" : "loss",
                              LossOf(block), std::exp(LevelOf(loss)));
     }
-    // Means are compared as log-odds, or in a regression by the labels' usual deviation.
-    const double unit = std::max(kTiny, Deviation(all_, kObserved, kSquaredObserved));
+    // Means are compared as log-odds, or in a regression by the labels' usual deviation. Labels may
+    // be constant, so the usual error counts as one too.
+    const double unit = std::max({kTiny, Deviation(all_, kObserved, kSquaredObserved),
+                                  is_regression ? Mean(all_, kAbsoluteError) : 0});
     const auto scaled = [&](const Block& one, RunningScores::Sum sum) {
       const double share = ShareOf(one, sum);
       return is_regression ? Mean(one, sum) / unit : std::log(share / (1 - share));
@@ -90,9 +92,11 @@ class Course {
       return scaled(one, kPredicted) - scaled(one, kObserved);
     };
     // To come closer to the labels is no fault.
-    if (Excess(offset, block, margin, noise) != 0 && std::abs(offset(block)) > margin) {
-      return absl::StrFormat("its calibration is off: it predicts a mean of %.3g, and that is %.3g",
-                             Mean(block, kPredicted), Mean(block, kObserved));
+    if (Excess(offset, block, margin, noise) != 0 &&
+        std::abs(offset(block)) > std::abs(LevelOf(offset))) {
+      return absl::StrFormat(
+          "its calibration is off: it predicts a mean of %.3g for labels whose mean is %.3g",
+          Mean(block, kPredicted), Mean(block, kObserved));
     }
     const auto labels = [&](const Block& one) { return scaled(one, kObserved); };
     if (task_ == Objective::Task::kMulticlass || Excess(labels, block, margin, noise) == 0)
@@ -126,7 +130,9 @@ class Course {
 
   // A binary loss goes up and down with the share of positives, so that is taken out.
   double LossOf(const Block& block) const {
-    const double loss = std::max(kTiny, Mean(block, kLoss));
+    // Once a model predicts almost perfectly, a few small errors would multiply its loss.
+    const double floor = task_ == Objective::Task::kRegression ? 1e-3 * Mean(all_, kLoss) : 1e-3;
+    const double loss = std::max({kTiny, floor, Mean(block, kLoss)});
     return task_ == Objective::Task::kBinary ? loss / EntropyOf(ShareOf(block, kObserved)) : loss;
   }
 

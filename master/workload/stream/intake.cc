@@ -1,8 +1,9 @@
 #include "master/workload/stream/intake.h"
 
+#include "lib/base/status.h"
+#include "lib/checkpoint/source_position.h"
 #include "lib/data/features/transformer.h"
 #include "lib/data/sources/file_parts.h"
-#include "lib/base/status.h"
 
 namespace shoal {
 
@@ -128,7 +129,7 @@ void Intake::AddMoveTo(pb::StreamState& stream) const {
   position.mutable_files()->Add(files.begin() + polled.files_size(), files.end());
   for (int i = 0; i < polled.offsets_size(); ++i) {
     const pb::OffsetRange& now = stream.position().offsets(i);
-    if (now.end() != polled.offsets(i).end()) MoveOffset(now, position);
+    if (now.end() != polled.offsets(i).end()) MoveOffset(now, now.end(), position);
   }
   *stream.mutable_position() = std::move(position);
 }

@@ -1,12 +1,13 @@
 #include "master/workload/stream/stream.h"
 
+#include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/milestones.h"
+#include "lib/checkpoint/source_position.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/spec/job_status.h"
 #include "lib/spec/stream_rules.h"
 #include "lib/stream/portion.h"
-#include "lib/base/status.h"
 
 namespace shoal {
 namespace {
@@ -27,11 +28,15 @@ absl::Status TakeIn(const pb::JobSpec& spec, const Intake::Item& item, pb::Strea
     portion.set_arrived_millis(ingested.arrived_millis() > 0 ? ingested.arrived_millis()
                                                              : absl::ToUnixMillis(plan.arrived));
     *portion.mutable_ranges() = plan.source.ranges();
+    for (const pb::TakenFile& file : plan.files) {
+      (*portion.add_files() = file).set_is_whole(false);
+      portion.mutable_files()->rbegin()->set_records(std::max(file.records(), item.records_before));
+    }
     if (!plan.files.empty())
       stream.set_records_per_byte(static_cast<double>(records) / static_cast<double>(plan.size));
   }
   for (const pb::OffsetRange& range : plan.source.ranges())
-    MoveOffset(range, *stream.mutable_position());
+    MoveOffset(range, range.end(), *stream.mutable_position());
   for (int i = 0; i < plan.source.files_size(); ++i) {
     const pb::DataFile& part = plan.source.files(i);
     pb::TakenFile& file = *stream.mutable_position()->add_files() = plan.files[i];

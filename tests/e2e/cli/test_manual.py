@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -79,6 +80,8 @@ def completed(fragment, schema):
         del spec["data"]["label"], spec["model"]
     if "modelServers" in fragment:
         spec |= {"model": {"type": "custom"}, "worker": {"command": ["true"]}}
+    if "stream" in fragment.get("data", ()):
+        del spec["data"]["train"]
     return merged(spec, fragment)
 
 
@@ -188,6 +191,39 @@ def test_the_first_steps_work(work, monkeypatch, page, until_heading):
             work.write(into, shoal(*arguments, *fewer_rows))
             if arguments[0] == "status":
                 assert running.wait(timeout=120) == 0
+
+
+def test_the_readmes_stream_gives_fresh_predictions(work):
+    (work.folder / "examples").mkdir()
+    shutil.copy(ROOT / "examples/stream.yaml", work.folder / "examples")
+    [script] = blocks(re.search(r"(?s)## Train on a stream.*?\n## ", PAGES[0].read_text())[0], "sh")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    # A busy machine may need more than the README's pause, so this waits for each file instead.
+    waiting = """sleep() {
+      records=$(cat examples/arriving/* | wc -l)
+      until shoal inspect examples/runs/stream --json | grep -q modelVersion &&
+        shoal status examples/runs/stream --json | grep -q "trained.: $records,"; do :; done
+    }
+    """
+    script = script.replace("127.0.0.1:8080", address).replace("-s -d", "-sf --retry 60 -d")
+    script = script.replace("--follow", f"--follow --listen {address}")
+    script = script.replace("generate examples/data", "generate examples/data --rows 40000")
+    done = subprocess.run(
+        ["timeout", "240", "bash", "-ec", waiting + script + "wait"],
+        cwd=work.folder,
+        env={
+            **os.environ,
+            "PATH": f"{SHOAL.absolute().parent}:{os.environ['PATH']}",
+            "no_proxy": "*",
+        },
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert len(re.findall(r'"job":"stream","checkpoint":\d+', done.stdout)) == 8
+    assert re.search(r"progress +40,000 records, version \d+, lag 0", done.stdout)
+    assert "Suspended" in done.stdout
 
 
 def without_figures(text):

@@ -14,6 +14,13 @@ from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
 from tests.e2e.data.s3_server import SECRET_KEY
 from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
+from tests.e2e.streams.streaming import (
+    has_published,
+    has_trained,
+    proof_counts,
+    proof_file,
+    streamed,
+)
 from tools.job import SHOAL, shoal
 
 
@@ -45,6 +52,16 @@ def test_a_listing_of_several_pages(work, s3):
         list(pool.map(lambda i: s3.put(f"bucket/many/{i}.csv", b"id,label\na,1\n"), range(1100)))
     spec = work.proof(0, data={"train": ["s3://bucket/many/*.csv"]})
     assert "1,100 in 1,100 files" in shoal("validate", work.manifest(spec))
+
+
+def test_a_stream_from_a_bucket_is_published_to_one(work, s3):
+    job = work.start(streamed(work.proof(1200), folder="s3://bucket/arriving"))
+    s3.put("bucket/arriving/z.csv", proof_file(0, 1000).encode())
+    job.wait_for(has_trained(1000))
+    s3.client().delete_file("bucket/arriving/z.csv")
+    s3.put("bucket/arriving/day=2/a.csv", proof_file(1000, 1200).encode())
+    job.wait_for(has_published(1200))
+    assert proof_counts(work) == {"0.25": 1200}
 
 
 def test_async_is_exactly_once(work, s3):

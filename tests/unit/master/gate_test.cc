@@ -1,0 +1,135 @@
+#include "master/workload/stream/gate.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "lib/base/random.h"
+#include "master/workload/stream/score_window.h"
+
+namespace shoal {
+namespace {
+
+using testing::HasSubstr;
+
+// Records whose true log-odds lie evenly round `center`, and a model that knows them.
+struct Traffic {
+  double center = -1;
+  double spread = 2;
+  double model_offset = 0;
+  double model_slope = 1;  // -1 is a model that has learnt the labels turned round.
+  enum Labels { kTrue, kRandom, kTurnedRound, kAllZero } labels = kTrue;
+};
+
+class GateTest : public testing::Test {
+ protected:
+  // Returns whether the gate was shut at any time.
+  bool Feed(int records, const Traffic& traffic = {}, int at_once = 500) {
+    bool was_shut = false;
+    for (; records > 0; records -= at_once) {
+      std::vector<float> scores;
+      std::vector<float> labels;
+      const auto draw = [&] {
+        return traffic.center + traffic.spread * (2 * random.Uniform() - 1);
+      };
+      for (int i = 0; i < at_once; ++i) {
+        const double truth = draw();
+        scores.push_back(static_cast<float>(traffic.model_slope * truth + traffic.model_offset));
+        const double odds = traffic.labels == Traffic::kRandom ? draw() : truth;
+        const bool label = random.Uniform() < 1 / (1 + std::exp(-odds));
+        labels.push_back(traffic.labels != Traffic::kAllZero &&
+                                 label != (traffic.labels == Traffic::kTurnedRound)
+                             ? 1
+                             : 0);
+      }
+      const std::vector<float> weights(at_once, 1);
+      std::vector<double> more;
+      running.Measure({.labels = labels, .weights = weights}, scores, more);
+      std::ranges::transform(more, sums, sums.begin(), std::plus());
+      gate.Observe(sums);
+      was_shut = was_shut || !gate.Objection().empty();
+    }
+    return was_shut;
+  }
+
+  Random random{7};
+  RunningScores running{Objective()};
+  std::vector<double> sums = std::vector<double>(running.size());
+  Gate gate{running, {}, {}};
+};
+
+TEST_F(GateTest, SteadyTrafficPassesHoweverRareItsPositivesAre) {
+  for (const double center : {0.0, -3.0, -6.0}) {
+    gate = Gate(running, {}, sums);
+    EXPECT_FALSE(Feed(1'000'000, {.center = center})) << center << ": " << gate.Objection();
+  }
+}
+
+TEST_F(GateTest, ASlowDriftPasses) {
+  for (int step = 0; step < 40; ++step) ASSERT_FALSE(Feed(10'000, {.center = -1 - step / 20.0}));
+}
+
+TEST_F(GateTest, AFewHundredPositivesInARowPass) {
+  Feed(50'000);
+  EXPECT_FALSE(Feed(500, {.center = 9, .model_offset = -10}) || Feed(1000));
+}
+
+TEST_F(GateTest, RandomLabelsShutItUntilTheyAreRightAgain) {
+  Feed(50'000);
+  EXPECT_TRUE(Feed(10'000, {.labels = Traffic::kRandom}));
+  EXPECT_THAT(gate.Objection(), HasSubstr("normalized entropy has risen"));
+  // The model learns that nothing can be told, and is then well calibrated.
+  Feed(200'000, {.model_offset = -0.8, .model_slope = 0, .labels = Traffic::kRandom});
+  EXPECT_NE(gate.Objection(), "");
+  Feed(10'000);
+  EXPECT_NE(gate.Objection(), "");
+  Feed(40'000);
+  EXPECT_EQ(gate.Objection(), "");
+}
+
+TEST_F(GateTest, LabelsThatAreAllZeroKeepItShutThoughTheLossFalls) {
+  Feed(50'000);
+  Feed(200'000, {.model_offset = -15, .labels = Traffic::kAllZero});
+  EXPECT_NE(gate.Objection(), "");
+}
+
+TEST_F(GateTest, AModelThatHasLearntTurnedRoundLabelsStaysHeldBackUntilTheyTurnAgain) {
+  Feed(50'000, {.center = 0});
+  EXPECT_TRUE(Feed(5'000, {.center = 0, .labels = Traffic::kTurnedRound}));
+  Feed(200'000, {.center = 0, .model_slope = -1, .labels = Traffic::kTurnedRound});
+  EXPECT_NE(gate.Objection(), "");
+  Feed(5'000, {.center = 0, .model_slope = -1});
+  Feed(50'000, {.center = 0});
+  EXPECT_EQ(gate.Objection(), "");
+}
+
+TEST_F(GateTest, AModelWhosePredictionsRunAwayIsHeldBack) {
+  Feed(50'000, {.center = -5});
+  EXPECT_TRUE(Feed(50'000, {.center = -5, .model_offset = 1}));
+}
+
+TEST_F(GateTest, ANewMasterGoesOnFromTheStoredStateAndPassesOverAReplay) {
+  Feed(50'000);
+  const std::vector<double> earlier = sums;
+  Feed(10'000, {.labels = Traffic::kRandom});
+  gate = Gate(running, gate.state(), earlier);
+  const std::string before = gate.state().SerializeAsString();
+  gate.Observe(earlier);
+  EXPECT_EQ(gate.state().SerializeAsString(), before);
+  EXPECT_NE(gate.Objection(), "");
+}
+
+TEST_F(GateTest, TheWindowForgetsOldRecords) {
+  ScoreWindow window(20'000, {});
+  for (int i = 0; i < 100; ++i) {
+    Feed(1000, {.labels = i < 70 ? Traffic::kRandom : Traffic::kTrue});
+    window.Observe(sums);
+  }
+  pb::StreamStatus status;
+  running.Describe(window.Sums(), status);
+  EXPECT_NEAR(status.window_records(), 21'000, 1000);
+  EXPECT_NEAR(status.metrics().auc(), 0.77, 0.015);
+}
+
+}  // namespace
+}  // namespace shoal
