@@ -2325,9 +2325,9 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Complete, Failed, Finished (either), Suspended or PodsReady.
-                        SuccessCriteriaMet and FailureTarget tell the outcome while the pods
-                        are still stopping.
+                      description: Complete, Failed, Finished (either), Suspended, PodsReady
+                        or HeldBack. SuccessCriteriaMet and FailureTarget tell the outcome while
+                        the pods are still stopping.
                       type: string
                     status:
                       description: True or False.
@@ -2359,7 +2359,8 @@ spec:
                 description: When it succeeded or failed.
                 type: string
               progress:
-                description: The share of the records that is done, such as 62%.
+                description: The share of the records that is done, such as 62%, or a stream's
+                  lag and first metric.
                 type: string
               crashes:
                 description: The newest crashes.

@@ -193,7 +193,7 @@ class Definitions:
             value = field.default_value
             names = field.enum_type.values_by_number if field.enum_type else None
             schema["default"] = names[value].name if names else plain(value)
-        elif is_input and may_be_empty(field, schema):
+        elif is_input and may_be_empty(schema) and not self.rule(field).never_implied:
             schema["default"] = {}  # Or else the defaults within it would not apply.
         return {"description": self.comments[field.full_name], **schema}
 
@@ -245,10 +245,8 @@ def is_list(field: Any) -> bool:
     return bool(field.is_repeated)
 
 
-def may_be_empty(field: FieldDescriptor, schema: Json) -> bool:
-    return (
-        "properties" in schema and "required" not in schema and not rule_of(field).never_implied
-    )
+def may_be_empty(schema: Json) -> bool:
+    return "properties" in schema and "required" not in schema
 
 
 def plain(value: Any) -> Any:

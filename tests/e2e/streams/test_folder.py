@@ -200,3 +200,10 @@ def test_a_pytorch_model_trains_on_a_stream(work, clicks):
     final = work.train(merged(spec, {"training": {"batchSize": 512}}))
     assert final["records"]["trained"] == final["stream"]["windowRecords"] == 44_000
     assert final["stream"]["metrics"]["auc"] > 0.58
+
+
+def test_a_stored_stream_goes_on_to_the_same_bits(work):
+    stored = shutil.copytree(ROOT / "tests/fixtures/format-3/stream", work.folder / "stored")
+    assert digest(stored / "out") == (stored / "digests.txt").read_text().split()[0]
+    shoal("run", stored / "job.yaml")
+    assert digest(stored / "out") == (stored / "digests.txt").read_text().split()[1]

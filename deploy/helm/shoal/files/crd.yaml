@@ -2307,9 +2307,9 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Complete, Failed, Finished (either), Suspended or PodsReady.
-                        SuccessCriteriaMet and FailureTarget tell the outcome while the pods
-                        are still stopping.
+                      description: Complete, Failed, Finished (either), Suspended, PodsReady
+                        or HeldBack. SuccessCriteriaMet and FailureTarget tell the outcome while
+                        the pods are still stopping.
                       type: string
                     status:
                       description: True or False.
@@ -2341,7 +2341,8 @@ spec:
                 description: When it succeeded or failed.
                 type: string
               progress:
-                description: The share of the records that is done, such as 62%.
+                description: The share of the records that is done, such as 62%, or a stream's
+                  lag and first metric.
                 type: string
               crashes:
                 description: The newest crashes.
