@@ -43,6 +43,19 @@ PartitionList ListOf(std::span<const pb::OffsetRange> partitions, OffsetOf offse
   return list;
 }
 
+// Has `has_received`, an atomic bool, set by each response that is large enough to hold many
+// records.
+rd_kafka_resp_err_t WatchResponses(rd_kafka_t* handle, const rd_kafka_conf_t* /*conf*/,
+                                   void* has_received, char* /*why*/, size_t /*why_size*/) {
+  const auto on_response = [](rd_kafka_t*, int, const char*, int32_t, int16_t api, int16_t, int32_t,
+                              size_t size, int64_t, rd_kafka_resp_err_t, void* flag) {
+    constexpr int16_t kFetchApi = 1;
+    if (api == kFetchApi && size >= 64 << 10) *static_cast<std::atomic<bool>*>(flag) = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  return rd_kafka_interceptor_add_on_response_received(handle, "shoal", on_response, has_received);
+}
+
 absl::StatusOr<std::map<std::string, std::string>> PropertiesOf(const pb::KafkaSpec& spec) {
   std::map<std::string, std::string> properties = {
       {"bootstrap.servers", absl::StrJoin(spec.brokers(), ",")},
@@ -60,6 +73,9 @@ absl::StatusOr<std::map<std::string, std::string>> PropertiesOf(const pb::KafkaS
       {"max.partition.fetch.bytes", "524288"},
       {"fetch.error.backoff.ms", "100"},
       {"reconnect.backoff.max.ms", "1000"},
+      // It joins no group, so this only limits how long a commit, and so the client's end, waits
+      // for a broker.
+      {"session.timeout.ms", "3000"},
       {"socket.nagle.disable", "true"},
       {"socket.keepalive.enable", "true"},
       {"security.protocol",
@@ -122,13 +138,16 @@ absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const pb::Kafka
     self.complaint_ = reason;
     self.is_refused_ = refuses;
   });
+  rd_kafka_conf_interceptor_add_on_new(conf.get(), "shoal", WatchResponses, &client->has_received_);
   client->handle_ = rd_kafka_new(RD_KAFKA_CONSUMER, conf.get(), why.data(), why.size());
   if (client->handle_ == nullptr) return Invalid("spec.data.stream.kafka: %s", why.data());
   std::ignore = conf.release();  // The handle owns it now.
+  client->commit_answers_ = rd_kafka_queue_new(client->handle_);
   return client;
 }
 
 KafkaClient::~KafkaClient() {
+  if (commit_answers_ != nullptr) rd_kafka_queue_destroy(commit_answers_);
   if (handle_ != nullptr) rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
@@ -187,15 +206,17 @@ absl::StatusOr<std::vector<int64_t>> KafkaClient::FindOffsets(
   return offsets;
 }
 
-absl::Status KafkaClient::Commit(std::span<const pb::OffsetRange> partitions) {
+absl::Status KafkaClient::BeginCommit(std::span<const pb::OffsetRange> partitions) {
   const PartitionList list = ListOf(partitions, std::mem_fn(&pb::OffsetRange::begin));
-  const Queue answers(rd_kafka_queue_new(handle_));
-  int error = rd_kafka_commit_queue(handle_, list.get(), answers.get(), nullptr, nullptr);
-  if (error == 0) {
-    const std::unique_ptr<rd_kafka_event_t, Destroy<rd_kafka_event_destroy>> answer(
-        rd_kafka_queue_poll(answers.get(), kTimeoutMillis));
-    error = answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
-  }
+  const int error = rd_kafka_commit_queue(handle_, list.get(), commit_answers_, nullptr, nullptr);
+  return error == 0 ? absl::OkStatus() : Trouble(error);
+}
+
+std::optional<absl::Status> KafkaClient::AwaitCommit(absl::Duration patience) {
+  const std::unique_ptr<rd_kafka_event_t, Destroy<rd_kafka_event_destroy>> answer(
+      rd_kafka_queue_poll(commit_answers_, static_cast<int>(absl::ToInt64Milliseconds(patience))));
+  if (!answer) return std::nullopt;
+  const int error = rd_kafka_event_error(answer.get());
   return error == 0 ? absl::OkStatus() : Trouble(error);
 }
 
@@ -227,7 +248,8 @@ class KafkaClient::Fetching {
       if (message) SHOAL_RETURN_IF_ERROR(Take(*message));
       if (message && taken % kBetweenLooks != 0 && taken > 1) continue;
       if (!wanted()) return absl::CancelledError();
-      if (std::exchange(has_heard_, false)) heard_at = Now();
+      if (std::exchange(has_heard_, false) || client_.has_received_.exchange(false))
+        heard_at = Now();
       if (Now() > heard_at + 5 * absl::Milliseconds(kTimeoutMillis))
         return client_.Trouble(RD_KAFKA_RESP_ERR__TIMED_OUT);
     }

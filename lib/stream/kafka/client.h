@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "proto/stream.pb.h"
 
 struct rd_kafka_s;
+struct rd_kafka_queue_s;
 
 namespace shoal {
 
@@ -54,8 +56,10 @@ class KafkaClient {
   absl::StatusOr<std::vector<int64_t>> FindOffsets(std::span<const pb::OffsetRange> partitions,
                                                    int64_t when);
 
-  // Stores each `begin` under the consumer group.
-  absl::Status Commit(std::span<const pb::OffsetRange> partitions);
+  // Begins to store each `begin` under the consumer group. AwaitCommit() gives the outcome, or
+  // nothing if that is still open after `patience`.
+  absl::Status BeginCommit(std::span<const pb::OffsetRange> partitions);
+  std::optional<absl::Status> AwaitCommit(absl::Duration patience);
 
   // By range, each of another partition. CANCELLED soon after `wanted` turns false, and an error
   // for which AreRecordsLost() holds if retention has deleted some.
@@ -71,6 +75,9 @@ class KafkaClient {
   std::string brokers_;
   bool has_old_scram_ = false;
   rd_kafka_s* handle_ = nullptr;
+  rd_kafka_queue_s* commit_answers_ = nullptr;
+  // The library's threads set it when records arrive, even if they then drop them as aborted.
+  std::atomic<bool> has_received_ = false;
   // What the library has said since the last call that went wrong.
   std::string complaint_;
   bool is_refused_ = false;

@@ -78,10 +78,7 @@ absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) 
   waiting_since_ = polled.waiting > 0 ? std::min(waiting_since_, now) : absl::InfiniteFuture();
   polled.waiting_since = waiting_since_;
   polled.is_exhausted = ends_when_caught_up_ && knows_ends_ && polled.waiting == 0;
-  if (poll.tells_monitors && (now >= next_telling_ || polled.is_exhausted)) {
-    TellLagMonitors(poll, polled);
-    next_telling_ = now + absl::Seconds(has_warned_of_group_ ? 30 : 1);
-  }
+  if (poll.tells_monitors) TellLagMonitors(poll, now, polled);
   return polled;
 }
 
@@ -230,8 +227,12 @@ std::optional<PlannedPortion> KafkaSource::PlanPortion(absl::Time now) {
   return plan;
 }
 
-// The job never reads these back, so a failure is only worth a warning.
-void KafkaSource::TellLagMonitors(const Poll& poll, Polled& polled) {
+// New records must not wait for this, so only a job that may be about to end awaits the answer.
+void KafkaSource::TellLagMonitors(const Poll& poll, absl::Time now, Polled& polled) {
+  const bool may_be_last = polled.is_exhausted && polled.portions.empty() && poll.unsaved.empty();
+  const absl::Duration patience = absl::Seconds(may_be_last ? 5 : 0);
+  AwaitTelling(patience, polled);
+  if (is_telling_ || (now < next_telling_ && !may_be_last)) return;
   auto saved = OffsetsIn(poll.position);
   for (const pb::OffsetRange& range : poll.unsaved) {
     int64_t& offset = saved[{range.topic(), range.partition()}];
@@ -240,13 +241,29 @@ void KafkaSource::TellLagMonitors(const Poll& poll, Polled& polled) {
   if (saved == told_ || partitions_.empty()) return;
   std::vector<pb::OffsetRange> offsets = partitions_;
   for (pb::OffsetRange& one : offsets) one.set_begin(saved[{one.topic(), one.partition()}]);
-  if (const absl::Status told = client_->Commit(offsets); told.ok()) {
-    told_ = std::move(saved);
-    has_warned_of_group_ = false;
-  } else if (!std::exchange(has_warned_of_group_, true)) {
-    polled.warnings.push_back(absl::StrFormat("lag monitors lack the offsets of the group %s: %s",
-                                              group_, told.message()));
-  }
+  next_telling_ = now + absl::Seconds(1);
+  told_ = std::move(saved);
+  if (const absl::Status begun = client_->BeginCommit(offsets); !begun.ok())
+    return OnTold(begun, polled);
+  is_telling_ = true;
+  AwaitTelling(patience, polled);
+}
+
+void KafkaSource::AwaitTelling(absl::Duration patience, Polled& polled) {
+  if (!is_telling_) return;
+  if (const std::optional<absl::Status> outcome = client_->AwaitCommit(patience))
+    OnTold(*outcome, polled);
+}
+
+// The job never reads the offsets back, so a failure is only worth a warning.
+void KafkaSource::OnTold(const absl::Status& outcome, Polled& polled) {
+  is_telling_ = false;
+  const bool has_warned = std::exchange(has_warned_of_group_, !outcome.ok());
+  if (outcome.ok()) return;
+  told_.clear();
+  if (has_warned) return;
+  polled.warnings.push_back(absl::StrFormat("lag monitors lack the offsets of the group %s: %s",
+                                            group_, outcome.message()));
 }
 
 }  // namespace shoal

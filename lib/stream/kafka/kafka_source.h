@@ -26,7 +26,9 @@ class KafkaSource final : public Source {
   absl::Status FindEnds(absl::Time now);
   absl::Status HasShrunk(const std::string& how, absl::Time now);
   std::optional<PlannedPortion> PlanPortion(absl::Time now);
-  void TellLagMonitors(const Poll& poll, Polled& polled);
+  void TellLagMonitors(const Poll& poll, absl::Time now, Polled& polled);
+  void AwaitTelling(absl::Duration patience, Polled& polled);
+  void OnTold(const absl::Status& outcome, Polled& polled);
 
   const pb::KafkaSpec spec_;
   const std::string group_;
@@ -42,6 +44,7 @@ class KafkaSource final : public Source {
   absl::Time waiting_since_ = absl::InfiniteFuture();
   absl::Time has_shrunk_since_ = absl::InfiniteFuture();
   std::map<PartitionId, int64_t> told_;  // To the consumer group.
+  bool is_telling_ = false;
   absl::Time next_telling_ = absl::InfinitePast();
   bool has_warned_of_group_ = false;
 };
