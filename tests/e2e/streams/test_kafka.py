@@ -484,9 +484,12 @@ def test_workers_share_one_partition(work, broker):
 
 
 def torment_with_a_restart(job, broker, seed):
+    """With an odd seed it comes amid the other faults, and otherwise after them."""
+    job.wait_for(lambda status: status["records"]["trained"] > 0)
     with ThreadPoolExecutor() as pool:
         faults = pool.submit(torment, job, seed)
-        job.wait_for(lambda status: status["records"]["trained"] > 0)
+        if seed % 2 == 0:
+            wait([faults])
         broker.restart()
         return faults.result()
 
@@ -518,9 +521,9 @@ def undisturbed(tmp_path_factory, broker):
         return spec, digest(work.output)
 
 
-def test_sync_gives_the_same_bits_under_faults(work, undisturbed, rarer_seed):
+def test_sync_gives_the_same_bits_under_faults(work, broker, undisturbed, rarer_seed):
     spec, expected = undisturbed
     job = work.start(merged(spec, FRAGILE))
-    assert torment(job, rarer_seed) >= FAULTS / 2
+    assert torment_with_a_restart(job, broker, rarer_seed) >= FAULTS / 2
     job.finish()
     assert digest(work.output) == expected
