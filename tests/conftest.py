@@ -41,6 +41,7 @@ GROUPS = [
     ["e2e/training/test_lag.py", "e2e/quality/test_quality.py"],  # They share a million clicks.
     ["e2e/quality/test_models.py"],
     ["e2e/elasticity/test_chaos.py"],
+    ["e2e/streams/test_kafka.py"],
     ["e2e/elasticity/test_autoscale.py"],
     ["e2e/training/test_programs.py"],
     ["e2e/data/test_s3.py"],

@@ -85,6 +85,20 @@ void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statis
   }
 }
 
+void SetMeanOfLabel(int label, double mean, pb::Statistics& statistics) {
+  label == 0 ? statistics.set_label_mean(mean) : statistics.set_more_label_means(label - 1, mean);
+}
+
+// A stream's gate judges its first records by the share of positives that the model is used to.
+void CarryShares(const List& labels, const Features& features, const pb::Statistics& source,
+                 pb::Statistics& own) {
+  for (int i = 0; i < std::ssize(labels.sources); ++i) {
+    if (labels.sources[i] != kUnmatched &&
+        features.label_columns()[i].task == pb::ModelSpec::binary)
+      SetMeanOfLabel(i, MeanOfLabel(source, labels.sources[i]), own);
+  }
+}
+
 // With a scale, a score is the label's mean plus that scale times the model's sum. Without, it is
 // the sum itself. Which labels are wild is a fact of this job's data, so their bounds do not carry.
 void CarryLabelScales(const List& labels, const Features& features, const pb::Statistics& source,
@@ -98,11 +112,7 @@ void CarryLabelScales(const List& labels, const Features& features, const pb::St
     while (own.label_scales_size() < std::ssize(labels.sources))
       own.add_label_scales()->set_scale(1);
     own.mutable_label_scales(i)->set_scale(was_scaled ? source.label_scales(from).scale() : 1);
-    if (const double mean = was_scaled ? MeanOfLabel(source, from) : 0; i == 0) {
-      own.set_label_mean(mean);
-    } else {
-      own.set_more_label_means(i - 1, mean);
-    }
+    SetMeanOfLabel(i, was_scaled ? MeanOfLabel(source, from) : 0, own);
   }
 }
 
@@ -169,6 +179,7 @@ absl::StatusOr<pb::Statistics> CarryStatistics(const pb::CommitRecord& source,
   CarryNumbers(match.ids, earlier, own);
   if (!IsUsersModel(spec)) {
     CarryLabelScales(labels, features, earlier, own);
+    if (spec.data().has_stream()) CarryShares(labels, features, earlier, own);
     return own;
   }
   SHOAL_RETURN_IF_ERROR(CheckLabelsStay(match.outputs));

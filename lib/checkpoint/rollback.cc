@@ -46,6 +46,20 @@ void UnreadPortions(int64_t untouched_from, pb::StreamState& stream) {
   stream.clear_bad_records();
 }
 
+// Whether the user has removed or rewritten a file that the portion has a copy of.
+absl::StatusOr<bool> IsWithdrawn(const pb::Portion& portion, FileSystem& files) {
+  for (int i = 0; i < portion.paths_size(); ++i) {
+    const absl::StatusOr<FileInfo> now = files.Stat(portion.paths(i));
+    if (absl::IsNotFound(now.status())) return true;
+    SHOAL_RETURN_IF_ERROR(now.status());
+    const pb::TakenFile& then = portion.files(i);
+    const bool has_grown = now->size > then.size() && now->identity == then.identity();
+    if (!has_grown && (now->size != then.size() || now->modified_nanos != then.modified_nanos()))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<pb::CommitRecord> FindPublished(std::span<const pb::CommitRecord> newest_first) {
@@ -96,7 +110,9 @@ absl::StatusOr<pb::CommitRecord> RollBack(const Output& output, pb::CommitRecord
   // The portions that some partition has begun must run to their ends, or its ledger would stay
   // open.
   for (pb::Portion& portion : *stream.mutable_portions()) {
-    if (request.skip() || (until && absl::FromUnixMillis(portion.arrived_millis()) < *until))
+    SHOAL_ASSIGN_OR_RETURN(const bool is_withdrawn, IsWithdrawn(portion, output.files()));
+    if (is_withdrawn || request.skip() ||
+        (until && absl::FromUnixMillis(portion.arrived_millis()) < *until))
       portion.set_is_skipped(true);
   }
   stream.set_is_caught_up(false);

@@ -74,6 +74,8 @@ void RunningScores::Add(size_t head, const float* scores, const float* labels, d
   own[kWeight] += weight;
   own[kLoss] += weight * loss;
   own[kSquaredLoss] += weight * loss * loss;
+  own[kLabel] += weight * *labels;
+  own[kSquaredLabel] += weight * *labels * *labels;
   const auto add = [&](double predicted, double observed, double share) {
     own[kPredicted] += share * predicted;
     own[kSquaredPredicted] += share * predicted * predicted;

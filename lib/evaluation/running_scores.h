@@ -31,6 +31,8 @@ class RunningScores {
     kSquaredObserved,
     kProduct,  // Of the prediction and the label.
     kAbsoluteError,
+    kLabel,  // The label itself, which for several classes is its number.
+    kSquaredLabel,
     kSums
   };
 

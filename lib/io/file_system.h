@@ -20,6 +20,8 @@ struct FileInfo {
   bool is_folder = false;
   // When a local file was last changed in any way. Unlike the other time, no tool can set it.
   int64_t changed_nanos = 0;
+  // A local file keeps it when it is renamed or written to, and a copy has another. Otherwise 0.
+  uint64_t identity = 0;
 };
 
 class FileReader {

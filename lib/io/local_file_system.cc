@@ -19,11 +19,19 @@
 namespace shoal {
 namespace {
 
-FileInfo InfoFrom(const struct stat& facts) {
-  return {.size = facts.st_size,
-          .modified_nanos = facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec,
-          .is_folder = S_ISDIR(facts.st_mode),
-          .changed_nanos = facts.st_ctim.tv_sec * 1'000'000'000 + facts.st_ctim.tv_nsec};
+constexpr unsigned kFacts = STATX_BASIC_STATS | STATX_BTIME;
+
+// Inodes are used again, but not in the same instant.
+FileInfo InfoFrom(const struct statx& facts) {
+  const auto nanos = [](statx_timestamp time) {
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+  };
+  return {.size = static_cast<int64_t>(facts.stx_size),
+          .modified_nanos = nanos(facts.stx_mtime),
+          .is_folder = S_ISDIR(facts.stx_mode),
+          .changed_nanos = nanos(facts.stx_ctime),
+          .identity = (facts.stx_ino << 32 | facts.stx_ino >> 32) ^
+                      static_cast<uint64_t>(nanos(facts.stx_btime))};
 }
 
 std::string FolderOf(const std::string& path) {
@@ -153,19 +161,20 @@ class LocalWriter final : public FileWriter {
 class Local final : public FileSystem {
  public:
   absl::StatusOr<FileInfo> Stat(const std::string& path) override {
-    struct stat facts {};
-    if (stat(path.c_str(), &facts) != 0) return FileError("open", path);
+    struct statx facts {};
+    if (statx(AT_FDCWD, path.c_str(), 0, kFacts, &facts) != 0) return FileError("open", path);
     return InfoFrom(facts);
   }
 
   absl::StatusOr<std::unique_ptr<FileReader>> Open(const std::string& path) override {
     // O_NONBLOCK, so that a named pipe is refused rather than waited for.
     Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat facts {};
-    if (!file.valid() || fstat(file.get(), &facts) != 0) return FileError("open", path);
-    if (!S_ISREG(facts.st_mode)) {
+    struct statx facts {};
+    if (!file.valid() || statx(file.get(), "", AT_EMPTY_PATH, kFacts, &facts) != 0)
+      return FileError("open", path);
+    if (!S_ISREG(facts.stx_mode)) {
       return Invalid("cannot read %s: it is %s, not a file", path,
-                     S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
+                     S_ISDIR(facts.stx_mode) ? "a folder" : "a pipe or a device");
     }
     return std::make_unique<LocalReader>(path, std::move(file), InfoFrom(facts));
   }

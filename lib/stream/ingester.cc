@@ -1,6 +1,7 @@
 #include "lib/stream/ingester.h"
 
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/data/sources/data_copy.h"
 #include "lib/data/sources/file_list.h"
 #include "lib/data/sources/indexer.h"
@@ -27,8 +28,9 @@ pb::JobSpec WithClasses(pb::JobSpec spec, const pb::Assignment::Ingest& task) {
 // The reading of one portion.
 class Ingester::Ingestion {
  public:
-  Ingestion(FileSystem& files, const pb::JobSpec& spec, const std::function<bool()>& wanted)
-      : files_(files), features_(spec), wanted_(wanted) {}
+  Ingestion(FileSystem& files, const pb::JobSpec& spec, int64_t old_records,
+            const std::function<bool()>& wanted)
+      : files_(files), features_(spec), old_records_(old_records), wanted_(wanted) {}
 
   const Features& features() const { return features_; }
   pb::Ingested& result() { return result_; }
@@ -54,7 +56,11 @@ class Ingester::Ingestion {
                             now->modified_nanos != listed.modified_nanos());
     result_.add_file_records(index().records() - before);
     index().set_is_unreadable(index().guessed_start() > 0 && absl::IsInvalidArgument(read));
-    return result_.has_changed() || index().is_unreadable() ? absl::OkStatus() : read;
+    if (result_.has_changed() || index().is_unreadable()) return absl::OkStatus();
+    // The master fails the job once the portions before this one are saved.
+    if (!copy_ || !absl::IsInvalidArgument(read)) return read;
+    result_.set_damage(Printable(MessageOf(read)));
+    return absl::OkStatus();
   }
 
   absl::Status Read(BatchStream& stream) {
@@ -62,7 +68,8 @@ class Ingester::Ingestion {
     while (true) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
       if (!more) break;
-      SHOAL_RETURN_IF_ERROR(NoteBatch(stream, features_, summary_ ? &*summary_ : nullptr, index()));
+      SHOAL_RETURN_IF_ERROR(
+          NoteBatch(stream, features_, summary_ ? &*summary_ : nullptr, index(), old_records_));
       if (copy_) SHOAL_RETURN_IF_ERROR(AddToCopy(stream.batch()));
       if (++batches_ % kBatchesBetweenLooks == 0 && !wanted_()) return absl::CancelledError();
     }
@@ -126,6 +133,7 @@ class Ingester::Ingestion {
 
   FileSystem& files_;
   const Features features_;
+  const int64_t old_records_;
   const std::function<bool()>& wanted_;
   // It has one of these two.
   std::optional<FileSummary> summary_;
@@ -144,14 +152,15 @@ Ingester::~Ingester() = default;
 
 absl::StatusOr<pb::Ingested> Ingester::Ingest(const pb::Assignment::Ingest& task, Serial serial,
                                               const std::function<bool()>& wanted) {
-  Ingestion ingestion(files_, WithClasses(spec_, task), wanted);
+  Ingestion ingestion(files_, WithClasses(spec_, task), task.source().old_records(), wanted);
   if (task.surveys()) {
     ingestion.Survey();
   } else {
     SHOAL_RETURN_IF_ERROR(ingestion.Copy(serial));
   }
   for (const pb::DataFile& file : task.source().files()) {
-    if (!ingestion.result().has_changed()) SHOAL_RETURN_IF_ERROR(ingestion.ReadListed(file));
+    if (!ingestion.result().has_changed() && ingestion.result().damage().empty())
+      SHOAL_RETURN_IF_ERROR(ingestion.ReadListed(file));
   }
   if (!task.source().ranges().empty())
     SHOAL_RETURN_IF_ERROR(ReadRanges(task.source(), ingestion, wanted));

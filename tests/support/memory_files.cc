@@ -70,12 +70,26 @@ class MemoryFiles::Writer final : public FileWriter {
 
 void MemoryFiles::Put(const std::string& path, std::string bytes) {
   synced_names_[path] = names_[path] = std::make_shared<std::string>(std::move(bytes));
+  identities_.try_emplace(path, ++last_identity_);
+}
+
+void MemoryFiles::Delete(const std::string& path) {
+  names_.erase(path);
+  identities_.erase(path);
+}
+
+void MemoryFiles::Rename(const std::string& from, const std::string& to) {
+  synced_names_[to] = names_[to] = names_.at(from);
+  identities_[to] = identities_.at(from);
+  Delete(from);
 }
 
 absl::StatusOr<FileInfo> MemoryFiles::Stat(const std::string& path) {
   SHOAL_RETURN_IF_ERROR(before_read());
-  if (const auto file = names_.find(path); file != names_.end())
-    return FileInfo{.size = std::ssize(*file->second)};
+  if (const auto file = names_.find(path); file != names_.end()) {
+    return FileInfo{.size = std::ssize(*file->second),
+                    .identity = identities_.contains(path) ? identities_.at(path) : 0};
+  }
   SHOAL_RETURN_IF_ERROR(List(path).status());
   return FileInfo{.is_folder = true};
 }

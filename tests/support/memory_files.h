@@ -20,7 +20,8 @@ class MemoryFiles final : public FileSystem {
   std::function<absl::Status()> before_read = absl::OkStatus;
 
   void Put(const std::string& path, std::string bytes);
-  void Delete(const std::string& path) { names_.erase(path); }
+  void Delete(const std::string& path);
+  void Rename(const std::string& from, const std::string& to);
   std::string& BytesOf(const std::string& path) { return *names_.at(path); }
   void LosePower() { names_ = synced_names_; }
 
@@ -37,6 +38,8 @@ class MemoryFiles final : public FileSystem {
   Names names_;
   Names synced_names_;
   int drafts_ = 0;
+  std::map<std::string, uint64_t> identities_;  // Of the files that were Put().
+  uint64_t last_identity_ = 0;
 };
 
 }  // namespace shoal

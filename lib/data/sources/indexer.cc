@@ -105,9 +105,9 @@ absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileInd
 }
 
 absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary* summary,
-                       pb::FileIndex& index) {
+                       pb::FileIndex& index, int64_t from_record) {
   const RawBatch& batch = stream.batch();
-  for (size_t i = 0; i < batch.size(); ++i) {
+  for (size_t i = std::max<int64_t>(0, from_record - index.records()); i < batch.size(); ++i) {
     if (batch.states[i] == RawBatch::State::kUnlabelled) {
       index.set_unlabelled_records(index.unlabelled_records() + 1);
     } else if (batch.states[i] == RawBatch::State::kBad) {

@@ -29,9 +29,10 @@ absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& f
 // Has `rows` keep to the part that the index names, if it names one. False if the part has no
 // records, because the first part has to read all of the file.
 absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileIndex& index);
-// Counts the records of the stream's batch, and adds the good ones to any summary.
+// Counts the records of the stream's batch, and adds the good ones to any summary. Those before
+// `from_record` are only counted.
 absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary* summary,
-                       pb::FileIndex& index);
+                       pb::FileIndex& index, int64_t from_record = 0);
 void NoteEnd(ColumnReader& rows, pb::FileIndex& index);
 
 }  // namespace shoal

@@ -17,6 +17,8 @@ constexpr size_t kMostFilesInPortion = 64;
 // It allows for a program that opens its file anew for each piece.
 constexpr absl::Duration kSettleOnceClosed = absl::Milliseconds(200);
 
+constexpr int64_t kUncounted = INT64_MAX;
+
 bool IsAs(const pb::TakenFile& file, int64_t size, int64_t modified_nanos) {
   return file.size() == size && file.modified_nanos() == modified_nanos;
 }
@@ -31,8 +33,22 @@ pb::TakenFile TakenFileOf(uint64_t key, const FileInfo& info, const FileEnds& en
   file.set_size(info.size);
   file.set_modified_nanos(info.modified_nanos);
   file.set_ends_hash(ends.hash);
+  file.set_head_hash(ends.head_hash);
+  file.set_identity(info.identity);
   file.set_is_whole(true);
   return file;
+}
+
+// Makes a part begin at `offset`.
+void CutAt(int64_t offset, std::vector<pb::DataFile>& parts) {
+  if (!parts[0].has_part()) parts[0].mutable_part()->set_end(parts[0].size());
+  const auto part = std::ranges::upper_bound(
+      parts, offset, {}, [](const pb::DataFile& one) { return one.part().end(); });
+  if (part->part().begin() == offset) return;
+  pb::DataFile before = *part;
+  before.mutable_part()->set_end(offset);
+  part->mutable_part()->set_begin(offset);
+  parts.insert(part, std::move(before));
 }
 
 }  // namespace
@@ -62,7 +78,10 @@ absl::StatusOr<Polled> FolderSource::Next(const Poll& poll, absl::Time now) {
     polled.waiting_since = std::min(polled.waiting_since, plan.arrived);
   }
   for (const Arrival& arrival : waiting_) {
-    if (arrival.has_grown) continue;  // It has not arrived yet.
+    if (arrival.has_grown) {  // It has not arrived yet.
+      polled.obstacle = JoinPath(folder_, arrival.name) + " is still being written";
+      continue;
+    }
     polled.waiting += arrival.info.size;
     polled.waiting_since = std::min(polled.waiting_since, ArrivalOf(arrival.info));
   }
@@ -73,18 +92,18 @@ absl::StatusOr<Polled> FolderSource::Next(const Poll& poll, absl::Time now) {
 absl::Status FolderSource::FollowPosition(const Poll& poll) {
   if (round_ != poll.round) {
     taken_.clear();
+    identified_.clear();
     planned_.clear();
     spare_.clear();
     waiting_.clear();
     next_listing_ = next_full_listing_ = absl::InfinitePast();
     if (poll.position.has_earlier_files()) {
-      SHOAL_RETURN_IF_ERROR(
-          output_.ReadTakenFiles(poll.position.earlier_files(),
-                                 [&](const pb::TakenFile& file) { taken_[file.name()] = file; }));
+      SHOAL_RETURN_IF_ERROR(output_.ReadTakenFiles(
+          poll.position.earlier_files(), [&](const pb::TakenFile& file) { NoteTaken(file); }));
     }
     round_ = poll.round;
   }
-  for (const pb::TakenFile& file : poll.position.files()) taken_[file.name()] = file;
+  for (const pb::TakenFile& file : poll.position.files()) NoteTaken(file);
   absl::erase_if(planned_, [&](const auto& planned) {
     const auto taken = taken_.find(planned.first);
     return taken != taken_.end() && taken->second.is_whole() &&
@@ -93,11 +112,16 @@ absl::Status FolderSource::FollowPosition(const Poll& poll) {
   return absl::OkStatus();
 }
 
+void FolderSource::NoteTaken(const pb::TakenFile& file) {
+  taken_[file.name()] = file;
+  if (file.identity() != 0) identified_[file.identity()] = file;
+}
+
 // Listing takes a small share of the time, however many files there are. Looking at the files that
 // have been taken costs more than listing their names, so that is done less often.
 absl::Status FolderSource::List(absl::Time now) {
   const bool is_full = now >= next_full_listing_ || IsRemote(folder_);
-  absl::flat_hash_set<uint64_t> present;
+  absl::flat_hash_map<uint64_t, std::string> present;
   absl::flat_hash_set<uint64_t> known;
   for (const Arrival& arrival : waiting_) known.insert(arrival.key);
   const auto is_taken = [&](uint64_t key, const FileInfo* as) {
@@ -109,7 +133,7 @@ absl::Status FolderSource::List(absl::Time now) {
       output_.files(), folder_,
       [&](const std::string& name) {
         const uint64_t key = HashBytes(name);
-        present.insert(key);
+        present.emplace(key, name);
         return !known.contains(key) && !planned_.contains(key) &&
                (is_full || !is_taken(key, nullptr));
       },
@@ -125,10 +149,6 @@ absl::Status FolderSource::List(absl::Time now) {
   }
 
   present_ = std::move(present);
-  vanished_.clear();
-  for (const auto& [key, file] : taken_) {
-    if (!present_.contains(key)) vanished_[file.ends_hash()] = key;
-  }
   const auto names = static_cast<int64_t>(present_.size());
   next_listing_ = now + names * absl::Microseconds(IsRemote(folder_) ? 1000 : 10);
   if (is_full) next_full_listing_ = now + names * absl::Microseconds(200);
@@ -143,9 +163,8 @@ absl::Status FolderSource::Skip(absl::Time until, pb::SourcePosition& position) 
     const absl::StatusOr<FileEnds> ends =
         EndsOf(output_.files(), JoinPath(folder_, arrival.name), arrival.info.size);
     if (absl::IsUnavailable(ends.status())) return ends.status();
-    // Nobody has counted its records, so it is given more than it can have.
     (*position.add_files() = TakenFileOf(arrival.key, arrival.info, ends.value_or(FileEnds())))
-        .set_records(INT64_MAX);
+        .set_records(kUncounted);
   }
   std::erase_if(waiting_, is_skipped);
   position.clear_skip_until_millis();
@@ -162,9 +181,26 @@ absl::Status FolderSource::Condense(const Poll& poll, Polled& polled) {
   absl::erase_if(taken_, [&](const auto& taken) {
     return !present_.contains(taken.first) && !recent.contains(taken.first);
   });
+  // A file may wait under a new name, while another has been taken under its old one.
+  absl::flat_hash_set<uint64_t> needed;
+  for (const Arrival& arrival : waiting_) needed.insert(arrival.info.identity);
   std::vector<const pb::TakenFile*> all;
-  for (const auto& [key, file] : taken_) all.push_back(&file);
+  for (const auto& [identity, file] : identified_) {
+    if (const auto named = taken_.find(file.name());
+        needed.contains(identity) && named != taken_.end() && named->second.identity() != identity)
+      all.push_back(&file);
+  }
+  const auto replaced = std::ssize(all);
+  for (const auto& [key, file] : taken_) {
+    all.push_back(&file);
+    needed.insert(file.identity());
+  }
+  // Of two with one name or one identity, the later counts.
+  std::ranges::sort(all.begin() + replaced, all.end(), {}, [](const pb::TakenFile* file) {
+    return std::pair(file->modified_nanos(), file->name());
+  });
   SHOAL_ASSIGN_OR_RETURN(pb::StoredFile stored, output_.WriteTakenFiles(all, poll.serial));
+  absl::erase_if(identified_, [&](const auto& one) { return !needed.contains(one.first); });
   polled.position.emplace(poll.position).clear_files();
   *polled.position->mutable_earlier_files() = std::move(stored);
   return absl::OkStatus();
@@ -214,13 +250,16 @@ absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, 
   const std::optional<bool> is_open = files.IsBeingWritten(path);
   SHOAL_ASSIGN_OR_RETURN(const FileInfo info, files.Stat(path));
   if (info.size != arrival.info.size || info.modified_nanos != arrival.info.modified_nanos) {
-    arrival = {arrival.name, arrival.key, info, now, /*has_grown=*/!appears_whole};
+    arrival.info = info;
+    arrival.unchanged_since = now;
+    arrival.has_grown = arrival.was_closed && !appears_whole;
     if (!appears_whole) return Readiness::kUnfinished;
   }
   if (is_open.value_or(false) || info.size == 0) {
     arrival.has_grown = arrival.has_grown || now > arrival.unchanged_since + settle_;
     return Readiness::kUnfinished;
   }
+  arrival.was_closed = true;
   SHOAL_ASSIGN_OR_RETURN(const FileEnds ends, EndsOf(files, path, info.size));
 
   // Renaming a file into place moves only its time of change.
@@ -230,40 +269,66 @@ absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, 
                                     : settle_;
   if (!appears_whole && now < arrival.unchanged_since + settle) return Readiness::kSettling;
   file = TakenFileOf(arrival.key, info, ends);
-  SHOAL_ASSIGN_OR_RETURN(const int64_t records, RecordsTakenOf(path, file));
-  file.set_records(records);
+  if (std::ranges::any_of(planned_, [&](const auto& one) { return IsRenamed(one.second, file); }))
+    return Readiness::kUnfinished;  // Its old name is yet to be committed, or given up.
+  SHOAL_ASSIGN_OR_RETURN(arrival.taken, FindTaken(path, file));
+  file.set_records(arrival.taken.records());
   return Readiness::kReady;
 }
 
-absl::StatusOr<int64_t> FolderSource::RecordsTakenOf(const std::string& path,
-                                                     const pb::TakenFile& file) {
-  if (const auto old = taken_.find(file.name());
-      old != taken_.end() && old->second.size() <= file.size()) {
-    SHOAL_ASSIGN_OR_RETURN(const FileEnds ends, EndsOf(output_.files(), path, old->second.size()));
-    if (ends.hash == old->second.ends_hash()) return old->second.records();
+bool FolderSource::IsRenamed(const pb::TakenFile& old, const pb::TakenFile& file) const {
+  if (file.identity() == 0 || old.identity() != file.identity()) return false;
+  const auto name = present_.find(old.name());
+  return name == present_.end() ||
+         output_.files().Stat(JoinPath(folder_, name->second)).value_or(FileInfo()).identity !=
+             file.identity();
+}
+
+absl::StatusOr<pb::TakenFile> FolderSource::FindTaken(const std::string& path,
+                                                      const pb::TakenFile& file) {
+  std::vector<const pb::TakenFile*> candidates;
+  if (const auto old = identified_.find(file.identity());
+      old != identified_.end() && IsRenamed(old->second, file))
+    candidates.push_back(&old->second);
+  if (const auto old = taken_.find(file.name()); old != taken_.end())
+    candidates.push_back(&old->second);
+  for (const pb::TakenFile* old : candidates) {
+    // What was not yet taken of it may have been mended.
+    if (!old->is_whole() && old->head_hash() == file.head_hash()) return *old;
+    if (old->size() > file.size()) continue;
+    SHOAL_ASSIGN_OR_RETURN(const FileEnds ends, EndsOf(output_.files(), path, old->size()));
+    if (ends.hash == old->ends_hash()) return *old;
   }
-  const auto renamed = vanished_.find(file.ends_hash());
-  const auto old = renamed == vanished_.end() ? taken_.end() : taken_.find(renamed->second);
-  const bool is_same = old != taken_.end() && IsAs(old->second, file.size(), file.modified_nanos());
-  return is_same ? old->second.records() : 0;
+  return pb::TakenFile();
 }
 
 void FolderSource::AddToPlans(const Arrival& arrival, const pb::TakenFile& file,
-                              std::vector<PlannedPortion>& plans) {
+                              std::vector<PlannedPortion>& plans) const {
+  const auto may_share = [](const pb::TakenFile& one, int64_t beside) {
+    return one.records() == 0 && one.size() + beside <= kBytesInPortion;
+  };
   pb::DataFile whole;
   whole.set_path(JoinPath(folder_, arrival.name));
   whole.set_size(file.size());
   whole.set_modified_nanos(file.modified_nanos());
-  const auto may_share = [](const pb::TakenFile& one, int64_t beside) {
-    return one.records() == 0 && one.size() + beside <= kBytesInPortion;
-  };
-  for (pb::DataFile& part : CutIntoParts(whole, kBytesInPortion)) {
+  std::vector<pb::DataFile> parts = CutIntoParts(whole, kBytesInPortion);
+  const bool has_skipped_start = file.records() == kUncounted && arrival.taken.size() < file.size();
+  if (has_skipped_start) CutAt(arrival.taken.size(), parts);
+
+  for (pb::DataFile& part : parts) {
     if (plans.empty() || plans.back().files.size() == kMostFilesInPortion ||
-        !may_share(plans.back().files.back(), 0) || !may_share(file, plans.back().size))
+        !may_share(plans.back().files.back(), 0) || !may_share(file, plans.back().size) ||
+        plans.back().source.files().rbegin()->has_part())
       plans.push_back({.arrived = ArrivalOf(arrival.info)});
     PlannedPortion& plan = plans.back();
     plan.size += part.has_part() ? part.part().end() - part.part().begin() : part.size();
-    plan.files.push_back(file);
+    pb::TakenFile& planned = plan.files.emplace_back(file);
+    // The parts that were skipped are read only to count their records.
+    if (has_skipped_start && part.part().begin() < arrival.taken.size()) {
+      (planned = arrival.taken).set_name(file.name());
+    } else if (has_skipped_start) {
+      planned.clear_records();
+    }
     *plan.source.add_files() = std::move(part);
   }
 }

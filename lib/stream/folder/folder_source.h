@@ -24,7 +24,9 @@ class FolderSource final : public Source {
     uint64_t key;
     FileInfo info;
     absl::Time unchanged_since;
-    bool has_grown = false;  // While it was watched.
+    pb::TakenFile taken;      // Once it is ready, as FindTaken() gives it.
+    bool was_closed = false;  // Or nothing showed that it was open.
+    bool has_grown = false;   // Since then, or it has stayed open for long.
   };
   enum class Readiness { kReady, kSettling, kUnfinished };
 
@@ -35,9 +37,13 @@ class FolderSource final : public Source {
   absl::Status Plan(int most, absl::Time now, Polled& polled);
   // Fills in `file` if it is ready.
   absl::StatusOr<Readiness> Examine(Arrival& arrival, absl::Time now, pb::TakenFile& file);
-  absl::StatusOr<int64_t> RecordsTakenOf(const std::string& path, const pb::TakenFile& file);
+  // Whether `file` is `old` under a new name, and not a link beside it.
+  bool IsRenamed(const pb::TakenFile& old, const pb::TakenFile& file) const;
+  // What the position has of this file, if anything.
+  absl::StatusOr<pb::TakenFile> FindTaken(const std::string& path, const pb::TakenFile& file);
+  void NoteTaken(const pb::TakenFile& file);
   void AddToPlans(const Arrival& arrival, const pb::TakenFile& file,
-                  std::vector<PlannedPortion>& plans);
+                  std::vector<PlannedPortion>& plans) const;
 
   const std::string folder_;
   const Output output_;
@@ -45,15 +51,15 @@ class FolderSource final : public Source {
   const absl::Duration settle_;
 
   std::optional<uint64_t> round_;
-  absl::flat_hash_map<uint64_t, pb::TakenFile> taken_;  // As committed.
+  // As committed, by name and by identity.
+  absl::flat_hash_map<uint64_t, pb::TakenFile> taken_;
+  absl::flat_hash_map<uint64_t, pb::TakenFile> identified_;
   // Files that are planned, as they were then, until that is committed.
   absl::flat_hash_map<uint64_t, pb::TakenFile> planned_;
   std::deque<PlannedPortion> spare_;  // Planned beyond what was asked for.
 
   std::deque<Arrival> waiting_;
-  absl::flat_hash_set<uint64_t> present_;  // In the last listing.
-  // By their ends' hashes, the files that were taken and were not in it.
-  absl::flat_hash_map<uint64_t, uint64_t> vanished_;
+  absl::flat_hash_map<uint64_t, std::string> present_;  // The names in the last listing.
   std::string obstacle_;
   absl::Time next_listing_ = absl::InfinitePast();
   absl::Time next_full_listing_ = absl::InfinitePast();

@@ -81,11 +81,12 @@ absl::Status VisitArrivals(FileSystem& files, const std::string& folder,
 absl::StatusOr<FileEnds> EndsOf(FileSystem& files, const std::string& path, int64_t size) {
   constexpr int64_t kBytes = 8 << 10;
   SHOAL_ASSIGN_OR_RETURN(std::string bytes, files.ReadRange(path, 0, std::min(size, kBytes)));
+  const uint64_t head_hash = HashBytes(bytes);
   if (size > kBytes) {
     SHOAL_ASSIGN_OR_RETURN(const std::string last, files.ReadRange(path, size - kBytes, size));
     bytes += last;
   }
-  return FileEnds{HashBytes(bytes), bytes.ends_with('\n') || bytes.ends_with("PAR1")};
+  return FileEnds{HashBytes(bytes), head_hash, bytes.ends_with('\n') || bytes.ends_with("PAR1")};
 }
 
 }  // namespace shoal

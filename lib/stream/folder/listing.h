@@ -19,6 +19,7 @@ absl::Status VisitArrivals(FileSystem& files, const std::string& folder,
 // A hash of the first and the last bytes of a file's first `size`.
 struct FileEnds {
   uint64_t hash = 0;
+  uint64_t head_hash = 0;    // Of its first bytes alone.
   bool looks_whole = false;  // It ends with a line break, or as Parquet does.
 };
 absl::StatusOr<FileEnds> EndsOf(FileSystem& files, const std::string& path, int64_t size);

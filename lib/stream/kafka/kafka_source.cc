@@ -75,8 +75,7 @@ absl::StatusOr<Polled> KafkaSource::TryToPoll(const Poll& poll, absl::Time now) 
     if (std::optional<PlannedPortion> plan = PlanPortion(now)) polled.portions.push_back(*plan);
   }
   polled.waiting = LengthOfAll(partitions_);
-  waiting_since_ = polled.waiting > 0 ? std::min(waiting_since_, now) : absl::InfiniteFuture();
-  polled.waiting_since = waiting_since_;
+  polled.waiting_since = WaitingSince(now);
   polled.is_exhausted = ends_when_caught_up_ && knows_ends_ && polled.waiting == 0;
   if (poll.tells_monitors) TellLagMonitors(poll, now, polled);
   return polled;
@@ -203,6 +202,20 @@ absl::Status KafkaSource::HasShrunk(const std::string& how, absl::Time now) {
 }
 
 // Those with the most to read give their shares of a full portion, so all keep about the same time.
+absl::Time KafkaSource::WaitingSince(absl::Time now) {
+  int64_t more = LengthOfAll(partitions_);
+  for (const auto& [time, offsets] : sightings_) more -= offsets;
+  if (more > 0 && (sightings_.empty() || now > sightings_.back().first + absl::Seconds(1)))
+    sightings_.emplace_back(now, 0);
+  if (more > 0) sightings_.back().second += more;
+  while (more < 0) {
+    const int64_t planned = std::min(-more, sightings_.front().second);
+    more += planned;
+    if ((sightings_.front().second -= planned) == 0) sightings_.pop_front();
+  }
+  return sightings_.empty() ? absl::InfiniteFuture() : sightings_.front().first;
+}
+
 std::optional<PlannedPortion> KafkaSource::PlanPortion(absl::Time now) {
   std::vector<pb::OffsetRange*> chosen;
   for (pb::OffsetRange& one : partitions_) {
@@ -215,7 +228,7 @@ std::optional<PlannedPortion> KafkaSource::PlanPortion(absl::Time now) {
   while (count < chosen.size() && (count < kPartitionsInFullPortion || all < kOffsetsInPortion))
     all += LengthOf(*chosen[count++]);
 
-  PlannedPortion plan{.arrived = std::min(waiting_since_, now)};
+  PlannedPortion plan{.arrived = std::min(WaitingSince(now), now)};
   const double share = std::min(1.0, kOffsetsInPortion / static_cast<double>(all));
   for (pb::OffsetRange* one : std::span(chosen).first(count)) {
     pb::OffsetRange& range = *plan.source.add_ranges() = *one;

@@ -4,6 +4,7 @@
 
 #include "lib/stream/kafka/client.h"
 #include "lib/stream/source.h"
+#include <deque>
 
 namespace shoal {
 
@@ -25,6 +26,8 @@ class KafkaSource final : public Source {
   absl::StatusOr<std::vector<int64_t>> OffsetsAt(const std::string& start);
   absl::Status FindEnds(absl::Time now);
   absl::Status HasShrunk(const std::string& how, absl::Time now);
+  // When the oldest of the offsets that wait was first seen.
+  absl::Time WaitingSince(absl::Time now);
   std::optional<PlannedPortion> PlanPortion(absl::Time now);
   void TellLagMonitors(const Poll& poll, absl::Time now, Polled& polled);
   void AwaitTelling(absl::Duration patience, Polled& polled);
@@ -41,7 +44,8 @@ class KafkaSource final : public Source {
   std::vector<pb::OffsetRange> partitions_;
   absl::Time next_search_ = absl::InfinitePast();  // For new partitions.
   bool knows_ends_ = false;
-  absl::Time waiting_since_ = absl::InfiniteFuture();
+  // How many of the offsets that wait were first seen when, oldest first.
+  std::deque<std::pair<absl::Time, int64_t>> sightings_;
   absl::Time has_shrunk_since_ = absl::InfiniteFuture();
   std::map<PartitionId, int64_t> told_;  // To the consumer group.
   bool is_telling_ = false;

@@ -98,6 +98,12 @@ class Course {
           "its calibration is off: it predicts a mean of %.3g for labels whose mean is %.3g",
           Mean(block, kPredicted), Mean(block, kObserved));
     }
+    const auto spread = [](const Block& one) { return Deviation(one, kLabel, kSquaredLabel); };
+    // Where nearly all labels are alike anyway, a block may lack the others by chance.
+    const bool always_varies = std::ranges::all_of(
+        blocks_, [&](const Block& one) { return 2 * spread(one) > spread(all_); });
+    if (task_ != Objective::Task::kBinary && always_varies && 5 * spread(block) < LevelOf(spread))
+      return "its labels have become all alike";
     const auto labels = [&](const Block& one) { return scaled(one, kObserved); };
     if (task_ == Objective::Task::kMulticlass || Excess(labels, block, margin, noise) == 0)
       return "";
@@ -105,8 +111,21 @@ class Course {
                            LevelOf([](const Block& one) { return Mean(one, kObserved); }));
   }
 
+  // Where one class is much the rarer, labels that are turned round show in their mean.
+  bool CouldHideInversion() const {
+    const double share = ShareOf(all_, kObserved);
+    return task_ != Objective::Task::kBinary || std::min(share, 1 - share) > 0.35;
+  }
+
+  // Fewer labels than these leave a model as it was.
+  double RecordsToTurn() const { return std::min(kRecordsInBlock / 2, all_[kRecords] / 10); }
+
   // Whether the labels fall as the predictions rise, by more than chance allows.
-  static bool RanksBackwards(const Block& block) {
+  bool RanksBackwards(const Block& block) const {
+    if (task_ == Objective::Task::kMulticlass) {
+      return Mean(block, kObserved) + kDeviations / 2 / std::sqrt(block[kRecords]) <
+             Mean(block, kPredicted) / 2;
+    }
     const double covariance =
         Mean(block, kProduct) - Mean(block, kPredicted) * Mean(block, kObserved);
     return covariance * std::sqrt(block[kRecords]) <
@@ -152,6 +171,7 @@ class Course {
     std::vector<double> steps;
     for (size_t i = 1; i < blocks_.size() && blocks_.size() > kBlocksInLevel; ++i)
       steps.push_back(std::abs(signal(blocks_[i]) - signal(blocks_[i - 1])));
+    noise *= std::sqrt(1 + block[kRecords] / all_[kRecords]);  // The course has its own.
     const double allowed = std::max({margin, kDeviations * noise, kDeviations * Median(steps)});
     const double distance = signal(block) - LevelOf(signal);
     return distance - std::clamp(distance, -allowed, allowed);
@@ -164,14 +184,18 @@ class Course {
 
 // Turned-round labels go against the scores only until the model has learnt them, and again once
 // they are put right. In between, nothing else may show that they are wrong.
-void WatchForInversion(const Block& block, pb::Gate::Head& state) {
-  const bool ranks_backwards = Course::RanksBackwards(block);
-  if (ranks_backwards && !state.ranks_backwards()) state.set_is_inverted(!state.is_inverted());
-  state.set_ranks_backwards(ranks_backwards);
+void WatchForInversion(const Course& course, const Block& more, pb::Gate::Head& state) {
+  if (!course.CouldHideInversion() || !course.RanksBackwards(more) || state.backwards_records() < 0)
+    return;
+  state.set_backwards_records(state.backwards_records() + more[kRecords]);
+  if (state.broken().empty() || state.backwards_records() < course.RecordsToTurn()) return;
+  state.set_is_inverted(!state.is_inverted());
+  state.set_backwards_records(-1);
 }
 
-void Judge(const HeadView& head, const Block& open, pb::Gate::Head& state) {
+void Judge(const HeadView& head, const Block& more, pb::Gate::Head& state) {
   const Course course(head, state);
+  const Block open = Plus(BlockOf(state.open()), 1, more);
   const bool is_full = open[kRecords] >= course.BlockSize(open);
   Store(is_full ? Block() : open, *state.mutable_open());
   if (const std::string objection =
@@ -179,10 +203,16 @@ void Judge(const HeadView& head, const Block& open, pb::Gate::Head& state) {
       !objection.empty()) {
     if (state.broken().empty()) state.set_broken(objection);
     state.set_blocks_on_course(0);
-  } else if (is_full && !state.broken().empty()) {
-    state.set_blocks_on_course(state.blocks_on_course() + 1);
-    if (state.blocks_on_course() >= kBlocksToReopen && !state.is_inverted()) state.clear_broken();
+  } else if (is_full) {
+    state.clear_backwards_records();
+    if (!state.broken().empty()) state.set_blocks_on_course(state.blocks_on_course() + 1);
+    if (state.blocks_on_course() >= kBlocksToReopen && state.is_inverted()) {
+      state.set_broken("its labels seem to have been turned round, and it has learnt them so");
+    } else if (state.blocks_on_course() >= kBlocksToReopen) {
+      state.clear_broken();
+    }
   }
+  if (!state.course().empty()) WatchForInversion(course, more, state);
   if (!is_full || !state.broken().empty()) return;
   Store(open, *state.add_course());
   if (state.course_size() > kBlocksInCourse) state.mutable_course()->DeleteSubrange(0, 1);
@@ -200,6 +230,18 @@ Gate::Gate(const RunningScores& scores, pb::Gate state, std::span<const double> 
   }
 }
 
+void Gate::Expect(size_t head, double share) {
+  Block block{};
+  block[kRecords] = block[kWeight] = 1;
+  block[kLoss] = EntropyOf(share);
+  block[kSquaredLoss] =
+      share * std::pow(std::log(share), 2) + (1 - share) * std::pow(std::log1p(-share), 2);
+  block[kPredicted] = block[kObserved] = block[kSquaredObserved] = share;
+  block[kSquaredPredicted] = block[kProduct] = share * share;
+  Store(Plus({}, kRecordsInFirstBlock, block),
+        *state_.mutable_heads(static_cast<int>(head))->add_course());
+}
+
 void Gate::Observe(std::span<const double> sums) {
   constexpr double kFewestRecordsToLookAt = 500;
   if (sums.size() != scores_->size()) return;
@@ -209,8 +251,7 @@ void Gate::Observe(std::span<const double> sums) {
     const Block more = Plus(Plus({}, 1, now), -1, BlockOf(state.judged()));
     if (more[kRecords] < kFewestRecordsToLookAt || more[kWeight] <= 0) continue;
     Store(now, *state.mutable_judged());
-    Judge(view, Plus(BlockOf(state.open()), 1, more), state);
-    if (!state.broken().empty()) WatchForInversion(more, state);
+    Judge(view, more, state);
   }
 }
 

@@ -21,6 +21,9 @@ class Gate {
   // `scores` must outlive this. `sums` are those of the checkpoint that `state` was stored with.
   Gate(const RunningScores& scores, pb::Gate state, std::span<const double> sums);
 
+  // Begins a binary head's course, as if its labels' mean had been `share` and had been predicted.
+  void Expect(size_t head, double share);
+
   // Takes the sums of all records so far. Those that are no further than before change nothing.
   void Observe(std::span<const double> sums);
 

@@ -92,8 +92,14 @@ void Intake::Place() {
     pb::FileIndex index = item.ingested.value().index();
     if (IsFirstPart(index.file())) records_placed_ = 0;
     const GuessVerdict verdict = CheckGuess(last_placed_, index);
-    if (verdict.needs_indexing) {
-      *item.plan.source.mutable_files(0)->mutable_part() = index.file().part();
+    // A file that has grown is not charged again for its old bad records.
+    const int64_t old =
+        item.plan.files.empty() ? 0 : item.plan.files[0].records() - records_placed_;
+    const bool forgives = index.bad_records() > 0 && old > 0 && old < index.records();
+    if (forgives) item.plan.source.set_old_records(old);
+    if (verdict.needs_indexing || forgives) {
+      if (verdict.needs_indexing)
+        *item.plan.source.mutable_files(0)->mutable_part() = index.file().part();
       item.ingested.reset();
       queue_->Reopen(first_task_ + static_cast<int64_t>(placed_));
     }

@@ -3,6 +3,7 @@
 #include "lib/base/repeated.h"
 #include "lib/checkpoint/rollback.h"
 #include "lib/model/settings.h"
+#include "lib/spec/spec.h"
 
 namespace shoal {
 namespace {
@@ -22,7 +23,20 @@ Publisher::Publisher(JobState& job)
       scores_(ObjectiveOf(job.spec(), job.committed.blueprint().statistics())),
       gate_(scores_, job.committed.stream().gate(), View(job.committed.checkpoint().score_sums())),
       window_(WindowOf(job.spec().data().stream()), View(job.committed.checkpoint().score_sums())),
-      was_held_back_(job.committed.stream().shown().has_held_back()) {}
+      was_held_back_(job.committed.stream().shown().has_held_back()) {
+  // A model that has been trained before must not be spoilt by the stream's very first records.
+  const bool is_warm_start =
+      job.spec().training().has_warm_start() &&
+      RunningScores::RecordsIn(View(job.committed.checkpoint().score_sums())) == 0 &&
+      job.committed.stream().gate().heads().empty();
+  if (!is_warm_start || IsRetrieval(job.spec())) return;
+  for (size_t i = 0; const HeadView& head : scores_.heads()) {
+    const double share = MeanOfLabel(job.committed.blueprint().statistics(), head.first_label);
+    if (head.objective.task == Objective::Task::kBinary && head.given < 0 && share > 0 && share < 1)
+      gate_.Expect(i, share);
+    ++i;
+  }
+}
 
 void Publisher::OnProgress() {
   const Member& ps = job_.members.ps().at(job_.placement.value().OwnerOf(0));

@@ -19,10 +19,13 @@ constexpr absl::Duration kBetweenCommits = absl::Milliseconds(50);
 absl::Status TakeIn(const pb::JobSpec& spec, const Intake::Item& item, pb::StreamState& stream) {
   const PlannedPortion& plan = item.plan;
   const pb::Ingested& ingested = item.ingested.value();
+  if (!ingested.damage().empty()) return Invalid("%s", ingested.damage());
   const int64_t records = ingested.index().records();
   const int64_t old = plan.files.empty() ? 0 : plan.files[0].records() - item.records_before;
   if (old < records) {
-    SHOAL_RETURN_IF_ERROR(ChargeBadRecords(spec.data(), ingested.index(), stream));
+    pb::FileIndex of_new = ingested.index();
+    of_new.set_records(records - std::max<int64_t>(0, old));
+    SHOAL_RETURN_IF_ERROR(ChargeBadRecords(spec.data(), of_new, stream));
     pb::Portion& portion = AppendPortion(spec, ingested, std::max<int64_t>(0, old), stream);
     portion.set_origin(Describe(plan.source));
     portion.set_arrived_millis(ingested.arrived_millis() > 0 ? ingested.arrived_millis()
@@ -32,6 +35,7 @@ absl::Status TakeIn(const pb::JobSpec& spec, const Intake::Item& item, pb::Strea
       (*portion.add_files() = file).set_is_whole(false);
       portion.mutable_files()->rbegin()->set_records(std::max(file.records(), item.records_before));
     }
+    for (const pb::DataFile& file : plan.source.files()) portion.add_paths(file.path());
     if (!plan.files.empty())
       stream.set_records_per_byte(static_cast<double>(records) / static_cast<double>(plan.size));
   }

@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from datetime import UTC, datetime
 from signal import SIGINT
 
 import pytest
@@ -103,6 +104,55 @@ def test_the_allowance_for_bad_records_is_a_rate_and_what_came_before_is_kept(wo
     assert proof_counts(work) == {"0.25": 100, "0": 100}
     assert work.train(merged(spec, {"data": {"maxBadRecords": 3}}))["records"]["skipped"] == 3
     assert proof_counts(work) == {"0.25": 200}
+
+
+def test_old_bad_records_of_a_file_that_grows_are_not_charged_again(work):
+    spec = nightly(streamed(work.proof(200, data={"maxBadRecords": 3})))
+    path = deliver(work, "1.csv", proof_file(0, 100) + "a,x\nb,y\n")
+    work.train(spec)
+    with path.open("a") as grown:
+        grown.write(proof_lines(100, 200) + "c,z\n")
+    assert work.train(spec)["records"]["skipped"] == 3
+    assert proof_counts(work) == {"0.25": 200}
+
+
+def test_a_damaged_file_fails_the_job_after_what_came_before_and_can_be_mended(work):
+    spec = nightly(streamed(work.proof(60_000)))
+    deliver(work, "0.csv", proof_file(0, 1000))
+    work.train(spec)
+    lines = [f"r{i},1,{'x' * 400}\n" for i in range(1000, 60_000)]
+    deliver(work, "1.csv", "".join(["id,label,note\n", *lines[:-9], "a,x,y\n", *lines[-9:]]))
+    deliver(work, "2.parquet", "PAR1 is all that it has of PAR1")
+    assert_fails(work.attempt(spec), 1, "BadData", "in/1.csv, line 58993")
+    assert 20_000 < proof_counts(work)["0.25"] < 60_000
+    deliver(work, "1.csv", "".join(["id,label,note\n", *lines]))
+    assert_fails(work.attempt(spec), 1, "BadData", "in/2.parquet")
+    assert proof_counts(work) == {"0.25": 60_000}
+
+
+def test_a_log_may_be_rotated_or_skipped_and_a_copy_or_link_is_a_new_file(work):
+    spec = nightly(streamed(work.proof(500)))
+    log = deliver(work, "log.csv", proof_file(0, 100))
+    work.train(spec)
+    with log.open("a") as grown:
+        grown.write(proof_lines(100, 200))
+    log.rename(old := log.with_name("old.csv"))
+    deliver(work, "log.csv", proof_file(200, 300))
+    assert work.train(spec)["records"]["trained"] == 300
+
+    skipped = deliver(work, "skipped.csv", proof_file(300, 400))
+    time.sleep(0.05)
+    shoal("rollback", work.output, "--skip-until", datetime.now(UTC).isoformat())
+    assert work.train(spec)["records"]["trained"] == 300
+    with skipped.open("a") as grown:
+        grown.write(proof_lines(400, 500))
+    work.train(spec)
+    assert proof_counts(work) == {"0.25": 400, "0": 100}
+
+    old.with_name("link.csv").hardlink_to(old)
+    log.unlink()
+    deliver(work, "copy.csv", proof_file(200, 300))
+    assert work.train(spec)["records"]["trained"] == 700
 
 
 def test_a_class_that_comes_after_the_first_records_is_a_bad_record(work):

@@ -175,6 +175,27 @@ def test_a_night_of_corrupt_labels_fails_until_it_is_mended_or_accepted(work):
     assert work.train(merged(spec, {"publish": {"gate": False}}))["records"]["trained"] == 120_000
 
 
+def test_a_corrupt_first_night_after_a_warm_start_is_held_back(work):
+    spec = nightly(click_stream(work))
+    deliver(work, "1.csv", clicks_of(1, 30_000))
+    work.train(spec, work.folder / "history")
+    deliver(work, "1.csv", clicks_of(2, 30_000).translate(str.maketrans("01", "10")))
+    warm = merged(spec, {"training": {"warmStart": {"from": "history"}}})
+    assert_fails(work.attempt(warm), 1, "HeldBack")
+
+
+def test_a_rollback_does_not_go_on_with_its_copy_of_a_file_that_is_removed(work):
+    spec = merged(streamed(work.proof(60_000, **QUICK)), {"training": {"batchSize": 4}})
+    path = deliver(work, "1.csv", proof_file(0, 60_000))
+    job = work.start(spec)
+    job.wait_for(lambda status: status["records"]["trained"])
+    job.process.send_signal(SIGINT)
+    trained = job.finish(exit_status=130)["records"]["trained"]
+    path.unlink()
+    shoal("rollback", work.output)
+    assert work.train(nightly(spec))["records"]["trained"] <= trained < 60_000
+
+
 @pytest.mark.parametrize("is_running", [True, False])
 def test_a_rollback_trains_again_on_what_it_does_not_skip(work, is_running):
     spec = streamed(work.proof(4000, checkpoint={"keep": 50}))

@@ -103,6 +103,49 @@ TEST_F(GateTest, AModelThatHasLearntTurnedRoundLabelsStaysHeldBackUntilTheyTurnA
   EXPECT_EQ(gate.Objection(), "");
 }
 
+TEST_F(GateTest, ABurstOfTurnedRoundLabelsThatIsNotLearntHoldsItBackOnlyForAWhile) {
+  for (const double center : {0.0, -1.5}) {
+    gate = Gate(running, {}, sums);
+    Feed(200'000, {.center = center});
+    EXPECT_TRUE(Feed(3'000, {.center = center, .labels = Traffic::kTurnedRound}));
+    Feed(50'000, {.center = center});
+    EXPECT_EQ(gate.Objection(), "");
+  }
+}
+
+TEST_F(GateTest, AnExpectedShareGuardsTheVeryFirstRecords) {
+  for (const auto labels : {Traffic::kTrue, Traffic::kTurnedRound, Traffic::kAllZero}) {
+    gate = Gate(running, {}, sums);
+    gate.Expect(0, 0.32);
+    EXPECT_EQ(Feed(20'000, {.labels = labels}), labels != Traffic::kTrue);
+  }
+}
+
+TEST(GateOfOtherTasksTest, LabelsThatBecomeAllAlikeKeepItShutThoughTheyAreLearnt) {
+  for (const Objective& objective :
+       {Objective{Objective::Task::kRegression, 1}, Objective{Objective::Task::kMulticlass, 3}}) {
+    const RunningScores running(objective);
+    Gate gate(running, {}, {});
+    std::vector<double> sums(running.size());
+    for (int batch = 0; batch < 200; ++batch) {
+      std::vector<float> labels;
+      std::vector<float> scores;
+      for (int i = 0; i < 600; ++i) {
+        labels.push_back(static_cast<float>(batch < 100 ? i % 3 : 1));
+        for (size_t k = 0; k < objective.outputs; ++k) scores.push_back(k == 0 ? 1 : 1.01F);
+        if (batch >= 100 && objective.outputs > 1) scores[scores.size() - 2] = 1.1F;
+      }
+      const std::vector<float> weights(labels.size(), 1);
+      std::vector<double> more;
+      running.Measure({.labels = labels, .weights = weights}, scores, more);
+      std::ranges::transform(more, sums, sums.begin(), std::plus());
+      gate.Observe(sums);
+      ASSERT_TRUE(batch >= 100 || gate.Objection().empty());
+    }
+    EXPECT_NE(gate.Objection(), "");
+  }
+}
+
 TEST_F(GateTest, AModelWhosePredictionsRunAwayIsHeldBack) {
   Feed(50'000, {.center = -5});
   EXPECT_TRUE(Feed(50'000, {.center = -5, .model_offset = 1}));

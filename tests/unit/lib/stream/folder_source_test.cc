@@ -59,11 +59,37 @@ TEST_F(FolderSourceTest, AFileGivesOnlyWhatItHasNotGivenBefore) {
   Take();
   disk.Put("in/a.csv", "1\n2\n3\n");
   EXPECT_THAT(Take(), ElementsAre("in/a.csv+2"));
-  disk.Delete("in/a.csv");
-  disk.Put("in/done/a.csv", "1\n2\n3\n");
+  disk.Rename("in/a.csv", "in/done/a.csv");
   EXPECT_THAT(Take(), IsEmpty());
   disk.Put("in/a.csv", "4\n5\n6\n7\n");
   EXPECT_THAT(Take(), ElementsAre("in/a.csv+0"));
+}
+
+TEST_F(FolderSourceTest, ALogThatIsRotatedGivesEachRecordOnceAndACopyIsANewFile) {
+  disk.Put("in/log", "1\n2\n");
+  Take();
+  disk.Put("in/log", "1\n2\n3\n");
+  disk.Rename("in/log", "in/log.1");
+  disk.Put("in/log", "4\n");
+  EXPECT_THAT(Take(), ElementsAre("in/log+0", "in/log.1+2"));
+  disk.Rename("in/log.1", "in/log.2");
+  disk.Rename("in/log", "in/log.1");
+  Restart();
+  EXPECT_THAT(Take(), IsEmpty());
+  disk.Delete("in/log.1");
+  disk.Put("in/copy", "4\n");
+  EXPECT_THAT(Take(), ElementsAre("in/copy+0"));
+}
+
+TEST_F(FolderSourceTest, AFileThatIsMendedAfterThePartThatWasTakenGoesOnFromThere) {
+  const std::string start(9000, '\n');
+  disk.Put("in/a.csv", start + "bad\n1\n");
+  Take();
+  poll.position.mutable_files(0)->set_is_whole(false);
+  poll.position.mutable_files(0)->set_records(9000);
+  disk.Put("in/a.csv", start + "1\n");
+  Restart();
+  EXPECT_THAT(Take(), ElementsAre("in/a.csv+9000"));
 }
 
 TEST_F(FolderSourceTest, AFolderThatIsAwayForAWhileIsNotReadAgain) {
