@@ -24,7 +24,8 @@ absl::Status NoRecords() { return Invalid("there are no records to evaluate"); }
 
 absl::Status CheckHasCandidates(const SavedModel& model) {
   if (!IsRetrieval(model.spec()) || model.catalog() != nullptr) return absl::OkStatus();
-  return Invalid("a stream keeps no list of its candidates to rank among; see its status for its metrics");
+  return Invalid(
+      "a stream keeps no list of its candidates to rank among; see its status for its metrics");
 }
 
 // Files of scores, in a folder that is made for the first and is removed with this.

@@ -1,11 +1,11 @@
 #include <csignal>
 #include <map>
 
+#include <array>
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
 #include "tests/sim/scenario.h"
-#include <array>
 
 ABSL_FLAG(uint64_t, first, 0, "The first seed");
 ABSL_FLAG(uint64_t, seeds, 1, "How many seeds to run. A single one is told in full");

@@ -5,8 +5,8 @@
 #include "lib/base/proto_json.h"
 #include "serve/inventory.h"
 #include "tests/sim/cluster.h"
-#include "tests/support/jobs.h"
 #include "tests/sim/counting_model.h"
+#include "tests/support/jobs.h"
 
 namespace shoal::sim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include <deque>
 #include "lib/stream/kafka/client.h"
 #include "lib/stream/source.h"
-#include <deque>
 
 namespace shoal {
 
