@@ -6,5 +6,5 @@ else()
 endif()
 shoal_library(serve
   WITHOUT ${unused}
-  USES base spec io net metrics data model evaluation variables store checkpoint
+  USES base spec io net metrics data model evaluation variables rows store checkpoint
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto shoal_onnx ${arrow_library})
