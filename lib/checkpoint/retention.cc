@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <array>
+#include <ranges>
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "lib/base/clock.h"
@@ -112,22 +113,22 @@ absl::StatusOr<std::set<std::string>> Retention::FindNeeded(const pb::CommitReco
   std::map<std::string, Needs> known = std::exchange(kept_, {});
   const Needs* last = &(kept_[CommitRecordName(newest.number())] = Needs::Of(newest));
   const int keep = newest.job().spec().checkpoint().keep();
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    if (const int64_t number = CommitRecordNumber(*name); number == 0 || number >= newest.number())
+  for (const std::string& name : std::views::reverse(names)) {
+    if (const int64_t number = CommitRecordNumber(name); number == 0 || number >= newest.number())
       continue;
-    if (!known.contains(*name)) {
-      const absl::StatusOr<pb::CommitRecord> older = read(*name);
+    if (!known.contains(name)) {
+      const absl::StatusOr<pb::CommitRecord> older = read(name);
       if (absl::IsDataLoss(older.status())) continue;
       SHOAL_RETURN_IF_ERROR(older.status());
-      known[*name] = Needs::Of(*older);
+      known[name] = Needs::Of(*older);
     }
-    if (!HoldsEarlierCheckpoint(known[*name].identity, last->identity)) continue;
-    const pb::Checkpoint& checkpoint = known[*name].identity.checkpoint();
+    if (!HoldsEarlierCheckpoint(known[name].identity, last->identity)) continue;
+    const pb::Checkpoint& checkpoint = known[name].identity.checkpoint();
     const std::optional<int64_t> period = PeriodOf(checkpoint, newest);
     if (std::ssize(kept_) < keep ||
         checkpoint.number() == newest.stream().shown().published().number() ||
         (period && period != PeriodOf(last->identity.checkpoint(), newest)))
-      last = &(kept_[*name] = std::move(known[*name]));
+      last = &(kept_[name] = std::move(known[name]));
   }
 
   std::set<std::string> needed;

@@ -48,7 +48,7 @@ class Ingester::Ingestion {
   // Whatever went wrong with a file that has changed, the master will plan it anew.
   absl::Status ReadListed(const pb::DataFile& listed) {
     const int64_t before = index().records();
-    const absl::Status read = ReadMembers(listed);
+    absl::Status read = ReadMembers(listed);
     if (absl::IsCancelled(read) || absl::IsUnavailable(read)) return read;
     const absl::StatusOr<FileInfo> now = files_.Stat(listed.path());
     if (!absl::IsNotFound(now.status())) SHOAL_RETURN_IF_ERROR(now.status());

@@ -28,7 +28,7 @@ std::string Describe(const pb::OffsetRange& range) {
 
 std::string Describe(const pb::PortionSource& source) {
   const bool has_files = !source.files().empty();
-  const std::string first = has_files ? source.files(0).path() : Describe(source.ranges(0));
+  std::string first = has_files ? source.files(0).path() : Describe(source.ranges(0));
   const int more = source.files_size() + source.ranges_size() - 1;
   if (more == 0) return first;
   return first + " and " + Counted(more, has_files ? "more file" : "more partition");

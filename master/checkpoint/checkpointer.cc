@@ -63,7 +63,9 @@ bool Checkpointer::IsDue(absl::Time now) const {
       std::min(absl::Seconds(job_.spec().checkpoint().every_seconds()), pacer_.Interval(now));
   const Workload::SaveNeeds needs = workload_.save_needs();
   const Backoff retries = {.first = absl::Seconds(1), .longest = interval};
-  return (now >= committed_at_ + interval || (needs.every && now >= saved_as_of_ + *needs.every)) &&
+  // A first save at once would publish a run's first few records before a gate could judge them.
+  const absl::Time last = saved_as_of_ == absl::InfinitePast() ? committed_at_ : saved_as_of_;
+  return (now >= committed_at_ + interval || (needs.every && now >= last + *needs.every)) &&
          now >= committer_.failed_at() + retries.DelayAfter(committer_.failures()) &&
          (job_.progress.version != job_.committed.checkpoint().version() ||
           needs.has_unsaved_state);

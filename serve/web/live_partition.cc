@@ -46,6 +46,7 @@ absl::Status LivePartition::Stage(const Output& output, const pb::Checkpoint& ch
 absl::Status LivePartition::StageFile(const Output& output, const pb::StoredFile& file,
                                       bool is_base) {
   std::vector<std::vector<bool>> seen;
+  seen.reserve(tables_.size());
   for (const LiveTable& table : tables_) seen.emplace_back(is_base ? table.rows.size() : 0);
   const auto take = [&](const pb::SnapshotRecord& record) {
     if (record.has_head()) {

@@ -177,6 +177,18 @@ AvroSchema::Type& AvroSchema::Add(Kind kind) {
   return *types_.emplace_back(std::make_unique<Type>(Type{kind}));
 }
 
+void AvroSchema::ReadAttributes(const nlohmann::json& schema, Type& type) {
+  if (type.kind == Kind::kFixed) type.size = schema.at("size");
+  if (type.kind == Kind::kEnum) schema.at("symbols").get_to(type.names);
+  constexpr int kMostDigits = 300;
+  const std::string logical = schema.value("logicalType", "");
+  if (logical == "decimal") type.scale = std::clamp(schema.value("scale", 0), 0, kMostDigits);
+  if (logical == "date") type.nanos_each = absl::ToInt64Nanoseconds(absl::Hours(24));
+  if (logical.ends_with("timestamp-millis")) type.nanos_each = 1'000'000;
+  if (logical.ends_with("timestamp-micros")) type.nanos_each = 1'000;
+  if (logical.ends_with("timestamp-nanos")) type.nanos_each = 1;
+}
+
 const AvroSchema::Type* AvroSchema::Compile(const nlohmann::json& schema, const std::string& space,
                                             size_t depth) {
   static const auto& kinds = *new std::map<std::string, Kind>{
@@ -214,24 +226,15 @@ const AvroSchema::Type* AvroSchema::Compile(const nlohmann::json& schema, const 
     named_[full] = &type;
     own_space = absl::StrContains(full, '.') ? full.substr(0, full.rfind('.')) : "";
   }
-  if (type.kind == Kind::kFixed) type.size = schema.at("size");
-  if (type.kind == Kind::kEnum) schema.at("symbols").get_to(type.names);
-  if (type.kind == Kind::kArray || type.kind == Kind::kMap)
-    type.parts = {
-        Compile(schema.at(type.kind == Kind::kMap ? "values" : "items"), space, depth + 1)};
+  if (type.kind == Kind::kArray) type.parts = {Compile(schema.at("items"), space, depth + 1)};
+  if (type.kind == Kind::kMap) type.parts = {Compile(schema.at("values"), space, depth + 1)};
   for (size_t i = 0; type.kind == Kind::kRecord && i < schema.at("fields").size(); ++i) {
     const nlohmann::json& field = schema.at("fields").at(i);
     type.names.push_back(field.at("name"));
     type.parts.push_back(Compile(field.at("type"), own_space, depth + 1));
   }
 
-  constexpr int kMostDigits = 300;
-  const std::string logical = schema.value("logicalType", "");
-  if (logical == "decimal") type.scale = std::clamp(schema.value("scale", 0), 0, kMostDigits);
-  if (logical == "date") type.nanos_each = absl::ToInt64Nanoseconds(absl::Hours(24));
-  if (logical.ends_with("timestamp-millis")) type.nanos_each = 1'000'000;
-  if (logical.ends_with("timestamp-micros")) type.nanos_each = 1'000;
-  if (logical.ends_with("timestamp-nanos")) type.nanos_each = 1;
+  ReadAttributes(schema, type);
   return std::ranges::count(type.parts, nullptr) == 0 ? &type : nullptr;
 }
 

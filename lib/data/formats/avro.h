@@ -49,6 +49,7 @@ class AvroSchema {
     int64_t nanos_each = 0;          // Of a date or timestamp: its unit.
   };
 
+  static void ReadAttributes(const nlohmann::json& schema, Type& type);
   // Returns null if it is no type, and may throw what nlohmann/json does.
   const Type* Compile(const nlohmann::json& schema, const std::string& space, size_t depth);
   Type& Add(Kind kind);

@@ -19,7 +19,7 @@ from tools.job import ROOT, SHOAL, click_spec, shoal
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 CHART = ROOT / "deploy/helm/shoal"
 ROLES = {"master", "ps", "worker", "operator"}
-KEYS_OF_OTHER_TOOLS = {"kind", "scrape_configs", "authorization"}
+KEYS_OF_OTHER_TOOLS = {"kind", "scrape_configs", "groups", "authorization"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,7 @@
 #include "lib/data/formats/avro.h"
 
+#include <gtest/gtest.h>
+
 #include <random>
 
 #include "absl/strings/str_cat.h"
