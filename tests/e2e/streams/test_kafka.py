@@ -6,6 +6,7 @@ import os
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +14,7 @@ from signal import SIGINT
 
 import confluent_kafka
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from tests.e2e import certificates, formats
@@ -115,10 +116,11 @@ class Topic:
 
     def group_offsets(self, group=None):
         partitions = [TopicPartition(self.name, number) for number in range(self.partitions)]
-        request = ConsumerGroupTopicPartitions(group or self.name, partitions)
-        [answer] = self.broker.admin.list_consumer_group_offsets([request]).values()
-        found = {one.partition: one.offset for one in answer.result().topic_partitions}
-        return [found.get(partition) for partition in range(self.partitions)]
+        # There is no answer while the broker has no coordinator, and the admin client may crash.
+        config = self.broker.config(**{"group.id": group or self.name})
+        with closing(Consumer(config)) as monitor, suppress(KafkaException):
+            return [one.offset for one in monitor.committed(partitions, timeout=10)]
+        return None
 
 
 def assert_exactly_once(work, final, *topics):
@@ -287,7 +289,7 @@ def test_a_rerun_takes_what_is_new_in_every_topic(work, broker):
     second.add(50)
     first.send([None] * 6, key="a tombstone")
     assert_exactly_once(work, work.train(spec), first, second)
-    assert first.group_offsets("shoal-job") == first.ends()
+    eventually(lambda: first.group_offsets("shoal-job") == first.ends())
 
 
 def test_a_job_may_start_at_a_time(work, broker):
