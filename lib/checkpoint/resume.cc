@@ -265,10 +265,15 @@ absl::StatusOr<StartingState> TakeOver(const Output& output, const pb::Job& job,
 absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord current,
                                           const std::string& damage) {
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+  // What a newer master has tidied away is no damage.
+  if (!contents.commit_records.empty() &&
+      contents.commit_records.front().incarnation() > current.incarnation())
+    return absl::AbortedError("another master has taken over the output");
   for (const pb::CommitRecord& earlier : contents.commit_records) {
     if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
       continue;
-    if (current.has_stream() && (earlier.checkpoint().era() != current.checkpoint().era() ||
+    // A later era is that of this very step, if its commit only seemed to fail.
+    if (current.has_stream() && (earlier.checkpoint().era() < current.checkpoint().era() ||
                                  !RegainPortions(earlier, *current.mutable_stream())))
       break;
     // Giving up a checkpoint deletes it, so make sure first that there is something to gain.
