@@ -11,10 +11,10 @@ install(TARGETS shoal)
 
 # CMake would make room for the installed path with empty entries, and each of those means "look in
 # the current folder". So the binary is built with both paths, and installing takes one away.
-if(arrow_libraries AND NOT SKBUILD)
+if(SHOAL_CARRIED_FROM AND NOT SKBUILD)
   set(installed $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/shoal)
   set_target_properties(shoal PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                        INSTALL_RPATH "${SHOAL_PYARROW};${installed}")
+                        INSTALL_RPATH "${SHOAL_CARRIED_FROM};${installed}")
   install(CODE "file(RPATH_SET NEW_RPATH [[${installed}]] FILE
                 \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/shoal\")")
 endif()

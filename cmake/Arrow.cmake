@@ -37,10 +37,4 @@ target_link_libraries(shoal_arrow INTERFACE ${arrow_libraries})
 # CMake orders libraries as it likes, but puts options first.
 add_link_options(
   LINKER:--push-state,--no-as-needed,${OPENSSL_SSL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state)
-
-# They are installed too, so that nothing depends on the checkout.
-install(FILES ${arrow_libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/shoal)
-file(REAL_PATH ${SHOAL_PYARROW} pyarrow)
-file(GLOB_RECURSE arrow_notices ${pyarrow}-*/LICENSE* ${pyarrow}-*/NOTICE*)
-install(FILES ${arrow_notices} DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow)
-set(CMAKE_INSTALL_RPATH $ORIGIN/shoal $ORIGIN/../${CMAKE_INSTALL_LIBDIR}/shoal)
+shoal_carry(arrow ${SHOAL_PYARROW} ${arrow_libraries})

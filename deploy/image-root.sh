@@ -5,15 +5,19 @@ set -eu
 binary=$1
 root=$2
 
+# Of the wheel whose Python package is in the folder $2.
+copy_notices() {
+  mkdir -p "$root/usr/share/doc/$1"
+  find "$2"-*.dist-info -name 'LICENSE*' -o -name 'NOTICE*' | xargs cp -t "$root/usr/share/doc/$1"
+}
+
 install -D -s "$binary" "$root/usr/local/bin/shoal"
 install -D -m 644 -t "$root/usr/share/doc/shoal" "$(dirname "$0")/../LICENSE" "${binary%/*}/copyright"
 for library in $(ldd "$binary" | grep -o '/[^ ]*'); do
   install -D "$library" "$root$library"
   case $library in
-    */pyarrow/*)
-      mkdir -p "$root/usr/share/doc/arrow"
-      find "${library%/*}"-*.dist-info -name 'LICENSE*' -o -name 'NOTICE*' |
-        xargs cp -t "$root/usr/share/doc/arrow" ;;
+    */pyarrow/*) copy_notices arrow "${library%/*}" ;;
+    */confluent_kafka.libs/*) copy_notices librdkafka "${library%.libs/*}" ;;
     *)
       package=$(dpkg-query -S "*/${library##*/}" | head -n 1 | cut -d: -f1)
       install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright" ;;

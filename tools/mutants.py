@@ -236,7 +236,7 @@ MUTANTS = (
         "serve/web/live_partition.cc",
         "state.era != era",
         "era < 0",
-        [STREAM_SEEDS],
+        [tests("LivePartitionTest.*")],
     ),
     Mutant(
         "stream-5-erasures",
@@ -244,7 +244,23 @@ MUTANTS = (
         "lib/checkpoint/snapshot_merge.cc",
         "!run_.has_base()) chunk.add_erased(key);",
         "false) chunk.add_erased(key);",
-        [STREAM_SEEDS],
+        [tests("LivePartitionTest.*")],
+    ),
+    Mutant(
+        "stream-fall-back-deposed",
+        "a deposed master takes what its successor has swept for damage",
+        "lib/checkpoint/resume.cc",
+        "return output.Overtaken();",
+        "return NoneLeft(output, damage);",
+        [tests("FallBackTest.*")],
+    ),
+    Mutant(
+        "stream-fall-back-again",
+        "a stream cannot fall back again after a commit that only seemed to fail",
+        "lib/checkpoint/resume.cc",
+        "earlier.checkpoint().era() <",
+        "earlier.checkpoint().era() !=",
+        [tests("FallBackTest.*")],
     ),
     Mutant(
         "stream-steps",

@@ -12,6 +12,7 @@
 #include "lib/data/features/features.h"
 #include "lib/data/features/transformer.h"
 #include "lib/data/features/value_scaler.h"
+#include "lib/data/statistics/scales.h"
 #include "lib/model/settings.h"
 #include "lib/spec/spec.h"
 
@@ -83,10 +84,6 @@ void CarryNumbers(const List& features, const pb::Statistics& source, pb::Statis
       (*own.mutable_quantiles())[to] = source.quantiles().at(from);
     if (source.bounds().contains(from)) Widen(source.bounds().at(from), to, own);
   }
-}
-
-void SetMeanOfLabel(int label, double mean, pb::Statistics& statistics) {
-  label == 0 ? statistics.set_label_mean(mean) : statistics.set_more_label_means(label - 1, mean);
 }
 
 // A stream's gate judges its first records by the share of positives that the model is used to.

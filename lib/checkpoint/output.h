@@ -66,6 +66,7 @@ class Output {
   // Makes `commit_record` the state of the job, and deletes what is then no longer needed. ABORTED
   // if its number or a higher one is taken, which means that another master has taken over.
   absl::Status Commit(const pb::CommitRecord& commit_record) const;
+  absl::Status Overtaken() const;  // That very error.
 
   absl::StatusOr<pb::StoredFile> WriteIndex(const pb::DataIndex& index, Serial serial) const;
   absl::StatusOr<pb::DataIndex> ReadIndex(const pb::StoredFile& stored) const;
@@ -117,7 +118,6 @@ class Output {
   absl::Status ReadStored(const pb::StoredFile& stored, FileKind kind,
                           google::protobuf::MessageLite& record,
                           const std::function<absl::Status()>& on_record) const;
-  absl::Status Overtaken() const;
   absl::Status Sweep(const pb::CommitRecord& newest, std::vector<std::string> names) const;
 
   FileSystem* files_;

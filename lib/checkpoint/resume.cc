@@ -268,7 +268,7 @@ absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord
   // What a newer master has tidied away is no damage.
   if (!contents.commit_records.empty() &&
       contents.commit_records.front().incarnation() > current.incarnation())
-    return absl::AbortedError("another master has taken over the output");
+    return output.Overtaken();
   for (const pb::CommitRecord& earlier : contents.commit_records) {
     if (!earlier.has_checkpoint() || earlier.checkpoint().number() >= current.checkpoint().number())
       continue;

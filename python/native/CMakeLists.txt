@@ -22,12 +22,10 @@ if(NOT SKBUILD)
   return()
 endif()
 
-# The binary goes beside the environment's Python, and Arrow into its lib/shoal. The module is in
-# lib/python3.N/site-packages/shoal, or after `pip install --target` in shoal.
+# The binary goes beside the environment's Python, and the carried libraries into its lib/shoal. The
+# module is in lib/python3.N/site-packages/shoal, or after `pip install --target` in shoal.
 set_target_properties(shoal PROPERTIES INSTALL_RPATH $ORIGIN/../lib/shoal)
 set_target_properties(shoal_native PROPERTIES
                       INSTALL_RPATH "$ORIGIN/../lib/shoal;$ORIGIN/../../../../lib/shoal")
 install(TARGETS shoal DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 install(TARGETS shoal_native DESTINATION shoal COMPONENT wheel)
-install(FILES ${arrow_libraries} DESTINATION ${SKBUILD_DATA_DIR}/lib/shoal COMPONENT wheel)
-install(FILES ${arrow_notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/arrow COMPONENT wheel)

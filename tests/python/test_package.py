@@ -65,7 +65,7 @@ def test_the_packages_that_it_needs_to_run_are_listed():
     packages = [*" ".join(lines).split(), "libc6", "libgcc-s1", "libstdc++6", "libgrpc29"]
     provided = re.findall(r"[^/\n]+$", printed_by("dpkg", "-L", *packages, cwd=ROOT), re.M)
     needs = printed_by("readelf", "-d", SHOAL, _native.__file__, cwd=ROOT)
-    needed = set(re.findall(r"NEEDED.*\[(lib(?!arrow|parquet).*)\]", needs))
+    needed = set(re.findall(r"NEEDED.*\[(lib(?!arrow|parquet|rdkafka).*)\]", needs))
     assert needed
     assert needed <= set(provided)
 

@@ -27,7 +27,7 @@ spec:
         brokers: ["kafka.kafka.svc:9093"]
         topics: [clicks]
         tls: {caFile: /kafka/ca.crt}
-        sasl: {mechanism: PLAIN, username: shoal, passwordEnv: KAFKA_PASSWORD}
+        sasl: {mechanism: SCRAM-SHA-512, username: shoal, passwordEnv: KAFKA_PASSWORD}
     label: {columns: [clicked]}
     features:
       - {type: categorical, columns: [user, item, country]}

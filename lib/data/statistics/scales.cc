@@ -37,14 +37,14 @@ void WriteLabel(const Spread& spread, int label, pb::Statistics& statistics) {
     scale.set_lowest(bounds.lowest());
     scale.set_highest(bounds.highest());
   }
-  if (const double mean = RoundedFor(size, moments.mean); label == 0) {
-    statistics.set_label_mean(mean);
-  } else {
-    statistics.set_more_label_means(label - 1, mean);
-  }
+  SetMeanOfLabel(label, RoundedFor(size, moments.mean), statistics);
 }
 
 }  // namespace
+
+void SetMeanOfLabel(int label, double mean, pb::Statistics& statistics) {
+  label == 0 ? statistics.set_label_mean(mean) : statistics.set_more_label_means(label - 1, mean);
+}
 
 ScaleFinder::ScaleFinder(const Features& features) : numbers_(features.numerics().size()) {
   const pb::JobSpec& spec = features.spec();

@@ -10,6 +10,8 @@
 
 namespace shoal {
 
+void SetMeanOfLabel(int label, double mean, pb::Statistics& statistics);
+
 // Finds the scales of a job's training data: of the numbers that it standardizes, a regression's
 // labels, and libsvm's or libffm's values. The last two are only for a built-in model with a bias.
 class ScaleFinder {

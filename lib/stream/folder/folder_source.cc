@@ -19,10 +19,6 @@ constexpr absl::Duration kSettleOnceClosed = absl::Milliseconds(200);
 
 constexpr int64_t kUncounted = INT64_MAX;
 
-bool IsAs(const pb::TakenFile& file, int64_t size, int64_t modified_nanos) {
-  return file.size() == size && file.modified_nanos() == modified_nanos;
-}
-
 absl::Time ArrivalOf(const FileInfo& info) {
   return absl::FromUnixNanos(std::max(info.modified_nanos, info.changed_nanos));
 }
@@ -58,7 +54,8 @@ FolderSource::FolderSource(const pb::JobSpec& spec, Output output)
       output_(std::move(output)),
       ends_when_caught_up_(EndsWhenCaughtUp(spec)),
       settle_(absl::Seconds(
-          spec.data().stream().has_settle_seconds() ? spec.data().stream().settle_seconds() : 5)) {}
+          spec.data().stream().has_settle_seconds() ? spec.data().stream().settle_seconds() : 5)),
+      taken_(output_) {}
 
 absl::StatusOr<Polled> FolderSource::Next(const Poll& poll, absl::Time now) {
   Polled polled;
@@ -68,7 +65,7 @@ absl::StatusOr<Polled> FolderSource::Next(const Poll& poll, absl::Time now) {
   if (poll.position.has_skip_until_millis()) {
     SHOAL_RETURN_IF_ERROR(Skip(absl::FromUnixMillis(poll.position.skip_until_millis()),
                                polled.position.emplace(poll.position)));
-  } else {
+  } else if (taken_.HasManyRecent(poll.position)) {
     SHOAL_RETURN_IF_ERROR(Condense(poll, polled));
   }
   if (!polled.position) SHOAL_RETURN_IF_ERROR(Plan(poll.most_portions, now, polled));
@@ -91,30 +88,20 @@ absl::StatusOr<Polled> FolderSource::Next(const Poll& poll, absl::Time now) {
 
 absl::Status FolderSource::FollowPosition(const Poll& poll) {
   if (round_ != poll.round) {
-    taken_.clear();
-    identified_.clear();
     planned_.clear();
     spare_.clear();
     waiting_.clear();
     next_listing_ = next_full_listing_ = absl::InfinitePast();
-    if (poll.position.has_earlier_files()) {
-      SHOAL_RETURN_IF_ERROR(output_.ReadTakenFiles(
-          poll.position.earlier_files(), [&](const pb::TakenFile& file) { NoteTaken(file); }));
-    }
+    SHOAL_RETURN_IF_ERROR(taken_.ReadEarlier(poll.position));
     round_ = poll.round;
   }
-  for (const pb::TakenFile& file : poll.position.files()) NoteTaken(file);
+  taken_.NoteRecent(poll.position);
   absl::erase_if(planned_, [&](const auto& planned) {
-    const auto taken = taken_.find(planned.first);
-    return taken != taken_.end() && taken->second.is_whole() &&
-           IsAs(taken->second, planned.second.size(), planned.second.modified_nanos());
+    const pb::TakenFile* taken = taken_.WithName(planned.first);
+    return taken != nullptr && taken->is_whole() &&
+           IsAs(*taken, planned.second.size(), planned.second.modified_nanos());
   });
   return absl::OkStatus();
-}
-
-void FolderSource::NoteTaken(const pb::TakenFile& file) {
-  taken_[file.name()] = file;
-  if (file.identity() != 0) identified_[file.identity()] = file;
 }
 
 // Listing takes a small share of the time, however many files there are. Looking at the files that
@@ -125,9 +112,9 @@ absl::Status FolderSource::List(absl::Time now) {
   absl::flat_hash_set<uint64_t> known;
   for (const Arrival& arrival : waiting_) known.insert(arrival.key);
   const auto is_taken = [&](uint64_t key, const FileInfo* as) {
-    const auto taken = taken_.find(key);
-    return taken != taken_.end() && taken->second.is_whole() &&
-           (as == nullptr || IsAs(taken->second, as->size, as->modified_nanos));
+    const pb::TakenFile* taken = taken_.WithName(key);
+    return taken != nullptr && taken->is_whole() &&
+           (as == nullptr || IsAs(*taken, as->size, as->modified_nanos));
   };
   const absl::Status listed = VisitArrivals(
       output_.files(), folder_,
@@ -171,38 +158,12 @@ absl::Status FolderSource::Skip(absl::Time until, pb::SourcePosition& position) 
   return absl::OkStatus();
 }
 
-// Every commit record has the files that were taken lately. Once those are many, they join the
-// earlier ones in a file, and earlier ones that have been deleted are forgotten.
 absl::Status FolderSource::Condense(const Poll& poll, Polled& polled) {
-  const size_t most = std::max<size_t>(1000, taken_.size() / 32);
-  if (std::cmp_less(poll.position.files_size(), most)) return absl::OkStatus();
-  absl::flat_hash_set<uint64_t> recent;
-  for (const pb::TakenFile& file : poll.position.files()) recent.insert(file.name());
-  absl::erase_if(taken_, [&](const auto& taken) {
-    return !present_.contains(taken.first) && !recent.contains(taken.first);
-  });
-  // A file may wait under a new name, while another has been taken under its old one.
-  absl::flat_hash_set<uint64_t> needed;
-  for (const Arrival& arrival : waiting_) needed.insert(arrival.info.identity);
-  std::vector<const pb::TakenFile*> all;
-  for (const auto& [identity, file] : identified_) {
-    if (const auto named = taken_.find(file.name());
-        needed.contains(identity) && named != taken_.end() && named->second.identity() != identity)
-      all.push_back(&file);
-  }
-  const auto replaced = std::ssize(all);
-  for (const auto& [key, file] : taken_) {
-    all.push_back(&file);
-    needed.insert(file.identity());
-  }
-  // Of two with one name or one identity, the later counts.
-  std::ranges::sort(all.begin() + replaced, all.end(), {}, [](const pb::TakenFile* file) {
-    return std::pair(file->modified_nanos(), file->name());
-  });
-  SHOAL_ASSIGN_OR_RETURN(pb::StoredFile stored, output_.WriteTakenFiles(all, poll.serial));
-  absl::erase_if(identified_, [&](const auto& one) { return !needed.contains(one.first); });
-  polled.position.emplace(poll.position).clear_files();
-  *polled.position->mutable_earlier_files() = std::move(stored);
+  absl::flat_hash_set<uint64_t> waiting;
+  for (const Arrival& arrival : waiting_) waiting.insert(arrival.info.identity);
+  const auto is_present = [&](uint64_t name) { return present_.contains(name); };
+  SHOAL_ASSIGN_OR_RETURN(
+      polled.position, taken_.Condense(poll.position, poll.serial, is_present, std::move(waiting)));
   return absl::OkStatus();
 }
 
@@ -213,8 +174,7 @@ absl::Status FolderSource::Plan(int most, absl::Time now, Polled& polled) {
   absl::Status status;
   // Only the plan after it shows that a plan is full.
   while (!waiting_.empty() && std::ssize(plans) <= most && most > 0) {
-    pb::TakenFile file;
-    const absl::StatusOr<Readiness> readiness = Examine(waiting_.front(), now, file);
+    const absl::StatusOr<Readiness> readiness = Examine(waiting_.front(), now);
     if (!readiness.ok() && !absl::IsNotFound(readiness.status())) status = readiness.status();
     // A run that is to end takes its files in order, so it waits, and leaves no plan half full.
     if (!status.ok() ||
@@ -226,7 +186,8 @@ absl::Status FolderSource::Plan(int most, absl::Time now, Polled& polled) {
     waiting_.pop_front();
     if (!readiness.ok()) continue;
     if (*readiness == Readiness::kReady) {
-      AddToPlans(arrival, planned_[arrival.key] = file, plans);
+      planned_[arrival.key] = arrival.file;
+      AddToPlans(arrival, plans);
     } else if (ends_when_caught_up_) {
       polled.warnings.push_back(JoinPath(folder_, arrival.name) +
                                 " is still being written, and is left for the next run");
@@ -242,8 +203,7 @@ absl::Status FolderSource::Plan(int most, absl::Time now, Polled& polled) {
   return status;
 }
 
-absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, absl::Time now,
-                                                              pb::TakenFile& file) {
+absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, absl::Time now) {
   FileSystem& files = output_.files();
   const std::string path = JoinPath(folder_, arrival.name);
   const bool appears_whole = IsRemote(path);
@@ -268,7 +228,7 @@ absl::StatusOr<FolderSource::Readiness> FolderSource::Examine(Arrival& arrival, 
                                     ? std::min(settle_, kSettleOnceClosed)
                                     : settle_;
   if (!appears_whole && now < arrival.unchanged_since + settle) return Readiness::kSettling;
-  file = TakenFileOf(arrival.key, info, ends);
+  pb::TakenFile& file = arrival.file = TakenFileOf(arrival.key, info, ends);
   if (std::ranges::any_of(planned_, [&](const auto& one) { return IsRenamed(one.second, file); }))
     return Readiness::kUnfinished;  // Its old name is yet to be committed, or given up.
   SHOAL_ASSIGN_OR_RETURN(arrival.taken, FindTaken(path, file));
@@ -287,11 +247,10 @@ bool FolderSource::IsRenamed(const pb::TakenFile& old, const pb::TakenFile& file
 absl::StatusOr<pb::TakenFile> FolderSource::FindTaken(const std::string& path,
                                                       const pb::TakenFile& file) {
   std::vector<const pb::TakenFile*> candidates;
-  if (const auto old = identified_.find(file.identity());
-      old != identified_.end() && IsRenamed(old->second, file))
-    candidates.push_back(&old->second);
-  if (const auto old = taken_.find(file.name()); old != taken_.end())
-    candidates.push_back(&old->second);
+  if (const pb::TakenFile* old = taken_.WithIdentity(file.identity());
+      old != nullptr && IsRenamed(*old, file))
+    candidates.push_back(old);
+  if (const pb::TakenFile* old = taken_.WithName(file.name())) candidates.push_back(old);
   for (const pb::TakenFile* old : candidates) {
     // What was not yet taken of it may have been mended.
     if (!old->is_whole() && old->head_hash() == file.head_hash()) return *old;
@@ -302,8 +261,8 @@ absl::StatusOr<pb::TakenFile> FolderSource::FindTaken(const std::string& path,
   return pb::TakenFile();
 }
 
-void FolderSource::AddToPlans(const Arrival& arrival, const pb::TakenFile& file,
-                              std::vector<PlannedPortion>& plans) const {
+void FolderSource::AddToPlans(const Arrival& arrival, std::vector<PlannedPortion>& plans) const {
+  const pb::TakenFile& file = arrival.file;
   const auto may_share = [](const pb::TakenFile& one, int64_t beside) {
     return one.records() == 0 && one.size() + beside <= kBytesInPortion;
   };

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "lib/stream/folder/taken_files.h"
 #include "lib/stream/source.h"
 
 namespace shoal {
@@ -24,7 +24,9 @@ class FolderSource final : public Source {
     uint64_t key;
     FileInfo info;
     absl::Time unchanged_since;
-    pb::TakenFile taken;      // Once it is ready, as FindTaken() gives it.
+    // Once it is ready: what it is now, and what FindTaken() gives.
+    pb::TakenFile file;
+    pb::TakenFile taken;
     bool was_closed = false;  // Or nothing showed that it was open.
     bool has_grown = false;   // Since then, or it has stayed open for long.
   };
@@ -35,15 +37,12 @@ class FolderSource final : public Source {
   absl::Status Skip(absl::Time until, pb::SourcePosition& position);
   absl::Status Condense(const Poll& poll, Polled& polled);
   absl::Status Plan(int most, absl::Time now, Polled& polled);
-  // Fills in `file` if it is ready.
-  absl::StatusOr<Readiness> Examine(Arrival& arrival, absl::Time now, pb::TakenFile& file);
+  absl::StatusOr<Readiness> Examine(Arrival& arrival, absl::Time now);
   // Whether `file` is `old` under a new name, and not a link beside it.
   bool IsRenamed(const pb::TakenFile& old, const pb::TakenFile& file) const;
   // What the position has of this file, if anything.
   absl::StatusOr<pb::TakenFile> FindTaken(const std::string& path, const pb::TakenFile& file);
-  void NoteTaken(const pb::TakenFile& file);
-  void AddToPlans(const Arrival& arrival, const pb::TakenFile& file,
-                  std::vector<PlannedPortion>& plans) const;
+  void AddToPlans(const Arrival& arrival, std::vector<PlannedPortion>& plans) const;
 
   const std::string folder_;
   const Output output_;
@@ -51,9 +50,7 @@ class FolderSource final : public Source {
   const absl::Duration settle_;
 
   std::optional<uint64_t> round_;
-  // As committed, by name and by identity.
-  absl::flat_hash_map<uint64_t, pb::TakenFile> taken_;
-  absl::flat_hash_map<uint64_t, pb::TakenFile> identified_;
+  TakenFiles taken_;
   // Files that are planned, as they were then, until that is committed.
   absl::flat_hash_map<uint64_t, pb::TakenFile> planned_;
   std::deque<PlannedPortion> spare_;  // Planned beyond what was asked for.

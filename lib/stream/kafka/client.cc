@@ -18,8 +18,6 @@ namespace {
 
 constexpr int kTimeoutMillis = 2000;
 constexpr size_t kMostBytesInFetch = 32 << 20;
-// Before 2.6.1, librdkafka repeats its nonce in SCRAM's last message. Only Kafka 3 allows that.
-constexpr int kFirstWithSoundScram = 0x02060100;
 
 template <auto kDestroy>
 struct Destroy {
@@ -117,8 +115,6 @@ absl::StatusOr<std::unique_ptr<KafkaClient>> KafkaClient::Create(const pb::Kafka
   if (!group.empty()) properties["group.id"] = group;
   auto client = std::make_unique<KafkaClient>();
   client->brokers_ = properties["bootstrap.servers"];
-  client->has_old_scram_ =
-      spec.sasl().mechanism().starts_with("SCRAM") && rd_kafka_version() < kFirstWithSoundScram;
 
   std::array<char, 512> why{};
   std::unique_ptr<rd_kafka_conf_t, Destroy<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
@@ -160,11 +156,6 @@ absl::Status KafkaClient::Trouble(int error) {
     why = error == RD_KAFKA_RESP_ERR__TIMED_OUT || error == RD_KAFKA_RESP_ERR__TRANSPORT
               ? "no broker answers"
               : rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(error));
-  }
-  if (is_login_refused && has_old_scram_ && absl::StrContains(why, "SCRAM")) {
-    absl::StrAppend(&why,
-                    ". Kafka 4 refuses any SCRAM login by librdkafka before 2.6.1, and this is ",
-                    rd_kafka_version_str());
   }
   const bool is_refused = is_login_refused || error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
   return Error(is_refused ? absl::StatusCode::kPermissionDenied : absl::StatusCode::kUnavailable,
@@ -253,6 +244,7 @@ class KafkaClient::Fetching {
       if (Now() > heard_at + 5 * absl::Milliseconds(kTimeoutMillis))
         return client_.Trouble(RD_KAFKA_RESP_ERR__TIMED_OUT);
     }
+    for (Messages& messages : messages_) messages.bytes.append(sizeof(uint64_t), '\0');
     return std::move(messages_);
   }
 

@@ -24,7 +24,7 @@ struct Messages {
     int64_t offset;
     size_t end;  // In `bytes`.
   };
-  std::string bytes;
+  std::string bytes;  // Padded, so that a field can be a Value::Word where it lies.
   std::vector<Message> all;
   absl::Time oldest = absl::InfiniteFuture();
   // Where the rest of the range begins, if it has too many bytes to hold at once.
@@ -73,7 +73,6 @@ class KafkaClient {
   absl::Status ExplainMissingOffset(const pb::OffsetRange& range);
 
   std::string brokers_;
-  bool has_old_scram_ = false;
   rd_kafka_s* handle_ = nullptr;
   rd_kafka_queue_s* commit_answers_ = nullptr;
   // The library's threads set it when records arrive, even if they then drop them as aborted.

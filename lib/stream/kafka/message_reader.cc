@@ -1,6 +1,5 @@
 #include "lib/stream/kafka/message_reader.h"
 
-#include "absl/strings/str_split.h"
 #include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
@@ -54,15 +53,17 @@ void MessageReader::ReadDelimited(std::string_view line) {
   size_t fields = 0;
   const auto lacks = [&](char c) { return line.find(c) == std::string_view::npos; };
   if (separator_.size() == 1 && lacks('"') && lacks('\n') && lacks(' ')) {
-    for (const absl::string_view text :
-         absl::StrSplit(absl::string_view(line.data(), line.size()), separator_[0]))
-      SetField(fields++, {text.data(), text.size()});
+    for (size_t begin = 0, end = 0; begin <= line.size(); begin = end + 1) {
+      end = std::min(line.find(separator_[0], begin), line.size());
+      const std::string_view text = line.substr(begin, end - begin);
+      SetField(fields++, IsWord(text) ? Value::Word(text) : Value::Text(text));
+    }
   } else {
     DelimitedScanner scanner(ReadBuffer(StreamOf(line)), "", separator_, 1);
     const absl::StatusOr<bool> found = scanner.Next();
     if (!found.ok()) return builder_.Spoil("has a quote that is not closed, or text after one");
     for (const Value& field : *found ? scanner.fields() : std::span<const Value>())
-      SetField(fields++, field.text());
+      SetField(fields++, builder_.arena().Text(field.text()));
     if (*found && scanner.Next().value_or(true))
       return builder_.Spoil("has several lines; send each record as a message of its own");
   }
@@ -72,9 +73,9 @@ void MessageReader::ReadDelimited(std::string_view line) {
                                  columns_of_fields_.size()));
 }
 
-void MessageReader::SetField(size_t field, std::string_view text) {
+void MessageReader::SetField(size_t field, Value value) {
   if (field < columns_of_fields_.size() && columns_of_fields_[field] >= 0)
-    builder_[columns_of_fields_[field]] = builder_.arena().Text(text);
+    builder_[columns_of_fields_[field]] = value;
 }
 
 // The header is a zero byte, and the schema's id in four bytes from the highest.

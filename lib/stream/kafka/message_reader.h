@@ -20,7 +20,7 @@ class MessageReader final : public RecordwiseReader {
  private:
   absl::StatusOr<bool> ReadRecord() override;
   void ReadDelimited(std::string_view line);
-  void SetField(size_t field, std::string_view text);
+  void SetField(size_t field, Value value);
   absl::Status ReadAvro(std::string_view message);
 
   const Messages& messages_;

@@ -224,7 +224,11 @@ void Stream::Conclude(absl::Time now) {
 }
 
 void Stream::FailLater(const absl::Status& error) {
-  const std::string reason = AreRecordsLost(error) ? kRecordsLost : ReasonFor(error);
+  const bool is_refused =
+      absl::IsPermissionDenied(error) && job_.spec().data().stream().has_kafka();
+  const std::string reason = AreRecordsLost(error) ? kRecordsLost
+                             : is_refused          ? "LoginRefused"
+                                                   : ReasonFor(error);
   if (!failure_) failure_ = {pb::JobStatus::Failed, reason, Printable(MessageOf(error))};
 }
 

@@ -66,6 +66,7 @@ def test_the_notices_come_with_it(prefix):
     assert re.search(r"Copyright:.*Chart\.js", (notices / "copyright").read_text())
     assert "Apache License" in (notices / "LICENSE").read_text()
     assert "Apache Arrow" in (notices / "arrow/NOTICE.txt").read_text()
+    assert "librdkafka" in (notices / "librdkafka/LICENSE").read_text()
 
 
 def test_bash_can_complete_it(prefix):

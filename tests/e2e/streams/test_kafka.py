@@ -359,23 +359,13 @@ def secure(topic, work, tls, mechanism, until="caughtUp"):
     )
 
 
-@pytest.fixture(scope="module")
-def newer_library(tmp_path_factory):
-    """An environment with Confluent's own librdkafka. Kafka 4 refuses the SCRAM of Debian 12's."""
-    [library] = Path(confluent_kafka.__path__[0] + ".libs").glob("librdkafka*")
-    folder = tmp_path_factory.mktemp("library")
-    (folder / "librdkafka.so.1").symlink_to(library)
-    return {"LD_LIBRARY_PATH": str(folder)}
-
-
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
-def test_a_login_works_and_its_password_shows_nowhere(work, broker, tls, newer_library, mechanism):
+def test_a_login_works_and_its_password_shows_nowhere(work, broker, tls, mechanism):
     topic = Topic(broker)
     topic.add(1000)
     spec = secure(topic, work, tls, mechanism, "forever")
-    library = newer_library if mechanism.startswith("SCRAM") else {}
     with (work.folder / "log").open("w") as log:
-        job = work.start(spec, env=os.environ | LOGIN | library, stderr=log)
+        job = work.start(spec, env=os.environ | LOGIN, stderr=log)
         shown = [job.wait_for(topic.is_trained), job.events(), final := stop(job)]
     assert_exactly_once(work, final, topic)
     assert PASSWORD not in str(shown)
@@ -390,6 +380,7 @@ def test_a_refusal_at_the_start_says_what_is_wrong(work, broker, tls):
     refused = work.attempt(spec, env={"KAFKA_PASSWORD": "not-" + PASSWORD})
     assert_fails(refused, 1, broker.addresses["SASL_SSL"], "Invalid username or password")
     assert PASSWORD not in refused.stdout + refused.stderr
+    assert "LoginRefused" in (work.output / "status.json").read_text()
 
     def validate(spec, **environment):
         return attempt("validate", work.manifest(spec), env=environment)
@@ -397,8 +388,6 @@ def test_a_refusal_at_the_start_says_what_is_wrong(work, broker, tls):
     assert_fails(validate(spec), 1, "sasl.passwordEnv: the environment has no such variable")
     other = certificates.issue(work.folder / "other")
     assert_fails(validate(secure(topic, work, other, "PLAIN"), **LOGIN), 1, "certificate verify")
-    scram = validate(secure(topic, work, tls, "SCRAM-SHA-512"), **LOGIN)
-    assert scram.returncode == 0 or "librdkafka before 2.6.1" in scram.stderr, scram.stderr
     assert_fails(validate(topic.proof(work, topics=["absent"])), 1, "has no topic absent")
 
     mutual = {"caFile": "ca.crt", "certificateFile": "tls.crt", "keyFile": "tls.key"}
