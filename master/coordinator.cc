@@ -43,7 +43,7 @@ void Coordinator::OnReport(pb::Report report, absl::Time now) {
                                      member.name()),
                      now);
   }
-  if (member.report.has_failure() && !job_.pending_failure) OnFailure(member.report.failure(), now);
+  if (member.report.has_failure() && !job_.pending_failure) OnFailure(member, now);
   if (stage() == nullptr || member.is_ps()) return;
   stage()->OnReport(member, now);
   if (!stage()->trains() && !member.report.worker().results().empty()) stalls_.OnTaskDone(now);
@@ -51,7 +51,12 @@ void Coordinator::OnReport(pb::Report report, absl::Time now) {
 
 // What was trained before the failure is saved first, unless the model has diverged. The ps may not
 // have reported their newest batches, so only the save can tell whether anything was.
-void Coordinator::OnFailure(const pb::Failure& failure, absl::Time now) {
+void Coordinator::OnFailure(const Member& member, absl::Time now) {
+  const pb::Failure& failure = member.report.failure();
+  const auto has_failed = [&](const HeldTask& task) {
+    return task.assignment.id() == failure.assignment();
+  };
+  if (failure.has_assignment() && std::ranges::none_of(HeldBy(member.id()), has_failed)) return;
   if (failure.reason() == kDiverged || stage() == nullptr || !stage()->trains())
     return job_.Fail(failure.reason(), failure.message(), now);
   job_.pending_failure = {pb::JobStatus::Failed, failure.reason(), failure.message()};

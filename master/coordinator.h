@@ -75,7 +75,7 @@ class Coordinator {
   bool fenced() const { return fenced_; }
 
  private:
-  void OnFailure(const pb::Failure& failure, absl::Time now);
+  void OnFailure(const Member& member, absl::Time now);
   void Remove(const Member& member, const char* how, absl::Time now);
   int Release(MemberId worker);
 

@@ -247,6 +247,14 @@ MUTANTS = (
         [tests("LivePartitionTest.*")],
     ),
     Mutant(
+        "stream-6-withdrawn",
+        "a failure to read a task that was withdrawn fails the job",
+        "master/coordinator.cc",
+        "failure.has_assignment() &&",
+        "false &&",
+        [tests("CoordinatorTest.AFailureOfFiles*")],
+    ),
+    Mutant(
         "stream-fall-back-deposed",
         "a deposed master takes what its successor has swept for damage",
         "lib/checkpoint/resume.cc",

@@ -77,6 +77,21 @@ void AssignmentQueue::PutBack(const WorkGroup& group) {
   }
 }
 
+void AssignmentQueue::Fail(const WorkGroup& group, pb::Failure failure) {
+  for (const WorkItem& item : group) {
+    failure.set_assignment(item.id());
+    if (const auto found = entries_.find(item.id()); found != entries_.end())
+      found->second.failure = failure;
+  }
+}
+
+std::optional<pb::Failure> AssignmentQueue::failure() const {
+  for (const auto& [id, entry] : entries_) {
+    if (entry.failure) return entry.failure;
+  }
+  return std::nullopt;
+}
+
 bool AssignmentQueue::Finish(const WorkGroup& group, std::vector<WorkOutcome> outcomes) {
   bool is_news = false;
   for (size_t i = 0; i < group.size(); ++i)

@@ -77,6 +77,10 @@ class AssignmentQueue {
   // Nothing has come of the group, which is to be taken again.
   void PutBack(const WorkGroup& group);
 
+  // The group is not taken again, and the failure lasts as long as the orders list any of it.
+  void Fail(const WorkGroup& group, pb::Failure failure);
+  std::optional<pb::Failure> failure() const;
+
   void Describe(pb::WorkerReport& report) const;
 
  private:
@@ -91,6 +95,7 @@ class AssignmentQueue {
     bool taken = false;
     int stale_in_a_row = 0;
     std::optional<pb::TaskResult> result;
+    std::optional<pb::Failure> failure;
   };
 
   bool Finish(const WorkItem& item, WorkOutcome outcome);

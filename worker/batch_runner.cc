@@ -321,6 +321,10 @@ absl::Status ModelError(const absl::Status& error) {
   return blamed;
 }
 
+bool IsOfFiles(const absl::Status& error) {
+  return !error.GetPayload(kModelError) && !absl::IsOutOfRange(error) && !absl::IsInternal(error);
+}
+
 pb::Failure FailureFrom(const absl::Status& error) {
   pb::Failure failure;
   const bool is_the_data = absl::IsInvalidArgument(error) || absl::IsNotFound(error);

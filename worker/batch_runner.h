@@ -114,5 +114,7 @@ absl::Status ModelError(const absl::Status& error);
 
 // The failure to report for an error of Begin(), OnReplies() or indexing.
 pb::Failure FailureFrom(const absl::Status& error);
+// Whether such an error came from reading or writing, and not from the model or from Shoal itself.
+bool IsOfFiles(const absl::Status& error);
 
 }  // namespace shoal

@@ -35,7 +35,8 @@ void WorkerState::Describe(pb::Report& report, absl::Time now) const {
   report.mutable_worker()->set_threads(threads_);
   queue_.Describe(*report.mutable_worker());
   report.set_leaving(is_leaving() && (!is_busy() || now > leave_by_));
-  if (failure_) *report.mutable_failure() = *failure_;
+  if (const std::optional<pb::Failure> failure = failure_ ? failure_ : queue_.failure())
+    *report.mutable_failure() = *failure;
   report.set_obstacle(obstacle_);
 }
 
@@ -100,7 +101,13 @@ bool WorkLoop::Finish(WorkerState& worker, absl::Time now) {
   outages_ = 0;
   worker.obstacle_.clear();
   if (!error_.ok()) {
-    if (!worker.failure_) worker.failure_ = FailureFrom(error_);
+    const pb::Failure failure = FailureFrom(error_);
+    if (IsOfFiles(std::exchange(error_, {}))) {
+      worker.queue_.Fail(group_, failure);
+    } else if (!worker.failure_) {
+      worker.failure_ = failure;
+    }
+    outcomes_.clear();
     return true;
   }
   if (assignment().has_ingest())

@@ -48,8 +48,8 @@ class WorkerState {
   AssignmentQueue queue_;
   int busy_ = 0;
   absl::Time leave_by_ = absl::InfiniteFuture();
-  std::optional<pb::Failure> failure_;
-  std::string obstacle_;  // The newest, until some work is finished.
+  std::optional<pb::Failure> failure_;  // One that would come back with any other assignment.
+  std::string obstacle_;                // The newest, until some work is finished.
 };
 
 // The loop of one of a worker's threads: call Next(), carry out the action, and repeat. Methods
@@ -123,8 +123,8 @@ class WorkLoop {
   std::optional<BatchRunner> runner_;
   std::optional<Ingester> ingester_;
   Phase phase_ = Phase::kIdle;
-  absl::Status
-      error_;        // It fails the job, unless it is UNAVAILABLE, which says that storage is away.
+  // It is reported as a failure, unless it is UNAVAILABLE, which says that storage is away.
+  absl::Status error_;
   int outages_ = 0;  // In a row.
   absl::Time not_before_ = absl::InfinitePast();
   absl::Status call_error_;  // Of the last call to the ps.

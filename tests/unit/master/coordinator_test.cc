@@ -251,6 +251,21 @@ TEST(CoordinatorTest, AJobThatFailsWithNothingTrainedLeavesNoCheckpoint) {
   EXPECT_EQ(rig.master->Status().reason(), "ModelError");
 }
 
+TEST(CoordinatorTest, AFailureOfFilesCountsOnlyForAnAssignmentThatIsStillHeld) {
+  Rig rig("async");
+  const Serial held = rig.Work().id();
+  rig.failure.emplace().set_reason("StorageError");
+  rig.failure->set_assignment(held - 1);
+  rig.Report();
+  ASSERT_EQ(rig.Work().id(), held);
+
+  rig.failure->set_assignment(held);
+  rig.Report();
+  rig.ReportSaved(LedgerOf(0));
+  rig.Report();
+  EXPECT_EQ(rig.master->Status().reason(), "StorageError");
+}
+
 TEST(CoordinatorTest, AFailedJobDoesNotWaitForEverForAPs) {
   Rig rig("async");
   rig.LosePs();

@@ -16,8 +16,13 @@ class WorkLoopTest : public testing::Test {
     pb::Setup setup;
     *setup.mutable_spec() = TestJob().spec();
     EXPECT_THAT(worker.Configure(setup, /*default_threads=*/1), IsOk());
+    OrderToIndex(1);
+  }
+
+  void OrderToIndex(Serial assignment) {
     pb::WorkerOrders orders;
-    orders.add_assignments()->mutable_index()->set_path("data.csv");
+    orders.add_assignments()->set_id(assignment);
+    orders.mutable_assignments(0)->mutable_index()->set_path("data.csv");
     worker.Obey(orders);
   }
 
@@ -34,13 +39,28 @@ class WorkLoopTest : public testing::Test {
   WorkLoop loop{{1, fetcher, baseline::kKernels, MakeBuiltInModel}};
 };
 
-TEST_F(WorkLoopTest, AnErrorIsReportedAtOnceAndEndsTheLoop) {
+TEST_F(WorkLoopTest, AnErrorIsReportedAtOnceAndTheWorkIsNotTriedAgain) {
   ASSERT_EQ(loop.Next(worker, now).kind, Kind::kCompute);
   loop.Compute([] { return true; });
   const WorkLoop::Action action = loop.Next(worker, now);
-  EXPECT_EQ(action.kind, Kind::kExit);
+  EXPECT_EQ(action.kind, Kind::kWait);
   EXPECT_TRUE(action.reports);
   EXPECT_EQ(ReportAt(now).failure().reason(), "BadData");
+  EXPECT_EQ(ReportAt(now).failure().assignment(), 1);
+}
+
+TEST_F(WorkLoopTest, AFailureOfFilesGoesWithItsAssignment) {
+  ASSERT_EQ(loop.Next(worker, now).kind, Kind::kCompute);
+  loop.Compute([] { return true; });
+  loop.Next(worker, now);
+
+  files.Put("data.csv", "label,x,id\n1,1,a\n");
+  OrderToIndex(2);
+  EXPECT_FALSE(ReportAt(now).has_failure());
+  ASSERT_EQ(loop.Next(worker, now).kind, Kind::kCompute);
+  loop.Compute([] { return true; });
+  loop.Next(worker, now);
+  EXPECT_EQ(ReportAt(now).worker().results().at(0).index().records(), 1);
 }
 
 TEST_F(WorkLoopTest, StorageThatIsAwayIsNoFailureAndTheWorkIsTriedAgain) {
