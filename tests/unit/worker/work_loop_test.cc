@@ -22,7 +22,11 @@ class WorkLoopTest : public testing::Test {
   void OrderToIndex(Serial assignment) {
     pb::WorkerOrders orders;
     orders.add_assignments()->set_id(assignment);
-    orders.mutable_assignments(0)->mutable_index()->set_path("data.csv");
+    pb::DataFile& file = *orders.mutable_assignments(0)->mutable_index();
+    file.set_path("data.csv");
+    const FileInfo info = files.Stat(file.path()).value_or(FileInfo());
+    file.set_size(info.size);
+    file.set_modified_nanos(info.modified_nanos);
     worker.Obey(orders);
   }
 
