@@ -81,9 +81,11 @@ bench-scale: build python
 	cmake --build --preset release -j $(JOBS) --target shoal_stand_ins
 	$(PYTHON) -m bench.scale
 
-bench-serve: build python
+bench-serve: build-tests python
 	tools/install.sh bench
 	$(PYTHON) -m bench.serve
+	PYTHONPATH=python $(PYTHON) -m bench.rank
+	PYTHONPATH=python $(PYTHON) -m bench.retrieve
 
 bench-stream: build python
 	$(PYTHON) -m bench.stream

@@ -281,7 +281,14 @@ class CommandLine {
                       ->required();
                   app.add_option("--format", command.format, "How the weights are written")
                       ->capture_default_str()
-                      ->check(CLI::IsMember({"safetensors", "onnx", "text"}));
+                      ->check(CLI::IsMember({"safetensors", "onnx", "text", "parquet"}));
+                  app.add_option("--bits", command.bits, "Of the tables' values, in safetensors")
+                      ->capture_default_str()
+                      ->check(CLI::IsMember({32, 16, 8}));
+                  app.add_option(
+                         "--ids", command.id_files,
+                         "Where text and parquet find the rows' ids (default: the job's data)")
+                      ->type_name("FILE");
                 });
     Add<Serve>(
         "Models", "serve", "Answer requests for predictions over REST",
@@ -289,6 +296,7 @@ class CommandLine {
         "  curl -d '{\"I1\": 3, \"C1\": \"a9\"}' 127.0.0.1:8080/v1/predict",
         [](CLI::App& app, Serve& serve) {
           AddModelChoice(app, serve.model);
+          app.get_option("RUN")->description("The job's output folder, or an export");
           app.add_option("--listen", serve.listen, "Serve here")
               ->type_name("HOST:PORT")
               ->capture_default_str();
@@ -301,6 +309,11 @@ class CommandLine {
           app.add_option("--linger", serve.linger, "Seconds to take new requests after SIGTERM")
               ->capture_default_str()
               ->check(CLI::Range(0, 3600));
+          app.add_flag("--require-token", serve.requires_token,
+                       "Answer only those who present the token in SHOAL_TOKEN");
+          app.add_option("--tls", serve.tls, "Speak TLS, with this folder's tls.crt and tls.key")
+              ->type_name("DIR");
+          app.add_option("--name", serve.name, "The model's name under /v2 (default: the job's)");
         });
   }
 

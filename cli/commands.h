@@ -121,6 +121,8 @@ struct Export {
   ModelChoice model;
   std::string folder;
   std::string format = "safetensors";
+  int bits = 32;
+  std::vector<std::string> id_files;
 };
 
 struct Serve {
@@ -131,6 +133,9 @@ struct Serve {
   bool follow = false;
   int threads = 0;
   double linger = 0.2;
+  bool requires_token = false;
+  std::string tls;
+  std::string name;
 };
 
 struct Generate {

@@ -15,6 +15,7 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
+#include "lib/net/token.h"
 #include "lib/spec/spec.h"
 #include "serve/evaluation.h"
 #include "serve/export/export.h"
@@ -207,10 +208,18 @@ Exit Inspect::Execute() const {
 
 Exit Export::Execute() const {
   if (folder.empty()) return Finish(Invalid("--to: must name a folder"), Exit::kBadUsage);
+  ExportOptions options{.format = format, .bits = bits, .id_files = id_files};
+  if (const absl::Status usage = options.Check(); !usage.ok())
+    return Finish(usage, Exit::kBadUsage);
   // A large model takes a while to load.
   if (const absl::Status free = CheckExportFolder(folder); !free.ok()) return Finish(free);
   return WithModel(model, [&](const SavedModel& saved) {
-    SHOAL_RETURN_IF_ERROR(ExportModel(saved, format, folder, StopWatcher().stops().leave));
+    if (format == "parquet" && saved.catalog() != nullptr) {
+      SHOAL_ASSIGN_OR_RETURN(options.make_model, ModelsOf(saved.spec()));
+    }
+    const StopWatcher watcher;
+    options.stop = watcher.stops().leave;
+    SHOAL_RETURN_IF_ERROR(ExportModel(saved, options, folder));
     LogInfo("wrote %s, which model.json describes", folder);
     return absl::OkStatus();
   });
@@ -220,11 +229,25 @@ Exit Serve::Execute() const {
   const absl::StatusOr<Address> address = Address::Parse(listen);
   absl::Status usage = CheckChoice(model);
   usage.Update(Within("--listen", address.status()));
+  // A Secret that was made from a file often ends with a line break.
+  const char* const variable = requires_token ? std::getenv(kTokenVariable) : nullptr;
+  const std::string token(absl::StripAsciiWhitespace(variable == nullptr ? "" : variable));
+  if (requires_token && token.empty())
+    usage.Update(Invalid("--require-token: put the token into the variable %s", kTokenVariable));
   if (!usage.ok()) return Finish(usage, Exit::kBadUsage);
+  std::optional<Certificates> certificates;
+  if (!tls.empty()) {
+    absl::StatusOr<Certificates> read = Certificates::ReadForServer(tls);
+    if (!read.ok()) return Finish(Within("--tls", read.status()));
+    certificates = *std::move(read);
+  }
   return Finish(RunServer(Output(AnyFileSystem(), model.run),
                           {.checkpoint = model.checkpoint,
                            .follow = follow,
                            .listen = *address,
+                           .token = token,
+                           .tls = std::move(certificates),
+                           .name = name,
                            .threads = threads > 0 ? threads : UsableCpus(),
                            .linger = absl::Seconds(linger),
                            .models_of = ModelsOf}));

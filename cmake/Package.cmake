@@ -2,8 +2,8 @@
 
 # Debian's packages whose code is compiled into the binary, and so whose notices go with it. Boost's
 # licence asks for none.
-set(compiled_in libjs-chart.js libcli11-dev libfast-float-dev libfmt-dev libonnx-dev libspdlog-dev
-                libxxhash-dev nlohmann-json3-dev)
+set(compiled_in libjs-chart.js libcli11-dev libfast-float-dev libfmt-dev libhnswlib-dev
+                libonnx-dev libspdlog-dev libxxhash-dev nlohmann-json3-dev)
 file(READ ${CMAKE_CURRENT_LIST_DIR}/copyright copyright)
 foreach(package ${compiled_in})
   set(notice "Its notice comes with its source.\n")

@@ -145,10 +145,10 @@ absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model,
   Evaluator evaluator(AsEvaluated(model));
   EvaluationSums& sums = evaluator.sums();
   ScoreSpill spill;
-  SegmentNames names;
+  TagNames names;
   const auto take = [&](const Predictor::Scored& batch) {
     evaluator.Add(batch.records, batch.scores);
-    names.insert(batch.segment_names.begin(), batch.segment_names.end());
+    names.insert(batch.tag_names.begin(), batch.tag_names.end());
     if (evaluator.waiting_queries() >= kMostQueries)
       SHOAL_RETURN_IF_ERROR(RankWaitingQueries(model, make_model, evaluator));
     if (evaluator.groups().size() >= kMostScores)

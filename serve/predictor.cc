@@ -69,9 +69,9 @@ struct Predictor::Slot {
 
   absl::StatusOr<std::span<const float>> Score() {
     records.Clear();
-    segment_names.clear();
+    tag_names.clear();
     for (const RawBatch& batch : raw) {
-      segment_names.insert(batch.segment_names.begin(), batch.segment_names.end());
+      tag_names.insert(batch.tag_names.begin(), batch.tag_names.end());
       for (size_t i = 0; i < batch.size(); ++i) {
         if (batch.is_good(i)) transformer.Add(batch[i], records);
       }
@@ -86,7 +86,7 @@ struct Predictor::Slot {
   Scorer scorer;
   const Catalog* catalog;
   Records records = transformer.NewRecords();
-  SegmentNames segment_names;
+  TagNames tag_names;
   std::string path;
   Labels labels = Labels::kIgnored;
   std::vector<RawBatch> raw;
@@ -152,9 +152,8 @@ class Predictor::Pass {
     const Scores scores = under_way_.front().second.get();
     under_way_.pop_front();
     absl::Status status =
-        scores.ok()
-            ? take_({*scores, slot.records, slot.segment_names, slot.bad, slot.kept, slot.path})
-            : scores.status();
+        scores.ok() ? take_({*scores, slot.records, slot.tag_names, slot.bad, slot.kept, slot.path})
+                    : scores.status();
     has_failed_ = !status.ok();
     return status;
   }

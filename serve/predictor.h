@@ -27,7 +27,7 @@ class Predictor {
     // These are of the good records. Where labels are read, the scores are those of Scorer::Run().
     std::span<const float> scores;
     const Records& records;
-    const SegmentNames& segment_names;
+    const TagNames& tag_names;
     // These two are of all of them.
     const std::vector<bool>& bad;
     std::span<const Kept> kept;

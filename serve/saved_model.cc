@@ -140,12 +140,21 @@ absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
                                                 const pb::CommitRecord& commit_record) {
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, WithoutWeights(commit_record));
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
-  if (commit_record.has_catalog()) {
-    SHOAL_ASSIGN_OR_RETURN(Catalog catalog,
-                           output.ReadCatalog(commit_record.catalog(), model.settings()));
-    model.catalog_ = std::make_shared<Catalog>(std::move(catalog));
-  }
+  SHOAL_RETURN_IF_ERROR(model.LoadCatalog(output));
   return model;
+}
+
+absl::Status SavedModel::LoadCatalog(const Output& output) {
+  if (!commit_record_.has_catalog()) return absl::OkStatus();
+  SHOAL_ASSIGN_OR_RETURN(Catalog catalog, output.ReadCatalog(commit_record_.catalog(), settings()));
+  catalog_ = std::make_shared<Catalog>(std::move(catalog));
+  return absl::OkStatus();
+}
+
+void SavedModel::SetCatalog(const pb::Candidates& candidates) {
+  auto catalog = std::make_shared<Catalog>(settings());
+  catalog->Merge(candidates);
+  catalog_ = std::move(catalog);
 }
 
 SavedModel::SavedModel(pb::CommitRecord commit_record, const Kernels& kernels)

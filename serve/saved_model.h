@@ -48,6 +48,9 @@ class SavedModel final : public WeightSource {
   const std::vector<float>& dense() const override { return dense_; }
 
   const Catalog* catalog() const { return catalog_.get(); }  // Null unless it is for retrieval.
+  // For one that was made without weights.
+  absl::Status LoadCatalog(const Output& output);
+  void SetCatalog(const pb::Candidates& candidates);
 
   // Has it evaluated otherwise than its job did.
   absl::Status SetEvaluation(const pb::EvaluationSpec& evaluation);

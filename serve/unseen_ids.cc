@@ -32,11 +32,16 @@ UnseenIds::UnseenIds(const SavedModel& model) {
 
 void UnseenIds::Add(const Batch& batch, const WeightSource& weights) {
   const KeyLists& ids = batch.ids;
+  // In a request to rank, most features have the key that they had in the record before.
+  std::vector<std::optional<std::pair<Key, bool>>> last(counts_.size());
   for (size_t list = 0, key = 0; list < batch.size() * counts_.size(); ++list) {
     Count& count = counts_[list % counts_.size()];
     for (const size_t end = ids.ends.empty() ? list + 1 : ids.ends[list]; key < end; ++key) {
       ++count.ids;
-      count.unseen += weights.HasRow(ids.keys[key]) ? 0 : 1;
+      auto& known = last[list % counts_.size()];
+      if (!known || known->first != ids.keys[key])
+        known.emplace(ids.keys[key], weights.HasRow(ids.keys[key]));
+      count.unseen += known->second ? 0 : 1;
     }
   }
 }

@@ -39,10 +39,10 @@ for preset in "$@"; do
     ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=16
     pytest tests/e2e/security/test_port_limits.py
   else
-    ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http|TaskFetcher' || status=1
+    ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http|TaskFetcher|CandidateIndex' || status=1
     # Several threads in each ps and worker, however few cores there are.
     export SHOAL_CPUS=3
-    pytest tests/e2e -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_'
+    pytest tests/e2e -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_ or test_it_follows_a_job'
     unset SHOAL_CPUS
   fi
   pytest tests/cluster -k operator_outside

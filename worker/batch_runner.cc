@@ -112,7 +112,7 @@ absl::Status BatchRunner::Read(TaskFetcher& fetcher, AssignmentState& state) {
   state.evaluation.emplace(
       EvaluatedModel{spec_, blueprint.statistics(), kernels_, catalog_.get(),
                      WeighsMetrics(blueprint)},
-      std::move(state.records->good), std::move(state.records->segment_names),
+      std::move(state.records->good), std::move(state.records->tag_names),
       work.evaluate().explains() ? EvaluationPass::Aim::kExplain : EvaluationPass::Aim::kEvaluate);
   return absl::OkStatus();
 }

@@ -177,10 +177,11 @@ absl::Status WorkLoop::Declare(WorkOutcome& outcome) const {
 
 absl::Status WorkLoop::ListCandidates(WorkOutcome& outcome) const {
   const pb::Assignment::ListCandidates& task = assignment().list_candidates();
-  SHOAL_ASSIGN_OR_RETURN(const TaskRecords records,
-                         TaskReader(spec(), task.statistics()).Read(options_.fetcher, task.data()));
+  TaskReader reader(spec(), task.statistics());
+  reader.NameCandidates();
+  SHOAL_ASSIGN_OR_RETURN(const TaskRecords records, reader.Read(options_.fetcher, task.data()));
   Catalog catalog(SettingsOf(spec(), task.statistics()));
-  catalog.Add(records.good);
+  catalog.Add(records.good, records.tag_names);
   *outcome.result.emplace().mutable_candidates() = catalog.Part(0, catalog.size());
   return absl::OkStatus();
 }

@@ -15,7 +15,7 @@ size_t BatchesFor(size_t records) { return (records + kEvaluationBatch - 1) / kE
 
 }  // namespace
 
-EvaluationPass::EvaluationPass(const EvaluatedModel& model, Records records, SegmentNames names,
+EvaluationPass::EvaluationPass(const EvaluatedModel& model, Records records, TagNames names,
                                Aim aim)
     : model_(model),
       records_(model.catalog != nullptr ? model.catalog->Describe(records) : std::move(records)),

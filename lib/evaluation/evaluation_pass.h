@@ -14,7 +14,7 @@ class EvaluationPass {
  public:
   enum class Aim { kEvaluate, kExplain };
 
-  EvaluationPass(const EvaluatedModel& model, Records records, SegmentNames names, Aim aim);
+  EvaluationPass(const EvaluatedModel& model, Records records, TagNames names, Aim aim);
 
   size_t batches() const { return (1 + shuffled_.size()) * batches_in_round_; }
   void Fill(size_t number, Records& batch) const;
@@ -31,7 +31,7 @@ class EvaluationPass {
 
   const EvaluatedModel model_;
   const Records records_;
-  const SegmentNames names_;
+  const TagNames names_;
   const Aim aim_;
   const size_t batches_of_records_;
   const size_t batches_in_round_;

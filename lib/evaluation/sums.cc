@@ -83,7 +83,7 @@ pb::RankSums& EvaluationSums::RanksOf(int column, Key segment, size_t head) {
   return SliceOf(column, segment).ranks[head];
 }
 
-void EvaluationSums::Name(const SegmentNames& names) {
+void EvaluationSums::Name(const TagNames& names) {
   for (const auto& [key, name] : names) {
     for (int column = 0; column < std::ssize(segments_); ++column) {
       if (const auto slice = slices_.find({column, key}); slice != slices_.end())

@@ -33,7 +33,7 @@ class EvaluationSums {
   // To add a group's metrics to.
   pb::RankSums& RanksOf(int column, Key segment, size_t head);
 
-  void Name(const SegmentNames& names);
+  void Name(const TagNames& names);
 
   void Merge(const pb::EvaluationResult& other);
   void WriteTo(pb::EvaluationResult& result) const;

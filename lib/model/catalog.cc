@@ -46,10 +46,12 @@ bool Catalog::Count(Key id, int64_t count) {
   return is_new;
 }
 
-void Catalog::Add(const Records& records) {
+void Catalog::Add(const Records& records, const TagNames& names) {
   const Batch batch = records.batch();
   for (size_t record = 0; record < records.size(); ++record) {
     if (!Count(records.TagsOf(record)[0], 1)) continue;
+    const auto name = names.find(records.TagsOf(record)[0]);
+    all_.add_names(name == names.end() ? "" : name->second);
     for (const int number : own_numerics_)
       all_.add_numerics(batch.numerics[record * numerics_each_ + number]);
     for (size_t list = 0; list < is_own_list_.size(); ++list) {
@@ -59,8 +61,11 @@ void Catalog::Add(const Records& records) {
 }
 
 void Catalog::CopyFeatures(const pb::Candidates& from, size_t candidate, pb::Candidates& to) const {
-  Append(View(from.numerics()).subspan(candidate * own_numerics_.size(), own_numerics_.size()),
-         *to.mutable_numerics());
+  to.add_names(std::cmp_less(candidate, from.names_size()) ? from.names(static_cast<int>(candidate))
+                                                           : "");
+  shoal::Append(
+      View(from.numerics()).subspan(candidate * own_numerics_.size(), own_numerics_.size()),
+      *to.mutable_numerics());
   for (size_t list = 0; list < own_lists_; ++list)
     AppendList(ListsOf(from), candidate * own_lists_ + list, to);
 }
@@ -83,13 +88,14 @@ pb::Candidates Catalog::Part(size_t first, size_t count) const {
 
 void Catalog::Fill(size_t first, size_t count, Records& batch) const {
   batch.Clear();
+  for (size_t i = first; i < std::min(size(), first + count); ++i) Append(i, batch);
+}
+
+void Catalog::Append(size_t candidate, Records& batch) const {
   pb::Candidates lists;
-  for (size_t i = first; i < std::min(size(), first + count); ++i) {
-    lists.Clear();
-    for (size_t own = i * own_lists_; const bool is_own : is_own_list_)
-      is_own ? AppendList(ListsOf(all_), own++, lists) : lists.add_ends(lists.keys_size());
-    CopyNumerics(i, batch.Add(std::array<float, 2>(), 1, ListsOf(lists)));
-  }
+  for (size_t own = candidate * own_lists_; const bool is_own : is_own_list_)
+    is_own ? AppendList(ListsOf(all_), own++, lists) : lists.add_ends(lists.keys_size());
+  CopyNumerics(candidate, batch.Add(std::array<float, 2>(), 1, ListsOf(lists)));
 }
 
 Records Catalog::Describe(const Records& records) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "lib/data/decoding/raw_batch.h"
 #include "lib/data/features/batch.h"
 #include "proto/data.pb.h"
 
@@ -18,14 +19,21 @@ class Catalog {
 
   size_t size() const { return all_.ids_size(); }
   std::optional<size_t> Find(Key id) const;
+  const std::string& NameOf(size_t candidate) const {
+    return all_.names(static_cast<int>(candidate));
+  }
 
-  void Add(const Records& records);
+  // A candidate that `names` lacks gets an empty one.
+  void Add(const Records& records, const TagNames& names = {});
   void Merge(const pb::Candidates& more);
   // Up to `count` of them, from `first`.
   pb::Candidates Part(size_t first, size_t count) const;
 
   // Makes `batch` the same ones, as records whose queries are blank.
   void Fill(size_t first, size_t count, Records& batch) const;
+
+  // Adds one of them to such a batch.
+  void Append(size_t candidate, Records& batch) const;
 
   // Gives each record its candidate's features as the catalog has them, since those are what a
   // search would find. The record's own may give the answer away, as a local price does.

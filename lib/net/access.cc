@@ -29,8 +29,8 @@ std::optional<HttpResponse> Access::Refusal(const HttpRequest& request, Use use)
   const bool needs_token = use == Use::kChange || (use == Use::kRead && token_for_reading_);
   if (needs_token && request.is_exposed) {
     return HttpResponse::Error(426, "UpgradeRequired",
-                               "this needs the token, which under mutualTls must not cross the "
-                               "network in the clear; use https, or kubectl port-forward");
+                               "this needs the token, which must not cross the network in the "
+                               "clear; use https, or kubectl port-forward");
   }
   if (!needs_token || Presents(request.authorization, token_)) return std::nullopt;
   return HttpResponse::Error(

@@ -95,6 +95,14 @@ absl::Status Verify(STACK_OF(X509) * chain, STACK_OF(X509) * authorities, int pu
       X509_verify_cert_error_string(X509_STORE_CTX_get_error(context.get())), kTlsName);
 }
 
+absl::Status CheckKey(const std::string& key, STACK_OF(X509) * chain) {
+  const Owned<EVP_PKEY> parsed(
+      PEM_read_bio_PrivateKey(Reading(key).get(), nullptr, NoPassword, nullptr));
+  if (parsed && X509_check_private_key(sk_X509_value(chain, 0), parsed.get()) == 1)
+    return absl::OkStatus();
+  return Invalid("tls.key must hold the private key of tls.crt, in PEM and with no password");
+}
+
 absl::StatusOr<std::optional<Certificates>> ReadFromEnvironment() {
   const char* folder = std::getenv(kTlsVariable);
   if (folder == nullptr || *folder == '\0') return std::nullopt;
@@ -133,15 +141,22 @@ Certificates Certificates::Make() {
           })};
 }
 
+absl::StatusOr<Certificates> Certificates::ReadForServer(const std::string& folder) {
+  const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
+  Certificates own;
+  SHOAL_ASSIGN_OR_RETURN(own.certificate, LocalFileSystem().ReadAll(JoinPath(folder, "tls.crt")));
+  SHOAL_ASSIGN_OR_RETURN(own.key, LocalFileSystem().ReadAll(JoinPath(folder, "tls.key")));
+  SHOAL_ASSIGN_OR_RETURN(const auto chain, ParseChain("tls.crt", own.certificate));
+  SHOAL_RETURN_IF_ERROR(CheckKey(own.key, chain.get()));
+  return own;
+}
+
 absl::Status Certificates::Check() const {
   // What is left there would be taken for an error of this thread's next TLS connection.
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
   SHOAL_ASSIGN_OR_RETURN(const auto authorities, ParseChain("ca.crt", authority));
   SHOAL_ASSIGN_OR_RETURN(const auto chain, ParseChain("tls.crt", certificate));
-  const Owned<EVP_PKEY> parsed(
-      PEM_read_bio_PrivateKey(Reading(key).get(), nullptr, NoPassword, nullptr));
-  if (!parsed || X509_check_private_key(sk_X509_value(chain.get(), 0), parsed.get()) != 1)
-    return Invalid("tls.key must hold the private key of tls.crt, in PEM and with no password");
+  SHOAL_RETURN_IF_ERROR(CheckKey(key, chain.get()));
   SHOAL_RETURN_IF_ERROR(Verify(chain.get(), authorities.get(), X509_PURPOSE_SSL_SERVER));
   return Verify(chain.get(), authorities.get(), X509_PURPOSE_SSL_CLIENT);
 }

@@ -20,6 +20,9 @@ struct Certificates {
   // A new authority, which has signed one certificate and whose key is forgotten.
   static Certificates Make();
 
+  // For a server whose clients show none: the folder's tls.crt and tls.key, for any name.
+  static absl::StatusOr<Certificates> ReadForServer(const std::string& folder);
+
   // Whether processes that have these would accept each other. An error names the file.
   absl::Status Check() const;
 

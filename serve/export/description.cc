@@ -16,7 +16,7 @@ using Json = nlohmann::ordered_json;
 
 // Rises with a change that a reader of an earlier export would get wrong. Version 2 adds bounds and
 // scales, which an ONNX graph applies itself.
-int VersionOf(const pb::Statistics& statistics, const std::string& format) {
+int FormatVersionOf(const pb::Statistics& statistics, const std::string& format) {
   const bool has_scales = !statistics.bounds().empty() || !statistics.label_scales().empty() ||
                           ScalesValues(statistics);
   return has_scales && format != "onnx" ? 2 : 1;
@@ -214,7 +214,8 @@ Json DescribeHeads(const ModelSettings& settings) {
 }  // namespace
 
 Json DescribeExport(const SavedModel& model, const std::string& format) {
-  Json description = {{"format", format}, {"formatVersion", VersionOf(model.statistics(), format)}};
+  Json description = {{"format", format},
+                      {"formatVersion", FormatVersionOf(model.statistics(), format)}};
   description.update(IdentityOf(model));
   if (!model.spec().has_data()) return description;
   const Features features(model.spec());

@@ -117,7 +117,7 @@ class OnnxNetwork final : private OnnxWriter {
 
 }  // namespace
 
-absl::Status WriteOnnx(const SavedModel& model, NewFolder& folder,
+absl::Status WriteOnnx(const SavedModel& model, const ExportOptions& /*options*/, NewFolder& folder,
                        nlohmann::ordered_json& description) {
   if (IsUsersModel(model.spec())) {
     return Invalid(

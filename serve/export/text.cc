@@ -1,28 +1,15 @@
 // A CSV file for each variable, with a line for each row: its key, if it has one, and its values.
-#include <set>
-
-#include "absl/strings/ascii.h"
+// Another has the id of each of a table's keys.
 #include "absl/strings/str_cat.h"
 #include "lib/base/status.h"
+#include "serve/csv_text.h"
+#include "serve/export/file_names.h"
 #include "serve/export/variables.h"
 #include "serve/export/writers.h"
+#include "serve/row_ids.h"
 
 namespace shoal {
 namespace {
-
-// One that any system takes, also where letter case does not count. The description has the name.
-std::string FileNameFor(const std::string& name, std::set<std::string>& taken) {
-  constexpr size_t kLongest = 120;
-  std::string stem = name.substr(0, kLongest);
-  for (char& sign : stem) {
-    const bool is_inner_mark = &sign != stem.data() && (sign == '/' || sign == '.' || sign == '-');
-    if (!absl::ascii_isalnum(sign)) sign = !is_inner_mark ? '_' : sign == '/' ? '.' : sign;
-  }
-  std::string file = stem + ".csv";
-  for (int copy = 2; !taken.insert(absl::AsciiStrToLower(file)).second; ++copy)
-    file = absl::StrCat(stem, "-", copy, ".csv");
-  return file;
-}
 
 absl::Status WriteRows(const ExportedVariable& variable, const ByteSink& sink) {
   std::string line;
@@ -40,17 +27,43 @@ absl::Status WriteRows(const ExportedVariable& variable, const ByteSink& sink) {
   });
 }
 
+absl::Status WriteIds(const ExportedVariable& variable, const RowIds& ids, const ByteSink& sink) {
+  std::string line;
+  return variable.read([&](Id key, std::string_view /*values*/) {
+    const RowIds::Origin origin = ids.Of(key.low).value_or(RowIds::Origin());
+    line = absl::StrCat(key.low, ",");
+    AppendCsvText(std::string(origin.table), line);
+    AppendCsvText(std::string(origin.id), line += ',');
+    return sink(line += '\n');
+  });
+}
+
 }  // namespace
 
-absl::Status WriteText(const SavedModel& model, NewFolder& folder,
+absl::Status WriteText(const SavedModel& model, const ExportOptions& options, NewFolder& folder,
                        nlohmann::ordered_json& description) {
-  std::set<std::string> taken;
+  RowIds ids(model);
+  SHOAL_RETURN_IF_ERROR(ids.Find(AnyFileSystem(), options.id_files, options.stop));
+  ids.LogUnknown();
+  FileNames names;
+  const std::vector<ExportedVariable> variables = VariablesToExport(model);
   auto& described = description["variables"] = nlohmann::ordered_json::array();
-  for (const ExportedVariable& variable : VariablesToExport(model)) {
-    const std::string file = FileNameFor(variable.name, taken);
+  for (const ExportedVariable& variable : variables) {
+    const std::string file = names.For(variable.name, ".csv");
     described.emplace_back(variable.Describe())["file"] = file;
     SHOAL_RETURN_IF_ERROR(
         folder.Stream(file, [&](const ByteSink& sink) { return WriteRows(variable, sink); }));
+  }
+  std::map<std::string, std::string> files_of_ids;  // By table.
+  for (size_t i = 0; i < variables.size() && model.spec().has_data(); ++i) {
+    if (variables[i].key_halves == 0 || variables[i].table == variables[i].name) continue;
+    std::string& file = files_of_ids[variables[i].table];
+    if (file.empty()) {
+      file = names.For(variables[i].table + "/ids", ".csv");
+      SHOAL_RETURN_IF_ERROR(folder.Stream(
+          file, [&](const ByteSink& sink) { return WriteIds(variables[i], ids, sink); }));
+    }
+    described[i]["ids"] = file;
   }
   return absl::OkStatus();
 }

@@ -2,7 +2,6 @@
 // first row group.
 #include <arrow/array.h>
 #include <arrow/builder.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/table.h>
 #include <parquet/arrow/writer.h>
 
@@ -13,38 +12,12 @@
 #include "lib/data/values/value_arena.h"
 #include "lib/data/values/value_reader.h"
 #include "serve/results/prediction_writer.h"
+#include "serve/results/sink_stream.h"
 
 namespace shoal {
 namespace {
 
 using ArrowType = std::shared_ptr<arrow::DataType>;
-
-class SinkStream final : public arrow::io::OutputStream {
- public:
-  explicit SinkStream(const PredictionTable& table) : table_(table) {}
-
-  // The sink's own, which Arrow would turn into text.
-  const absl::Status& error() const { return error_; }
-  // Arrow ends a file that it destroys, and then an unfinished one would look whole.
-  void Abandon() { error_ = absl::CancelledError(); }
-
-  arrow::Status Close() override { return {}; }
-  bool closed() const override { return false; }
-  arrow::Result<int64_t> Tell() const override { return size_; }
-
-  using OutputStream::Write;
-  arrow::Status Write(const void* bytes, int64_t size) override {
-    size_ += size;
-    if (error_.ok())
-      error_ = table_.sink({static_cast<const char*>(bytes), static_cast<size_t>(size)});
-    return error_.ok() ? arrow::Status() : arrow::Status::IOError(MessageOf(error_));
-  }
-
- private:
-  const PredictionTable& table_;
-  int64_t size_ = 0;
-  absl::Status error_;
-};
 
 // Whether a column of this type holds the value exactly. Text holds any single one, as it is
 // spelled.
@@ -248,7 +221,7 @@ class ParquetWriter final : public PredictionWriter {
     return Invalid("cannot write Parquet: %s; use --format jsonl", Printable(status.message()));
   }
 
-  const std::shared_ptr<SinkStream> stream_ = std::make_shared<SinkStream>(table_);
+  const std::shared_ptr<SinkStream> stream_ = std::make_shared<SinkStream>(table_.sink);
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
   std::vector<ArrowType> types_;  // By column, and null until it is chosen.
   std::vector<Piece> pieces_;     // Of the row group that is being gathered.

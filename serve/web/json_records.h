@@ -10,30 +10,52 @@ namespace shoal {
 
 // The records of one request after another: a JSON object, a list of them, or one on each line.
 // For libsvm and libffm a record has the lists `index`, `value` and `field`, side by side.
+//
+// A model would make some prediction of any record, so those that cannot be meant are refused here.
 class JsonRecords final : public RecordwiseReader {
  public:
-  // `needs_fields` is for a model of libffm.
-  JsonRecords(const Features& features, bool needs_fields);
+  JsonRecords(const Features& features, const pb::Statistics& statistics);
 
-  // `body` is UTF-8, unless a byte-order mark says otherwise.
-  absl::Status Begin(std::string_view body);
+  // Of a retrieval model, a query has no columns of the candidate.
+  enum class Kind { kWhole, kQuery };
 
-  std::vector<pb::AbsentColumn> AbsentColumns() const override { return columns_.Absent(); }
+  // `text` is UTF-8, and must outlive the reading.
+  absl::Status Begin(std::string_view text, Kind kind = Kind::kWhole);
+
+  // Call it right after Begin(). Each record then has the fields of this object that it lacks.
+  absl::Status SetContext(std::string_view object);
 
  private:
+  struct SharedCell {
+    int column;
+    Value value;
+  };
+
   absl::StatusOr<bool> ReadRecord() override;
-  void SkipSpaces();
-  bool Skip(char sign);
   absl::StatusOr<bool> FindRecord();
-  absl::StatusOr<std::string_view> TakeRecord();
   absl::Status CompleteSparseRecord();
+  absl::Status CheckSingles();
+  // A field that is left out is a missing value, and one that is unknown is passed over. Both at
+  // once are most likely one misspelt name.
+  absl::Status CheckNames() const;
+  void AddUnknown(std::vector<std::string>& names) const;
 
   const bool is_sparse_;
   const bool needs_fields_;
   NamedColumns columns_;
-  std::string text_;
-  std::string_view rest_;  // Of `text_`.
+  // The columns of the features, those of a query, and those that held single values in training.
+  std::vector<int> of_features_;
+  std::vector<int> of_query_;
+  std::vector<int> singles_;
+  absl::flat_hash_set<std::string> known_;  // All that the job names, such as labels, in lower case.
+
+  // Of the request.
+  std::string_view rest_;
+  Kind kind_ = Kind::kWhole;
   bool in_list_ = false;
+  std::vector<SharedCell> context_;
+  std::vector<std::string> unknown_in_context_;
+  ValueArena context_arena_;
 };
 
 }  // namespace shoal

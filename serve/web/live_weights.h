@@ -6,7 +6,7 @@
 
 #include "lib/base/mutex.h"
 #include "serve/web/live_partition.h"
-#include "serve/weight_source.h"
+#include "serve/web/served_weights.h"
 
 namespace shoal {
 
@@ -20,22 +20,14 @@ namespace shoal {
 class LiveWeights {
  public:
   // One checkpoint. An update waits for those who hold an earlier one, so hold it briefly.
-  class Version final : public WeightSource {
+  class Version final : public ServedWeights {
    public:
-    struct Facts {
-      uint64_t update;  // It rises with each checkpoint that is served.
-      std::string job;
-      pb::Checkpoint checkpoint;  // Without its snapshots.
-      std::vector<float> dense;
-    };
-
     Version(const LiveWeights& owner, std::shared_ptr<const Facts> facts, LivePartition::Seen seen,
             std::promise<void> released)
         : owner_(owner), facts_(std::move(facts)), seen_(seen), released_(std::move(released)) {}
     ~Version() override { released_.set_value(); }
 
-    const Facts& facts() const { return *facts_; }
-    const std::vector<float>& dense() const override { return facts_->dense; }
+    const Facts& facts() const override { return *facts_; }
     void Read(int table, const KeySet& keys, std::vector<float>& rows) const override;
     bool HasRow(Key key) const override;
 

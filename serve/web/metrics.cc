@@ -19,6 +19,11 @@ ServeMetrics::ServeMetrics()
               .Add({})),
       checkpoint_time_(set_.Gauges("checkpoint_timestamp_seconds", "When it was saved.").Add({})),
       version_(set_.Gauges("model_version", "Its model version.").Add({})),
+      loose_candidates_(
+          set_.Gauges(
+                  "unindexed_candidates",
+                  "Candidates that each search compares, since the index has yet to take them in.")
+              .Add({})),
       ids_(set_.Counters("ids", "Ids in requests, by feature.")),
       unseen_ids_(set_.Counters("unseen_ids", "Those for which the model had no row.")) {}
 

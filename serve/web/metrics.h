@@ -19,6 +19,7 @@ class ServeMetrics {
   void OnPrediction(int status, size_t records, absl::Duration took);
   void OnIds(std::span<const UnseenIds::Count> counts);
   void OnServed(const pb::Checkpoint& checkpoint);
+  void SetLooseCandidates(size_t count) { loose_candidates_.Set(static_cast<double>(count)); }
   void OnLoadFailed() { load_failures_.Increment(); }
 
   HttpResponse Scrape() const { return set_.Scrape(); }
@@ -33,6 +34,7 @@ class ServeMetrics {
   prometheus::Gauge& checkpoint_;
   prometheus::Gauge& checkpoint_time_;
   prometheus::Gauge& version_;
+  prometheus::Gauge& loose_candidates_;
   prometheus::Family<prometheus::Counter>& ids_;
   prometheus::Family<prometheus::Counter>& unseen_ids_;
 

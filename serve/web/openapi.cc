@@ -14,7 +14,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kApi = R"(
 openapi: 3.1.0
-info: {title: shoal serve, version: "1"}
+info:
+  title: shoal serve
+  version: "1"
+  description: The routes under /v2 are those of the Open Inference Protocol, and are left out.
 paths:
   /v1/predict:
     post:
@@ -33,6 +36,47 @@ paths:
         "200":
           description: One model made all of them
           content: {application/json: {schema: {$ref: "#/components/schemas/Predictions"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rank:
+    post:
+      operationId: rank
+      summary: A prediction for each candidate, in order, with the context's fields that it lacks
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [candidates]
+              additionalProperties: false
+              properties:
+                context: {$ref: "#/components/schemas/Record"}
+                candidates: {type: array, items: {$ref: "#/components/schemas/Record"}}
+      responses:
+        "200":
+          description: One model made all of them
+          content: {application/json: {schema: {$ref: "#/components/schemas/Predictions"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/retrieve:
+    post:
+      operationId: retrieve
+      summary: A retrieval model's best candidates for a query
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [query]
+              additionalProperties: false
+              properties:
+                query: {$ref: "#/components/schemas/Record"}
+                k: {type: integer, minimum: 1, maximum: 10000, default: 10}
+                exclude: {type: array, items: {type: [string, number]}}
+      responses:
+        "200":
+          description: The best comes first
+          content: {application/json: {schema: {$ref: "#/components/schemas/Candidates"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/model:
     get:
@@ -68,13 +112,13 @@ components:
   responses:
     Error:
       description: >-
-        400 for a bad request, 413 or 431 for one that is too large, 500 if the model fails, and 503
-        while there is none
+        400 for a bad request, 401, 403 or 426 for one that is not let in, 413 or 431 for one that
+        is too large, 500 if the model fails, and 503 while there is none
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Record:
       type: object
-      description: As in a file of JSON Lines. Other fields are passed over.
+      description: As in a file of JSON Lines. Other fields are passed over if it has every column.
     Predictions:
       type: object
       required: [job, checkpoint, modelVersion, predictions]
@@ -95,17 +139,26 @@ components:
                 description: By class or label, if there are several
                 type: object
                 additionalProperties: {type: number}
-        warnings:
-          description: Columns that seem to be misspelt
+    Candidates:
+      type: object
+      required: [job, checkpoint, modelVersion, candidates]
+      properties:
+        job: {type: string}
+        checkpoint: {type: integer}
+        modelVersion: {type: integer}
+        candidates:
           type: array
-          items: {type: string}
+          items:
+            type: object
+            required: [id, score]
+            properties: {id: {type: string}, score: {type: number}}
     Model:
       type: object
       required: [name, type, task, modelVersion, checkpoint, time, columns, outputs]
       properties:
         name: {type: string}
         type: {type: string}
-        task: {enum: [binary, multiclass, regression]}
+        task: {enum: [binary, multiclass, regression, retrieval]}
         modelVersion: {type: integer}
         checkpoint: {type: integer}
         time: {type: string, format: date-time}

@@ -4,9 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "lib/base/encoding.h"
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "serve/web/json_text.h"
+#include "serve/web/open_inference.h"
+#include "serve/web/retrieval.h"
 
 namespace shoal {
 namespace {
@@ -20,20 +24,24 @@ absl::Status TooMany(size_t limit, const char* noun) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& saved,
-                                                             const ModelFactory& make_model) {
+                                                             const ModelFactory& make_model,
+                                                             const CandidateIndex* index) {
   SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved, make_model));
-  auto made = std::make_unique<Responder>(saved, std::move(scorer));
+  auto made = std::make_unique<Responder>(saved, std::move(scorer), index);
   SHOAL_ASSIGN_OR_RETURN(made->decoder_, Decoder::Create(made->features_, "a request",
                                                          made->rows_.dialect(), Labels::kIgnored));
   made->decoder_->LimitKeys(kMostValues);
   return made;
 }
 
-Responder::Responder(const SavedModel& saved, Scorer scorer)
-    : scorer_(std::move(scorer)),
+Responder::Responder(const SavedModel& saved, Scorer scorer, const CandidateIndex* index)
+    : saved_(saved),
+      index_(index),
+      scorer_(std::move(scorer)),
       features_(saved.spec()),
       transformer_(features_, saved.statistics()),
-      rows_(features_, /*needs_fields=*/saved.statistics().fields() > 1),
+      rows_(features_, saved.statistics()),
+      id_features_(saved.settings().ids),
       objective_(saved.objective()),
       prediction_(PredictionColumnsOf(saved).front()),
       records_(transformer_.NewRecords()),
@@ -41,51 +49,124 @@ Responder::Responder(const SavedModel& saved, Scorer scorer)
   for (const std::string& name : saved.OutputNames()) output_names_.push_back(Dump(name));
 }
 
-absl::StatusOr<Responder::Answer> Responder::Respond(std::string_view body,
-                                                     const LiveWeights::Version& weights) {
-  const LiveWeights::Version::Facts& facts = weights.facts();
+absl::StatusOr<Responder::Answer> Responder::Respond(Ask ask, std::string_view body,
+                                                     const ServedWeights& weights,
+                                                     const std::string& name) {
+  const ServedWeights::Facts& facts = weights.facts();
   scorer_.Use(weights, /*has_same_dense=*/facts.update == update_);
   if (std::exchange(update_, facts.update) != facts.update) {
-    opening_ =
-        absl::StrFormat(R"({"job":%s,"checkpoint":%d,"modelVersion":%d,"predictions":[)",
-                        Dump(facts.job), facts.checkpoint.number(), VersionOf(facts.checkpoint));
+    version_ = VersionOf(facts.checkpoint);
+    opening_ = absl::StrFormat(R"({"job":%s,"checkpoint":%d,"modelVersion":%d,)", Dump(facts.job),
+                               facts.checkpoint.number(), version_);
   }
-  SHOAL_RETURN_IF_ERROR(rows_.Begin(body));
-  Answer answer{.json = opening_};
-  records_.Clear();
+  records_read_ = ids_read_ = 0;
   scorer_.unseen_ids().Clear();
-  for (size_t records = 0, ids = 0;;) {
-    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Scorer::kBatchSize - records_.size()));
-    if (!more) break;
-    records += rows_.batch().size();
-    if (records > kMostRecords) return TooMany(kMostRecords, "record");
-    if (records * objective_.outputs > kMostValues) return TooMany(kMostValues, "output");
-    const RawBatch& batch = decoder_->Decode(rows_);
-    if (!batch.flaws.empty()) return Invalid("%s", batch.flaws.begin()->second);
-    if ((ids += batch.keys.size()) > kMostValues) return TooMany(kMostValues, "id");
-    for (size_t i = 0; i < batch.size(); ++i) transformer_.Add(batch[i], records_);
-    if (records_.size() == Scorer::kBatchSize) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
+  Answer answer{.json = opening_};
+  if (ask == Ask::kInfer) {
+    SHOAL_RETURN_IF_ERROR(Infer(body, name, answer));
+  } else {
+    const absl::StatusOr<std::string> text = DecodeDocument(body);
+    if (!text.ok()) return Invalid("the request, %s", text.status().message());
+    SHOAL_RETURN_IF_ERROR(ask == Ask::kPredict ? Predict(*text, answer)
+                          : ask == Ask::kRank  ? Rank(*text, answer)
+                                               : Retrieve(*text, answer));
   }
-  if (records_.size() > 0) SHOAL_RETURN_IF_ERROR(AppendPredictions(answer));
-  answer.json += ']';
-  if (!features_.is_sparse()) SHOAL_RETURN_IF_ERROR(AppendWarnings(answer.json));
-  answer.json += "}\n";
-  answer.ids = scorer_.unseen_ids().counts();
+  if (answer.ids.empty()) answer.ids = scorer_.unseen_ids().counts();
   return answer;
 }
 
-absl::Status Responder::AppendPredictions(Answer& answer) {
-  const absl::StatusOr<std::span<const float>> scores = scorer_.Score(records_.batch());
-  if (!scores.ok()) return absl::InternalError(scores.status().message());
-  for (size_t at = 0; at < scores->size(); at += objective_.outputs) {
-    if (answer.records++ > 0) answer.json += ',';
-    objective_.Predict(&(*scores)[at], values_.data());
-    if (!std::ranges::all_of(values_, [](float value) { return std::isfinite(value); }))
-      return Invalid("the request, record %d: has no finite prediction; look for huge numbers",
-                     answer.records);
-    AppendPrediction(&(*scores)[at], answer.json);
+absl::Status Responder::Predict(std::string_view text, Answer& answer) {
+  SHOAL_RETURN_IF_ERROR(rows_.Begin(text));
+  return AppendPredictions(answer);
+}
+
+absl::Status Responder::Rank(std::string_view text, Answer& answer) {
+  SHOAL_ASSIGN_OR_RETURN(auto fields, SplitRequest(text, {"context", "candidates"}));
+  if (!fields["candidates"].starts_with('['))
+    return Invalid("the request needs \"candidates\", a list with an object for each");
+  SHOAL_RETURN_IF_ERROR(rows_.Begin(fields["candidates"]));
+  if (fields.contains("context")) SHOAL_RETURN_IF_ERROR(rows_.SetContext(fields["context"]));
+  return AppendPredictions(answer);
+}
+
+absl::Status Responder::Retrieve(std::string_view text, Answer& answer) {
+  if (index_ == nullptr) {
+    return Invalid("%s; use /v1/rank", IsRetrieval(saved_.spec())
+                                           ? "a stream keeps no list of its candidates"
+                                           : "this model's task is not retrieval");
   }
+  SHOAL_ASSIGN_OR_RETURN(const RetrievalRequest request, RetrievalRequest::Parse(text, saved_));
+  SHOAL_RETURN_IF_ERROR(rows_.Begin(request.query, JsonRecords::Kind::kQuery));
+  SHOAL_RETURN_IF_ERROR(ReadBatch());
+  const absl::StatusOr<std::span<const float>> pair = scorer_.Run(records_.batch());
+  if (!pair.ok()) return absl::InternalError(pair.status().message());
+  const std::vector<float> query(pair->begin(), pair->begin() + std::ssize(*pair) / 2);
+  if (!saved_.config().kernels().all_finite(query.data(), query.size()))
+    return Invalid("the query has no finite vector; look for huge numbers");
+  answer.records = 1;
+  answer.ids = scorer_.unseen_ids().counts();
+  // The blank candidate of a query is no id that the model lacks.
+  for (size_t i = 0; i < answer.ids.size(); ++i) {
+    if (id_features_[i].is_candidate) answer.ids[i].ids = answer.ids[i].unseen = 0;
+  }
+  return AppendBestCandidates(request, query, saved_, *index_, scorer_, records_, answer.json);
+}
+
+absl::Status Responder::Infer(std::string_view body, const std::string& name, Answer& answer) {
+  SHOAL_ASSIGN_OR_RETURN(const InferRequest request,
+                         InferRequest::Parse(body, features_.is_sparse(), kMostRecords));
+  SHOAL_RETURN_IF_ERROR(rows_.Begin(request.records));
+  std::vector<float> predictions;
+  const auto keep = [&](const float* /*scores*/) {
+    predictions.insert(predictions.end(), values_.begin(), values_.end());
+  };
+  SHOAL_RETURN_IF_ERROR(ScoreAll(keep, answer));
+  answer.json = request.Answer(name, version_, objective_.outputs, predictions);
+  return absl::OkStatus();
+}
+
+absl::Status Responder::ReadBatch() {
   records_.Clear();
+  while (records_.size() < Scorer::kBatchSize) {
+    SHOAL_ASSIGN_OR_RETURN(const bool more, rows_.Next(Scorer::kBatchSize - records_.size()));
+    if (!more) break;
+    if ((records_read_ += rows_.batch().size()) > kMostRecords)
+      return TooMany(kMostRecords, "record");
+    if (records_read_ * objective_.outputs > kMostValues) return TooMany(kMostValues, "output");
+    const RawBatch& batch = decoder_->Decode(rows_);
+    if (!batch.flaws.empty()) return Invalid("%s", batch.flaws.begin()->second);
+    if ((ids_read_ += batch.keys.size()) > kMostValues) return TooMany(kMostValues, "id");
+    for (size_t i = 0; i < batch.size(); ++i) transformer_.Add(batch[i], records_);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Responder::ScoreAll(const Take& take, Answer& answer) {
+  do {
+    SHOAL_RETURN_IF_ERROR(ReadBatch());
+    if (records_.size() == 0) break;
+    const absl::StatusOr<std::span<const float>> scores = scorer_.Score(records_.batch());
+    if (!scores.ok()) return absl::InternalError(scores.status().message());
+    for (size_t at = 0; at < scores->size(); at += objective_.outputs) {
+      ++answer.records;
+      objective_.Predict(&(*scores)[at], values_.data());
+      if (!std::ranges::all_of(values_, [](float value) { return std::isfinite(value); }))
+        return Invalid("the request, record %d: has no finite prediction; look for huge numbers",
+                       answer.records);
+      take(&(*scores)[at]);
+    }
+  } while (records_.size() == Scorer::kBatchSize);
+  return absl::OkStatus();
+}
+
+absl::Status Responder::AppendPredictions(Answer& answer) {
+  answer.json += R"("predictions":[)";
+  const auto append = [&](const float* scores) {
+    if (answer.records > 1) answer.json += ',';
+    AppendPrediction(scores, answer.json);
+  };
+  SHOAL_RETURN_IF_ERROR(ScoreAll(append, answer));
+  answer.json += "]}\n";
   return absl::OkStatus();
 }
 
@@ -101,24 +182,6 @@ void Responder::AppendPrediction(const float* scores, std::string& json) const {
                           values_[k]);
   }
   json += output_names_.empty() ? "}" : "}}";
-}
-
-// A column that is left out is missing, as in training. So is one that is misspelt, which is told.
-absl::Status Responder::AppendWarnings(std::string& json) const {
-  const std::vector<pb::AbsentColumn> absent = rows_.AbsentColumns();
-  if (absent.empty() || absent.front().hint().empty()) return absl::OkStatus();
-  if (std::ssize(absent) == rows_.dialect().columns_size()) {
-    return Invalid(
-        "the request has none of the model's columns, such as %s; send a record or a list of "
-        "records with nothing round it. /v1/model lists the columns",
-        Quoted(absent.front().name()));
-  }
-  nlohmann::ordered_json warnings;
-  for (const pb::AbsentColumn& column : absent) {
-    if (column.hint().ends_with('?')) warnings.push_back(DescribeAbsence("the request", column));
-  }
-  if (!warnings.empty()) absl::StrAppend(&json, R"(,"warnings":)", Dump(warnings));
-  return absl::OkStatus();
 }
 
 }  // namespace shoal

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "lib/base/mutex.h"
-#include "lib/net/http.h"
+#include "lib/net/access.h"
 #include "serve/web/metrics.h"
 #include "serve/web/served_model.h"
 
@@ -14,6 +14,10 @@ namespace shoal {
 // What `shoal serve` answers, with whichever model it was given last. Thread-safe.
 class ServeRoutes {
  public:
+  // `name` is the model's in the Open Inference Protocol, or is empty for that of its job.
+  ServeRoutes(Access access, std::string name)
+      : access_(std::move(access)), name_(std::move(name)) {}
+
   HttpResponse Route(const HttpRequest& request);
 
   // Returns once no request uses the model before it, which this thread has then freed.
@@ -27,14 +31,25 @@ class ServeRoutes {
 
  private:
   std::shared_ptr<ServedModel> Current() const;
+  HttpResponse Dispatch(const HttpRequest& request);
+  std::string NameOf(const ServedModel& model) const;
+  std::optional<HttpResponse> RefuseOtherModel(std::string_view name,
+                                               std::string_view version) const;
 
-  HttpResponse Predict(const HttpRequest& request);
+  template <Responder::Ask kAsk>
+  HttpResponse Answer(const HttpRequest& request);
   HttpResponse GetModel(const HttpRequest& request);
   HttpResponse GetHealth(const HttpRequest& request);
   HttpResponse GetReadiness(const HttpRequest& request);
   HttpResponse GetMetrics(const HttpRequest& request);
   HttpResponse GetOpenApi(const HttpRequest& request);
+  HttpResponse GetInferenceServer(const HttpRequest& request);
+  HttpResponse GetInferenceModel(const HttpRequest& request);
+  HttpResponse GetInferenceLiveness(const HttpRequest& request);
+  HttpResponse GetInferenceReadiness(const HttpRequest& request);
 
+  const Access access_;
+  const std::string name_;
   ServeMetrics metrics_;
   std::atomic<bool> leaving_ = false;
   mutable Mutex mutex_;

@@ -6,19 +6,41 @@
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
 #include "serve/identity.h"
+#include "serve/web/mapped_weights.h"
 
 namespace shoal {
 
-absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(
-    const pb::CommitRecord& commit_record, const ModelFactory& make_model, int threads) {
-  SHOAL_ASSIGN_OR_RETURN(SavedModel saved, SavedModel::WithoutWeights(commit_record));
+absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(SavedModel saved,
+                                                                 const ModelFactory& make_model,
+                                                                 int threads) {
   auto served = std::make_unique<ServedModel>(std::move(saved));
+  const CandidateIndex* index = nullptr;
+  if (served->saved_.catalog() != nullptr) {
+    SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(served->saved_, make_model));
+    served->retriever_ = std::make_unique<Retriever>(
+        served->saved_, std::move(scorer), [model = served.get()] { return model->weights(); });
+    index = &served->retriever_->index();
+  }
   for (int i = 0; i < threads; ++i) {
     const MutexLock lock(served->mutex_);
     SHOAL_ASSIGN_OR_RETURN(served->idle_.emplace_back(),
-                           Responder::Create(served->saved_, make_model));
+                           Responder::Create(served->saved_, make_model, index));
   }
   return served;
+}
+
+absl::Status ServedModel::Update(const Output& output, const pb::CommitRecord& commit_record) {
+  SHOAL_RETURN_IF_ERROR(live_.Update(output, commit_record));
+  return retriever_ ? retriever_->Start() : absl::OkStatus();
+}
+
+absl::Status ServedModel::MapExport(const std::string& folder, const pb::ExportedModel& exported) {
+  SHOAL_ASSIGN_OR_RETURN(mapped_, MappedWeights::Open(folder, exported, saved_));
+  return retriever_ ? retriever_->Start() : absl::OkStatus();
+}
+
+std::shared_ptr<const ServedWeights> ServedModel::weights() const {
+  return mapped_ ? mapped_ : live_.Current();
 }
 
 bool ServedModel::Fits(const pb::CommitRecord& commit_record) const {
@@ -30,9 +52,9 @@ bool ServedModel::Fits(const pb::CommitRecord& commit_record) const {
 std::string ServedModel::Describe() const {
   const Features features(saved_.spec());
   nlohmann::ordered_json facts = IdentityOf(saved_);
-  const std::shared_ptr<const LiveWeights::Version> weights = weights_.Current();
-  const pb::Checkpoint& checkpoint = weights->facts().checkpoint;
-  facts["name"] = weights->facts().job;
+  const std::shared_ptr<const ServedWeights> served = weights();
+  const pb::Checkpoint& checkpoint = served->facts().checkpoint;
+  facts["name"] = served->facts().job;
   facts["modelVersion"] = VersionOf(checkpoint);
   facts["checkpoint"] = checkpoint.number();
   facts["time"] = checkpoint.time();
@@ -50,9 +72,10 @@ std::unique_ptr<Responder> ServedModel::TakeIdle() {
   return responder;
 }
 
-absl::StatusOr<Responder::Answer> ServedModel::Respond(std::string_view body) {
+absl::StatusOr<Responder::Answer> ServedModel::Respond(Responder::Ask ask, std::string_view body,
+                                                       const std::string& name) {
   std::unique_ptr<Responder> responder = TakeIdle();
-  absl::StatusOr<Responder::Answer> answer = responder->Respond(body, *weights_.Current());
+  absl::StatusOr<Responder::Answer> answer = responder->Respond(ask, body, *weights(), name);
   const MutexLock lock(mutex_);
   idle_.push_back(std::move(responder));
   returned_.notify_one();

@@ -7,6 +7,7 @@
 #include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "serve/export/exported_model.h"
 #include "serve/web/follower.h"
 #include "serve/web/routes.h"
 
@@ -67,8 +68,10 @@ class Loader {
     if (model_ && model_->Fits(commit_record)) return absl::OkStatus();
     SHOAL_ASSIGN_OR_RETURN(const ModelFactory make_model,
                            options_.models_of(commit_record.job().spec()));
+    SHOAL_ASSIGN_OR_RETURN(SavedModel saved, SavedModel::WithoutWeights(commit_record));
+    SHOAL_RETURN_IF_ERROR(saved.LoadCatalog(output_));
     SHOAL_ASSIGN_OR_RETURN(model_,
-                           ServedModel::Create(commit_record, make_model, options_.threads));
+                           ServedModel::Create(std::move(saved), make_model, options_.threads));
     is_model_served_ = false;
     return absl::OkStatus();
   }
@@ -114,26 +117,57 @@ class Loader {
   std::set<std::string> told_;  // Since the last model came.
 };
 
+absl::Status ServeExport(const std::string& folder, const pb::ExportedModel& exported,
+                         const ServeOptions& options, ServeRoutes& routes) {
+  const pb::Checkpoint& checkpoint = exported.commit_record().checkpoint();
+  SHOAL_ASSIGN_OR_RETURN(SavedModel saved, SavedModel::WithoutWeights(exported.commit_record()));
+  if (exported.has_candidates()) saved.SetCatalog(exported.candidates());
+  SHOAL_ASSIGN_OR_RETURN(const ModelFactory make_model, options.models_of(saved.spec()));
+  SHOAL_ASSIGN_OR_RETURN(auto model,
+                         ServedModel::Create(std::move(saved), make_model, options.threads));
+  SHOAL_RETURN_IF_ERROR(model->MapExport(folder, exported));
+  routes.metrics().OnServed(checkpoint);
+  routes.Serve(std::move(model));
+  LogInfo("serving checkpoint %d, of model version %s, from its export", checkpoint.number(),
+          WithCommas(VersionOf(checkpoint)));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status RunServer(const Output& output, const ServeOptions& options) {
   SignalQueue signals({SIGTERM, SIGINT});
   std::signal(SIGPIPE, SIG_IGN);
   AllowManyConnections();
-  if (const auto contents = output.Read(); contents.ok() && !contents->commit_records.empty())
+  std::optional<pb::ExportedModel> exported;
+  if (const auto contents = output.Read(); contents.ok() && !contents->commit_records.empty()) {
     SHOAL_RETURN_IF_ERROR(
         options.models_of(contents->commit_records.front().job().spec()).status());
+  } else if (contents.ok()) {
+    SHOAL_ASSIGN_OR_RETURN(exported, ReadExportedModel(output.folder()));
+  }
+  if (exported) {
+    if (options.follow || !options.checkpoint.empty())
+      return Invalid("%s is an export, which has one model; leave out --follow and --checkpoint",
+                     output.folder());
+    SHOAL_RETURN_IF_ERROR(options.models_of(exported->commit_record().job().spec()).status());
+  }
 
-  ServeRoutes routes;
+  ServeRoutes routes(Access(options.token, !options.token.empty(), options.listen), options.name);
   SHOAL_ASSIGN_OR_RETURN(
       const auto server,
-      HttpServer::Start(options.listen,
-                        [&](const HttpRequest& request) { return routes.Route(request); },
-                        {.threads = options.threads, .connections = kMostConnections}));
-  LogInfo("listening at http://%s", server->address().ToString());
+      HttpServer::Start(
+          options.listen, [&](const HttpRequest& request) { return routes.Route(request); },
+          {.threads = options.threads, .connections = kMostConnections, .tls = options.tls}));
+  LogInfo("listening at %s://%s", options.tls ? "https" : "http", server->address().ToString());
 
   Loader loader(output, options, routes);
-  if (!options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadChosen());
+  if (exported) {
+    SHOAL_RETURN_IF_ERROR(
+        ServeExport(output.folder(), std::exchange(exported, {}).value(), options, routes));
+  } else if (!options.follow) {
+    SHOAL_RETURN_IF_ERROR(loader.LoadChosen());
+  }
   do {
     if (options.follow) SHOAL_RETURN_IF_ERROR(loader.LoadAnyNewer());
   } while (!signals.Next(loader.PollInterval()));

@@ -15,11 +15,11 @@ from tools.job import SHOAL
 class Server(contextlib.ExitStack):
     """Leaving its `with` block kills it."""
 
-    def __init__(self, run, *arguments):
+    def __init__(self, run, *arguments, **popen):
         super().__init__()
         self._log = self.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
         command = [SHOAL, "serve", run, "--listen=127.0.0.1:0", "--threads=2", *arguments]
-        self.process = self.enter_context(subprocess.Popen(command, stderr=self._log))
+        self.process = self.enter_context(subprocess.Popen(command, stderr=self._log, **popen))
         self.callback(self.process.kill)
 
     def log(self):
@@ -38,10 +38,13 @@ class Server(contextlib.ExitStack):
         self.says("serving checkpoint")
         return self
 
-    def connect(self):
+    @property
+    def port(self):
         # It listens anew if it has to become Python.
-        port = int(self.says(r"(?s).*listening at http://127.0.0.1:(\d+)\n")[1])
-        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
+        return int(self.says(r"(?s).*listening at https?://127.0.0.1:(\d+)\n")[1])
+
+    def connect(self):
+        return contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
 
     def call(self, method, path, body=None, headers=None):
         """The status, and the body as JSON or else as text."""
@@ -57,12 +60,22 @@ class Server(contextlib.ExitStack):
         assert status == 200, body
         return body
 
-    def predict(self, records):
-        """`records` may be the bytes of a body."""
-        body = records if isinstance(records, bytes) else json.dumps(records)
-        status, answer = self.call("POST", "/v1/predict", body)
+    def post(self, path, request):
+        """`request` may be the bytes of a body."""
+        body = request if isinstance(request, bytes) else json.dumps(request)
+        status, answer = self.call("POST", path, body)
         assert status == 200, answer
         return answer
+
+    def predict(self, records):
+        return self.post("/v1/predict", records)
+
+    def refusal(self, path, request, status=400):
+        """The message."""
+        body = request if isinstance(request, str) else json.dumps(request)
+        answered, answer = self.call("POST", path, body)
+        assert answered == status, answer
+        return answer["error"]["message"]
 
     def metrics(self):
         samples = (line.rpartition(" ") for line in self.get("/metrics").splitlines())

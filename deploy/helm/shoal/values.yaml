@@ -58,11 +58,13 @@ affinity: {}
 # Each runs `shoal serve` as the Deployment and the Service NAME-serve, on port 8080.
 servers: {}
 #  clicks:
-#    run: /data/runs/clicks     # The job's output. Only this is required.
+#    run: /data/runs/clicks     # The job's output, or an export. Only this is required.
 #    follow: true               # Or `checkpoint`. With neither, the final model.
 #    namespace: default         # The release's, if unset.
 #    replicas: 1
 #    threads: 1
+#    tokenSecret: ""            # A Secret whose key `token` callers must present.
+#    tlsSecret: ""              # A Secret with tls.crt and tls.key.
 #    image: ""                  # The one above, if unset. A torch model needs the Python image.
 #    volumes: [{name: data, persistentVolumeClaim: {claimName: shoal-data}}]
 #    volumeMounts: [{name: data, mountPath: /data, readOnly: true}]

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "absl/container/flat_hash_set.h"
 #include "lib/data/decoding/raw_batch.h"
 #include "lib/data/formats/column_reader.h"
@@ -11,6 +12,9 @@
 #include "lib/data/values/value_reader.h"
 
 namespace shoal {
+
+// Told of each id as it becomes a key. A cross's id is its parts with " x " between them.
+using IdObserver = std::function<void(Key key, std::string_view table, std::string_view id)>;
 
 struct CellIndex {
   int column;

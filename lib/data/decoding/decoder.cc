@@ -39,7 +39,7 @@ const RawBatch& Decoder::Decode(const ColumnReader& reader) {
   labels_.Decode(cells);
   tags_.Decode(cells);
   numbers_.Decode(cells);
-  is_sparse_ ? DecodeSparseIds(cells) : ids_.Decode(cells);
+  is_sparse_ ? DecodeSparseIds(cells, observer_) : ids_.Decode(cells, observer_);
   return raw_;
 }
 

@@ -28,6 +28,9 @@ class Decoder {
   // records get none, and the caller must give it up.
   void LimitKeys(size_t most) { ids_.LimitKeys(most); }
 
+  // It makes decoding several times slower.
+  void ObserveIds(IdObserver observer) { observer_ = std::move(observer); }
+
   // Of a good record of the reader's batch: one of its labels as it is written, and as an id.
   std::string LabelText(const ColumnReader& reader, size_t record, size_t label) const;
   std::string ClassName(const ColumnReader& reader, size_t record, size_t label);
@@ -43,6 +46,7 @@ class Decoder {
   LabelDecoder labels_;
   NumberDecoder numbers_;
   IdDecoder ids_;
+  IdObserver observer_;
   TagDecoder tags_;
   ValueArena arena_;
   RawBatch raw_;

@@ -39,6 +39,7 @@ IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
     const bool is_simple = spec.type() == pb::FeatureSpec::categorical &&
                            !spec.has_weight_column() && !spec.has_separator();
     sources_.push_back({&spec,
+                        feature.table,
                         feature.part,
                         std::move(columns),
                         find(spec.weight_column()),
@@ -48,7 +49,8 @@ IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
   }
 }
 
-void IdDecoder::Decode(Cells& cells) {
+void IdDecoder::Decode(Cells& cells, const IdObserver& observer) {
+  observer_ = observer ? &observer : nullptr;
   std::vector<Key>& keys = cells.raw().keys;
   keys.resize(cells.size() * sources_.size());
   for (size_t i = 0; i < sources_.size(); ++i) {
@@ -57,7 +59,7 @@ void IdDecoder::Decode(Cells& cells) {
       HashTimeParts(cells, source, &keys[i], sources_.size());
     } else {
       source.has_lists =
-          !source.is_simple || !HashSingleIds(cells, source, &keys[i], sources_.size());
+          observer || !source.is_simple || !HashSingleIds(cells, source, &keys[i], sources_.size());
     }
   }
   if (std::ranges::any_of(sources_, &Source::has_lists)) SpellOutLists(cells);
@@ -91,10 +93,12 @@ void IdDecoder::Decode(Cells& cells) {
   return true;
 }
 
-void IdDecoder::HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) {
+void IdDecoder::HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) const {
   for (size_t record = 0; record < cells.size(); ++record, keys += stride) {
     const auto time = ReadTime(cells, {source.columns[0], record}, source.missing);
-    *keys = HashBytes(time ? std::to_string(PartOf(*time, *source.part)) : "", source.seed);
+    const std::string id = time ? std::to_string(PartOf(*time, *source.part)) : "";
+    *keys = HashBytes(id, source.seed);
+    if (observer_ != nullptr) (*observer_)(*keys, source.table, id);
   }
 }
 
@@ -127,6 +131,7 @@ void IdDecoder::SpellOutLists(Cells& cells) {
 void IdDecoder::ReadCombinations(Cells& cells, size_t record, const Source& source) {
   ValueReader& values = cells.values();
   keys_.assign(1, source.seed);
+  texts_.clear();
   for (const int column : source.columns) {
     std::span<const Value> ids = cells.Many({column, record}, source.spec->separator());
     if (source.spec->has_max_length()) ids = AsSequence(ids, source.spec->max_length());
@@ -140,9 +145,22 @@ void IdDecoder::ReadCombinations(Cells& cells, size_t record, const Source& sour
         crossed_.push_back(HashBytes(values.Id(source.missing.Apply(id, values)), so_far));
     }
     keys_.swap(crossed_);
+    if (observer_ != nullptr) CrossTexts(ids, source, values);
   }
+  for (size_t i = 0; observer_ != nullptr && i < keys_.size(); ++i)
+    (*observer_)(keys_[i], source.table, texts_[i]);
   weights_.assign(keys_.size(), ShareOfEach(*source.spec, keys_.size()));
   if (source.weights >= 0) Weigh(cells, record, source);
+}
+
+void IdDecoder::CrossTexts(std::span<const Value> ids, const Source& source, ValueReader& values) {
+  std::vector<std::string> starts = std::exchange(texts_, {});
+  for (std::string& start : starts) start += " x ";
+  if (starts.empty()) starts.emplace_back();
+  for (const std::string& start : starts) {
+    for (const Value& id : ids)
+      texts_.emplace_back(start).append(values.Id(source.missing.Apply(id, values)));
+  }
 }
 
 void IdDecoder::Weigh(Cells& cells, size_t record, const Source& source) {
@@ -176,8 +194,10 @@ void IdDecoder::ReadMap(Cells& cells, size_t record, const Source& source) {
     if (!values.Number(source.missing.Apply(pairs[i + 1], values), weight))
       cells.RefuseAsNumber(cell, pairs[i + 1], ", which a weight must be");
     // A struct has every key in every record, with a null where a map would lack it.
-    if (!std::isnan(weight))
-      entries_.emplace_back(HashBytes(values.Id(pairs[i]), source.seed), weight);
+    if (std::isnan(weight)) continue;
+    const std::string_view id = values.Id(pairs[i]);
+    entries_.emplace_back(HashBytes(id, source.seed), weight);
+    if (observer_ != nullptr) (*observer_)(entries_.back().first, source.table, id);
   }
   std::ranges::sort(entries_);  // Formats order them differently, and a sum depends on its order.
   keys_.clear();

@@ -18,11 +18,12 @@ class IdDecoder {
   void SkipKeys() { skips_keys_ = true; }
   void LimitKeys(size_t most) { most_keys_ = most; }
 
-  void Decode(Cells& cells);
+  void Decode(Cells& cells, const IdObserver& observer);
 
  private:
   struct Source {
     const pb::FeatureSpec* spec;
+    std::string_view table;
     std::optional<pb::FeatureSpec::TimePart> part;
     std::vector<int> columns;
     int weights;
@@ -34,28 +35,31 @@ class IdDecoder {
 
   // These two write a key for each record into every `stride`th place of `keys`.
   bool HashSingleIds(Cells& cells, const Source& source, Key* keys, size_t stride) const;
-  static void HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride);
+  void HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) const;
 
   void SpellOutLists(Cells& cells);
 
   // These fill `keys_` and `weights_`.
   void ReadCombinations(Cells& cells, size_t record, const Source& source);
+  void CrossTexts(std::span<const Value> ids, const Source& source, ValueReader& values);
   void Weigh(Cells& cells, size_t record, const Source& source);
   void ReadMap(Cells& cells, size_t record, const Source& source);
 
   std::vector<Source> sources_;
   bool skips_keys_ = false;
   size_t most_keys_ = SIZE_MAX;
+  const IdObserver* observer_ = nullptr;  // Of this batch, if it has one.
 
   // Scratch.
   std::vector<Key> singles_;
   std::vector<Key> keys_;
   std::vector<Key> crossed_;
+  std::vector<std::string> texts_;  // Of `keys_`, for an observer.
   std::vector<float> weights_;
   std::vector<std::pair<Key, float>> entries_;
 };
 
 // The same for libsvm and libffm, whose fields each become a list.
-void DecodeSparseIds(Cells& cells);
+void DecodeSparseIds(Cells& cells, const IdObserver& observer);
 
 }  // namespace shoal

@@ -10,8 +10,8 @@
 
 namespace shoal {
 
-// By key: the values of the segments' columns.
-using SegmentNames = std::map<Key, std::string>;
+// By key: the values of the segments' columns, and the ids of a retrieval job's candidates.
+using TagNames = std::map<Key, std::string>;
 
 // A view of a record, as far as it can be decoded without statistics.
 struct RawRecord {
@@ -75,7 +75,7 @@ struct RawBatch {
   std::vector<double> numbers;
   std::vector<Key> keys;
   std::vector<Key> tags;
-  SegmentNames segment_names;
+  TagNames tag_names;
   std::vector<uint8_t> held_out;  // By spec.data.holdout. Empty without it.
 
   // These three are empty if each feature has one key that weighs 1.

@@ -37,7 +37,8 @@ void SortByField(Cells& cells, size_t record, ItemsByField& by_field) {
   if (!std::ranges::is_sorted(by_field)) std::ranges::sort(by_field);
 }
 
-void AddSparseRecord(Cells& cells, size_t record, const ItemsByField& by_field) {
+void AddSparseRecord(Cells& cells, size_t record, const ItemsByField& by_field,
+                     const IdObserver& observer) {
   RawBatch& raw = cells.raw();
   const RawBatch::Start start = raw.starts.back();
   const std::span<const Value> indices = cells.at({kSparseIndices, record}).items();
@@ -57,6 +58,7 @@ void AddSparseRecord(Cells& cells, size_t record, const ItemsByField& by_field) 
     }
     const absl::AlphaNum digits(index);
     raw.keys.push_back(HashBytes({digits.data(), digits.size()}, seed));
+    if (observer) observer(raw.keys.back(), std::to_string(field), {digits.data(), digits.size()});
     raw.key_weights.push_back(static_cast<float>(value));
     ++raw.ends.back();
   }
@@ -64,14 +66,14 @@ void AddSparseRecord(Cells& cells, size_t record, const ItemsByField& by_field) 
 
 }  // namespace
 
-void DecodeSparseIds(Cells& cells) {
+void DecodeSparseIds(Cells& cells, const IdObserver& observer) {
   RawBatch& raw = cells.raw();
   raw.keys.clear();
   raw.starts.push_back({0, 0});
   ItemsByField by_field;
   for (size_t record = 0; record < cells.size(); ++record) {
     if (raw.is_good(record)) SortByField(cells, record, by_field);
-    if (raw.is_good(record)) AddSparseRecord(cells, record, by_field);
+    if (raw.is_good(record)) AddSparseRecord(cells, record, by_field, observer);
     raw.starts.push_back(
         {static_cast<uint32_t>(raw.keys.size()), static_cast<uint32_t>(raw.ends.size())});
   }

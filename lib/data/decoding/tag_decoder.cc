@@ -45,14 +45,14 @@ TagDecoder::TagDecoder(const Features& features, Labels labels,
 void TagDecoder::Decode(Cells& cells) const {
   RawBatch& raw = cells.raw();
   raw.tags.assign(cells.size() * tags(), 0);
-  raw.segment_names.clear();
+  raw.tag_names.clear();
   for (size_t record = 0; record < cells.size() && tags() > 0; ++record) {
     Key* const own = &raw.tags[record * tags()];
     if (columns_[0] >= 0) own[0] = ReadFirst(cells, {columns_[0], record});
     for (size_t i = 1; i < tags(); ++i) {
       const Value value = missing_[i].Apply(cells.One({columns_[i], record}), cells.values());
       const std::string_view id = cells.values().Id(value);
-      raw.segment_names.try_emplace(own[i] = HashBytes(id), id);
+      raw.tag_names.try_emplace(own[i] = HashBytes(id), id);
     }
   }
   raw.held_out.resize(holdout_column_ >= 0 ? cells.size() : 0);
@@ -62,7 +62,11 @@ void TagDecoder::Decode(Cells& cells) const {
 
 Key TagDecoder::ReadFirst(Cells& cells, CellIndex cell) const {
   const Value value = missing_[0].Apply(cells.One(cell), cells.values());
-  if (const std::string_view id = cells.values().Id(value); !id.empty()) return HashBytes(id);
+  if (const std::string_view id = cells.values().Id(value); !id.empty()) {
+    const Key key = HashBytes(id);
+    if (is_retrieval_) cells.raw().tag_names.try_emplace(key, id);
+    return key;
+  }
   if (is_retrieval_ && !skips_missing_) {
     cells.Refuse(cell,
                  "names no candidate; fill it in, remove the record, or set "

@@ -24,6 +24,7 @@ class BatchBuilder {
     if (flaw_.empty()) flaw_ = std::move(flaw);
   }
   bool is_spoilt() const { return !flaw_.empty(); }
+  const std::string& flaw() const { return flaw_; }
 
   // Forgets what has been said of the record.
   void Restart();

@@ -29,6 +29,7 @@ NamedColumns::NamedColumns(const ReadRequest& request, pb::Dialect& dialect)
 void NamedColumns::BeginRecord(int64_t line, BatchBuilder& builder) {
   ++record_;
   line_ = line;
+  unwanted_.clear();
   for (const auto& [column, value] : constants_) builder[column] = Value::Text(value);
 }
 
@@ -47,13 +48,16 @@ NamedColumns::Name* NamedColumns::Meet(std::string_view name) {
     dialect_.add_columns(tidy);
     columns_.emplace_back();
   }
-  return &(
-      met_[std::string(name)] = {column, column >= 0 && dialect_.columns(column) == tidy, round_});
+  auto& [text, met] = *met_.try_emplace(std::string(name)).first;
+  return &(met = {column, column >= 0 && dialect_.columns(column) == tidy, round_, text});
 }
 
 int NamedColumns::Take(std::string_view name, BatchBuilder& builder) {
   Name* const met = Meet(name);
-  if (met == nullptr || met->column < 0) return -1;
+  if (met == nullptr || met->column < 0) {
+    unwanted_.push_back(met == nullptr ? "" : met->text);
+    return -1;
+  }
   Wanted& wanted = columns_[met->column];
   if (wanted.last_record == record_) {
     if (met->is_exact == wanted.last_name->is_exact) {

@@ -31,6 +31,10 @@ class NamedColumns {
   bool IsWanted(const std::string& name) const;
   bool HasWantedField(const std::string& object) const { return parents_.contains(object); }
 
+  // These two are of the present record.
+  bool Has(int column) const { return columns_[column].last_record == record_; }
+  std::span<const std::string_view> unwanted() const { return unwanted_; }
+
   bool HasHad(int column, int64_t line) const { return columns_[column].first_line <= line; }
 
   // Of the names that have been met since the last Forget(). It leaves out an optional column.
@@ -42,6 +46,7 @@ class NamedColumns {
     int column;
     bool is_exact;
     uint64_t round;
+    std::string_view text;
   };
   struct Wanted {
     int64_t first_line = INT64_MAX;
@@ -58,6 +63,7 @@ class NamedColumns {
   absl::flat_hash_set<std::string> parents_;      // Such as a and a.b, for a.b.c.
   absl::node_hash_map<std::string, Name> met_;
   std::vector<Wanted> columns_;
+  std::vector<std::string_view> unwanted_;
   std::map<int, std::string> constants_;
   int optional_ = -1;  // Negative if every column is needed.
   bool has_dropped_names_ = false;

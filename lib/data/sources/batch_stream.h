@@ -21,6 +21,9 @@ class BatchStream {
   void SkipKeys() {
     if (decoder_) decoder_->SkipKeys();
   }
+  void ObserveIds(const IdObserver& observer) {
+    if (decoder_) decoder_->ObserveIds(observer);
+  }
 
   // As in ColumnReader. Some of its records may be bad.
   absl::StatusOr<bool> Next(size_t most = kLargestBatch);

@@ -25,7 +25,7 @@ void Put(const std::vector<T>& values, std::string& bytes) {
   bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
 }
 
-void Put(const SegmentNames& names, std::string& bytes) {
+void Put(const TagNames& names, std::string& bytes) {
   Put(uint64_t{names.size()}, bytes);
   for (const auto& [key, name] : names) Put(std::vector(name.begin(), name.end()), bytes);
 }
@@ -47,7 +47,7 @@ bool Get(std::string_view& bytes, std::vector<T>& values) {
   return true;
 }
 
-bool Get(std::string_view& bytes, SegmentNames& names) {
+bool Get(std::string_view& bytes, TagNames& names) {
   names.clear();
   uint64_t count = 0;
   if (!Get(bytes, count)) return false;
@@ -62,7 +62,7 @@ bool VisitParts(Batch& batch, Visit visit) {
   return visit(batch.widths) && visit(batch.states) && visit(batch.labels) &&
          visit(batch.class_keys) && visit(batch.weights) && visit(batch.keys) &&
          visit(batch.starts) && visit(batch.ends) && visit(batch.key_weights) &&
-         visit(batch.tags) && visit(batch.segment_names) && visit(batch.held_out);
+         visit(batch.tags) && visit(batch.tag_names) && visit(batch.held_out);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/data/sources/batch_stream.h"
 #include "lib/data/sources/indexer.h"
+#include "lib/data/statistics/column_shapes.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 #include "lib/spec/epoch_shape.h"
@@ -124,6 +125,7 @@ pb::Statistics Dataset::Statistics(const Features& features) const {
                                                                       boundaries.end());
   }
   statistics.set_fields(Fields());
+  ColumnShapes::Merge(files_, statistics);
   ScaleFinder scales;
   for (const pb::FileIndex* file : files_) scales.Merge(*file);
   scales.WriteTo(statistics);

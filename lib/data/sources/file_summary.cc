@@ -14,6 +14,7 @@ absl::Status TooManySegments(const std::string& column) {
 
 FileSummary::FileSummary(const Features& features, bool for_evaluation)
     : features_(features),
+      shapes_(features),
       labels_(features.labels()),
       segments_(features.spec().evaluation().segments_size()) {
   if (!for_evaluation) scales_.emplace(features);
@@ -88,6 +89,7 @@ void FileSummary::WriteTo(pb::FileIndex& index) const {
   if (scales_) scales_->WriteTo(index);
   for (const auto& [i, histogram] : histograms_)
     (*index.mutable_histograms())[i] = histogram.ToProto();
+  shapes_.WriteTo(index);
   index.set_fields(fields_);
   index.set_negatives(negatives_);
 }

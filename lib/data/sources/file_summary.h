@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/data/sources/batch_stream.h"
+#include "lib/data/statistics/column_shapes.h"
 #include "lib/data/statistics/histogram.h"
 #include "lib/data/statistics/scales.h"
 
@@ -49,7 +50,9 @@ class FileSummary {
   // `features` must outlive it.
   FileSummary(const Features& features, bool for_evaluation);
 
-  // `record` is one of the stream's batch.
+  // Call it once for each of the stream's batches.
+  void Begin(const BatchStream& stream) { shapes_.Add(stream.reader(), stream.batch()); }
+  // `record` is one of that batch.
   absl::Status Add(BatchStream& stream, size_t record);
 
   void WriteTo(pb::FileIndex& index) const;
@@ -66,6 +69,7 @@ class FileSummary {
   absl::Status NoteSegments(std::span<const Key> tags);
 
   const Features& features_;
+  ColumnShapes shapes_;
   std::vector<Label> labels_;
   std::optional<ScaleFinder> scales_;
   std::map<int, Histogram> histograms_;

@@ -106,6 +106,7 @@ absl::StatusOr<bool> EnterPart(FileReader& file, ColumnReader& rows, pb::FileInd
 
 absl::Status NoteBatch(BatchStream& stream, const Features& features, FileSummary* summary,
                        pb::FileIndex& index, int64_t from_record) {
+  if (summary != nullptr) summary->Begin(stream);
   const RawBatch& batch = stream.batch();
   for (size_t i = std::max<int64_t>(0, from_record - index.records()); i < batch.size(); ++i) {
     if (batch.states[i] == RawBatch::State::kUnlabelled) {

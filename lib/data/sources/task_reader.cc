@@ -188,7 +188,8 @@ class TaskReader::Reading {
       if (IsWanted(span, next)) Take(batch, i, span.ordinal() + next);
       ++next;
     }
-    records_.segment_names.insert(batch.segment_names.begin(), batch.segment_names.end());
+    if (reader_.keeps_names_)
+      records_.tag_names.insert(batch.tag_names.begin(), batch.tag_names.end());
   }
 
   void Take(const RawBatch& batch, size_t record, int64_t ordinal) {
@@ -231,6 +232,7 @@ TaskReader::TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics
     : features_(spec),
       output_(spec.output()),
       holdout_(spec),
+      keeps_names_(!spec.evaluation().segments().empty()),
       transformer_(features_, statistics) {}
 
 absl::StatusOr<TaskRecords> TaskReader::Read(

@@ -22,7 +22,7 @@ struct TaskRecords {
 
   Records good;
   std::vector<uint32_t> order;  // Each is in `good`, or is kBad.
-  SegmentNames segment_names;
+  TagNames tag_names;
 };
 
 class TaskReader {
@@ -30,6 +30,9 @@ class TaskReader {
   TaskReader(const pb::JobSpec& spec, const pb::Statistics& statistics);
 
   Records NewRecords() const { return transformer_.NewRecords(); }
+
+  // Otherwise a retrieval job's records come without the ids of their candidates.
+  void NameCandidates() { keeps_names_ = true; }
 
   // Fails if a file is not as it was indexed. The `upcoming` tasks are fetched meanwhile.
   absl::StatusOr<TaskRecords> Read(
@@ -45,6 +48,7 @@ class TaskReader {
   const Features features_;
   const std::string output_;
   const Holdout holdout_;
+  bool keeps_names_;
   Transformer transformer_;
   CopyReader copies_;
   // By path and part: the times of files that were written again with the same bytes.

@@ -15,6 +15,8 @@ from tests.e2e.serving import Server, values_of
 from tests.e2e.trained import CLASSES, MODELS, trained
 from tools.job import ROOT, shoal
 
+OF_OTHER_JOBS = ("clicked", "spent", "kept")
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
@@ -51,11 +53,10 @@ def test_a_class_keeps_its_text_in_a_request_of_several_batches(model, server):
         row["prediction"] for row in model.rows * 11
     ]
     assert set(answer["predictions"][0]["outputs"]) == set(CLASSES)
-    assert "warnings" not in answer
 
 
 def test_records_may_be_written_in_any_usual_way(model, server):
-    records = model.records[:20]
+    records = [{k: v for k, v in r.items() if k not in OF_OTHER_JOBS} for r in model.records[:20]]
     expected = server.predict(records)
     plain = json.dumps(records, ensure_ascii=False)
     for body in (
@@ -70,14 +71,54 @@ def test_records_may_be_written_in_any_usual_way(model, server):
     assert server.predict([])["predictions"] == []
 
 
-def test_a_misspelt_column_is_told_and_then_forgotten(model, server):
-    record = dict(model.records[0])
-    record["shares"] = record.pop("share")
-    assert server.predict(record)["warnings"] == [
-        'the request: no record has the column "share"; did you mean "shares"?'
-    ]
-    del record["shares"]
-    assert "warnings" not in server.predict(record)
+def test_a_record_may_lack_a_column_or_have_an_unknown_field_but_not_both(model, server):
+    whole = model.records[0] | {"item": None}
+    without = {name: value for name, value in whole.items() if name not in ("item", *OF_OTHER_JOBS)}
+    assert "kind" in without, "the label is no unknown field"
+    assert server.predict(without) == server.predict(whole | {"item_id": 3})
+    message = server.refusal("/v1/predict", [whole, without | {"item_id": 3}])
+    assert 'record 2: has the unknown field "item_id"' in message and '"item"' in message
+    assert server.predict(without | {"user": None}) == server.predict(without | {"user": {}})
+
+
+def test_a_list_is_only_for_a_column_that_held_lists(server):
+    assert server.predict({"item": [3]}) == server.predict({"item": 3})
+    assert server.predict({"tags": ["t1", "t2"]}) != server.predict({"tags": "t1"})
+    for column in "item", "città":
+        assert f'"{column}" is a list' in server.refusal("/v1/predict", {column: [1, 2, 3]})
+
+
+def test_ranking_gives_the_very_predictions_of_the_joined_records(model, server):
+    context = model.records[0]
+    own = ("item", "age", "tags", "user")
+    candidates = [{name: record[name] for name in own[: i % 5]} for i, record in enumerate(model.records * 6)]
+    ranked = server.post("/v1/rank", {"candidates": candidates, "context": context})
+    assert ranked == server.predict([context | candidate for candidate in candidates])
+    assert len({str(one) for one in ranked["predictions"]}) > 100
+    assert server.post("/v1/rank", {"candidates": [{}]}) == server.predict({})
+    assert server.post("/v1/rank", {"context": context, "candidates": []})["predictions"] == []
+
+
+@pytest.mark.parametrize(
+    ("body", "phrase"),
+    [
+        ('[{"item": 1}]', "one JSON object with the fields context, candidates"),
+        ('{"context": {}}', 'needs "candidates"'),
+        ('{"candidates": {"item": 1}}', 'needs "candidates"'),
+        ('{"candidate": []}', 'did you mean "candidates"?'),
+        ('{"candidates": [], "candidates": []}', "twice"),
+        ('{"candidates": [] "context": {}}', "but has"),
+        ('{"candidates": []} {}', "but has"),
+        ('{"candidates": []', "ends too soon"),
+        ('{"context": 3, "candidates": []}', "context: is not a JSON object"),
+        ('{"context": {"age": "old"}, "candidates": [{}]}', 'column "age": "old"'),
+        ('{"context": {"item": [1, 2]}, "candidates": [{}]}', '"item" is a list'),
+        ('{"context": {"ages": 3}, "candidates": [{"item": 1}]}', 'did you mean "age"?'),
+        ('{"context": {"age": 3}, "candidates": [{}, {"item_id": 1}]}', "record 2: has the unknown"),
+    ],
+)
+def test_a_request_to_rank_that_cannot_be_meant_is_refused(server, body, phrase):
+    assert phrase in server.refusal("/v1/rank", body)
 
 
 WIDE_CROSS = {"tags": list(range(300)), "langs": list(range(300))}
@@ -92,7 +133,7 @@ BAD_REQUESTS = {
     "a last comma": ('[{"age": 3},]', 400, "record 2", "must be a JSON object"),
     "more after it": ('[{"age": 3}] x', 400, "after its list"),
     "no record": ('[{"age": 3}, 4]', 400, "record 2", "must be a JSON object"),
-    "a wrapper": ('{"instances": [{"age": 3}]}', 400, "none of the model's columns"),
+    "a wrapper": ('{"instances": [{"age": 3}]}', 400, 'the unknown field "instances"'),
     "no number": ('[{}, {"age": "old"}]', 400, 'record 2, column "age": "old"'),
     "too large a number": ('{"age": 1e99}', 400, 'column "age"', "finite"),
     "a column twice": ('{"age": 1, "age": 2}', 400, "twice"),
@@ -146,9 +187,10 @@ def test_it_describes_itself_and_counts(model, server):
     assert list(schemas["Record"]["properties"]) == served["columns"]
     assert list(schemas["Model"]["properties"]) == list(served)
     assert list(server.predict({})) == schemas["Predictions"]["required"]
-    assert len(api["paths"]) == 6
+    assert len(api["paths"]) == 8
     for path, methods in api["paths"].items():
-        assert [server.call(method.upper(), path, "{}")[0] for method in methods] == [200]
+        status = 400 if path in ("/v1/rank", "/v1/retrieve") else 200
+        assert [server.call(method.upper(), path, "{}")[0] for method in methods] == [status]
 
     before = server.metrics()
     server.predict(model.records[:7])

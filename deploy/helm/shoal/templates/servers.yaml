@@ -53,6 +53,9 @@ spec:
       {{- end }}
       volumes:
         - {name: shoal-scratch, emptyDir: {}}
+        {{- with $server.tlsSecret }}
+        - {name: shoal-tls, secret: {secretName: {{ . | quote }}}}
+        {{- end }}
         {{- with $server.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -73,6 +76,12 @@ spec:
             {{- if $server.follow }}
             - --follow
             {{- end }}
+            {{- if $server.tokenSecret }}
+            - --require-token
+            {{- end }}
+            {{- if $server.tlsSecret }}
+            - --tls=/var/run/shoal-tls
+            {{- end }}
             {{- with $server.checkpoint }}
             - --checkpoint={{ kindIs "string" . | ternary . (int64 .) }}
             {{- end }}
@@ -86,12 +95,23 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
-          {{- with pick $server "resources" "env" "envFrom" }}
+          {{- $env := $server.env | default list }}
+          {{- with $server.tokenSecret }}
+          {{- $env = append $env (dict "name" "SHOAL_TOKEN" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "token"))) }}
+          {{- end }}
+          {{- with $env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with pick $server "resources" "envFrom" }}
           {{- toYaml . | nindent 10 }}
           {{- end }}
           volumeMounts:
             {{- /* PyTorch wants somewhere to write. */}}
             - {name: shoal-scratch, mountPath: /tmp}
+            {{- if $server.tlsSecret }}
+            - {name: shoal-tls, mountPath: /var/run/shoal-tls, readOnly: true}
+            {{- end }}
             {{- with $server.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
