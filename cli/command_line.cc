@@ -191,11 +191,20 @@ class CommandLine {
         "Jobs", "init", "Print a manifest that suits a file",
         "Example:\n  shoal init customers.csv --label left > job.yaml",
         [](CLI::App& app, Init& init) {
-          app.add_option("FILE", init.entry, "A file, folder, glob or URL")->required();
+          app.add_option("FILE", init.entries, "Files, folders, globs or URLs")->required();
           app.add_option("--label", init.label, "What to predict; libsvm and libffm need none")
               ->type_name("COLUMN");
           app.add_option("--task", init.task, "In place of a guess from the labels")
               ->check(CLI::IsMember({"binary", "multiclass", "regression"}));
+          app.add_option("--model", init.model, "Tune this type, in place of the best one")
+              ->check(CLI::IsMember({"linear", "fm", "mf", "mlp", "wideDeep", "deepfm", "dcn",
+                                     "dcnV2", "dlrm", "twoTower"}));
+          app.add_option("--use", init.use, "Leave out all columns but this; may be repeated")
+              ->type_name("COLUMN")
+              ->allow_extra_args(false);
+          app.add_option("--ignore", init.ignore, "Leave out this column; may be repeated")
+              ->type_name("COLUMN")
+              ->allow_extra_args(false);
           app.add_option("--columns", init.columns, "Names for a file that has no header")
               ->type_name("A,B,C1..C9")
               ->delimiter(',')

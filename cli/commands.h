@@ -31,9 +31,12 @@ struct Run {
 struct Init {
   Exit Execute() const;
 
-  std::string entry;
+  std::vector<std::string> entries;
   std::string label;
   std::string task;
+  std::string model;
+  std::vector<std::string> use;
+  std::vector<std::string> ignore;
   std::vector<std::string> columns;
   std::string decimal_mark;
   std::string encoding;

@@ -1,6 +1,7 @@
 // `shoal init`: a manifest that suits a survey of the data.
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -9,6 +10,7 @@
 #include "cli/init/encoding_guess.h"
 #include "cli/init/search.h"
 #include "cli/init/target.h"
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/sources/file_list.h"
@@ -19,6 +21,56 @@
 
 namespace shoal::cli {
 namespace {
+
+// The columns that the names stand for: in any letter case, or as the fields of a struct. A
+// misspelt name is an error, since it might let in a column that gives the label away.
+absl::StatusOr<std::set<std::string>> ColumnsNamed(const char* flag,
+                                                   const std::vector<std::string>& given,
+                                                   const Survey& survey) {
+  google::protobuf::RepeatedPtrField<std::string> names(given.begin(), given.end());
+  SHOAL_RETURN_IF_ERROR(ExpandRanges(flag, names));
+  std::set<std::string> all = {survey.label};
+  for (const SurveyedColumn& column : survey.columns) all.insert(column.sample.name);
+  std::set<std::string> found;
+  for (const std::string& name : names) {
+    if (all.contains(name)) {
+      found.insert(name);
+      continue;
+    }
+    std::vector<std::string> alike;
+    std::ranges::copy_if(all, std::back_inserter(alike), [&](const std::string& column) {
+      return FoldCase(column + ".").starts_with(FoldCase(name + "."));
+    });
+    if (alike.empty()) {
+      return Invalid("%s: there is no column %s; %s", flag, Quoted(name),
+                     Suggestion(name, std::vector(all.begin(), all.end())));
+    }
+    found.insert(alike.begin(), alike.end());
+  }
+  return found;
+}
+
+absl::Status ChooseColumns(const Init& command, Survey& survey) {
+  if (survey.is_sparse && !(command.use.empty() && command.ignore.empty()))
+    return Invalid("libsvm and libffm have no columns to choose among");
+  SHOAL_ASSIGN_OR_RETURN(const auto used, ColumnsNamed("--use", command.use, survey));
+  SHOAL_ASSIGN_OR_RETURN(const auto ignored, ColumnsNamed("--ignore", command.ignore, survey));
+  std::erase_if(survey.columns, [&](const SurveyedColumn& column) {
+    const std::string& name = column.sample.name;
+    return ignored.contains(name) || (!used.empty() && !used.contains(name));
+  });
+  return absl::OkStatus();
+}
+
+// mf takes nothing but ids. twoTower has no trials to tell a user's number from an amount, and an
+// amount loses less by being taken for an id.
+void FavourIds(pb::ModelSpec::Type model, Survey& survey) {
+  for (SurveyedColumn& column : survey.columns) {
+    if (column.kind == SurveyedColumn::Kind::kUseless || column.feature_type) continue;
+    if (model == pb::ModelSpec::mf || (model == pb::ModelSpec::twoTower && column.recurs))
+      column.kind = SurveyedColumn::Kind::kIds;
+  }
+}
 
 absl::Status CheckForUsableColumn(const Survey& survey) {
   if (survey.columns.empty()) {
@@ -48,21 +100,32 @@ absl::Status CheckForUsableColumn(const Survey& survey) {
 }
 
 absl::StatusOr<std::string> ManifestFor(const Init& command, const pb::DataSpec& data,
-                                        const std::optional<EncodingGuess>& guess,
-                                        const Survey& survey) {
+                                        const std::optional<EncodingGuess>& guess, Survey& survey) {
+  SHOAL_RETURN_IF_ERROR(ChooseColumns(command, survey));
+  std::optional<pb::ModelSpec::Type> model;
+  if (pb::ModelSpec::Type given{}; pb::ModelSpec::Type_Parse(command.model, &given)) model = given;
+  if (model) FavourIds(*model, survey);
   std::optional<pb::ModelSpec::Task> task;
   if (pb::ModelSpec::Task given{}; pb::ModelSpec::Task_Parse(command.task, &given)) task = given;
+  if (model == pb::ModelSpec::twoTower) {
+    if (task || survey.is_sparse)
+      return Invalid("twoTower takes the candidate's id as --label, and no --task");
+    task = pb::ModelSpec::retrieval;
+  }
   SHOAL_ASSIGN_OR_RETURN(const Target target, ChooseTarget(survey, task));
   SHOAL_RETURN_IF_ERROR(CheckForUsableColumn(survey));
-  SHOAL_ASSIGN_OR_RETURN(const Choice choice, SearchRecipes(survey, target));
+  SHOAL_ASSIGN_OR_RETURN(const Choice choice, SearchRecipes(survey, target, model));
   std::string manifest = DraftManifest(data, guess, survey, target, choice);
   SHOAL_RETURN_IF_ERROR(ParseJob(manifest).status());
   return manifest;
 }
 
 absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
-  SHOAL_ASSIGN_OR_RETURN(const std::vector<pb::DataFile> files,
-                         ExpandEntry(AnyFileSystem(), command.entry));
+  std::vector<pb::DataFile> files;
+  for (const std::string& entry : command.entries) {
+    SHOAL_ASSIGN_OR_RETURN(const auto listed, ExpandEntry(AnyFileSystem(), entry));
+    files.insert(files.end(), listed.begin(), listed.end());
+  }
   absl::StatusOr<Survey> survey = SurveyFiles(AnyFileSystem(), files, data);
   std::optional<EncodingGuess> guess;
   if (const auto path = FileInAnotherEncoding(survey.status()); path && !data.has_encoding()) {
@@ -86,12 +149,13 @@ absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
   }
   // So that it works wherever it is saved.
   std::error_code unused;
-  data.add_train(
-      IsRemote(command.entry)
-          ? command.entry
-          : std::filesystem::absolute(command.entry, unused).lexically_normal().string());
+  for (const std::string& entry : command.entries) {
+    data.add_train(IsRemote(entry)
+                       ? entry
+                       : std::filesystem::absolute(entry, unused).lexically_normal().string());
+  }
   const absl::StatusOr<std::string> manifest = ManifestFor(command, data, guess, *survey);
-  SHOAL_RETURN_IF_ERROR(Within(command.entry, manifest.status()));
+  SHOAL_RETURN_IF_ERROR(Within(absl::StrJoin(command.entries, ", "), manifest.status()));
   return Print(*manifest);
 }
 

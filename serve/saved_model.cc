@@ -28,6 +28,28 @@ pb::CommitRecord WithFinalModel(const pb::CommitRecord& finished) {
   return commit_record;
 }
 
+// A finished job's commit record, with this checkpoint and no stored file. It has no incarnation,
+// since no master writes it, and that is how a job knows not to resume from it.
+pb::CommitRecord OfModelAlone(const pb::CommitRecord& source) {
+  pb::CommitRecord alone;
+  alone.set_number(1);
+  alone.set_job_id(source.job_id());
+  alone.set_isa(source.isa());
+  alone.set_epochs_done(source.job().spec().training().epochs());
+  alone.set_version_done(source.checkpoint().version());
+  *alone.mutable_job() = source.job();
+  *alone.mutable_files() = source.files();
+  *alone.mutable_blueprint() = source.blueprint();
+  *alone.mutable_checkpoint() = source.checkpoint();
+  for (pb::Snapshot& snapshot : *alone.mutable_checkpoint()->mutable_snapshots())
+    snapshot.clear_files();
+  if (source.has_stream()) {
+    alone.mutable_stream()->set_is_caught_up(true);
+    Publish(alone);
+  }
+  return alone;
+}
+
 // Snapshots hold floats however the ps kept their rows.
 pb::JobSpec WithFloatRows(pb::JobSpec spec) {
   spec.mutable_training()->clear_precision();
@@ -146,6 +168,29 @@ absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
     model.catalog_ = std::make_shared<Catalog>(std::move(catalog));
   }
   return model;
+}
+
+absl::Status SavedModel::Save(const Output& output, const std::stop_token& stop) {
+  pb::CommitRecord alone = OfModelAlone(commit_record_);
+  const Serial attempt = alone.checkpoint().attempt();
+  SHOAL_ASSIGN_OR_RETURN(RecordWriter writer,
+                         output.CreateSnapshot(Output::SnapshotName(0, 0, attempt)));
+  for (int id = 0; id < config_->partitions(); ++id) {
+    partitions_[id].Pin(SnapshotKind::kBase);
+    for (pb::SnapshotRecord record; partitions_[id].NextPinned(record);) {
+      if (stop.stop_requested()) return absl::CancelledError("interrupted; nothing was saved");
+      SHOAL_RETURN_IF_ERROR(writer.Append(record));
+    }
+    partitions_[id].Unpin();
+    pb::StoredFile& section = *alone.mutable_checkpoint()->mutable_snapshots(id)->add_files();
+    section = writer.EndSection();
+    section.set_attempt(attempt);
+  }
+  SHOAL_RETURN_IF_ERROR(writer.Publish());
+  if (catalog_) {
+    SHOAL_ASSIGN_OR_RETURN(*alone.mutable_catalog(), output.WriteCatalog(*catalog_, attempt));
+  }
+  return output.Commit(alone);
 }
 
 SavedModel::SavedModel(pb::CommitRecord commit_record, const Kernels& kernels)

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,11 @@ class SavedModel final : public WeightSource {
                                              const pb::CommitRecord& commit_record);
   // All but the weights and the catalog, for a caller that has a WeightSource of its own.
   static absl::StatusOr<SavedModel> WithoutWeights(const pb::CommitRecord& commit_record);
+
+  // Writes an output whose final model this is, from memory, so the one that it came from may be
+  // gone. No job can resume from it. The output must be empty. Other threads may read meanwhile,
+  // but not save.
+  absl::Status Save(const Output& output, const std::stop_token& stop);
 
   const pb::CommitRecord& commit_record() const { return commit_record_; }
   const pb::JobSpec& spec() const { return commit_record_.job().spec(); }

@@ -70,12 +70,15 @@ class Draft {
       : survey_(survey), target_(target), choice_(choice), recipe_(choice.recipe) {}
 
   std::string Write(const pb::DataSpec& data, const std::optional<EncodingGuess>& guess) {
-    Add("# From %s%s. The features, model and rates did best of %s on held-out records.",
-        survey_.saw_all ? "" : "a sample of ", Counted(survey_.records(), "record"),
-        Counted(choice_.trials, "trial"));
+    Add("# From %s%s.%s", survey_.saw_all ? "" : "a sample of ",
+        Counted(survey_.records(), "record"),
+        is_retrieval()
+            ? ""
+            : absl::StrFormat(" The features, model and rates did best of %s on held-out records.",
+                              Counted(choice_.trials, "trial")));
     Add("apiVersion: shoal.dev/v1\nkind: ShoalJob\nmetadata:\n  name: %s\nspec:\n  data:",
         Scalar(NameFor(data.train(0))));
-    Add("    train: [%s]", Scalar(data.train(0)));
+    Add("    train: %s", List({data.train().begin(), data.train().end()}));
     if (HeldOutShare() > 0) Add("    evalFraction: %g", HeldOutShare());
     if (guess) {
       Add("    # The encoding is a guess, by which the data has %s.", Quoted(guess->example));
@@ -86,10 +89,14 @@ class Draft {
       Add("    columns: %s", List({data.columns().begin(), data.columns().end()}));
     if (data.has_decimal_mark())
       Add("    decimalMark: %s", pb::DataSpec::DecimalMark_Name(data.decimal_mark()));
-    WriteLabel();
+    if (!is_retrieval()) WriteLabel();
     if (!survey_.is_sparse) WriteFeatures();
     WriteModel();
-    WriteTraining();
+    if (is_retrieval()) {
+      WriteRetrieval();
+    } else {
+      WriteTraining();
+    }
     if (survey_.saw_all) {
       Add("  worker:\n    replicas: 1  # Enough for this data, and every run gives the same "
           "model.");
@@ -99,6 +106,8 @@ class Draft {
   }
 
  private:
+  bool is_retrieval() const { return target_.task == pb::ModelSpec::retrieval; }
+
   template <typename... Args>
   void Add(const absl::FormatSpec<Args...>& format, const Args&... args) {
     text_ += absl::StrFormat(format, args...) + "\n";
@@ -175,6 +184,8 @@ class Draft {
                                                 recipe_.reading.buckets));
     WriteFeature(Use::kIds, "");
     WriteOtherFeatures();
+    if (is_retrieval())
+      Add("      - type: categorical\n        columns: %s", List({survey_.label}));
   }
 
   // Columns with the same settings share an entry.
@@ -237,6 +248,14 @@ class Draft {
     Add("    task: %s\n    type: %s", task, pb::ModelSpec::Type_Name(recipe_.model));
     if (recipe_.model != pb::ModelSpec::linear) Add("    embeddingDim: %d", recipe_.embedding_dim);
     if (recipe_.has_layers()) Add("    hidden: [%s]", absl::StrJoin(recipe_.hidden, ", "));
+  }
+
+  // The rest of the model, and its training.
+  void WriteRetrieval() {
+    Add("    # After the candidate's id, list any other columns that describe the candidate.");
+    Add("    candidate: %s\n  training:", List({survey_.label}));
+    Add("    epochs: 20");
+    if (HeldOutShare() > 0) Add("    earlyStopping: {patience: 2}");
   }
 
   void WriteTraining() {

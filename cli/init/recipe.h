@@ -40,8 +40,9 @@ struct Pace {
 // All that `shoal init` chooses by trial.
 struct Recipe {
   bool has_layers() const {
-    return model == pb::ModelSpec::wideDeep || model == pb::ModelSpec::deepfm;
+    return model != pb::ModelSpec::linear && model != pb::ModelSpec::twoTower && !has_only_pairs();
   }
+  bool has_only_pairs() const { return model == pb::ModelSpec::fm || model == pb::ModelSpec::mf; }
 
   Reading reading;
   pb::ModelSpec::Type model = pb::ModelSpec::linear;

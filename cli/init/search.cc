@@ -67,9 +67,10 @@ bool IsBetterPaced(const Trial& trial, const Trial& other) {
 
 class Search {
  public:
-  Search(const Survey& survey, const Target& target)
+  Search(const Survey& survey, const Target& target, std::optional<pb::ModelSpec::Type> model)
       : survey_(survey),
         target_(target),
+        wanted_(model),
         records_(RecordsToTry(survey, target, kValuesForSearch)) {}
 
   absl::StatusOr<Choice> Run() {
@@ -85,7 +86,8 @@ class Search {
     SHOAL_RETURN_IF_ERROR(TuneLinear());
     SHOAL_RETURN_IF_ERROR(ChooseReading());
     if (best_.recipe.reading != plainest.reading) SHOAL_RETURN_IF_ERROR(TuneLinear());
-    if (CanBeRich()) SHOAL_RETURN_IF_ERROR(ChooseModel());
+    if (wanted_ ? wanted_ != pb::ModelSpec::linear : CanBeRich())
+      SHOAL_RETURN_IF_ERROR(ChooseModel());
     if (!survey_.saw_all || 2 * std::ssize(records_) < records)
       SHOAL_RETURN_IF_ERROR(CheckOnMoreRecords());
     return Choice{best_.recipe, best_.epochs, trials_};
@@ -175,17 +177,20 @@ class Search {
       recipes.push_back(best_.recipe);
       recipes.back().model = model;
       recipes.back().reading = reading;
+      if (recipes.back().has_only_pairs()) recipes.back().deep.rate *= kRateStep;
     };
     const Reading& chosen = best_.recipe.reading;
     const Reading plain{chosen.trusts_likely_ids, chosen.logarithms};
-    if (Differ(plain, chosen)) add(pb::ModelSpec::wideDeep, plain);
-    add(pb::ModelSpec::wideDeep, chosen);
     Reading paired = chosen;
     paired.amounts_as_ids = true;
-    if (HasPairs(paired)) {
+    const pb::ModelSpec::Type first = wanted_.value_or(pb::ModelSpec::wideDeep);
+    if (Differ(plain, chosen)) add(first, plain);
+    add(first, chosen);
+    if (wanted_) {
+      if (Differ(paired, chosen)) add(first, paired);
+    } else if (HasPairs(paired)) {
       add(pb::ModelSpec::deepfm, HasPairs(chosen) ? chosen : paired);
       add(pb::ModelSpec::fm, paired);
-      recipes.back().deep.rate *= kRateStep;
     }
     return recipes;
   }
@@ -196,9 +201,13 @@ class Search {
       SHOAL_ASSIGN_OR_RETURN(Trial trial, Try(recipe));
       if (trial.loss < rich.loss) rich = std::move(trial);
     }
-    if (!std::isfinite(rich.loss)) return absl::OkStatus();
+    if (!std::isfinite(rich.loss)) {
+      return wanted_ ? Invalid("every trial of %s diverged; choose another model",
+                               pb::ModelSpec::Type_Name(*wanted_))
+                     : absl::OkStatus();
+    }
     SHOAL_RETURN_IF_ERROR(TuneRate(rich, &Recipe::deep));
-    if (LeadOf(rich, best_) > kClearLead) best_ = std::move(rich);
+    if (wanted_ || LeadOf(rich, best_) > kClearLead) best_ = std::move(rich);
     return absl::OkStatus();
   }
 
@@ -208,7 +217,7 @@ class Search {
     SHOAL_ASSIGN_OR_RETURN(best_, Try(best_.recipe));
     if (best_.recipe.model != pb::ModelSpec::linear) return absl::OkStatus();
     SHOAL_RETURN_IF_ERROR(Climb(best_, &Recipe::wide, {kRateStep, 1}).status());
-    if (!CanBeRich()) return absl::OkStatus();
+    if (wanted_ || !CanBeRich()) return absl::OkStatus();
     Recipe rich = best_.recipe;
     rich.model = HasPairs(rich.reading) ? pb::ModelSpec::deepfm : pb::ModelSpec::wideDeep;
     rich.deep.rate /= kRateStep;
@@ -221,6 +230,7 @@ class Search {
 
   const Survey& survey_;
   const Target& target_;
+  const std::optional<pb::ModelSpec::Type> wanted_;
   std::vector<uint32_t> records_;
   int trials_ = 0;
   Reading reading_;  // By which `examples_` were made.
@@ -230,8 +240,14 @@ class Search {
 
 }  // namespace
 
-absl::StatusOr<Choice> SearchRecipes(const Survey& survey, const Target& target) {
-  return Search(survey, target).Run();
+absl::StatusOr<Choice> SearchRecipes(const Survey& survey, const Target& target,
+                                     std::optional<pb::ModelSpec::Type> model) {
+  if (target.task == pb::ModelSpec::retrieval) {
+    return Choice{.recipe = {.reading = {.logarithms = true},
+                             .model = pb::ModelSpec::twoTower,
+                             .embedding_dim = 64}};
+  }
+  return Search(survey, target, model).Run();
 }
 
 }  // namespace shoal::cli

@@ -14,7 +14,9 @@ struct Choice {
 };
 
 // Begins with a linear model of the plainest features, and keeps each richer recipe that does
-// clearly better on held-out records. The survey must have a column that is of use.
-absl::StatusOr<Choice> SearchRecipes(const Survey& survey, const Target& target);
+// clearly better on held-out records. The survey must have a column that is of use. If a `model`
+// is given, the choice has that type however well the others do. Retrieval has no trials.
+absl::StatusOr<Choice> SearchRecipes(const Survey& survey, const Target& target,
+                                     std::optional<pb::ModelSpec::Type> model);
 
 }  // namespace shoal::cli

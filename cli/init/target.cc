@@ -180,6 +180,7 @@ absl::StatusOr<Target> ChooseTarget(const Survey& survey, std::optional<pb::Mode
     return Invalid("every label that was read is %s, so there is nothing to learn",
                    Quoted(survey.classes[0].name));
   }
+  if (task == pb::ModelSpec::retrieval) return Target{.task = *task};
   Target target;
   if (task) {
     target.task = *task;

@@ -205,7 +205,7 @@ absl::StatusOr<std::unique_ptr<Model>> MakeModel(const Examples& examples, const
 
 // Embeddings start so small that their products take several epochs to show anything.
 int PatienceFor(const Recipe& recipe, int best_epoch) {
-  return (recipe.model == pb::ModelSpec::fm ? 6 : 2) + best_epoch / 2;
+  return (recipe.has_only_pairs() ? 6 : 2) + best_epoch / 2;
 }
 
 absl::StatusOr<Trial> RunTrial(const Examples& examples, const Recipe& recipe) {

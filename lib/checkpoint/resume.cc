@@ -207,6 +207,13 @@ absl::Status LoadEvaluations(const Output& output, StartingState& start) {
 
 absl::StatusOr<ResumePoint> FindResumePoint(const Output& output, pb::Job job, Occasion occasion) {
   SHOAL_ASSIGN_OR_RETURN(const Output::Contents contents, output.Read());
+  // Every master has an incarnation. Python's `save()` writes a model without its job's state.
+  if (!contents.commit_records.empty() && contents.commit_records.front().incarnation() == 0) {
+    return Error(absl::StatusCode::kAlreadyExists,
+                 "%s holds a saved model, and no job to resume; choose another output, and to "
+                 "train on, name this one in spec.training.warmStart.from",
+                 output.folder());
+  }
   ResumePoint point;
   if (const Difference lost = NewestIsLost(output, contents)) {
     if (contents.commit_records.empty() || !contents.commit_records.front().has_checkpoint()) {

@@ -4,10 +4,12 @@
 #include "lib/base/status.h"
 #include "lib/data/features/features.h"
 #include "python/native/bindings.h"
+#include "python/native/calls.h"
 #include "python/native/model.h"
 #include "python/native/one_file.h"
 #include "python/native/tensors.h"
 #include "serve/evaluation.h"
+#include "serve/export/export.h"
 #include "serve/inventory.h"
 #include "serve/predictions.h"
 #include "serve/saved_variable.h"
@@ -19,12 +21,16 @@ namespace {
 using Paths = std::vector<std::string>;
 using Parquet = std::optional<Array<uint8_t>>;  // In place of what the paths name.
 
+constexpr const char* kReportFile = "report.html";
+
 // For one thread at a time.
 class Loaded {
  public:
-  explicit Loaded(SavedModel saved) : saved_(std::move(saved)) {}
+  Loaded(SavedModel saved, std::string report)
+      : saved_(std::move(saved)), report_(std::move(report)) {}
 
   const SavedModel& saved() const { return saved_; }
+  py::bytes Report() const { return report_; }
   void SetFactory(const py::object& make_model) { make_model_ = FactoryOf(make_model); }
 
   // Flat. A bad record that is allowed gets NaN.
@@ -55,6 +61,24 @@ class Loaded {
     return Dump(ReportOf(evaluation, *unseen_ids_));
   }
 
+  absl::Status Save(const std::string& folder) {
+    std::stop_source stop;
+    return Interruptible(
+        [&] { stop.request_stop(); },
+        [&]() -> absl::Status {
+          SHOAL_RETURN_IF_ERROR(CheckExportFolder(folder));
+          SHOAL_RETURN_IF_ERROR(saved_.Save(Output(AnyFileSystem(), folder), stop.get_token()));
+          if (report_.empty()) return absl::OkStatus();
+          return AnyFileSystem().Replace(JoinPath(folder, kReportFile), report_);
+        });
+  }
+
+  absl::Status Export(const std::string& folder, const std::string& format) const {
+    std::stop_source stop;
+    return Interruptible([&] { stop.request_stop(); },
+                         [&] { return ExportModel(saved_, format, folder, stop.get_token()); });
+  }
+
  private:
   // The caller has released the GIL.
   absl::Status Score(const Paths& paths, const Parquet& table, const std::string& encoding,
@@ -75,7 +99,8 @@ class Loaded {
     return status;
   }
 
-  const SavedModel saved_;
+  SavedModel saved_;
+  const std::string report_;  // Empty if the output had none.
   ModelFactory make_model_ = MakeBuiltInModel;
   std::optional<Predictor> predictor_;
   std::optional<UnseenIds> unseen_ids_;  // Of the last call.
@@ -86,7 +111,10 @@ absl::StatusOr<std::unique_ptr<Loaded>> Load(const std::string& output,
   const WithoutGil released;
   SHOAL_ASSIGN_OR_RETURN(SavedModel saved,
                          SavedModel::Load(Output(AnyFileSystem(), output), checkpoint));
-  return std::make_unique<Loaded>(std::move(saved));
+  // A report tells of the job's end, and so of no other checkpoint.
+  std::string report =
+      checkpoint.empty() ? AnyFileSystem().ReadAll(JoinPath(output, kReportFile)).value_or("") : "";
+  return std::make_unique<Loaded>(std::move(saved), std::move(report));
 }
 
 // Its spec in JSON, its version, its classes, its outputs' names, and the columns that evaluation
@@ -148,6 +176,9 @@ void BindSavedModel(py::module_& module) {
       .def("describe", DescribeModel)
       .def("take_stock", TakeStock)
       .def("read", ReadVariable)
+      .def("report", &Loaded::Report)
+      .def("save", &Loaded::Save)
+      .def("export", &Loaded::Export)
       .def("set_factory", &Loaded::SetFactory)
       .def("predict", &Loaded::Predict)
       .def("evaluate", &Loaded::Evaluate);

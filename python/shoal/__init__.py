@@ -11,6 +11,7 @@ from shoal._errors import (
     RestoredError,
     UnavailableError,
 )
+from shoal._fit import fit
 from shoal._job import Job, attach, run, start
 from shoal._keys import keys
 from shoal._model import (
@@ -80,6 +81,7 @@ __all__ = [
     "Variable",
     "Weights",
     "attach",
+    "fit",
     "hooks",
     "keys",
     "load",

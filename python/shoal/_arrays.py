@@ -13,9 +13,30 @@ Floats: TypeAlias = NDArray[np.float32]
 Integers: TypeAlias = NDArray[np.int64]
 
 
+def _array(what: str, values: ArrayLike) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+        # pandas holds numbers as objects where their types are mixed.
+        return np.asarray(array.tolist()) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise InvalidError(f"{what} must be an array of numbers: {error}") from None
+
+
+def numbers(what: str, values: ArrayLike) -> NDArray[Any]:
+    """In the type that they have."""
+    array = _array(what, values)
+    if array.size and array.dtype.kind not in "biuf":
+        raise InvalidError(f"{what} must be numbers, not {array.dtype}")
+    return array
+
+
+def floats(what: str, values: ArrayLike) -> Floats:
+    return numbers(what, values).astype(np.float32, copy=False)
+
+
 def integers(what: str, values: ArrayLike) -> Integers:
     """Refuses floats, which cannot tell large keys apart. A uint64 keeps its bits."""
-    array = np.asarray(values)
+    array = _array(what, values)
     if array.size and array.dtype.kind not in "iu":
         raise InvalidError(
             f"{what} must be 64-bit integers, not {array.dtype}; shoal.keys() makes them from ids"
@@ -25,7 +46,7 @@ def integers(what: str, values: ArrayLike) -> Integers:
 
 def converted(what: str, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Floats may be rounded, but integers must fit."""
-    array = np.asarray(values)
+    array = _array(what, values)
     if array.size and not np.can_cast(array.dtype, dtype, "same_kind"):
         raise InvalidError(f"{what} are {array.dtype}, and must be {dtype}")
     result = array.astype(dtype, copy=False)

@@ -53,6 +53,7 @@ _BY_CODE: dict[int, type[Error]] = {
     1: CancelledError,
     3: InvalidError,
     5: NotFoundError,
+    6: InvalidError,
     9: InvalidError,
     10: RestoredError,
     11: EndOfData,
@@ -75,7 +76,7 @@ def describe(error: BaseException) -> tuple[int, bytes]:
     return code, message.encode(errors="backslashreplace")
 
 
-def check_choice(what: str, given: object, choices: Collection[str]) -> None:
+def check_choice(what: str, given: str, choices: Collection[str]) -> None:
     if given not in choices:
         raise InvalidError(f"{what} must be one of {', '.join(choices)}, but is {given!r}")
 

@@ -14,13 +14,15 @@ import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from shoal import _command, _native
+from shoal._arguments import Location, checked
 from shoal._errors import Error, InvalidError, JobFailedError
 from shoal._json import as_json
+from shoal._log import Log, LogWriter
 
-Manifest: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+Manifest: TypeAlias = Location | Mapping[str, Any]
 Status: TypeAlias = dict[str, Any]
 
 _PAUSE_SECONDS = 0.02
@@ -28,12 +30,13 @@ _BAD_USAGE = 2
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+@checked
 def run(
     manifest: Manifest,
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: Location | None = None,
     overrides: Mapping[str, Any] | None = None,
-    log: IO[Any] | None = None,
+    log: Log | None = None,
 ) -> Job:
     """`start()`, and then `wait()`. Ctrl-C stops the job, with a checkpoint."""
     with start(manifest, output=output, overrides=overrides, log=log) as job:
@@ -41,23 +44,24 @@ def run(
     return job
 
 
+@checked
 def start(
     manifest: Manifest,
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: Location | None = None,
     overrides: Mapping[str, Any] | None = None,
-    log: IO[Any] | None = None,
+    log: Log | None = None,
 ) -> Job:
     """Starts a job, which is stopped if it outlasts its `with` block or this program.
 
     `manifest` is a file, or a dict of a whole manifest or of its `spec`, whose paths start at the
-    current folder. `overrides` is like {"spec.training.epochs": 3}. `log` is an open file that
-    takes the place of standard error.
+    current folder. `overrides` is like {"spec.training.epochs": 3}. `log` takes the place of
+    standard error: a path to append to, or an open file.
     """
-    changes = [f"{path}={as_json(value)}" for path, value in (overrides or {}).items()]
+    changes = [f"{path}={as_json(path, value)}" for path, value in (overrides or {}).items()]
     if isinstance(manifest, Mapping):
         is_whole = "spec" in manifest or "apiVersion" in manifest
-        text = as_json(manifest if is_whole else _around(manifest)).encode()
+        text = as_json("", manifest if is_whole else around(manifest)).encode()
         path, folder = Path("/dev/stdin"), Path.cwd()
         own_output = _native.output_of(text, False, changes)
     else:
@@ -71,7 +75,8 @@ def start(
     return _OwnJob(place, arguments, text, log)
 
 
-def attach(run: str | os.PathLike[str], *, token: str | None = None) -> Job:
+@checked
+def attach(run: Location, *, token: str | None = None) -> Job:
     """A job that something else has started, by its output or its URL.
 
     By its URL, a change takes its token, and so does reading under `security.tokenForReading`.
@@ -82,12 +87,13 @@ def attach(run: str | os.PathLike[str], *, token: str | None = None) -> Job:
     return job
 
 
-def _around(spec: Mapping[str, Any]) -> dict[str, Any]:
+def around(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """A whole manifest."""
     header = {"apiVersion": "shoal.dev/v1", "kind": "ShoalJob", "metadata": {"name": "job"}}
     return {**header, "spec": spec}
 
 
-def _located(place: str | os.PathLike[str], folder: Path) -> str:
+def _located(place: Location, folder: Path) -> str:
     text = os.fspath(place)
     return text if "://" in text else str((folder / text).resolve())
 
@@ -96,6 +102,7 @@ def _has_ended(status: Status) -> bool:
     return status["phase"] in ("Succeeded", "Failed", "Suspended")
 
 
+@checked
 class Job:
     """From `start()`, `run()` or `attach()`. A status is what `shoal status --json` prints."""
 
@@ -225,13 +232,14 @@ def _holder_of(folder: Path) -> int | None:
 
 
 class _OwnJob(Job):
-    def __init__(self, output: str, arguments: list[str], text: bytes, log: IO[Any] | None) -> None:
+    def __init__(self, output: str, arguments: list[str], text: bytes, log: Log | None) -> None:
         super().__init__(output)
         if self._is_held():
             raise InvalidError(f"{output} is in use by a running job; attach to it, or stop it")
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         self._final: Status = {}
-        with tempfile.TemporaryFile() as manifest:
+        self._log = LogWriter(log)
+        with tempfile.TemporaryFile() as manifest, self._log.descriptor() as stderr:
             manifest.write(text)
             manifest.seek(0)
             self._process = subprocess.Popen(
@@ -239,7 +247,7 @@ class _OwnJob(Job):
                 env=_command.environment(),
                 stdin=manifest,
                 stdout=self._printed,
-                stderr=log,
+                stderr=stderr,
                 start_new_session=True,  # Ctrl-C may be meant for something else.
             )
         atexit.register(self._end)
@@ -259,6 +267,7 @@ class _OwnJob(Job):
             if not _has_ended(status):
                 return status
         self._process.wait()  # It has the last word, and a job that has ended has no more to do.
+        self._log.finish()
         if not self._final:
             with self._printed:
                 self._printed.seek(0)
@@ -294,3 +303,4 @@ class _OwnJob(Job):
             self._process.wait()
         finally:  # A second Ctrl-C does not wait for the checkpoint.
             self._process.kill()
+        self._log.finish()

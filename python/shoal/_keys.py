@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal import _native
+from shoal._arguments import checked
 from shoal._arrays import Integers
 from shoal._errors import InvalidError
 
 _PLAIN: tuple[type, ...] = (str, int, float, bool, bytes)
 
 
+@checked
 def keys(table: str, ids: Any, *crossed_with: Any, value_rules: int = 2) -> Integers:
     """The int64 key of each id, in the shape of `ids`.
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shoal import _native
-from shoal._arrays import Floats, Integers, integers
+from shoal._arguments import Count, Int32, Seed, checked
+from shoal._arrays import Floats, Integers, floats, integers
 from shoal._errors import InvalidError, NotFoundError, check_choice, returned
 
 Task: TypeAlias = Literal["binary", "regression", "multiclass", "retrieval"]
@@ -27,13 +28,14 @@ TASKS = get_args(Task)
 PARTS = get_args(Part)
 
 
-def _by_record(what: str, values: ArrayLike | None, records: int) -> Floats:
-    array = np.asarray([] if values is None else values, np.float32)
+def _by_record(what: str, values: Floats | None, records: int) -> Floats:
+    array = np.empty(0, np.float32) if values is None else values
     if array.size and (array.ndim == 0 or len(array) != records):
         raise InvalidError(f"a batch of {records} records has {what} of the shape {array.shape}")
     return array.reshape(records, array.size // max(records, 1))
 
 
+@checked
 class Batch:
     """Records as a model takes them. The arrays are the batch's own, and may be kept."""
 
@@ -68,24 +70,27 @@ class Batch:
         ends: ArrayLike | None = None,
         key_weights: ArrayLike | None = None,
         weights: ArrayLike | None = None,
-        seed: int = 0,
-        lag: int = 0,
+        seed: Seed = 0,
+        lag: Int32 = 0,
     ) -> None:
         """The first axis counts records, but for `keys` and `key_weights` beside `ends`."""
+        labels = None if labels is None else floats("a batch's labels", labels)
+        numerics = None if numerics is None else floats("a batch's numerics", numerics)
+        weights = None if weights is None else floats("a batch's weights", weights)
+        keys = integers("a batch's keys", keys)
+        ends = None if ends is None else integers("a batch's ends", ends)
         given = (weights, labels, numerics, keys if ends is None else ends)
         records = len(np.atleast_1d(next(array for array in given if array is not None)))
         self.labels = _by_record("labels", labels, records)
         self.numerics = _by_record("numerics", numerics, records)
-        self.keys = integers("a batch's keys", keys).ravel()
-        self.ends = None if ends is None else integers("a batch's ends", ends).ravel()
+        self.keys = keys.ravel()
+        self.ends = None if ends is None else ends.ravel()
         self.key_weights = None
         if key_weights is not None:
-            self.key_weights = np.asarray(key_weights, np.float32).ravel()
+            self.key_weights = floats("a batch's key_weights", key_weights).ravel()
         elif ends is not None:
             self.key_weights = np.ones(len(self.keys), np.float32)
-        if weights is None:
-            weights = np.ones(records, np.float32)
-        self.weights = np.asarray(weights, np.float32).ravel()
+        self.weights = np.ones(records, np.float32) if weights is None else weights.ravel()
         self.seed = seed
         self.lag = lag
 
@@ -93,6 +98,7 @@ class Batch:
         return len(self.weights)
 
 
+@checked
 @dataclass(frozen=True)
 class Head:
     """One of several labels. It has the outputs that follow those of the head before."""
@@ -102,7 +108,7 @@ class Head:
     outputs: int = 1
     weight: float = 1
     """Of its loss."""
-    given: int | None = None
+    given: Int32 | None = None
     """An earlier head. This one's score counts only where that one's label is 1."""
 
     def __post_init__(self) -> None:
@@ -111,6 +117,7 @@ class Head:
             raise InvalidError(f"a {self.task} head cannot have {self.outputs} outputs")
 
 
+@checked
 @dataclass(frozen=True)
 class Objective:
     """What scores mean. A record has `outputs` of them: log-odds, values, or logits by class.
@@ -125,7 +132,6 @@ class Objective:
     heads: tuple[Head, ...] = ()
 
     def __post_init__(self) -> None:
-        check_choice("an objective's task", self.task, TASKS)
         if self.heads and self.outputs != sum(head.outputs for head in self.heads):
             raise InvalidError(f"the heads do not have {self.outputs} outputs in all")
         if self.outputs < 1 or (self.task == "binary" and self.outputs > 1 and not self.heads):
@@ -140,7 +146,7 @@ class Objective:
 
     def predict(self, scores: ArrayLike) -> Floats:
         """Probabilities or values, shaped like the scores."""
-        scores = np.asarray(scores, np.float32)
+        scores = floats("the scores", scores)
         self._check(scores, len(np.atleast_1d(scores)))
         return _native.predictions(self, scores).reshape(scores.shape)
 
@@ -151,7 +157,7 @@ class Objective:
 
         The derivatives have been through `centre()`.
         """
-        scores = np.asarray(scores, np.float32)
+        scores = floats("the scores", scores)
         self._check_batch(batch, scores)
         loss, slopes = _native.slopes(self, scores, batch.labels, batch.weights, batch.lag, scale)
         return loss, slopes.reshape(scores.shape)
@@ -162,7 +168,7 @@ class Objective:
         Much of a batch's error is one offset that every batch in flight sees, and together they
         would overshoot it. This leaves in `slopes` only the batch's own share of that offset.
         """
-        scores, slopes = np.asarray(scores, np.float32), np.asarray(slopes, np.float32)
+        scores, slopes = floats("the scores", scores), floats("the slopes", slopes)
         self._check_batch(batch, scores)
         if slopes.shape != scores.shape:
             raise InvalidError(f"the slopes have the shape {slopes.shape}, and need {scores.shape}")
@@ -192,6 +198,7 @@ class Objective:
             raise InvalidError(f"the scores have the shape {scores.shape}, and need {shape}")
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Weights:
     """Each value starts at `center`, plus a seeded draw from [-radius, radius)."""
@@ -208,15 +215,15 @@ class Weights:
     """For dense weights, instead of the draw: every first value."""
 
     def __post_init__(self) -> None:
-        check_choice(f"the part of the weights {self.name!r}", self.part, PARTS)
-        if integers(f"the shape of the weights {self.name!r}", self.shape).ndim != 1:
-            raise InvalidError(f"the shape of the weights {self.name!r} must be like (16,)")
+        if self.values is not None:
+            floats(f"the values of the weights {self.name!r}", self.values)
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
 
+@checked
 @dataclass(frozen=True)
 class Table:
     """Has a row for each key, which is these weights side by side."""
@@ -225,6 +232,7 @@ class Table:
     row: Sequence[Weights]
 
 
+@checked
 @dataclass(frozen=True)
 class SourceFile:
     """A Python module of a torch model, which is stored with its weights."""
@@ -236,6 +244,7 @@ class SourceFile:
     text: bytes = field(repr=False)
 
 
+@checked
 @dataclass(frozen=True)
 class Layout:
     tables: Sequence[Table] = ()
@@ -304,11 +313,12 @@ class Model(abc.ABC):
         """
 
 
+@checked
 @dataclass(frozen=True)
 class IdFeature:
     name: str
     """Its column; "a x b" for a cross, and "a bucket" for a bucket."""
-    max_length: int = 0
+    max_length: Count = 0
     """Of a sequence, whose keys keep their order and weigh 1."""
     table: str = ""
     """Features with the same one share rows."""
@@ -316,6 +326,7 @@ class IdFeature:
     """It is in `spec.model.candidate`."""
 
 
+@checked
 @dataclass(frozen=True)
 class EntryPoint:
     """`spec.model.torch`."""
@@ -328,18 +339,19 @@ class EntryPoint:
     """As the model declared it. Empty until then, and in outputs that store none."""
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """The manifest's `spec.model`, and what the data has shown."""
 
     type: str = "wideDeep"
     objective: Objective = field(default_factory=Objective)
-    numerics: int = 0
+    numerics: Count = 0
     """In each record."""
-    id_features: int = 0
-    embedding_dim: int = 16
-    hidden: Sequence[int] = ()
-    cross_layers: int = 2
+    id_features: Count = 0
+    embedding_dim: Count = 16
+    hidden: Sequence[Count] = ()
+    cross_layers: Count = 2
     bias: bool = True
     mean_scores: Sequence[float] = ()
     """By output: the score that predicts the labels' mean. Empty for zeros."""
@@ -350,15 +362,15 @@ class ModelSettings:
     bfloat16_arithmetic: bool = False
     numeric_names: Sequence[str] = ()
     ids: Sequence[IdFeature] = ()
-    seed: int = 0
+    seed: Seed = 0
     entry_point: EntryPoint = field(default_factory=EntryPoint)
     dropout: float = 0
     layer_norm: bool = False
-    cross_rank: int = 32
-    experts: int = 4
-    head_hidden: Sequence[int] = ()
+    cross_rank: Count = 32
+    experts: Count = 4
+    head_hidden: Sequence[Count] = ()
     temperature: float = 0.1
-    candidate_numerics: Sequence[int] = ()
+    candidate_numerics: Sequence[Count] = ()
     """The positions of the numbers that are in `spec.model.candidate`."""
 
 
@@ -387,7 +399,7 @@ class Bridge:
     def score(self, arrays: _Arrays, weights: list[Floats], rows_used: list[Integers]) -> Floats:
         batch = self._batch(arrays)
         scores = self._model.score(batch, self._parameters(weights, rows_used))
-        scores = np.asarray(scores, np.float32)
+        scores = floats("the result of the model's score()", scores)
         if self._settings.objective.task != "retrieval":
             self._settings.objective._check(scores, len(batch))
         return scores

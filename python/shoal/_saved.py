@@ -13,18 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal import _native
+from shoal._arguments import Location, checked, paths_in
 from shoal._arrays import Floats, Integers
 from shoal._errors import InvalidError, NotFoundError
+from shoal._html import inline_report
 from shoal._model import Model, ModelFactory, ModelSettings
+from shoal._scratch import Scratch
+from shoal._summary import describe_model
 
 
+@checked
 def load(
-    output: str | os.PathLike[str],
+    output: Location,
     checkpoint: str | int | None = None,
     *,
     make_model: ModelFactory | None = None,
 ) -> SavedModel:
-    """Reads the final model of a job's output, whole, into memory.
+    """Reads the final model of a job's output, or what `save()` wrote, whole, into memory.
 
     Of a stream it reads the published model, even while the job runs.
     `checkpoint` is instead "latest", a checkpoint's number, or a name given to `Client.save()`.
@@ -32,6 +37,15 @@ def load(
     """
     chosen = "" if checkpoint is None else str(checkpoint)
     return SavedModel(_native.Loaded.load(os.fsencode(output), chosen), make_model)
+
+
+def _unpickle(files: Mapping[str, bytes], make_model: ModelFactory | None) -> SavedModel:
+    """Pickles name this function, so it must stay where it is."""
+    with Scratch() as folder:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+        return load(folder, make_model=make_model)
 
 
 def _make_torch_model(settings: ModelSettings) -> Model:
@@ -47,12 +61,13 @@ def _refuse_custom_model(settings: ModelSettings) -> Model:
 _FACTORIES = {"torch": _make_torch_model, "custom": _refuse_custom_model}
 
 
+@checked
 class SavedModel:
-    """From `load()`. Threads may share it, and then take turns.
+    """From `fit()` or `load()`. It can be pickled. Threads may share it, and then take turns.
 
-    Data is a pandas or Arrow table, a dict of columns, or one or a list of files, folders, globs
-    and S3 URLs. It gets the same preprocessing as in training. `encoding` is that of text files
-    without a byte-order mark, if it is not the job's `spec.data.encoding`.
+    Data is a pandas, Polars or Arrow table, a dict of columns, a list of dicts, or one or a list of
+    files, folders, globs and S3 URLs. It gets the same preprocessing as in training. `encoding` is
+    that of text files without a byte-order mark, if it is not the job's `spec.data.encoding`.
     """
 
     spec: dict[str, Any]
@@ -68,7 +83,22 @@ class SavedModel:
         self.spec = json.loads(spec)
         loaded.set_factory(make_model or _FACTORIES.get(self.spec["model"]["type"]))
         self._loaded = loaded
+        self._make_model = make_model
         self._turn = threading.Lock()
+        self._scratch: Scratch | None = None  # From fit(), with the tables that `spec` names.
+
+    def __repr__(self) -> str:
+        return f"<shoal.SavedModel: {describe_model(self.spec)}>"
+
+    def _repr_html_(self) -> str:
+        return inline_report(repr(self), self._loaded.report().decode(errors="replace"))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        with Scratch() as folder:
+            self.save(folder)
+            paths = [path for path in folder.rglob("*") if path.is_file()]
+            files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+        return _unpickle, (files, self._make_model)
 
     def predict(self, data: Any, *, encoding: str | None = None) -> Floats:
         """A probability or a value for each record, in order: [records], or [records, outputs].
@@ -91,6 +121,20 @@ class SavedModel:
         if records < 2:
             raise InvalidError(f"records must be at least 2, but is {records}")
         return self._measure(data, encoding, records)
+
+    def save(self, folder: Location) -> None:
+        """Writes the model for `load()`, the `shoal` commands and `training.warmStart`.
+
+        The folder, which may be on S3, must be new or empty. Whatever checkpoint this is, it is the
+        final model there.
+        """
+        with self._turn:
+            self._loaded.save(os.fsencode(folder))
+
+    def export(self, folder: Location, format: str = "safetensors") -> None:
+        """Writes the model for other tools, as `shoal export` does, to a new or empty folder."""
+        with self._turn:
+            self._loaded.export(os.fsencode(folder), format)
 
     @property
     def digest(self) -> str:
@@ -131,8 +175,7 @@ class SavedModel:
         return keys, values.reshape(self.shapes[name])
 
     def _source(self, data: Any) -> tuple[list[bytes], NDArray[np.uint8] | None]:
-        paths = data if isinstance(data, list | tuple) else [data]
-        if all(isinstance(path, str | os.PathLike) for path in paths):
+        if (paths := paths_in("data", data)) is not None:
             return [os.fsencode(path) for path in paths], None
         if "data" in self.spec and not self._columns:
             raise InvalidError("a model of libsvm or libffm has no columns; give it files")

@@ -1,9 +1,10 @@
-"""Tables of pandas and Arrow as Parquet in memory, which Shoal reads as it would a file."""
+"""Tables of pandas, Polars and Arrow as Parquet, which Shoal reads as it would any file."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from shoal._errors import InvalidError
+from shoal._errors import Error, InvalidError
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -19,6 +20,25 @@ _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8] | None:
     """None if it has no rows. Unwanted columns are left empty: their names may help in an error."""
     folded = [name.casefold() + "." for name in wanted]  # The field b of a struct a is a.b.
+    converted = _as_arrow(
+        table, lambda name: any(one.startswith(name.strip().casefold() + ".") for one in folded)
+    )
+    if converted is None:
+        return None
+    sink = pa.BufferOutputStream()
+    _write(converted, sink, compression="none", use_dictionary=False)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def write_parquet(table: Any, path: Path, is_wanted: Callable[[str], bool]) -> None:
+    """The same, for a job to train on. Workers can share a file that has several row groups."""
+    converted = _as_arrow(table, is_wanted)
+    if converted is None:
+        raise InvalidError("the table has no rows")
+    _write(converted, path, row_group_size=100_000)
+
+
+def _as_arrow(table: Any, is_wanted: Callable[[str], bool]) -> Any:
     given = [(str(name), values) for name, values in _columns(table)]
     lengths = {name: _length(name, values) for name, values in given}
     if not given:
@@ -28,35 +48,34 @@ def as_parquet(table: Any, wanted: Iterable[str]) -> NDArray[np.uint8] | None:
     if not any(lengths.values()):
         return None
     arrays = [
-        _array(name, values)
-        if any(one.startswith(name.strip().casefold() + ".") for one in folded)
-        else pa.nulls(len(values))
-        for name, values in given
+        _array(name, values) if is_wanted(name) else pa.nulls(len(values)) for name, values in given
     ]
-    sink = pa.BufferOutputStream()
+    return pa.table(arrays, names=[name for name, _ in given])
+
+
+def _write(table: Any, sink: Any, **options: object) -> None:
     try:
-        pq.write_table(
-            pa.table(arrays, names=[name for name, _ in given]),
-            sink,
-            compression="none",
-            use_dictionary=False,
-            write_statistics=False,
-        )
+        pq.write_table(table, sink, write_statistics=False, **options)
+    except OSError as error:
+        raise Error(f"cannot write a copy of the table to {sink}: {error}") from None
     except pa.ArrowException as error:
         raise InvalidError(f"the table has a column that Parquet cannot hold: {error}") from None
-    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
 def _columns(table: Any) -> Iterable[tuple[object, Any]]:
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
         return list(table.items())
+    if isinstance(table, list) and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        return [(name, [row.get(name) for row in table]) for name in names]
     if hasattr(table, "__arrow_c_stream__"):
         with contextlib.suppress(*_UNCONVERTIBLE):  # It may be a single column.
-            whole = pa.table(table)
+            # Polars streams its text as views, which older releases of Arrow cannot write.
+            whole = pa.table(table.to_arrow() if hasattr(table, "to_arrow") else table)
             return zip(whole.column_names, whole.columns, strict=True)
     raise InvalidError(
-        "the data must be a pandas or Arrow table, a dict of columns, a path or a list of paths, "
-        f"not {type(table).__name__}"
+        "the data must be a pandas, Polars or Arrow table, a dict of columns, a list of dicts, a "
+        f"path or a list of paths, not {type(table).__name__}"
     )
 
 
@@ -69,6 +88,8 @@ def _length(name: str, values: Any) -> int:
 def _array(name: str, values: Any) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if _has_spans(values):
+        values = values.astype("string")
     try:
         return pa.array(values, from_pandas=True)
     except _UNCONVERTIBLE:
@@ -79,6 +100,13 @@ def _array(name: str, values: Any) -> Any:
         raise InvalidError(
             f"the column {name!r} must hold text and numbers, or only lists of them: {error}"
         ) from None
+
+
+def _has_spans(values: Any) -> bool:
+    """Periods, or intervals as `pd.cut` gives them. Arrow would store how pandas holds them."""
+    dtype = getattr(values, "dtype", None)
+    of_categories = getattr(getattr(dtype, "categories", None), "dtype", dtype)
+    return str(of_categories).startswith(("interval", "period"))
 
 
 def _as_text(value: Any) -> object:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from shoal import _native
+from shoal._arguments import Int32, checked
 from shoal._errors import InvalidError, returned
 from shoal._program.client import Client
 from shoal._program.loop import Hook, Values
@@ -41,6 +42,7 @@ class _BuiltIn(Hook):
         self._native.end(client._native)
 
 
+@checked
 def restore(name: str = "") -> Hook:
     """Priority 1000. At the first connection all workers meet, and worker 0 restores."""
     return _BuiltIn(_native.Hook.restore(name))
@@ -56,6 +58,7 @@ def await_initialized() -> Hook:
     return _BuiltIn(_native.Hook.await_initialized())
 
 
+@checked
 def logger(values: Sequence[str], format: str, every: int) -> Hook:
     """Logs `format` every so many steps, with {0}, {1} and so on replaced by the values."""
     if every < 1:
@@ -63,11 +66,13 @@ def logger(values: Sequence[str], format: str, every: int) -> Hook:
     return _BuiltIn(_native.Hook.logger(values, format, every))
 
 
-def finish_rate(percent: int) -> Hook:
+@checked
+def finish_rate(percent: Int32) -> Hook:
     """Ends the loop once that many of the workers have finished. Worker 0 then waits for them."""
     return _BuiltIn(_native.Hook.finish_rate(percent))
 
 
+@checked
 def checkpoint(*, versions: int | None = None, seconds: float | None = None) -> Hook:
     """Priority 3000. Worker 0 saves at one of these intervals, and at the end."""
     return _BuiltIn(_native.Hook.checkpoint(versions, seconds))
@@ -79,6 +84,7 @@ class Position(NamedTuple):
     """Any more that the reader needs, up to 128 KiB less 4 bytes."""
 
 
+@runtime_checkable
 class Reader(Protocol):
     def position(self) -> Position: ...
 
@@ -109,6 +115,7 @@ class _PositionKeeper(Hook):
         self._saved.save(self._client, *position)
 
 
+@checked
 def reader(source: str, reader: Reader, every: int = 100) -> Hook:
     """Keeps this worker's position with the model, in SOURCE/offset and SOURCE/state.
 

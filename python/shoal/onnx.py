@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,26 +14,26 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from shoal import _native
+from shoal._arguments import Location, checked
 from shoal._arrays import Floats, Integers
-from shoal._errors import InvalidError
+from shoal._errors import InvalidError, NotFoundError
 from shoal._keys import keys
 from shoal._tables import as_parquet
 
 __all__ = ["inputs"]
 
 
-def inputs(
-    export: str | os.PathLike[str] | Mapping[str, Any], table: Any
-) -> dict[str, NDArray[Any]]:
-    """What to feed the model for a pandas or Arrow table, or a dict of columns.
+@checked
+def inputs(export: Location | Mapping[str, Any], table: Any) -> dict[str, NDArray[Any]]:
+    """What to feed the model for a pandas, Polars or Arrow table, or a dict of columns.
 
     `export` is the export's folder or, to save reading it each time, the contents of its
     model.json. For libsvm and libffm the columns are the lists `index`, `value` and `field`.
     """
     if not isinstance(export, Mapping):
-        export = dict(json.loads((Path(export) / "model.json").read_bytes()))
-    if export.get("format") != "onnx" or export["formatVersion"] != 1:
-        raise InvalidError("that is not what this release's `shoal export --format onnx` writes")
+        export = _description_in(Path(export))
+    if export.get("format") != "onnx" or export.get("formatVersion") != 1:
+        raise InvalidError("export is not what this release's `shoal export --format onnx` writes")
     if "fields" in export:
         lists = _read_fields(table, export["fields"])
         return {"keys": lists.padded(lists.keys), "weights": lists.padded(lists.weights)}
@@ -49,6 +48,16 @@ def inputs(
     if any("weightColumn" in one or one["type"] == "map" for one in export["ids"]):
         feeds["weights"] = lists.padded(lists.weights)
     return feeds
+
+
+def _description_in(folder: Path) -> dict[str, Any]:
+    path = folder / "model.json"
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise NotFoundError(f"export: cannot read {path}: {error.strerror}") from None
+    except (TypeError, ValueError):
+        raise InvalidError(f"export: {path} does not describe an export") from None
 
 
 @dataclass

@@ -164,7 +164,7 @@ BAD_CALLS = [
     ("client.declare('w', [1], kind='sparse')", shoal.InvalidError, "one of indexed, hashed64"),
     ("client.declare('w', [1], initializer='ones')", shoal.InvalidError, "a Uniform"),
     ("client.declare('w', [1], initializer=[1, 2])", shoal.InvalidError, r"\[2\]"),
-    ("client.all_reduce(['a'])", shoal.InvalidError, "but not <U1"),
+    ("client.all_reduce(['a'])", shoal.InvalidError, "arrays must be numbers"),
     ("v.assign([1, 2, 3])", shoal.InvalidError, r"\[3\]"),
     ("v.assign([0.5, 1])", shoal.InvalidError, "are float64, and must be int8"),
     ("v.assign([300, 1])", shoal.InvalidError, "do not all fit int8"),
@@ -173,7 +173,7 @@ BAD_CALLS = [
     ("v.pull(['a'])", shoal.InvalidError, "shoal.keys"),
     ("shoal.Tape(client).backward([1])", shoal.InvalidError, "1 gradients for 0 look-ups"),
     ("shoal.Optimizer(learning_rate='fast')", shoal.InvalidError, "learning_rate must be"),
-    ("client.report(shoal.Gradients(), 'adam', 0)", shoal.InvalidError, "like shoal.Optimizer"),
+    ("client.report(shoal.Gradients(), 'adam', 0)", shoal.InvalidError, "optimizer must be of"),
     ("client.minimize(SGD, lambda tape: 1)", shoal.InvalidError, "must give a Gradients"),
 ]
 

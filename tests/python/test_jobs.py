@@ -105,7 +105,7 @@ def test_another_programs_job_is_attached_to(work, paused):
 def test_a_bad_manifest_is_refused_before_anything_starts(work, paused):
     with pytest.raises(shoal.InvalidError, match=r'spec.training.epoch.*did you mean "epochs"'):
         shoal.start(merged(paused, {"training": {"epoch": 2}}))
-    with pytest.raises(shoal.InvalidError, match=r"a manifest holds text, .* but not {1}"):
+    with pytest.raises(shoal.InvalidError, match=r"spec.training.epochs: a manifest holds .*set"):
         shoal.start(merged(paused, {"training": {"epochs": {1}}}))
     with pytest.raises(shoal.NotFoundError, match=r"absent.yaml"):
         shoal.start("absent.yaml")

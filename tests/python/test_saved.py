@@ -155,8 +155,8 @@ def test_each_call_has_the_whole_allowance_of_bad_records(model):
         (lambda: frame().assign(tags=[[["a"]]] * RECORDS), '"tags": is a list of lists'),
         (lambda: {"price": [1, 2], "city": ["a"]}, "must have one length"),
         (lambda: {"price": 1}, "'price' must be a list or an array"),
-        (lambda: np.zeros((2, 2)), "must be a pandas or Arrow table.*not ndarray"),
-        (lambda: frame()["price"], "must be a pandas or Arrow table.*not Series"),
+        (lambda: np.zeros((2, 2)), "must be a pandas, Polars or Arrow.*not ndarray"),
+        (lambda: frame()["price"], "must be a pandas, Polars or Arrow.*not Series"),
         (pd.DataFrame, "the table has no columns"),
     ],
 )

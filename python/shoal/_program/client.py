@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shoal import _native
-from shoal._arrays import Integers, converted, integers
-from shoal._errors import Error, InvalidError, check_choice, returned
-from shoal._program.gradients import Gradients, Optimizer, checked
+from shoal._arguments import Count, Int32, checked, shown
+from shoal._arrays import Integers, converted, integers, numbers
+from shoal._errors import Error, InvalidError, returned
+from shoal._program.gradients import Gradients, Optimizer
 from shoal._program.variable import KINDS, Kind, TruncatedNormal, Uniform, Variable
 
 _MOST_ATTEMPTS = 64
@@ -25,6 +26,7 @@ _COMBINERS = get_args(Combiner)  # In the order of their numbers in C++.
 _Rows: TypeAlias = tuple[Variable, ArrayLike, ArrayLike]
 
 
+@checked
 @dataclass(frozen=True)
 class Identity:
     """Who a process is, and how it finds its job."""
@@ -33,7 +35,7 @@ class Identity:
     master: str
     token: str = field(repr=False)
     uid: str = ""
-    threads: int = 0
+    threads: Count = 0
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -41,6 +43,7 @@ class Identity:
         return cls(*_native.identity_from_environment())
 
 
+@checked
 class Client:
     """For one thread at a time; `fork()` gives another thread its own.
 
@@ -113,7 +116,7 @@ class Client:
     def declare(
         self,
         name: str,
-        shape: Sequence[int],
+        shape: int | Sequence[int],
         dtype: DTypeLike = np.float32,
         *,
         kind: Kind = "indexed",
@@ -129,16 +132,19 @@ class Client:
         one that is not `saved`. `admission` is the chance that a gradient, `add()` or `create()`
         gives an absent key its row.
         """
-        check_choice(f"the kind of {name!r}", kind, KINDS)
+        try:
+            dtype = np.dtype(dtype)
+        except TypeError:
+            raise InvalidError(f"dtype must be one of NumPy's, but is {shown(dtype)}") from None
         spec = {
             "name": name,
-            "type": np.dtype(dtype).name,
-            "shape": integers(f"the shape of {name!r}", shape).ravel().tolist(),
+            "type": dtype.name,
+            "shape": [shape] if isinstance(shape, int) else shape,
             "kind": KINDS.index(kind),
-            "trainable": bool(trainable),
-            "saved": bool(saved),
-            "admission": float(admission),
-            **_first_values(name, initializer, np.dtype(dtype)),
+            "trainable": trainable,
+            "saved": saved,
+            "admission": admission,
+            **_first_values(name, initializer, dtype),
         }
         variable = Variable(self._native, self._native.register(spec))
         if initialize:
@@ -171,7 +177,7 @@ class Client:
 
         In async mode each report is a step, and in sync mode each batchesPerStep accepted ones.
         """
-        return self._native.report(gradients._entries, checked(optimizer), version)
+        return self._native.report(gradients._entries, optimizer, version)
 
     def minimize(self, optimizer: Optimizer, compute: Callable[[Tape], Gradients]) -> int:
         """Computes a batch's gradients until they are accepted. Returns the version afterwards."""
@@ -197,7 +203,7 @@ class Client:
 
     # Keeping step. None of these waits for a worker that has finished, left or died.
 
-    def enter_step(self, staleness: int) -> None:
+    def enter_step(self, staleness: Int32) -> None:
         """Counts a step, and waits while this is more than `staleness` ahead of the slowest."""
         self._native.enter_step(staleness)
 
@@ -218,19 +224,21 @@ class Client:
 
     def all_reduce(self, *arrays: ArrayLike, name: str = "") -> list[NDArray[Any]]:
         """A barrier that sums each array over the workers, in their order."""
-        return self._native.all_reduce(arrays, name)
+        return self._native.all_reduce([numbers("arrays", one) for one in arrays], name)
 
     def all_reduce_rows(
         self, rows: ArrayLike, indices: ArrayLike, dense_shape: Sequence[int], *, name: str = ""
     ) -> tuple[NDArray[Any], Integers]:
         """The rows and indices of all workers, end to end and unmerged."""
-        return self._native.all_reduce_rows(rows, integers("indices", indices), dense_shape, name)
+        return self._native.all_reduce_rows(
+            numbers("rows", rows), integers("indices", indices), dense_shape, name
+        )
 
     def finish(self) -> None:
         """Nobody waits for this worker any more."""
         self._native.finish()
 
-    def await_finished(self, percent: int = 100) -> None:
+    def await_finished(self, percent: Int32 = 100) -> None:
         """Until that many of the workers have finished, or no other is at work."""
         self._native.await_finished(percent)
 
@@ -243,6 +251,7 @@ class Client:
         )
 
 
+@checked
 class Tape:
     """What one batch has read. Each key is pulled once, however many look-ups name it."""
 
@@ -269,7 +278,6 @@ class Tape:
         combiner: Combiner = "sum",
     ) -> NDArray[Any]:
         """A row for each id, or with `ends` for each bag of ids. An empty bag gives zeros."""
-        check_choice("the combiner", combiner, _COMBINERS)
         if ends is None and weights is not None:
             raise InvalidError("weights are for bags of ids, so they need ends")
         rows = self._native.look_up(
@@ -277,7 +285,7 @@ class Tape:
             variable._native,
             variable._ids(ids),
             None if ends is None else integers("the ends of bags", ends),
-            np.asarray(() if weights is None else weights, np.float64),
+            numbers("weights", () if weights is None else weights).astype(np.float64),
             _COMBINERS.index(combiner),
         )
         self._looked_up.append(variable)
@@ -319,6 +327,7 @@ def _first_values(
     return {"draw": draw, "center": float(center), "spread": float(spread), "given": given}
 
 
+@checked
 def run_program(program: Callable[[Client], object]) -> NoReturn:
     """A worker's main, in a job without `data`: connects, runs `program`, closes, and exits.
 

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from shoal import _native
+from shoal._arguments import Count, Int32, checked
 from shoal._errors import InvalidError
 from shoal._json import as_json
 from shoal._program.client import Client, Identity
 
 
+@checked
 class TestCluster:
     """It starts no workers: the test plays them, each with `connect()` or an identity.
 
@@ -24,10 +26,10 @@ class TestCluster:
     output: str
 
     def __init__(
-        self, *, workers: int = 1, ps: int = 1, spec: Mapping[str, Any] | None = None
+        self, *, workers: Int32 = 1, ps: Int32 = 1, spec: Mapping[str, Any] | None = None
     ) -> None:
         self._cluster: _native.TestCluster | None
-        self._cluster = _native.TestCluster.start(workers, ps, as_json(spec))
+        self._cluster = _native.TestCluster.start(workers, ps, as_json("spec", spec))
         self.output = self._cluster.output()
 
     def __enter__(self) -> Self:
@@ -39,13 +41,13 @@ class TestCluster:
     def close(self) -> None:
         self._cluster = None
 
-    def worker(self, index: int = 0) -> Identity:
+    def worker(self, index: Count = 0) -> Identity:
         return Identity(*self._open().worker(index))
 
-    def connect(self, index: int = 0) -> Client:
+    def connect(self, index: Count = 0) -> Client:
         return Client.connect(self.worker(index))
 
-    def kill_ps(self, index: int = 0) -> None:
+    def kill_ps(self, index: Count = 0) -> None:
         """It loses all that it holds, and another takes its place."""
         try:
             self._open().kill_ps(index)

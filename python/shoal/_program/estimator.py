@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from shoal import _native
+from shoal._arguments import Location, checked
 from shoal._arrays import Floats
 from shoal._errors import EndOfData, InvalidError, check_choice, returned
 from shoal._model import PARTS, Batch, ModelFactory, ModelSettings, Part
 from shoal._program.client import Client
-from shoal._program.gradients import Optimizer, checked
+from shoal._program.gradients import Optimizer
 from shoal._program.loop import Hook, bridges
 
 
@@ -24,6 +25,7 @@ class Evaluation(NamedTuple):
     """For a binary task with both classes."""
 
 
+@checked
 class Estimator:
     """Declares a model's weights as variables: TABLE/NAME for a table's, and NAME for dense ones.
 
@@ -50,8 +52,8 @@ class Estimator:
             self._client,
             make_model,
             settings,
-            checked(optimizer or Optimizer()),
-            {part: checked(own) for part, own in (overrides or {}).items()},
+            optimizer or Optimizer(),
+            dict(overrides or {}),
             mean_loss,
         )
 
@@ -82,7 +84,7 @@ class Estimator:
         predictions = self._native.predict(self._client, _input(batches), checkpoint, steps)
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
-    def export(self, folder: str | os.PathLike[str]) -> None:
+    def export(self, folder: Location) -> None:
         """Saves the checkpoint "export", and writes its weights as text, with schema.json."""
         self._native.export(self._client, os.fsencode(folder))
 
@@ -105,7 +107,6 @@ def _check_built_in(settings: ModelSettings) -> None:
         ("id_features", settings.id_features, 0 if settings.numerics else 1, 100_000),
         ("embedding_dim", settings.embedding_dim, 1, 1024),
         ("cross_layers", settings.cross_layers, 1, 64),
-        ("seed", settings.seed, 0, 2**64 - 1),
         *(("hidden", width, 1, 16_384) for width in settings.hidden),
     ]
     for name, value, least, most in bounds:

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
-import numbers
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike, NDArray
 
+from shoal._arguments import checked
 from shoal._arrays import Integers
-from shoal._errors import InvalidError
 from shoal._program.variable import Variable
 
 
-def _check_types(settings: Schedule | Optimizer) -> None:
-    kinds = {"str": str, "bool": bool, "int": numbers.Integral, "float": numbers.Real}
-    for field in dataclasses.fields(settings):
-        value, wanted = getattr(settings, field.name), str(field.type).removesuffix(" | None")
-        if value is not field.default and not isinstance(value, kinds.get(wanted, Schedule)):
-            raise InvalidError(f"{field.name} must be of the type {wanted}, but is {value!r}")
-
-
+@checked
 @dataclass(frozen=True)
 class Schedule:
     """`spec.training.optimizer.schedule`."""
@@ -33,10 +24,8 @@ class Schedule:
     decay_rate: float | None = None
     final_fraction: float | None = None
 
-    def __post_init__(self) -> None:
-        _check_types(self)
 
-
+@checked
 @dataclass(frozen=True)
 class Optimizer:
     """`spec.training.optimizer`, with the same meanings, bounds and defaults."""
@@ -57,19 +46,11 @@ class Optimizer:
     l2_strength: float | None = None
     schedule: Schedule | None = None
 
-    def __post_init__(self) -> None:
-        _check_types(self)
-
-
-def checked(optimizer: Optimizer) -> Optimizer:
-    if not isinstance(optimizer, Optimizer):
-        raise InvalidError(f'an optimizer is like shoal.Optimizer("adam", 0.01), not {optimizer!r}')
-    return optimizer
-
 
 Entry: TypeAlias = tuple[str, Integers | None, NDArray[Any], Optimizer | None]
 
 
+@checked
 class Gradients:
     """Those of one batch."""
 
@@ -90,5 +71,4 @@ class Gradients:
         """
         rows = variable._ids_or_all(ids)
         own_rows = None if rows is None else rows.copy()
-        own = None if optimizer is None else checked(optimizer)
-        self._entries.append((variable.name, own_rows, variable._values(values).copy(), own))
+        self._entries.append((variable.name, own_rows, variable._values(values).copy(), optimizer))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from numpy.typing import ArrayLike, NDArray
 
 from shoal import _native
+from shoal._arguments import checked
 from shoal._errors import InvalidError, returned
 from shoal._program.client import Client
 
@@ -66,6 +67,7 @@ def bridges(hooks: Iterable[Hook]) -> list[HookBridge]:
     return [HookBridge(hook) for hook in hooks]
 
 
+@checked
 class Loop:
     """Runs `step` among hooks, and reconnects after a restore.
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shoal import _native
+from shoal._arguments import checked
 from shoal._arrays import Integers, converted, integers
 from shoal._errors import InvalidError
 
@@ -16,6 +17,7 @@ Kind: TypeAlias = Literal["indexed", "hashed64", "hashed128"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # In the order of their numbers in C++.
 
 
+@checked
 @dataclass(frozen=True)
 class Uniform:
     """First values. Draws depend on the job's seed, the variable's name and the position alone."""
@@ -24,6 +26,7 @@ class Uniform:
     center: float = 0
 
 
+@checked
 @dataclass(frozen=True)
 class TruncatedNormal:
     """As `Uniform`. What lies two deviations or more from the mean is drawn again."""
@@ -32,6 +35,7 @@ class TruncatedNormal:
     mean: float = 0
 
 
+@checked
 class Variable:
     """From `Client.declare()` or `find()`, and for that client's thread.
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from shoal._arguments import checked
+from shoal._errors import InvalidError
 from shoal.torch.batch import PAD
 
 
@@ -20,6 +21,7 @@ class RowLayer(nn.Module):
     step; unset, they are found by a trial run of the module.
     """
 
+    @checked
     def __init__(
         self,
         dim: int,
@@ -30,15 +32,13 @@ class RowLayer(nn.Module):
     ) -> None:
         super().__init__()
         if sizes:
-            raise TypeError(f"{type(self).__name__} has a row for every key; give only its dim")
-        if part not in ("wide", "embeddings", "dense"):
-            raise ValueError(f"part must be 'wide', 'embeddings' or 'dense', but is {part!r}")
-        if operator.index(dim) < 1:
-            raise ValueError(f"dim must be above 0, but is {dim!r}")
-        self.dim = int(dim)
+            raise InvalidError(f"{type(self).__name__} has a row for every key; give only its dim")
+        if dim < 1:
+            raise InvalidError(f"dim must be above 0, but is {dim!r}")
+        self.dim = dim
         self.radius = radius
         self.part = part
-        self.features = [features] if isinstance(features, str) else features
+        self.features = features
         # It stands for the rows: autograd follows it, and freezing it freezes them.
         self.anchor = nn.Parameter(torch.empty(0))
         self._look_up: Callable[[Tensor], Tensor] | None = None  # Set for the length of a step.
@@ -72,7 +72,7 @@ class EmbeddingBag(RowLayer):
     def __init__(self, dim: int, mode: Literal["sum", "mean", "max"] = "sum", **layer: Any) -> None:
         super().__init__(dim, **layer)
         if mode not in ("sum", "mean", "max"):
-            raise ValueError(f"after dim comes the mode, 'sum', 'mean' or 'max', not {mode!r}")
+            raise InvalidError(f"after dim comes the mode, 'sum', 'mean' or 'max', not {mode!r}")
         self.mode = mode
 
     def forward(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from shoal import _model
+from shoal._arguments import checked
 from shoal._errors import InvalidError
 from shoal.torch.batch import Batch, Inputs, KeyedFeatures, KeyLists
 from shoal.torch.dense import DenseState
@@ -24,6 +25,7 @@ from shoal.torch.tables import PulledRows, Tables
 from shoal.torch.trial import Trial
 
 
+@checked
 def make_model(settings: _model.ModelSettings) -> _model.Model:
     """The model that the settings' entry point builds, on a GPU if there is one."""
     return TorchModel(settings, _choose_device())
