@@ -27,6 +27,7 @@ Column: TypeAlias = str | int  # pandas numbers the columns that have no names.
 
 # By argument: the name of its table's copy, and what messages call that.
 _COPIES = {"table": ("table.parquet", "the table"), "eval": ("eval.parquet", "the eval table")}
+_WARNING = re.compile(r"^\S+ \S+: warning: (.*)", re.M)
 
 
 @checked
@@ -58,7 +59,7 @@ def fit(
     given = with_labels(_checked_overrides(overrides), _names(label))
     if features is not None and not features:
         raise InvalidError("features must name at least one column")
-    tables = Scratch()
+    tables, unread = Scratch(), io.StringIO()
     try:
         with Progress(progress) as display, _naming_the_tables(tables.path):
             is_wanted = _wanted_by(given, features, ignore)
@@ -73,11 +74,13 @@ def fit(
             for note in (*notes, f"Training {describe_model(manifest['spec'])}"):
                 display.say(note)
             with Scratch() as folder:
-                model = _train(manifest, output or folder, display if progress else None, log)
+                model = _train(manifest, output or folder, display, unread if log is None else log)
     except BaseException:
         tables.remove()  # A notebook keeps its last traceback, and so would keep the folder.
         raise
     model._scratch = tables
+    for warning in dict.fromkeys(_WARNING.findall(unread.getvalue())):
+        warnings.warn(_without_copies(warning, tables.path), stacklevel=3)  # Past @checked.
     return model
 
 
@@ -133,38 +136,33 @@ def _files_of(
 
 
 def _train(
-    manifest: dict[str, Any], output: Location, display: Progress | None, log: Log | None
+    manifest: dict[str, Any], output: Location, display: Progress, log: Log | None
 ) -> SavedModel:
-    own_log = io.StringIO()
-    with start(manifest, output=output, log=own_log if log is None else log) as job:
-        if display is not None:
+    with start(manifest, output=output, log=log) as job:
+        if display.is_shown:
             for status in job.watch(every=0.5):
                 display.update(describe_progress(status))
         status = job.wait()
     if status["phase"] != "Succeeded":
         raise CancelledError("the job was stopped before it had finished")
-    if display is not None:
-        display.say(describe_result(status))
-    # Nobody reads that log, and a warning may tell of records that were skipped.
-    for warning in dict.fromkeys(re.findall(r"^\S+ \S+: warning: (.*)", own_log.getvalue(), re.M)):
-        warnings.warn(warning, stacklevel=4)
+    display.say(describe_result(status))
     return load(job.output)
 
 
 @contextlib.contextmanager
 def _naming_the_tables(folder: Path) -> Iterator[None]:
-    """Errors name files, and the user knows nothing of the copies."""
-
-    def reworded(message: str) -> str:
-        for file, name in _COPIES.values():
-            message = message.replace(str(folder / file), name)
-        return message
-
     try:
         yield
     except JobFailedError as error:
-        error.status["message"] = reworded(error.status["message"])
+        error.status["message"] = _without_copies(error.status["message"], folder)
         raise
     except Error as error:
-        error.args = (reworded(str(error)),)
+        error.args = (_without_copies(str(error), folder),)
         raise
+
+
+def _without_copies(message: str, folder: Path) -> str:
+    """Messages name files, and the user knows nothing of the tables' copies."""
+    for file, name in _COPIES.values():
+        message = message.replace(str(folder / file), name)
+    return message

@@ -18,8 +18,8 @@ class Progress:
         # A notebook paints standard error red, as if something were wrong.
         self._in_notebook = _is_in_notebook()
         self._stream = sys.stdout if self._in_notebook else sys.stderr
-        self._is_shown = is_shown and self._stream is not None
-        self._redraws = self._is_shown and (self._in_notebook or self._stream.isatty())
+        self.is_shown = is_shown and self._stream is not None
+        self._redraws = self.is_shown and (self._in_notebook or self._stream.isatty())
         self._drawn = 0
         self._logged_at = -math.inf
 
@@ -51,7 +51,7 @@ class Progress:
             self._drawn = 0
 
     def _write(self, text: str) -> None:
-        if self._is_shown:
+        if self.is_shown:
             print(text, end="", file=self._stream, flush=True)
 
 

@@ -126,7 +126,9 @@ def test_the_wheel_is_built_with_the_versions_that_are_tested():
 
 
 def test_importing_it_leaves_the_large_libraries_alone():
-    script = "import shoal, sys; print({'torch', 'pandas', 'pyarrow'} & set(sys.modules))"
+    script = (
+        "import shoal, sys; print({'torch', 'pandas', 'pyarrow', 'sklearn'} & set(sys.modules))"
+    )
     assert finished(python(script)) == (0, "set()\n")
 
 
