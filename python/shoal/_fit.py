@@ -96,7 +96,7 @@ def _checked_overrides(overrides: dict[str, Any]) -> Spec:
 
 def _names(columns: Column | Sequence[Column] | None) -> list[str]:
     listed = [columns] if isinstance(columns, str | int) else columns or ()
-    return [str(column) for column in listed]
+    return [str(column).strip() for column in listed]  # As Shoal reads a header.
 
 
 def _wanted_by(
@@ -108,11 +108,12 @@ def _wanted_by(
     """
     named = as_json("spec", [given, _names(features)]).casefold()
     ignored = {name.casefold() for name in _names(ignore)}
-    has_ranges = ".." in named
+    has_ranges = ".." in named  # Such as C1..C26.
 
     def is_wanted(column: str) -> bool:
-        is_named = as_json("", column.strip().casefold())[:-1] in named
-        return is_named or (column.casefold() not in ignored and (features is None or has_ranges))
+        folded = column.strip().casefold()
+        is_named = as_json("", folded).removesuffix('"') in named  # Or a field of it is.
+        return is_named or (folded not in ignored and (features is None or has_ranges))
 
     return is_wanted
 

@@ -28,6 +28,8 @@ def with_labels(given: Spec, labels: Sequence[str]) -> Spec:
     """One label is the data's, and several are a head each."""
     if not labels:
         return given
+    if len(set(labels)) < len(labels):
+        raise InvalidError("label must name columns of the table, each once, and not hold values")
     for field in ("data.label.columns", "model.heads"):
         if _at(given, field):
             raise InvalidError(f"label cannot go with {field}; give one of them")

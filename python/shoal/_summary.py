@@ -17,7 +17,9 @@ def describe_model(spec: Mapping[str, Any]) -> str:
     elif model.get("candidate") and model.get("task") == "retrieval":
         aims = [f"the retrieval of {model['candidate'][0]}"]
     elif "data" in spec:
-        aims = [_aim(label.get("columns", ["the label"]), model.get("task"), label.get("positive"))]
+        aims = [
+            _aim(label.get("columns") or ["the label"], model.get("task"), label.get("positive"))
+        ]
     else:
         return str(model["type"])
     return f"{model['type']}, for {' and '.join(aims)}"

@@ -162,6 +162,7 @@ def test_inferred_fields_give_way_to_those_that_contradict_them(work, file):
     ("arguments", "message"),
     [
         ({"label": "outcom"}, r'^the table.*"outcom".*did you mean "outcome"'),
+        ({"label": visits(50)["outcome"]}, "label must name columns"),
         ({"label": None}, "it needs label"),
         ({"ignore": ["spent"]}, 'ignore: there is no column "spent"; did you mean "spend"'),
         ({"features": []}, "features must name at least one column"),
