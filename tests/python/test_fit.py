@@ -179,8 +179,9 @@ def test_inferred_fields_give_way_to_those_that_contradict_them(work, file):
     ],
 )
 def test_a_wrong_call_says_why_and_leaves_nothing(temporary, arguments, message):
-    with pytest.raises(shoal.Error, match=message):
+    with pytest.raises(shoal.Error, match=message) as raised:
         shoal.fit(**{"table": visits(50), "label": "outcome", "progress": False, **arguments})
+    assert str(temporary) not in str(raised.value)  # Its traceback lives on, as in a notebook.
     assert not any(temporary.iterdir())
 
 
