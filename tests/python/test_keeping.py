@@ -73,8 +73,8 @@ def test_copies_and_commands_predict_the_same_bits(folder, model):
     printed = [float(row["prediction"]) for row in predictions(saved, data)]
     np.testing.assert_allclose(printed, expected, atol=1e-6)
     with Server(saved) as server:
-        served = server.ready().predict([{"user": "u7"}])["predictions"]
-    np.testing.assert_allclose(served, model.predict({"user": ["u7"]}), atol=1e-6)
+        [served] = server.ready().predict([{"user": "u7"}])["predictions"]
+    np.testing.assert_allclose(served["prediction"], model.predict({"user": ["u7"]}), atol=1e-6)
 
 
 def test_a_job_starts_from_a_saved_model_but_never_writes_over_it(folder, model):
