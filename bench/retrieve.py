@@ -45,7 +45,9 @@ def exact_best(folder: Path) -> list[set[str]]:
     table = pq.read_table(folder / "parquet/candidates.parquet")
     vectors = table["vector"].combine_chunks().flatten().to_numpy().reshape(ITEMS, -1)
     ids = table["id"].to_numpy()
-    inputs = shoal.onnx.inputs(folder / "onnx", {"user": list(range(QUERIES)), "item": [0] * QUERIES})
+    inputs = shoal.onnx.inputs(
+        folder / "onnx", {"user": list(range(QUERIES)), "item": [0] * QUERIES}
+    )
     [queries] = onnxruntime.InferenceSession(folder / "onnx/model.onnx").run(["query"], inputs)
     return [set(ids[np.argpartition(vectors @ -query, WANTED)[:WANTED]]) for query in queries]
 

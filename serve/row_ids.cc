@@ -63,13 +63,18 @@ std::optional<RowIds::Origin> RowIds::Of(Key key) const {
 }
 
 std::vector<std::string> RowIds::OwnFiles(FileSystem& files) const {
+  const auto locate = [&](const std::string& path) {
+    return IsRemote(path) || path.starts_with('/')
+               ? path
+               : JoinPath(model_.commit_record().blueprint().folder(), path);
+  };
   std::vector<std::string> paths;
   for (const pb::DataFile& file : model_.commit_record().files()) {
-    if (IsFirstPart(file) && !file.for_evaluation()) paths.push_back(file.path());
+    if (IsFirstPart(file) && !file.for_evaluation()) paths.push_back(locate(file.path()));
   }
   const pb::StreamSpec& stream = model_.spec().data().stream();
   if (!stream.has_folder()) return paths;
-  return ExpandEntries(files, {&stream.folder(), 1}).value_or(paths);
+  return ExpandEntries(files, std::array{locate(stream.folder())}).value_or(paths);
 }
 
 absl::Status RowIds::Find(FileSystem& files, std::span<const std::string> entries,
@@ -131,8 +136,9 @@ void RowIds::LogUnknown() const {
     }
   }
   if (unknown == 0) return;
-  LogWarning("the ids of %s of the %s were not found; name files that have them with --ids",
-             WithCommas(unknown), Counted(static_cast<int64_t>(rows_), "row"));
+  LogWarning(
+      "the ids of %s of the %s were not found; name files that have them, with --ids or ids=",
+      WithCommas(unknown), Counted(static_cast<int64_t>(rows_), "row"));
 }
 
 }  // namespace shoal

@@ -32,6 +32,8 @@ class RowIds {
   // Valid until the next Find().
   std::optional<Origin> Of(Key key) const;
 
+  const std::vector<std::string>& tables() const { return tables_; }  // Of the ids that are found.
+
   // Warns of rows whose ids have not been found.
   void LogUnknown() const;
 

@@ -94,7 +94,7 @@ absl::Status BlueprintMaker::TryToMake(pb::Statistics statistics, const pb::Epoc
 }
 
 void BlueprintMaker::AddTo(Commit& commit) const {
-  commit.notes_folder = IsTorch(job_.spec());
+  commit.notes_folder = job_.spec().has_data();
   commit.serial = job_.serials.Next();
   if (!blueprint_) return;
   *commit.record.mutable_blueprint() = *blueprint_;

@@ -1,10 +1,10 @@
 #include "serve/web/json_records.h"
 
+#include "lib/base/encoding.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/data/formats/json_lines.h"
 #include "serve/web/json_text.h"
-#include "lib/base/encoding.h"
 
 namespace shoal {
 namespace {
@@ -75,10 +75,11 @@ absl::StatusOr<bool> JsonRecords::ReadRecord() {
   SHOAL_ASSIGN_OR_RETURN(const bool found, FindRecord());
   if (!found) return false;
   ++position_.line;
-  if (!rest_.starts_with('{'))
-    return Invalid("%s: must be a JSON object, but begins %s", PlaceOfRecord(), Quoted(rest_));
+  const std::string_view start = rest_;
   const absl::StatusOr<std::string_view> text = TakeJsonValue(rest_);
   if (!text.ok()) return Within(PlaceOfRecord(), text.status());
+  if (!text->starts_with('{'))
+    return Invalid("%s: must be a JSON object, but begins %s", PlaceOfRecord(), Quoted(start));
   ParseJsonRecord(*text, position_.line, columns_, builder_);
   if (builder_.is_spoilt()) return true;
   for (const auto& [column, value] : context_) {

@@ -20,7 +20,9 @@ def tables_of(run, folder, *arguments):
     done = attempt("export", run, "--to", folder, "--format=parquet", *arguments)
     assert done.returncode == 0, done.stderr
     about = json.loads((folder / "model.json").read_text())
-    return {one["table"]: pq.read_table(folder / one["file"]) for one in about["tables"]}, done.stderr
+    return {
+        one["table"]: pq.read_table(folder / one["file"]) for one in about["tables"]
+    }, done.stderr
 
 
 @pytest.mark.parametrize("name", ["fm-binary-all", "deepfm-multiclass-libffm"])

@@ -59,7 +59,9 @@ def test_it_describes_itself(server, client):
 def test_it_predicts_as_the_other_route_does(model, server, client, binary):
     # JSON has no NaN.
     numbers = ("age", "debt", "share")
-    records = [r for r in model.records if r["tags"] and (binary or None not in map(r.get, numbers))]
+    records = [
+        r for r in model.records if r["tags"] and (binary or None not in map(r.get, numbers))
+    ]
 
     def column(name):
         return [record[name] for record in records]

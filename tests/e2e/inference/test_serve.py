@@ -91,7 +91,9 @@ def test_a_list_is_only_for_a_column_that_held_lists(server):
 def test_ranking_gives_the_very_predictions_of_the_joined_records(model, server):
     context = model.records[0]
     own = ("item", "age", "tags", "user")
-    candidates = [{name: record[name] for name in own[: i % 5]} for i, record in enumerate(model.records * 6)]
+    candidates = [
+        {name: record[name] for name in own[: i % 5]} for i, record in enumerate(model.records * 6)
+    ]
     ranked = server.post("/v1/rank", {"candidates": candidates, "context": context})
     assert ranked == server.predict([context | candidate for candidate in candidates])
     assert len({str(one) for one in ranked["predictions"]}) > 100
@@ -114,7 +116,10 @@ def test_ranking_gives_the_very_predictions_of_the_joined_records(model, server)
         ('{"context": {"age": "old"}, "candidates": [{}]}', 'column "age": "old"'),
         ('{"context": {"item": [1, 2]}, "candidates": [{}]}', '"item" is a list'),
         ('{"context": {"ages": 3}, "candidates": [{"item": 1}]}', 'did you mean "age"?'),
-        ('{"context": {"age": 3}, "candidates": [{}, {"item_id": 1}]}', "record 2: has the unknown"),
+        (
+            '{"context": {"age": 3}, "candidates": [{}, {"item_id": 1}]}',
+            "record 2: has the unknown",
+        ),
     ],
 )
 def test_a_request_to_rank_that_cannot_be_meant_is_refused(server, body, phrase):

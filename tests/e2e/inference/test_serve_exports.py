@@ -56,7 +56,9 @@ def test_fewer_bits_make_a_smaller_file_and_as_good_a_model(work, clicks):
     work.train(small_deepfm(clicks, model={"embeddingDim": 16}, training={"batchSize": 512}))
     records, labels = records_in(clicks / "eval.tsv")
     exact = [float(row["prediction"]) for row in predictions(work.output, clicks / "eval.tsv")]
-    whole = safetensors.numpy.load_file(export(work.output, work.folder / "32") / "model.safetensors")
+    whole = safetensors.numpy.load_file(
+        export(work.output, work.folder / "32") / "model.safetensors"
+    )
     for bits, dtype, share, tolerance in (16, np.float16, 0.56, 1e-3), (8, np.int8, 0.41, 2e-2):
         folder = export(work.output, work.folder / str(bits), f"--bits={bits}")
         sizes = [(f / "model.safetensors").stat().st_size for f in (folder, work.folder / "32")]
