@@ -1,4 +1,4 @@
-"""What `shoal serve` needs for many candidates at once, beside ONNX Runtime, and with fewer bits."""
+"""Many candidates at once in `shoal serve`, beside ONNX Runtime, and exports with fewer bits."""
 
 from __future__ import annotations
 
