@@ -139,6 +139,16 @@ def test_the_named_type_is_the_one_that_is_tuned(file):
     assert factors["data"]["features"] == [{"type": "categorical", "columns": ["user", "item"]}]
 
 
+def test_a_name_stands_for_its_own_column_or_else_for_a_structs_fields(work):
+    rows = (
+        {"size": i % 2, "size.old": i % 3, "Device": {"a": i % 4, "b": i % 5}, "c": i % 6}
+        for i in range(60)
+    )
+    path = str(work.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows)))
+    given = with_labels({"model": {"type": "linear"}}, ["size"])
+    assert columns_of(infer([path], given, (), ["device"]).manifest["spec"]) == {"size.old", "c"}
+
+
 def test_inferred_fields_give_way_to_those_that_contradict_them(work, file):
     def valid(labels=("outcome",), **given):
         spec = inferred(file, labels, **{"model": {"type": "linear"}, **given})
