@@ -7,7 +7,7 @@ import json
 import os
 import threading
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,7 +136,7 @@ class SavedModel:
         folder: Location,
         format: str = "safetensors",
         *,
-        bits: Literal[32, 16, 8] = 32,
+        bits: int = 32,
         ids: Any = None,
     ) -> None:
         """Writes the model for other tools, as `shoal export` does, to a new or empty folder.

@@ -13,6 +13,8 @@ namespace shoal {
 absl::Status CheckExportFolder(const std::string& folder) { return NewFolder::CheckFree(folder); }
 
 absl::Status ExportOptions::Check() const {
+  if (bits != 32 && bits != 16 && bits != 8)
+    return Invalid("bits must be 32, 16 or 8, but is %d", bits);
   if (bits != 32 && format != "safetensors")
     return Invalid("--bits: only safetensors can hold fewer than 32");
   if (!id_files.empty() && format != "text" && format != "parquet")
