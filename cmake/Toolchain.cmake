@@ -30,6 +30,10 @@ if(SHOAL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Asio has fences, which ThreadSanitizer passes over. It has the locks that matter too.
   set(SHOAL_ASIO_WARNINGS -Wno-tsan)
 endif()
+if(SHOAL_SANITIZE STREQUAL thread)
+  # With GCC's own macro, protobuf's headers give map fields another layout than its library has.
+  add_compile_options(-U__SANITIZE_THREAD__ -DSHOAL_THREAD_SANITIZER)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

@@ -42,7 +42,8 @@ for preset in "$@"; do
     ctest --test-dir build/tsan -j "$jobs" --output-on-failure -R 'Rpc|Http|TaskFetcher|CandidateIndex' || status=1
     # Several threads in each ps and worker, however few cores there are.
     export SHOAL_CPUS=3
-    pytest tests/e2e -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_ or test_it_follows_a_job'
+    # librdkafka starts C11 threads, which GCC's ThreadSanitizer does not notice, and then crashes in.
+    pytest tests/e2e --ignore tests/e2e/streams/test_kafka.py -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_ or test_it_follows_a_job'
     unset SHOAL_CPUS
   fi
   pytest tests/cluster -k operator_outside

@@ -24,7 +24,7 @@ absl::StatusOr<Descriptor> Download(const std::string& path) {
     SHOAL_ASSIGN_OR_RETURN(const size_t size, remote->ReadAt(offset, piece));
     if (size == 0) break;
     const ssize_t written = write(copy.get(), piece.data(), size);
-    if (written < 0) return SystemError("copy " + path + " to " + name);
+    if (written < 0) return SystemError(absl::StrFormat("copy %s to %s", path, name));
     offset += written;
   }
   return copy;

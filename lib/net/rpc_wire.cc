@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#ifdef __SANITIZE_THREAD__
+#ifdef SHOAL_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
 #endif
 
@@ -69,14 +69,14 @@ bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message) {
 // ThreadSanitizer cannot see the locks inside gRPC that order these two, so it is told.
 void* Tag(Completion completion) {
   void* tag = new Completion(std::move(completion));
-#ifdef __SANITIZE_THREAD__
+#ifdef SHOAL_THREAD_SANITIZER
   __tsan_release(tag);
 #endif
   return tag;
 }
 
 void Complete(void* tag, bool ok) {
-#ifdef __SANITIZE_THREAD__
+#ifdef SHOAL_THREAD_SANITIZER
   __tsan_acquire(tag);
 #endif
   const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));

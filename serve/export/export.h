@@ -11,8 +11,9 @@ namespace shoal {
 absl::Status CheckExportFolder(const std::string& folder);
 
 struct ExportOptions {
-  std::string format = "safetensors";  // Or onnx, text or parquet. docs/exporting.md describes them.
-  int bits = 32;                       // Of the tables' values in safetensors: 32, 16 or 8.
+  std::string format =
+      "safetensors";  // Or onnx, text or parquet. docs/exporting.md describes them.
+  int bits = 32;      // Of the tables' values in safetensors: 32, 16 or 8.
   // For text and parquet: the files that have the rows' ids, in place of the job's own data.
   std::vector<std::string> id_files;
   std::stop_token stop;

@@ -47,7 +47,8 @@ class JsonRecords final : public RecordwiseReader {
   std::vector<int> of_features_;
   std::vector<int> of_query_;
   std::vector<int> singles_;
-  absl::flat_hash_set<std::string> known_;  // All that the job names, such as labels, in lower case.
+  absl::flat_hash_set<std::string>
+      known_;  // All that the job names, such as labels, in lower case.
 
   // Of the request.
   std::string_view rest_;

@@ -91,7 +91,7 @@ absl::StatusOr<std::vector<Json>> ValuesOf(const Json& input, std::string_view& 
 
 // Rows of a tensor are all as long, so a shorter list is filled up with nulls or empty texts.
 Json ListOf(std::span<Json> row) {
-  while (!row.empty() && (row.back().is_null() || row.back() == ""))
+  while (!row.empty() && (row.back().is_null() || row.back() == Json("")))
     row = row.first(row.size() - 1);
   return Json::array_t(std::make_move_iterator(row.begin()), std::make_move_iterator(row.end()));
 }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -43,8 +45,9 @@ class CandidateIndexTest : public testing::Test {
       Draw(query.data());
       std::vector<size_t> all(vectors.size() / kDim);
       std::iota(all.begin(), all.end(), 0);
-      std::ranges::partial_sort(all, all.begin() + kWanted, std::greater(),
-                                [&](size_t one) { return Dot(query.data(), &vectors[one * kDim]); });
+      std::ranges::partial_sort(all, all.begin() + kWanted, std::greater(), [&](size_t one) {
+        return Dot(query.data(), &vectors[one * kDim]);
+      });
       all.resize(kWanted);
       exact += index.Search(query, kWanted) == all ? 1 : 0;
     }
