@@ -67,7 +67,9 @@ def rank(folder: Path, records: list[job.Json], core: int) -> None:
     with serving(folder / "out", core) as (port, _):
         client = http.client.HTTPConnection("127.0.0.1", port)
         answer = post(client, "/v1/rank", ranks[0])
-        assert answer == post(client, "/v1/predict", predicts[0])
+        assert np.allclose(
+            scores_in(answer), scores_in(post(client, "/v1/predict", predicts[0])), atol=1e-6
+        )
         assert np.allclose(session.run(None, hashed[0])[0][:, 0], scores_in(answer), atol=1e-5)
         ways: dict[str, tuple[Callable[[Any], object], Sequence[Any]]] = {
             "/v1/rank": (lambda body: post(client, "/v1/rank", body), ranks),

@@ -209,6 +209,11 @@ class CommandLine {
               ->type_name("A,B,C1..C9")
               ->delimiter(',')
               ->allow_extra_args(false);
+          app.add_option("--format", init.format, "If its name and content do not show which")
+              ->check(CLI::IsMember({"csv", "tsv", "jsonl", "libsvm", "libffm", "tfrecord",
+                                     "parquet", "feather", "orc", "avro"}));
+          app.add_option("--separator", init.separator,
+                         "Between cells, if it is not found by itself");
           app.add_option("--decimal-mark", init.decimal_mark, "If its numbers do not show which")
               ->check(CLI::IsMember({"point", "comma"}));
           AddEncoding(app, init.encoding, "UTF-8, or else a guess");

@@ -38,6 +38,8 @@ struct Init {
   std::vector<std::string> use;
   std::vector<std::string> ignore;
   std::vector<std::string> columns;
+  std::string format;
+  std::string separator;
   std::string decimal_mark;
   std::string encoding;
 };

@@ -145,6 +145,8 @@ absl::Status PrintManifest(const Init& command, pb::DataSpec data) {
              {"leave out spec.data.label.columns and spec.data.features", "leave out --label"},
              {"spec.data.encoding or --encoding", "--encoding"},
              {"spec.data.columns", "--columns"},
+             {"spec.data.format", "--format"},
+             {"spec.data.separator", "--separator"},
              {"spec.data.decimalMark", "--decimal-mark"}}));
   }
   // So that it works wherever it is saved.
@@ -166,6 +168,11 @@ Exit Init::Execute() const {
   if (!label.empty()) data.mutable_label()->add_columns(label);
   if (!decimal_mark.empty())
     data.set_decimal_mark(decimal_mark == "comma" ? pb::DataSpec::comma : pb::DataSpec::point);
+  if (pb::DataSpec::Format named{}; pb::DataSpec::Format_Parse(format, &named))
+    data.set_format(named);
+  if (!separator.empty()) data.set_separator(separator);
+  if (const absl::Status bad = CompleteSeparator("--separator", data); !bad.ok())
+    return Finish(bad, Exit::kBadUsage);
   if (!encoding.empty()) data.set_encoding(encoding);
   data.mutable_columns()->Add(columns.begin(), columns.end());
   if (const absl::Status bad = ExpandRanges("--columns", *data.mutable_columns()); !bad.ok())

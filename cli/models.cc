@@ -26,14 +26,10 @@ Command& ThisCommand() {
   return command;
 }
 
-// pip puts the binary beside its environment's Python.
+// A wheel's command names its environment's Python.
 std::string ChoosePython() {
-  if (const char* chosen = std::getenv("SHOAL_PYTHON"); chosen != nullptr && *chosen != '\0')
-    return chosen;
-  std::error_code ignored;
-  const std::string beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("python3");
-  return access(beside.c_str(), X_OK) == 0 ? beside : "python3";
+  const char* const chosen = std::getenv("SHOAL_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
 }
 
 bool HasThePackage(const std::string& python) {

@@ -2,7 +2,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
 foreach(name checkpoint control data evaluation kubernetes model program ps rule spec status
-        stream tf_example variables)
+        stored_file stream tf_example variables)
   set(outputs ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h)
   add_custom_command(
     OUTPUT ${outputs}

@@ -1,6 +1,7 @@
 #include "ps/transfers.h"
 
 #include "lib/base/status.h"
+#include "lib/checkpoint/kept_ids.h"
 #include "lib/checkpoint/snapshot_merge.h"
 
 namespace shoal {
@@ -63,8 +64,14 @@ void Restore(Host& host, const Output& output, const Transfer& transfer) {
 }
 
 void Merge(Host& host, const Output& output, const pb::PsOrders::Merge& merge) {
-  host.Merged(merge.attempt(),
-              MergeSnapshots(output, merge, [&] { return host.WantsMerge(merge.attempt()); }));
+  const auto wanted = [&] { return host.WantsMerge(merge.attempt()); };
+  absl::StatusOr<std::vector<pb::StoredFile>> merged = MergeSnapshots(output, merge, wanted);
+  if (merged.ok() && !merge.id_files().empty()) {
+    const absl::StatusOr<pb::StoredFile> ids = MergeIdFiles(output, merge, wanted);
+    // A file of ids is only ever retired, and says nothing of the snapshots.
+    ids.ok() ? merged->push_back(*ids) : void(merged = absl::AbortedError(ids.status().message()));
+  }
+  host.Merged(merge.attempt(), merged);
 }
 
 void Save(Host& host, const Output& output, const SnapshotFile& file) {

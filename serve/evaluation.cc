@@ -14,19 +14,13 @@ namespace shoal {
 namespace {
 
 EvaluatedModel AsEvaluated(const SavedModel& model) {
-  return {model.spec(), model.statistics(), model.config().kernels(), model.catalog()};
+  return {model.spec(), model.statistics(), model.config().kernels(), model.catalog().get()};
 }
 
 absl::Status NotFinite() {
   return Invalid("some predictions are not finite; look for huge numbers");
 }
 absl::Status NoRecords() { return Invalid("there are no records to evaluate"); }
-
-absl::Status CheckHasCandidates(const SavedModel& model) {
-  if (!IsRetrieval(model.spec()) || model.catalog() != nullptr) return absl::OkStatus();
-  return Invalid(
-      "a stream keeps no list of its candidates to rank among; see its status for its metrics");
-}
 
 // Files of scores, in a folder that is made for the first and is removed with this.
 class ScoreSpill {
@@ -141,7 +135,6 @@ absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model,
                                              const ScoreData& score_data) {
   constexpr size_t kMostQueries = 1 << 16;
   constexpr size_t kMostScores = 1 << 19;
-  SHOAL_RETURN_IF_ERROR(CheckHasCandidates(model));
   Evaluator evaluator(AsEvaluated(model));
   EvaluationSums& sums = evaluator.sums();
   ScoreSpill spill;
@@ -173,7 +166,6 @@ absl::StatusOr<pb::Evaluation> EvaluateModel(const SavedModel& model,
 
 absl::StatusOr<pb::Evaluation> ExplainModel(const SavedModel& model, const ModelFactory& make_model,
                                             const ScoreData& score_data, size_t most_records) {
-  SHOAL_RETURN_IF_ERROR(CheckHasCandidates(model));
   RecordSample sample(model, most_records);
   SHOAL_RETURN_IF_ERROR(score_data([&](const Predictor::Scored& batch) {
     sample.Add(batch.records);

@@ -39,7 +39,7 @@ struct Predictor::Slot {
       : features(WithKnownClasses(saved)),
         transformer(features, saved.statistics()),
         scorer(std::move(its_scorer)),
-        catalog(saved.catalog()) {}
+        catalog(saved.catalog().get()) {}
 
   // False if the stream has ended.
   absl::StatusOr<bool> Fill(BatchStream& stream, std::span<const int> kept_columns,

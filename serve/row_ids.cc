@@ -39,11 +39,12 @@ RowIds::RowIds(const SavedModel& model) : model_(model) {
     for (size_t bucket = 0; bucket <= buckets.boundaries.size(); ++bucket)
       Note(buckets.KeyAt(bucket), buckets.table, std::to_string(bucket));
   }
-  const Catalog* const catalog = model.catalog();
-  for (const Features::Ids& feature : features.ids()) {
-    if (catalog == nullptr || feature.name() != model.spec().model().candidate(0)) continue;
-    for (size_t i = 0; i < catalog->size(); ++i)
-      Note(KeyOf(feature.table, catalog->NameOf(i)), feature.table, catalog->NameOf(i));
+  for (const pb::KeptIds& some : model.kept_ids()) {
+    for (const pb::KeptIds::Id& id : some.ids()) Note(id.key(), some.table(), id.text());
+  }
+  for (size_t i = 0; model.catalog() && i < model.catalog()->size(); ++i) {
+    const std::string& id = model.catalog()->NameOf(i);
+    Note(KeyOf(features.CandidateTable(), id), features.CandidateTable(), id);
   }
 }
 
@@ -118,7 +119,7 @@ absl::Status RowIds::ReadAs(const pb::JobSpec& spec, FileReader& file, const std
   const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
                          BatchStream::Open(file, {path, features, Labels::kIgnored}));
-  stream.ObserveIds(std::bind_front(&RowIds::Note, this));
+  stream.ObserveIds(std::bind_front(&RowIds::Note, this), Observed::kAll);
   for (bool more = true; more && !IsComplete();) {
     if (stop.stop_requested()) return absl::CancelledError("interrupted; nothing was exported");
     SHOAL_ASSIGN_OR_RETURN(more, stream.Next());
@@ -137,7 +138,8 @@ void RowIds::LogUnknown() const {
   }
   if (unknown == 0) return;
   LogWarning(
-      "the ids of %s of the %s were not found; name files that have them, with --ids or ids=",
+      "the ids of %s of the %s were not found; name files that have them, with --ids or ids=, or "
+      "train with keepIds: true on their features",
       WithCommas(unknown), Counted(static_cast<int64_t>(rows_), "row"));
 }
 

@@ -20,7 +20,7 @@ class RowIds {
     std::string_view id;
   };
 
-  // It begins with those that the model knows: its buckets, and its candidates. `model` must
+  // It begins with those that the model knows: its buckets, kept ids and candidates. `model` must
   // outlive it.
   explicit RowIds(const SavedModel& model);
 

@@ -4,6 +4,7 @@
 #include "lib/base/log.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/checkpoint/kept_ids.h"
 #include "lib/checkpoint/rollback.h"
 #include "lib/data/features/transformer.h"
 #include "lib/model/isa.h"
@@ -39,6 +40,7 @@ pb::CommitRecord OfModelAlone(const pb::CommitRecord& source) {
   alone.set_version_done(source.checkpoint().version());
   *alone.mutable_job() = source.job();
   *alone.mutable_files() = source.files();
+  for (pb::DataFile& file : *alone.mutable_files()) file.clear_ids();
   *alone.mutable_blueprint() = source.blueprint();
   *alone.mutable_checkpoint() = source.checkpoint();
   for (pb::Snapshot& snapshot : *alone.mutable_checkpoint()->mutable_snapshots())
@@ -163,7 +165,28 @@ absl::StatusOr<SavedModel> SavedModel::LoadFrom(const Output& output,
   SHOAL_ASSIGN_OR_RETURN(SavedModel model, WithoutWeights(commit_record));
   SHOAL_RETURN_IF_ERROR(model.LoadPartitions(output));
   SHOAL_RETURN_IF_ERROR(model.LoadCatalog(output));
+  SHOAL_RETURN_IF_ERROR(model.LoadKeptIds(output));
   return model;
+}
+
+absl::Status SavedModel::LoadKeptIds(const Output& output) {
+  if (ListsCandidatesAsTheyCome(commit_record_)) {
+    SHOAL_ASSIGN_OR_RETURN(const Catalog all, ReadStreamCandidates(output, commit_record_));
+    // Their order in the files depends on when those were merged.
+    catalog_ = std::make_shared<Catalog>(
+        all.Without(FindEvicted(all, spec(), [this](Key key) { return HasRow(key); }))
+            .SortedById());
+  }
+  if (std::ranges::none_of(spec().data().features(), &pb::FeatureSpec::keep_ids))
+    return absl::OkStatus();
+  absl::flat_hash_set<Key> met;
+  return ReadIdFiles(output, IdFilesOf(commit_record_), [&](const pb::KeptIds& some) {
+    if (some.are_candidates()) return;
+    kept_ids_.emplace_back().set_table(some.table());
+    for (const pb::KeptIds::Id& id : some.ids()) {
+      if (HasRow(id.key()) && met.insert(id.key()).second) *kept_ids_.back().add_ids() = id;
+    }
+  });
 }
 
 absl::Status SavedModel::LoadCatalog(const Output& output) {
@@ -199,6 +222,10 @@ absl::Status SavedModel::Save(const Output& output, const std::stop_token& stop)
   if (catalog_) {
     SHOAL_ASSIGN_OR_RETURN(*alone.mutable_catalog(), output.WriteCatalog(*catalog_, attempt));
   }
+  IdWriter ids(output, absl::StrFormat("ids-%x", attempt));
+  for (const pb::KeptIds& some : kept_ids_) ids.AddSome(some, [](Key /*key*/) { return true; });
+  SHOAL_ASSIGN_OR_RETURN(const pb::StoredFile id_file, ids.Finish());
+  if (!id_file.name().empty()) *alone.add_id_files() = id_file;
   return output.Commit(alone);
 }
 

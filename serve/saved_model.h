@@ -53,10 +53,14 @@ class SavedModel final : public WeightSource {
   std::span<const Partition> partitions() const { return partitions_; }
   const std::vector<float>& dense() const override { return dense_; }
 
-  const Catalog* catalog() const { return catalog_.get(); }  // Null unless it is for retrieval.
-  // For one that was made without weights.
+  // Null unless it is for retrieval.
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  // For one that was made without weights. A server follows a stream's candidates itself.
   absl::Status LoadCatalog(const Output& output);
   void SetCatalog(const pb::Candidates& candidates);
+
+  // The ids of the features with keepIds.
+  std::span<const pb::KeptIds> kept_ids() const { return kept_ids_; }
 
   // Has it evaluated otherwise than its job did.
   absl::Status SetEvaluation(const pb::EvaluationSpec& evaluation);
@@ -70,6 +74,7 @@ class SavedModel final : public WeightSource {
  private:
   SavedModel(pb::CommitRecord commit_record, const Kernels& kernels);
   absl::Status LoadPartitions(const Output& output);
+  absl::Status LoadKeptIds(const Output& output);
 
   pb::CommitRecord commit_record_;
   std::shared_ptr<const StoreConfig> config_;
@@ -77,6 +82,7 @@ class SavedModel final : public WeightSource {
   std::vector<Partition> partitions_;
   std::vector<float> dense_;
   std::shared_ptr<const Catalog> catalog_;
+  std::vector<pb::KeptIds> kept_ids_;
 };
 
 }  // namespace shoal

@@ -24,10 +24,14 @@ class Scorer {
   void Use(const WeightSource& source, bool has_same_dense);
 
   // For records that a Transformer of this model has made. Valid until the next call.
-  absl::StatusOr<std::span<const float>> Score(const Batch& batch);
+  // With `has_context` they share most features, which a built-in model then works on once.
+  absl::StatusOr<std::span<const float>> Score(const Batch& batch, bool has_context = false);
 
   // The same, but for retrieval each record's two vectors rather than their dot product.
-  absl::StatusOr<std::span<const float>> Run(const Batch& batch);
+  absl::StatusOr<std::span<const float>> Run(const Batch& batch, bool has_context = false);
+
+  // For retrieval: appends the vector of each record's candidate, and returns their length.
+  absl::StatusOr<size_t> EmbedCandidates(const Batch& batch, std::vector<float>& vectors);
 
   // Of all that has been scored since they were cleared.
   UnseenIds& unseen_ids() { return unseen_ids_; }

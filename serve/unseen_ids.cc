@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "lib/base/text.h"
@@ -30,18 +31,31 @@ UnseenIds::UnseenIds(const SavedModel& model) {
     counts_.push_back({feature.name});
 }
 
-void UnseenIds::Add(const Batch& batch, const WeightSource& weights) {
+void UnseenIds::Add(const Batch& batch, std::span<const KeySet> keys, const Parameters& read,
+                    const WeightSource& weights) {
+  if (counts_.empty()) return;
+  // A key without a row reads as zeros, so no other needs a second look.
+  absl::flat_hash_set<Key> unseen;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    const std::span<const Key> own = keys[table].keys();
+    const size_t width = own.empty() ? 0 : read.tables[table].size() / own.size();
+    for (size_t i = 0; i < own.size(); ++i) {
+      if ((width == 0 || read.tables[table][i * width] == 0) && !weights.HasRow(own[i]))
+        unseen.insert(own[i]);
+    }
+  }
   const KeyLists& ids = batch.ids;
-  // In a request to rank, most features have the key that they had in the record before.
-  std::vector<std::optional<std::pair<Key, bool>>> last(counts_.size());
-  for (size_t list = 0, key = 0; list < batch.size() * counts_.size(); ++list) {
-    Count& count = counts_[list % counts_.size()];
-    for (const size_t end = ids.ends.empty() ? list + 1 : ids.ends[list]; key < end; ++key) {
-      ++count.ids;
-      auto& known = last[list % counts_.size()];
-      if (!known || known->first != ids.keys[key])
-        known.emplace(ids.keys[key], weights.HasRow(ids.keys[key]));
-      count.unseen += known->second ? 0 : 1;
+  for (size_t feature = 0; feature < counts_.size(); ++feature) {
+    Count& count = counts_[feature];
+    // In a request to rank, most features have the key that they had in the record before.
+    Key last = 0;
+    bool is_unseen = unseen.contains(last);
+    for (size_t list = feature; list < batch.size() * counts_.size(); list += counts_.size()) {
+      ForEachKeyIn(ids, list, [&](size_t key, float /*weight*/) {
+        if (std::exchange(last, ids.keys[key]) != ids.keys[key]) is_unseen = unseen.contains(last);
+        ++count.ids;
+        count.unseen += is_unseen ? 1 : 0;
+      });
     }
   }
 }

@@ -22,7 +22,9 @@ class UnseenIds {
   // A custom model makes its own keys, so it has no counts.
   explicit UnseenIds(const SavedModel& model);
 
-  void Add(const Batch& batch, const WeightSource& weights);
+  // `keys` are the batch's by table, and `read` is what `weights` has for them.
+  void Add(const Batch& batch, std::span<const KeySet> keys, const Parameters& read,
+           const WeightSource& weights);
   void Merge(const UnseenIds& other);  // Of the same model.
   void Clear();
 

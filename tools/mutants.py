@@ -223,6 +223,22 @@ MUTANTS = (
         [STREAM_SEEDS],
     ),
     Mutant(
+        "stream-7-ids",
+        "a portion's ids are forgotten with the portion",
+        "master/workload/stream/stream.cc",
+        "portion.has_ids() && !portion.is_skipped()",
+        "portion.has_ids() && portion.is_skipped()",
+        [STREAM_SEEDS],
+    ),
+    Mutant(
+        "stream-7-rollback",
+        "a rollback keeps the ids of the model that it gives up, which lack evicted ones",
+        "lib/checkpoint/rollback.cc",
+        "*current.mutable_id_files() = kept.id_files();",
+        "",
+        [STREAM_SEEDS],
+    ),
+    Mutant(
         "stream-4-ownership",
         "a new master adopts partitions from before a rollback",
         "lib/checkpoint/rollback.cc",

@@ -6,6 +6,7 @@
 #include "lib/base/backoff.h"
 #include "lib/base/log.h"
 #include "lib/base/status.h"
+#include "lib/checkpoint/kept_ids.h"
 #include "lib/checkpoint/output.h"
 #include "lib/data/sources/indexer.h"
 #include "lib/evaluation/score_files.h"
@@ -151,10 +152,16 @@ absl::Status WorkLoop::TryToCompute(const std::function<bool()>& is_worthwhile) 
 
 absl::Status WorkLoop::Index(const std::function<bool()>& is_worthwhile,
                              WorkOutcome& outcome) const {
-  absl::StatusOr<pb::FileIndex> index = IndexFile(options_.fetcher.files(), assignment().index(),
-                                                  spec(), assignment().id(), is_worthwhile);
+  FileSystem& files = options_.fetcher.files();
+  IdWriter ids(Output(files, spec().output()), absl::StrFormat("ids-%x", assignment().id()));
+  absl::StatusOr<pb::FileIndex> index =
+      IndexFile(files, assignment().index(), spec(), assignment().id(), is_worthwhile,
+                std::bind_front(&IdWriter::AddId, &ids));
   if (absl::IsCancelled(index.status())) return absl::OkStatus();
-  SHOAL_ASSIGN_OR_RETURN(*outcome.result.emplace().mutable_index(), std::move(index));
+  SHOAL_RETURN_IF_ERROR(index.status());
+  SHOAL_ASSIGN_OR_RETURN(pb::StoredFile kept, ids.Finish());
+  if (!kept.name().empty()) *index->mutable_file()->mutable_ids() = std::move(kept);
+  *outcome.result.emplace().mutable_index() = *std::move(index);
   return absl::OkStatus();
 }
 

@@ -87,6 +87,8 @@ class Draft {
     if (data.has_encoding()) Add("    encoding: %s", Scalar(data.encoding()));
     if (!data.columns().empty())
       Add("    columns: %s", List({data.columns().begin(), data.columns().end()}));
+    if (data.has_format()) Add("    format: %s", pb::DataSpec::Format_Name(data.format()));
+    if (data.has_separator()) Add("    separator: %s", Scalar(data.separator()));
     if (data.has_decimal_mark())
       Add("    decimalMark: %s", pb::DataSpec::DecimalMark_Name(data.decimal_mark()));
     if (!is_retrieval()) WriteLabel();

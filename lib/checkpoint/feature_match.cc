@@ -21,6 +21,7 @@ using List = FeatureMatch::List;
 std::string SettingsText(pb::FeatureSpec spec) {
   spec.clear_columns();
   spec.clear_parts();
+  spec.clear_keep_ids();
   return spec.SerializeAsString();
 }
 

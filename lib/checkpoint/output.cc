@@ -200,6 +200,16 @@ absl::StatusOr<Catalog> Output::ReadCatalog(const pb::StoredFile& stored,
   return catalog;
 }
 
+absl::StatusOr<RecordWriter> Output::CreateIdFile(const std::string& name) const {
+  return RecordWriter::Create(*files_, PathOf(name), FileKind::kIds);
+}
+
+absl::Status Output::ReadIdFile(const pb::StoredFile& stored,
+                                const std::function<absl::Status(const pb::KeptIds&)>& take) const {
+  pb::KeptIds record;
+  return ReadStored(stored, FileKind::kIds, record, [&] { return take(record); });
+}
+
 std::string Output::ScoresName(Serial assignment) {
   return absl::StrFormat("scores-%x", assignment);
 }

@@ -24,6 +24,7 @@ namespace shoal {
 //   checkpoints/manifest-NUMBER                        the highest intact one counts
 //   checkpoints/index-SERIAL
 //   checkpoints/catalog-SERIAL                         a retrieval job's candidates
+//   checkpoints/ids-, portion-ids-, merged-ids-SERIAL  see lib/checkpoint/kept_ids.h
 //   checkpoints/scores-SERIAL                          see lib/evaluation/score_files.h
 //   checkpoints/copy-SERIAL                            see lib/data/sources/data_copy.h
 //   checkpoints/portion-SERIAL                         such a copy of some of a stream's records
@@ -74,6 +75,10 @@ class Output {
   absl::StatusOr<pb::StoredFile> WriteCatalog(const Catalog& catalog, Serial serial) const;
   absl::StatusOr<Catalog> ReadCatalog(const pb::StoredFile& stored,
                                       const ModelSettings& settings) const;
+
+  absl::StatusOr<RecordWriter> CreateIdFile(const std::string& name) const;
+  absl::Status ReadIdFile(const pb::StoredFile& stored,
+                          const std::function<absl::Status(const pb::KeptIds&)>& take) const;
 
   // Where workers leave the scores of an evaluation by groups, until it is committed.
   std::string ScoresFolder() const { return PathOf(""); }

@@ -21,6 +21,7 @@ std::string_view MagicOf(FileKind kind) {
     case FileKind::kEvaluations: return "SHOALEVA";
     case FileKind::kCatalog: return "SHOALCAT";
     case FileKind::kTakenFiles: return "SHOALTKN";
+    case FileKind::kIds: return "SHOALIDS";
   }
   return "";
 }

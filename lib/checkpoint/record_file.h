@@ -22,7 +22,7 @@ namespace shoal {
 
 inline constexpr uint32_t kFormatVersion = 3;
 
-enum class FileKind { kCommitRecord, kIndex, kSnapshot, kEvaluations, kCatalog, kTakenFiles };
+enum class FileKind { kCommitRecord, kIndex, kSnapshot, kEvaluations, kCatalog, kTakenFiles, kIds };
 
 class RecordWriter {
  public:

@@ -291,6 +291,7 @@ absl::StatusOr<pb::CommitRecord> FallBack(const Output& output, pb::CommitRecord
     *current.mutable_checkpoint() = earlier.checkpoint();
     current.mutable_checkpoint()->set_era(current.number());
     if (current.has_stream()) {
+      *current.mutable_id_files() = earlier.id_files();
       current.mutable_stream()->set_is_caught_up(false);
       *current.mutable_stream()->mutable_shown() = earlier.stream().shown();
       *current.mutable_stream()->mutable_gate() = earlier.stream().gate();

@@ -20,7 +20,7 @@ std::optional<Serial> SerialIn(const std::string& name) {
   Serial serial = 0;
   const bool ours =
       std::ranges::any_of(std::array{"index-", "copy-", "snapshot-", "evaluations-", "catalog-",
-                                     "scores-", "portion-", "taken-", "merged-"},
+                                     "scores-", "portion-", "taken-", "merged-", "ids-"},
                           [&](const char* kind) { return name.starts_with(kind); });
   if (!ours || !absl::SimpleHexAtoi(name.substr(name.rfind('-') + 1), &serial)) return std::nullopt;
   return serial;
@@ -87,7 +87,9 @@ Retention::Needs Retention::Needs::Of(const pb::CommitRecord& commit_record) {
     needs.identity.mutable_checkpoint()->set_time(commit_record.checkpoint().time());
   }
   for (const pb::Portion& portion : commit_record.stream().portions())
-    needs.files.insert(portion.copy());
+    needs.files.insert({portion.copy(), portion.ids().name()});
+  for (const pb::StoredFile& file : commit_record.id_files()) needs.files.insert(file.name());
+  for (const pb::DataFile& file : commit_record.files()) needs.files.insert(file.ids().name());
   AddFilesOf(commit_record.checkpoint(), needs.files);
   AddFilesOf(commit_record.best(), needs.files);
   return needs;

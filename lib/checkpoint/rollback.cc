@@ -124,6 +124,7 @@ absl::StatusOr<pb::CommitRecord> RollBack(const Output& output, pb::CommitRecord
     head.clear_open();
   }
   *current.mutable_stream() = std::move(stream);
+  *current.mutable_id_files() = kept.id_files();
 
   // Numbers and attempts only rise.
   pb::Checkpoint checkpoint = kept.checkpoint();

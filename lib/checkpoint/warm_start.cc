@@ -10,10 +10,12 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/checkpoint/carried_statistics.h"
+#include "lib/checkpoint/kept_ids.h"
 #include "lib/checkpoint/rollback.h"
 #include "lib/checkpoint/snapshot_converter.h"
 #include "lib/data/features/features.h"
 #include "lib/model/layers/tables.h"
+#include "lib/model/settings.h"
 #include "lib/spec/optimizer_rules.h"
 #include "lib/spec/spec.h"
 #include "lib/variables/elements.h"
@@ -83,6 +85,22 @@ absl::StatusOr<pb::SparseValues> ValuesSeenBy(const pb::CommitRecord& source,
   pb::SparseValues unknown;
   unknown.set_keys_overflowed(true);
   return unknown;
+}
+
+bool HaveSameCandidates(const pb::CommitRecord& source, const pb::CommitRecord& own) {
+  if (!IsRetrieval(source.job().spec())) return false;
+  const FeatureMatch match(source, own.job().spec(), own.blueprint().statistics());
+  const auto describe = [](const pb::CommitRecord& job, const auto& numbers, const auto& ids) {
+    const ModelSettings settings = SettingsOf(job.job().spec(), job.blueprint().statistics());
+    std::vector<std::string> parts = {job.job().spec().model().candidate(0)};
+    for (const int number : settings.candidate_numerics) parts.push_back(numbers[number].meaning);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (settings.ids[i].is_candidate) parts.push_back(ids[i].meaning + ids[i].settings);
+    }
+    return parts;
+  };
+  return describe(source, match.numbers.before, match.ids.before) ==
+         describe(own, match.numbers.now, match.ids.now);
 }
 
 }  // namespace
@@ -199,6 +217,35 @@ absl::Status WarmStart::Write(const Output& output, const pb::CommitRecord& comm
     *checkpoint.mutable_snapshots(partition)->add_files() = writer.EndSection();
   }
   return writer.Publish();
+}
+
+absl::Status WarmStart::CarryIds(const Output& output, Serial serial,
+                                 pb::CommitRecord& commit_record) const {
+  const Features features(spec_);
+  std::set<std::string> kept;
+  for (const Features::Ids& feature : features.ids()) {
+    if (feature.spec->keep_ids()) kept.insert(feature.table);
+  }
+  const bool takes_candidates =
+      ListsCandidatesAsTheyCome(commit_record) && HaveSameCandidates(source_, commit_record);
+  if (kept.empty() && !takes_candidates) return absl::OkStatus();
+
+  IdWriter writer(output, absl::StrFormat("ids-%x", serial));
+  const absl::Status read = ReadIdFiles(output_, IdFilesOf(source_), [&](const pb::KeptIds& some) {
+    if (some.are_candidates() ? takes_candidates : kept.contains(some.table()))
+      writer.AddSome(some, [](Key /*key*/) { return true; });
+  });
+  if (!read.ok()) return Blamed(read);
+  if (takes_candidates && source_.has_catalog()) {
+    const absl::StatusOr<Catalog> catalog = output_.ReadCatalog(
+        source_.catalog(), SettingsOf(source_.job().spec(), source_.blueprint().statistics()));
+    if (!catalog.ok()) return Blamed(catalog.status());
+    writer.AddCandidates(*catalog, features.CandidateTable());
+  }
+  SHOAL_ASSIGN_OR_RETURN(pb::StoredFile file, writer.Finish());
+  file.set_is_merged(true);
+  if (!file.name().empty()) *commit_record.add_id_files() = std::move(file);
+  return absl::OkStatus();
 }
 
 }  // namespace shoal

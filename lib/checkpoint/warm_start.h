@@ -33,6 +33,10 @@ class WarmStart {
   absl::Status Write(const Output& output, const pb::CommitRecord& commit_record,
                      pb::Checkpoint& checkpoint) const;
 
+  // Adds a file with those of the source's ids that this job keeps too, and for a stream the
+  // source's candidates, if they have the same features.
+  absl::Status CarryIds(const Output& output, Serial serial, pb::CommitRecord& commit_record) const;
+
  private:
   WarmStart(Output output, pb::CommitRecord source, pb::JobSpec spec)
       : output_(std::move(output)), source_(std::move(source)), spec_(std::move(spec)) {}

@@ -63,17 +63,57 @@ void Catalog::Add(const Records& records, const TagNames& names) {
 void Catalog::CopyFeatures(const pb::Candidates& from, size_t candidate, pb::Candidates& to) const {
   to.add_names(std::cmp_less(candidate, from.names_size()) ? from.names(static_cast<int>(candidate))
                                                            : "");
-  shoal::Append(
-      View(from.numerics()).subspan(candidate * own_numerics_.size(), own_numerics_.size()),
-      *to.mutable_numerics());
+  Append(View(from.numerics()).subspan(candidate * own_numerics_.size(), own_numerics_.size()),
+         *to.mutable_numerics());
   for (size_t list = 0; list < own_lists_; ++list)
     AppendList(ListsOf(from), candidate * own_lists_ + list, to);
 }
 
+void Catalog::AddFrom(const pb::Candidates& from, size_t candidate) {
+  if (Count(View(from.ids())[candidate], View(from.counts())[candidate]))
+    CopyFeatures(from, candidate, all_);
+}
+
 void Catalog::Merge(const pb::Candidates& more) {
-  for (int i = 0; i < more.ids_size(); ++i) {
-    if (Count(more.ids(i), more.counts(i))) CopyFeatures(more, i, all_);
+  for (int i = 0; i < more.ids_size(); ++i) AddFrom(more, i);
+}
+
+Catalog Catalog::EmptyLikeThis() const {
+  Catalog empty;
+  empty.numerics_each_ = numerics_each_;
+  empty.own_numerics_ = own_numerics_;
+  empty.is_own_list_ = is_own_list_;
+  empty.own_lists_ = own_lists_;
+  empty.places_.reserve(size());
+  return empty;
+}
+
+Catalog Catalog::UpdatedBy(const Catalog& newer) const {
+  Catalog updated = EmptyLikeThis();
+  for (size_t i = 0; i < size(); ++i) {
+    const std::optional<size_t> place = newer.Find(View(all_.ids())[i]);
+    updated.AddFrom(place ? newer.all_ : all_, place.value_or(i));
   }
+  for (size_t i = 0; i < newer.size(); ++i) {
+    if (!Find(View(newer.all_.ids())[i])) updated.AddFrom(newer.all_, i);
+  }
+  return updated;
+}
+
+Catalog Catalog::Without(const std::vector<bool>& unwanted) const {
+  Catalog rest = EmptyLikeThis();
+  for (size_t i = 0; i < size(); ++i) {
+    if (!unwanted[i]) rest.AddFrom(all_, i);
+  }
+  return rest;
+}
+
+Catalog Catalog::SortedById() const {
+  std::vector<std::pair<Key, int>> places(places_.begin(), places_.end());
+  std::ranges::sort(places);
+  Catalog sorted = EmptyLikeThis();
+  for (const auto& [id, place] : places) sorted.AddFrom(all_, place);
+  return sorted;
 }
 
 pb::Candidates Catalog::Part(size_t first, size_t count) const {
@@ -88,10 +128,10 @@ pb::Candidates Catalog::Part(size_t first, size_t count) const {
 
 void Catalog::Fill(size_t first, size_t count, Records& batch) const {
   batch.Clear();
-  for (size_t i = first; i < std::min(size(), first + count); ++i) Append(i, batch);
+  for (size_t i = first; i < std::min(size(), first + count); ++i) AddToBatch(i, batch);
 }
 
-void Catalog::Append(size_t candidate, Records& batch) const {
+void Catalog::AddToBatch(size_t candidate, Records& batch) const {
   pb::Candidates lists;
   for (size_t own = candidate * own_lists_; const bool is_own : is_own_list_)
     is_own ? AppendList(ListsOf(all_), own++, lists) : lists.add_ends(lists.keys_size());

@@ -75,6 +75,12 @@ absl::StatusOr<std::span<const float>> Network::Score(const Batch& batch,
   return scores_;
 }
 
+std::span<const float> Network::ScoreInContext(const Batch& batch, const Parameters& weights) {
+  Forward({.batch = batch, .weights = weights, .has_context = true});
+  units_.ToScores(scores_);
+  return scores_;
+}
+
 absl::StatusOr<double> Network::Differentiate(const Batch& batch, const Parameters& weights,
                                               float scale, Parameters& gradient) {
   if (batch.size() == 0) return 0;

@@ -23,6 +23,9 @@ class Network final : public Model {
   }
   absl::StatusOr<std::span<const float>> Score(const Batch& batch,
                                                const Parameters& weights) override;
+  // For records that share most of their features, which are then worked on once. The scores differ
+  // from those of Score() by rounding alone.
+  std::span<const float> ScoreInContext(const Batch& batch, const Parameters& weights);
   absl::StatusOr<double> Differentiate(const Batch& batch, const Parameters& weights, float scale,
                                        Parameters& gradient) override;
   std::span<const float> LastScores() override;

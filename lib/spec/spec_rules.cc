@@ -93,6 +93,8 @@ absl::Status CheckSettings(const std::string& path, const pb::FeatureSpec& featu
       {"weightColumn",
        feature.has_weight_column() && (!is(Feature::categorical) || feature.columns_size() > 1),
        "categorical features of one column"},
+      {"keepIds", feature.has_keep_ids() && !pooled && !sequence && !is(Feature::time),
+       "features of ids"},
       {"size", feature.has_size() && !is(Feature::vector), "vectors"},
       {"parts", !feature.parts().empty() && !is(Feature::time), "times"},
       {"asOf", feature.has_as_of() && !has_age, "times with the part age"}};
@@ -221,18 +223,7 @@ absl::Status CompleteData(pb::JobSpec& spec) {
     return Invalid("spec.data.evalFraction: cannot go with spec.data.eval; keep one of them");
   }
   SHOAL_RETURN_IF_ERROR(Within("spec.data.encoding", Transcoder::From(data.encoding()).status()));
-  if (data.separator() == "\\t") data.set_separator("\t");
-  constexpr size_t kLongestSeparator = 8;
-  if (const std::string& separator = data.separator();
-      data.has_separator() &&
-      (separator.empty() || separator.size() > kLongestSeparator ||
-       separator.find_first_of(std::string("\"\r\n\0", 4)) != std::string::npos ||
-       !IsAscii(separator))) {
-    return Invalid(
-        "spec.data.separator: must be up to 8 ASCII characters, with no quote or line break, "
-        "but is %s",
-        Quoted(data.separator()));
-  }
+  SHOAL_RETURN_IF_ERROR(CompleteSeparator("spec.data.separator", data));
   const bool names_none = data.label().columns().empty() && data.features().empty();
   if (data.has_format()
           ? data.format() == pb::DataSpec::libsvm || data.format() == pb::DataSpec::libffm
@@ -325,6 +316,22 @@ absl::Status CheckLocation(const std::string& path, const std::string& location)
     return absl::OkStatus();
   return Invalid("%s: %s is neither a path nor like s3://BUCKET/PATH, gs://... or az://...", path,
                  Quoted(location));
+}
+
+absl::Status CompleteSeparator(const std::string& path, pb::DataSpec& data) {
+  if (data.separator() == "\\t") data.set_separator("\t");
+  constexpr size_t kLongestSeparator = 8;
+  if (const std::string& separator = data.separator();
+      data.has_separator() &&
+      (separator.empty() || separator.size() > kLongestSeparator ||
+       separator.find_first_of(std::string("\"\r\n\0", 4)) != std::string::npos ||
+       !IsAscii(separator))) {
+    return Invalid(
+        "%s: must be up to 8 ASCII characters, with no quote or line break, "
+        "but is %s",
+        path, Quoted(data.separator()));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ExpandRanges(const std::string& path, Names& names) {

@@ -13,6 +13,9 @@ absl::Status CompleteAndCheck(pb::Job& job);
 absl::Status ExpandRanges(const std::string& path,
                           google::protobuf::RepeatedPtrField<std::string>& names);
 
+// Checks any separator of cells, and takes \t for a tab.
+absl::Status CompleteSeparator(const std::string& path, pb::DataSpec& data);
+
 // Whether it is a path, or the URL of an object store. An error begins with `path`.
 absl::Status CheckLocation(const std::string& path, const std::string& location);
 

@@ -1,3 +1,3 @@
 shoal_library(stream
-  USES base spec io net data checkpoint
+  USES base spec io net data model checkpoint
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::rdkafka)

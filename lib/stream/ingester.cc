@@ -7,6 +7,7 @@
 #include "lib/data/sources/indexer.h"
 #include "lib/io/archive.h"
 #include "lib/stream/kafka/message_reader.h"
+#include "lib/stream/portion_ids.h"
 
 namespace shoal {
 namespace {
@@ -37,10 +38,11 @@ class Ingester::Ingestion {
 
   void Survey() { summary_.emplace(features_, /*for_evaluation=*/false); }
 
-  absl::Status Copy(Serial serial) {
+  absl::Status Copy(Serial serial, const pb::Statistics& statistics) {
     const std::string name = absl::StrFormat("portion-%x", serial);
     SHOAL_ASSIGN_OR_RETURN(auto file, files_.Create(PathOfCopy(features_.spec().output(), name)));
     copy_.emplace(std::move(file));
+    ids_.emplace(Output(files_, features_.spec().output()), serial, features_, statistics);
     index().mutable_file()->mutable_copy()->set_name(name);
     return absl::OkStatus();
   }
@@ -65,12 +67,14 @@ class Ingester::Ingestion {
 
   absl::Status Read(BatchStream& stream) {
     const int64_t before = index().records();
+    if (ids_) stream.ObserveIds(ids_->observer(), Observed::kKept);
     while (true) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
       if (!more) break;
       SHOAL_RETURN_IF_ERROR(
           NoteBatch(stream, features_, summary_ ? &*summary_ : nullptr, index(), old_records_));
       if (copy_) SHOAL_RETURN_IF_ERROR(AddToCopy(stream.batch()));
+      if (ids_) ids_->Add(stream.batch());
       if (++batches_ % kBatchesBetweenLooks == 0 && !wanted_()) return absl::CancelledError();
     }
     // A column is absent from the portion if every source that has records lacks it.
@@ -87,8 +91,11 @@ class Ingester::Ingestion {
 
   absl::StatusOr<pb::Ingested> Finish() {
     if (summary_) summary_->WriteTo(index());
-    if (copy_ && index().records() > 0 && !result_.has_changed() && !index().is_unreadable())
+    if (copy_ && index().records() > 0 && !result_.has_changed() && !index().is_unreadable()) {
       SHOAL_RETURN_IF_ERROR(copy_->Finish().status());
+      SHOAL_ASSIGN_OR_RETURN(pb::StoredFile ids, ids_.value().Finish());
+      if (!ids.name().empty()) *result_.mutable_ids() = std::move(ids);
+    }
     return std::move(result_);
   }
 
@@ -135,9 +142,10 @@ class Ingester::Ingestion {
   const Features features_;
   const int64_t old_records_;
   const std::function<bool()>& wanted_;
-  // It has one of these two.
+  // A survey has the first of these, and any other reading the rest.
   std::optional<FileSummary> summary_;
   std::optional<CopyWriter> copy_;
+  std::optional<PortionIds> ids_;
   pb::Ingested result_;
   int64_t batches_ = 0;
 };
@@ -156,7 +164,7 @@ absl::StatusOr<pb::Ingested> Ingester::Ingest(const pb::Assignment::Ingest& task
   if (task.surveys()) {
     ingestion.Survey();
   } else {
-    SHOAL_RETURN_IF_ERROR(ingestion.Copy(serial));
+    SHOAL_RETURN_IF_ERROR(ingestion.Copy(serial, task.statistics()));
   }
   for (const pb::DataFile& file : task.source().files()) {
     if (!ingestion.result().has_changed() && ingestion.result().damage().empty())

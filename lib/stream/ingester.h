@@ -20,7 +20,7 @@ class Ingester {
   Ingester(FileSystem& files, pb::JobSpec spec);
   ~Ingester();
 
-  // The copy is named after `serial`. CANCELLED soon after `wanted` turns false.
+  // Its files are named after `serial`. CANCELLED soon after `wanted` turns false.
   absl::StatusOr<pb::Ingested> Ingest(const pb::Assignment::Ingest& task, Serial serial,
                                       const std::function<bool()>& wanted);
 

@@ -43,6 +43,8 @@ pb::Portion& AppendPortion(const pb::JobSpec& spec, const pb::Ingested& ingested
       ShapeOf(portion.records(), portion.batch_records(), spec.training()).ToProto();
   cut.set_first_split(stream.next_split());
   cut.set_first_version(stream.next_version());
+  if (ingested.has_ids())
+    (*portion.mutable_ids() = ingested.ids()).set_attempt(EndSplitOf(portion));
   stream.set_next_split(EndSplitOf(portion));
   stream.set_next_version(EndVersionOf(portion));
   stream.set_records(stream.records() + portion.records());

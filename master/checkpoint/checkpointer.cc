@@ -113,7 +113,7 @@ void Checkpointer::OnSaved(absl::Time began, absl::Time now) {
   }
   const Workload::SaveNeeds needs = workload_.save_needs();
   if (needs.merges && job_.placement->settled() && !job_.stopping_since)
-    job_.merger.Consider(checkpoint, *job_.placement, job_.serials, now);
+    job_.merger.Consider(job_.committed, *job_.placement, job_.serials, now);
   // A line each second would drown all others.
   if (needs.every && now < told_at_ + absl::Seconds(job_.spec().checkpoint().every_seconds()))
     return;

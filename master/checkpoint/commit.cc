@@ -74,6 +74,8 @@ absl::StatusOr<pb::CommitRecord> CarryOut(const Output& output, Commit commit) {
   if (commit.writes_first_checkpoint) {
     SHOAL_ASSIGN_OR_RETURN(*commit_record.mutable_checkpoint(),
                            WriteFirstCheckpoint(output, commit));
+    if (commit.warm_start != nullptr)
+      SHOAL_RETURN_IF_ERROR(commit.warm_start->CarryIds(output, commit.serial, commit_record));
     if (commit_record.has_stream()) Publish(commit_record);
   }
   if (commit.verifies_checkpoint) SHOAL_RETURN_IF_ERROR(output.Verify(commit_record.checkpoint()));

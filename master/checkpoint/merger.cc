@@ -58,14 +58,40 @@ std::optional<int> FindRun(const MergeRun& run, const pb::Checkpoint& checkpoint
   return found.empty() ? std::nullopt : std::optional(found.begin() - files.begin());
 }
 
+// Finding the ids whose rows are evicted takes a reading of the whole model, so it is done only
+// when that is read anyway.
+void ChooseIdFiles(const pb::CommitRecord& committed, bool has_bases, pb::PsOrders::Merge& orders) {
+  const auto& files = committed.id_files();
+  const bool prunes = has_bases && committed.job().spec().model().has_eviction() && !files.empty();
+  int first = files.size();
+  for (int64_t taken = 0;
+       first > 0 && (prunes || !files[first - 1].is_merged() || files[first - 1].size() <= taken);)
+    taken += files[--first].size();
+  if (prunes) *orders.mutable_rows_of_ids() = committed.checkpoint().snapshots();
+  if (prunes || files.size() - first > 1)
+    orders.mutable_id_files()->Add(files.begin() + first, files.end());
+}
+
+void ReplaceIdFiles(const pb::PsOrders::Merge& orders, const pb::StoredFile& merged,
+                    pb::CommitRecord& next) {
+  auto& files = *next.mutable_id_files();
+  const auto found = std::ranges::search(files, orders.id_files(), {}, &pb::StoredFile::name,
+                                         &pb::StoredFile::name);
+  if (found.empty()) return;
+  *found.begin() = merged;
+  files.erase(found.begin() + (merged.name().empty() ? 0 : 1), found.end());
+}
+
 }  // namespace
 
-void Merger::Consider(const pb::Checkpoint& committed, const Placement& placement,
+void Merger::Consider(const pb::CommitRecord& commit_record, const Placement& placement,
                       SerialSource& serials, absl::Time now) {
   if (attempt_ != 0 || now < not_before_) return;
+  const pb::Checkpoint& committed = commit_record.checkpoint();
   const std::optional<MergeRange> range = ChooseSaves(committed);
   if (!range) return;
   attempt_ = serials.Next();
+  era_ = committed.era();
   for (int id = 0; id < committed.snapshots_size(); ++id) {
     const auto& files = committed.snapshots(id).files();
     MergeRun run;
@@ -81,6 +107,8 @@ void Merger::Consider(const pb::Checkpoint& committed, const Placement& placemen
     orders.set_attempt(attempt_);
     *orders.add_runs() = std::move(run);
   }
+  if (!shares_.empty())
+    ChooseIdFiles(commit_record, range->has_bases, shares_.begin()->second.orders);
 }
 
 absl::Status Merger::Observe(const Members& ps, const pb::Checkpoint& committed, absl::Time now) {
@@ -90,7 +118,7 @@ absl::Status Merger::Observe(const Members& ps, const pb::Checkpoint& committed,
     if (!ps.contains(id)) return Forget(), absl::OkStatus();
     const pb::PsReport::Merge& told = ps.at(id).report.ps().merge();
     if (told.attempt() != attempt_ || !told.finished()) continue;
-    if (told.merged_size() == share.orders.runs_size()) {
+    if (!told.merged().empty()) {
       share.result = told;
       continue;
     }
@@ -119,6 +147,9 @@ void Merger::AddTo(pb::CommitRecord& next, SerialSource& serials) {
         files[*first] = share.result.value().merged(i);
         files.DeleteSubrange(*first + 1, run.files_size() - 1);
       }
+      // After a rollback, rows may be back whose ids the merge has dropped.
+      if (!share.orders.id_files().empty() && next.checkpoint().era() == era_)
+        ReplaceIdFiles(share.orders, *share.result.value().merged().rbegin(), next);
     }
     Forget();
   }

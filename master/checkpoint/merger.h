@@ -11,12 +11,12 @@ namespace shoal {
 // A job that saves every second cannot stop to write a base, so it only ever writes increments.
 // This has the ps merge those in the background: a few small ones into a larger one, and all into a
 // new base once they are as large as the old. Each row is so rewritten a logarithmic number of
-// times. Pure.
+// times. One ps merges the files of ids meanwhile. Pure.
 class Merger {
  public:
   // Begins a merge if one is due. `placement` must be settled.
-  void Consider(const pb::Checkpoint& committed, const Placement& placement, SerialSource& serials,
-                absl::Time now);
+  void Consider(const pb::CommitRecord& commit_record, const Placement& placement,
+                SerialSource& serials, absl::Time now);
 
   // Takes in the results. Returns the error of a merge that has failed, which is DATA_LOSS if the
   // committed checkpoint has a damaged file.
@@ -37,6 +37,7 @@ class Merger {
   void Forget();
 
   Serial attempt_ = 0;
+  int64_t era_ = 0;  // Of the checkpoint that it began with.
   std::map<MemberId, Share> shares_;
   absl::Time not_before_ = absl::InfinitePast();
 };

@@ -51,6 +51,8 @@ def infer(
         "use": _columns_listed(given) or features,
         "ignore": [*ignore, *filter(None, roles)],
         "columns": _at(given, "data.columns"),
+        "format": _at(given, "data.format"),
+        "separator": _at(given, "data.separator"),
         "decimal-mark": _at(given, "data.decimalMark"),
         "encoding": _at(given, "data.encoding"),
     }

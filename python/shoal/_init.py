@@ -18,6 +18,8 @@ _ARGUMENTS = {
     "--use": "features",
     "--ignore": "ignore",
     "--columns": "data.columns",
+    "--format": "data.format",
+    "--separator": "data.separator",
     "--decimal-mark": "data.decimalMark",
     "--encoding": "data.encoding",
 }

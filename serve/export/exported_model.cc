@@ -42,7 +42,7 @@ absl::Status WriteExportedModel(const SavedModel& model, pb::ExportedModel expor
                                 NewFolder& folder) {
   exported.set_format_version(kFormatVersion);
   *exported.mutable_commit_record() = WhatPredictsOf(model.commit_record());
-  if (const Catalog* catalog = model.catalog())
+  if (const auto& catalog = model.catalog())
     *exported.mutable_candidates() = catalog->Part(0, catalog->size());
   std::string bytes;
   {

@@ -154,13 +154,13 @@ absl::Status WriteCandidates(const SavedModel& model, const ModelFactory& make_m
   std::optional<VectorFile> writer;
   for (size_t first = 0; first < catalog.size(); first += Scorer::kBatchSize) {
     catalog.Fill(first, Scorer::kBatchSize, records);
-    SHOAL_ASSIGN_OR_RETURN(const std::span<const float> pairs, scorer.Run(records.batch()));
-    const size_t dim = pairs.size() / records.size() / 2;
+    std::vector<float> vectors;
+    SHOAL_ASSIGN_OR_RETURN(const size_t dim, scorer.EmbedCandidates(records.batch(), vectors));
     if (!writer) writer.emplace(sink, std::vector<VectorFile::Variable>{{"vector", dim}}, false);
     for (size_t i = 0; i < records.size(); ++i)
-      SHOAL_RETURN_IF_ERROR(writer->Add(catalog.NameOf(first + i), 0, &pairs[(2 * i + 1) * dim]));
+      SHOAL_RETURN_IF_ERROR(writer->Add(catalog.NameOf(first + i), 0, &vectors[i * dim]));
   }
-  return writer ? writer->Finish() : absl::OkStatus();
+  return writer.value().Finish();
 }
 
 }  // namespace
@@ -175,7 +175,7 @@ absl::Status WriteParquet(const SavedModel& model, const ExportOptions& options,
   SHOAL_RETURN_IF_ERROR(ids.Find(AnyFileSystem(), options.id_files, options.stop));
   ids.LogUnknown();
   FileNames names;
-  if (model.catalog() != nullptr) {
+  if (model.catalog() && model.catalog()->size() > 0) {
     const std::string file = description["candidates"] = names.For("candidates", ".parquet");
     SHOAL_RETURN_IF_ERROR(folder.Stream(file, [&](const ByteSink& sink) {
       return WriteCandidates(model, options.make_model, sink);

@@ -74,10 +74,12 @@ std::unique_lock<std::shared_mutex> CandidateIndex::LockGraph() {
   return std::unique_lock(graph_mutex_);
 }
 
-void CandidateIndex::Update(std::vector<float> vectors, size_t dim) {
+void CandidateIndex::Update(std::vector<float> vectors, size_t dim, std::vector<bool> hidden) {
   auto next = std::make_shared<Vectors>();
   next->values = std::move(vectors);
   next->dim = dim;
+  next->hidden = std::move(hidden);
+  next->hidden.resize(next->size());
   if (next->values.size() > most_values_without_graph_) {
     const auto lock = LockGraph();
     if (!graph_) graph_ = std::make_unique<Graph>(kernels_, dim, next->size());
@@ -114,7 +116,7 @@ std::vector<size_t> CandidateIndex::Search(std::span<const float> query, size_t 
   std::priority_queue<std::pair<float, size_t>> best;
   absl::flat_hash_set<size_t> met;
   const auto compare = [&](size_t candidate) {
-    if (candidate >= vectors->size()) return;
+    if (candidate >= vectors->size() || vectors->hidden[candidate]) return;
     const std::pair one(-kernels_.dot(query.data(), vectors->Of(candidate), vectors->dim),
                         candidate);
     if ((best.size() == count && one >= best.top()) || !met.insert(candidate).second) return;

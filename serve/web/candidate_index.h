@@ -28,8 +28,9 @@ class CandidateIndex {
                           size_t most_values_without_graph = kMostValuesWithoutGraph);
   ~CandidateIndex();
 
-  // Gives every candidate its present vector. There may be more of them than before.
-  void Update(std::vector<float> vectors, size_t dim);
+  // Gives every candidate its present vector. There may be more of them than before. Those that are
+  // `hidden` are never found.
+  void Update(std::vector<float> vectors, size_t dim, std::vector<bool> hidden = {});
   // Links one loose candidate. False if there is none that is worth it.
   bool LinkNext();
 
@@ -46,6 +47,7 @@ class CandidateIndex {
 
     std::vector<float> values;
     size_t dim = 1;
+    std::vector<bool> hidden;
     std::vector<uint32_t> loose;
     std::atomic<size_t> linked = 0;  // The first so many of those are no longer loose.
   };

@@ -24,6 +24,7 @@ class JsonRecords final : public RecordwiseReader {
 
   // Call it right after Begin(). Each record then has the fields of this object that it lacks.
   absl::Status SetContext(std::string_view object);
+  bool has_context() const { return !context_.empty(); }
 
  private:
   struct SharedCell {

@@ -22,7 +22,7 @@ bool SkipSign(char sign, std::string_view& text) {
 }
 
 absl::StatusOr<std::string_view> TakeJsonValue(std::string_view& text) {
-  const bool is_bare = text.find_first_of("{[\"") != 0;
+  const bool is_bare = text.substr(0, 1).find_first_of("{[\"") != 0;
   size_t size = is_bare ? text.find_first_of(",]} \t\r\n") : 0;
   size_t depth = 0;
   for (bool in_text = false;

@@ -25,18 +25,18 @@ absl::Status TooMany(size_t limit, const char* noun) {
 
 absl::StatusOr<std::unique_ptr<Responder>> Responder::Create(const SavedModel& saved,
                                                              const ModelFactory& make_model,
-                                                             const CandidateIndex* index) {
+                                                             const Retriever* retriever) {
   SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(saved, make_model));
-  auto made = std::make_unique<Responder>(saved, std::move(scorer), index);
+  auto made = std::make_unique<Responder>(saved, std::move(scorer), retriever);
   SHOAL_ASSIGN_OR_RETURN(made->decoder_, Decoder::Create(made->features_, "a request",
                                                          made->rows_.dialect(), Labels::kIgnored));
   made->decoder_->LimitKeys(kMostValues);
   return made;
 }
 
-Responder::Responder(const SavedModel& saved, Scorer scorer, const CandidateIndex* index)
+Responder::Responder(const SavedModel& saved, Scorer scorer, const Retriever* retriever)
     : saved_(saved),
-      index_(index),
+      retriever_(retriever),
       scorer_(std::move(scorer)),
       features_(saved.spec()),
       transformer_(features_, saved.statistics()),
@@ -90,12 +90,10 @@ absl::Status Responder::Rank(std::string_view text, Answer& answer) {
 }
 
 absl::Status Responder::Retrieve(std::string_view text, Answer& answer) {
-  if (index_ == nullptr) {
-    return Invalid("%s; use /v1/rank", IsRetrieval(saved_.spec())
-                                           ? "a stream keeps no list of its candidates"
-                                           : "this model's task is not retrieval");
-  }
-  SHOAL_ASSIGN_OR_RETURN(const RetrievalRequest request, RetrievalRequest::Parse(text, saved_));
+  if (retriever_ == nullptr) return Invalid("this model's task is not retrieval; use /v1/rank");
+  const Retriever::Candidates candidates = retriever_->Current();
+  SHOAL_ASSIGN_OR_RETURN(const RetrievalRequest request,
+                         RetrievalRequest::Parse(text, saved_, *candidates.catalog));
   SHOAL_RETURN_IF_ERROR(rows_.Begin(request.query, JsonRecords::Kind::kQuery));
   SHOAL_RETURN_IF_ERROR(ReadBatch());
   const absl::StatusOr<std::span<const float>> pair = scorer_.Run(records_.batch());
@@ -109,7 +107,7 @@ absl::Status Responder::Retrieve(std::string_view text, Answer& answer) {
   for (size_t i = 0; i < answer.ids.size(); ++i) {
     if (id_features_[i].is_candidate) answer.ids[i].ids = answer.ids[i].unseen = 0;
   }
-  return AppendBestCandidates(request, query, saved_, *index_, scorer_, records_, answer.json);
+  return AppendBestCandidates(request, query, saved_, candidates, scorer_, records_, answer.json);
 }
 
 absl::Status Responder::Infer(std::string_view body, const std::string& name, Answer& answer) {
@@ -145,7 +143,8 @@ absl::Status Responder::ScoreAll(const Take& take, Answer& answer) {
   do {
     SHOAL_RETURN_IF_ERROR(ReadBatch());
     if (records_.size() == 0) break;
-    const absl::StatusOr<std::span<const float>> scores = scorer_.Score(records_.batch());
+    const absl::StatusOr<std::span<const float>> scores =
+        scorer_.Score(records_.batch(), rows_.has_context());
     if (!scores.ok()) return absl::InternalError(scores.status().message());
     for (size_t at = 0; at < scores->size(); at += objective_.outputs) {
       ++answer.records;

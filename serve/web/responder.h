@@ -8,8 +8,8 @@
 #include "lib/data/sources/batch_stream.h"
 #include "serve/predictions.h"
 #include "serve/scorer.h"
-#include "serve/web/candidate_index.h"
 #include "serve/web/json_records.h"
+#include "serve/web/retriever.h"
 #include "serve/web/served_weights.h"
 
 namespace shoal {
@@ -29,11 +29,11 @@ class Responder {
     std::vector<UnseenIds::Count> ids;
   };
 
-  // `saved` must outlive it, and so must `index`, which is null unless the model has a catalog.
+  // `saved` must outlive it, and so must `retriever`, which only a retrieval model has.
   static absl::StatusOr<std::unique_ptr<Responder>> Create(const SavedModel& saved,
                                                            const ModelFactory& make_model,
-                                                           const CandidateIndex* index);
-  Responder(const SavedModel& saved, Scorer scorer, const CandidateIndex* index);
+                                                           const Retriever* retriever);
+  Responder(const SavedModel& saved, Scorer scorer, const Retriever* retriever);
 
   // INVALID_ARGUMENT and RESOURCE_EXHAUSTED are the request's fault, and INTERNAL is the model's.
   // `name` is the model's in the Open Inference Protocol.
@@ -56,7 +56,7 @@ class Responder {
   void AppendPrediction(const float* scores, std::string& json) const;
 
   const SavedModel& saved_;
-  const CandidateIndex* const index_;
+  const Retriever* const retriever_;
   Scorer scorer_;
   const Features features_;
   Transformer transformer_;

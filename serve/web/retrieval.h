@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "serve/scorer.h"
-#include "serve/web/candidate_index.h"
+#include "serve/web/retriever.h"
 
 // The request and the answer of /v1/retrieve.
 namespace shoal {
@@ -14,7 +14,8 @@ struct RetrievalRequest {
   static constexpr size_t kMostCandidates = 10'000;  // To return, and to leave out.
 
   // `saved` has a catalog. The result points into `text`.
-  static absl::StatusOr<RetrievalRequest> Parse(std::string_view text, const SavedModel& saved);
+  static absl::StatusOr<RetrievalRequest> Parse(std::string_view text, const SavedModel& saved,
+                                                const Catalog& catalog);
 
   std::string_view query;  // A JSON object.
   size_t k = 10;
@@ -23,7 +24,7 @@ struct RetrievalRequest {
 
 // Ends an answer with the candidates for a query's vector. `records` is scratch.
 absl::Status AppendBestCandidates(const RetrievalRequest& request, std::span<const float> query,
-                                  const SavedModel& saved, const CandidateIndex& index,
+                                  const SavedModel& saved, const Retriever::Candidates& candidates,
                                   Scorer& scorer, Records& records, std::string& json);
 
 }  // namespace shoal

@@ -5,6 +5,7 @@
 #include <google/protobuf/util/message_differencer.h>
 #include "lib/base/proto_json.h"
 #include "lib/base/status.h"
+#include "lib/checkpoint/kept_ids.h"
 #include "serve/identity.h"
 #include "serve/web/mapped_weights.h"
 
@@ -14,23 +15,26 @@ absl::StatusOr<std::unique_ptr<ServedModel>> ServedModel::Create(SavedModel save
                                                                  const ModelFactory& make_model,
                                                                  int threads) {
   auto served = std::make_unique<ServedModel>(std::move(saved));
-  const CandidateIndex* index = nullptr;
-  if (served->saved_.catalog() != nullptr) {
+  if (IsRetrieval(served->saved_.spec())) {
     SHOAL_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(served->saved_, make_model));
     served->retriever_ = std::make_unique<Retriever>(
         served->saved_, std::move(scorer), [model = served.get()] { return model->weights(); });
-    index = &served->retriever_->index();
   }
   for (int i = 0; i < threads; ++i) {
     const MutexLock lock(served->mutex_);
     SHOAL_ASSIGN_OR_RETURN(served->idle_.emplace_back(),
-                           Responder::Create(served->saved_, make_model, index));
+                           Responder::Create(served->saved_, make_model, served->retriever_.get()));
   }
   return served;
 }
 
 absl::Status ServedModel::Update(const Output& output, const pb::CommitRecord& commit_record) {
+  std::optional<Retriever::News> news;
+  if (ListsCandidatesAsTheyCome(commit_record)) {
+    SHOAL_ASSIGN_OR_RETURN(news, retriever_->ReadNews(output, commit_record));
+  }
   SHOAL_RETURN_IF_ERROR(live_.Update(output, commit_record));
+  if (news) retriever_->Take(*std::move(news));
   return retriever_ ? retriever_->Start() : absl::OkStatus();
 }
 

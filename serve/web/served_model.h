@@ -32,7 +32,9 @@ class ServedModel {
   // An update waits for those who hold earlier ones, so hold them briefly.
   std::shared_ptr<const ServedWeights> weights() const;
   // The candidates that every search has to compare, since their index has yet to catch up.
-  size_t CountLooseCandidates() const { return retriever_ ? retriever_->index().CountLoose() : 0; }
+  size_t CountLooseCandidates() const {
+    return retriever_ ? retriever_->Current().index->CountLoose() : 0;
+  }
 
   std::string Describe() const;
 

@@ -5,6 +5,7 @@ import io
 import json
 
 import pytest
+import yaml
 
 from tests.cluster.helpers import names, quick
 from tools.cluster import CHART, CommandError, until
@@ -66,6 +67,24 @@ def test_a_server_waits_for_its_job_and_then_predicts_as_the_command_does(cluste
         assert container()["restartCount"] == 0
     finally:
         space.kubectl("delete", "-f", "-", "--wait=false", text=rendered)
+
+
+def test_a_server_gets_its_token_and_its_certificate_from_secrets(cluster):
+    values = "--set=servers.a.run=/out,servers.a.tokenSecret=callers,servers.a.tlsSecret=cert"
+    rendered = cluster.helm("template", CHART, "--show-only=templates/servers.yaml", values)
+    [pod] = (
+        one["spec"]["template"]["spec"]
+        for one in yaml.safe_load_all(rendered)
+        if one["kind"] == "Deployment"
+    )
+    [container] = pod["containers"]
+    [volume] = (
+        one["name"] for one in pod["volumes"] if one.get("secret") == {"secretName": "cert"}
+    )
+    [folder] = (one["mountPath"] for one in container["volumeMounts"] if one["name"] == volume)
+    assert {"--require-token", f"--tls={folder}"} <= set(container["args"])
+    token = {"secretKeyRef": {"name": "callers", "key": "token"}}
+    assert {"name": "SHOAL_TOKEN", "valueFrom": token} in container["env"]
 
 
 @pytest.mark.parametrize(

@@ -225,3 +225,10 @@ def test_a_terminal_gets_one_line_that_is_redrawn_and_no_control_characters(monk
         progress.update("ab")
         progress.say("\x1b[2J")
     assert terminal.getvalue() == "\rlong\rab  \r    \r\\x1b[2J\n"
+
+
+def test_a_separator_and_a_format_that_are_given_are_used_to_infer_the_rest(tmp_path):
+    lines = [f"u{i % 8}~{i % 2}\n" for i in range(400)]
+    (path := tmp_path / "odd.jsonl").write_text("user~clicked\n" + "".join(lines))
+    model = shoal.fit(path, label="clicked", data={"format": "csv", "separator": "~"})
+    assert model.evaluate(path)["metrics"]["auc"] == 1

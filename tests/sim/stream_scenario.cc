@@ -42,6 +42,11 @@ struct StreamRecipe {
                    {"training.optimizer={type: sgd, learningRate: 1}", "model.bias=false"});
       if (world.Chance(0.5)) fixed.emplace_back("training.batchesPerCall=2");
     }
+    if (world.Chance(0.4)) {
+      fixed.emplace_back(
+          "data.features=[{type: numeric, columns: [x]}, {type: categorical, columns: [id], "
+          "keepIds: true}]");
+    }
     // The cluster damages a checkpoint only if the job keeps very many.
     const int keep = rolls_back ? 6 : world.Chance(0.2) ? 1000 : world.Between(1, 2);
     varied = {absl::StrCat("checkpoint.keep=", keep),
@@ -66,6 +71,19 @@ struct StreamRecipe {
   std::vector<std::string> varied;
 };
 
+absl::Status CheckEachRowHasItsId(const SavedModel& model) {
+  if (!model.spec().data().features(1).keep_ids()) return absl::OkStatus();
+  int64_t lacking = 0;
+  for (const Partition& partition : model.partitions()) lacking += partition.table(0).size();
+  for (const pb::KeptIds& some : model.kept_ids()) {
+    lacking -= std::ranges::count_if(
+        some.ids(), [](const auto& id) { return id.key() == KeyOf("id", id.text()); });
+  }
+  if (lacking == 0) return absl::OkStatus();
+  return Invalid("checkpoint %d lacks the ids of %d rows",
+                 model.commit_record().checkpoint().number(), lacking);
+}
+
 // It checks each model that it takes up in place against the same one loaded afresh.
 class FollowingServer {
  public:
@@ -82,6 +100,7 @@ class FollowingServer {
     const absl::Status updated = weights_.value().Update(output_, published);
     if (!fresh.ok()) return absl::OkStatus();  // The storm has damaged it.
     SHOAL_RETURN_IF_ERROR(updated);
+    SHOAL_RETURN_IF_ERROR(CheckEachRowHasItsId(*fresh));
     served_ = published.checkpoint().number();
 
     const auto live = weights_->Current();

@@ -16,6 +16,9 @@ namespace shoal {
 // Told of each id as it becomes a key. A cross's id is its parts with " x " between them.
 using IdObserver = std::function<void(Key key, std::string_view table, std::string_view id)>;
 
+// All features' ids, or only those of the features with keepIds.
+enum class Observed { kAll, kKept };
+
 struct CellIndex {
   int column;
   size_t record;

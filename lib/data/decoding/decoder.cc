@@ -39,7 +39,7 @@ const RawBatch& Decoder::Decode(const ColumnReader& reader) {
   labels_.Decode(cells);
   tags_.Decode(cells);
   numbers_.Decode(cells);
-  is_sparse_ ? DecodeSparseIds(cells, observer_) : ids_.Decode(cells, observer_);
+  is_sparse_ ? DecodeSparseIds(cells, ids_.observer()) : ids_.Decode(cells);
   return raw_;
 }
 

@@ -28,8 +28,8 @@ class Decoder {
   // records get none, and the caller must give it up.
   void LimitKeys(size_t most) { ids_.LimitKeys(most); }
 
-  // It makes decoding several times slower.
-  void ObserveIds(IdObserver observer) { observer_ = std::move(observer); }
+  // It overrules SkipKeys() for those features.
+  void ObserveIds(IdObserver observer, Observed which) { ids_.Observe(std::move(observer), which); }
 
   // Of a good record of the reader's batch: one of its labels as it is written, and as an id.
   std::string LabelText(const ColumnReader& reader, size_t record, size_t label) const;
@@ -46,7 +46,6 @@ class Decoder {
   LabelDecoder labels_;
   NumberDecoder numbers_;
   IdDecoder ids_;
-  IdObserver observer_;
   TagDecoder tags_;
   ValueArena arena_;
   RawBatch raw_;

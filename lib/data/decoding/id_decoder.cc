@@ -49,8 +49,13 @@ IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
   }
 }
 
-void IdDecoder::Decode(Cells& cells, const IdObserver& observer) {
-  observer_ = observer ? &observer : nullptr;
+void IdDecoder::Observe(IdObserver observer, Observed which) {
+  observer_ = std::move(observer);
+  for (Source& source : sources_)
+    source.is_observed = observer_ && (which == Observed::kAll || source.spec->keep_ids());
+}
+
+void IdDecoder::Decode(Cells& cells) {
   std::vector<Key>& keys = cells.raw().keys;
   keys.resize(cells.size() * sources_.size());
   for (size_t i = 0; i < sources_.size(); ++i) {
@@ -59,7 +64,8 @@ void IdDecoder::Decode(Cells& cells, const IdObserver& observer) {
       HashTimeParts(cells, source, &keys[i], sources_.size());
     } else {
       source.has_lists =
-          observer || !source.is_simple || !HashSingleIds(cells, source, &keys[i], sources_.size());
+          !source.is_simple || !HashSingleIds(cells, source, &keys[i], sources_.size());
+      if (source.is_observed && !source.has_lists) ObserveSingleIds(cells, source);
     }
   }
   if (std::ranges::any_of(sources_, &Source::has_lists)) SpellOutLists(cells);
@@ -72,8 +78,13 @@ void IdDecoder::Decode(Cells& cells, const IdObserver& observer) {
   const uint64_t seed = source.seed;
   const Key key_of_empty = HashBytes("", seed);
   const bool has_marks = !source.missing.empty();
-  const bool skips_keys = skips_keys_;
-  for (size_t record = 0, size = cells.size(); record < size; ++record, keys += stride) {
+  const bool skips_keys = skips_keys_ && !source.is_observed;
+  // A context gives all records of a request the very same cell, which is then hashed once.
+  size_t alike = 1;
+  while (alike < cells.size() && column[alike].IsTheVery(column[0])) ++alike;
+  const size_t size = alike == cells.size() ? 1 : cells.size();
+  Key* const first = keys;
+  for (size_t record = 0; record < size; ++record, keys += stride) {
     const Value& value = column[record];
     if (skips_keys && value.is_single()) continue;
     if (value.type() == Value::Type::kWord && IsSurelyCanonical(value.text()) && !has_marks) {
@@ -90,6 +101,7 @@ void IdDecoder::Decode(Cells& cells, const IdObserver& observer) {
       *keys = HashBytes(cells.values().Id(source.missing.Apply(value, cells.values())), seed);
     }
   }
+  for (size_t record = size; record < cells.size(); ++record) first[record * stride] = *first;
   return true;
 }
 
@@ -98,7 +110,17 @@ void IdDecoder::HashTimeParts(Cells& cells, const Source& source, Key* keys, siz
     const auto time = ReadTime(cells, {source.columns[0], record}, source.missing);
     const std::string id = time ? std::to_string(PartOf(*time, *source.part)) : "";
     *keys = HashBytes(id, source.seed);
-    if (observer_ != nullptr) (*observer_)(*keys, source.table, id);
+    if (source.is_observed) observer_(*keys, source.table, id);
+  }
+}
+
+void IdDecoder::ObserveSingleIds(Cells& cells, const Source& source) const {
+  const Column column = cells.column(source.columns[0]);
+  for (size_t record = 0; record < cells.size(); ++record) {
+    if (!cells.raw().is_good(record)) continue;
+    const std::string_view id =
+        cells.values().Id(source.missing.Apply(column[record], cells.values()));
+    observer_(HashBytes(id, source.seed), source.table, id);
   }
 }
 
@@ -145,10 +167,10 @@ void IdDecoder::ReadCombinations(Cells& cells, size_t record, const Source& sour
         crossed_.push_back(HashBytes(values.Id(source.missing.Apply(id, values)), so_far));
     }
     keys_.swap(crossed_);
-    if (observer_ != nullptr) CrossTexts(ids, source, values);
+    if (source.is_observed) CrossTexts(ids, source, values);
   }
-  for (size_t i = 0; observer_ != nullptr && i < keys_.size(); ++i)
-    (*observer_)(keys_[i], source.table, texts_[i]);
+  for (size_t i = 0; source.is_observed && i < keys_.size(); ++i)
+    observer_(keys_[i], source.table, texts_[i]);
   weights_.assign(keys_.size(), ShareOfEach(*source.spec, keys_.size()));
   if (source.weights >= 0) Weigh(cells, record, source);
 }
@@ -197,7 +219,7 @@ void IdDecoder::ReadMap(Cells& cells, size_t record, const Source& source) {
     if (std::isnan(weight)) continue;
     const std::string_view id = values.Id(pairs[i]);
     entries_.emplace_back(HashBytes(id, source.seed), weight);
-    if (observer_ != nullptr) (*observer_)(entries_.back().first, source.table, id);
+    if (source.is_observed) observer_(entries_.back().first, source.table, id);
   }
   std::ranges::sort(entries_);  // Formats order them differently, and a sum depends on its order.
   keys_.clear();

@@ -17,8 +17,11 @@ class IdDecoder {
   // As in Decoder.
   void SkipKeys() { skips_keys_ = true; }
   void LimitKeys(size_t most) { most_keys_ = most; }
+  void Observe(IdObserver observer, Observed which);
 
-  void Decode(Cells& cells, const IdObserver& observer);
+  const IdObserver& observer() const { return observer_; }
+
+  void Decode(Cells& cells);
 
  private:
   struct Source {
@@ -29,13 +32,15 @@ class IdDecoder {
     int weights;
     uint64_t seed;
     MissingMarks missing;
-    bool is_simple;          // A cell is one id, unless it turns out to be a list.
+    bool is_simple;  // A cell is one id, unless it turns out to be a list.
+    bool is_observed = false;
     bool has_lists = false;  // In this batch.
   };
 
   // These two write a key for each record into every `stride`th place of `keys`.
   bool HashSingleIds(Cells& cells, const Source& source, Key* keys, size_t stride) const;
   void HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) const;
+  void ObserveSingleIds(Cells& cells, const Source& source) const;
 
   void SpellOutLists(Cells& cells);
 
@@ -48,7 +53,7 @@ class IdDecoder {
   std::vector<Source> sources_;
   bool skips_keys_ = false;
   size_t most_keys_ = SIZE_MAX;
-  const IdObserver* observer_ = nullptr;  // Of this batch, if it has one.
+  IdObserver observer_;
 
   // Scratch.
   std::vector<Key> singles_;

@@ -94,6 +94,15 @@ void Features::AddTime(const std::string& column, const pb::FeatureSpec& feature
   }
 }
 
+const std::string& Features::CandidateTable() const {
+  return std::ranges::find_if(ids_,
+                              [&](const Ids& feature) {
+                                return feature.spec->type() == pb::FeatureSpec::categorical &&
+                                       feature.columns[0] == spec_->model().candidate(0);
+                              })
+      ->table;
+}
+
 bool Features::IsNegative(std::span<const float> labels) const {
   for (size_t i = 0; i < label_columns_.size(); ++i) {
     if (label_columns_[i].task == pb::ModelSpec::binary && labels[i] > 0) return false;

@@ -84,6 +84,9 @@ class Features {
   const std::vector<Numeric>& numerics() const { return numerics_; }
   const std::vector<Ids>& ids() const { return ids_; }
 
+  // Of a retrieval job: the table of the ids by which its candidates are known.
+  const std::string& CandidateTable() const;
+
   // libsvm or libffm, whose records have indices and values in place of columns.
   bool is_sparse() const { return data().features().empty() && data().label().columns().empty(); }
 

@@ -21,8 +21,8 @@ class BatchStream {
   void SkipKeys() {
     if (decoder_) decoder_->SkipKeys();
   }
-  void ObserveIds(const IdObserver& observer) {
-    if (decoder_) decoder_->ObserveIds(observer);
+  void ObserveIds(const IdObserver& observer, Observed which) {
+    if (decoder_) decoder_->ObserveIds(observer, which);
   }
 
   // As in ColumnReader. Some of its records may be bad.

@@ -134,17 +134,20 @@ void NoteEnd(ColumnReader& rows, pb::FileIndex& index) {
 
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
                                         const pb::JobSpec& spec, Serial serial,
-                                        const std::function<bool()>& wanted) {
+                                        const std::function<bool()>& wanted,
+                                        const IdObserver& keep) {
   SHOAL_ASSIGN_OR_RETURN(const auto reader, files.Open(file.path()));
   if (reader->info().size != file.size()) return CheckAsListed(reader->info(), file);
   Fingerprinter fingerprinter(*reader, file);
   const Features features(spec);
   SHOAL_ASSIGN_OR_RETURN(BatchStream stream,
                          BatchStream::Open(fingerprinter, {file.path(), features, LabelsOf(file)}));
+  if (!file.for_evaluation()) stream.ObserveIds(keep, Observed::kKept);
   pb::FileIndex index;
   pb::DataFile& indexed = *index.mutable_file() = file;
   NoteTimes(reader->info(), indexed);
   indexed.clear_copy();
+  indexed.clear_ids();
 
   SHOAL_ASSIGN_OR_RETURN(const bool has_records, EnterPart(fingerprinter, stream.reader(), index));
   if (has_records) {

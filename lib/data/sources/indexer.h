@@ -19,10 +19,11 @@ inline constexpr int64_t kMostFlawsLogged = 20;  // Of each file.
 
 // Reads a file or a part once: checks every record, counts them, marks where to enter the file, and
 // gathers statistics. If it needs a copy, that is named after `serial`. CANCELLED soon after
-// `wanted` turns false.
+// `wanted` turns false. `keep` is told of the ids of the features with keepIds.
 absl::StatusOr<pb::FileIndex> IndexFile(FileSystem& files, const pb::DataFile& file,
                                         const pb::JobSpec& spec, Serial serial,
-                                        const std::function<bool()>& wanted);
+                                        const std::function<bool()>& wanted,
+                                        const IdObserver& keep = nullptr);
 
 // The steps of that which a stream shares.
 

@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include <array>
+#include <bit>
 #include "lib/data/values/times.h"
 
 namespace shoal {
@@ -62,6 +64,11 @@ class Value {
   bool is_null() const { return type_ == Type::kWord && text_ == kZeros; }
   bool is_reshaped() const { return is_reshaped_ != 0; }
   bool is_single() const { return type_ < Type::kList; }
+  // Whether one is a copy of the other. Equal texts in two places are not.
+  bool IsTheVery(const Value& other) const {
+    using Bits = std::array<uint64_t, 2>;
+    return std::bit_cast<Bits>(*this) == std::bit_cast<Bits>(other);
+  }
 
   // Each is only for the types that hold such a thing.
   std::string_view text() const { return {text_, size_}; }

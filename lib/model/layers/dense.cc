@@ -21,18 +21,19 @@ Dense::Dense(Graph& graph, Signal& input, const Options& options)
 }
 
 void Dense::Forward(const Pass& pass) {
-  graph_.Multiply(
-      {.m = input_.rows(),
-       .n = output.width,
-       .k = input_.width,
-       .a = {input_.row(0), input_.width},
-       .b = {weights_.In(pass.weights), output.width},
-       .c = output.Begin(input_.rows()).data(),
-       .c_stride = output.width,
-       .bias = bias_ ? bias_->In(pass.weights) : nullptr,
-       .relu = output.is_rectified,
-       .sparse = bias_ && input_.is_rectified ? Product::Sparse::kA : Product::Sparse::kNeither,
-       .bfloat16 = bias_ && pass.rounds_products});
+  const Product product = {
+      .m = input_.rows(),
+      .n = output.width,
+      .k = input_.width,
+      .a = {input_.row(0), input_.width},
+      .b = {weights_.In(pass.weights), output.width},
+      .c = output.Begin(input_.rows()).data(),
+      .c_stride = output.width,
+      .bias = bias_ ? bias_->In(pass.weights) : nullptr,
+      .relu = output.is_rectified,
+      .sparse = bias_ && input_.is_rectified ? Product::Sparse::kA : Product::Sparse::kNeither,
+      .bfloat16 = bias_ && pass.rounds_products};
+  graph_.Multiply(pass.has_context ? shared_.TakeOut(product, graph_.kernels()) : product);
 }
 
 void Dense::Backward(const Pass& pass, Parameters& gradient) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "lib/model/layers/graph.h"
+#include "lib/model/layers/shared_columns.h"
 
 namespace shoal {
 
@@ -30,6 +31,7 @@ class Dense final : public Layer {
   Signal& input_;
   DenseVariable weights_;
   std::optional<DenseVariable> bias_;
+  SharedColumns shared_;
 };
 
 }  // namespace shoal

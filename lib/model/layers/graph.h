@@ -20,6 +20,7 @@ struct Pass {
   const Parameters& weights;
   bool is_training = false;
   bool rounds_products = false;  // Hidden layers may use bfloat16.
+  bool has_context = false;      // Many inputs are likely the same in all records.
 };
 
 // A step of a model: its forward pass, its gradient and its ONNX form. It declares its weights as

@@ -71,6 +71,7 @@ pb::Assignment Intake::Assign(int64_t task) {
   const pb::Statistics& statistics = job_.committed.blueprint().statistics();
   for (int label = 0; label < std::max(1, job_.spec().model().heads_size()); ++label)
     *ingest.add_classes() = ClassesOf(statistics, label);
+  if (IsRetrieval(job_.spec())) *ingest.mutable_statistics() = statistics;
   return assignment;
 }
 

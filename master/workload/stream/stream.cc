@@ -266,7 +266,11 @@ Workload::SaveNeeds Stream::save_needs() const {
 void Stream::OnSaveCollected(pb::CommitRecord& next) {
   auto& portions = *next.mutable_stream()->mutable_portions();
   const int64_t saved_below = next.checkpoint().ledger().finished_below();
-  portions.erase(portions.begin(), std::ranges::upper_bound(portions, saved_below, {}, EndSplitOf));
+  const auto unsaved = std::ranges::upper_bound(portions, saved_below, {}, EndSplitOf);
+  for (const pb::Portion& portion : std::ranges::subrange(portions.begin(), unsaved)) {
+    if (portion.has_ids() && !portion.is_skipped()) *next.add_id_files() = portion.ids();
+  }
+  portions.erase(portions.begin(), unsaved);
   next.mutable_stream()->set_portions_from(intake_.OldestSerial());
   publisher_.value().OnSaveCollected(next);
 }

@@ -14,6 +14,7 @@ from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
 from tests.e2e.data.s3_server import SECRET_KEY
 from tests.e2e.event_files import assert_tells_the_whole_job, reader_of, scalars
 from tests.e2e.helpers import assert_fails, attempt, digest, merged, trained_past
+from tests.e2e.serving import Server, values_of
 from tests.e2e.streams.streaming import (
     has_published,
     has_trained,
@@ -62,6 +63,13 @@ def test_a_stream_from_a_bucket_is_published_to_one(work, s3):
     s3.put("bucket/arriving/day=2/a.csv", proof_file(1000, 1200).encode())
     job.wait_for(has_published(1200))
     assert proof_counts(work) == {"0.25": 1200}
+
+
+def test_an_export_is_served_from_a_bucket(work, s3):
+    work.train(work.proof(8))
+    shoal("export", work.output, "--to", folder := "s3://bucket/exported")
+    with Server(folder) as server:
+        assert values_of(server.ready().predict([{"id": "r7"}, {"id": "r8"}])) == [[0.25], [0]]
 
 
 def test_async_is_exactly_once(work, s3):

@@ -21,7 +21,7 @@ from tests.e2e.recommenders.shop import (
     shop_spec,
     write,
 )
-from tests.e2e.serving import Server
+from tests.e2e.serving import Server, values_of
 from tools import job
 
 OWN_TABLE = {"tables": [{"name": "user", "width": 3}]}
@@ -56,6 +56,11 @@ def test_a_model_is_exported_served_and_started_from(work, shop, kind):
 
     with Server(work.output) as server:
         status, answer = server.ready().call("POST", "/v1/predict", table.to_json(orient="records"))
+        records = json.loads(table[:50].to_json(orient="records"))
+        items = [{name: one[name] for name in ("item", "price")} for one in records]
+        ranked = server.post("/v1/rank", {"context": records[0], "candidates": items})
+        joined = server.predict([records[0] | one for one in items])
+        np.testing.assert_allclose(values_of(ranked), values_of(joined), rtol=1e-5, atol=1e-6)
     assert status == 200
     served = [list(p.get("outputs", p).values()) for p in answer["predictions"]]
     np.testing.assert_allclose(served, wanted, rtol=1e-6)

@@ -1,5 +1,7 @@
 """PyTorch models with heads, and for retrieval."""
 
+import json
+
 import pytest
 import torch
 from torch import nn
@@ -7,7 +9,8 @@ from torch import nn
 import shoal
 from bench.torch_networks import in_batch_loss
 from shoal.torch.losses import BatchLoss
-from tests.e2e.recommenders.shop import HEADS, evaluated, predicted, shop_spec
+from tests.e2e.recommenders.shop import HEADS, evaluated, predicted, read, shop_spec
+from tests.e2e.serving import Server, values_of
 from tests.python.pytorch.helpers import model
 from tools import job
 
@@ -65,3 +68,10 @@ def test_a_module_retrieves(work):
     metrics = work.train(spec)["evaluations"][-1]["metrics"]
     assert metrics["recallAt100"] > 0.17
     assert evaluated(work.output, work.folder / "eval.tsv")["metrics"] == pytest.approx(metrics)
+    query = json.loads(read(work.folder / "eval.tsv")[["history", "user"]].iloc[0].to_json())
+    with Server(work.output) as server:
+        found = server.ready().post("/v1/retrieve", {"query": query})["candidates"]
+        items = [{"item": one["id"]} for one in found]
+        ranked = values_of(server.post("/v1/rank", {"context": query, "candidates": items}))
+    assert len(found) == 10
+    assert [one["score"] for one in found] == pytest.approx([s for [s] in ranked], abs=1e-4)
