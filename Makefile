@@ -7,7 +7,7 @@ TEST_JOBS ?= 4
 FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
-.PHONY: build install deb wheel test demo lint format soak kueue sanitize mutants bench bench-scale \
+.PHONY: build install deb wheel try-wheel test demo lint format soak kueue sanitize mutants bench bench-scale \
         bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch \
         bench-quality bench-stream fuzz manifests clean configure build-library build-tests python
 
@@ -23,8 +23,12 @@ deb: build-library
 	rm -r build/dist/_CPack_Packages
 
 wheel:
-	@tools/install.sh build
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python3 -m pip wheel --disable-pip-version-check --no-deps -w build/dist .
+	@tools/install.sh build wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tools/wheel.sh
+
+try-wheel: wheel python
+	tools/install.sh roots
+	$(PYTHON) -m pytest --soak tests/python/test_bare_roots.py
 
 test: build-tests python
 	ctest --test-dir build/release -j $(TEST_JOBS) --output-on-failure

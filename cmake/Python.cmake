@@ -2,8 +2,8 @@
 # builds need none.
 if(NOT SKBUILD)
   set(venv ${PROJECT_SOURCE_DIR}/build/venv)
-  file(GLOB has_pybind11 CONFIGURE_DEPENDS ${venv}/lib/*/site-packages/pybind11-*)
-  if(NOT has_pybind11 OR SHOAL_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
+  file(GLOB has_nanobind CONFIGURE_DEPENDS ${venv}/lib/*/site-packages/nanobind-*)
+  if(NOT has_nanobind OR SHOAL_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL Release)
     return()
   endif()
   set(Python_EXECUTABLE ${venv}/bin/python)

@@ -13,14 +13,13 @@ FROM build AS wheel
 RUN make wheel
 
 FROM ${BASE} AS python
-COPY tools/install.sh tools/packages.txt /tmp/tools/
 COPY --from=wheel /src/build/dist/ /tmp/dist/
-RUN /tmp/tools/install.sh run \
+RUN apt-get update -qq \
  && apt-get install -y -qq --no-install-recommends ca-certificates python3-venv \
  && python3 -m venv /opt/shoal \
  && /opt/shoal/bin/pip install --no-cache-dir "$(echo /tmp/dist/*.whl)[torch]" \
  && useradd --uid 65532 --home-dir /tmp --no-create-home shoal \
- && rm -r /tmp/tools /tmp/dist /var/lib/apt/lists/*
+ && rm -r /tmp/dist /var/lib/apt/lists/*
 ENV PATH=/opt/shoal/bin:/usr/local/bin:/usr/bin:/bin
 # GKE mounts the GPU's driver there.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64

@@ -1,17 +1,17 @@
 // Each of these adds one source file's functions and classes to the module.
 #pragma once
 
-#include <pybind11/pybind11.h>
+#include <nanobind/nanobind.h>
 
 namespace shoal::python {
 
-void BindClient(pybind11::module_& module);
-void BindJobs(pybind11::module_& module);
-void BindKeys(pybind11::module_& module);
-void BindObjective(pybind11::module_& module);
-void BindRows(pybind11::module_& module);
-void BindSavedModel(pybind11::module_& module);
-void BindTables(pybind11::module_& module);
-void BindTraining(pybind11::module_& module);
+void BindClient(nanobind::module_& module);
+void BindJobs(nanobind::module_& module);
+void BindKeys(nanobind::module_& module);
+void BindObjective(nanobind::module_& module);
+void BindRows(nanobind::module_& module);
+void BindSavedModel(nanobind::module_& module);
+void BindTables(nanobind::module_& module);
+void BindTraining(nanobind::module_& module);
 
 }  // namespace shoal::python

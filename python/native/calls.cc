@@ -16,7 +16,7 @@ std::map<const Connection*, std::thread::id>& Users() {
 
 template <typename T>
 void Read(py::handle object, const char* name, T& field) {
-  field = object.attr(name).cast<T>();
+  field = Cast<T>(object.attr(name));
 }
 
 }  // namespace

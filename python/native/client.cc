@@ -30,16 +30,16 @@ py::tuple Standing(const Client& client) {
 
 // `spec` is as Client.declare() builds it.
 absl::StatusOr<Variable> Register(Client& client, const py::dict& spec) {
-  const auto number = [&](const char* name) { return spec[name].cast<double>(); };
+  const auto number = [&](const char* name) { return Cast<double>(spec[name]); };
   const VariableSpec converted{
-      spec["name"].cast<std::string>(),
-      TypeNamed(spec["type"].cast<std::string>()),
-      spec["shape"].cast<Shape>(),
-      static_cast<Kind>(spec["kind"].cast<int>()),
-      {static_cast<Initializer::Draw>(spec["draw"].cast<int>()), number("center"), number("spread"),
-       spec["given"].cast<std::optional<Tensor>>()},
-      spec["trainable"].cast<bool>(),
-      spec["saved"].cast<bool>(),
+      Cast<std::string>(spec["name"]),
+      TypeNamed(Cast<std::string>(spec["type"])),
+      Cast<Shape>(spec["shape"]),
+      static_cast<Kind>(Cast<int>(spec["kind"])),
+      {static_cast<Initializer::Draw>(Cast<int>(spec["draw"])), number("center"), number("spread"),
+       Cast<std::optional<Tensor>>(spec["given"])},
+      Cast<bool>(spec["trainable"]),
+      Cast<bool>(spec["saved"]),
       number("admission")};
   return OnClient(client, [&] { return client.Register(converted); });
 }
@@ -75,7 +75,7 @@ absl::StatusOr<bool> Report(Client& client, const std::vector<py::tuple>& entrie
                             const py::object& given, int64_t version) {
   Gradients gradients;
   for (const py::tuple& entry : entries) {
-    gradients.Add({entry[0].cast<std::string>(), entry[1].cast<std::optional<Ids>>(),
+    gradients.Add({Cast<std::string>(entry[0]), Cast<std::optional<Ids>>(entry[1]),
                    TensorFrom(entry[2]),
                    entry[3].is_none() ? std::nullopt : std::optional(OptimizerFrom(entry[3]))});
   }
@@ -92,11 +92,18 @@ absl::StatusOr<py::tuple> Pull(Client& client, const Wanted& wanted) {
   return py::make_tuple(pulled.values, pulled.version);
 }
 
-absl::StatusOr<py::tuple> AllReduceRows(Client& client, const Tensor& rows,
+absl::StatusOr<std::vector<Tensor>> AllReduce(Client& client, const py::list& arrays,
+                                              const std::string& name) {
+  std::vector<Tensor> own;
+  for (const py::handle array : arrays) own.push_back(TensorFrom(array));
+  return OnClient(client, [&] { return client.AllReduce(own, name); });
+}
+
+absl::StatusOr<py::tuple> AllReduceRows(Client& client, py::handle rows,
                                         const Array<int64_t>& indices, const Shape& dense_shape,
                                         const std::string& name) {
   const std::vector<SparseTensor> own = {
-      {rows, {indices.data(), indices.data() + indices.size()}, dense_shape}};
+      {TensorFrom(rows), {indices.data(), indices.data() + indices.size()}, dense_shape}};
   SHOAL_ASSIGN_OR_RETURN(const auto all,
                          OnClient(client, [&] { return client.AllReduce(own, name); }));
   return py::make_tuple(all.at(0).rows, Copied<int64_t>(std::span(all[0].indices)));
@@ -125,7 +132,6 @@ absl::StatusOr<py::list> Backward(const Tape& tape, const Client& client,
 }
 
 void BindClientItself(py::module_& module) {
-  using Tensors = std::vector<Tensor>;
   py::class_<Client>(module, "Client")
       .def_static("connect", Connect)
       .def("standing", Standing)
@@ -145,8 +151,7 @@ void BindClientItself(py::module_& module) {
       .def("enter_round", Waiting(&Client::EnterRound))
       .def("leave_round", Waiting(&Client::LeaveRound))
       .def("barrier", Waiting(&Client::Barrier))
-      .def("all_reduce",
-           Waiting(py::overload_cast<const Tensors&, const std::string&>(&Client::AllReduce)))
+      .def("all_reduce", AllReduce)
       .def("all_reduce_rows", AllReduceRows)
       .def("finish", Waiting(&Client::Finish))
       .def("await_finished", Waiting(&Client::AwaitFinished));
@@ -190,7 +195,7 @@ void BindPosition(py::module_& module) {
              SHOAL_ASSIGN_OR_RETURN(const auto position,
                                     OnClient(client, [&] { return saved.Load(); }));
              const auto [state, offset] = position.value_or(SavedPosition::Position());
-             return py::make_tuple(offset, py::bytes(state));
+             return py::make_tuple(offset, BytesOf(state));
            })
       .def("save",
            [](SavedPosition& saved, Client& client, int64_t offset, const std::string& state) {

@@ -37,13 +37,13 @@ class ThreadState {
   PyThreadState* state_;
 };
 
-py::module_ Errors() { return py::module_::import("shoal._errors"); }
+py::module_ Errors() { return py::module_::import_("shoal._errors"); }
 
 // The status carries the exception, as a payload that points to it and owns it.
 absl::Status StatusOf(const py::object& exception) {
-  const py::tuple described = Errors().attr("describe")(exception);
-  absl::Status status(static_cast<absl::StatusCode>(described[0].cast<int>()),
-                      described[1].cast<std::string>());
+  const py::object described = Errors().attr("describe")(exception);
+  absl::Status status(static_cast<absl::StatusCode>(Cast<int>(described[0])),
+                      Cast<std::string>(described[1]));
   const auto held = std::make_shared<Held>(exception);
   status.SetPayload(kException,
                     absl::MakeCordFromExternal(
@@ -66,7 +66,7 @@ Held::Held(py::object object)
     : object_(object.release().ptr(), [](PyObject* owned) {
         if (Py_IsInitialized() == 0) return;
         const Gil gil;
-        Py_DECREF(owned);
+        py::handle(owned).dec_ref();
       }) {}
 
 void Raise(const absl::Status& status) {
@@ -74,11 +74,10 @@ void Raise(const absl::Status& status) {
   const auto payload = status.GetPayload(kException);
   const py::object exception =
       payload
-          ? py::reinterpret_borrow<py::object>(
-                **reinterpret_cast<const Held*>(payload->TryFlat()->data()))
-          : Errors().attr("error_for")(status.raw_code(), py::bytes(std::string(status.message())));
-  py::set_error(py::type::handle_of(exception), exception);
-  throw py::error_already_set();
+          ? py::borrow(**reinterpret_cast<const Held*>(payload->TryFlat()->data()))
+          : Errors().attr("error_for")(status.raw_code(), BytesOf(std::string(status.message())));
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  throw py::python_error();
 }
 
 absl::Status Guarded(const std::function<void()>& call) {
@@ -87,9 +86,8 @@ absl::Status Guarded(const std::function<void()>& call) {
     try {
       call();
       return absl::OkStatus();
-    } catch (const py::error_already_set& error) {
-      if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
-      return StatusOf(error.value());
+    } catch (const py::python_error& error) {
+      return StatusOf(py::borrow(error.value()));
     }
   } catch (const std::exception& error) {
     return absl::UnknownError(error.what());

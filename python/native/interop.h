@@ -1,20 +1,25 @@
-// What every binding needs: the GIL, errors in both directions, and arrays.
+// What every binding needs: the GIL, errors in both directions, and casts.
 #pragma once
 
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include <functional>
 #include <memory>
-#include <span>
+#include <string>
 #include <type_traits>
 
 #include "shoal/status.h"
 
 namespace shoal::python {
 
-namespace py = pybind11;
+namespace py = nanobind;
 
 // Holds the GIL, on any thread. A thread of C++ keeps its Python state, and so its thread-local
 // settings, until it ends; whoever joins it must have let go of the GIL.
@@ -55,7 +60,7 @@ void Raise(const absl::Status& status);
 
 // Runs Python's signal handlers, and throws what they raise.
 inline void RaiseIfInterrupted() {
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  if (PyErr_CheckSignals() != 0) throw py::python_error();
 }
 
 // Runs `call` with the GIL. An exception becomes a status whose message is the traceback; a
@@ -69,33 +74,49 @@ absl::StatusOr<std::invoke_result_t<Call>> GuardedValue(Call call) {
   return value;
 }
 
-// As an argument it takes whatever NumPy can convert.
-template <typename T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+inline py::bytes BytesOf(std::string_view bytes) { return py::bytes(bytes.data(), bytes.size()); }
 
+// Unlike py::cast, it takes any truth value for a bool, and its TypeError names the value.
 template <typename T>
-std::span<const T> SpanOf(const Array<T>& array) {
-  return {array.data(), static_cast<size_t>(array.size())};
-}
-
-template <typename To, typename From>
-Array<To> Copied(std::span<From> values) {
-  Array<To> array(std::ssize(values));
-  std::ranges::copy(values, array.mutable_data());
-  return array;
+T Cast(py::handle value) {
+  if constexpr (std::is_same_v<T, bool>) return static_cast<bool>(py::bool_(value));
+  T converted{};
+  if (py::try_cast(value, converted)) return converted;
+  throw py::type_error(
+      (std::string(py::repr(value).c_str()) + " has the wrong type, or is out of range").c_str());
 }
 
 }  // namespace shoal::python
 
-// A binding may return a Status or a StatusOr, and Python gets the value or an exception.
-namespace pybind11::detail {
+namespace nanobind::detail {
 
+// Paths come as bytes, since they need not be UTF-8.
+template <>
+struct type_caster<std::string> {
+  NB_TYPE_CASTER(std::string, const_name("str"))
+
+  bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
+    make_caster<std::string_view> text;
+    if (isinstance<bytes>(source)) {
+      text.value = {borrow<bytes>(source).c_str(), borrow<bytes>(source).size()};
+    } else if (!text.from_python(source, flags, cleanup)) {
+      return false;
+    }
+    value = text.value;
+    return true;
+  }
+  static handle from_cpp(std::string_view text, rv_policy policy, cleanup_list* cleanup) noexcept {
+    return make_caster<std::string_view>::from_cpp(text, policy, cleanup);
+  }
+};
+
+// A binding may return a Status or a StatusOr, and Python gets the value or an exception.
 template <>
 struct type_caster<absl::Status> {
-  static constexpr auto name = const_name("None");
+  static constexpr auto Name = const_name("None");
 
-  static handle cast(const absl::Status& status, return_value_policy /*policy*/,
-                     handle /*parent*/) {
+  static handle from_cpp(const absl::Status& status, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) {
     shoal::python::Raise(status);
     return none().release();
   }
@@ -103,12 +124,12 @@ struct type_caster<absl::Status> {
 
 template <typename T>
 struct type_caster<absl::StatusOr<T>> {
-  static constexpr auto name = make_caster<T>::name;
+  static constexpr auto Name = make_caster<T>::Name;
 
-  static handle cast(absl::StatusOr<T>&& value, return_value_policy /*policy*/, handle parent) {
+  static handle from_cpp(absl::StatusOr<T>&& value, rv_policy /*policy*/, cleanup_list* cleanup) {
     shoal::python::Raise(value.status());
-    return make_caster<T>::cast(*std::move(value), return_value_policy::move, parent);
+    return make_caster<T>::from_cpp(*std::move(value), rv_policy::move, cleanup);
   }
 };
 
-}  // namespace pybind11::detail
+}  // namespace nanobind::detail

@@ -42,7 +42,7 @@ void BindJobs(py::module_& module) {
   module.def("yaml_as_json", YamlAsJson);
   module.def("check_fields", CheckFields);
   module.def("run_folder",
-             [](const std::string& output) { return py::bytes(RunFolder::For(output)); });
+             [](const std::string& output) { return BytesOf(RunFolder::For(output)); });
   module.def("url_of_running", UrlOfRunning);
 }
 

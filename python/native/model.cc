@@ -1,22 +1,23 @@
 #include "python/native/model.h"
 
+#include <nanobind/ndarray.h>
 #include "python/native/bindings.h"
 
 namespace shoal::python {
 namespace {
 
-py::object Class(const char* name) { return py::module_::import("shoal._model").attr(name); }
+py::object Class(const char* name) { return py::module_::import_("shoal._model").attr(name); }
 
 // Python has names where C++ numbers from 1.
 template <typename Enum>
 Enum Numbered(const char* names, py::handle name) {
-  return static_cast<Enum>(Class(names).attr("index")(name).cast<int>() + 1);
+  return static_cast<Enum>(Cast<int>(Class(names).attr("index")(name)) + 1);
 }
 
 template <typename T, typename Stored = T>
 std::vector<T> VectorOf(const py::object& values) {
   if (values.is_none()) return {};
-  const Array<Stored> array = values;
+  const Array<Stored> array(values);
   return {array.data(), array.data() + array.size()};
 }
 
@@ -24,19 +25,18 @@ Objective ObjectiveFrom(py::handle objective) {
   const auto task_of = [](py::handle owner) {
     return Numbered<Objective::Task>("TASKS", owner.attr("task"));
   };
-  Objective converted{task_of(objective), objective.attr("outputs").cast<size_t>()};
+  Objective converted{task_of(objective), Cast<size_t>(objective.attr("outputs"))};
   for (const py::handle head : objective.attr("heads")) {
-    converted.heads.push_back({head.attr("name").cast<std::string>(), task_of(head),
-                               head.attr("outputs").cast<size_t>(),
-                               head.attr("weight").cast<float>(),
-                               head.attr("given").cast<std::optional<int>>().value_or(-1)});
+    converted.heads.push_back({Cast<std::string>(head.attr("name")), task_of(head),
+                               Cast<size_t>(head.attr("outputs")), Cast<float>(head.attr("weight")),
+                               Cast<std::optional<int>>(head.attr("given")).value_or(-1)});
   }
   return converted;
 }
 
 py::object ToPython(const Objective& objective) {
   const auto name_of = [](Objective::Task task) -> py::object {
-    return py::tuple(Class("TASKS"))[static_cast<size_t>(task) - 1];
+    return Class("TASKS")[static_cast<size_t>(task) - 1];
   };
   py::list heads;
   for (const auto& [name, task, outputs, weight, given] : objective.heads)
@@ -46,23 +46,23 @@ py::object ToPython(const Objective& objective) {
 }
 
 py::object Decoded(const std::string& path) {
-  return py::module_::import("os").attr("fsdecode")(py::bytes(path));
+  return py::module_::import_("os").attr("fsdecode")(BytesOf(path));
 }
 
 py::tuple ToPython(const std::vector<SourceFile>& source) {
   py::list files;
   for (const auto& [module, path, text] : source)
-    files.append(Class("SourceFile")(module, Decoded(path), py::bytes(text)));
-  return {files};
+    files.append(Class("SourceFile")(module, Decoded(path), BytesOf(text)));
+  return py::tuple(files);
 }
 
 std::vector<SourceFile> SourceFrom(const py::object& files) {
   std::vector<SourceFile> source;
   for (const py::handle file : files) {
     source.push_back(
-        {file.attr("module").cast<std::string>(),
-         py::module_::import("os").attr("fsencode")(file.attr("path")).cast<std::string>(),
-         file.attr("text").cast<std::string>()});
+        {Cast<std::string>(file.attr("module")),
+         Cast<std::string>(py::module_::import_("os").attr("fsencode")(file.attr("path"))),
+         Cast<std::string>(file.attr("text"))});
   }
   return source;
 }
@@ -101,17 +101,17 @@ py::object ToPython(const ModelSettings& settings) {
     ids.append(Class("IdFeature")(name, max_length, table, is_candidate));
   fields["ids"] = ids;
   const auto& [name, args, folder, source] = settings.entry_point;
-  fields["entry_point"] = Class("EntryPoint")(name, py::module_::import("json").attr("loads")(args),
-                                              Decoded(folder), ToPython(source));
+  fields["entry_point"] = Class("EntryPoint")(
+      name, py::module_::import_("json").attr("loads")(args), Decoded(folder), ToPython(source));
   return Class("ModelSettings")(**fields);
 }
 
 std::vector<Weights> WeightsFrom(const py::object& all) {
   std::vector<Weights> converted;
   for (const py::handle one : all) {
-    converted.push_back({one.attr("name").cast<std::string>(), VectorOf<int64_t>(one.attr("shape")),
-                         PartFrom(one.attr("part")), one.attr("radius").cast<float>(),
-                         one.attr("center").cast<float>(), one.attr("is_bias").cast<bool>(),
+    converted.push_back({Cast<std::string>(one.attr("name")), VectorOf<int64_t>(one.attr("shape")),
+                         PartFrom(one.attr("part")), Cast<float>(one.attr("radius")),
+                         Cast<float>(one.attr("center")), Cast<bool>(one.attr("is_bias")),
                          VectorOf<float>(one.attr("values"))});
   }
   return converted;
@@ -122,7 +122,7 @@ Layout LayoutFrom(const py::object& layout) {
                    .source = SourceFrom(layout.attr("source"))};
   for (const py::handle table : layout.attr("tables"))
     converted.tables.push_back(
-        {table.attr("name").cast<std::string>(), WeightsFrom(table.attr("row"))});
+        {Cast<std::string>(table.attr("name")), WeightsFrom(table.attr("row"))});
   return converted;
 }
 
@@ -143,8 +143,8 @@ class Loan {
 
   ~Loan() {
     for (const auto& [lent, owner] : lent_) {
-      if (owner.ref_count() == 1) continue;
-      std::vector<float>& kept = *owner.get_pointer<std::vector<float>>();
+      if (Py_REFCNT(owner.ptr()) == 1) continue;
+      std::vector<float>& kept = *static_cast<std::vector<float>*>(owner.data());
       kept.swap(*lent);
       *lent = kept;
     }
@@ -159,11 +159,12 @@ class Loan {
   }
 
  private:
-  Array<float> View(std::vector<float>& values, bool writable) {
-    const py::capsule owner(new std::vector<float>,
-                            [](void* kept) { delete static_cast<std::vector<float>*>(kept); });
+  py::object View(std::vector<float>& values, bool writable) {
+    const py::capsule owner(new std::vector<float>, [](void* kept) noexcept {
+      delete static_cast<std::vector<float>*>(kept);
+    });
     lent_.emplace_back(&values, owner);
-    Array<float> view(std::ssize(values), values.data(), owner);
+    py::object view = py::ndarray<py::numpy, float>(values.data(), {values.size()}, owner).cast();
     if (!writable) view.attr("setflags")(false);
     return view;
   }
@@ -176,7 +177,7 @@ class PythonModel final : public Model {
   explicit PythonModel(const py::object& bridge)
       : bridge_(bridge),
         layout_(LayoutFrom(bridge.attr("layout"))),
-        chooses_keys_(bridge.attr("chooses_keys").cast<bool>()) {}
+        chooses_keys_(Cast<bool>(bridge.attr("chooses_keys"))) {}
 
   Layout Declare() const override { return layout_; }
 
@@ -204,10 +205,9 @@ class PythonModel final : public Model {
     SHOAL_RETURN_IF_ERROR(std::exchange(failure_, {}));
     return GuardedValue([&] {
       Loan loan;
-      return (*bridge_)
-          .attr("differentiate")(ArraysOf(batch), Lend(weights, loan), RowsUsed(weights), scale,
-                                 loan.Views(gradient, /*writable=*/true))
-          .cast<double>();
+      return Cast<double>(
+          (*bridge_).attr("differentiate")(ArraysOf(batch), Lend(weights, loan), RowsUsed(weights),
+                                           scale, loan.Views(gradient, /*writable=*/true)));
     });
   }
 
@@ -264,9 +264,9 @@ Array<float> Centre(const py::object& objective, const Array<float>& scores,
 
 }  // namespace
 
-ModelFactory FactoryOf(const py::object& make_model) {
-  if (make_model.is_none()) return MakeBuiltInModel;
-  return [make = Held(make_model)](const ModelSettings& settings) {
+ModelFactory FactoryOf(const std::optional<py::object>& make_model) {
+  if (!make_model) return MakeBuiltInModel;
+  return [make = Held(*make_model)](const ModelSettings& settings) {
     return GuardedValue([&]() -> std::unique_ptr<Model> {
       return std::make_unique<PythonModel>(Class("Bridge")(*make, ToPython(settings)));
     });
@@ -276,17 +276,17 @@ ModelFactory FactoryOf(const py::object& make_model) {
 ModelSettings SettingsFrom(py::handle settings) {
   ModelSettings converted{.objective = ObjectiveFrom(settings.attr("objective"))};
   ForEachPlainSetting(converted, [&]<typename T>(const char* name, T& value) {
-    value = settings.attr(name).cast<T>();
+    value = Cast<T>(settings.attr(name));
   });
   for (const py::handle id : settings.attr("ids"))
     converted.ids.push_back(
-        {id.attr("name").cast<std::string>(), id.attr("max_length").cast<size_t>(),
-         id.attr("table").cast<std::string>(), id.attr("is_candidate").cast<bool>()});
+        {Cast<std::string>(id.attr("name")), Cast<size_t>(id.attr("max_length")),
+         Cast<std::string>(id.attr("table")), Cast<bool>(id.attr("is_candidate"))});
   const py::object entry_point = settings.attr("entry_point");
   converted.entry_point = {
-      entry_point.attr("name").cast<std::string>(),
-      py::module_::import("json").attr("dumps")(entry_point.attr("args")).cast<std::string>(),
-      entry_point.attr("folder").cast<std::string>(), SourceFrom(entry_point.attr("source"))};
+      Cast<std::string>(entry_point.attr("name")),
+      Cast<std::string>(py::module_::import_("json").attr("dumps")(entry_point.attr("args"))),
+      Cast<std::string>(entry_point.attr("folder")), SourceFrom(entry_point.attr("source"))};
   return converted;
 }
 
@@ -299,8 +299,8 @@ OwnedBatch::OwnedBatch(py::handle batch)
       ends_(VectorOf<uint32_t>(batch.attr("ends"))),
       key_weights_(VectorOf<float>(batch.attr("key_weights"))),
       weights_(VectorOf<float>(batch.attr("weights"))),
-      seed_(batch.attr("seed").cast<uint64_t>()),
-      lag_(batch.attr("lag").cast<int>()) {}
+      seed_(Cast<uint64_t>(batch.attr("seed"))),
+      lag_(Cast<int>(batch.attr("lag"))) {}
 
 void BindObjective(py::module_& module) {
   module.def("predictions", Predict);

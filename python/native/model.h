@@ -1,14 +1,14 @@
 // shoal/model.h, for models that are Python classes. python/shoal/_model.py is the other half.
 #pragma once
 
-#include "python/native/interop.h"
+#include "python/native/arrays.h"
 #include "shoal/model.h"
 
 namespace shoal::python {
 
 // `make_model` takes a shoal.ModelSettings and returns a shoal.Model. None is for the built-in
 // ones.
-ModelFactory FactoryOf(const py::object& make_model);
+ModelFactory FactoryOf(const std::optional<py::object>& make_model);
 
 ModelSettings SettingsFrom(py::handle settings);
 

@@ -9,10 +9,10 @@ namespace shoal::python {
 namespace {
 
 int RunCommand(const std::vector<py::object>& words, const py::object& make_model) {
-  const py::object encode = py::module_::import("os").attr("fsencode");
+  const py::object encode = py::module_::import_("os").attr("fsencode");
   std::vector<std::string> arguments;
   arguments.reserve(words.size());
-  for (const py::object& word : words) arguments.push_back(encode(word).cast<std::string>());
+  for (const py::object& word : words) arguments.push_back(Cast<std::string>(encode(word)));
   const ModelFactory torch_models = FactoryOf(make_model);
   const SignalsAsInAProgram signals;
   const WithoutGil released;
@@ -21,10 +21,11 @@ int RunCommand(const std::vector<py::object>& words, const py::object& make_mode
 
 }  // namespace
 
-PYBIND11_MODULE(_native, module) {
+NB_MODULE(_native, module) {
+  py::set_leak_warnings(false);  // Threads may hold objects until the process ends.
   module.def("main", RunCommand, py::arg("arguments"), py::arg("make_model"));
   module.attr("VERSION") = SHOAL_VERSION;
-  py::module_::import("atexit").attr("register")(py::cpp_function(CloseS3));
+  py::module_::import_("atexit").attr("register")(py::cpp_function(CloseS3));
   BindClient(module);
   BindJobs(module);
   BindKeys(module);

@@ -31,8 +31,10 @@ class Loaded {
       : saved_(std::move(saved)), report_(std::move(report)) {}
 
   const SavedModel& saved() const { return saved_; }
-  py::bytes Report() const { return report_; }
-  void SetFactory(const py::object& make_model) { make_model_ = FactoryOf(make_model); }
+  py::bytes Report() const { return BytesOf(report_); }
+  void SetFactory(const std::optional<py::object>& make_model) {
+    make_model_ = FactoryOf(make_model);
+  }
 
   // Flat. A bad record that is allowed gets NaN.
   Array<float> Predict(const Paths& paths, const Parquet& table, const std::string& encoding) {
@@ -138,15 +140,15 @@ py::tuple TakeStock(const Loaded& loaded) {
   }();
   py::dict shapes;
   for (const Inventory::Variable& variable : inventory.variables)
-    shapes[py::str(variable.name)] = variable.shape;
+    shapes[py::cast(variable.name)] = variable.shape;
   return py::make_tuple(inventory.digest, shapes);
 }
 
 py::tuple ReadTable(const SavedModel& saved, const VariablePlace& place) {
   const size_t size = SizeOf(*place.variable);
   const SortedRows<int64_t> rows = SortRows<int64_t>(saved, place.table);
-  Array<int64_t> keys(std::ssize(rows));
-  Array<float> values(static_cast<py::ssize_t>(rows.size() * size));
+  Array<int64_t> keys(rows.size());
+  Array<float> values(rows.size() * size);
   for (size_t row = 0; row < rows.size(); ++row) {
     keys.mutable_data()[row] = rows[row].first;
     std::copy_n(rows[row].second + place.offset, size, values.mutable_data() + row * size);
@@ -194,7 +196,8 @@ py::tuple ReadVariable(const Loaded& loaded, const std::string& name) {
   const auto [ids, values] = Gather(saved, facts);
   if (facts.spec().kind() == pb::VariableSpec::INDEXED) return py::make_tuple(py::none(), values);
   if (facts.spec().kind() == pb::VariableSpec::HASHED128) return py::make_tuple(ids, values);
-  return py::make_tuple(HalvesOf(ids)[py::make_tuple(py::ellipsis(), 1)], values);
+  return py::make_tuple(py::object(HalvesOf(ids).object()[py::make_tuple(py::ellipsis(), 1)]),
+                        values);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ class InterruptMonitor {
 
   // False if Ctrl-C is not Python's to turn into KeyboardInterrupt.
   bool Begin(std::function<void()> cancel) {
-    const py::module_ signal = py::module_::import("signal");
+    const py::module_ signal = py::module_::import_("signal");
     if (!signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"))) return false;
     const MutexLock lock(mutex_);
     if (waits_.empty()) {

@@ -1,8 +1,8 @@
 // A table's numbers and keys, for python/shoal/onnx.py.
 #include "lib/base/proto_json.h"
 #include "lib/data/sources/batch_stream.h"
+#include "python/native/arrays.h"
 #include "python/native/bindings.h"
-#include "python/native/interop.h"
 #include "python/native/one_file.h"
 
 namespace shoal::python {

@@ -13,21 +13,23 @@ Type TypeNamed(const std::string& name) {
 }
 
 Tensor TensorFrom(py::handle values) {
-  const py::array array = py::module_::import("numpy").attr("asarray")(values, py::none(), "C");
-  return {TypeNamed(py::str(array.dtype())),
-          {array.shape(), array.shape() + array.ndim()},
-          std::string(static_cast<const char*>(array.data()), array.nbytes())};
+  const AnyArray array(values, /*dtype=*/nullptr);
+  const py::object dtype = array.object().attr("dtype");
+  return {TypeNamed(py::str(py::handle(dtype)).c_str()), array.shape(),
+          std::string(array.bytes().data(), array.bytes().size())};
 }
 
-py::array ToArray(const Tensor& tensor) {
+AnyArray ToArray(const Tensor& tensor) {
   Raise(tensor.Check());
-  return {py::dtype(NameOf(tensor.type())), tensor.shape(), tensor.bytes().data()};
+  AnyArray array(tensor.shape(), NameOf(tensor.type()));
+  std::ranges::copy(tensor.bytes(), array.bytes().begin());
+  return array;
 }
 
 Ids IdsFrom(py::handle ids) {
-  const Array<int64_t> array = py::reinterpret_borrow<py::object>(ids);
+  const Array<int64_t> array(ids);
   const std::span<const int64_t> numbers = SpanOf(array);
-  if (array.ndim() != 2) return {numbers.begin(), numbers.end()};
+  if (array.shape().size() != 2) return {numbers.begin(), numbers.end()};
   Ids wide;
   for (size_t at = 1; at < numbers.size(); at += 2) wide.emplace_back(numbers[at - 1], numbers[at]);
   return wide;

@@ -1,7 +1,7 @@
 // Tensors and ids as NumPy arrays. Both are copied.
 #pragma once
 
-#include "python/native/interop.h"
+#include "python/native/arrays.h"
 #include "shoal/tensor.h"
 
 namespace shoal::python {
@@ -10,7 +10,7 @@ namespace shoal::python {
 Type TypeNamed(const std::string& name);
 
 Tensor TensorFrom(py::handle values);
-py::array ToArray(const Tensor& tensor);
+AnyArray ToArray(const Tensor& tensor);
 
 // int64 [count], or [count, 2] with the high half first.
 Ids IdsFrom(py::handle ids);
@@ -18,33 +18,11 @@ Array<int64_t> HalvesOf(const Ids& ids);
 
 }  // namespace shoal::python
 
-namespace pybind11::detail {
-
 template <>
-struct type_caster<shoal::Tensor> {
-  PYBIND11_TYPE_CASTER(shoal::Tensor, const_name("numpy.ndarray"));
-
-  bool load(handle source, bool /*convert*/) {
-    value = shoal::python::TensorFrom(source);
-    return true;
-  }
-  static handle cast(const shoal::Tensor& tensor, return_value_policy /*policy*/,
-                     handle /*parent*/) {
-    return shoal::python::ToArray(tensor).release();
-  }
+struct nanobind::detail::type_caster<shoal::Tensor>
+    : shoal::python::ArrayCaster<shoal::Tensor, shoal::python::TensorFrom, shoal::python::ToArray> {
 };
 
 template <>
-struct type_caster<shoal::Ids> {
-  PYBIND11_TYPE_CASTER(shoal::Ids, const_name("numpy.ndarray"));
-
-  bool load(handle source, bool /*convert*/) {
-    value = shoal::python::IdsFrom(source);
-    return true;
-  }
-  static handle cast(const shoal::Ids& ids, return_value_policy /*policy*/, handle /*parent*/) {
-    return shoal::python::HalvesOf(ids).release();
-  }
-};
-
-}  // namespace pybind11::detail
+struct nanobind::detail::type_caster<shoal::Ids>
+    : shoal::python::ArrayCaster<shoal::Ids, shoal::python::IdsFrom, shoal::python::HalvesOf> {};

@@ -16,7 +16,7 @@ using Limit = std::optional<int64_t>;
 class PythonHook final : public Hook {
  public:
   explicit PythonHook(const py::object& bridge)
-      : bridge_(bridge), priority_(bridge.attr("priority").cast<int>()) {}
+      : bridge_(bridge), priority_(Cast<int>(bridge.attr("priority"))) {}
 
   int priority() const override { return priority_; }
 
@@ -24,7 +24,7 @@ class PythonHook final : public Hook {
     return Guarded([&] { (*bridge_).attr("on_connect")(Share(client)); });
   }
   absl::StatusOr<Names> BeforeStep(Client& /*client*/) override {
-    return GuardedValue([&] { return (*bridge_).attr("before_step")().cast<Names>(); });
+    return GuardedValue([&] { return Cast<Names>((*bridge_).attr("before_step")()); });
   }
   absl::Status AfterStep(Client& /*client*/, const Values& fetched) override {
     return Guarded([&] { (*bridge_).attr("after_step")(fetched); });
@@ -46,6 +46,12 @@ Hooks HooksOf(const Bridges& bridges) {
   return hooks;
 }
 
+Values ValuesFrom(py::handle mapping) {
+  Values values;
+  for (const py::handle name : mapping) values[Cast<std::string>(name)] = TensorFrom(mapping[name]);
+  return values;
+}
+
 // `next` returns a shoal.Batch, or raises EndOfData.
 Input InputOf(const py::object& next) {
   return [held = Held(next), batch = std::make_shared<OwnedBatch>()] {
@@ -54,7 +60,7 @@ Input InputOf(const py::object& next) {
 }
 
 void BindHooks(py::module_& module) {
-  py::class_<Hook, std::shared_ptr<Hook>>(module, "Hook")
+  py::class_<Hook>(module, "Hook")
       .def_static("restore", RestoreHook)
       .def_static("initialize", InitializeHook)
       .def_static("await_initialized", AwaitInitializedHook)
@@ -77,7 +83,8 @@ void BindHooks(py::module_& module) {
              return OnClient(client, [&] { return hook.BeforeStep(client); });
            })
       .def("after_step",
-           [](Hook& hook, Client& client, const Values& fetched) {
+           [](Hook& hook, Client& client, py::handle given) {
+             const Values fetched = ValuesFrom(given);
              return OnClient(client, [&] { return hook.AfterStep(client, fetched); });
            })
       .def("end", [](Hook& hook, Client& client) {
@@ -87,7 +94,7 @@ void BindHooks(py::module_& module) {
 
 Loop MakeLoop(Client& client, const py::object& step, const Bridges& hooks) {
   const auto compute = [held = Held(step)](const Names& wanted, const Values& /*fed*/) {
-    return GuardedValue([&] { return (*held)(wanted).cast<Values>(); });
+    return GuardedValue([&] { return ValuesFrom((*held)(wanted)); });
   };
   return {client, compute, HooksOf(hooks)};
 }
@@ -102,7 +109,7 @@ void BindLoop(py::module_& module) {
       .def("steps", &Loop::steps);
 }
 
-absl::StatusOr<Estimator> MakeEstimator(Client& client, const py::object& make_model,
+absl::StatusOr<Estimator> MakeEstimator(Client& client, const std::optional<py::object>& make_model,
                                         const py::object& given, const py::object& optimizer,
                                         const py::dict& overrides, bool mean_loss) {
   EstimatorOptions options{.optimizer = OptimizerFrom(optimizer), .mean_loss = mean_loss};

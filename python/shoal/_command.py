@@ -12,21 +12,12 @@ from shoal._errors import NotFoundError
 
 @functools.cache
 def binary() -> Path:
-    import importlib.metadata  # It is slow to import.
-
-    site = Path(__file__).resolve().parent.parent
-    installed = [
-        site / file
-        for distribution in importlib.metadata.distributions(name="shoal", path=[str(site)])
-        for file in distribution.files or ()
-        if file.parts[-2:] == ("bin", "shoal")
-    ]
-    in_a_target_folder = site / "bin/shoal"
-    in_the_checkout = site.parent / "build/release/shoal"
-    for path in (*installed, in_a_target_folder, in_the_checkout):
+    package = Path(__file__).resolve().parent
+    in_the_checkout = package.parent.parent / "build/release/shoal"
+    for path in package / "bin/shoal", in_the_checkout:
         if path.is_file():
             return path.resolve()
-    raise NotFoundError(f"the package in {site} has lost its command `shoal`; install it again")
+    raise NotFoundError(f"the package {package} has lost its command `shoal`; install it again")
 
 
 def environment() -> dict[str, str]:

@@ -15,7 +15,7 @@ import pytest
 from shoal import _native
 from tests.e2e import helpers
 from tests.python.helpers import finished, python
-from tools.job import ROOT, SHOAL
+from tools.job import ROOT
 
 STUBS = sorted((ROOT / "python/shoal/_native").glob("*.pyi"))
 ELSEWHERE = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "SHOAL_PYTHON")}
@@ -39,7 +39,9 @@ def installed(tmp_path_factory):
     pip = (sys.executable, "-m", "pip", "--python", folder / "env")
     printed_by(*pip, "wheel", "--no-deps", f"git+{source.as_uri()}", cwd=folder)
     shutil.rmtree(source)
-    printed_by(*pip, "install", "--no-compile", *folder.glob("shoal-*.whl"), cwd=folder)
+    printed_by(
+        *pip, "install", "--no-compile", *folder.glob("shoal-*-cp311-abi3-*.whl"), cwd=folder
+    )
     return folder / "env/bin"
 
 
@@ -53,21 +55,10 @@ def test_the_installed_command_trains_on_parquet(installed, work, manifest):
     status = printed_by(installed / "shoal", "run", manifest, "--json", cwd=work.folder)
     assert json.loads(status)["records"]["trained"] == 2
     [module] = installed.parent.glob("lib/*/site-packages/shoal/_native*.so")
-    for binary in (installed / "shoal", module):
+    for binary in (module.parent / "bin/shoal", module):
         libraries = printed_by("ldd", binary, cwd=work.folder)
         assert str(ROOT) not in libraries
         assert "not found" not in libraries
-
-
-@pytest.mark.skipif(not shutil.which("dpkg"), reason="the list is of Debian's packages")
-def test_the_packages_that_it_needs_to_run_are_listed():
-    lines = re.findall(r"^run: (.*)", (ROOT / "tools/packages.txt").read_text(), re.M)
-    packages = [*" ".join(lines).split(), "libc6", "libgcc-s1", "libstdc++6", "libgrpc29"]
-    provided = re.findall(r"[^/\n]+$", printed_by("dpkg", "-L", *packages, cwd=ROOT), re.M)
-    needs = printed_by("readelf", "-d", SHOAL, _native.__file__, cwd=ROOT)
-    needed = set(re.findall(r"NEEDED.*\[(lib(?!arrow|parquet|rdkafka).*)\]", needs))
-    assert needed
-    assert needed <= set(provided)
 
 
 @pytest.mark.parametrize("imports", ["shoal, pyarrow.parquet", "pyarrow.parquet, shoal"])

@@ -54,7 +54,7 @@ class Estimator:
             settings,
             optimizer or Optimizer(),
             dict(overrides or {}),
-            mean_loss,
+            bool(mean_loss),
         )
 
     def train(
