@@ -14,6 +14,10 @@ add_compile_options(-ffp-contract=off)
 set(SHOAL_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
 # GCC takes each source that a unit includes for a header, where a class may not use local types.
 list(APPEND SHOAL_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# From release 13 on it takes any reference that a call returns for one into a temporary argument.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  list(APPEND SHOAL_WARNINGS -Wno-dangling-reference)
+endif()
 
 set(SHOAL_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 if(SHOAL_SANITIZE)

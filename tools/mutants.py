@@ -226,8 +226,8 @@ MUTANTS = (
         "stream-7-ids",
         "a portion's ids are forgotten with the portion",
         "master/workload/stream/stream.cc",
-        "portion.has_ids() && !portion.is_skipped()",
-        "portion.has_ids() && portion.is_skipped()",
+        "if (portion.has_ids())",
+        "if (portion.is_skipped())",
         [STREAM_SEEDS],
     ),
     Mutant(

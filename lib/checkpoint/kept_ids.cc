@@ -154,7 +154,7 @@ std::vector<pb::StoredFile> IdFilesOf(const pb::CommitRecord& commit_record) {
     if (file.has_ids()) files.push_back(file.ids());
   }
   for (const pb::Portion& portion : commit_record.stream().portions()) {
-    if (portion.has_ids() && !portion.is_skipped() &&
+    if (portion.has_ids() &&
         portion.cut().first_split() < commit_record.checkpoint().untouched_from())
       files.push_back(portion.ids());
   }
@@ -165,7 +165,7 @@ absl::Status ReadIdFiles(const Output& output, std::span<const pb::StoredFile> f
                          const std::function<void(const pb::KeptIds&)>& take) {
   for (const pb::StoredFile& file : std::views::reverse(files)) {
     absl::Status read = output.ReadIdFile(file, [&](const pb::KeptIds& some) {
-      take(some);
+      if (!file.is_skipped() || !some.are_candidates()) take(some);
       return absl::OkStatus();
     });
     if (!absl::IsDataLoss(read)) {

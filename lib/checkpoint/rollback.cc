@@ -114,6 +114,7 @@ absl::StatusOr<pb::CommitRecord> RollBack(const Output& output, pb::CommitRecord
     if (is_withdrawn || request.skip() ||
         (until && absl::FromUnixMillis(portion.arrived_millis()) < *until))
       portion.set_is_skipped(true);
+    if (portion.has_ids()) portion.mutable_ids()->set_is_skipped(portion.is_skipped());
   }
   stream.set_is_caught_up(false);
   stream.set_portions_from(current.stream().portions_from());

@@ -71,10 +71,10 @@ class Ingester::Ingestion {
     while (true) {
       SHOAL_ASSIGN_OR_RETURN(const bool more, stream.Next());
       if (!more) break;
+      if (ids_) ids_->Add(stream.batch(), std::max<int64_t>(0, old_records_ - index().records()));
       SHOAL_RETURN_IF_ERROR(
           NoteBatch(stream, features_, summary_ ? &*summary_ : nullptr, index(), old_records_));
       if (copy_) SHOAL_RETURN_IF_ERROR(AddToCopy(stream.batch()));
-      if (ids_) ids_->Add(stream.batch());
       if (++batches_ % kBatchesBetweenLooks == 0 && !wanted_()) return absl::CancelledError();
     }
     // A column is absent from the portion if every source that has records lacks it.

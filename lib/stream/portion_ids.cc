@@ -14,11 +14,11 @@ PortionIds::PortionIds(Output output, Serial serial, const Features& features,
   retrieval_.emplace(Transformer(features, statistics), SettingsOf(features.spec(), statistics));
 }
 
-void PortionIds::Add(const RawBatch& batch) {
+void PortionIds::Add(const RawBatch& batch, size_t first) {
   if (!retrieval_) return;
   auto& [transformer, settings] = *retrieval_;
   Records last_first = transformer.NewRecords();
-  for (size_t i = batch.size(); i-- > 0;) {
+  for (size_t i = batch.size(); i-- > first;) {
     if (batch.is_good(i)) transformer.Add(batch[i], last_first);
   }
   by_batch_.emplace_back(settings).Add(last_first, batch.tag_names);

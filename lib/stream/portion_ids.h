@@ -16,7 +16,8 @@ class PortionIds {
              const pb::Statistics& statistics);
 
   IdObserver observer() { return std::bind_front(&IdWriter::AddId, &writer_); }
-  void Add(const RawBatch& batch);
+  // The records before `first` are in an earlier portion.
+  void Add(const RawBatch& batch, size_t first);
 
   // As in IdWriter.
   absl::StatusOr<pb::StoredFile> Finish();

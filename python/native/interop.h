@@ -99,6 +99,8 @@ struct type_caster<std::string> {
     make_caster<std::string_view> text;
     if (isinstance<bytes>(source)) {
       text.value = {borrow<bytes>(source).c_str(), borrow<bytes>(source).size()};
+    } else if (isinstance<bytearray>(source)) {
+      text.value = {borrow<bytearray>(source).c_str(), borrow<bytearray>(source).size()};
     } else if (!text.from_python(source, flags, cleanup)) {
       return false;
     }

@@ -13,7 +13,8 @@ Retriever::Retriever(const SavedModel& saved, Scorer scorer, CurrentWeights weig
       weights_(std::move(weights)),
       scorer_(std::move(scorer)),
       records_(Transformer(Features(saved.spec()), saved.statistics()).NewRecords()),
-      next_{saved.catalog(), std::make_shared<CandidateIndex>(saved.config().kernels())} {}
+      next_{saved.catalog() ? saved.catalog() : std::make_shared<Catalog>(saved.settings()),
+            std::make_shared<CandidateIndex>(saved.config().kernels())} {}
 
 absl::StatusOr<Retriever::News> Retriever::ReadNews(const Output& output,
                                                     const pb::CommitRecord& commit_record) const {

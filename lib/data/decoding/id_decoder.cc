@@ -50,9 +50,10 @@ IdDecoder::IdDecoder(const Features& features, ColumnLookup& find) {
 }
 
 void IdDecoder::Observe(IdObserver observer, Observed which) {
-  observer_ = std::move(observer);
   for (Source& source : sources_)
-    source.is_observed = observer_ && (which == Observed::kAll || source.spec->keep_ids());
+    source.is_observed = observer && (which == Observed::kAll || source.spec->keep_ids());
+  // libsvm and libffm have no features, and so none that keeps its ids.
+  if (which == Observed::kAll || !sources_.empty()) observer_ = std::move(observer);
 }
 
 void IdDecoder::Decode(Cells& cells) {

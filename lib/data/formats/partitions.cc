@@ -1,7 +1,6 @@
 #include "lib/data/formats/partitions.h"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "lib/base/encoding.h"
 
@@ -13,7 +12,9 @@ std::string WithoutPercentEscapes(absl::string_view name) {
   for (size_t i = 0; i < name.size(); ++i) {
     const bool is_escape = name[i] == '%' && i + 2 < name.size() &&
                            absl::ascii_isxdigit(name[i + 1]) && absl::ascii_isxdigit(name[i + 2]);
-    bytes += is_escape ? absl::HexStringToBytes(name.substr(i + 1, 2))[0] : name[i];
+    bytes += is_escape
+                 ? static_cast<char>(std::stoi(std::string(name.substr(i + 1, 2)), nullptr, 16))
+                 : name[i];
     if (is_escape) i += 2;
   }
   return TextOfBytes(bytes);

@@ -93,12 +93,14 @@ void Intake::Place() {
     pb::FileIndex index = item.ingested.value().index();
     if (IsFirstPart(index.file())) records_placed_ = 0;
     const GuessVerdict verdict = CheckGuess(last_placed_, index);
-    // A file that has grown is not charged again for its old bad records.
+    // A file that has grown is not charged again for its old bad records, nor do its old records
+    // describe candidates anew.
     const int64_t old =
         item.plan.files.empty() ? 0 : item.plan.files[0].records() - records_placed_;
-    const bool forgives = index.bad_records() > 0 && old > 0 && old < index.records();
-    if (forgives) item.plan.source.set_old_records(old);
-    if (verdict.needs_indexing || forgives) {
+    const bool skips_old =
+        (index.bad_records() > 0 || IsRetrieval(job_.spec())) && old > 0 && old < index.records();
+    if (skips_old) item.plan.source.set_old_records(old);
+    if (verdict.needs_indexing || skips_old) {
       if (verdict.needs_indexing)
         *item.plan.source.mutable_files(0)->mutable_part() = index.file().part();
       item.ingested.reset();

@@ -268,7 +268,7 @@ void Stream::OnSaveCollected(pb::CommitRecord& next) {
   const int64_t saved_below = next.checkpoint().ledger().finished_below();
   const auto unsaved = std::ranges::upper_bound(portions, saved_below, {}, EndSplitOf);
   for (const pb::Portion& portion : std::ranges::subrange(portions.begin(), unsaved)) {
-    if (portion.has_ids() && !portion.is_skipped()) *next.add_id_files() = portion.ids();
+    if (portion.has_ids()) *next.add_id_files() = portion.ids();
   }
   portions.erase(portions.begin(), unsaved);
   next.mutable_stream()->set_portions_from(intake_.OldestSerial());

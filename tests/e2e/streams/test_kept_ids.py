@@ -175,6 +175,23 @@ def test_a_job_on_files_keeps_ids_only_if_asked_and_trains_the_same(work, name):
     assert ids_of(shoal.load(work.folder / "later")) == ids | {"new"}
 
 
+def test_libsvm_has_no_features_and_so_keeps_no_ids(work):
+    work.write("a.svm", "1 7:1 9:2\n0 8:1\n")
+    work.train({"data": {"train": ["a.svm"]}, "model": {"type": "fm"}})
+    assert id_files(work) == []
+
+
+def test_the_old_records_of_a_file_that_grows_are_no_news(work):
+    spec = nightly(streamed(TOWERS))
+    log = deliver(work, "a.csv", pairs([item(1, price=10), item(2)]))
+    deliver(work, "b.csv", pairs([item(1, price=20), item(2)]))
+    work.train(spec)
+    deliver(work, log.name, log.read_text() + pairs([item(3)], 5).partition("\n")[2])
+    assert work.train(spec)["records"]["trained"] == 2405
+    with Server(work.output) as server:
+        assert retrieved(server.ready()) == ranked(server, [item(1, price=20), item(2), item(3)])
+
+
 def test_a_damaged_file_of_ids_is_named_and_costs_only_its_ids(work):
     spec = nightly(streamed(merged(work.proof(0, model={"type": "fm"}), KEPT)))
     for first in 0, 100:
