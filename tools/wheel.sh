@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 tools=$PWD/build/wheel-tools
 python3 -m venv "$tools"
 PATH=$tools/bin:$PATH
-pip install --quiet --disable-pip-version-check -c tools/requirements.txt auditwheel patchelf wheel
+grep -E '^(auditwheel|patchelf|wheel)==' tools/requirements.txt |
+  xargs pip install --quiet --disable-pip-version-check
 
 draft=$(mktemp -d)
 trap 'rm -rf "$draft"' EXIT
