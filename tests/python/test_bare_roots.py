@@ -29,7 +29,7 @@ pyarrow.parquet.write_table(pyarrow.table({{"id": ["a", "b"] * 500, "y": [0, 1] 
 table = pyarrow.parquet.read_table("t.parquet")
 predictions = torch.tensor(shoal.fit(table, label="y").predict(table))
 with shoal.TestCluster() as cluster, cluster.connect() as client:
-    summed = client.all_reduce([torch.ones(2).numpy()])
+    summed = client.all_reduce(torch.ones(2).numpy())
 print(bool(predictions[0] < predictions[1]), summed, channel.unary_unary("/Echo/Say")(b"hi"))
 """
 
