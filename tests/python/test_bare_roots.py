@@ -1,4 +1,4 @@
-"""The wheel of `make wheel`, in Debian roots that have nothing but Python. `make try-wheel` runs this."""
+"""The wheel, in Debian roots that have nothing but Python. `make try-wheel` runs this."""
 
 import json
 import re
@@ -25,7 +25,8 @@ server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Echo", ec
 channel = grpc.insecure_channel(f"127.0.0.1:{{server.add_insecure_port('127.0.0.1:0')}}")
 server.start()
 
-pyarrow.parquet.write_table(pyarrow.table({{"id": ["a", "b"] * 500, "y": [0, 1] * 500}}), "t.parquet")
+columns = {{"id": ["a", "b"] * 500, "y": [0, 1] * 500}}
+pyarrow.parquet.write_table(pyarrow.table(columns), "t.parquet")
 table = pyarrow.parquet.read_table("t.parquet")
 predictions = torch.tensor(shoal.fit(table, label="y").predict(table))
 with shoal.TestCluster() as cluster, cluster.connect() as client:
@@ -58,9 +59,9 @@ def in_root(request, wheel):
     printed_by(*download, f"{wheel}[torch]", "grpcio", "pandas", cwd=ROOT)
 
     def run(command):
-        enter = f'mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev && exec chroot {root} "$@"'
+        enter = 'mount -t proc proc proc && mount --rbind /dev dev && exec chroot . "$@"'
         inside = ("env", "-i", "-C", "/work", "PATH=/env/bin:/usr/bin", "sh", "-ec", command)
-        return printed_by("unshare", "--mount", "sh", "-c", enter, "sh", *inside, cwd=ROOT)
+        return printed_by("unshare", "--mount", "sh", "-c", enter, "sh", *inside, cwd=root)
 
     run("python3 -m venv /env")
     run("pip install --no-compile --no-index --find-links /wheels shoal[torch] grpcio pandas")
@@ -83,17 +84,10 @@ def test_the_command_trains_a_built_in_model_and_a_pytorch_one(in_root):
 
 def test_the_readmes_first_model_is_trained(in_root):
     first = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-    in_root(
-        'python -c \'print("user,clicked"); [print(f"u{i % 8},{i % 2}") for i in range(2000)]\' > clicks.csv'
-    )
-    assert (
-        float(
-            in_root(
-                f"python - <<'END'\n{first}\nprint(model.evaluate('clicks.csv')['metrics']['auc'])\nEND"
-            ).split()[-1]
-        )
-        > 0.99
-    )
+    lines = "".join(f"u{i % 8},{i % 2}\n" for i in range(2000))
+    in_root(f"cat > clicks.csv <<'END'\nuser,clicked\n{lines}END")
+    auc = "print(model.evaluate('clicks.csv')['metrics']['auc'])"
+    assert float(in_root(f"python - <<'END'\n{first}\n{auc}\nEND").split()[-1]) > 0.99
 
 
 @pytest.mark.parametrize("imports", [f"shoal, {NEIGHBOURS}", f"{NEIGHBOURS}, shoal"])

@@ -192,6 +192,13 @@ def test_the_old_records_of_a_file_that_grows_are_no_news(work):
         assert retrieved(server.ready()) == ranked(server, [item(1, price=20), item(2), item(3)])
 
 
+def test_stored_ids_and_candidates_open():
+    stored = job.ROOT / "tests/fixtures/format-3/kept-ids/out"
+    assert ids_of(shoal.load(stored), "user") == {"u0", "u1", "u2"}
+    with Server(stored) as server:
+        assert retrieved(server.ready()) == ranked(server, [item(i) for i in range(4)])
+
+
 def test_a_damaged_file_of_ids_is_named_and_costs_only_its_ids(work):
     spec = nightly(streamed(merged(work.proof(0, model={"type": "fm"}), KEPT)))
     for first in 0, 100:

@@ -391,6 +391,10 @@ spec:
                           description: 'time: the column with the time at which the age is taken.
                             Unset, the same for every record.'
                           type: string
+                        keepIds:
+                          description: 'For ids: checkpoints hold them as text too, so that
+                            exports have them once the data is gone.'
+                          type: boolean
                   shuffle:
                     description: False keeps the files' order.
                     type: boolean
