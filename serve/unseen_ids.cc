@@ -45,18 +45,23 @@ void UnseenIds::Add(const Batch& batch, std::span<const KeySet> keys, const Para
     }
   }
   const KeyLists& ids = batch.ids;
-  for (size_t feature = 0; feature < counts_.size(); ++feature) {
-    Count& count = counts_[feature];
+  const size_t features = counts_.size();
+  const size_t lists = batch.size() * features;
+  for (size_t feature = 0; feature < features; ++feature) {
+    int64_t all = 0;
+    int64_t lacking = 0;
     // In a request to rank, most features have the key that they had in the record before.
     Key last = 0;
     bool is_unseen = unseen.contains(last);
-    for (size_t list = feature; list < batch.size() * counts_.size(); list += counts_.size()) {
+    for (size_t list = feature; list < lists; list += features) {
       ForEachKeyIn(ids, list, [&](size_t key, float /*weight*/) {
         if (std::exchange(last, ids.keys[key]) != ids.keys[key]) is_unseen = unseen.contains(last);
-        ++count.ids;
-        count.unseen += is_unseen ? 1 : 0;
+        ++all;
+        lacking += is_unseen ? 1 : 0;
       });
     }
+    counts_[feature].ids += all;
+    counts_[feature].unseen += lacking;
   }
 }
 

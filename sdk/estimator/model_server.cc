@@ -226,12 +226,12 @@ class SubModelRunner {
       given.Add(server_.name, Ids(call.request.ids().begin(), call.request.ids().end()),
                 std::move(rows));
     }
-    SHOAL_ASSIGN_OR_RETURN(const Gradients::Entry all, server_.backward.window > 0
-                                                           ? given.SumOf(server_.name)
-                                                           : given.entries()[0]);
+    const absl::StatusOr<Gradients::Entry> all =
+        server_.backward.window > 0 ? given.SumOf(server_.name) : given.entries()[0];
+    SHOAL_RETURN_IF_ERROR(all.status());
     std::vector<int64_t> ids;
-    for (const Id id : *all.ids) ids.push_back(id.low);
-    return server_.model->Backward(client_, ids, all.values);
+    for (const Id id : all->ids.value()) ids.push_back(id.low);
+    return server_.model->Backward(client_, ids, all->values);
   }
 
   Client& client_;

@@ -42,7 +42,7 @@ class CandidateIndex::Graph final : private hnswlib::SpaceInterface<float> {
   static constexpr size_t kLinks = 16;
   static constexpr size_t kBreadthToLink = 100;
   // A query is not like the candidates, so it needs a far wider search than they do.
-  static constexpr size_t kBreadthToSearch = 600;
+  static constexpr size_t kBreadthToSearch = 400;
 
   size_t get_data_size() override { return dim_ * sizeof(float); }
   void* get_dist_func_param() override { return this; }

@@ -60,7 +60,13 @@ absl::StatusOr<std::map<std::string, std::string_view>> SplitRequest(
     const auto& field = name.get_ref<const std::string&>();
     if (std::ranges::count(known, field) == 0)
       return Invalid("the request has the field %s; %s", Quoted(field), Suggestion(field, known));
-    const absl::StatusOr<std::string_view> value = TakeJsonValue(text);
+    // No field can follow the last that is known, so a long list need not be gone through for its
+    // end.
+    const bool is_last =
+        fields.size() + 1 == known.size() && text.starts_with('[') && text.ends_with("]}");
+    const absl::StatusOr<std::string_view> value =
+        is_last ? text.substr(0, text.size() - 1) : TakeJsonValue(text);
+    if (is_last) text.remove_prefix(value->size());
     SHOAL_RETURN_IF_ERROR(Within(field, value.status()));
     if (!fields.emplace(field, *value).second)
       return Invalid("the request has %s twice", Quoted(field));

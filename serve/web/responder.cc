@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include <array>
+#include <charconv>
 #include "absl/strings/str_cat.h"
 #include "lib/base/encoding.h"
 #include "lib/base/proto_json.h"
@@ -19,6 +21,14 @@ absl::Status TooMany(size_t limit, const char* noun) {
   return Error(absl::StatusCode::kResourceExhausted,
                "the request makes more than %s; send fewer records at once",
                Counted(static_cast<int64_t>(limit), noun));
+}
+
+// Nine digits tell any two floats apart.
+void AppendNumber(float number, std::string& json) {
+  std::array<char, 32> digits{};
+  json.append(
+      digits.data(),
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 9).ptr);
 }
 
 }  // namespace
@@ -174,11 +184,11 @@ void Responder::AppendPrediction(const float* scores, std::string& json) const {
   if (!prediction_.classes.empty()) {
     json += Dump(prediction_.classes[prediction_.LikeliestClass(scores)]);
   } else {
-    absl::StrAppendFormat(&json, "%.9g", values_[0]);
+    AppendNumber(values_[0], json);
   }
   for (size_t k = 0; k < output_names_.size(); ++k) {
-    absl::StrAppendFormat(&json, "%s%s:%.9g", k == 0 ? R"(,"outputs":{)" : ",", output_names_[k],
-                          values_[k]);
+    absl::StrAppend(&json, k == 0 ? R"(,"outputs":{)" : ",", output_names_[k], ":");
+    AppendNumber(values_[k], json);
   }
   json += output_names_.empty() ? "}" : "}}";
 }

@@ -29,6 +29,7 @@ absl::Status ReadExcluded(std::string_view list, const SavedModel& saved, const 
     const Value value = Value::Text(id.is_string() ? id.get_ref<const std::string&>() : text);
     if (const auto place = catalog.Find(HashBytes(values.Id(value)))) excluded.insert(*place);
   }
+  if (!list.empty()) return refusal();
   if (excluded.size() <= RetrievalRequest::kMostCandidates) return absl::OkStatus();
   return Error(absl::StatusCode::kResourceExhausted, "exclude: has more than %s",
                Counted(RetrievalRequest::kMostCandidates, "candidate"));

@@ -113,6 +113,7 @@ def test_ranking_gives_the_predictions_of_the_joined_records(model, server):
         ('{"candidates": [], "candidates": []}', "twice"),
         ('{"candidates": [] "context": {}}', "but has"),
         ('{"candidates": []} {}', "but has"),
+        ('{"context": {}, "candidates": [], "candidates": []}', "goes on after its list"),
         ('{"candidates": []', "ends too soon"),
         ('{"context": 3, "candidates": []}', "context: is not a JSON object"),
         ('{"context": {"age": "old"}, "candidates": [{}]}', 'column "age": "old"'),

@@ -109,6 +109,7 @@ def test_it_follows_a_job_whose_data_is_copied_and_whose_ids_are_numbers(work, s
         ({"query": {}, "top": 3}, 'has the field "top"'),
         *(({"query": {}, "k": k}, "from 1 to 10,000") for k in (0, -1, 1.5, "3", 10_001)),
         *(({"query": {}, "exclude": ids}, "list of ids") for ids in ("a", [[1]], [None])),
+        ({"query": {}, "k": 1, "exclude": [], "more": []}, "list of ids"),
         ({"query": {"user": [1, 2]}}, '"user" is a list'),
         ({"query": {"users": 1, "history": ""}}, 'did you mean "user"?'),
     ],
