@@ -236,7 +236,7 @@ MUTANTS = (
         "lib/checkpoint/rollback.cc",
         "*current.mutable_id_files() = kept.id_files();",
         "",
-        [STREAM_SEEDS],
+        [tests("KeptIdsTest.*")],
     ),
     Mutant(
         "stream-4-ownership",
