@@ -203,7 +203,8 @@ def test_a_python_that_lacks_something_is_told_what_to_install(work):
     packages = work.folder / "packages"
     packages.mkdir()
     numpy = Path(np.__file__).parent
-    for package in (Path(shoal.__file__).parent, numpy, numpy.with_suffix(".libs")):
+    backend = numpy.with_name("nanobind_backend")
+    for package in (Path(shoal.__file__).parent, numpy, numpy.with_suffix(".libs"), backend):
         (packages / package.name).symlink_to(package)
     message, _ = failure_of(work, env=env | {"PYTHONPATH": str(packages)})
     assert "needs PyTorch" in message and "pip install torch" in message
