@@ -223,6 +223,14 @@ MUTANTS = (
         [STREAM_SEEDS],
     ),
     Mutant(
+        "stream-gate-fall",
+        "the gate takes the steady fall of a loss for a course that jumps",
+        "master/workload/stream/gate.cc",
+        "std::min(Median(steps), Median(without_fall))",
+        "Median(steps)",
+        [tests("GateTest.*")],
+    ),
+    Mutant(
         "stream-7-ids",
         "a portion's ids are forgotten with the portion",
         "master/workload/stream/stream.cc",

@@ -95,7 +95,10 @@ def bound(scope):
         if isinstance(member, type):
             yield name, dict(bound(member))
         elif callable(member):
-            yield name, len(re.findall(r"\w: ", getattr(scope, name).__doc__.splitlines()[0]))
+            yield (
+                name,
+                len(re.findall(r"\w: |\(self\b", getattr(scope, name).__doc__.splitlines()[0])),
+            )
         else:
             yield name, None
 

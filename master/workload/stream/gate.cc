@@ -70,7 +70,7 @@ class Course {
     const double loss_noise = Deviation(block, kLoss, kSquaredLoss) /
                               std::max(kTiny, Mean(block, kLoss)) / std::sqrt(block[kRecords]);
     const bool is_regression = task_ == Objective::Task::kRegression;
-    if (Excess(loss, block, std::log(is_regression ? 1.5 : 1.1), loss_noise) > 0) {
+    if (Excess(loss, block, std::log(is_regression ? 1.5 : 1.1), loss_noise, FallOf(loss)) > 0) {
       return absl::StrFormat("its %s has risen to %.3g from %.3g",
                              task_ == Objective::Task::kBinary ? "normalized entropy" : "loss",
                              LossOf(block), std::exp(LevelOf(loss)));
@@ -164,15 +164,29 @@ class Course {
     return Median(values);
   }
 
-  // How far beyond what is allowed the block is, above or below the course. The first steps of a
-  // young model are large, and say nothing of how the course jumps.
+  // By how much it has fallen from block to block, on average.
   template <typename Signal>
-  double Excess(Signal signal, const Block& block, double margin, double noise) const {
+  double FallOf(Signal signal) const {
+    const double fall = std::max(0.0, signal(blocks_.front()) - signal(blocks_.back()));
+    return fall / static_cast<double>(std::max<size_t>(1, blocks_.size() - 1));
+  }
+
+  // How far beyond what is allowed the block is, above or below the course. The first steps of a
+  // young model are large, and say nothing of how the course jumps. Nor does the steady `fall` of a
+  // loss while the model learns.
+  template <typename Signal>
+  double Excess(Signal signal, const Block& block, double margin, double noise,
+                double fall = 0) const {
     std::vector<double> steps;
-    for (size_t i = 1; i < blocks_.size() && blocks_.size() > kBlocksInLevel; ++i)
-      steps.push_back(std::abs(signal(blocks_[i]) - signal(blocks_[i - 1])));
+    std::vector<double> without_fall;
+    for (size_t i = 1; i < blocks_.size() && blocks_.size() > kBlocksInLevel; ++i) {
+      const double step = signal(blocks_[i]) - signal(blocks_[i - 1]);
+      steps.push_back(std::abs(step));
+      without_fall.push_back(std::abs(step + fall));
+    }
+    const double jump = std::min(Median(steps), Median(without_fall));
     noise *= std::sqrt(1 + block[kRecords] / all_[kRecords]);  // The course has its own.
-    const double allowed = std::max({margin, kDeviations * noise, kDeviations * Median(steps)});
+    const double allowed = std::max({margin, kDeviations * noise, kDeviations * jump});
     const double distance = signal(block) - LevelOf(signal);
     return distance - std::clamp(distance, -allowed, allowed);
   }

@@ -87,6 +87,25 @@ TEST_F(GateTest, RandomLabelsShutItUntilTheyAreRightAgain) {
   EXPECT_EQ(gate.Objection(), "");
 }
 
+// The sums are those of a young job, in whose last block three labels of four were random.
+TEST_F(GateTest, ALossThatHasFallenSteadilyMayNotJumpBack) {
+  const std::vector<std::vector<double>> blocks = {
+      {2048, 2048, 1297, 918, 787, 304, 783, 783, 317, 936, 783, 783},
+      {2048, 2048, 1207, 802, 783, 306, 769, 769, 332, 888, 769, 769},
+      {2048, 2048, 1162, 761, 770, 301, 760, 760, 335, 859, 760, 760},
+      {8960, 8960, 4793, 3055, 3389, 1392, 3379, 3379, 1597, 3575, 3379, 3379},
+      {10496, 10496, 5256, 3367, 3956, 1723, 3957, 3957, 1992, 3930, 3957, 3957},
+      {20992, 20992, 9740, 6580, 7911, 3774, 7879, 7879, 4283, 7225, 7879, 7879},
+      {39008, 39008, 26656, 28182, 14577, 6956, 14640, 14640, 6070, 17077, 14640, 14640}};
+  for (const std::vector<double>& block : blocks) {
+    EXPECT_EQ(gate.Objection(), "");
+    const std::span<double> own = std::span(sums).last(block.size());
+    std::ranges::transform(block, own, own.begin(), std::plus());
+    gate.Observe(sums);
+  }
+  EXPECT_THAT(gate.Objection(), HasSubstr("normalized entropy has risen"));
+}
+
 TEST_F(GateTest, LabelsThatAreAllZeroKeepItShutThoughTheLossFalls) {
   Feed(50'000);
   Feed(200'000, {.model_offset = -15, .labels = Traffic::kAllZero});
