@@ -244,7 +244,7 @@ MUTANTS = (
         "lib/checkpoint/rollback.cc",
         "*current.mutable_id_files() = kept.id_files();",
         "",
-        [tests("KeptIdsTest.*")],
+        [tests("RollbackTest.*")],
     ),
     Mutant(
         "stream-4-ownership",
@@ -252,7 +252,7 @@ MUTANTS = (
         "lib/checkpoint/rollback.cc",
         "snapshot.set_ownership(serial);",
         "snapshot.set_ownership(std::min(serial, snapshot.ownership()));",
-        [STREAM_SEEDS],
+        [tests("RollbackTest.*"), STREAM_SEEDS],
     ),
     Mutant(
         "stream-4-era",

@@ -99,7 +99,7 @@ TEST_F(GateTest, ALossThatHasFallenSteadilyMayNotJumpBack) {
       {39008, 39008, 26656, 28182, 14577, 6956, 14640, 14640, 6070, 17077, 14640, 14640}};
   for (const std::vector<double>& block : blocks) {
     EXPECT_EQ(gate.Objection(), "");
-    const std::span<double> own = std::span(sums).last(block.size());
+    const std::span<double> own = std::span(sums).subspan(1);  // After the count of all records.
     std::ranges::transform(block, own, own.begin(), std::plus());
     gate.Observe(sums);
   }

@@ -1,6 +1,5 @@
 #include "lib/checkpoint/kept_ids.h"
 
-#include "lib/checkpoint/rollback.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
 #include "tests/support/memory_files.h"
@@ -74,22 +73,6 @@ TEST_F(KeptIdsTest, ASkippedPortionKeepsItsIdsButNotItsCandidates) {
   std::vector stored = {Write({1}), Write({7}, /*are_candidates=*/true)};
   for (pb::StoredFile& file : stored) file.set_is_skipped(true);
   EXPECT_THAT(Read(stored), UnorderedElementsAre("1"));
-}
-
-TEST_F(KeptIdsTest, ARollbackRegainsTheIdsThatHaveBeenEvictedSince) {
-  pb::CommitRecord job = IndexedCommitRecord({"data.train=null", "data.stream.folder=in"});
-  for (const Key only : {1, 2}) {
-    job.set_number(static_cast<int64_t>(only));
-    job.mutable_checkpoint()->set_number(job.number());
-    job.clear_id_files();
-    *job.add_id_files() = Write({only});
-    ASSERT_THAT(output.Commit(job), IsOk());
-  }
-  job.set_number(3);
-  pb::Rollback request;
-  request.set_to("1");
-  EXPECT_THAT(Read(IdFilesOf(ValueOf(RollBack(output, job, request, ++serial)))),
-              UnorderedElementsAre("1"));
 }
 
 }  // namespace
