@@ -69,7 +69,8 @@ void Merge(Host& host, const Output& output, const pb::PsOrders::Merge& merge) {
   if (merged.ok() && !merge.id_files().empty()) {
     const absl::StatusOr<pb::StoredFile> ids = MergeIdFiles(output, merge, wanted);
     // A file of ids is only ever retired, and says nothing of the snapshots.
-    ids.ok() ? merged->push_back(*ids) : void(merged = absl::AbortedError(ids.status().message()));
+    if (!ids.ok()) return host.Merged(merge.attempt(), absl::AbortedError(ids.status().message()));
+    merged->push_back(*ids);
   }
   host.Merged(merge.attempt(), merged);
 }

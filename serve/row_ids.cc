@@ -42,9 +42,11 @@ RowIds::RowIds(const SavedModel& model) : model_(model) {
   for (const pb::KeptIds& some : model.kept_ids()) {
     for (const pb::KeptIds::Id& id : some.ids()) Note(id.key(), some.table(), id.text());
   }
-  for (size_t i = 0; model.catalog() && i < model.catalog()->size(); ++i) {
+  if (!model.catalog()) return;
+  const std::string& table = features.CandidateTable();
+  for (size_t i = 0; i < model.catalog()->size(); ++i) {
     const std::string& id = model.catalog()->NameOf(i);
-    Note(KeyOf(features.CandidateTable(), id), features.CandidateTable(), id);
+    Note(KeyOf(table, id), table, id);
   }
 }
 
