@@ -30,7 +30,7 @@ float CrowdingMeter::Measure(const Batch& batch, RowUses& uses) const {
       for (size_t i = 0; i < rows.size(); ++i)
         sum += std::abs(batch.ids.weights[i]) * std::sqrt(static_cast<float>(counts[rows[i]]));
     } else {
-      for (const uint32_t count : counts) sum += count == 1 ? 1 : count * std::sqrt(count);
+      for (const uint32_t count : counts) sum += count * std::sqrt(count);
     }
   }
   return share_ * static_cast<float>(sum / std::max(1, batch.size()));

@@ -9,23 +9,19 @@ namespace {
 
 // An arrival is a distinct key's number in order of first use, from 1.
 struct Scratch {
-  std::vector<uint32_t> arrival_by_hash;
   std::vector<Key> key_by_arrival;
   std::vector<uint32_t> place_by_arrival;
 };
 
-}  // namespace
-
-void KeySet::Build(std::span<const Key> uses, int partitions) {
-  // A thread's sets take turns with it, so that it stays in the cache.
-  thread_local Scratch kept;
-  Scratch scratch = std::move(kept);
-  auto& [arrival_by_hash, key_by_arrival, place_by_arrival] = scratch;
+// Gives each use its key's arrival, and returns how many keys there are. With a narrow Arrival the
+// hash table takes less of the cache.
+template <typename Arrival>
+uint32_t NumberKeys(std::span<const Key> uses, Key* key_by_arrival, uint32_t* arrival_by_use) {
+  thread_local std::vector<Arrival> table;
   const size_t capacity = std::bit_ceil(2 * uses.size() + 2);
   const int shift = std::countl_zero(capacity - 1);
-  arrival_by_hash.assign(capacity, 0);
-  key_by_arrival.resize(uses.size() + 1);
-  positions_.resize(uses.size());
+  table.assign(capacity, 0);
+  Arrival* const arrival_by_hash = table.data();
 
   // Whether a key is new is a coin toss to the branch predictor, so this loop does not branch on
   // it: arrival 0 stands for an empty slot, and always holds the key that is being sought.
@@ -37,8 +33,25 @@ void KeySet::Build(std::span<const Key> uses, int partitions) {
     const uint32_t known = arrival_by_hash[slot];
     const uint32_t is_new = known == 0 ? 1 : 0;
     arrivals += is_new;
-    positions_[i] = arrival_by_hash[slot] = known + is_new * arrivals;
+    arrival_by_use[i] = known + is_new * arrivals;
+    arrival_by_hash[slot] = static_cast<Arrival>(arrival_by_use[i]);
   }
+  return arrivals;
+}
+
+}  // namespace
+
+void KeySet::Build(std::span<const Key> uses, int partitions) {
+  // A thread's sets take turns with it, so that it stays in the cache.
+  thread_local Scratch kept;
+  Scratch scratch = std::move(kept);
+  auto& [key_by_arrival, place_by_arrival] = scratch;
+  key_by_arrival.resize(uses.size() + 1);
+  positions_.resize(uses.size());
+  const uint32_t arrivals =
+      (uses.size() <= UINT16_MAX
+           ? NumberKeys<uint16_t>
+           : NumberKeys<uint32_t>)(uses, key_by_arrival.data(), positions_.data());
 
   // A counting sort by partition.
   offsets_.assign(partitions + 2, 0);

@@ -24,6 +24,34 @@ float ShareOfEach(const pb::FeatureSpec& feature, size_t count) {
                                                    : 1);
 }
 
+// A word has a first byte to read even if it is empty.
+bool MayBeList(const Value& value) {
+  return value.type() != Value::Type::kWord || *value.text().data() == '[';
+}
+
+bool IsList(Cells& cells, CellIndex cell) {
+  return !cells.at(cell).is_single() || cells.Unprinted(cell).type() == Value::Type::kList;
+}
+
+// Most ids are short words that need no tidying, so this loop has nothing else in it. It returns
+// the first record from `record` on that has any other value, or `end`.
+[[gnu::noinline, gnu::flatten]] size_t HashShortWords(Column column, size_t record, size_t end,
+                                                      uint64_t seed, Key* keys, size_t stride) {
+  constexpr size_t kLongest = 15;
+  const Key key_of_empty = HashBytes("", seed);
+  for (; record < end; ++record) {
+    if (column[record].type() != Value::Type::kWord) break;
+    const std::string_view id = column[record].text();
+    // Empty cells come at random, so rather than branch it hashes what follows one, and drops that.
+    const uint64_t if_empty = -static_cast<uint64_t>(id.empty());
+    const size_t size = id.size() | (if_empty & 8);
+    if (size > kLongest || !IsSurelyCanonical({id.data(), size})) break;
+    const Key key = HashBytes({id.data(), size}, seed);
+    keys[record * stride] = (key & ~if_empty) | (key_of_empty & if_empty);
+  }
+  return record;
+}
+
 std::string TooManyIds() {
   return "makes a list of more than " + WithCommas(kLongestList) + " ids";
 }
@@ -72,37 +100,32 @@ void IdDecoder::Decode(Cells& cells) {
   if (std::ranges::any_of(sources_, &Source::has_lists)) SpellOutLists(cells);
 }
 
-// False at the first cell that is a list.
-[[gnu::flatten]] bool IdDecoder::HashSingleIds(Cells& cells, const Source& source, Key* keys,
-                                               size_t stride) const {
+bool IdDecoder::AreAllSingle(Cells& cells, const Source& source) {
   const Column column = cells.column(source.columns[0]);
-  const uint64_t seed = source.seed;
-  const Key key_of_empty = HashBytes("", seed);
-  const bool has_marks = !source.missing.empty();
-  const bool skips_keys = skips_keys_ && !source.is_observed;
+  for (size_t record = 0, size = cells.size(); record < size; ++record) {
+    if (MayBeList(column[record]) && IsList(cells, {source.columns[0], record})) return false;
+  }
+  return true;
+}
+
+// False at the first cell that is a list.
+bool IdDecoder::HashSingleIds(Cells& cells, const Source& source, Key* keys, size_t stride) const {
+  if (skips_keys_ && !source.is_observed) return AreAllSingle(cells, source);
+  const Column column = cells.column(source.columns[0]);
   // A context gives all records of a request the very same cell, which is then hashed once.
   size_t alike = 1;
   while (alike < cells.size() && column[alike].IsTheVery(column[0])) ++alike;
   const size_t size = alike == cells.size() ? 1 : cells.size();
-  Key* const first = keys;
-  for (size_t record = 0; record < size; ++record, keys += stride) {
+  ValueReader& values = cells.values();
+  for (size_t record = 0; record < size; ++record) {
+    if (source.missing.empty() && column[record].type() == Value::Type::kWord)
+      record = HashShortWords(column, record, size, source.seed, keys, stride);
+    if (record == size) break;
     const Value& value = column[record];
-    if (skips_keys && value.is_single()) continue;
-    if (value.type() == Value::Type::kWord && IsSurelyCanonical(value.text()) && !has_marks) {
-      // Empty cells come at random, so rather than branch it hashes what follows one, and drops
-      // that.
-      const std::string_view id = value.text();
-      const uint64_t if_empty = -static_cast<uint64_t>(id.empty());
-      const Key key = HashBytes({id.data(), id.size() | (if_empty & 8)}, seed);
-      *keys = (key & ~if_empty) | (key_of_empty & if_empty);
-    } else if (!value.is_single() ||
-               cells.Unprinted({source.columns[0], record}).type() == Value::Type::kList) {
-      return false;
-    } else {
-      *keys = HashBytes(cells.values().Id(source.missing.Apply(value, cells.values())), seed);
-    }
+    if (MayBeList(value) && IsList(cells, {source.columns[0], record})) return false;
+    keys[record * stride] = HashBytes(values.Id(source.missing.Apply(value, values)), source.seed);
   }
-  for (size_t record = size; record < cells.size(); ++record) first[record * stride] = *first;
+  for (size_t record = size; record < cells.size(); ++record) keys[record * stride] = *keys;
   return true;
 }
 

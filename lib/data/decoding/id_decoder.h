@@ -38,6 +38,7 @@ class IdDecoder {
   };
 
   // These two write a key for each record into every `stride`th place of `keys`.
+  static bool AreAllSingle(Cells& cells, const Source& source);
   bool HashSingleIds(Cells& cells, const Source& source, Key* keys, size_t stride) const;
   void HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) const;
   void ObserveSingleIds(Cells& cells, const Source& source) const;

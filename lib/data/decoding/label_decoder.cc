@@ -151,7 +151,8 @@ float LabelDecoder::ReadNumber(Cells& cells, CellIndex cell, const Value& label)
 
 float LabelDecoder::ReadChance(Cells& cells, CellIndex cell, const Value& label,
                                const Source& source) const {
-  if (const std::optional<bool> yes = cells.values().YesOrNo(label)) return *yes ? 1 : 0;
+  if (const std::optional<bool> yes = cells.values().YesOrNo(label))
+    return static_cast<float>(*yes);
   if (double chance = 0; cells.values().Number(label, chance) && 0 < chance && chance < 1)
     return static_cast<float>(chance);
   cells.Refuse(

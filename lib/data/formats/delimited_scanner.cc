@@ -19,34 +19,40 @@ namespace {
 
 constexpr size_t kBlock = ReadBuffer::kPadding;
 
-// One bit for each byte of a block.
+// One bit for each byte of a block for which `test` holds. It is given many bytes at once.
+template <typename Test>
+[[gnu::always_inline]] inline uint64_t MarkBytes(const char* block, Test test) {
+  using Bytes = signed char __attribute__((vector_size(16)));
+  uint64_t marks = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kBlock; i += sizeof(Bytes)) {
+    Bytes bytes;
+    std::memcpy(&bytes, block + i, sizeof bytes);
+    const auto holds = test(bytes);
+#ifdef __SSE2__
+    marks |= static_cast<uint64_t>(_mm_movemask_epi8(std::bit_cast<__m128i>(holds))) << i;
+#else
+    for (size_t lane = 0; lane < sizeof(Bytes); ++lane)
+      marks |= uint64_t{holds[lane] != 0} << (i + lane);
+#endif
+  }
+  return marks;
+}
+
 struct Marks {
   uint64_t separators = 0;
-  uint64_t stops = 0;  // Line breaks and quotes.
-  uint64_t odd =
-      0;  // What keeps a field from being a word, and more. Separators may be among them.
+  uint64_t odd = 0;    // What keeps a field from being a word. They are not separators.
+  uint64_t stops = 0;  // Line breaks and quotes, which are odd too.
 };
 
-Marks FindMarks(const char* block, char separator) {
-  Marks marks;
-#ifdef __SSE2__
-#pragma GCC unroll 4
-  for (size_t i = 0; i < kBlock; i += sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i));
-    const auto is = [&](char wanted) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)); };
-    marks.separators |= static_cast<uint64_t>(_mm_movemask_epi8(is(separator))) << i;
-    marks.stops |= static_cast<uint64_t>(_mm_movemask_epi8(is('\n') | is('\r') | is('"'))) << i;
-    // Signed, so this takes in the bytes outside ASCII.
-    const __m128i low = _mm_cmplt_epi8(bytes, _mm_set1_epi8('-'));
-    marks.odd |= static_cast<uint64_t>(_mm_movemask_epi8(low | is('.'))) << i;
-  }
-#else
-  for (size_t i = 0; i < kBlock; ++i) {
-    marks.separators |= uint64_t{block[i] == separator} << i;
-    marks.stops |= uint64_t{block[i] == '\n' || block[i] == '\r' || block[i] == '"'} << i;
-    marks.odd |= uint64_t{static_cast<signed char>(block[i]) < '-' || block[i] == '.'} << i;
-  }
-#endif
+Marks FindMarks(const char* block, signed char separator) {
+  Marks marks{MarkBytes(block, [&](auto bytes) { return bytes == separator; })};
+  // They are signed, so this takes in the bytes outside ASCII.
+  marks.odd = MarkBytes(block, [](auto bytes) { return (bytes < '-') | (bytes == '.'); }) &
+              ~marks.separators;
+  if (marks.odd == 0) return marks;
+  marks.stops = MarkBytes(
+      block, [](auto bytes) { return (bytes == '\n') | (bytes == '\r') | (bytes == '"'); });
   return marks;
 }
 
@@ -116,16 +122,16 @@ DelimitedScanner::Scan DelimitedScanner::ScanPlain() {
   size_t count = 0;
   uint64_t odd = 0;
   const char* field = cursor();
-  const char separator = separator_[0];
+  const auto separator = static_cast<signed char>(separator_[0]);
   for (const char* block = cursor();; block += kBlock) {
     const Marks marks = FindMarks(block, separator);
     if (count >= kMostColumns) return Scan::kTooWide;
     if (fields_.size() <= kept_ + count + kBlock) fields_.resize(2 * (kept_ + count + kBlock));
     Value* const out = fields_.data() + kept_;
     const uint64_t before_stop = (marks.stops - 1) & ~marks.stops;
-    odd |= marks.odd & ~marks.separators & before_stop;
+    odd |= marks.odd & before_stop;
     for (uint64_t bits = marks.separators & before_stop; bits != 0; bits &= bits - 1) {
-      const char* end = block + std::countr_zero(bits);
+      const char* end = block + static_cast<unsigned>(std::countr_zero(bits));
       out[count++] = Value::Word({field, end});
       field = end + 1;
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -17,17 +19,20 @@ enum class ValueRules { kFirst = 1, kSecond = 2, kLatest = kSecond };
 std::string_view CanonicalId(std::string_view text, DecimalMark mark, ValueRules rules,
                              std::string& scratch);
 
-// Whether a Value::Word() is its own id at a glance, and no list. It does not branch, since the
-// first letters of ids come at random.
+// Whether a Value::Word() is its own id at a glance, and no list. The first letters of ids come at
+// random, so it branches only on a doubt, which few of them raise.
 inline bool IsSurelyCanonical(std::string_view word) {
   constexpr size_t kShortestTime = 16;
+  // By first letter, a bit for each size modulo 8 at which that raises one.
+  static constexpr auto kDoubtfulSizes = [] {
+    std::array<uint8_t, 256> sizes{};
+    sizes['T'] = sizes['F'] = 1 << 4 | 1 << 5;  // TRUE and FALSE.
+    sizes['-'] = sizes['['] = UINT8_MAX;        // Minus zero or an exponent, and a list.
+    return sizes;
+  }();
   const char* const c = word.data();
-  const auto bit = [](bool truth) { return static_cast<unsigned>(truth); };
-  const unsigned may_be_truth = bit(word.size() - 4 <= 1) & (bit(c[0] == 'T') | bit(c[0] == 'F'));
-  const unsigned may_have_exponent = bit(c[2] == '-') & bit((c[1] | ' ') == 'e');
-  const unsigned may_be_minus_zero_or_exponent = bit(c[0] == '-');
-  if ((may_be_truth | may_have_exponent | may_be_minus_zero_or_exponent | bit(c[0] == '[')) != 0)
-    return false;
+  if ((kDoubtfulSizes[static_cast<uint8_t>(c[0])] >> word.size() % 8 & 1) != 0) return false;
+  if (c[2] == '-' && (c[1] | ' ') == 'e') return false;
   return word.size() < kShortestTime || (c[4] != '-' && c[8] != '-');  // A time, or a UUID.
 }
 

@@ -58,6 +58,10 @@ std::optional<UnixMicros> ValueReader::Time(const Value& value) const {
 }
 
 std::optional<bool> ValueReader::YesOrNo(const Value& value) const {
+  // Labels come at random, so the two usual ones are told apart without a branch.
+  if (value.type() == Value::Type::kWord && value.text().size() == 1 &&
+      (value.text()[0] | 1) == '1')
+    return value.text()[0] == '1';
   if (double number = 0; Number(value, number) && (number == 1 || number == 0 || number == -1))
     return number == 1;
   if (!value.is_text()) return std::nullopt;

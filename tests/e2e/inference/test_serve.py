@@ -89,6 +89,20 @@ def test_a_list_is_only_for_a_column_that_held_lists(server):
         assert f'"{column}" is a list' in server.refusal("/v1/predict", {column: [1, 2, 3]})
 
 
+@pytest.mark.parametrize("printed", ['"[{}, 7]"', "[{}]", "\"['t{}' 'x']\""])
+def test_lists_that_were_printed_in_a_csv_file_count_as_lists(work, printed):
+    rows = (f"{i % 2},u{i % 3},{printed.format(i % 2)}\n" for i in range(100))
+    data = {
+        "train": [str(work.write("train.csv", "y,user,tags\n" + "".join(rows)))],
+        "label": {"columns": ["y"]},
+        "features": [{"type": "categorical", "columns": ["user", "tags"]}],
+    }
+    work.train({"data": data, "model": {"type": "linear"}})
+    with Server(work.output) as server:
+        assert len(values_of(server.ready().predict({"tags": [1, 7]}))) == 1
+        assert '"user" is a list' in server.refusal("/v1/predict", {"user": ["u1", "u2"]})
+
+
 def test_ranking_gives_the_predictions_of_the_joined_records(model, server):
     context = model.records[0]
     own = ("item", "age", "tags", "user")
