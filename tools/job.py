@@ -20,7 +20,7 @@ SHARED = ROOT.parent / "shared"
 
 Json = dict[str, Any]
 
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class JobEndedError(Exception):
@@ -96,7 +96,7 @@ class Job:
     def get(self, route: str = "/v1/job") -> Json | None:
         """None while there is no master to answer."""
         try:
-            with _direct.open(self.url + route, timeout=1) as response:
+            with DIRECT.open(self.url + route, timeout=1) as response:
                 body: Json = json.load(response)
                 return body
         except (OSError, http.client.HTTPException):

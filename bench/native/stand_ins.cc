@@ -1,6 +1,7 @@
 // Plays the workers and ps of a large job to a real master. Each has a connection and a link of its
-// own, and only pretends to train. It prints a line once all are at work, and then the milliseconds
-// that each worker waited for its next task.
+// own, and only pretends to train. It prints a line once all are at work, and then two of
+// milliseconds: that each worker waited for its next task, and that the task of each worker which
+// died meanwhile waited for another.
 #include <iostream>
 #include <latch>
 #include <list>
@@ -21,7 +22,7 @@
 ABSL_FLAG(std::string, master, "", "its gRPC address");
 ABSL_FLAG(int, workers, 1000, "");
 ABSL_FLAG(int, ps, 64, "");
-ABSL_FLAG(absl::Duration, task, absl::Seconds(5), "how long one takes");
+ABSL_FLAG(double, rate, 100'000, "the records that each worker trains in a second");
 ABSL_FLAG(absl::Duration, watch, absl::Seconds(60), "how long to measure for");
 
 namespace shoal {
@@ -32,6 +33,7 @@ std::string TokenOfJob() {
   return token == nullptr ? "" : token;
 }
 
+constexpr int kDeaths = 10;
 constexpr int64_t kRecordsInFile = 32'000'000;
 constexpr absl::Duration kBusyPsReportsEvery = absl::Milliseconds(200);
 
@@ -40,6 +42,8 @@ struct Cast {
   std::mutex mutex;
   std::optional<Ledger> ledger;  // Of every partition.
   std::vector<absl::Duration> waits;
+  std::map<int64_t, absl::Time> orphaned;  // By split: when its worker died.
+  std::vector<absl::Duration> orphans_waits;
   std::latch at_work{absl::GetFlag(FLAGS_workers)};
 };
 
@@ -71,7 +75,18 @@ class Worker final : public StandIn {
  public:
   using StandIn::StandIn;
 
+  // Once its thread has ended.
+  void Die() {
+    const std::scoped_lock lock(cast_.mutex);
+    if (!finished_) cast_.orphaned[work_.train().batch().split()] = Now();
+  }
+
  private:
+  absl::Duration TimeForTask() const {
+    const int batches = work_.train().batches() - work_.train().batch().index();
+    return absl::Seconds(batches * spec_.training().batch_size() / absl::GetFlag(FLAGS_rate));
+  }
+
   void Obey(const pb::Orders& orders) override {
     if (orders.worker().has_routes()) routes_revision_ = orders.worker().routes().revision();
     if (orders.worker().assignments().empty() || orders.worker().assignments(0).id() == work_.id())
@@ -81,13 +96,14 @@ class Worker final : public StandIn {
     if (finished_) {
       const std::scoped_lock lock(cast_.mutex);
       cast_.waits.push_back(began_ - *std::exchange(finished_, std::nullopt));
+      if (const auto orphan = cast_.orphaned.extract(work_.train().batch().split()))
+        cast_.orphans_waits.push_back(began_ - orphan.mapped());
     } else if (work_.has_train()) {
       // So that they do not all finish together.
-      began_ -= absl::GetFlag(FLAGS_task) * Random(link_.id()).Uniform();
+      began_ -= TimeForTask() * Random(link_.id()).Uniform();
       cast_.at_work.count_down();
     }
-    link_.ReportWithin(work_.has_train() ? began_ + absl::GetFlag(FLAGS_task) - Now()
-                                         : absl::ZeroDuration());
+    link_.ReportWithin(work_.has_train() ? began_ + TimeForTask() - Now() : absl::ZeroDuration());
   }
 
   void Describe(pb::Report& report) override {
@@ -95,10 +111,9 @@ class Worker final : public StandIn {
     worker.set_threads(1);
     worker.set_routes_revision(routes_revision_);
     if (work_.id() == 0) return;
-    const double done =
-        work_.has_train() ? absl::FDivDuration(Now() - began_, absl::GetFlag(FLAGS_task)) : 1;
+    const double done = work_.has_train() ? absl::FDivDuration(Now() - began_, TimeForTask()) : 1;
     if (work_.has_train()) Train(std::min(done, 1.0));
-    if (done < 1) return link_.ReportWithin((1 - done) * absl::GetFlag(FLAGS_task));
+    if (done < 1) return link_.ReportWithin((1 - done) * TimeForTask());
     pb::TaskResult& result = *worker.add_results();
     result.set_assignment(work_.id());
     if (work_.has_index()) *result.mutable_index() = StretchedIndex();
@@ -110,7 +125,8 @@ class Worker final : public StandIn {
     Ledger& ledger = cast_.ledger.value();
     BatchId batch = BatchId::From(work_.train().batch());
     const int batches = work_.train().batches();
-    while ((batch.index = ledger.NextIn(batch.split)) < share * batches) {
+    const double until = batch.index + share * (batches - batch.index);
+    while ((batch.index = ledger.NextIn(batch.split)) < until) {
       ledger.Record(batch, /*ends_split=*/batch.index + 1 == batches, spec_.training().batch_size(),
                     /*skipped=*/0);
     }
@@ -123,6 +139,7 @@ class Worker final : public StandIn {
     index.set_records(kRecordsInFile);
     index.mutable_label()->set_count(kRecordsInFile);
     index.mutable_mark_offsets()->Resize(kRecordsInFile / kRecordsPerMark, index.file().size());
+    index.mutable_mark_checksums()->Resize(kRecordsInFile / kRecordsPerMark + 1, UINT32_MAX);
     index.mutable_mark_lines()->Resize(kRecordsInFile / kRecordsPerMark, index.lines());
     return index;
   }
@@ -170,10 +187,17 @@ void Play() {
     threads.push_back(workers.emplace_back(absl::StrCat("worker-", i), cast).Start());
   cast.at_work.wait();
   std::cout << "at work\n" << std::flush;
-  absl::SleepFor(absl::GetFlag(FLAGS_watch));
+  for (int death = 0; death < kDeaths; ++death) {
+    threads.pop_back();
+    workers.back().Die();
+    workers.pop_back();
+    absl::SleepFor(absl::GetFlag(FLAGS_watch) / kDeaths);
+  }
   const std::scoped_lock lock(cast.mutex);
-  for (const absl::Duration wait : cast.waits) std::cout << absl::ToDoubleMilliseconds(wait) << ' ';
-  std::cout << '\n' << std::flush;
+  for (const auto* waits : {&cast.waits, &cast.orphans_waits}) {
+    for (const absl::Duration wait : *waits) std::cout << absl::ToDoubleMilliseconds(wait) << ' ';
+    std::cout << '\n' << std::flush;
+  }
 }
 
 }  // namespace

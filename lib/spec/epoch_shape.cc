@@ -5,13 +5,30 @@
 #include "lib/base/status.h"
 
 namespace shoal {
+namespace {
 
-EpochShape EpochShape::For(int64_t records, const pb::TrainingSpec& training) {
-  // A task is held in memory while it is trained, and small data still has to be shared out.
-  constexpr int64_t kMostRecordsInTask = 16384;
+// Each task costs the master some time, so a job that could keep a thousand workers busy gets
+// longer ones. But a task is held in memory while it is trained, and is read again if its worker
+// dies.
+int64_t MostRecordsInTask(int64_t records, std::optional<int64_t> values_each) {
+  constexpr int64_t kUsualRecords = 1 << 14;
+  constexpr int64_t kMostRecords = 1 << 17;
+  constexpr int64_t kMostValues = 1 << 23;
+  constexpr int64_t kPlentyOfTasks = 1 << 14;
+  if (!values_each) return kUsualRecords;
+  const int64_t room = kMostValues / std::max<int64_t>(1, *values_each);
+  return std::clamp(std::min(records / kPlentyOfTasks, room), kUsualRecords, kMostRecords);
+}
+
+}  // namespace
+
+EpochShape EpochShape::For(int64_t records, const pb::TrainingSpec& training,
+                           std::optional<int64_t> values_each) {
+  // Small data still has to be shared out.
   constexpr int64_t kFewestTasks = 16;
   const int64_t batches = DivideUp(records, training.batch_size());
-  const int64_t longest = std::max<int64_t>(1, kMostRecordsInTask / training.batch_size());
+  const int64_t longest =
+      std::max<int64_t>(1, MostRecordsInTask(records, values_each) / training.batch_size());
   int64_t tasks = std::max(DivideUp(batches, longest), kFewestTasks);
   int lanes = 0;
   if (training.mode() == pb::TrainingSpec::sync) {

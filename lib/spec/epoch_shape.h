@@ -17,8 +17,10 @@ namespace shoal {
 // lanes.
 class EpochShape {
  public:
-  // The cut for `records` training records, of which there is at least one.
-  static EpochShape For(int64_t records, const pb::TrainingSpec& training);
+  // The cut for `records` training records, of which there is at least one. `values_each` is
+  // what a record holds, or nothing if lists make that unknown.
+  static EpochShape For(int64_t records, const pb::TrainingSpec& training,
+                        std::optional<int64_t> values_each = std::nullopt);
 
   // `lanes` is 0 in async mode. All three are 0 for a job without data.
   EpochShape(int64_t batches, int64_t tasks, int lanes);

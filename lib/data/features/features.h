@@ -55,6 +55,11 @@ class Features {
   // Any other feature of ids is like a cross of one column.
   struct Ids {
     std::string name() const;  // Such as city, city x device or joined hour.
+    // Any other feature may still meet lists in the data.
+    bool declares_lists() const {
+      return spec->type() == pb::FeatureSpec::map || spec->has_max_length() ||
+             spec->has_separator() || spec->has_weight_column();
+    }
 
     std::vector<std::string> columns;
     std::string table;

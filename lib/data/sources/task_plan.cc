@@ -40,8 +40,9 @@ pb::TrainingSpec WithPlannedBatches(const pb::JobSpec& spec, const Dataset& trai
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSpec& spec,
-                                                                 pb::DataIndex index) {
-  std::unique_ptr<const TaskPlan> plan(new TaskPlan(spec, std::move(index)));
+                                                                 pb::DataIndex index,
+                                                                 const pb::EpochShape& stored) {
+  std::unique_ptr<TaskPlan> plan(new TaskPlan(spec, std::move(index)));
   const bool has_eval_files = !spec.data().eval().empty();
   SHOAL_RETURN_IF_ERROR(plan->CheckHoldout());
   if (plan->train_.records() == 0) return Invalid("spec.data.train: the files hold no records");
@@ -63,7 +64,20 @@ absl::StatusOr<std::unique_ptr<const TaskPlan>> TaskPlan::Create(const pb::JobSp
     return Invalid("spec.data.train: the records have labels and nothing else");
   for (int i = 0; i < std::ssize(plan->features_.label_columns()); ++i)
     SHOAL_RETURN_IF_ERROR(plan->CheckClasses(i));
+  plan->shape_ = stored.tasks() > 0 ? EpochShape(stored)
+                                    : EpochShape::For(plan->train_records(), plan->training_,
+                                                      plan->ValuesInRecord());
   return plan;
+}
+
+// It goes by what the records hold and never by their bytes, so that all formats give the same
+// plan.
+std::optional<int64_t> TaskPlan::ValuesInRecord() const {
+  const auto has_lists = [](const pb::FileIndex& file) { return !file.list_columns().empty(); };
+  if (features_.is_sparse() || std::ranges::any_of(index_.files(), has_lists) ||
+      std::ranges::any_of(features_.ids(), &Features::Ids::declares_lists))
+    return std::nullopt;
+  return features_.labels() + features_.numerics().size() + features_.ids().size();
 }
 
 TaskPlan::TaskPlan(const pb::JobSpec& spec, pb::DataIndex index)
@@ -144,7 +158,7 @@ pb::Statistics TaskPlan::Statistics() const {
 }
 
 int64_t TaskPlan::RecordsUpTo(int64_t version) const {
-  const EpochShape cut = shape();
+  const EpochShape& cut = shape_;
   const int64_t begun = version % cut.VersionAfter(1);
   int64_t records = begun * std::max(1, cut.lanes()) * training_.batch_size();
   // The last task ends with the short batch, and in sync mode may end a step before the others.
@@ -161,7 +175,7 @@ uint64_t TaskPlan::SeedOfBatches(int epoch, int64_t task) const {
 }
 
 pb::TaskData TaskPlan::TrainTask(int epoch, int64_t task) const {
-  const EpochShape cut = shape();
+  const EpochShape& cut = shape_;
   const int64_t begin = cut.BatchesBefore(task) * training_.batch_size();
   const int64_t end =
       std::min(train_records(), cut.BatchesBefore(task + 1) * training_.batch_size());

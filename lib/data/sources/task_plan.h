@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "lib/data/sources/dataset.h"
@@ -18,9 +19,11 @@ namespace shoal {
 // stretch of that order, so it mixes distant parts of the data and still reads long pieces.
 class TaskPlan {
  public:
-  // Fails if the data cannot be trained on: no records, or one class only.
+  // Fails if the data cannot be trained on: no records, or one class only. A job that has begun
+  // gives its `stored` shape, by which its ledgers count.
   static absl::StatusOr<std::unique_ptr<const TaskPlan>> Create(const pb::JobSpec& spec,
-                                                                pb::DataIndex index);
+                                                                pb::DataIndex index,
+                                                                const pb::EpochShape& stored = {});
 
   const pb::DataIndex& index() const { return index_; }
   pb::Statistics Statistics() const;
@@ -31,7 +34,7 @@ class TaskPlan {
   int64_t train_records() const { return train_.records() - held_out_; }
   // Those of all batches up to a version.
   int64_t RecordsUpTo(int64_t version) const;
-  EpochShape shape() const { return EpochShape::For(train_records(), training_); }
+  const EpochShape& shape() const { return shape_; }
   pb::TaskData TrainTask(int epoch, int64_t task) const;
   uint64_t SeedOfBatches(int epoch, int64_t task) const;
 
@@ -47,6 +50,7 @@ class TaskPlan {
  private:
   TaskPlan(const pb::JobSpec& spec, pb::DataIndex index);
 
+  std::optional<int64_t> ValuesInRecord() const;
   absl::Status CheckHoldout() const;
   absl::Status CheckClasses(int label) const;
   pb::Statistics::Classes FindClasses(int label) const;
@@ -69,6 +73,7 @@ class TaskPlan {
   const bool reads_remotely_;
   // Its batchSize counts the records that negativeSampling will leave out too.
   const pb::TrainingSpec training_;
+  EpochShape shape_{0, 0, 0};
 };
 
 }  // namespace shoal

@@ -8,11 +8,8 @@ namespace shoal {
 ColumnShapes::ColumnShapes(const Features& features) {
   std::map<std::string, bool> may_be_single;
   for (const Features::Ids& feature : features.ids()) {
-    const pb::FeatureSpec& spec = *feature.spec;
-    const bool declares_lists = spec.type() == pb::FeatureSpec::map || spec.has_max_length() ||
-                                spec.has_separator() || spec.has_weight_column();
     for (const std::string& column : feature.columns)
-      may_be_single.try_emplace(column, true).first->second &= !declares_lists;
+      may_be_single.try_emplace(column, true).first->second &= !feature.declares_lists();
   }
   for (const auto& [column, may] : may_be_single) {
     if (may) shapes_.push_back({column});

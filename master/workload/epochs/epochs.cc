@@ -193,7 +193,7 @@ void Epochs::DescribeProgress(pb::JobStatus& status) const {
   status.set_model_version(job_.progress.version);
   if (preparation_.plan() == nullptr) return;
 
-  const EpochShape shape = plan().shape();
+  const EpochShape& shape = plan().shape();
   const Ledger& ledger = job_.progress.ledger;
   pb::JobStatus::Records& records = *status.mutable_records();
   records.set_total(

@@ -48,8 +48,10 @@ void Preparation::Persist(absl::Time now) {
 }
 
 void Preparation::AdoptIndex(pb::DataIndex index, absl::Time now) {
-  absl::StatusOr<std::unique_ptr<const TaskPlan>> plan =
-      TaskPlan::Create(job_.spec(), std::move(index));
+  const pb::CommitRecord& committed = job_.committed;
+  const bool has_begun = committed.has_index() || committed.has_checkpoint();
+  absl::StatusOr<std::unique_ptr<const TaskPlan>> plan = TaskPlan::Create(
+      job_.spec(), std::move(index), has_begun ? committed.blueprint().shape() : pb::EpochShape());
   if (!plan.ok()) return job_.Fail("BadData", MessageOf(plan.status()), now);
   plan_ = *std::move(plan);
   job_.stats.LimitWindow(DivideUp(plan_->train_records(), 2));

@@ -39,6 +39,20 @@ TEST(EpochShapeTest, StepsTakeEveryBatchOnceAndInOrder) {
   }
 }
 
+TEST(EpochShapeTest, OnlyHugeDataOfNarrowRecordsGetsLongerTasks) {
+  pb::TrainingSpec training;
+  training.set_batch_size(512);
+  const auto records_in_task = [&](int64_t records, std::optional<int64_t> values_each) {
+    return 512 * EpochShape::For(records, training, values_each).BatchesIn(0);
+  };
+  EXPECT_EQ(records_in_task(1 << 28, 40), 1 << 14);
+  EXPECT_EQ(records_in_task(1 << 29, 40), 1 << 15);
+  EXPECT_EQ(records_in_task(int64_t{1} << 36, 40), 1 << 17);
+  EXPECT_EQ(records_in_task(int64_t{1} << 36, 256), 1 << 15);
+  EXPECT_EQ(records_in_task(int64_t{1} << 36, 5000), 1 << 14);
+  EXPECT_EQ(records_in_task(int64_t{1} << 36, std::nullopt), 1 << 14);
+}
+
 TEST(EpochShapeTest, ALedgerThatCountsInEpochsIsUpgradedOnce) {
   const EpochShape shape(/*batches=*/14, /*tasks=*/5, /*lanes=*/0);
   pb::Ledger ledger;

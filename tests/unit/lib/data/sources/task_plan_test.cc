@@ -68,6 +68,8 @@ class Data {
     return order;
   }
 
+  const pb::JobSpec& spec() const { return spec_; }
+
   int skipped = 0;
   MemoryFiles files;
   std::unique_ptr<const TaskPlan> plan;
@@ -99,6 +101,15 @@ TEST(TaskPlanTest, EachEpochHasEveryRecordOnceInANewOrder) {
 TEST(TaskPlanTest, TheOrderDoesNotDependOnHowRecordsAreSplitIntoFiles) {
   EXPECT_EQ(Data({1212}, {"data.evalFraction=0.1"}).Trained(0),
             Data({5, 507, 0, 700}, {"data.evalFraction=0.1"}).Trained(0));
+}
+
+TEST(TaskPlanTest, AJobThatHasBegunKeepsTheTasksThatItsLedgersCount) {
+  Data data({700}, {});
+  ASSERT_EQ(data.plan->shape().tasks(), 16);
+  data.plan =
+      ValueOf(TaskPlan::Create(data.spec(), data.plan->index(), EpochShape(100, 25, 0).ToProto()));
+  EXPECT_EQ(data.plan->shape().tasks(), 25);
+  EXPECT_EQ(Sorted(data.Trained(0)), UpTo(700));
 }
 
 TEST(TaskPlanTest, WithoutShufflingTheOrderIsThatOfTheFiles) {
