@@ -106,7 +106,7 @@ class MasterProcess final : private JobApi {
 
     RpcMessage& inbox() override { return report_; }
 
-    void OnMessage() override {
+    void OnMessage(const Attachment& /*attachment*/) override {
       const bool is_first = std::exchange(id_, report_.identity().instance()) == 0;
       master_.OnReport(std::move(report_), peer_, is_first);
     }
@@ -127,7 +127,9 @@ class MasterProcess final : private JobApi {
 
     RpcMessage& inbox() override { return question_; }
 
-    void OnMessage() override { master_.OnQuestion(std::move(question_), peer_); }
+    void OnMessage(const Attachment& /*attachment*/) override {
+      master_.OnQuestion(std::move(question_), peer_);
+    }
 
    private:
     MasterProcess& master_;

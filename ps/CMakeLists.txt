@@ -1,1 +1,1 @@
-shoal_library(ps USES base spec io net model store checkpoint member)
+shoal_library(ps USES base spec io net model rows store checkpoint member)

@@ -7,11 +7,14 @@
 #include <variant>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "lib/base/mutex.h"
+#include "lib/net/attachment.h"
 #include "lib/store/partition.h"
 #include "proto/control.pb.h"
 #include "proto/ps.pb.h"
+#include "ps/pull_memory.h"
 
 namespace shoal {
 
@@ -42,6 +45,14 @@ class Host {
     std::optional<pb::PsOrders::Merge> merge;
   };
 
+  // A request as it has arrived on a stream.
+  struct Call {
+    const pb::PsRequest& request;
+    std::span<const float> gradients;
+    PullMemory& memory;  // The stream's own.
+    absl::FunctionRef<Attachment(size_t size)> new_attachment;
+  };
+
   Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config);
 
   uint64_t job_id() const { return job_id_; }
@@ -58,7 +69,7 @@ class Host {
 
   // The workers' side. False if the request wants a version that is still to come: nothing has
   // changed then, and it is to be served again after the next orders.
-  bool Serve(const pb::PsRequest& received, pb::PsReply& reply);
+  bool Serve(const Call& call, pb::PsReply& reply, Attachment& weights);
 
   // The side of the ps that a partition moves to. The first call freezes the partition.
   void HandOver(const pb::HandOverRequest& request, pb::HandOverReply& reply);
@@ -102,7 +113,8 @@ class Host {
                      std::vector<Transfer>& transfers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(held.mutex);
   std::vector<SnapshotFile> BeginSave(const pb::PsOrders::Save& save);
   bool BeginMerge(const pb::PsOrders::Merge& merge);
-  bool ServeBatches(const pb::PsRequest& request, pb::PsReply& reply);
+  bool ServeBatches(const Call& call, std::span<const float> gradients, std::span<float> weights,
+                    pb::PsReply& reply);
   void ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply);
 
   const uint64_t job_id_;

@@ -1,8 +1,9 @@
 // Host's service to workers: pulls and pushes, and the reads and writes of programs.
 #include <algorithm>
 
+#include "lib/base/repeated.h"
 #include "lib/base/status.h"
-#include "lib/member/wire.h"
+#include "lib/member/narrow_wire.h"
 #include "ps/host.h"
 #include "ps/request_check.h"
 #include "ps/slice_cursor.h"
@@ -10,12 +11,25 @@
 namespace shoal {
 namespace {
 
-// Valid until this thread's next call.
-const pb::PsRequest& Widened(const pb::PsRequest& request, const Kernels& kernels) {
-  thread_local pb::PsRequest widened;
-  widened = request;
-  for (pb::Push& push : *widened.mutable_pushes()) WidenValues(kernels, push);
-  return widened;
+bool HasNarrowWire(const StoreConfig& config) {
+  return config.training().precision().wire() == pb::PrecisionSpec::bfloat16;
+}
+
+// Checks the whole call. The result is valid until this thread's next one.
+absl::StatusOr<std::span<const float>> CheckedGradients(const Host::Call& call,
+                                                        const StoreConfig& config) {
+  SHOAL_RETURN_IF_ERROR(CheckRequest(call.request, call.memory, config));
+  size_t count = 0;
+  for (int i = 0; i < call.request.pushes_size(); ++i)
+    count += ValuesIn(call.memory.SliceOf(call.request, i), /*with_dense=*/true, config);
+  std::span<const float> gradients = call.gradients;
+  if (const size_t size = HasNarrowWire(config) ? NarrowSizeOf(count) : count;
+      gradients.size() != size)
+    return Invalid("bad push: it has %d values, and needs %d", gradients.size(), size);
+  thread_local std::vector<float> widened;
+  if (HasNarrowWire(config)) gradients = WidenFromWire(config.kernels(), gradients, count, widened);
+  if (config.kernels().all_finite(gradients.data(), count)) return gradients;
+  return Invalid("bad push: a value is not finite");
 }
 
 template <typename Cursor>
@@ -25,58 +39,80 @@ int NextOf(const std::vector<Cursor>& cursors) {
   return next;
 }
 
-void Refuse(pb::PsReply::Refusal refusal, pb::PsReply& reply) {
+// A refusal is an answer too, so these return true.
+bool Refuse(pb::PsReply::Refusal refusal, pb::PsReply& reply) {
   reply.Clear();
   reply.set_refusal(refusal);
+  return true;
+}
+
+bool RefuseAsMalformed(const absl::Status& flaw, pb::PsReply& reply) {
+  Refuse(pb::PsReply::MALFORMED, reply);
+  reply.set_message(MessageOf(flaw));
+  return true;
 }
 
 }  // namespace
 
-bool Host::Serve(const pb::PsRequest& received, pb::PsReply& reply) {
-  const bool narrows = config_->training().precision().wire() == pb::PrecisionSpec::bfloat16;
-  const pb::PsRequest& request =
-      narrows && !received.pushes().empty() ? Widened(received, config_->kernels()) : received;
+bool Host::Serve(const Call& call, pb::PsReply& reply, Attachment& weights) {
+  const pb::PsRequest& request = call.request;
   reply.Clear();
-  if (request.job_id() != job_id_ || !serving_) {
-    Refuse(pb::PsReply::NOT_OWNER, reply);
-  } else if (const absl::Status checked = CheckRequest(request, *config_); !checked.ok()) {
-    Refuse(pb::PsReply::MALFORMED, reply);
-    reply.set_message(MessageOf(checked));
-  }
-  if (reply.refusal() == pb::PsReply::NONE && !ServeBatches(request, reply)) return false;
+  weights = {};
+  if (request.job_id() != job_id_ || !serving_) return Refuse(pb::PsReply::NOT_OWNER, reply);
+  if (!call.memory.Completes(request)) return Refuse(pb::PsReply::UNKNOWN_PULLS, reply);
+  const absl::StatusOr<std::span<const float>> gradients = CheckedGradients(call, *config_);
+  if (!gradients.ok()) return RefuseAsMalformed(gradients.status(), reply);
+
   // An evaluation is of the model as it would be saved.
-  for (int i = 0; narrows && i < reply.pulls_size(); ++i) {
-    if (!request.pulls(i).for_prediction())
-      NarrowValues(config_->kernels(), *reply.mutable_pulls(i));
-  }
+  const bool narrows =
+      HasNarrowWire(*config_) && std::ranges::none_of(request.pulls(), &pb::Pull::for_prediction);
+  const size_t count = ValuesPulledBy(request, *config_);
+  Attachment pulled = narrows ? Attachment::OnHeap(count) : call.new_attachment(count);
+  if (!ServeBatches(call, *gradients, pulled.mutable_values(), reply)) return false;
   for (const pb::VariableRequest::Share& share : request.variables().shares()) {
     if (reply.refusal() == pb::PsReply::NONE) ServeVariables(share, reply);
   }
+  if (reply.refusal() != pb::PsReply::NONE) return true;
+  call.memory.Remember(request);
+  weights = narrows ? call.new_attachment(NarrowSizeOf(count)) : pulled;
+  if (narrows) NarrowForWire(config_->kernels(), pulled.values(), weights.mutable_values());
   return true;
 }
 
 void Host::ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply) {
   HeldPartition& held = held_[share.partition()];
   const MutexLock lock(held.mutex);
-  if (!Serves(held, share.ownership())) return Refuse(pb::PsReply::NOT_OWNER, reply);
+  if (!Serves(held, share.ownership())) {
+    Refuse(pb::PsReply::NOT_OWNER, reply);
+    return;
+  }
   const absl::Status served =
       held.partition->variables().Serve(share, *reply.mutable_variables()->add_shares());
-  if (served.ok()) return;
-  Refuse(pb::PsReply::MALFORMED, reply);
-  reply.set_message(MessageOf(served));
+  if (!served.ok()) RefuseAsMalformed(served, reply);
 }
 
 // Partition by partition, so that each batch finds much of what it needs left in the cache by the
 // one before.
-bool Host::ServeBatches(const pb::PsRequest& request, pb::PsReply& reply) {
+bool Host::ServeBatches(const Call& call, std::span<const float> gradients,
+                        std::span<float> weights, pb::PsReply& reply) {
+  const pb::PsRequest& request = call.request;
   std::vector<PushCursor> pushes;
   std::vector<PullCursor> pulls;
   pushes.reserve(request.pushes_size());
   pulls.reserve(request.pulls_size());
-  for (const pb::Push& push : request.pushes())
-    pushes.emplace_back(*config_, push, *reply.add_pushes());
-  for (const pb::Pull& pull : request.pulls())
-    pulls.emplace_back(*config_, pull, *reply.add_pulls());
+  for (int i = 0; i < request.pushes_size(); ++i) {
+    const pb::Slice& slice = call.memory.SliceOf(request, i);
+    pushes.emplace_back(*config_, request.pushes(i), slice, call.memory.RowsOf(request, i),
+                        TakeFront(gradients, ValuesIn(slice, /*with_dense=*/true, *config_)),
+                        *reply.add_pushes());
+  }
+  const std::span<PullMemory::Pull> remembered = call.memory.Prepare(request);
+  for (int i = 0; i < request.pulls_size(); ++i) {
+    const pb::Pull& pull = request.pulls(i);
+    pulls.emplace_back(*config_, pull, remembered[i].rows,
+                       TakeFront(weights, ValuesIn(pull.slice(), !pull.without_dense(), *config_)),
+                       *reply.add_pulls());
+  }
 
   bool completes_something = false;
   for (int id = 0; (id = std::min(NextOf(pushes), NextOf(pulls))) != SliceCursor::kDone;) {

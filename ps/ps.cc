@@ -1,17 +1,20 @@
 #include "ps/ps.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <optional>
 #include <utility>
 
 #include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/base/mutex.h"
 #include "lib/base/process.h"
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "lib/base/thread_pool.h"
-#include "lib/member/wire.h"
 #include "lib/model/isa.h"
+#include "lib/net/shared_memory.h"
 #include "ps/host.h"
 #include "ps/memory.h"
 #include "ps/report_pacer.h"
@@ -26,7 +29,18 @@ constexpr absl::Duration kReconsiderFetch = absl::Milliseconds(100);
 // How long a leaving ps waits for a master that can take its partitions in hand.
 constexpr absl::Duration kWaitForMaster = absl::Seconds(5);
 
-// Connects a Host to gRPC, the disk and the master.
+constexpr const char* kTransportVariable = "SHOAL_TRANSPORT";
+
+// A job that asks for TLS gets it on every connection.
+absl::StatusOr<bool> MayShareMemory(const RpcServer::Options& options) {
+  const char* const set = std::getenv(kTransportVariable);
+  const std::string transport = set == nullptr ? "" : set;
+  if (transport.empty()) return options.address.IsLoopback() && !options.tls.value();
+  if (transport == "tcp") return false;
+  return Invalid("%s is %s; set it to tcp, or unset it", kTransportVariable, Quoted(transport));
+}
+
+// Connects a Host to its transports, the disk and the master.
 class PsProcess final : private MasterLink::Member {
  public:
   explicit PsProcess(const Identity& identity)
@@ -35,17 +49,21 @@ class PsProcess final : private MasterLink::Member {
         link_(identity) {}
 
   ~PsProcess() override {
+    local_server_.reset();
     server_.reset();
     if (Host* host = host_) host->Obey({});  // Cancels every transfer.
   }
 
   absl::Status Run(const Address& listen, const Stops& stops) {
-    SHOAL_ASSIGN_OR_RETURN(
-        server_, RpcServer::Start({.address = listen,
-                                   .token = token_,
-                                   .threads = threads_,
-                                   .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
-                                               {kHandOverMethod, Factory<HandOverStream>()}}}));
+    RpcServer::Options options{.address = listen,
+                               .token = token_,
+                               .threads = threads_,
+                               .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
+                                           {kHandOverMethod, Factory<HandOverStream>()}}};
+    SHOAL_ASSIGN_OR_RETURN(server_, RpcServer::Start(options));
+    options.address = server_->address();
+    SHOAL_ASSIGN_OR_RETURN(const bool shares_memory, MayShareMemory(options));
+    if (shares_memory) ShareMemory(std::move(options));
     const std::stop_callback on_leave(stops.leave, [this] {
       leaving_ = true;
       link_.ReportSoon();
@@ -54,27 +72,34 @@ class PsProcess final : private MasterLink::Member {
   }
 
  private:
+  // The other end of an ExchangeStream, which a waiting pull keeps alive.
+  struct Caller {
+    const std::shared_ptr<RpcPeer> peer;
+    Mutex mutex;  // Taken after `waiting_mutex_`.
+    PullMemory memory ABSL_GUARDED_BY(mutex);
+  };
+
   class ExchangeStream final : public RpcHandler {
    public:
     ExchangeStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
-        : ps_(ps), peer_(std::move(peer)) {}
+        : ps_(ps), caller_(new Caller{std::move(peer)}) {}
     ~ExchangeStream() override {
       const MutexLock lock(ps_.waiting_mutex_);
-      ps_.waiting_pulls_.erase(peer_);
+      ps_.waiting_pulls_.erase(caller_);
     }
 
     RpcMessage& inbox() override { return request_; }
 
-    void OnMessage() override {
-      if (ps_.TryToServe(request_, *peer_)) return;
+    void OnMessage(const Attachment& gradients) override {
+      if (ps_.TryToServe(*caller_, request_, gradients)) return;
       // Again under the lock, in case the orders came in between.
       const MutexLock lock(ps_.waiting_mutex_);
-      if (!ps_.TryToServe(request_, *peer_)) ps_.waiting_pulls_[peer_] = request_;
+      if (!ps_.TryToServe(*caller_, request_, {})) ps_.waiting_pulls_[caller_] = request_;
     }
 
    private:
     PsProcess& ps_;
-    const std::shared_ptr<RpcPeer> peer_;
+    const std::shared_ptr<Caller> caller_;
     pb::PsRequest request_;
   };
 
@@ -85,7 +110,7 @@ class PsProcess final : private MasterLink::Member {
 
     RpcMessage& inbox() override { return request_; }
 
-    void OnMessage() override {
+    void OnMessage(const Attachment& /*attachment*/) override {
       Host* host = ps_.host_;
       if (host == nullptr) return peer_->Cancel();
       host->HandOver(request_, reply_);
@@ -104,6 +129,14 @@ class PsProcess final : private MasterLink::Member {
     return [this](std::shared_ptr<RpcPeer> peer) {
       return std::make_unique<Stream>(*this, std::move(peer));
     };
+  }
+
+  // Without it, this machine's workers use gRPC as all others do.
+  void ShareMemory(RpcServer::Options options) {
+    absl::StatusOr<std::unique_ptr<RpcServer>> started =
+        StartSharedMemoryServer(std::move(options));
+    if (!started.ok()) return LogWarning("%s; using TCP", started.status().message());
+    local_server_ = *std::move(started);
   }
 
   absl::Status Configure(uint64_t job_id, const pb::Setup& setup) override {
@@ -137,7 +170,7 @@ class PsProcess final : private MasterLink::Member {
     PassOnNews();
     const MutexLock lock(waiting_mutex_);
     std::erase_if(waiting_pulls_,
-                  [&](const auto& pull) { return TryToServe(pull.second, *pull.first); });
+                  [&](const auto& pull) { return TryToServe(*pull.first, pull.second, {}); });
   }
 
   void Describe(pb::Report& report) override {
@@ -152,17 +185,22 @@ class PsProcess final : private MasterLink::Member {
     if (owned_host_) owned_host_->StopServing();
   }
 
-  bool TryToServe(const pb::PsRequest& request, RpcPeer& peer) {
+  bool TryToServe(Caller& caller, const pb::PsRequest& request, const Attachment& gradients) {
     thread_local pb::PsReply reply;  // Keeps its small buffers.
+    RpcPeer& peer = *caller.peer;
     Host* host = host_;
     if (host == nullptr) {
       peer.Cancel();
       return true;
     }
-    if (!host->Serve(request, reply)) return false;
+    const auto new_attachment = [&](size_t size) { return peer.NewAttachment(size); };
+    const MutexLock lock(caller.mutex);
+    Attachment weights;
+    if (!host->Serve({request, gradients.values(), caller.memory, new_attachment}, reply, weights))
+      return false;
     ReportProgress(pacer_.OnServed(request));
     PassOnNews();
-    peer.Send(Pack(reply));
+    peer.SendWith(reply, weights);
     return true;
   }
 
@@ -212,9 +250,10 @@ class PsProcess final : private MasterLink::Member {
 
   // Pulls for a version that is still to come. They hold no thread.
   Mutex waiting_mutex_;
-  std::map<std::shared_ptr<RpcPeer>, pb::PsRequest> waiting_pulls_ ABSL_GUARDED_BY(waiting_mutex_);
+  std::map<std::shared_ptr<Caller>, pb::PsRequest> waiting_pulls_ ABSL_GUARDED_BY(waiting_mutex_);
 
   std::unique_ptr<RpcServer> server_;
+  std::unique_ptr<RpcServer> local_server_;
   ThreadPool transfers_{std::clamp(UsableCpus(), 4, 8)};  // Some are waiting for the disk.
 };
 

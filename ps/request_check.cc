@@ -9,6 +9,7 @@
 #include "lib/base/repeated.h"
 #include "lib/base/status.h"
 #include "lib/net/rpc.h"
+#include "ps/slice_cursor.h"
 
 namespace shoal {
 namespace {
@@ -56,12 +57,6 @@ absl::Status CheckKeys(std::span<const Key> keys, int partition, int partitions)
   return absl::OkStatus();
 }
 
-absl::Status CheckValues(std::span<const float> values, size_t wanted, const StoreConfig& config) {
-  SHOAL_RETURN_IF_ERROR(CheckCount("values", values.size(), wanted));
-  if (config.kernels().all_finite(values.data(), values.size())) return absl::OkStatus();
-  return Invalid("a value is not finite");
-}
-
 bool IsPossible(const pb::Push& push, const StoreConfig& config) {
   const BatchId batch = BatchId::From(push.batch());
   if (!config.is_stream()) return config.shape().Contains(batch);
@@ -70,8 +65,7 @@ bool IsPossible(const pb::Push& push, const StoreConfig& config) {
          (!config.is_sync() || (0 <= place.lane() && place.lane() < place.lanes()));
 }
 
-absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
-  const pb::Slice& slice = push.slice();
+absl::Status CheckPush(const pb::Push& push, const pb::Slice& slice, const StoreConfig& config) {
   SHOAL_RETURN_IF_ERROR(CheckSlice(slice, config));
   if (!IsPossible(push, config) || push.trained() < 0 || push.skipped() < 0) {
     return Invalid("there is no batch {%s} with %d records trained and %d skipped",
@@ -81,42 +75,36 @@ absl::Status CheckPush(const pb::Push& push, const StoreConfig& config) {
     return Invalid("a lag of %d with a crowding of %g is impossible", push.lag(), push.crowding());
   if (push.rate_cuts() < 0) return Invalid("the rate cannot be cut %d times", push.rate_cuts());
   SHOAL_RETURN_IF_ERROR(CheckCount("versions", push.versions_size(), slice.partitions_size()));
-  SHOAL_RETURN_IF_ERROR(CheckCount("tables of values", push.tables_size(), config.tables()));
+  SHOAL_RETURN_IF_ERROR(CheckCount("counts of uses", push.uses_size(),
+                                   config.limits().admits_all() ? 0 : CountKeys(slice)));
   for (int t = 0; t < config.tables(); ++t) {
     std::span<const Key> keys = View(slice.tables(t).keys());
-    SHOAL_RETURN_IF_ERROR(
-        CheckValues(View(push.tables(t).values()), keys.size() * config.width(t), config));
-    SHOAL_RETURN_IF_ERROR(CheckCount("counts of uses", push.tables(t).uses_size(),
-                                     config.limits().admits_all() ? 0 : keys.size()));
     for (int i = 0; i < slice.partitions_size(); ++i) {
-      const size_t count = slice.tables(t).counts(i);
-      SHOAL_RETURN_IF_ERROR(
-          CheckKeys(keys.first(count), static_cast<int>(slice.partitions(i)), config.partitions()));
-      keys = keys.subspan(count);
+      SHOAL_RETURN_IF_ERROR(CheckKeys(TakeFront(keys, slice.tables(t).counts(i)),
+                                      static_cast<int>(slice.partitions(i)), config.partitions()));
     }
   }
-  return CheckValues(View(push.dense()), config.dense().SizeIn(View(slice.partitions())), config);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status CheckRequest(const pb::PsRequest& request, const StoreConfig& config) {
-  size_t floats = 0;
+absl::Status CheckRequest(const pb::PsRequest& request, const PullMemory& memory,
+                          const StoreConfig& config) {
   for (const pb::Pull& pull : request.pulls()) {
     SHOAL_RETURN_IF_ERROR(Within("bad pull", CheckSlice(pull.slice(), config)));
     if (pull.has_version() && !request.pushes().empty())
       return Invalid("bad pull: it may have to wait for its version, and so cannot go with a push");
-    if (!pull.without_dense()) floats += config.dense().SizeIn(View(pull.slice().partitions()));
-    for (int t = 0; t < config.tables(); ++t)
-      floats += pull.slice().tables(t).keys_size() * config.width(t);
   }
-  if (floats * sizeof(float) > kLargestRpcMessage / 2) {
+  if (const size_t floats = ValuesPulledBy(request, config);
+      floats * sizeof(float) > kLargestRpcMessage / 2) {
     return Invalid(
         "a pull of %d MiB is too large for one ps; lower spec.training.batchSize or add ps",
         floats * sizeof(float) >> 20);
   }
-  for (const pb::Push& push : request.pushes()) {
-    SHOAL_RETURN_IF_ERROR(Within("bad push", CheckPush(push, config)));
+  for (int i = 0; i < request.pushes_size(); ++i) {
+    SHOAL_RETURN_IF_ERROR(
+        Within("bad push", CheckPush(request.pushes(i), memory.SliceOf(request, i), config)));
   }
   for (const pb::VariableRequest::Share& share : request.variables().shares()) {
     if (std::cmp_greater_equal(share.partition(), config.partitions()))

@@ -1,19 +1,29 @@
 #include "ps/slice_cursor.h"
 
-#include <utility>
+#include <algorithm>
 
 #include "lib/base/repeated.h"
 
 namespace shoal {
-namespace {
 
-// Cuts the first `count` values off `rest`.
-template <typename T>
-std::span<const T> TakeFront(std::span<const T>& rest, size_t count) {
-  return std::exchange(rest, rest.subspan(count)).first(count);
+size_t CountKeys(const pb::Slice& slice) {
+  size_t keys = 0;
+  for (const pb::Slice::Table& table : slice.tables()) keys += table.keys_size();
+  return keys;
 }
 
-}  // namespace
+size_t ValuesIn(const pb::Slice& slice, bool with_dense, const StoreConfig& config) {
+  size_t values = with_dense ? config.dense().SizeIn(View(slice.partitions())) : 0;
+  for (int t = 0; t < config.tables(); ++t) values += slice.tables(t).keys_size() * config.width(t);
+  return values;
+}
+
+size_t ValuesPulledBy(const pb::PsRequest& request, const StoreConfig& config) {
+  size_t values = 0;
+  for (const pb::Pull& pull : request.pulls())
+    values += ValuesIn(pull.slice(), !pull.without_dense(), config);
+  return values;
+}
 
 SliceCursor::SliceCursor(const pb::Slice& slice) : slice_(slice) {
   for (const pb::Slice::Table& table : slice.tables()) keys_.push_back(View(table.keys()));
@@ -23,32 +33,33 @@ std::span<const Key> SliceCursor::TakeKeys(int table) {
   return TakeFront(keys_[table], slice_.tables(table).counts(position_));
 }
 
-PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed)
-    : SliceCursor(push.slice()),
+PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, const pb::Slice& slice,
+                       std::span<const Table::Row> rows, std::span<const float> gradients,
+                       pb::Pushed& pushed)
+    : SliceCursor(slice),
       config_(config),
       push_(push),
       pushed_(pushed),
-      rest_{.batch = BatchId::From(push.batch()),
-            .trained = push.trained(),
-            .skipped = push.skipped(),
-            .dense = View(push.dense()),
-            .contention = {push.lag(), push.crowding()},
-            .rate_cuts = push.rate_cuts(),
-            .place = config.is_stream() ? &push.place() : nullptr,
-            .score_sums = View(push.score_sums())} {
-  for (const pb::Values& table : push.tables())
-    rest_.tables.push_back({.values = View(table.values()), .uses = View(table.uses())});
-  share_ = rest_;
-}
+      share_{.batch = BatchId::From(push.batch()),
+             .trained = push.trained(),
+             .skipped = push.skipped(),
+             .tables = std::vector<Gradient::Rows>(config.tables()),
+             .contention = {push.lag(), push.crowding()},
+             .rate_cuts = push.rate_cuts(),
+             .place = config.is_stream() ? &push.place() : nullptr,
+             .score_sums = View(push.score_sums())},
+      rows_(rows),
+      gradients_(gradients),
+      uses_(View(push.uses())) {}
 
 bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   for (int t = 0; t < config_.tables(); ++t) {
     const std::span<const Key> keys = TakeKeys(t);
-    share_.tables[t] = {
-        keys, TakeFront(rest_.tables[t].values, keys.size() * config_.width(t)),
-        TakeFront(rest_.tables[t].uses, config_.limits().admits_all() ? 0 : keys.size())};
+    share_.tables[t] = {keys, TakeFront(gradients_, keys.size() * config_.width(t)),
+                        TakeFront(uses_, uses_.empty() ? 0 : keys.size()),
+                        TakeFront(rows_, rows_.empty() ? 0 : keys.size())};
   }
-  share_.dense = TakeFront(rest_.dense, partition.dense_weights().size());
+  share_.dense = TakeFront(gradients_, partition.dense_weights().size());
   const int64_t pulled_version = push_.versions(position_++);
   const Partition::Answer answer = config_.is_sync()
                                        ? partition.Stage(share_, pulled_version)
@@ -62,14 +73,11 @@ bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   return !config_.is_stream() && partition.version() % config_.shape().batches() == 0;
 }
 
-PullCursor::PullCursor(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled)
-    : SliceCursor(pull.slice()), config_(config), pull_(pull), pulled_(pulled) {
-  for (int t = 0; t < config.tables(); ++t)
-    pulled.add_tables()->mutable_values()->Reserve(slice_.tables(t).keys_size() *
-                                                   static_cast<int>(config.width(t)));
-  if (!pull.without_dense())
-    pulled.mutable_dense()->Reserve(
-        static_cast<int>(config.dense().SizeIn(View(slice_.partitions()))));
+PullCursor::PullCursor(const StoreConfig& config, const pb::Pull& pull,
+                       std::vector<Table::Row>& rows, std::span<float> weights, pb::Pulled& pulled)
+    : SliceCursor(pull.slice()), config_(config), pull_(pull), pulled_(pulled), weights_(weights) {
+  rows.resize(CountKeys(slice_));
+  rows_ = rows;
 }
 
 void PullCursor::Serve(const Partition& partition) {
@@ -78,11 +86,11 @@ void PullCursor::Serve(const Partition& partition) {
   pulled_.add_versions(partition.version());
   for (int t = 0; t < config_.tables(); ++t) {
     const std::span<const Key> keys = TakeKeys(t);
-    partition.Read(
-        t, keys, missing,
-        Extend(*pulled_.mutable_tables(t)->mutable_values(), keys.size() * config_.width(t)));
+    partition.Read(t, keys, missing, TakeFront(weights_, keys.size() * config_.width(t)).data(),
+                   TakeFront(rows_, keys.size()).data());
   }
-  if (!pull_.without_dense()) Append(partition.dense_weights(), *pulled_.mutable_dense());
+  if (const std::span<const float> dense = partition.dense_weights(); !pull_.without_dense())
+    std::copy_n(dense.data(), dense.size(), TakeFront(weights_, dense.size()).data());
   ++position_;
 }
 

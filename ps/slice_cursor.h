@@ -9,6 +9,11 @@
 // A checked push or pull, served one partition at a time in the order of its slice.
 namespace shoal {
 
+// How many keys it has in all tables, and how many weights or gradients go with those.
+size_t CountKeys(const pb::Slice& slice);
+size_t ValuesIn(const pb::Slice& slice, bool with_dense, const StoreConfig& config);
+size_t ValuesPulledBy(const pb::PsRequest& request, const StoreConfig& config);
+
 // Where a push or a pull has got to among the partitions of its slice.
 class SliceCursor {
  public:
@@ -35,7 +40,10 @@ class SliceCursor {
 
 class PushCursor : public SliceCursor {
  public:
-  PushCursor(const StoreConfig& config, const pb::Push& push, pb::Pushed& pushed);
+  // `rows` are what the batch's pull has found, or none.
+  PushCursor(const StoreConfig& config, const pb::Push& push, const pb::Slice& slice,
+             std::span<const Table::Row> rows, std::span<const float> gradients,
+             pb::Pushed& pushed);
 
   // Returns whether that completed a step or an epoch.
   bool Serve(Partition& partition, int64_t max_staleness);
@@ -44,13 +52,18 @@ class PushCursor : public SliceCursor {
   const StoreConfig& config_;
   const pb::Push& push_;
   pb::Pushed& pushed_;
-  Gradient rest_;   // For the partitions that are yet to come.
-  Gradient share_;  // For the present one.
+  Gradient share_;  // For the present partition.
+  // These three are for those that are yet to come.
+  std::span<const Table::Row> rows_;
+  std::span<const float> gradients_;
+  std::span<const uint32_t> uses_;
 };
 
 class PullCursor : public SliceCursor {
  public:
-  PullCursor(const StoreConfig& config, const pb::Pull& pull, pb::Pulled& pulled);
+  // It fills the last three.
+  PullCursor(const StoreConfig& config, const pb::Pull& pull, std::vector<Table::Row>& rows,
+             std::span<float> weights, pb::Pulled& pulled);
 
   const pb::Pull& pull() const { return pull_; }
   void Serve(const Partition& partition);
@@ -59,6 +72,9 @@ class PullCursor : public SliceCursor {
   const StoreConfig& config_;
   const pb::Pull& pull_;
   pb::Pulled& pulled_;
+  // These two are for the partitions that are yet to come.
+  std::span<Table::Row> rows_;
+  std::span<float> weights_;
 };
 
 }  // namespace shoal

@@ -388,6 +388,22 @@ MUTANTS = (
         [TASK_SEEDS],
     ),
     Mutant(
+        "pull-memory",
+        "a push takes its keys from whichever pull came last",
+        "ps/pull_memory.h",
+        "request.pulled_in() == number_ &&",
+        "",
+        [tests("HostTest.*")],
+    ),
+    Mutant(
+        "pull-memory-rows",
+        "a row is taken to be where its pull found it",
+        "lib/rows/table.h",
+        "&& KeyAt(earlier[i]) == keys[i] ?",
+        "?",
+        [tests("TableTest.*")],
+    ),
+    Mutant(
         "dropout-seed",
         "what is dropped depends on what a worker has done before",
         "worker/batch_runner.cc",

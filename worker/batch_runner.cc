@@ -143,7 +143,7 @@ std::span<PsCall> BatchRunner::Calls(const pb::Routes& routes) {
   for (size_t i = 0; has_gradient_ && i < present_.group.size(); ++i)
     exchange_.AddPush(present_.items[i].keys, gradients_[i]);
   AddPulls(has_gradient_ ? ahead_ : present_);
-  return exchange_.calls();
+  return exchange_.Finish();
 }
 
 void BatchRunner::AddPulls(const Inputs& inputs) {

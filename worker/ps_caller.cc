@@ -4,7 +4,6 @@
 #include <set>
 
 #include "lib/base/status.h"
-#include "lib/member/wire.h"
 
 namespace shoal {
 
@@ -12,14 +11,18 @@ absl::Status PsCaller::Call(std::span<PsCall> calls, absl::Time deadline,
                             const StillWanted& still_wanted) {
   std::set<std::string> awaited;
   for (PsCall& call : calls) {
-    client_->Send(call.address, Pack(call.request), call.reply);
+    client_->SendWith(call.address, call.request, call.gradients, call.reply);
     awaited.insert(call.address);
   }
   absl::Status status;
   while (status.ok() && !awaited.empty()) {
-    const RpcClient::Event event = client_->Next(deadline);
+    RpcClient::Event event = client_->Next(deadline);
     switch (event.kind) {
-      case RpcClient::Event::Kind::kMessage: awaited.erase(event.address); break;
+      case RpcClient::Event::Kind::kMessage:
+        if (awaited.erase(event.address) > 0)
+          std::ranges::find(calls, event.address, &PsCall::address)->weights =
+              std::move(event.attachment);
+        break;
       case RpcClient::Event::Kind::kEnded:
         if (awaited.contains(event.address)) status = event.status;
         break;

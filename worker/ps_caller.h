@@ -27,7 +27,6 @@ class PsCaller {
   explicit PsCaller(std::unique_ptr<RpcClient> client) : client_(std::move(client)) {}
 
   // OK once every call has its reply. Otherwise each may or may not have been carried out.
-  // The requests lose their pushes.
   absl::Status Call(std::span<PsCall> calls, absl::Time deadline, const StillWanted& still_wanted);
 
   // Has Call() ask `still_wanted` of the calls that it waits for. From any thread.

@@ -6,6 +6,7 @@
 
 #include "lib/base/mutex.h"
 #include "lib/member/master_link.h"
+#include "lib/net/shared_memory.h"
 #include "worker/ps_caller.h"
 #include "worker/work_loop.h"
 
@@ -29,7 +30,9 @@ class Trainer final : private MasterLink::Member {
  private:
   struct Thread {
     Thread(WorkLoop::Options options, const std::string& token)
-        : loop(std::move(options)), caller(RpcClient::Create(kExchangeMethod, token)) {}
+        : loop(std::move(options)),
+          caller(PreferSharedMemory(kExchangeMethod, token,
+                                    RpcClient::Create(kExchangeMethod, token))) {}
 
     WorkLoop loop;
     PsCaller caller;

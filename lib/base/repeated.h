@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 // Bulk access to repeated fields, whose own Add() goes value by value.
 namespace shoal {
@@ -23,6 +24,12 @@ T* Extend(google::protobuf::RepeatedField<T>& field, size_t count) {
 template <typename T>
 void Append(std::span<const T> values, google::protobuf::RepeatedField<T>& field) {
   std::copy(values.begin(), values.end(), Extend(field, values.size()));
+}
+
+// Cuts the first `count` values off `rest`.
+template <typename T>
+std::span<T> TakeFront(std::span<T>& rest, size_t count) {
+  return std::exchange(rest, rest.subspan(count)).first(count);
 }
 
 }  // namespace shoal

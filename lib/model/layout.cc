@@ -120,12 +120,6 @@ DenseBlocks::Location DenseBlocks::Locate(size_t at) const {
           block / partitions_ * kBlockSize + at % kBlockSize};
 }
 
-void DenseBlocks::CopyOut(int partition, std::span<const float> whole, float* share) const {
-  ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
-    std::copy_n(&whole[at], size, share + local);
-  });
-}
-
 void DenseBlocks::CopyIn(int partition, const float* share, std::span<float> whole) const {
   ForEachBlock(partition, [&](size_t at, size_t local, size_t size) {
     std::copy_n(share + local, size, &whole[at]);

@@ -57,8 +57,7 @@ class DenseBlocks {
   };
   Location Locate(size_t at) const;
 
-  // Between the whole and one partition's share.
-  void CopyOut(int partition, std::span<const float> whole, float* share) const;
+  // From one partition's share into the whole.
   void CopyIn(int partition, const float* share, std::span<float> whole) const;
 
  private:

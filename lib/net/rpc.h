@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "lib/net/address.h"
+#include "lib/net/attachment.h"
 #include "lib/net/certificates.h"
-#include "lib/net/zero_copy_message.h"
 
 // gRPC, as Shoal uses it: long-lived streams in both directions, each opened with the job's token.
 // The server checks the token in a call's metadata and then sends its own metadata. A client sends
@@ -21,7 +21,8 @@
 //
 // A stream holds at most one message that is waiting to be sent, and a newer one replaces it. That
 // bounds memory when a peer stops reading, and suits both protocols: one sends whole states, and
-// the other has one request in flight.
+// the other has one request in flight. For the latter, shared_memory.h is a second transport behind
+// the same interfaces.
 namespace shoal {
 
 using RpcMessage = google::protobuf::MessageLite;
@@ -41,8 +42,13 @@ using RpcCertificates = absl::StatusOr<std::optional<Certificates>>;
 class RpcPeer {
  public:
   virtual ~RpcPeer() = default;
-  virtual void Send(const RpcMessage& message) = 0;
-  virtual void Send(ZeroCopyMessage message) = 0;
+
+  void Send(const RpcMessage& message) { SendWith(message, {}); }
+  virtual void SendWith(const RpcMessage& message, const Attachment& attachment) = 0;
+
+  // Room for the next message's attachment, wherever that is cheapest to send from.
+  virtual Attachment NewAttachment(size_t size) { return Attachment::OnHeap(size); }
+
   virtual void Cancel() = 0;
 };
 
@@ -53,7 +59,7 @@ class RpcHandler {
   virtual ~RpcHandler() = default;
   // The next message is parsed into this, so that its buffers are reused.
   virtual RpcMessage& inbox() = 0;
-  virtual void OnMessage() = 0;
+  virtual void OnMessage(const Attachment& attachment) = 0;
 };
 
 class RpcServer {
@@ -82,7 +88,8 @@ class RpcClient {
     enum class Kind { kMessage, kEnded, kWoken, kTimeout };
     Kind kind;
     std::string address;
-    absl::Status status;  // Why the stream ended; never OK.
+    absl::Status status;    // Why the stream ended; never OK.
+    Attachment attachment;  // The message's. The next Send() to its address may overwrite it.
   };
 
   static std::unique_ptr<RpcClient> Create(std::string method, std::string token,
@@ -91,8 +98,11 @@ class RpcClient {
 
   // Opens a stream to `address` if there is none. What comes back is parsed into `inbox`, which
   // must stay valid while Next() can deliver to it.
-  virtual void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) = 0;
-  virtual void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) = 0;
+  void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) {
+    SendWith(address, message, {}, inbox);
+  }
+  virtual void SendWith(const std::string& address, const RpcMessage& message,
+                        Attachment::Pieces attachment, RpcMessage& inbox) = 0;
 
   // Does the sending and receiving, until there is something to tell.
   virtual Event Next(absl::Time deadline) = 0;

@@ -62,12 +62,17 @@ class GrpcClient final : public RpcClient {
     while (queue_.Next(&tag, &ok)) rpc::Complete(tag, ok);
   }
 
-  void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) override {
-    Put(address, rpc::Serialize(message), inbox);
-  }
-
-  void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) override {
-    Put(address, rpc::Serialize(std::move(message)), inbox);
+  void SendWith(const std::string& address, const RpcMessage& message,
+                Attachment::Pieces attachment, RpcMessage& inbox) override {
+    if (!tls_.ok()) {
+      event_ = {.kind = Event::Kind::kEnded, .address = address, .status = tls_.status()};
+      return;
+    }
+    std::shared_ptr<Stream>& stream = streams_[address];
+    if (!stream) stream = Open(address);
+    stream->inbox = &inbox;
+    stream->outbox.Put(rpc::Serialize(message, Attachment::Join(attachment, Attachment::OnHeap)));
+    Flush(stream);
   }
 
   Event Next(absl::Time deadline) override {
@@ -115,18 +120,6 @@ class GrpcClient final : public RpcClient {
     grpc::Status status;
   };
 
-  void Put(const std::string& address, const grpc::ByteBuffer& bytes, RpcMessage& inbox) {
-    if (!tls_.ok()) {
-      event_ = {.kind = Event::Kind::kEnded, .address = address, .status = tls_.status()};
-      return;
-    }
-    std::shared_ptr<Stream>& stream = streams_[address];
-    if (!stream) stream = Open(address);
-    stream->inbox = &inbox;
-    stream->outbox.Put(bytes);
-    Flush(stream);
-  }
-
   std::shared_ptr<Stream> Open(const std::string& address) {
     auto stream = std::make_shared<Stream>();
     stream->address = address;
@@ -164,12 +157,16 @@ class GrpcClient final : public RpcClient {
 
   void Read(const std::shared_ptr<Stream>& stream) {
     stream->call->Read(&stream->received, rpc::Tag([this, stream](bool ok) {
-      if (!ok || stream->inbox == nullptr || !rpc::Parse(stream->received, *stream->inbox)) {
+      std::optional<Attachment> attachment;
+      if (ok && stream->inbox != nullptr) attachment = rpc::Parse(stream->received, *stream->inbox);
+      if (!attachment) {
         if (ok) stream->context.TryCancel();
         return Finish(stream);
       }
       stream->received.Clear();
-      event_ = {.kind = Event::Kind::kMessage, .address = stream->address};
+      event_ = {.kind = Event::Kind::kMessage,
+                .address = stream->address,
+                .attachment = *std::move(attachment)};
       Read(stream);
     }));
   }

@@ -68,8 +68,13 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
         }));
   }
 
-  void Send(const RpcMessage& message) override { Put(rpc::Serialize(message)); }
-  void Send(ZeroCopyMessage message) override { Put(rpc::Serialize(std::move(message))); }
+  void SendWith(const RpcMessage& message, const Attachment& attachment) override {
+    const grpc::ByteBuffer bytes = rpc::Serialize(message, attachment);
+    const MutexLock lock(mutex_);
+    if (ending_) return;
+    outbox_.Put(bytes);
+    Flush();
+  }
 
   void Cancel() override {
     const MutexLock lock(mutex_);
@@ -83,13 +88,6 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
     grpc::ByteBuffer received;
   };
 
-  void Put(const grpc::ByteBuffer& bytes) {
-    const MutexLock lock(mutex_);
-    if (ending_) return;
-    outbox_.Put(bytes);
-    Flush();
-  }
-
   void Read() {
     call_->stream.Read(&call_->received,
                        rpc::Tag([self = shared_from_this()](bool ok) { self->OnRead(ok); }));
@@ -97,11 +95,10 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
 
   void OnRead(bool ok) {
     if (!ok) return End(grpc::Status::OK);
-    if (!rpc::Parse(call_->received, handler_->inbox())) {
-      return End({grpc::INVALID_ARGUMENT, "the message cannot be parsed"});
-    }
+    const std::optional<Attachment> attachment = rpc::Parse(call_->received, handler_->inbox());
+    if (!attachment) return End({grpc::INVALID_ARGUMENT, "the message cannot be parsed"});
     call_->received.Clear();
-    handler_->OnMessage();
+    handler_->OnMessage(*attachment);
     Read();
   }
 

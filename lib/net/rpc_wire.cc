@@ -1,8 +1,11 @@
 #include "lib/net/rpc_wire.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <grpc/grpc.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include <array>
+#include <bit>
 #include <cstdlib>
 
 #ifdef SHOAL_THREAD_SANITIZER
@@ -15,6 +18,19 @@
 void shoal::ExpectFewConnections() { setenv("GRPC_POLL_STRATEGY", "poll", /*replace=*/0); }
 
 namespace shoal::rpc {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// That of field 2,000, with a length.
+constexpr uint32_t kAttachmentTag = 2000 << 3 | 2;
+
+bool BeginsWithAttachment(grpc::ByteBuffer& bytes) {
+  grpc::ProtoBufferReader reader(&bytes);
+  return google::protobuf::io::CodedInputStream(&reader).ReadTag() == kAttachmentTag;
+}
+
+}  // namespace
 
 std::vector<std::pair<const char*, int>> ConnectionSettings() {
   // Debian's Abseil is built with its debugging aids on, and this one costs on every lock.
@@ -38,32 +54,45 @@ std::vector<std::pair<const char*, int>> ConnectionSettings() {
   };
 }
 
-grpc::ByteBuffer Serialize(const RpcMessage& message) {
+grpc::ByteBuffer Serialize(const RpcMessage& message, const Attachment& attachment) {
   const size_t size = message.ByteSizeLong();
-  SHOAL_CHECK(size <= kLargestRpcMessage);
+  const std::span<const float> values = attachment.values();
+  SHOAL_CHECK(size + values.size_bytes() <= kLargestRpcMessage);
+  std::vector<grpc::Slice> slices;
+  if (!values.empty()) {
+    using Coded = google::protobuf::io::CodedOutputStream;
+    std::array<uint8_t, 16> header{};
+    const uint8_t* const end = Coded::WriteVarint64ToArray(
+        values.size_bytes(), Coded::WriteTagToArray(kAttachmentTag, header.data()));
+    slices.emplace_back(header.data(), end - header.data());
+    auto* const kept = new Attachment(attachment);
+    slices.emplace_back(
+        kept->mutable_values().data(), values.size_bytes(),
+        [](void* sent) { delete static_cast<Attachment*>(sent); }, kept);
+  }
   grpc_slice bytes = grpc_slice_malloc(size);
   message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(bytes));
-  const grpc::Slice slice(bytes, grpc::Slice::STEAL_REF);
-  return {&slice, 1};
-}
-
-grpc::ByteBuffer Serialize(ZeroCopyMessage message) {
-  SHOAL_CHECK(message.size() <= kLargestRpcMessage);
-  std::vector<grpc::Slice> slices;
-  for (ZeroCopyMessage::Piece& piece : message.pieces()) {
-    slices.emplace_back(piece.head);
-    ZeroCopyMessage::Floats* floats = piece.floats.release();
-    if (floats == nullptr) continue;
-    slices.emplace_back(
-        floats->mutable_data(), floats->size() * sizeof(float),
-        [](void* sent) { delete static_cast<ZeroCopyMessage::Floats*>(sent); }, floats);
-  }
+  slices.emplace_back(bytes, grpc::Slice::STEAL_REF);
   return {slices.data(), slices.size()};
 }
 
-bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message) {
+std::optional<Attachment> Parse(grpc::ByteBuffer& bytes, RpcMessage& message) {
+  const bool has_attachment = BeginsWithAttachment(bytes);
   grpc::ProtoBufferReader reader(&bytes);
-  return reader.status().ok() && message.ParseFromZeroCopyStream(&reader);
+  if (!reader.status().ok()) return std::nullopt;
+  Attachment attachment;
+  if (has_attachment) {
+    google::protobuf::io::CodedInputStream input(&reader);
+    uint32_t size = 0;
+    input.ReadTag();
+    if (!input.ReadVarint32(&size) || size > bytes.Length() || size % sizeof(float) != 0)
+      return std::nullopt;
+    attachment = Attachment::OnHeap(size / sizeof(float));
+    if (size > 0 && !input.ReadRaw(attachment.mutable_values().data(), static_cast<int>(size)))
+      return std::nullopt;
+  }
+  if (!message.ParseFromZeroCopyStream(&reader)) return std::nullopt;
+  return attachment;
 }
 
 // ThreadSanitizer cannot see the locks inside gRPC that order these two, so it is told.

@@ -17,9 +17,11 @@ inline constexpr const char* kAuthorizationKey = "authorization";
 // Settings that must agree at both ends of a connection.
 std::vector<std::pair<const char*, int>> ConnectionSettings();
 
-grpc::ByteBuffer Serialize(const RpcMessage& message);
-grpc::ByteBuffer Serialize(ZeroCopyMessage message);
-bool Parse(grpc::ByteBuffer& bytes, RpcMessage& message);
+// An attachment comes first, as a packed field that no message declares, so the bytes remain a
+// valid message. It is sent from where it is.
+grpc::ByteBuffer Serialize(const RpcMessage& message, const Attachment& attachment);
+// Gives the attachment, unless the bytes are no such message.
+std::optional<Attachment> Parse(grpc::ByteBuffer& bytes, RpcMessage& message);
 
 // A completion queue's tag is a callback, which runs once.
 using Completion = std::function<void(bool ok)>;

@@ -55,6 +55,11 @@ class BasicTable {
   template <Intent kIntent = Intent::kRead, typename Visit>
   void FindEach(std::span<const K> keys, Visit visit) const;
 
+  // The same, to write, where `earlier` has what FindEach() once gave for each key. That spares the
+  // index for the rows that have stayed where they were.
+  template <typename Visit>
+  void FindEachAgain(std::span<const K> keys, std::span<const Row> earlier, Visit visit) const;
+
   // For a key that is absent. The row's values are yet to be written.
   Row Insert(K key);
 
@@ -108,6 +113,19 @@ class BasicTable {
     return row / 64 < pinned_.size() && (pinned_[row / 64] & BitOf(row)) != 0;
   }
 
+  // How many keys ahead memory is fetched.
+  static constexpr size_t kLead = 16;
+
+  template <Intent kIntent>
+  [[gnu::always_inline]] void Prefetch(Row row) const {
+    const size_t last = std::min<size_t>(stride_, 48) - 1;  // At most three lines are fetched.
+    const float* start = Start(row);
+    __builtin_prefetch(start);
+    __builtin_prefetch(start + last / 2);
+    __builtin_prefetch(start + last);
+    if (kIntent == Intent::kWrite) __builtin_prefetch(&changed_[row / 64]);
+  }
+
   void GrowIndex();
   // Keeps the values of a pinned row that is about to change.
   void CopyPinned(Row row);
@@ -141,27 +159,36 @@ void BasicTable<K>::FindEach(std::span<const K> keys, Visit visit) const {
     for (size_t i = 0; i < keys.size(); ++i) visit(i, kAbsent);
     return;
   }
-  constexpr size_t kLead = 16;
-  const size_t last = std::min<size_t>(stride_, 48) - 1;  // At most three lines are fetched.
   const auto or_first = [](Row row) { return row & -static_cast<Row>(row != kAbsent); };
   std::array<uint64_t, kLead> hashes{};
   std::array<Row, kLead> guesses{};
   for (size_t next = 0; next < keys.size() + 2 * kLead; ++next) {
     const Row guess = guesses[next % kLead];
-    if (next - kLead < keys.size()) {
-      const float* start =
-          Start(or_first(guesses[next % kLead] = index_.Guess(hashes[next % kLead])));
-      __builtin_prefetch(start);
-      __builtin_prefetch(start + last / 2);
-      __builtin_prefetch(start + last);
-      if (kIntent == Intent::kWrite)
-        __builtin_prefetch(&changed_[or_first(guesses[next % kLead]) / 64]);
-    }
+    if (next - kLead < keys.size())
+      Prefetch<kIntent>(or_first(guesses[next % kLead] = index_.Guess(hashes[next % kLead])));
     if (next < keys.size()) index_.Prefetch(hashes[next % kLead] = HashOf(keys[next]));
     if (next < 2 * kLead) continue;
     const size_t i = next - 2 * kLead;
     const bool is_right = int{KeyAt(or_first(guess)) == keys[i]} + int{guess == kAbsent} != 0;
     visit(i, is_right ? guess : Find(keys[i]));
+  }
+}
+
+template <typename K>
+template <typename Visit>
+void BasicTable<K>::FindEachAgain(std::span<const K> keys, std::span<const Row> earlier,
+                                  Visit visit) const {
+  if (size_ == 0) return FindEach(keys, visit);
+  for (size_t next = 0; next < keys.size() + kLead; ++next) {
+    if (next < keys.size()) {
+      // Without a branch, it fetches the row if there was one and otherwise the key's bucket.
+      const uint64_t if_there = -static_cast<uint64_t>(earlier[next] < size_);
+      Prefetch<Intent::kWrite>(earlier[next] & if_there);
+      index_.Prefetch(HashOf(keys[next]) & ~if_there);
+    }
+    if (next < kLead) continue;
+    const size_t i = next - kLead;
+    visit(i, earlier[i] < size_ && KeyAt(earlier[i]) == keys[i] ? earlier[i] : Find(keys[i]));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/repeated.h"
+#include "lib/base/short_copy.h"
 #include "lib/base/status.h"
 #include "lib/store/step_sums.h"
 
@@ -53,16 +54,18 @@ size_t Partition::MemoryBytes() const {
   return bytes;
 }
 
-void Partition::Read(int table, std::span<const Key> keys, Missing missing, float* out) const {
+void Partition::Read(int table, std::span<const Key> keys, Missing missing, float* out,
+                     Table::Row* found) const {
   const size_t width = config_->width(table);
   if (!config_->limits().admits_all()) missing = Missing::kZeros;
   const Table& rows = tables_[table];
   const NarrowRows* narrow = config_->narrow_rows(table);
-  rows.FindEach(keys, [&](size_t i, Table::Row found) {
-    if (found != Table::kAbsent && narrow == nullptr) {
-      std::copy_n(rows.Read(found), width, out);
-    } else if (found != Table::kAbsent) {
-      narrow->WidenWeights(rows.Read(found), out);
+  rows.FindEach(keys, [&](size_t i, Table::Row row) {
+    if (found != nullptr) found[i] = row;
+    if (row != Table::kAbsent && narrow == nullptr) {
+      CopyShort(rows.Read(row), width, out);
+    } else if (row != Table::kAbsent) {
+      narrow->WidenWeights(rows.Read(row), out);
     } else if (missing == Missing::kFirstValue) {
       config_->FirstWeights(table, keys[i], out);
     } else {
@@ -206,7 +209,7 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
   if (narrow != nullptr || !admits_all) scratch.spare_rows.resize(count * floats);
   scratch.kept.resize(count);
   scratch.trained.resize(count);
-  rows.FindEach<Table::Intent::kWrite>(gradient.keys, [&](size_t i, Table::Row found) {
+  const auto take_row = [&](size_t i, Table::Row found) __attribute__((always_inline)) {
     const Key key = gradient.keys[i];
     const bool is_new = found == Table::kAbsent;
     const bool is_kept = !is_new || admits_all ||
@@ -222,7 +225,12 @@ void Partition::ApplyToTable(int table, const Gradient::Rows& gradient,
     } else if (narrow != nullptr) {
       narrow->Widen(kept, row);
     }
-  });
+  };
+  if (gradient.found.empty()) {
+    rows.FindEach<Table::Intent::kWrite>(gradient.keys, take_row);
+  } else {
+    rows.FindEachAgain(gradient.keys, gradient.found, take_row);
+  }
   format.Optimize(config_->kernels(), step, RowFormat::Place::kTable, scratch.trained,
                   gradient.values.data());
   if (limits.evicts()) {

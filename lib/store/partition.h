@@ -21,7 +21,8 @@ struct Gradient {
   struct Rows {
     std::span<const Key> keys;  // Distinct.
     std::span<const float> values;
-    std::span<const uint32_t> uses;  // Of each key, unless all ids are admitted.
+    std::span<const uint32_t> uses;     // Of each key, unless all ids are admitted.
+    std::span<const Table::Row> found;  // What Read() gave for each key, if that is known.
   };
 
   BatchId batch;
@@ -60,9 +61,10 @@ class Partition {
   size_t MemoryBytes() const;
 
   // Writes each key's weights to `out`. It creates no row. An id that has yet to be admitted is
-  // zeros.
+  // zeros. Unless it is null, `found` gets each key's row, by which a gradient is applied sooner.
   enum class Missing { kFirstValue, kZeros };
-  void Read(int table, std::span<const Key> keys, Missing missing, float* out) const;
+  void Read(int table, std::span<const Key> keys, Missing missing, float* out,
+            Table::Row* found = nullptr) const;
 
   // Async mode: applies the gradient if its batch is next and it is fresh enough.
   Answer Offer(const Gradient& gradient, int64_t pulled_version, int64_t max_staleness);

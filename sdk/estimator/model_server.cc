@@ -125,7 +125,9 @@ class PassStream final : public RpcHandler {
       : queue_(queue), peer_(std::move(peer)) {}
 
   RpcMessage& inbox() override { return request_; }
-  void OnMessage() override { queue_.Add(std::move(request_), peer_); }
+  void OnMessage(const Attachment& /*attachment*/) override {
+    queue_.Add(std::move(request_), peer_);
+  }
 
  private:
   CallQueue& queue_;

@@ -104,14 +104,20 @@ class MemberNode : public Node {
 
 class PsNode final : public MemberNode {
  public:
-  using Reply = std::function<void(const pb::PsReply&)>;
+  struct Request {
+    pb::PsRequest message;
+    Attachment gradients;
+    // Its stream's. A late or repeated request finds it as newer ones have left it.
+    std::shared_ptr<PullMemory> memory = std::make_shared<PullMemory>();
+  };
+  using Reply = std::function<void(const pb::PsReply&, const Attachment& weights)>;
 
   explicit PsNode(Cluster& cluster) : MemberNode(cluster, Role::kPs) {}
 
-  void Enqueue(const pb::PsRequest& request, const Reply& reply);
+  void Enqueue(const Request& request, const Reply& reply);
 
  private:
-  void Serve(const pb::PsRequest& request, const Reply& reply);
+  void Serve(const Request& request, const Reply& reply);
   void Configure(uint64_t job_id, const pb::Setup& setup) override;
   void Obey(const pb::Orders& orders) override;
   void Describe(pb::Report& report) override;
@@ -124,7 +130,7 @@ class PsNode final : public MemberNode {
   std::optional<Host> host_;
   double share_ = 1;  // Of the model.
   absl::Time busy_until_;
-  std::vector<std::pair<pb::PsRequest, Reply>> parked_;
+  std::vector<std::pair<Request, Reply>> parked_;
 };
 
 class WorkerNode final : public MemberNode {
@@ -142,7 +148,8 @@ class WorkerNode final : public MemberNode {
     bool is_waiting = true;
     bool has_called = false;  // Since it last computed.
     absl::Time called_at;
-    std::set<std::string> awaited;  // Addresses.
+    std::set<std::string> awaited;                               // Addresses.
+    std::map<std::string, std::shared_ptr<PullMemory>> streams;  // What each ps keeps for it.
   };
 
   void Configure(uint64_t job_id, const pb::Setup& setup) override;

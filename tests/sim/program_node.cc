@@ -14,15 +14,6 @@ Message Parsed(const std::string& bytes) {
   return message;
 }
 
-std::string BytesOf(ZeroCopyMessage message) {
-  std::string bytes;
-  for (const auto& piece : message.pieces()) {
-    SHOAL_CHECK(piece.floats == nullptr);  // Only tasks' pushes and pulls have such arrays.
-    bytes += piece.head;
-  }
-  return bytes;
-}
-
 }  // namespace
 
 // One message to a server, and the way back for its reply. A repeated request reaches the server
@@ -41,8 +32,10 @@ class ProgramNode::Request final : public RpcPeer, public std::enable_shared_fro
                                     [self = shared_from_this(), bytes] { self->Deliver(bytes); });
   }
 
-  void Send(const RpcMessage& message) override { SendToClient(message.SerializeAsString()); }
-  void Send(ZeroCopyMessage message) override { SendToClient(BytesOf(std::move(message))); }
+  void SendWith(const RpcMessage& message, const Attachment& attachment) override {
+    SHOAL_CHECK(attachment.values().empty());  // Only tasks' pushes and pulls have one.
+    SendToClient(message.SerializeAsString());
+  }
   void Cancel() override { is_lost_ = true; }
 
   const std::optional<std::string>& reply() const { return reply_; }
@@ -58,14 +51,16 @@ class ProgramNode::Request final : public RpcPeer, public std::enable_shared_fro
     if (auto* master = dynamic_cast<MasterNode*>(server_))
       return master->OnQuestion(Parsed<pb::Question>(bytes), peer);
     if (auto* ps = dynamic_cast<PsNode*>(server_)) {
-      return ps->Enqueue(Parsed<pb::PsRequest>(bytes),
-                         [peer](const pb::PsReply& answer) { peer->Send(answer); });
+      return ps->Enqueue({Parsed<pb::PsRequest>(bytes)},
+                         [peer](const pb::PsReply& answer, const Attachment& weights) {
+                           peer->SendWith(answer, weights);
+                         });
     }
     const RpcServer::HandlerFactory& serve_pass = dynamic_cast<ProgramNode&>(*server_).serve_pass_;
     if (!serve_pass) return Cancel();
     const std::unique_ptr<RpcHandler> handler = serve_pass(peer);
     SHOAL_CHECK(handler->inbox().ParseFromString(bytes));
-    handler->OnMessage();
+    handler->OnMessage({});
   }
 
   void SendToClient(const std::string& bytes) {
@@ -88,12 +83,10 @@ class ProgramNode::Streams final : public RpcClient {
  public:
   explicit Streams(ProgramNode& node) : node_(node) {}
 
-  void Send(const std::string& address, const RpcMessage& message, RpcMessage& inbox) override {
+  void SendWith(const std::string& address, const RpcMessage& message,
+                Attachment::Pieces attachment, RpcMessage& inbox) override {
+    SHOAL_CHECK(attachment.empty());
     SendBytes(address, message.SerializeAsString(), inbox);
-  }
-
-  void Send(const std::string& address, ZeroCopyMessage message, RpcMessage& inbox) override {
-    SendBytes(address, BytesOf(std::move(message)), inbox);
   }
 
   Event Next(absl::Time deadline) override {

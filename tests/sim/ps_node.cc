@@ -41,17 +41,20 @@ void PsNode::OnOutOfTouch() {
   if (host_) host_->StopServing();
 }
 
-void PsNode::Enqueue(const pb::PsRequest& request, const Reply& reply) {
+void PsNode::Enqueue(const Request& request, const Reply& reply) {
   if (cluster_.machines.call == absl::ZeroDuration()) return Serve(request, reply);
   busy_until_ = std::max(busy_until_, world_.now()) + cluster_.machines.call * share_;
   world_.After(busy_until_ - world_.now(), *this, [=, this] { Serve(request, reply); });
 }
 
-void PsNode::Serve(const pb::PsRequest& request, const Reply& reply) {
+void PsNode::Serve(const Request& request, const Reply& reply) {
   pb::PsReply answer;
-  if (host_->Serve(request, answer)) {
+  Attachment weights;
+  if (host_->Serve(
+          {request.message, request.gradients.values(), *request.memory, Attachment::OnHeap},
+          answer, weights)) {
     PassOnNews();
-    reply(answer);
+    reply(answer, weights);
   } else {
     parked_.emplace_back(request, reply);
   }

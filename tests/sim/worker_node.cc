@@ -81,20 +81,25 @@ void WorkerNode::Call(Thread& thread) {
 
 void WorkerNode::Send(Thread& thread, PsCall& call) {
   PsNode& ps = cluster_.PsAt(call.address);
-  const PsNode::Reply send_back = [this, &ps, &thread, &call,
-                                   action = thread.actions](const pb::PsReply& reply) {
-    world_.Send(ps, *this, [this, &thread, &call, action, reply] {
+  const PsNode::Reply send_back = [this, &ps, &thread, &call, action = thread.actions](
+                                      const pb::PsReply& reply, const Attachment& weights) {
+    world_.Send(ps, *this, [this, &thread, &call, action, reply, weights] {
       if (action != thread.actions || thread.awaited.erase(call.address) == 0) return;
       call.reply = reply;
+      call.weights = weights;
       if (thread.awaited.empty()) EndCall(thread, absl::OkStatus());
     });
   };
-  world_.Send(*this, ps,
-              [&ps, request = call.request, send_back] { ps.Enqueue(request, send_back); });
+  std::shared_ptr<PullMemory>& memory = thread.streams[call.address];
+  if (!memory) memory = std::make_shared<PullMemory>();
+  const PsNode::Request request{call.request, Attachment::Join(call.gradients, Attachment::OnHeap),
+                                memory};
+  world_.Send(*this, ps, [&ps, request, send_back] { ps.Enqueue(request, send_back); });
 }
 
 void WorkerNode::EndCall(Thread& thread, const absl::Status& called) {
-  thread.awaited.clear();
+  for (const std::string& address : std::exchange(thread.awaited, {}))
+    thread.streams.erase(address);
   thread.loop.OnCalled(called, world_.now() - thread.called_at);
   Act(thread);
 }

@@ -1,14 +1,21 @@
 """Both promises, under seeded random faults on real processes."""
 
+from pathlib import Path
 from signal import SIGINT
 
 import pytest
 
 from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
 from tests.e2e.helpers import Workspace, digest, trained_past
-from tools.job import shoal
+from tools.job import pids, shoal
 
 
+@pytest.fixture
+def either_transport(monkeypatch, chaos_seed):
+    monkeypatch.setenv("SHOAL_TRANSPORT", "tcp" if chaos_seed % 2 else "")
+
+
+@pytest.mark.usefixtures("either_transport")
 def test_async_is_exactly_once(work, chaos_seed):
     job = work.start(work.proof(100_000, **FRAGILE))
     assert torment(job, chaos_seed) >= FAULTS / 2
@@ -28,6 +35,7 @@ def undisturbed(tmp_path_factory, clicks):
         return outcome(work, final, clicks)
 
 
+@pytest.mark.usefixtures("either_transport")
 def test_sync_gives_the_same_bits(work, clicks, undisturbed, chaos_seed):
     job = work.start(sync_spec(clicks, **FRAGILE))
     assert torment(job, chaos_seed) >= FAULTS / 2
@@ -40,6 +48,17 @@ def test_sync_is_the_same_for_any_counts(work, clicks, undisturbed, workers, thr
         sync_spec(clicks, worker={"replicas": workers, "threads": threads}, ps={"replicas": ps})
     )
     assert outcome(work, final, clicks) == undisturbed
+
+
+@pytest.mark.parametrize("transport", ["", "tcp"])
+def test_memory_is_shared_unless_tcp_is_asked_for_and_the_bits_are_the_same(
+    work, clicks, undisturbed, monkeypatch, transport
+):
+    monkeypatch.setenv("SHOAL_TRANSPORT", transport)
+    job = work.start(sync_spec(clicks))
+    ps = pids(job.wait_for(trained_past(0.05)), "ps")[0]
+    assert ("memfd:shoal" in Path(f"/proc/{ps}/maps").read_text()) == (transport == "")
+    assert outcome(work, job.finish(), clicks) == undisturbed
 
 
 def test_sync_is_the_same_when_interrupted_resumed_and_extended(work, clicks, undisturbed):

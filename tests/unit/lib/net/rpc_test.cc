@@ -3,29 +3,14 @@
 #include <thread>
 
 #include "lib/base/clock.h"
-#include "proto/ps.pb.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
+#include "tests/unit/lib/net/echo.h"
 
 namespace shoal {
 namespace {
 
 using Kind = RpcClient::Event::Kind;
-
-class Echo final : public RpcHandler {
- public:
-  static std::unique_ptr<RpcHandler> Create(std::shared_ptr<RpcPeer> peer) {
-    return std::make_unique<Echo>(std::move(peer));
-  }
-
-  explicit Echo(std::shared_ptr<RpcPeer> peer) : peer_(std::move(peer)) {}
-  RpcMessage& inbox() override { return message_; }
-  void OnMessage() override { peer_->Send(message_); }
-
- private:
-  const std::shared_ptr<RpcPeer> peer_;
-  pb::Values message_;
-};
 
 class RpcTest : public testing::Test {
  protected:
@@ -37,7 +22,7 @@ class RpcTest : public testing::Test {
         good(RpcClient::Create("/test/Echo", "secret", tls)) {}
 
   RpcClient::Event Call(RpcClient& client, int floats) {
-    pb::Values request;
+    pb::Rows request;
     request.mutable_values()->Resize(floats, 1);
     client.Send(address, request, reply);
     return client.Next(absl::InfiniteFuture());
@@ -45,7 +30,7 @@ class RpcTest : public testing::Test {
 
   std::unique_ptr<RpcServer> server;
   const std::string address = server->address().ToString();
-  pb::Values reply;
+  pb::Rows reply;
   const std::unique_ptr<RpcClient> good;
 };
 

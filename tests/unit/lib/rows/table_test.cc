@@ -41,6 +41,25 @@ TEST(TableTest, ItsIndexMayGrowInTheMiddleOfALookUp) {
   }
 }
 
+TEST(TableTest, RowsAreFoundAgainWhereverTheyHaveGoneMeanwhile) {
+  Table table(1);
+  std::vector<Key> keys;
+  for (Key key = 0; key < 100; ++key) {
+    keys.push_back(key);
+    if (key % 2 == 0) Set(table, key, 0);
+  }
+  std::vector<Table::Row> earlier;
+  table.FindEach(keys, [&](size_t /*position*/, Table::Row row) { earlier.push_back(row); });
+  for (Key key = 0; key < 100; key += 3) table.EraseKey(key);
+  for (Key key = 1; key < 30; key += 4) Set(table, key, 0);
+  size_t visited = 0;
+  table.FindEachAgain(keys, earlier, [&](size_t i, Table::Row row) {
+    EXPECT_EQ(i, visited++);
+    EXPECT_EQ(row, table.Find(keys[i]));
+  });
+  EXPECT_EQ(visited, keys.size());
+}
+
 TEST(TableTest, APinYieldsTheRowsOfItsMomentWhateverIsWrittenMeanwhile) {
   Random random(1);
   Table table(1);
