@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 600
 PREFIX ?= /usr/local
 
 .PHONY: build install deb wheel try-wheel test demo lint format soak kueue sanitize mutants bench bench-scale \
-        bench-recovery bench-loops bench-data bench-kubernetes bench-serve bench-torch \
+        bench-recovery bench-loops bench-data bench-kubernetes bench-serve \
         bench-quality bench-stream fuzz manifests clean configure build-library build-tests python
 
 build: configure
@@ -71,8 +71,9 @@ fuzz: configure python
 mutants: configure
 	python3 tools/mutants.py
 
-bench: build python
-	$(PYTHON) -m bench.throughput
+bench: build-tests python
+	PYTHONPATH=python $(PYTHON) -m bench.throughput
+	PYTHONPATH=python $(PYTHON) -m bench.torch_model
 
 bench-quality: build-tests python
 	cmake --build --preset release -j $(JOBS) --target shoal_paced_worker
@@ -93,9 +94,6 @@ bench-serve: build-tests python
 
 bench-stream: build python
 	$(PYTHON) -m bench.stream
-
-bench-torch: build-tests python
-	$(PYTHON) -m bench.torch_model
 
 bench-recovery: build python
 	$(PYTHON) -m bench.recovery

@@ -49,14 +49,14 @@ def large_table() -> Run:
     for rows in (SMALL, LARGE):
         with scratch_folder() as folder:
             spec = spec_for(spread(rows, SAMPLES), "fm", checkpoint={"everySeconds": 86_400})
-            first[rows] = measure(spec, folder / "out", watch_every=0.1)
+            first[rows] = measure(spec, folder / "out", watch_every=0.1, over_tcp=True)
             files = [path for path in folder.rglob("*") if path.is_file()]
             size = sum(path.stat().st_size for path in files)
             writing, reading = disk_seconds(folder, size)
             for path in files:
                 uncache(path)
             second[rows] = measure(
-                spec | {"training": {"epochs": 2}}, folder / "out", watch_every=0.1
+                spec | {"training": {"epochs": 2}}, folder / "out", watch_every=0.1, over_tcp=True
             )
 
     print_head("FM, CPU-seconds per million", f"{SMALL:,} rows", f"{LARGE:,} rows", "ratio (1.5)")

@@ -109,6 +109,7 @@ def measure(
     evaluate_on: Path | None = None,
     watch_every: float | None = None,
     stop_after: float | None = None,
+    over_tcp: bool = False,
 ) -> Run:
     """Counts all of `shoal run`: start-up, indexing and saving too. Watching gives `moments`."""
     run = Run()
@@ -116,7 +117,8 @@ def measure(
         output = output or folder / "out"
         manifest = write_manifest(folder / "job.json", spec)
         cpu, began = children_cpu_seconds(), time.monotonic()
-        with Job(manifest, output, stderr=subprocess.DEVNULL) as job:
+        env = os.environ | {"SHOAL_TRANSPORT": "tcp" if over_tcp else ""}
+        with Job(manifest, output, stderr=subprocess.DEVNULL, env=env) as job:
             while job.process.poll() is None:
                 seconds = time.monotonic() - began
                 if stop_after and seconds > stop_after:

@@ -6,6 +6,7 @@ SHOAL_PEERS (default ~/.cache/shoal/peers), and made there with micromamba if th
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 import os
@@ -23,8 +24,29 @@ ENVIRONMENTS = Path(os.environ.get("SHOAL_PEERS", Path.home() / ".cache/shoal/pe
 PACKAGES = {
     "tf": ["tensorflow-cpu=2.19.1"],  # Its NumPy has OpenBLAS.
     "torch": ["pytorch-cpu=2.13", "pyarrow", "numpy"],  # And this one MKL.
+    "torchrec": ["pytorch-cpu=2.13", "pyarrow", "numpy", "pip"],
     "vw": ["vowpalwabbit=9.10", "setuptools<80"],
     "onednn": ["onednn", "numpy"],
+}
+# TorchRec asks for FBGEMM's build for GPUs, so it is installed without what it asks for.
+FROM_PIP = {
+    "torchrec": [
+        [
+            "fbgemm-gpu-cpu==1.8.0",
+            "iopath",
+            "pyre-extensions",
+            "tensordict",
+            "torchmetrics",
+            "tqdm",
+        ],
+        ["--no-deps", "torchrec==1.8.0"],
+    ]
+}
+# Each one's environment and script.
+TRAINERS = {
+    "TensorFlow": ("tf", PEER_SCRIPTS / "tf_ps.py"),
+    "PyTorch": ("torch", PEER_SCRIPTS / "torch_single.py"),
+    "TorchRec": ("torchrec", Path(__file__).with_name("torchrec_peer.py")),
 }
 TUNED_MALLOC = ":".join(
     f"glibc.malloc.{setting}"
@@ -55,6 +77,9 @@ def is_here(name: str) -> bool:
     if not (ENVIRONMENTS / name).exists() and shutil.which("micromamba"):
         create = ["micromamba", "create", "-q", "-y", "-p", str(ENVIRONMENTS / name)]
         subprocess.run([*create, "-c", "conda-forge", *PACKAGES[name]], check=True)
+        for packages in FROM_PIP.get(name, []):
+            pip = [str(ENVIRONMENTS / name / "bin/python"), "-m", "pip", "install", "--quiet"]
+            subprocess.run([*pip, *packages], check=True)
     return (ENVIRONMENTS / name / "bin/python").exists()
 
 
@@ -70,8 +95,12 @@ def python(name: str, *arguments: object, **variables: str) -> str:
     return done.stdout
 
 
-def run_script(name: str, script: str, data: Path, model: str) -> Result:
-    return result_of(python(name, PEER_SCRIPTS / script, data, "--model", model))
+def run_trainer(peer: str, model: str, data: Path, millions: float = 1) -> Result:
+    """Trains on a folder that holds so many millions of records."""
+    name, script = TRAINERS[peer]
+    printed = python(name, script, data, "--model", model, PYTHONPATH=str(PEER_SCRIPTS))
+    result = result_of(printed)
+    return dataclasses.replace(result, cpu_seconds=result.cpu_seconds * millions)
 
 
 def result_of(printed: str) -> Result:

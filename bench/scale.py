@@ -1,6 +1,6 @@
 """How the cost grows with the data, the table, the number of processes and time.
 
-It needs 12 GB of memory and 30 GB of disk.
+Its jobs use TCP, as they would between pods. It needs 12 GB of memory and 30 GB of disk.
 """
 
 from __future__ import annotations
@@ -26,14 +26,16 @@ def more_data_and_ps(rounds: int) -> None:
     for rows, ps in cases * rounds:
         data = generated(rows)
         spec = spec_for(data, "fm", ps={"replicas": ps})
-        runs[rows, ps].append(measure(spec, evaluate_on=generated(MILLION) / "eval.tsv"))
+        runs[rows, ps].append(
+            measure(spec, evaluate_on=generated(MILLION) / "eval.tsv", over_tcp=True)
+        )
     cost = {case: min(r.cpu_seconds for r in runs[case]) / case[0] * MILLION for case in cases}
     print_head(
         "FM, samples",
         "ps",
         "CPU-s per million",
         "over a million's (1.15)",
-        "over 1 ps's (1.5)",
+        "over 1 ps's (1.4)",
         "AUC",
     )
     for rows, ps in cases:
@@ -96,7 +98,7 @@ def check_model(on_large_table: Run | None) -> None:
         training = {"batchSize": load.batch_size, "batchesPerCall": load.batches_per_call}
         spec = spec_for(data, model, ps={"replicas": ps}, training=training)
         spec["model"]["embeddingDim"] = load.dim or 1
-        run = measure(spec, watch_every=0.1)
+        run = measure(spec, watch_every=0.1, over_tcp=True)
         rows = max(sum(m["rows"] for m in at.status["ps"]["members"]) for at in run.moments)
         load = dataclasses.replace(
             load, rows=rows, distinct=distinct_share(data, load.batch_size), rewritten=0

@@ -17,7 +17,7 @@ from bench.peers import TUNED_MALLOC, Result, result_of
 from bench.throughput import best_of
 from tools.job import ROOT, Json
 
-TARGET = 1.2
+TARGET = 1.1
 WARM_UP = 0.3  # Of the records. By then the second worker has imported PyTorch too.
 TORCH: Json = {
     "entrypoint": f"{ROOT}/examples/torch/deepfm.py:build",
