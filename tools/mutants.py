@@ -319,6 +319,14 @@ MUTANTS = (
         [tests("RpcTest.RefusesAWrongToken*")],
     ),
     Mutant(
+        "token-shared-memory",
+        "any token opens a stream through shared memory",
+        "lib/net/shared_memory_server.cc",
+        "!Presents(greeting->authorization, options_.token)",
+        "options_.token.empty()",
+        [tests("RpcSharedMemoryTest.AWrongToken*")],
+    ),
+    Mutant(
         "token-rest",
         "any token may change a job",
         "lib/net/access.cc",

@@ -16,22 +16,21 @@ from typing import Any
 MIB, GIB = 1 << 20, 1 << 30
 
 # Nanoseconds of one core, fitted to the measurements of `make bench-scale`.
-WORKER_PER_CELL = 24
-WORKER_PER_VALUE_USED = 0.5
+WORKER_PER_CELL = 26
+WORKER_PER_VALUE_USED = 0.75
 WORKER_PER_FLOP = 1 / 65
-WORKER_PER_BYTE = 0.3
-WORKER_PER_CALL = 43_000
-PS_PER_ID = 38
+WORKER_PER_BYTE = 0.2
+WORKER_PER_CALL = 50_000
+PS_PER_ID = 39
 PS_PER_COLD_ID = 160  # More, in a ps that holds COLD_ROWS or more.
-PS_PER_BYTE = 0.58
-PS_PER_CALL = 95_000
-PS_PER_PARTITION = 700
+PS_PER_BYTE = 0.64
+PS_PER_CALL = 117_000
 
 COLD_ROWS = 50e6
 SPARSE_TERM_COST = 4  # Against a term of a dense product, with finding it.
-PROCESS_BYTES = 46 * MIB
+PROCESS_BYTES = 58 * MIB
 INDEX_BYTES_PER_ROW = 14.2  # Just after it has doubled.
-RECORDS_IN_TASK = 16_384
+MASTER_TASKS = 780  # A second, in `make bench-scale`.
 UTILISATION = 0.7  # Beyond it, requests queue.
 MOST_PS = 4096
 
@@ -45,6 +44,7 @@ class Workload:
     """The defaults are those of the reference DeepFM."""
 
     rows: float = described(1.4e6, "distinct ids in the whole table")
+    records: float = described(1e6, "in an epoch")
     numbers: int = described(13, "numeric features")
     ids: int = described(26, "ids in a record")
     distinct: float = described(0.3, "the share of a batch's ids that are distinct")
@@ -65,6 +65,12 @@ class Workload:
         return [inputs * outputs for inputs, outputs in itertools.pairwise(widths)]
 
     @property
+    def records_in_task(self) -> float:
+        """As lib/spec/epoch_shape.cc has it, for records without lists."""
+        room = (1 << 23) / (1 + self.numbers + self.ids)
+        return max(self.batch_size, 1 << 14, min(self.records / (1 << 14), room, 1 << 17))
+
+    @property
     def keys(self) -> float:
         return self.distinct * self.ids * self.batch_size
 
@@ -78,7 +84,7 @@ class Workload:
     @property
     def bytes_per_batch(self) -> float:
         values = 2 * self.keys * (self.dim + 1) + (1 + 1 / self.batches_per_call) * sum(self.layers)
-        return values * self.wire_bits / 8 + 2 * 8 * self.keys
+        return values * self.wire_bits / 8 + 8 * self.keys
 
     @property
     def model_bytes(self) -> float:
@@ -115,7 +121,6 @@ def ps_seconds(load: Workload, ps: int) -> float:
         (PS_PER_ID + PS_PER_COLD_ID * min(1, load.rows / ps / COLD_ROWS)) * load.keys
         + PS_PER_BYTE * load.bytes_per_batch
         + PS_PER_CALL * ps / load.batches_per_call
-        + PS_PER_PARTITION * partitions_for(ps)
     )
 
 
@@ -127,7 +132,7 @@ def ps_bytes(load: Workload, ps: int, threads: int) -> float:
 
 
 def worker_bytes(load: Workload, ps: int, threads: int) -> float:
-    task = max(RECORDS_IN_TASK, load.batch_size) * (4 * load.numbers + 8 * load.ids)
+    task = load.records_in_task * (4 * load.numbers + 8 * load.ids)
     in_flight = load.batches_per_call * load.bytes_per_batch
     return PROCESS_BYTES + threads * (task + 4 * in_flight + ps * MIB / 8)
 
@@ -139,6 +144,7 @@ class Plan:
     ps_cores: float
     ps_gbit: float
     ps_bytes: float
+    tasks_per_second: float
 
 
 def plan_with(ps: int, load: Workload, machines: Machines, samples_per_second: float) -> Plan:
@@ -152,6 +158,7 @@ def plan_with(ps: int, load: Workload, machines: Machines, samples_per_second: f
         ps_cores=batches * ps_seconds(load, ps) / ps,
         ps_gbit=batches * load.bytes_per_batch / 2 * 8 / ps / 1e9,
         ps_bytes=ps_bytes(load, ps, workers * machines.worker_threads),
+        tasks_per_second=samples_per_second / load.records_in_task,
     )
 
 
@@ -177,6 +184,7 @@ def describe(found: Plan, load: Workload, machines: Machines) -> str:
             f"workers  {found.workers:,}, each with {each_worker / MIB:,.0f} MiB",
             f"ps       {found.ps:,}, each using {found.ps_cores:.1f} cores, "
             f"{found.ps_bytes / GIB:,.1f} GiB and {found.ps_gbit:.1f} Gbit/s each way",
+            f"master   {found.tasks_per_second:,.0f} tasks a second, where {MASTER_TASKS} are measured",
             f"This size is {'within what was measured' if measured else 'a projection'}.",
         ]
     )

@@ -68,8 +68,8 @@ class Exchange {
   void AddPull(std::span<const KeySet> keys, std::optional<int64_t> version, bool for_prediction);
   std::span<PsCall> Finish();
 
-  // Once every call has its reply: the gravest refusal, if any. The two below need there to be
-  // none, and count in the order of adding.
+  // Once every call has its reply: the gravest refusal, which is the highest, if any. The two below
+  // need there to be none, and count in the order of adding.
   const pb::PsReply* Refusal() const;
   absl::StatusOr<Verdict> VerdictOn(int push) const;
   // Pulls are taken in order. Only the first brings the dense weights, and the others leave them as

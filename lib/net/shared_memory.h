@@ -15,8 +15,9 @@ namespace shoal {
 // from that address, and is visible only within its network namespace, as loopback is.
 absl::StatusOr<std::unique_ptr<RpcServer>> StartSharedMemoryServer(RpcServer::Options options);
 
-// Uses shared memory with each server that offers it. All others are left to `network`, and so is
-// one whose stream has ever failed, since gRPC can tell why and may well work all the same.
+// Uses shared memory with each server that offers it. All others are left to `network`. So is the
+// next stream to one whose stream has failed, since gRPC can tell why and may well work all the
+// same.
 std::unique_ptr<RpcClient> PreferSharedMemory(const std::string& method, const std::string& token,
                                               std::unique_ptr<RpcClient> network);
 

@@ -1,6 +1,7 @@
 #include "lib/net/shared_memory_channel.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -63,6 +64,14 @@ bool ReceiveNotice(int socket, Notice& notice, Descriptor& file) {
   return size == sizeof notice && (packet.header.msg_flags & (MSG_CTRUNC | MSG_TRUNC)) == 0;
 }
 
+Descriptor NewFile(size_t size) {
+  // The limit on files' sizes holds for one in memory too, and passing it would kill the process.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur)
+    return Descriptor();
+  Descriptor file(memfd_create("shoal", MFD_CLOEXEC));
+  return ftruncate(file.get(), static_cast<off_t>(size)) == 0 ? std::move(file) : Descriptor();
+}
+
 // Calls bind() or connect() with a name of the abstract kind, which vanishes with its socket.
 template <typename Use>
 bool UseName(Use use, const Descriptor& socket, const std::string& address) {
@@ -89,9 +98,10 @@ absl::StatusOr<Descriptor> SharedMemoryChannel::Listen(const std::string& addres
   return listener;
 }
 
-std::optional<SharedMemoryChannel> SharedMemoryChannel::Accept(const Descriptor& listener) {
+absl::StatusOr<SharedMemoryChannel> SharedMemoryChannel::Accept(const Descriptor& listener) {
   Descriptor socket(accept4(listener.get(), nullptr, nullptr, kSocketFlags));
-  if (!IsOfThisUser(socket)) return std::nullopt;
+  if (!socket.valid()) return SystemError("accept a connection");
+  if (!IsOfThisUser(socket)) return absl::PermissionDeniedError("the caller is another user");
   return SharedMemoryChannel(std::move(socket));
 }
 
@@ -132,10 +142,10 @@ bool SharedMemoryChannel::Send(const RpcMessage& message, const Attachment& atta
   const Notice notice{static_cast<uint32_t>(values.size()), static_cast<uint32_t>(message_bytes)};
   Descriptor file;
   if (notice.bytes() >= outgoing_.size) {
-    // Pages that are never written cost nothing, so it can have room to spare.
+    // Pages that are never written cost nothing, so it has room to spare. None can be empty.
     const size_t size = 2 * notice.bytes() + 1;
-    file = Descriptor(memfd_create("shoal", MFD_CLOEXEC));
-    if (ftruncate(file.get(), static_cast<off_t>(size)) != 0) return false;
+    file = NewFile(size);
+    if (!file.valid()) return false;
     outgoing_ = Buffer::Map(file, size, PROT_READ | PROT_WRITE);
     if (outgoing_.size == 0) return false;
   }

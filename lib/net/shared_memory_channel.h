@@ -17,8 +17,8 @@ namespace shoal::rpc {
 class SharedMemoryChannel {
  public:
   static absl::StatusOr<Descriptor> Listen(const std::string& address);
-  // These two give nothing where the other end is another user's.
-  static std::optional<SharedMemoryChannel> Accept(const Descriptor& listener);
+  // These two fail where the other end is another user's, the first with PERMISSION_DENIED.
+  static absl::StatusOr<SharedMemoryChannel> Accept(const Descriptor& listener);
   static std::optional<SharedMemoryChannel> Connect(const std::string& address);
 
   // It is readable when there is something to receive, or the other end has gone.

@@ -32,11 +32,12 @@ class SharedMemoryClient final : public RpcClient {
     network_->SendWith(address, message, attachment, inbox);
   }
 
-  // The network's replies wait until those from this machine are in, since the caller needs all.
+  // Where a caller uses both transports at once, which is rare, the network's calls only get
+  // further once the replies from this machine are in.
   Event Next(absl::Time deadline) override {
     while (events_.empty()) {
       if (std::ranges::none_of(streams_, [](const auto& one) { return one.second.inbox; }))
-        return network_->Next(deadline);
+        return NextOfNetwork(deadline);
       if (!Poll(deadline)) return {.kind = Event::Kind::kTimeout};
     }
     Event event = std::move(events_.front());
@@ -60,6 +61,13 @@ class SharedMemoryClient final : public RpcClient {
     rpc::SharedMemoryChannel channel;
     RpcMessage* inbox = nullptr;  // Null unless a reply is due.
   };
+
+  // The next stream to an address may be to another process, so it gets a new try.
+  Event NextOfNetwork(absl::Time deadline) {
+    Event event = network_->Next(deadline);
+    if (event.kind == Event::Kind::kEnded) on_network_.erase(event.address);
+    return event;
+  }
 
   // Null if the address is the network's.
   Stream* StreamTo(const std::string& address) {

@@ -82,10 +82,9 @@ class SharedMemoryServer final : public RpcServer {
   }
 
   void Accept() {
-    errno = 0;
-    if (std::optional channel = rpc::SharedMemoryChannel::Accept(listener_)) {
+    if (auto channel = rpc::SharedMemoryChannel::Accept(listener_); channel.ok()) {
       KeepWatching(EPOLL_CTL_ADD, {std::make_shared<SharedMemoryPeer>(*std::move(channel))});
-    } else if (errno != 0) {
+    } else if (!absl::IsPermissionDenied(channel.status())) {
       absl::SleepFor(absl::Milliseconds(10));  // Descriptors have run out, and it is still ready.
     }
     Watch(EPOLL_CTL_MOD, listener_.get());

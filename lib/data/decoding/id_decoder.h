@@ -37,8 +37,8 @@ class IdDecoder {
     bool has_lists = false;  // In this batch.
   };
 
-  // These two write a key for each record into every `stride`th place of `keys`.
   static bool AreAllSingle(Cells& cells, const Source& source);
+  // These two write a key for each record into every `stride`th place of `keys`.
   bool HashSingleIds(Cells& cells, const Source& source, Key* keys, size_t stride) const;
   void HashTimeParts(Cells& cells, const Source& source, Key* keys, size_t stride) const;
   void ObserveSingleIds(Cells& cells, const Source& source) const;

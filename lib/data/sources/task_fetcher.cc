@@ -43,14 +43,14 @@ auto TaskFetcher::Queue(Request request) {
 }
 
 FetchedTask TaskFetcher::Send(const pb::TaskData& task, const std::string& output) {
-  // Spans beyond these are read piece by piece, when they are needed.
-  constexpr int64_t kMostBytes = 64 << 20;
+  // Spans beyond these are read piece by piece, when they are needed. Huge data has longer tasks.
+  const int64_t most_bytes = std::clamp<int64_t>(task.records() * (2 << 10), 64 << 20, 256 << 20);
   FetchedTask fetched;
   for (int i = 0; i < task.spans_size(); ++i) {
     const int64_t begin = task.spans(i).begin_offset();
     const int64_t end = task.spans(i).end_offset();
     const std::string path = PathToRead(task.sources(task.spans(i).source()).file(), output);
-    if (!IsRemote(path) || fetched.size + end - begin > kMostBytes) continue;
+    if (!IsRemote(path) || fetched.size + end - begin > most_bytes) continue;
     fetched.size += end - begin;
     fetched.bytes[i] =
         Queue([this, path, begin, end] { return files_.ReadRange(path, begin, end); });

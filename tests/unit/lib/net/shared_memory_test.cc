@@ -1,8 +1,10 @@
 #include "lib/net/shared_memory.h"
 
+#include <sys/resource.h>
 #include <numeric>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "lib/base/clock.h"
 #include "tests/support/matchers.h"
 #include "tests/unit/lib/net/echo.h"
@@ -83,6 +85,15 @@ TEST_F(RpcSharedMemoryTest, CarriesMessagesAndAttachmentsOfAnySize) {
 
 TEST_F(RpcSharedMemoryTest, GrpcCarriesThemAlikeWhereNoMemoryIsShared) {
   local.reset();
+  ExpectEchoes(*ClientFor("/test/Echo"));
+}
+
+TEST_F(RpcSharedMemoryTest, GrpcTakesOverWhereNoBufferMayBeMade) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const absl::Cleanup restore = [limit] { setrlimit(RLIMIT_FSIZE, &limit); };
+  limit.rlim_cur = 1 << 20;
+  setrlimit(RLIMIT_FSIZE, &limit);
   ExpectEchoes(*ClientFor("/test/Echo"));
 }
 
