@@ -32,7 +32,7 @@ def free_address() -> str:
 
 
 def poll(url: str, until: float) -> list[tuple[float, int]]:
-    """Asks as a dashboard and Prometheus would. Returns each time, and the records trained by it."""
+    """Asks as a dashboard and Prometheus would. Returns each time and the records trained."""
     progress = []
     while time.monotonic() < until:
         with DIRECT.open(f"{url}/v1/job") as status, DIRECT.open(f"{url}/metrics"):

@@ -184,7 +184,8 @@ def describe(found: Plan, load: Workload, machines: Machines) -> str:
             f"workers  {found.workers:,}, each with {each_worker / MIB:,.0f} MiB",
             f"ps       {found.ps:,}, each using {found.ps_cores:.1f} cores, "
             f"{found.ps_bytes / GIB:,.1f} GiB and {found.ps_gbit:.1f} Gbit/s each way",
-            f"master   {found.tasks_per_second:,.0f} tasks a second, where {MASTER_TASKS} are measured",
+            f"master   {found.tasks_per_second:,.0f} tasks a second, "
+            f"where {MASTER_TASKS} are measured",
             f"This size is {'within what was measured' if measured else 'a projection'}.",
         ]
     )

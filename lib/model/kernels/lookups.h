@@ -22,9 +22,6 @@ template <typename Visit>
   for (; i < dim; ++i) visit.template operator()<float, 1>(i, 1);
 }
 
-// Whether a row's one first-order weight is visited with the first piece of its embedding.
-inline bool JoinsFirstOrder(const Lookups& in) { return in.outputs == 1 && in.dim > 0; }
-
 template <bool kPairs, bool kConcatenates>
 void GatherAll(const Lookups& lookups, float* scores) {
   const Lookups in = lookups;
@@ -33,13 +30,11 @@ void GatherAll(const Lookups& lookups, float* scores) {
     const uint32_t* positions = in.positions + record * in.features;
     // The sum of all pairs' products is half of: the square of the sum, less the squares.
     float pairwise = 0;
-    float only_first_order = 0;
     ForEachPiece(in.dim, [&]<typename T, size_t kCount>(size_t first, size_t step) {
       T sum[kCount] = {};
       T squares[kCount] = {};
       for (size_t f = 0; f < in.features; ++f) {
         const float* row = in.rows + positions[f] * width;
-        if (first == 0 && JoinsFirstOrder(in)) only_first_order += row[in.dim];
         for (size_t c = 0, i = first; c < kCount; ++c, i += step) {
           const T value = Load<T>(row + i);
           sum[c] += value;
@@ -53,8 +48,7 @@ void GatherAll(const Lookups& lookups, float* scores) {
         AddLanes(sum[c] * sum[c] - squares[c], pairwise);
       }
     });
-    if (JoinsFirstOrder(in)) scores[record] = only_first_order;
-    for (size_t k = 0; k < in.outputs && !JoinsFirstOrder(in); ++k) {
+    for (size_t k = 0; k < in.outputs; ++k) {
       float first_order = 0;
       for (size_t f = 0; f < in.features; ++f)
         first_order += in.rows[positions[f] * width + in.dim + k];
@@ -77,7 +71,6 @@ void ScatterAll(const Lookups& lookups, const float* score_gradients, float* row
         sum[c] = Load<T>(in.sums + record * in.dim + first + c * step);
       for (size_t f = 0; f < in.features; ++f) {
         const size_t row = positions[f] * width;
-        if (first == 0 && JoinsFirstOrder(in)) row_gradients[row + in.dim] += score_gradient;
         for (size_t c = 0, i = first; c < kCount; ++c, i += step) {
           T gradient = Load<T>(row_gradients + row + i);
           if constexpr (kPairs) gradient += score_gradient * (sum[c] - Load<T>(in.rows + row + i));
@@ -87,7 +80,7 @@ void ScatterAll(const Lookups& lookups, const float* score_gradients, float* row
         }
       }
     });
-    for (size_t k = 0; k < in.outputs && !JoinsFirstOrder(in); ++k) {
+    for (size_t k = 0; k < in.outputs; ++k) {
       const float slope = score_gradients[record * in.outputs + k];
       for (size_t f = 0; f < in.features; ++f)
         row_gradients[positions[f] * width + in.dim + k] += slope;

@@ -98,9 +98,9 @@ TEST_F(RpcSharedMemoryTest, GrpcTakesOverWhereNoBufferMayBeMade) {
 }
 
 TEST_F(RpcSharedMemoryTest, ServesSeveralClientsAtOnce) {
-  std::vector<std::jthread> threads;
-  for (uint64_t id = 0; id < 4; ++id) {
-    threads.emplace_back([&, id] {
+  std::array<std::jthread, 4> threads;
+  for (uint64_t id = 0; id < threads.size(); ++id) {
+    threads[id] = std::jthread([&, id] {
       const auto client = ClientFor("/test/Local");
       for (uint64_t call = 0; call < 200; ++call) {
         pb::Rows request;
