@@ -61,6 +61,7 @@ class ServerStream final : public RpcPeer, public std::enable_shared_from_this<S
     const auto method = options.methods.find(call_->context.method());
     if (method == options.methods.end()) return End({grpc::UNIMPLEMENTED, "no such method"});
     // This tells the client that it may send. If it fails, so does the read.
+    const MutexLock lock(mutex_);  // As for every other write.
     call_->stream.SendInitialMetadata(
         rpc::Tag([self = shared_from_this(), &make_handler = method->second](bool /*ok*/) {
           self->handler_ = make_handler(self);

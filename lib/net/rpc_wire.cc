@@ -65,10 +65,10 @@ grpc::ByteBuffer Serialize(const RpcMessage& message, const Attachment& attachme
     const uint8_t* const end = Coded::WriteVarint64ToArray(
         values.size_bytes(), Coded::WriteTagToArray(kAttachmentTag, header.data()));
     slices.emplace_back(header.data(), end - header.data());
-    auto* const kept = new Attachment(attachment);
+    // The tag keeps the values alive until gRPC is done with them.
     slices.emplace_back(
-        kept->mutable_values().data(), values.size_bytes(),
-        [](void* sent) { delete static_cast<Attachment*>(sent); }, kept);
+        Attachment(attachment).mutable_values().data(), values.size_bytes(),
+        [](void* tag) { Complete(tag, /*ok=*/true); }, Tag([attachment](bool /*ok*/) {}));
   }
   grpc_slice bytes = grpc_slice_malloc(size);
   message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(bytes));

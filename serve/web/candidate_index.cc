@@ -1,5 +1,10 @@
 #include "serve/web/candidate_index.h"
 
+// To prefetch, hnswlib reads one link past the end of a list. That stays within what malloc has set
+// aside and is never followed, but AddressSanitizer would stop at it.
+#ifdef __SANITIZE_ADDRESS__
+#define NO_MANUAL_VECTORIZATION
+#endif
 #include <hnswlib/hnswlib.h>
 
 #include <algorithm>

@@ -116,8 +116,11 @@ TEST_F(RpcSharedMemoryTest, ServesSeveralClientsAtOnce) {
 
 TEST_F(RpcSharedMemoryTest, AWrongTokenGetsNoAnswerAndThenHearsWhyFromGrpc) {
   const auto client = ClientFor("/test/Echo", "secreT");
-  EXPECT_EQ(Call(*client).kind, Event::Kind::kEnded);
-  EXPECT_TRUE(absl::IsUnauthenticated(Call(*client).status));
+  const Event first = Call(*client);
+  EXPECT_EQ(first.kind, Event::Kind::kEnded);
+  // If the server hangs up before the request is sent, even the first call goes to gRPC.
+  EXPECT_TRUE(absl::IsUnauthenticated(first.status) ||
+              absl::IsUnauthenticated(Call(*client).status));
 }
 
 TEST_F(RpcSharedMemoryTest, AWaitingClientHearsThatItsServerHasGone) {
