@@ -97,6 +97,7 @@ bench-stream: build python
 
 bench-recovery: build python
 	$(PYTHON) -m bench.recovery
+	$(PYTHON) -m bench.copies
 	$(PYTHON) -m bench.epochs
 
 bench-loops: configure

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from tools.cluster import OWN_KUBECONFIG, Cluster, ClusterJob, Namespace, connect, manifest, until
 from tools.job import Json, click_spec
-from tools.node_faults import await_training, lose_master, lose_worker, spread_out, status_when
+from tools.node_faults import (
+    await_training,
+    lose_master,
+    lose_ps,
+    lose_worker,
+    spread_out,
+    status_when,
+)
 
 SPEC = click_spec(Path("/data/clicks"), "deepfm") | {"training": {"epochs": 100_000}}
 ROUNDS = 3
@@ -70,13 +77,14 @@ def idle(space: Namespace, jobs: int, seconds: int) -> tuple[float, float]:
     return peak_memory(cluster), cluster.writes() - before
 
 
-def stall(fault: Callable[[ClusterJob], float], *, ipv6: bool = False) -> float:
+def stall(fault: Callable[[ClusterJob], float], *, ipv6: bool = False, copies: int = 1) -> float:
     """Each fault has a new cluster of three nodes, so that none is known to be lost."""
     with connect(nodes=3, ipv6=ipv6) as cluster, cluster.namespace() as space:
         space.shoal("generate", "/data/clicks", "--rows", 1_000_000)
         settings = spread_out("stalled")
         # The nodes share this machine's CPUs, which real ones do not.
         settings["worker"] = settings["worker"] | {"resources": {"limits": {"cpu": "250m"}}}
+        settings["ps"]["copies"] = copies
         job = space.start("stalled", SPEC | settings)
         status_when(job, lambda now: now["workers"]["replicas"] == now["ps"]["replicas"] == 2)
         await_training(job, restarts=0)
@@ -92,6 +100,8 @@ def stalls() -> list[tuple[str, float, int]]:
         ("the same over IPv6, s", stall(power_off, ipv6=True), 15),
         ("no training, master's node cut off, s", stall(lambda job: lose_master(job, "cut")), 15),
         ("worker's node off, to its replacement, s", stall(lose_worker), 20),
+        ("a ps's node off, to new progress, s", stall(lose_ps), 20),
+        ("the same with two copies, s", stall(lose_ps, copies=2), 6),
     ]
 
 

@@ -164,15 +164,17 @@ class CommandLine {
                   app.add_flag("--json", status.json, "Print JSON");
                   app.add_flag("--watch", status.watch, "Go on showing it until the job ends");
                 });
-    Add<Scale>("Jobs", "scale", "Change how many workers or ps a running job has",
-               "With a URL, the job's token is taken from SHOAL_TOKEN.\n\nExample:\n  shoal scale "
-               "runs/clicks --workers 4 --ps 2",
-               [](CLI::App& app, Scale& scale) {
-                 app.add_option("RUN", scale.run, kRunOrUrlHelp)->required();
-                 app.add_option("--workers", scale.workers, "0 pauses the job")->type_name("N");
-                 app.add_option("--ps", scale.ps, "Partitions move while training goes on")
-                     ->type_name("N");
-               });
+    Add<Scale>(
+        "Jobs", "scale", "Change how many workers, ps or copies a running job has",
+        "With a URL, the job's token is taken from SHOAL_TOKEN.\n\nExample:\n  shoal scale "
+        "runs/clicks --workers 4 --ps 2",
+        [](CLI::App& app, Scale& scale) {
+          app.add_option("RUN", scale.run, kRunOrUrlHelp)->required();
+          app.add_option("--workers", scale.workers, "0 pauses the job")->type_name("N");
+          app.add_option("--copies", scale.copies, "Of each partition: 1 or 2")->type_name("N");
+          app.add_option("--ps", scale.ps, "Partitions move while training goes on")
+              ->type_name("N");
+        });
     Add<Rollback>(
         "Jobs", "rollback", "Take a stream and its servers back to a kept checkpoint",
         "What came after the checkpoint is trained on again, as far as the source still has it.\n"

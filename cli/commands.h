@@ -65,6 +65,7 @@ struct Scale {
   std::string run;
   std::optional<int> workers;
   std::optional<int> ps;
+  std::optional<int> copies;
 };
 
 struct Rollback {

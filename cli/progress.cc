@@ -40,6 +40,12 @@ std::string DescribeCheckpoint(const pb::JobStatus::Checkpoint& checkpoint) {
                          checkpoint.model_version(), Printable(checkpoint.time()));
 }
 
+std::string DescribeCopies(const pb::JobStatus::Copies& copies) {
+  if (copies.single() == 0) return absl::StrFormat("%d of each partition", copies.desired());
+  return absl::StrFormat("only 1 of %s, with %d more being made",
+                         Counted(copies.single(), "partition"), copies.coming());
+}
+
 std::string DescribeGroup(const pb::JobStatus::Group& group) {
   std::string text = absl::StrFormat("%d of %d", group.replicas(), group.desired());
   if (group.has_autoscale()) {
@@ -131,6 +137,7 @@ std::string Summary(const pb::JobStatus& status) {
                                   Counted(status.master().restarts(), "restart")));
     add("workers", DescribeGroup(status.workers()));
     add("ps", DescribeGroup(status.ps()));
+    if (status.has_copies()) add("copies", DescribeCopies(status.copies()));
     if (status.has_model_servers()) add("servers", DescribeGroup(status.model_servers()));
   }
   return text;

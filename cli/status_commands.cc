@@ -110,10 +110,12 @@ Exit Status::Execute() const {
 }
 
 Exit Scale::Execute() const {
-  if (!workers && !ps) return Finish(Invalid("give --workers, --ps or both"), Exit::kBadUsage);
+  if (!workers && !ps && !copies)
+    return Finish(Invalid("give --workers, --ps or --copies"), Exit::kBadUsage);
   pb::Scale scale;
   if (workers) scale.set_workers(*workers);
   if (ps) scale.set_ps(*ps);
+  if (copies) scale.set_copies(*copies);
   const std::string body = ToJsonText(scale);
   if (const absl::Status bad = FromJsonText(body, scale); !bad.ok()) {
     return Finish(Invalid("--%s", bad.message()), Exit::kBadUsage);
@@ -126,9 +128,12 @@ Exit Scale::Execute() const {
   pb::JobStatus status;
   if (const absl::Status bad = FromOwnJsonText(*answer, status); !bad.ok()) return Finish(bad);
   return Finish(
-      Print(absl::StrFormat("%s is scaling to %s and %d ps\n", Printable(status.name()),
+      Print(absl::StrFormat("%s is scaling to %s and %d ps%s\n", Printable(status.name()),
                             Counted(workers.value_or(status.workers().desired()), "worker"),
-                            ps.value_or(status.ps().desired()))));
+                            ps.value_or(status.ps().desired()),
+                            !copies        ? ""
+                            : *copies == 1 ? ", with one copy of each partition"
+                                           : ", with two copies of each partition")));
 }
 
 }  // namespace shoal::cli

@@ -86,7 +86,7 @@ void Coordinator::Remove(const Member& member, const char* how, absl::Time now) 
     const int partitions = job_.placement ? job_.placement->PartitionsOf(member.id()) : 0;
     job_.events.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
                     Counted(partitions, "partition"), how);
-    if (partitions > 0) {
+    if (job_.placement && job_.placement->HasOnlyCopyOfAny(member.id())) {
       checkpointer_.OnLoss(now);
       stalls_.OnPsLost();
     }
@@ -114,6 +114,10 @@ void Coordinator::OnSupervision(const pb::Supervision& supervision, absl::Time n
       (after.ps() != before.ps() && !supervision.has_ps_autoscale())) {
     job_.events.Add(now, pb::Event::Scaled, "scaling to %s and %d ps",
                     Counted(after.workers(), "worker"), after.ps());
+  }
+  if (after.copies() != before.copies()) {
+    job_.events.Add(now, pb::Event::Scaled, "scaling to %s of each partition",
+                    after.copies() == 1 ? "one copy" : "two copies");
   }
   for (auto& [id, ps] : job_.members.ps())
     ps.draining = ps.draining || std::ranges::count(supervision.drain(), ps.name()) > 0;
@@ -226,11 +230,14 @@ void Coordinator::Place(const Placement::Policy& policy, absl::Time now) {
                               .commit_record = job_.committed,
                               .desired_ps = job_.replicas().ps(),
                               .may_restore = !committer_.is_writing(),
-                              .may_move = !job_.save && !job_.stopping_since && !saves_first,
+                              .may_copy = !job_.stopping_since && !saves_first,
                               .now = now,
-                              .needs_every_ps = job_.autoscaler.NeedsEveryPs(job_.members.ps())});
+                              .needs_every_ps = job_.autoscaler.NeedsEveryPs(job_.members.ps()),
+                              .is_saving = job_.save.has_value(),
+                              .copies = job_.replicas().copies()});
   if (outcome.failure) return job_.Fail("StorageError", *outcome.failure, now);
   if (outcome.damage && committer_.CanBegin(now)) checkpointer_.FallBack(*outcome.damage, now);
+  if (outcome.journal) workload_->OnJournalInherited(*outcome.journal, now);
   if (outcome.voids_assignments) {
     job_.progress.is_confirmed = false;
     workload_->OnPartitionsRecovered(outcome.rolled_back);
@@ -298,7 +305,8 @@ void Coordinator::Autoscale(absl::Time now) {
        .is_training = progress.is_confirmed && ActivityOf(job_, *workload_) == "training",
        .progress = {progress.ledger.trained(), progress.ledger.batches()},
        .now = now,
-       .is_behind = workload_->IsBehind()});
+       .is_behind = workload_->IsBehind(),
+       .are_copies_at_rest = job_.placement && job_.placement->IsAtRest(job_.members.ps())});
   if (straggler) job_.members.Find(*straggler)->draining = true;
 }
 
@@ -368,6 +376,7 @@ pb::JobStatus Coordinator::Status(int most_evaluations) const {
   std::string message = committer_.warning();
   if (message.empty()) message = stalls_.cause();
   if (message.empty()) message = workload_->Notice();
+  if (message.empty()) message = WhyTooFewCopies(job_);
   return StatusOf(job_, *workload_, message, most_evaluations);
 }
 

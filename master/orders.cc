@@ -49,7 +49,7 @@ uint64_t OrderWriter::Hash(const Member& member, std::span<const HeldTask> held)
 void OrderWriter::FillForPs(const Member& ps, pb::PsOrders& orders) const {
   orders.set_max_staleness(concurrency_.max_staleness);
   if (!job_.placement) return orders.set_hold(true);
-  job_.placement->FillOrders(ps.id(), orders);
+  job_.placement->FillOrders(ps.id(), job_.members.ps(), orders);
   if (job_.save) *orders.mutable_save() = job_.save->orders();
   job_.merger.FillOrders(ps, orders);
   workload_.FillPsOrders(orders);

@@ -47,11 +47,21 @@ void DescribeMembers(const JobState& job, pb::JobStatus& status) {
   DescribeGroup(job.ended() ? nobody : job.members.ps(), job.replicas().ps(), *status.mutable_ps(),
                 [&](const Member& ps, Shown& shown) {
                   shown.set_partitions(job.placement ? job.placement->PartitionsOf(ps.id()) : 0);
+                  if (job.placement && job.replicas().copies() > 1)
+                    shown.set_second_copies(job.placement->SecondCopiesOn(ps.id()));
                   shown.set_rows(ps.report.ps().rows());
                   shown.set_memory_bytes(ps.report.ps().memory_bytes());
                   if (const int64_t limit = ps.report.ps().memory_limit_bytes(); limit > 0)
                     shown.set_memory_limit_bytes(limit);
                 });
+}
+
+std::optional<pb::JobStatus::Copies> CopiesOf(const JobState& job) {
+  if (job.replicas().copies() == 1 || !job.placement) return std::nullopt;
+  pb::JobStatus::Copies copies;
+  copies.set_desired(job.replicas().copies());
+  job.placement->CountCopies(copies);
+  return copies;
 }
 
 void DescribeCounters(const pb::Counters& counters, pb::JobStatus& status) {
@@ -93,6 +103,7 @@ pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std:
   status.set_phase(has_begun ? pb::JobStatus::Running : pb::JobStatus::Pending);
   status.set_activity(std::string(ActivityOf(job, workload)));
   status.set_message(message);
+  if (const auto copies = CopiesOf(job)) *status.mutable_copies() = *copies;
   if (Stage* stage = workload.stage())
     status.mutable_tasks()->set_running(stage->scheduler().running());
   return status;
@@ -103,6 +114,22 @@ std::string_view ActivityOf(const JobState& job, const Workload& workload) {
   if (job.replicas().workers() == 0 && job.members.workers().empty()) return "paused";
   if (job.placement && job.placement->routes().owners().empty()) return "restoring";
   return workload.Activity();
+}
+
+std::string WhyTooFewCopies(const JobState& job) {
+  const std::optional<pb::JobStatus::Copies> copies = CopiesOf(job);
+  if (!copies || copies->single() == copies->coming()) return "";
+  const int staying = CountStaying(job.members.ps());
+  const char* why = job.replicas().ps() == 1 ? "two copies need two ps; raise spec.ps.replicas"
+                    : staying < job.replicas().ps() ? "the job is short of ps"
+                    : job.placement->has_failed_to_copy()
+                        ? "copying fails; the events say why"
+                        : "the ps have no memory for more; raise their limit or their number";
+  return absl::StrFormat("%s only one copy, since %s",
+                         copies->single() == 1
+                             ? "1 partition has"
+                             : absl::StrFormat("%d partitions have", copies->single()),
+                         why);
 }
 
 pb::PartitionMap PartitionMapOf(const JobState& job) {
@@ -116,6 +143,7 @@ pb::PartitionMap PartitionMapOf(const JobState& job) {
     for (const Held& held : ps.report.ps().partitions()) {
       if (held.state() == Held::SERVING) holding.add_serving(held.id());
       if (held.state() == Held::LOADING) holding.add_loading(held.id());
+      if (held.state() == Held::FOLLOWING) holding.add_following(held.id());
     }
   }
   return map;

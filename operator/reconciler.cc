@@ -90,6 +90,7 @@ void Reconciler::Edit(const pb::JobSpec& spec) {
   pb::Scale& replicas = *supervision_.mutable_replicas();
   replicas.set_workers(CountOf(spec.worker(), status_.workers()));
   replicas.set_ps(CountOf(spec.ps(), status_.ps()));
+  replicas.set_copies(spec.ps().copies());
   CopyAutoscale(spec, supervision_);
   supervision_.set_epochs(spec.training().epochs());
   *supervision_.mutable_checkpoint() = spec.checkpoint();

@@ -18,10 +18,10 @@ bool HasNarrowWire(const StoreConfig& config) {
 // Checks the whole call. The result is valid until this thread's next one.
 absl::StatusOr<std::span<const float>> CheckedGradients(const Host::Call& call,
                                                         const StoreConfig& config) {
-  SHOAL_RETURN_IF_ERROR(CheckRequest(call.request, call.memory, config));
+  SHOAL_RETURN_IF_ERROR(CheckRequest(call.request, call.memory.pulls, config));
   size_t count = 0;
   for (int i = 0; i < call.request.pushes_size(); ++i)
-    count += ValuesIn(call.memory.SliceOf(call.request, i), /*with_dense=*/true, config);
+    count += ValuesIn(call.memory.pulls.SliceOf(call.request, i), /*with_dense=*/true, config);
   std::span<const float> gradients = call.gradients;
   if (const size_t size = HasNarrowWire(config) ? NarrowSizeOf(count) : count;
       gradients.size() != size)
@@ -59,7 +59,9 @@ bool Host::Serve(const Call& call, pb::PsReply& reply, Attachment& weights) {
   reply.Clear();
   weights = {};
   if (request.job_id() != job_id_ || !serving_) return Refuse(pb::PsReply::NOT_OWNER, reply);
-  if (!call.memory.Completes(request)) return Refuse(pb::PsReply::UNKNOWN_PULLS, reply);
+  // So a follower lacks at most one call of each worker's thread, and is seldom waited for.
+  if (MayWaitForFollowers(request) && !AreCopied(call.memory.uncopied)) return false;
+  if (!call.memory.pulls.Completes(request)) return Refuse(pb::PsReply::UNKNOWN_PULLS, reply);
   const absl::StatusOr<std::span<const float>> gradients = CheckedGradients(call, *config_);
   if (!gradients.ok()) return RefuseAsMalformed(gradients.status(), reply);
 
@@ -69,26 +71,44 @@ bool Host::Serve(const Call& call, pb::PsReply& reply, Attachment& weights) {
   const size_t count = ValuesPulledBy(request, *config_);
   Attachment pulled = narrows ? Attachment::OnHeap(count) : call.new_attachment(count);
   if (!ServeBatches(call, *gradients, pulled.mutable_values(), reply)) return false;
-  for (const pb::VariableRequest::Share& share : request.variables().shares()) {
-    if (reply.refusal() == pb::PsReply::NONE) ServeVariables(share, reply);
-  }
+  if (reply.refusal() == pb::PsReply::NONE && !ServeVariables(call, reply)) return false;
   if (reply.refusal() != pb::PsReply::NONE) return true;
-  call.memory.Remember(request);
+  call.memory.pulls.Remember(request);
   weights = narrows ? call.new_attachment(NarrowSizeOf(count)) : pulled;
   if (narrows) NarrowForWire(config_->kernels(), pulled.values(), weights.mutable_values());
   return true;
 }
 
-void Host::ServeVariables(const pb::VariableRequest::Share& share, pb::PsReply& reply) {
-  HeldPartition& held = held_[share.partition()];
-  const MutexLock lock(held.mutex);
-  if (!Serves(held, share.ownership())) {
-    Refuse(pb::PsReply::NOT_OWNER, reply);
-    return;
+bool Host::AreCopied(std::vector<CallerMemory::Changed>& changed) const {
+  for (; !changed.empty(); changed.pop_back()) {
+    const auto& [partition, ownership, changes] = changed.back();
+    const Slot& slot = slots_[partition];
+    const MutexLock lock(slot.mutex);
+    if (slot.held.Serves(ownership) && !slot.held.AreCopied(changes)) return false;
   }
-  const absl::Status served =
-      held.partition->variables().Serve(share, *reply.mutable_variables()->add_shares());
-  if (!served.ok()) RefuseAsMalformed(served, reply);
+  return true;
+}
+
+// The master commits a write on its client's word, and nothing could replay one. So the client
+// hears of it only once it is staged on the followers too.
+bool Host::ServeVariables(const Call& call, pb::PsReply& reply) {
+  bool are_copied = true;
+  for (const pb::VariableRequest::Share& share : call.request.variables().shares()) {
+    const auto id = static_cast<int>(share.partition());
+    const MutexLock lock(slots_[id].mutex);
+    HeldPartition& held = slots_[id].held;
+    if (!held.Serves(share.ownership()) ||
+        held.partition()->variables().sequence() < share.followed())
+      return Refuse(pb::PsReply::NOT_OWNER, reply);
+    const absl::Status served =
+        held.partition()->variables().Serve(share, *reply.mutable_variables()->add_shares());
+    if (!served.ok()) return RefuseAsMalformed(served, reply);
+    const int64_t staged_at = share.has_write() ? held.Stage(share.write()) : 0;
+    if (staged_at == 0 || held.AreCopied(staged_at)) continue;
+    call.memory.uncopied.push_back({id, share.ownership(), staged_at});
+    are_copied = false;
+  }
+  return are_copied;
 }
 
 // Partition by partition, so that each batch finds much of what it needs left in the cache by the
@@ -101,12 +121,12 @@ bool Host::ServeBatches(const Call& call, std::span<const float> gradients,
   pushes.reserve(request.pushes_size());
   pulls.reserve(request.pulls_size());
   for (int i = 0; i < request.pushes_size(); ++i) {
-    const pb::Slice& slice = call.memory.SliceOf(request, i);
-    pushes.emplace_back(*config_, request.pushes(i), slice, call.memory.RowsOf(request, i),
+    const pb::Slice& slice = call.memory.pulls.SliceOf(request, i);
+    pushes.emplace_back(*config_, request.pushes(i), slice, call.memory.pulls.RowsOf(request, i),
                         TakeFront(gradients, ValuesIn(slice, /*with_dense=*/true, *config_)),
                         *reply.add_pushes());
   }
-  const std::span<PullMemory::Pull> remembered = call.memory.Prepare(request);
+  const std::span<PullMemory::Pull> remembered = call.memory.pulls.Prepare(request);
   for (int i = 0; i < request.pulls_size(); ++i) {
     const pb::Pull& pull = request.pulls(i);
     pulls.emplace_back(*config_, pull, remembered[i].rows,
@@ -114,23 +134,21 @@ bool Host::ServeBatches(const Call& call, std::span<const float> gradients,
                        *reply.add_pulls());
   }
 
-  bool completes_something = false;
   for (int id = 0; (id = std::min(NextOf(pushes), NextOf(pulls))) != SliceCursor::kDone;) {
-    HeldPartition& held = held_[id];
-    const MutexLock lock(held.mutex);
+    const MutexLock lock(slots_[id].mutex);
+    HeldPartition& held = slots_[id].held;
     const auto is_refused = [&](const SliceCursor& cursor) {
-      held.mutex.AssertHeld();
-      return cursor.partition() == id && !Serves(held, cursor.ownership());
+      return cursor.partition() == id && !held.Serves(cursor.ownership());
     };
-    if (std::ranges::any_of(pushes, is_refused) || std::ranges::any_of(pulls, is_refused)) {
-      Refuse(pb::PsReply::NOT_OWNER, reply);
-      break;
-    }
-    Partition& partition = *held.partition;
+    if (std::ranges::any_of(pushes, is_refused) || std::ranges::any_of(pulls, is_refused))
+      return Refuse(pb::PsReply::NOT_OWNER, reply);
     for (PushCursor& push : pushes) {
-      if (push.partition() == id && push.Serve(partition, max_staleness_))
-        completes_something = true;
+      if (push.partition() == id) push.Serve(held, max_staleness_);
     }
+    if (!pushes.empty() && held.has_feeds())
+      call.memory.uncopied.push_back({id, held.number(), held.changes()});
+    CollectNews(held);
+    const Partition& partition = *held.partition();
     for (PullCursor& cursor : pulls) {
       if (cursor.partition() != id) continue;
       if (cursor.pull().has_version() && cursor.pull().version() != partition.version()) {
@@ -141,7 +159,6 @@ bool Host::ServeBatches(const Call& call, std::span<const float> gradients,
       cursor.Serve(partition);
     }
   }
-  if (completes_something) news_ = true;
   return true;
 }
 

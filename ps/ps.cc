@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <optional>
 #include <utility>
@@ -15,26 +16,30 @@
 #include "lib/base/thread_pool.h"
 #include "lib/model/isa.h"
 #include "lib/net/shared_memory.h"
+#include "lib/spec/member_name.h"
+#include "ps/feed_reader.h"
 #include "ps/host.h"
 #include "ps/memory.h"
 #include "ps/report_pacer.h"
 #include "ps/transfers.h"
+#include "ps/waiting_room.h"
 
 namespace shoal {
 namespace {
-
-// How often a fetch that gets no reply checks whether it is still wanted.
-constexpr absl::Duration kReconsiderFetch = absl::Milliseconds(100);
 
 // How long a leaving ps waits for a master that can take its partitions in hand.
 constexpr absl::Duration kWaitForMaster = absl::Seconds(5);
 
 constexpr const char* kTransportVariable = "SHOAL_TRANSPORT";
 
+std::string FromEnvironment(const char* variable) {
+  const char* const set = std::getenv(variable);
+  return set == nullptr ? "" : set;
+}
+
 // A job that asks for TLS gets it on every connection.
 absl::StatusOr<bool> MayShareMemory(const RpcServer::Options& options) {
-  const char* const set = std::getenv(kTransportVariable);
-  const std::string transport = set == nullptr ? "" : set;
+  const std::string transport = FromEnvironment(kTransportVariable);
   if (transport.empty()) return options.address.IsLoopback() && !options.tls.value();
   if (transport == "tcp") return false;
   return Invalid("%s is %s; set it to tcp, or unset it", kTransportVariable, Quoted(transport));
@@ -49,6 +54,7 @@ class PsProcess final : private MasterLink::Member {
         link_(identity) {}
 
   ~PsProcess() override {
+    readers_.clear();
     local_server_.reset();
     server_.reset();
     if (Host* host = host_) host->Obey({});  // Cancels every transfer.
@@ -59,7 +65,7 @@ class PsProcess final : private MasterLink::Member {
                                .token = token_,
                                .threads = threads_,
                                .methods = {{kExchangeMethod, Factory<ExchangeStream>()},
-                                           {kHandOverMethod, Factory<HandOverStream>()}}};
+                                           {kFeedMethod, Factory<FeedStream>()}}};
     SHOAL_ASSIGN_OR_RETURN(server_, RpcServer::Start(options));
     options.address = server_->address();
     SHOAL_ASSIGN_OR_RETURN(const bool shares_memory, MayShareMemory(options));
@@ -72,57 +78,35 @@ class PsProcess final : private MasterLink::Member {
   }
 
  private:
-  // The other end of an ExchangeStream, which a waiting pull keeps alive.
+  // The other end of a stream, which a waiting request keeps alive.
   struct Caller {
     const std::shared_ptr<RpcPeer> peer;
-    Mutex mutex;  // Taken after `waiting_mutex_`.
-    PullMemory memory ABSL_GUARDED_BY(mutex);
+    std::atomic<bool> has_gone = false;
+    Mutex mutex;
+    CallerMemory memory ABSL_GUARDED_BY(mutex);
   };
 
-  class ExchangeStream final : public RpcHandler {
+  template <typename Request>
+  class RequestStream final : public RpcHandler {
    public:
-    ExchangeStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
+    RequestStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
         : ps_(ps), caller_(new Caller{std::move(peer)}) {}
-    ~ExchangeStream() override {
-      const MutexLock lock(ps_.waiting_mutex_);
-      ps_.waiting_pulls_.erase(caller_);
-    }
+    ~RequestStream() override { caller_->has_gone = true; }
 
     RpcMessage& inbox() override { return request_; }
 
-    void OnMessage(const Attachment& gradients) override {
-      if (ps_.TryToServe(*caller_, request_, gradients)) return;
-      // Again under the lock, in case the orders came in between.
-      const MutexLock lock(ps_.waiting_mutex_);
-      if (!ps_.TryToServe(*caller_, request_, {})) ps_.waiting_pulls_[caller_] = request_;
+    void OnMessage(const Attachment& attachment) override {
+      if (ps_.host_ == nullptr) return caller_->peer->Cancel();
+      ps_.OnRequest(caller_, request_, attachment);
     }
 
    private:
     PsProcess& ps_;
     const std::shared_ptr<Caller> caller_;
-    pb::PsRequest request_;
+    Request request_;
   };
-
-  class HandOverStream final : public RpcHandler {
-   public:
-    HandOverStream(PsProcess& ps, std::shared_ptr<RpcPeer> peer)
-        : ps_(ps), peer_(std::move(peer)) {}
-
-    RpcMessage& inbox() override { return request_; }
-
-    void OnMessage(const Attachment& /*attachment*/) override {
-      Host* host = ps_.host_;
-      if (host == nullptr) return peer_->Cancel();
-      host->HandOver(request_, reply_);
-      peer_->Send(reply_);
-    }
-
-   private:
-    PsProcess& ps_;
-    const std::shared_ptr<RpcPeer> peer_;
-    pb::HandOverRequest request_;
-    pb::HandOverReply reply_;
-  };
+  using ExchangeStream = RequestStream<pb::PsRequest>;
+  using FeedStream = RequestStream<pb::FeedRequest>;
 
   template <typename Stream>
   RpcServer::HandlerFactory Factory() {
@@ -152,14 +136,13 @@ class PsProcess final : private MasterLink::Member {
   void Obey(const pb::Orders& orders) override {
     if (!owned_host_) return;
     Host::Work work = owned_host_->Obey(orders.ps());
-    for (Transfer& transfer : work.transfers)
-      transfers_.Add([this, transfer = std::move(transfer)] { Perform(transfer); });
-    for (SnapshotFile& file : work.files) {
-      transfers_.Add([this, file = std::move(file)] {
-        Save(*owned_host_, *output_, file);
+    for (Transfer& transfer : work.transfers) {
+      transfers_.Add([this, transfer = std::move(transfer)] {
+        Restore(*owned_host_, *output_, transfer);
         PassOnNews();
       });
     }
+    Write(std::move(work.files));
     if (work.merge) {
       transfers_.Add([this, merge = *std::move(work.merge)] {
         Merge(*owned_host_, *output_, merge);
@@ -168,15 +151,42 @@ class PsProcess final : private MasterLink::Member {
     }
     ReportProgress(pacer_.OnOrders(orders.ps(), owned_host_->config()->partitions()));
     PassOnNews();
-    const MutexLock lock(waiting_mutex_);
-    std::erase_if(waiting_pulls_,
-                  [&](const auto& pull) { return TryToServe(*pull.first, pull.second, {}); });
+    awaiting_orders_.Retry();
+    awaiting_followers_.Retry();
+    awaiting_changes_.Retry();
+    if (work.sources) ReadFeedsOf(*work.sources);
+  }
+
+  void Write(std::vector<SnapshotFile> files) {
+    for (SnapshotFile& file : files) {
+      transfers_.Add([this, file = std::move(file)] {
+        Save(*owned_host_, *output_, file);
+        PassOnNews();
+      });
+    }
+  }
+
+  // A follower does as much for each batch as its owner, and so gets as many threads.
+  void ReadFeedsOf(const std::set<std::string>& sources) {
+    std::erase_if(readers_, [&](const auto& one) { return !sources.contains(one.first); });
+    const auto on_followed = [this](std::vector<SnapshotFile> files) {
+      Write(std::move(files));
+      PassOnNews();
+    };
+    for (const std::string& source : sources) {
+      std::deque<FeedReader>& readers = readers_[source];
+      for (FeedReader& reader : readers) reader.Reconsider();
+      for (auto i = static_cast<int>(readers.size()); i < threads_; ++i)
+        readers.emplace_back(*owned_host_, source, Host::Share{i, threads_}, token_, on_followed);
+    }
   }
 
   void Describe(pb::Report& report) override {
     pacer_.OnReport();
     report.set_leaving(leaving_);
     report.mutable_ps()->set_address(server_->address().ToString());
+    report.mutable_ps()->set_node(node_);
+    report.mutable_ps()->set_zone(zone_);
     if (owned_host_) owned_host_->Describe(*report.mutable_ps());
     DescribeMemory(memory_limit_, *report.mutable_ps());
   }
@@ -185,23 +195,50 @@ class PsProcess final : private MasterLink::Member {
     if (owned_host_) owned_host_->StopServing();
   }
 
+  void OnRequest(const std::shared_ptr<Caller>& caller, const pb::PsRequest& request,
+                 const Attachment& gradients) {
+    const bool changes = Host::MayWaitForFollowers(request);
+    (changes ? awaiting_followers_ : awaiting_orders_)
+        .Try(
+            caller.get(), [&] { return TryToServe(*caller, request, gradients); },
+            [&] { return [=, this] { return TryToServe(*caller, request, gradients); }; });
+    if (changes) awaiting_changes_.Retry();
+  }
+
+  void OnRequest(const std::shared_ptr<Caller>& caller, const pb::FeedRequest& request,
+                 const Attachment& /*none*/) {
+    awaiting_changes_.Try(
+        caller.get(), [&] { return TryToFeed(*caller, request); },
+        [&] { return [=, this] { return TryToFeed(*caller, request); }; });
+    // The request has confirmed what some calls were waiting for, and those bring more changes.
+    if (awaiting_followers_.Retry()) awaiting_changes_.Retry();
+  }
+
   bool TryToServe(Caller& caller, const pb::PsRequest& request, const Attachment& gradients) {
+    if (caller.has_gone) return true;
     thread_local pb::PsReply reply;  // Keeps its small buffers.
-    RpcPeer& peer = *caller.peer;
-    Host* host = host_;
-    if (host == nullptr) {
-      peer.Cancel();
-      return true;
-    }
-    const auto new_attachment = [&](size_t size) { return peer.NewAttachment(size); };
+    const auto new_attachment = [&](size_t size) { return caller.peer->NewAttachment(size); };
     const MutexLock lock(caller.mutex);
     Attachment weights;
-    if (!host->Serve({request, gradients.values(), caller.memory, new_attachment}, reply, weights))
+    if (!host_.load()->Serve({request, gradients.values(), caller.memory, new_attachment}, reply,
+                             weights))
       return false;
     ReportProgress(pacer_.OnServed(request));
     PassOnNews();
-    peer.SendWith(reply, weights);
+    caller.peer->SendWith(reply, weights);
     return true;
+  }
+
+  bool TryToFeed(Caller& caller, const pb::FeedRequest& request) {
+    if (caller.has_gone) return true;
+    thread_local pb::FeedReply reply;
+    const auto new_attachment = [&](size_t size) { return caller.peer->NewAttachment(size); };
+    const MutexLock lock(caller.mutex);
+    Attachment changes;
+    const bool has_reply = host_.load()->ServeFeeds(request, new_attachment, reply, changes);
+    PassOnNews();
+    if (has_reply) caller.peer->SendWith(reply, changes);
+    return has_reply;
   }
 
   void ReportProgress(std::optional<absl::Duration> delay) {
@@ -212,33 +249,11 @@ class PsProcess final : private MasterLink::Member {
     if (owned_host_->TakeNews()) link_.ReportSoon();
   }
 
-  void Perform(const Transfer& transfer) {
-    if (std::holds_alternative<pb::Snapshot>(transfer.source)) {
-      Restore(*owned_host_, *output_, transfer);
-    } else {
-      Fetch(transfer);
-    }
-    PassOnNews();
-  }
-
-  // A silent old owner needs no deadline here: the master gives up on it, and so ends the transfer.
-  void Fetch(const Transfer& transfer) {
-    Fetcher fetcher(*owned_host_, transfer);
-    pb::HandOverReply reply;
-    const auto client = RpcClient::Create(kHandOverMethod, token_);
-    client->Send(fetcher.address(), fetcher.request(), reply);
-    while (owned_host_->Wants(transfer)) {
-      const RpcClient::Event event = client->Next(Now() + kReconsiderFetch);
-      if (event.kind == RpcClient::Event::Kind::kEnded) return fetcher.OnFailure(event.status);
-      if (event.kind == RpcClient::Event::Kind::kMessage && fetcher.OnReply(reply)) {
-        client->Send(fetcher.address(), fetcher.request(), reply);
-      }
-    }
-  }
-
   const std::string token_;
   const int threads_;
   const int64_t memory_limit_ = MemoryLimit();
+  const std::string node_ = Printable(FromEnvironment(kNodeVariable));
+  const std::string zone_ = Printable(FromEnvironment(kZoneVariable));
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
   ReportPacer pacer_;
@@ -248,9 +263,10 @@ class PsProcess final : private MasterLink::Member {
   std::unique_ptr<Host> owned_host_;
   std::atomic<Host*> host_ = nullptr;
 
-  // Pulls for a version that is still to come. They hold no thread.
-  Mutex waiting_mutex_;
-  std::map<std::shared_ptr<Caller>, pb::PsRequest> waiting_pulls_ ABSL_GUARDED_BY(waiting_mutex_);
+  WaitingRoom awaiting_orders_;     // Pulls for a version that is still to come.
+  WaitingRoom awaiting_followers_;  // Pushes and writes.
+  WaitingRoom awaiting_changes_;    // Followers' requests.
+  std::map<std::string, std::deque<FeedReader>> readers_;  // By source. For the link's thread.
 
   std::unique_ptr<RpcServer> server_;
   std::unique_ptr<RpcServer> local_server_;

@@ -18,7 +18,9 @@ class ReportPacer {
   // No push follows an epoch's last step, and the master waits to hear that it was applied. So a
   // newly committed step counts as progress too.
   std::optional<absl::Duration> OnOrders(const pb::PsOrders& orders, int all_partitions) {
-    slowdown_ = std::min(kMostSlowdown, all_partitions / std::max(1, orders.partitions_size()));
+    const auto owned =
+        std::ranges::count(orders.partitions(), false, &pb::PsOrders::Partition::has_follow);
+    slowdown_ = std::min(kMostSlowdown, all_partitions / std::max(1, static_cast<int>(owned)));
     const int64_t committed = orders.committed_version();
     return DelayIf(committed_version_.exchange(committed) != committed);
   }

@@ -46,13 +46,14 @@ PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, const pb
              .tables = std::vector<Gradient::Rows>(config.tables()),
              .contention = {push.lag(), push.crowding()},
              .rate_cuts = push.rate_cuts(),
-             .place = config.is_stream() ? &push.place() : nullptr,
-             .score_sums = View(push.score_sums())},
+             .place = config.is_stream() ? &push.place() : nullptr},
       rows_(rows),
       gradients_(gradients),
       uses_(View(push.uses())) {}
 
-bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
+void PushCursor::Serve(HeldPartition& held, int64_t max_staleness) {
+  const Partition& partition = *held.partition();
+  share_.score_sums = this->partition() == 0 ? View(push_.score_sums()) : std::span<const double>();
   for (int t = 0; t < config_.tables(); ++t) {
     const std::span<const Key> keys = TakeKeys(t);
     share_.tables[t] = {keys, TakeFront(gradients_, keys.size() * config_.width(t)),
@@ -61,16 +62,11 @@ bool PushCursor::Serve(Partition& partition, int64_t max_staleness) {
   }
   share_.dense = TakeFront(gradients_, partition.dense_weights().size());
   const int64_t pulled_version = push_.versions(position_++);
-  const Partition::Answer answer = config_.is_sync()
-                                       ? partition.Stage(share_, pulled_version)
-                                       : partition.Offer(share_, pulled_version, max_staleness);
+  const Partition::Answer answer = held.Take(share_, pulled_version, max_staleness);
   if (answer.outcome == pb::Pushed::ACCEPTED)
     pushed_.set_lag(std::max(pushed_.lag(), partition.version() - 1 - pulled_version));
   pushed_.add_outcomes(answer.outcome);
   pushed_.add_next(answer.next);
-  if (answer.outcome != pb::Pushed::ACCEPTED) return false;
-  if (config_.is_sync()) return partition.StepIsStaged();
-  return !config_.is_stream() && partition.version() % config_.shape().batches() == 0;
 }
 
 PullCursor::PullCursor(const StoreConfig& config, const pb::Pull& pull,

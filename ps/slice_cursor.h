@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "lib/store/partition.h"
 #include "proto/ps.pb.h"
+#include "ps/held_partition.h"
 
 // A checked push or pull, served one partition at a time in the order of its slice.
 namespace shoal {
@@ -45,8 +45,7 @@ class PushCursor : public SliceCursor {
              std::span<const Table::Row> rows, std::span<const float> gradients,
              pb::Pushed& pushed);
 
-  // Returns whether that completed a step or an epoch.
-  bool Serve(Partition& partition, int64_t max_staleness);
+  void Serve(HeldPartition& held, int64_t max_staleness);
 
  private:
   const StoreConfig& config_;

@@ -7,8 +7,6 @@
 namespace shoal {
 namespace {
 
-using Fetch = pb::PsOrders::Partition::Fetch;
-
 absl::StatusOr<std::vector<pb::StoredFile>> WriteSnapshots(Host& host, const Output& output,
                                                            const SnapshotFile& file) {
   SHOAL_ASSIGN_OR_RETURN(RecordWriter writer, output.CreateSnapshot(file.name));
@@ -28,32 +26,11 @@ absl::StatusOr<std::vector<pb::StoredFile>> WriteSnapshots(Host& host, const Out
 
 }  // namespace
 
-Fetcher::Fetcher(Host& host, Transfer transfer)
-    : host_(host), transfer_(std::move(transfer)), partition_(host.config(), transfer_.partition) {
-  request_.set_job_id(host.job_id());
-  request_.set_partition(transfer_.partition);
-  request_.set_ownership(std::get<Fetch>(transfer_.source).ownership());
-}
-
-const std::string& Fetcher::address() const { return std::get<Fetch>(transfer_.source).address(); }
-
-bool Fetcher::OnReply(const pb::HandOverReply& reply) {
-  if (reply.has_complete()) {
-    host_.Install(transfer_, std::move(partition_));
-    return false;
-  }
-  const absl::Status loaded =
-      reply.has_record() ? partition_.Load(reply.record()) : absl::AbortedError(reply.error());
-  if (!loaded.ok()) OnFailure(loaded);
-  request_.set_position(request_.position() + 1);
-  return loaded.ok() && host_.Wants(transfer_);
-}
-
 void Restore(Host& host, const Output& output, const Transfer& transfer) {
   if (!host.Wants(transfer)) return;
   Partition partition(host.config(), transfer.partition);
-  const absl::Status read = output.ReadSnapshot(
-      std::get<pb::Snapshot>(transfer.source), [&](const pb::SnapshotRecord& record) {
+  const absl::Status read =
+      output.ReadSnapshot(transfer.snapshot, [&](const pb::SnapshotRecord& record) {
         return host.Wants(transfer) ? partition.Load(record) : absl::CancelledError();
       });
   if (read.ok()) {

@@ -86,3 +86,16 @@ def lose_worker(job: ClusterJob) -> float:
     job.space.cluster.operate("node", node, "stop")
     status_when(job, is_replaced)
     return time.monotonic() - began
+
+
+def lose_ps(job: ClusterJob) -> float:
+    """Powers its node off, and returns the seconds until the model has got further than it was."""
+    node = other_node(job)
+    [lost] = (pod["metadata"]["uid"] for pod in job.pods("ps") if node_of(pod) == node)
+    before = status_when(job, lambda status: status.get("copies", {}).get("single", 0) == 0)
+    began = time.monotonic()
+    job.space.cluster.operate("node", node, "stop")
+    gone = status_when(job, lambda status: all(m["uid"] != lost for m in status["ps"]["members"]))
+    version = max(before["modelVersion"], gone["modelVersion"])
+    status_when(job, lambda status: status["modelVersion"] > version)
+    return time.monotonic() - began

@@ -25,6 +25,7 @@ PS_PER_ID = 39
 PS_PER_COLD_ID = 160  # More, in a ps that holds COLD_ROWS or more.
 PS_PER_BYTE = 0.64
 PS_PER_CALL = 117_000
+FOLLOWERS_SHARE = 1.0  # What a second copy adds to the CPU time of the ps.
 
 COLD_ROWS = 50e6
 SPARSE_TERM_COST = 4  # Against a term of a dense product, with finding it.
@@ -54,6 +55,7 @@ class Workload:
     slots: int = described(1, "of the optimizer: 0 for sgd, 2 for adam, rmsprop and ftrl")
     batch_size: int = described(512, "as in the manifest")
     batches_per_call: int = described(1, "as in the manifest")
+    copies: int = described(1, "of each partition, as in the manifest")
     row_bits: int = described(32, "16 with precision.rows")
     wire_bits: int = described(32, "16 with precision.wire")
     rewritten: float = described(0.15, "the share of rows trained while a checkpoint waits on them")
@@ -85,6 +87,11 @@ class Workload:
     def bytes_per_batch(self) -> float:
         values = 2 * self.keys * (self.dim + 1) + (1 + 1 / self.batches_per_call) * sum(self.layers)
         return values * self.wire_bits / 8 + 8 * self.keys
+
+    @property
+    def copied_bytes_per_batch(self) -> float:
+        """Owners pass the gradients on in full width, with their keys."""
+        return (self.copies - 1) * (self.keys * (8 + 4 * (self.dim + 1)) + 4 * sum(self.layers))
 
     @property
     def model_bytes(self) -> float:
@@ -126,7 +133,8 @@ def ps_seconds(load: Workload, ps: int) -> float:
 
 def ps_bytes(load: Workload, ps: int, threads: int) -> float:
     """The peak of each, where all workers together have so many threads."""
-    table = load.model_bytes * (1 + load.rewritten) + load.rows * INDEX_BYTES_PER_ROW
+    table = load.model_bytes * (load.copies + load.rewritten)
+    table += load.copies * load.rows * INDEX_BYTES_PER_ROW
     in_flight = load.batches_per_call * load.bytes_per_batch / ps
     return PROCESS_BYTES + table / ps + threads * (MIB / 8 + 2 * in_flight)
 
@@ -155,8 +163,8 @@ def plan_with(ps: int, load: Workload, machines: Machines, samples_per_second: f
     return Plan(
         workers=workers,
         ps=ps,
-        ps_cores=batches * ps_seconds(load, ps) / ps,
-        ps_gbit=batches * load.bytes_per_batch / 2 * 8 / ps / 1e9,
+        ps_cores=batches * ps_seconds(load, ps) * (1 + FOLLOWERS_SHARE * (load.copies - 1)) / ps,
+        ps_gbit=batches * (load.bytes_per_batch / 2 + load.copied_bytes_per_batch) * 8 / ps / 1e9,
         ps_bytes=ps_bytes(load, ps, workers * machines.worker_threads),
         tasks_per_second=samples_per_second / load.records_in_task,
     )
@@ -164,7 +172,7 @@ def plan_with(ps: int, load: Workload, machines: Machines, samples_per_second: f
 
 def plan(load: Workload, machines: Machines, samples_per_second: float) -> Plan | None:
     """With the fewest ps that will do."""
-    for ps in range(1, MOST_PS + 1):
+    for ps in range(load.copies, MOST_PS + 1):
         found = plan_with(ps, load, machines, samples_per_second)
         if (
             found.ps_cores <= UTILISATION * machines.ps_cores
@@ -213,6 +221,7 @@ def main() -> None:
             "--" + field.name.replace("_", "-"),
             type=amount(float if field.type == "float" else int, may_be_zero),
             nargs="*" if field.name == "hidden" else None,
+            choices=(1, 2) if field.name == "copies" else None,
             default=field.default,
             help=field.metadata["help"],
         )

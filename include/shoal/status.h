@@ -1,8 +1,8 @@
 // How Shoal reports errors. It throws nothing.
 //
 //   INVALID_ARGUMENT, NOT_FOUND, FAILED_PRECONDITION   The call was wrong, and changed nothing.
-//   ABORTED       The job has gone back to a checkpoint. Call Client::Reconnect(), and go on from
-//                 what the variables now hold.
+//   ABORTED       The job has a new master, or has gone back to a checkpoint. Call
+//                 Client::Reconnect(), and go on from what the variables now hold.
 //   UNAVAILABLE   The job was out of reach for too long. Reconnect, and try again.
 //   CANCELLED     The job has ended, or has no more use for this process.
 #pragma once

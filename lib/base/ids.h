@@ -8,7 +8,7 @@
 namespace shoal {
 
 // A number that rises through the life of a job, whichever master draws it: the master's
-// incarnation, then a counter. Ownerships, checkpoint attempts and assignments are serials.
+// incarnation, then a counter. Ownerships, feeds, checkpoint attempts and assignments are serials.
 using Serial = uint64_t;
 
 inline constexpr int kSerialCounterBits = 36;

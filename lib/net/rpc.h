@@ -29,7 +29,7 @@ using RpcMessage = google::protobuf::MessageLite;
 
 inline constexpr const char* kAttendMethod = "/shoal.pb.Master/Attend";
 inline constexpr const char* kExchangeMethod = "/shoal.pb.Ps/Exchange";
-inline constexpr const char* kHandOverMethod = "/shoal.pb.Ps/HandOver";
+inline constexpr const char* kFeedMethod = "/shoal.pb.Ps/Feed";
 inline constexpr const char* kAskMethod = "/shoal.pb.Programs/Ask";
 inline constexpr const char* kPassMethod = "/shoal.pb.ModelServer/Pass";
 

@@ -19,7 +19,7 @@ namespace shoal {
 enum class SnapshotKind {
   kBase,       // All that a checkpoint keeps.
   kIncrement,  // Of the rows, only what has changed since the last snapshot or load.
-  kMove,       // Also what a checkpoint leaves out, since another ps is to carry on from it.
+  kCopy,       // Also what a checkpoint leaves out, since another ps is to carry on from it.
 };
 
 // The row store, under both tasks' tables and programs' variables. It keeps a row of floats for

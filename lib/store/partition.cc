@@ -33,7 +33,7 @@ Partition::Partition(std::shared_ptr<const StoreConfig> config, int id)
       id_(id),
       dense_size_(config_->dense().SizeIn(id)),
       dense_(config_->FirstDense(id)),
-      variables_(config_->kernels(), config_->training().seed()) {
+      variables_(config_->kernels(), config_->training().seed(), id) {
   for (int t = 0; t < config_->tables(); ++t) {
     const NarrowRows* narrow = config_->narrow_rows(t);
     tables_.emplace_back(narrow != nullptr ? narrow->floats() : config_->floats_per_row(t));
@@ -252,7 +252,7 @@ void Partition::Pin(SnapshotKind kind) {
   *head.mutable_ledger() = ledger_.ToProto();
   Append(score_sums(), *head.mutable_score_sums());
   Append(std::span<const float>(dense_), *head.mutable_dense());
-  if (kind == SnapshotKind::kMove) {
+  if (kind == SnapshotKind::kCopy) {
     for (const auto& [lane, staged] : staged_) *head.add_staged() = staged;
   }
   for (Table& table : tables_) table.Pin(kind);

@@ -49,6 +49,7 @@ class Partition {
   // The initial state.
   Partition(std::shared_ptr<const StoreConfig> config, int id);
 
+  const StoreConfig& config() const { return *config_; }
   int64_t version() const { return version_; }
   const Ledger& ledger() const { return ledger_; }
   // Empty but in a stream's partition 0.
@@ -73,6 +74,12 @@ class Partition {
   Answer Stage(const Gradient& gradient, int64_t pulled_version);
   bool StepIsStaged() const;
   void CommitStep();
+
+  // Offer() or Stage(), by the job's mode.
+  Answer Take(const Gradient& gradient, int64_t pulled_version, int64_t max_staleness) {
+    return config_->is_sync() ? Stage(gradient, pulled_version)
+                              : Offer(gradient, pulled_version, max_staleness);
+  }
 
   // Begins a snapshot of the present state, which NextPinned() yields whatever is written later.
   void Pin(SnapshotKind kind);

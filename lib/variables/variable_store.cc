@@ -1,7 +1,10 @@
 #include "lib/variables/variable_store.h"
 
+#include <algorithm>
+
 #include "lib/base/status.h"
 #include "lib/base/text.h"
+#include "lib/variables/journal_state.h"
 
 namespace shoal {
 namespace {
@@ -32,21 +35,31 @@ absl::StatusOr<const VariableBlocks*> VariableStore::Find(const std::string& nam
 }
 
 absl::Status VariableStore::Serve(const pb::VariableRequest::Share& request,
-                                  pb::VariableReply::Share& reply) {
+                                  pb::VariableReply::Share& reply) const {
   reply.set_version(version_);
   for (const pb::VariableRequest::Read& read : request.reads())
     SHOAL_RETURN_IF_ERROR(Read(read, *reply.add_reads()));
-  if (!request.has_write()) return absl::OkStatus();
   for (const pb::Change& change : request.write().changes()) {
     SHOAL_ASSIGN_OR_RETURN(const VariableBlocks* variable, Find(change.rows().variable()));
     SHOAL_RETURN_IF_ERROR(variable->Check(change));
   }
-  // A request that was given up may come after its successor.
-  pb::StagedWrite& staged = staged_[request.write().id().client()];
-  if (std::pair(staged.id().number(), staged.staged_at()) <=
-      std::pair(request.write().id().number(), request.write().staged_at()))
-    staged = request.write();
   return absl::OkStatus();
+}
+
+bool VariableStore::Stage(const pb::StagedWrite& write) {
+  // A request that was given up may come after its successor.
+  const auto [staged, is_first] = staged_.try_emplace(write.id().client());
+  if (!is_first && std::pair(staged->second.id().number(), staged->second.staged_at()) >=
+                       std::pair(write.id().number(), write.staged_at()))
+    return false;
+  staged->second = write;
+  return true;
+}
+
+bool VariableStore::LacksWriteOf(const pb::JournalEntry& entry) const {
+  if (!std::ranges::binary_search(entry.staged_on(), partition_)) return false;
+  const auto kept = staged_.find(entry.write().client());
+  return kept == staged_.end() || kept->second.id().number() != entry.write().number();
 }
 
 absl::Status VariableStore::Read(const pb::VariableRequest::Read& read,
@@ -73,6 +86,7 @@ absl::Status VariableStore::Read(const pb::VariableRequest::Read& read,
 bool VariableStore::Follow(const pb::JournalEntry& entry) {
   if (entry.sequence() != sequence_ + 1) return false;
   sequence_ = entry.sequence();
+  if (partition_ == 0) ApplyChange(entry.change(), journal_ ? *journal_ : journal_.emplace());
   if (entry.has_declare()) variables_.try_emplace(entry.declare().name(), entry.declare(), seed_);
 
   std::vector<pb::Change> aside;
@@ -118,12 +132,13 @@ void VariableStore::Pin(SnapshotKind kind) {
   head.set_sequence(sequence_);
   head.set_version(version_);
   head.mutable_gradients()->Add(gradients_.begin(), gradients_.end());
-  if (kind == SnapshotKind::kMove) {
+  if (kind == SnapshotKind::kCopy) {
     for (const auto& [client, write] : staged_) *head.add_staged() = write;
+    if (journal_) *head.mutable_journal() = *journal_;
   }
   for (const auto& [name, variable] : variables_) {
     *head.add_specs() = variable.spec();
-    if (!variable.spec().saved() && kind != SnapshotKind::kMove) continue;
+    if (!variable.spec().saved() && kind != SnapshotKind::kCopy) continue;
     for (const auto& [slot, column] : variable.columns()) {
       pb::VariablesHead::Column& listed = *head.add_columns();
       listed.set_variable(name);
@@ -181,6 +196,7 @@ absl::Status VariableStore::LoadHead(const pb::VariablesHead& head) {
   version_ = head.version();
   gradients_.assign(head.gradients().begin(), head.gradients().end());
   for (const pb::StagedWrite& write : head.staged()) staged_[write.id().client()] = write;
+  if (head.has_journal()) journal_ = head.journal();
   std::map<std::string, VariableBlocks::Columns> before;
   for (const pb::VariableSpec& spec : head.specs()) {
     if (const absl::Status checked = CheckSpec(spec); !checked.ok())

@@ -19,16 +19,26 @@ inline constexpr int64_t kLongestStaging = 10'000;
 // entry by entry, so all partitions go through the same states. Not thread-safe.
 class VariableStore {
  public:
-  VariableStore(const Kernels& kernels, uint64_t seed) : kernels_(&kernels), seed_(seed) {}
+  VariableStore(const Kernels& kernels, uint64_t seed, int partition)
+      : kernels_(&kernels), seed_(seed), partition_(partition) {}
 
   int64_t sequence() const { return sequence_; }
   const std::map<std::string, VariableBlocks>& by_name() const { return variables_; }
   size_t Keys() const;
   size_t MemoryBytes() const;
 
-  // Answers its reads and stages its write, in place of that client's last. An error changes
-  // nothing.
-  absl::Status Serve(const pb::VariableRequest::Share& request, pb::VariableReply::Share& reply);
+  // The master's side of the journal. Only partition 0 has it, once it has followed an entry.
+  const std::optional<pb::JournalState>& journal() const { return journal_; }
+
+  // Answers its reads and checks its write, which is then for Stage().
+  absl::Status Serve(const pb::VariableRequest::Share& request,
+                     pb::VariableReply::Share& reply) const;
+
+  // Keeps a write in place of its client's last. False if it has that one or a later one already.
+  bool Stage(const pb::StagedWrite& write);
+
+  // Whether the entry names a write that was staged on this partition, and that this copy missed.
+  bool LacksWriteOf(const pb::JournalEntry& entry) const;
 
   // False if it is not the next entry.
   bool Follow(const pb::JournalEntry& entry);
@@ -54,11 +64,13 @@ class VariableStore {
 
   const Kernels* kernels_;
   uint64_t seed_;
+  uint32_t partition_;
   int64_t sequence_ = 0;
   int64_t version_ = 0;
   std::map<std::string, VariableBlocks> variables_;
   std::map<uint64_t, pb::StagedWrite> staged_;  // By client.
   std::vector<pb::Change> gradients_;           // Since the last step.
+  std::optional<pb::JournalState> journal_;
 
   std::optional<pb::VariablesHead> pinned_head_;
   std::vector<PinnedColumn> pinned_;

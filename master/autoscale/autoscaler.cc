@@ -29,26 +29,25 @@ struct Fullest {
 Fullest FullestOf(const Members& ps) {
   Fullest fullest;
   for (const auto& [id, member] : ps) {
-    const pb::PsReport& report = member.report.ps();
-    if (report.memory_limit_bytes() == 0) continue;
-    const int64_t room = std::max(
-        {int64_t{1}, report.memory_bytes(), report.memory_limit_bytes() - report.overhead_bytes()});
-    const double share = static_cast<double>(report.memory_bytes()) / static_cast<double>(room);
+    const std::optional<int64_t> room = member.RoomForModel();
+    if (!room) continue;
+    const double share =
+        static_cast<double>(member.report.ps().memory_bytes()) / static_cast<double>(*room);
     if (share >= fullest.share) fullest = {member.name(), share};
   }
   return fullest;
 }
 
-// By the ps' own reports, so that those of their memory are from after the last move.
-bool IsSpreadEvenly(const Members& ps, int count, int partitions) {
+// Then the reports of their memory are from after the last move.
+bool IsSpreadOver(int count, const Autoscaler::Observation& seen) {
+  return seen.are_copies_at_rest && std::ssize(seen.ps) == count && CountStaying(seen.ps) == count;
+}
+
+// By how much the ps' memory would grow if they had all the copies that they should.
+double GrowthTo(int copies, const Members& ps) {
   int held = 0;
-  for (const auto& [id, member] : ps) {
-    const int share = member.report.ps().partitions_size();
-    if (!member.staying() || share < partitions / count || share > DivideUp(partitions, count))
-      return false;
-    held += share;
-  }
-  return std::ssize(ps) == count && held == partitions;
+  for (const auto& [id, member] : ps) held += member.report.ps().partitions_size();
+  return std::max(1.0, static_cast<double>(copies) / std::max(1, held));
 }
 
 std::string Change(int from, int to, const std::string& counted) {
@@ -75,6 +74,7 @@ Autoscaler::Autoscaler(const pb::JobSpec& spec, pb::Scale earlier, EventLog& eve
       load_(3 * LeaseOf(spec)) {
   replicas_.set_workers(spec.worker().replicas());
   replicas_.set_ps(spec.ps().replicas());
+  replicas_.set_copies(spec.ps().copies());
   if (!spec.ps().has_autoscale()) earlier_.clear_ps();
   replicas_.set_ps(std::max(replicas_.ps(), earlier_.ps()));
 }
@@ -86,6 +86,7 @@ void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time no
   if (!worker_bounds_ || !supervision.has_worker_autoscale())
     replicas_.set_workers(given.workers());
   if (!ps_bounds_ || !supervision.has_ps_autoscale()) replicas_.set_ps(given.ps());
+  if (given.has_copies()) replicas_.set_copies(given.copies());
   const bool workers_edited = TakeBounds(supervision.has_worker_autoscale(),
                                          supervision.worker_autoscale(), worker_bounds_);
   const bool ps_edited =
@@ -101,9 +102,11 @@ void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time no
   if (ps_bounds_) {
     const int ps = std::min(partitions_, Bounded(replicas_.ps(), *ps_bounds_));
     if (ps != replicas_.ps()) SetPs(ps, "spec.ps.autoscale asks for it", now);
+    if (const int fewest = std::min(replicas_.copies(), MostPs()); ps < fewest)
+      SetPs(fewest, "each copy of a partition needs a ps of its own", now);
   }
   if (workers_edited || ps_edited || replicas_.workers() != before.workers() ||
-      replicas_.ps() != before.ps()) {
+      replicas_.ps() != before.ps() || replicas_.copies() != before.copies()) {
     changed_at_ = now;
     sampler_.Restart();
     search_.Reopen();
@@ -117,10 +120,10 @@ void Autoscaler::OnSupervision(const pb::Supervision& supervision, absl::Time no
 std::optional<MemberId> Autoscaler::Update(const Observation& seen) {
   if (!is_on()) return std::nullopt;
   const int ps_wanted = replicas_.ps();
-  const bool is_spread = IsSpreadEvenly(seen.ps, ps_wanted, partitions_);
+  const bool is_spread = IsSpreadOver(ps_wanted, seen);
   // A ps that was deleted by force may live on as one too many, which is no reason to wait.
   const int ps_present = std::max(ps_wanted, static_cast<int>(seen.ps.size()));
-  if (ps_bounds_) ScaleForMemory(seen, IsSpreadEvenly(seen.ps, ps_present, partitions_));
+  if (ps_bounds_) ScaleForMemory(seen, IsSpreadOver(ps_present, seen));
 
   // In a large job some worker is always being replaced.
   const int workers = CountStaying(seen.workers);
@@ -159,17 +162,18 @@ bool Autoscaler::NeedsEveryPs(const Members& ps) const {
 void Autoscaler::ScaleForMemory(const Observation& seen, bool is_spread) {
   const Fullest fullest = FullestOf(seen.ps);
   const int ps = replicas_.ps();
-  const bool adds = is_spread && fullest.share >= kTimeToAdd && ps < MostPs();
+  const double needed = fullest.share * GrowthTo(replicas_.copies() * partitions_, seen.ps);
+  const bool adds = is_spread && needed >= kTimeToAdd && ps < MostPs();
   const std::string state =
-      fullest.share < kTimeToAdd
+      needed < kTimeToAdd
           ? ""
           : absl::StrFormat("%s has used %.0f%% of the memory that its limit leaves for the model",
                             fullest.name, 100 * fullest.share);
   if (adds) {
     ps_trial_.reset();
     search_.Reopen();
-    SetPs(std::min(MostPs(), static_cast<int>(std::ceil(ps * fullest.share / kAimedAt))), state,
-          seen.now);
+    SetPs(std::min(MostPs(), static_cast<int>(std::ceil(ps * needed / kAimedAt))),
+          needed > fullest.share ? state + ", and second copies need more" : state, seen.now);
   }
   const bool help_is_coming = adds || !is_spread;
   const bool is_tight = fullest.share >= kTimeToHold;

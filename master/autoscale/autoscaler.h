@@ -26,7 +26,8 @@ class Autoscaler {
     bool is_training;  // As opposed to restoring, evaluating and so on.
     SpeedSampler::Progress progress;
     absl::Time now;
-    std::optional<bool> is_behind;  // As in Workload.
+    std::optional<bool> is_behind;    // As in Workload.
+    bool are_copies_at_rest = false;  // As in Placement.
   };
 
   // `earlier` is what an earlier master had come to, if any.

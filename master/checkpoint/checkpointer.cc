@@ -32,7 +32,8 @@ void Checkpointer::Advance(absl::Time now) {
   using Kind = SaveAttempt::Kind;
   WatchMerge(now);
   if (job_.save) return Collect(now);
-  if (!job_.placement || !job_.placement->settled() || !IsWanted(now)) return;
+  if (!job_.placement || !job_.placement->settled() || !IsWanted(now) || !job_.placement->MaySave())
+    return;
   const bool is_hurried = job_.stopping_since || job_.members.has_leaving_ps();
   const Kind kind = job_.is_checkpoint_lost         ? Kind::kAfresh
                     : workload_.save_needs().merges ? Kind::kMerged

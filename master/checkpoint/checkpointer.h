@@ -23,7 +23,8 @@ class Checkpointer {
   // Gives up the job's checkpoint, which has this damage, for the newest intact one before it.
   void FallBack(const std::string& damage, absl::Time now);
 
-  // A ps has been lost with partitions. The more often that happens, the more often it saves.
+  // A ps has been lost with the only copy of a partition. The more often that happens, the more
+  // often it saves.
   void OnLoss(absl::Time now) { pacer_.OnLoss(now); }
 
   // Whether all that the model had at that time, and that is to be kept, is in a checkpoint.

@@ -34,6 +34,7 @@ SaveAttempt::SaveAttempt(Serial attempt, Kind kind, const pb::CommitRecord& comm
   while (parent_.snapshots_size() < committed.job().spec().ps().partitions())
     parent_.add_snapshots();
   orders_.set_attempt(attempt);
+  orders_.set_version(std::max(placement.committed_version(), placement.LowestVersion()));
   if (kind == Kind::kAfresh || IsDueForCompaction(parent_, kind)) return;
   for (int id = 0; id < parent_.snapshots_size(); ++id)
     (*orders_.mutable_parents())[id] = parent_.snapshots(id).files().rbegin()->name();

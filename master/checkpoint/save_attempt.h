@@ -10,7 +10,7 @@
 
 namespace shoal {
 
-// One try at a checkpoint: every ps is told to save its partitions, and their snapshots are
+// One try at a checkpoint: one copy of each partition is saved, and the snapshots are
 // gathered. They count for nothing until a commit record names them. Pure.
 class SaveAttempt {
  public:
@@ -27,7 +27,10 @@ class SaveAttempt {
 
   // Stores a program's journal with the checkpoint. The ps must not follow it beyond sequence()
   // until all have pinned.
-  void Include(const pb::JournalState& journal) { *parent_.mutable_journal() = journal; }
+  void Include(const pb::JournalState& journal) {
+    *parent_.mutable_journal() = journal;
+    orders_.set_sequence(journal.sequence());
+  }
   int64_t sequence() const { return parent_.journal().sequence(); }
 
   // The final model is written in full, so that it needs no earlier file. These say that this save

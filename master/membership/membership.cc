@@ -5,6 +5,12 @@
 
 namespace shoal {
 
+std::optional<int64_t> Member::RoomForModel() const {
+  const pb::PsReport& ps = report.ps();
+  if (ps.memory_limit_bytes() == 0) return std::nullopt;
+  return std::max({int64_t{1}, ps.memory_bytes(), ps.memory_limit_bytes() - ps.overhead_bytes()});
+}
+
 int CountStaying(const Members& members) {
   return static_cast<int>(
       std::ranges::count_if(members, [](const auto& one) { return one.second.staying(); }));

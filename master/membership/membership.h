@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct Member {
   const std::string& name() const { return report.identity().name(); }
   bool is_ps() const { return report.has_ps(); }
   bool staying() const { return !report.leaving() && !draining && !dismissed; }
+
+  // Of a ps that has a memory limit: how many bytes that leaves for the model.
+  std::optional<int64_t> RoomForModel() const;
 
   pb::Report report;  // The newest.
   absl::Time heard;

@@ -41,6 +41,11 @@ void AddLife(const JobStatus& status, MetricSet& set) {
   }
 }
 
+void AddCopies(const JobStatus::Copies& copies, MetricSet& set) {
+  set.Show("desired_copies", "How many copies each partition should have.", copies.desired());
+  set.Show("single_copy_partitions", "The partitions that have only one.", copies.single());
+}
+
 void AddProgress(const JobStatus& status, MetricSet& set) {
   set.Show("model_version", "The batches or steps that every partition has absorbed.",
            status.model_version());
@@ -121,6 +126,7 @@ HttpResponse MetricsOf(const JobStatus& status) {
   MetricSet set("shoal_job_");
   AddLife(status, set);
   AddProgress(status, set);
+  if (status.has_copies()) AddCopies(status.copies(), set);
   if (status.has_checkpoint()) AddCheckpoint(status.checkpoint(), set);
   if (!status.evaluations().empty()) AddEvaluation(*status.evaluations().rbegin(), set);
   if (status.has_stream()) AddStream(status.stream(), set);

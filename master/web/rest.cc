@@ -66,8 +66,8 @@ HttpResponse GetReadiness(const HttpRequest& request, JobApi& job) {
 HttpResponse PutScale(const HttpRequest& request, JobApi& job) {
   pb::Scale scale;
   absl::Status status = FromJsonText(request.body, scale);
-  if (status.ok() && !scale.has_workers() && !scale.has_ps()) {
-    status = Invalid(R"(give workers, ps or both, as in {"workers": 4, "ps": 2})");
+  if (status.ok() && !scale.has_workers() && !scale.has_ps() && !scale.has_copies()) {
+    status = Invalid(R"(give workers, ps or copies, as in {"workers": 4, "ps": 2})");
   }
   if (status.ok()) status = job.Scale(scale);
   return status.ok() ? JsonResponse(job.Status()) : Refusal(status);
@@ -112,7 +112,7 @@ const std::vector<Endpoint>& Endpoints() {
         "/v1/job/scale",
         Use::kChange,
         "scale",
-        "Change how many workers or ps there are",
+        "Change how many workers, ps or copies there are",
         "JobStatus",
         "ScaleRequest",
         {400, 409, 503}},

@@ -65,9 +65,12 @@ class Workload {
   virtual void OnSaveCollected(pb::CommitRecord& next) = 0;
   virtual void OnSaveCommitted() {}
 
-  // Partitions that had no owner have been claimed or are being restored, so what workers are
-  // training is void. With `rolled_back`, all of them are returning to the checkpoint.
+  // Partitions that had lost their owner have been taken over, claimed or are being restored, so
+  // what workers are training is void. With `rolled_back`, all of them are returning to the
+  // checkpoint.
   virtual void OnPartitionsRecovered(bool /*rolled_back*/) {}
+  // Before that, where a new master has claimed partitions that follow a journal.
+  virtual void OnJournalInherited(const pb::JournalTail& /*journal*/, absl::Time /*now*/) {}
 
   // The checkpoint was damaged, and the last commit record now has an earlier one.
   virtual void OnFallBack() {}

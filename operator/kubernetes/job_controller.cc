@@ -24,6 +24,11 @@ constexpr int kMostStartsInPass = 100;
 // The newest REST scale request that the spec includes.
 constexpr const char* kScaleRequestAnnotation = "shoal.dev/scale-request";
 
+// One ps at a time may be evicted, and none while the copies of the last are being made anew.
+int PsToKeep(const Reconciler& run) {
+  return run.supervision().replicas().ps() - (run.status().copies().coming() > 0 ? 0 : 1);
+}
+
 }  // namespace
 
 JobController::JobController(Api& api, OutputClaims& claims, std::string default_image,
@@ -79,8 +84,7 @@ absl::Duration JobController::Advance(absl::Time now) {
   if (!HasEnded(run_->status()) && !pods_.AnyStarted()) ClaimOutput();
   run_->Edit(job_.settings().spec());
   const absl::Status services =
-      HasEnded(run_->status()) ? absl::OkStatus()
-                               : services_.Ensure(job_, run_->supervision().replicas().ps(), now);
+      HasEnded(run_->status()) ? absl::OkStatus() : services_.Ensure(job_, PsToKeep(*run_), now);
   if (suspend) run_->Suspend();
   const std::string sent = ToJsonText(run_->supervision());
   const std::optional<pb::SupervisionReply> reply = AskMaster(now);
@@ -171,6 +175,7 @@ bool JobController::WriteToSpec(const pb::SupervisionReply& scale_request) {
       {"metadata", {{"uid", job_.uid()}, {"annotations", {{kScaleRequestAnnotation, id}}}}}};
   if (scale.has_workers()) patch["spec"]["worker"]["replicas"] = scale.workers();
   if (scale.has_ps()) patch["spec"]["ps"]["replicas"] = scale.ps();
+  if (scale.has_copies()) patch["spec"]["ps"]["copies"] = scale.copies();
   const absl::StatusOr<Json> patched = api_.Patch(kShoalJobs.PathOf(job_.name()), patch);
   if (absl::IsUnavailable(patched.status())) return false;
   if (!patched.ok()) {

@@ -20,8 +20,9 @@ Certificates CertificatesIn(const Json& secret) {
 
 }  // namespace
 
-absl::Status JobServices::Ensure(const ShoalJob& job, int ps, absl::Time now) {
-  if (job.generation() == generation_ && ps == ps_ && now < checked_at_ + absl::Minutes(1))
+absl::Status JobServices::Ensure(const ShoalJob& job, int fewest_ps, absl::Time now) {
+  if (job.generation() == generation_ && fewest_ps == fewest_ps_ &&
+      now < checked_at_ + absl::Minutes(1))
     return absl::OkStatus();
   SHOAL_RETURN_IF_ERROR(EnsureToken(job));
   SHOAL_RETURN_IF_ERROR(EnsureService(job));
@@ -31,10 +32,10 @@ absl::Status JobServices::Ensure(const ShoalJob& job, int ps, absl::Time now) {
                                                         : CheckGivenCertificates(job));
   }
   // The job is better off running without it than not at all.
-  if (const absl::Status budget = EnsureBudget(job, ps); !budget.ok())
+  if (const absl::Status budget = EnsureBudget(job, fewest_ps); !budget.ok())
     events_.Warn("FailedBudget", "cannot keep the disruption budget: " + MessageOf(budget));
   generation_ = job.generation();
-  ps_ = ps;
+  fewest_ps_ = fewest_ps;
   checked_at_ = now;
   return absl::OkStatus();
 }
@@ -130,10 +131,8 @@ absl::Status JobServices::EnsureService(const ShoalJob& job) {
   return absl::OkStatus();
 }
 
-// One ps at a time. With `maxUnavailable`, Kubernetes would count by the job's scale, which is the
-// number of workers.
-absl::Status JobServices::EnsureBudget(const ShoalJob& job, int ps) {
-  const int fewest = ps - 1;
+// With `maxUnavailable`, Kubernetes would count by the job's scale, which is the number of workers.
+absl::Status JobServices::EnsureBudget(const ShoalJob& job, int fewest) {
   const Json wanted = {{"metadata", job.MetadataOfPart("ps")},
                        {"spec",
                         {{"selector", {{"matchLabels", job.Selector("ps")}}},

@@ -17,8 +17,9 @@ class JobServices {
   JobServices(Api& api, Events& events) : api_(api), events_(events) {}
 
   // Creates what is missing, and replaces what an earlier job of the same name has left. It looks
-  // once a minute, and at once after an error, an edit or a change in the count of `ps`.
-  absl::Status Ensure(const ShoalJob& job, int ps, absl::Time now);
+  // once a minute, and at once after an error, an edit or a change in `fewest_ps`, which is
+  // how many ps evictions must leave.
+  absl::Status Ensure(const ShoalJob& job, int fewest_ps, absl::Time now);
 
   // Empty until Ensure() has found them.
   const std::string& token() const { return token_; }
@@ -33,7 +34,7 @@ class JobServices {
   absl::Status CheckGivenCertificates(const ShoalJob& job);
   absl::Status EnsurePolicy(const ShoalJob& job);
   absl::Status EnsureService(const ShoalJob& job);
-  absl::Status EnsureBudget(const ShoalJob& job, int ps);
+  absl::Status EnsureBudget(const ShoalJob& job, int fewest);
 
   Api& api_;
   Events& events_;
@@ -41,7 +42,7 @@ class JobServices {
   std::optional<Certificates> certificates_;
   std::string authority_;
   std::string master_host_;
-  int ps_ = 0;
+  int fewest_ps_ = 0;
   int64_t generation_ = 0;
   absl::Time checked_at_ = absl::InfinitePast();
 };

@@ -26,6 +26,7 @@ constexpr const char* kManifestAnnotation = "shoal.dev/manifest";
 constexpr const char* kManifestVolume = "shoal-manifest";
 constexpr const char* kTlsVolume = "shoal-tls";
 constexpr const char* kTlsFolder = "/etc/shoal-tls";
+constexpr const char* kZoneLabel = "topology.kubernetes.io/zone";
 constexpr int kMetricsPort = 8082;
 constexpr int kUser = 65532;
 
@@ -47,7 +48,7 @@ Defaults DefaultsOf(Role role) {
   return {};
 }
 
-Json FromPod(const char* variable, const char* field) {
+Json FromPod(const char* variable, const std::string& field) {
   return {{"name", variable}, {"valueFrom", {{"fieldRef", {{"fieldPath", field}}}}}};
 }
 
@@ -112,6 +113,12 @@ Json OwnContainer(const ShoalJob& job, Role role, const std::string& member, con
   container["env"].push_back(token);
   container["env"].push_back(FromPod(kUidVariable, "metadata.uid"));
   container["env"].push_back(FromPod(kHostVariable, "status.podIP"));
+  if (role == Role::kPs) {
+    container["env"].push_back(FromPod(kNodeVariable, "spec.nodeName"));
+    // Kubernetes copies the label from the node, which the operator has no right to look at.
+    container["env"].push_back(
+        FromPod(kZoneVariable, absl::StrCat("metadata.labels['", kZoneLabel, "']")));
+  }
   const bool is_own = role == Role::kMaster || role == Role::kPs;
   if (!is_own && IsCustom(job.settings().spec())) RunProgram(job, member, launch, container);
   if (is_own) container["ports"].push_back({{"name", "grpc"}, {"containerPort", kRpcPort}});
@@ -155,6 +162,14 @@ Json GeneratedSpec(const ShoalJob& job, Role role, const std::string& member,
          {"topologyKey", "kubernetes.io/hostname"},
          {"whenUnsatisfiable", "ScheduleAnyway"},
          {"labelSelector", {{"matchLabels", job.Selector("ps")}}}});
+  }
+  // A second spread constraint would make the first count for nothing on nodes without a zone.
+  if (role == Role::kPs && job.settings().spec().ps().copies() > 1) {
+    spec["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
+        .push_back({{"weight", 100},
+                    {"podAffinityTerm",
+                     {{"topologyKey", kZoneLabel},
+                      {"labelSelector", {{"matchLabels", job.Selector("ps")}}}}}});
   }
   if (role == Role::kMaster) {
     // As a file, since Kubernetes would expand each $(NAME) in a variable.

@@ -122,6 +122,7 @@ class LocalJob {
       pb::Job job = job_;
       job.mutable_spec()->mutable_worker()->set_replicas(wanted.replicas().workers());
       job.mutable_spec()->mutable_ps()->set_replicas(wanted.replicas().ps());
+      job.mutable_spec()->mutable_ps()->set_copies(wanted.replicas().copies());
       command.words = {NameOf(role),
                        "/dev/stdin",
                        "--listen",

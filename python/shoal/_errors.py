@@ -22,7 +22,10 @@ class NotFoundError(Error, LookupError):
 
 
 class RestoredError(Error):
-    """The job has gone back to a checkpoint. Reconnect, and go on from what the variables hold."""
+    """The job has a new master, or has gone back to a checkpoint.
+
+    Reconnect, and go on from what the variables hold.
+    """
 
 
 class UnavailableError(Error):

@@ -135,11 +135,13 @@ class Job:
             self._await_end(every)
         yield status
 
-    def scale(self, *, workers: int | None = None, ps: int | None = None) -> None:
+    def scale(
+        self, *, workers: int | None = None, ps: int | None = None, copies: int | None = None
+    ) -> None:
         """Returns before the job has got there. 0 workers pauses it."""
-        counts = {"workers": workers, "ps": ps}
-        if workers is None and ps is None:
-            raise InvalidError("give workers, ps or both")
+        counts = {"workers": workers, "ps": ps, "copies": copies}
+        if all(count is None for count in counts.values()):
+            raise InvalidError("give workers, ps or copies")
         self._ask("scale", *(f"--{role}={n}" for role, n in counts.items() if n is not None))
 
     def rollback(

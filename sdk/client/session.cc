@@ -40,7 +40,6 @@ absl::Status Session::Greet(absl::Time deadline) {
     answer = Ask(hello, absl::InfiniteFuture());
   }
   SHOAL_RETURN_IF_ERROR(answer.status());
-  if (era_ != answer->era()) has_written_ = false;
   era_ = answer->era();
   job_id_ = answer->job_id();
   setup_ = answer->setup();
@@ -76,6 +75,7 @@ absl::StatusOr<pb::Answer> Session::Ask(pb::Question question, absl::Time deadli
     return absl::Status(static_cast<absl::StatusCode>(inbox_.code()), inbox_.message());
   if (inbox_.era() != 0) {
     job_state_.set_sequence(inbox_.sequence());
+    job_state_.set_followed(inbox_.followed());
     job_state_.set_version(inbox_.version());
     job_state_.set_workers(inbox_.workers());
     job_state_.set_finished(inbox_.finished());
@@ -127,6 +127,7 @@ absl::StatusOr<bool> Session::TryToExchange(const Requests& requests, Replies& r
     call.request.set_job_id(job_id_);
     pb::VariableRequest::Share& share = *call.request.mutable_variables()->add_shares() = request;
     share.set_partition(partition);
+    share.set_followed(job_state_.followed());
     share.set_ownership(routes_.ownerships(partition));
   }
   std::erase_if(calls, [](const PsCall& call) { return call.address.empty(); });
@@ -147,6 +148,7 @@ absl::StatusOr<bool> Session::TryToExchange(const Requests& requests, Replies& r
 
 absl::StatusOr<pb::Answer> Session::Write(Requests requests, pb::Question::Commit commit) {
   commit.set_write(NextWrite());
+  for (const auto& [partition, request] : requests) commit.add_staged_on(partition);
   while (true) {
     commit.set_staged_at(job_state_.sequence());
     for (auto& request : requests) {

@@ -15,6 +15,7 @@ from tests.cluster.helpers import (
     keep_going,
     names,
     quick,
+    rest_shows,
     settles,
     slow_and_sync,
     trains,
@@ -50,6 +51,21 @@ def test_a_sync_job_has_the_digest_of_a_local_run_whatever_happens_to_its_pods(s
             settles(job, workers=2, ps=2)
             trains(job)
     assert assert_same_bits(job, tmp_path)["master"]["restarts"] == 3
+
+
+def test_copies_are_added_by_an_edit_and_ride_out_a_pod_that_is_deleted_by_force(space):
+    job = space.start("twofold", endless(ps={"replicas": 2}))
+    settles(job, workers=2, ps=2)
+    job.patch(ps={"copies": 2})
+    until(lambda: job.status().get("copies") == {"desired": 2, "single": 0, "coming": 0})
+    victim = job.pods("ps")[0]
+    force_delete(space, victim["metadata"]["name"])
+    until(lambda: victim["metadata"]["uid"] not in uids(job.pods()))
+    settles(job, workers=2, ps=2)
+    rest_shows(job, lambda status: status["copies"]["single"] == 0)
+    trains(job)
+    assert "Restored" not in event_types(job)
+    until(lambda: space.get("pdb", "twofold-ps")["spec"]["minAvailable"] == 1)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ LEASE = 0.8
 FRAGILE = {"leaseSeconds": LEASE, "checkpoint": {"everySeconds": 0.3}, "ps": {"replicas": 2}}
 
 
-def torment(job, seed):
+def torment(job, seed, copies=(1, 2)):
     """Deals faults, sometimes before the last is mended, and returns how many hit a live job."""
     rng = random.Random(seed)
     wake_at = {}
@@ -31,7 +31,9 @@ def torment(job, seed):
             if rng.random() < 0.25:
                 print(f"scaling at version {status['modelVersion']}")
                 with contextlib.suppress(RuntimeError):  # The job may have just ended.
-                    job.scale(workers=rng.randint(1, 4), ps=rng.randint(1, 3))
+                    job.scale(
+                        workers=rng.randint(1, 4), ps=rng.randint(1, 3), copies=rng.choice(copies)
+                    )
                     dealt += 1
                 continue
             number = rng.choice([SIGKILL, SIGKILL, SIGSTOP, SIGSTOP, SIGTERM])

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -103,6 +104,21 @@ class Workspace(contextlib.ExitStack):
 
     def start(self, spec, output=None, **popen):
         return self.enter_context(Job(self.manifest(spec), output or self.output, **popen))
+
+    def reserve_address(self):
+        holder = self.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{holder.getsockname()[1]}"
+
+    def start_by_hand(self, *arguments, **variables):
+        """One of a job's processes, which no reconciler looks after."""
+        environment = {**os.environ, "SHOAL_TOKEN": "secret", **variables}
+        process = self.enter_context(
+            subprocess.Popen([SHOAL, *arguments], cwd=self.folder, env=environment)
+        )
+        self.callback(process.kill)
+        return process
 
     def train(self, spec, output=None):
         return self.start(spec, output).finish()

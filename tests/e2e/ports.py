@@ -9,7 +9,7 @@ import psutil
 
 from tools.job import pids
 
-METHODS = {"master": ("Master/Attend", "Programs/Ask"), "ps": ("Ps/Exchange", "Ps/HandOver")}
+METHODS = {"master": ("Master/Attend", "Programs/Ask"), "ps": ("Ps/Exchange", "Ps/Feed")}
 
 
 def token_of(job):

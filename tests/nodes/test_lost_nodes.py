@@ -5,8 +5,10 @@ import pytest
 from tests.cluster.helpers import (
     assert_same_bits,
     endless,
+    event_types,
     is_described,
     keep_going,
+    rest_shows,
     settles,
     slow_and_sync,
     trains,
@@ -15,6 +17,7 @@ from tests.e2e.helpers import merged
 from tools.cluster import until
 from tools.node_faults import (
     lose_master,
+    lose_ps,
     lose_worker,
     masters_node,
     node_of,
@@ -23,8 +26,9 @@ from tools.node_faults import (
 )
 
 
-def start(space, name):
-    job = space.start(name, merged(slow_and_sync(training={"epochs": 20}), spread_out(name)))
+def start(space, name, **changes):
+    spec = slow_and_sync(training={"epochs": 20}, **changes)
+    job = space.start(name, merged(spec, spread_out(name)))
     settles(job, workers=2, ps=2)
     keep_going(job)
     trains(job)
@@ -72,6 +76,29 @@ def test_a_workers_node_loses_power(space, tmp_path):
     assert is_ready(space, node)
     is_described(job, f"the node {node} seems to be lost")
     assert_same_bits(job, tmp_path)
+
+
+@pytest.mark.soak
+def test_with_two_copies_a_ps_node_loses_power_and_nothing_rolls_back(space, tmp_path):
+    job = start(space, "twofold", ps={"copies": 2})
+    lose_ps(job)
+    assert {"TookOver", "RolledBack"} & set(event_types(job)) == {"TookOver"}
+    assert_same_bits(job, tmp_path)
+
+
+@pytest.mark.soak
+def test_second_copies_are_on_another_node(space):
+    job = space.start("apart", merged(endless(), spread_out("apart")))
+    job.patch(ps={"replicas": 4, "copies": 2})
+    settles(job, workers=2, ps=4)
+    rest_shows(job, lambda status: status.get("copies", {}).get("single") == 0)
+    nodes = {pod["metadata"]["labels"]["shoal.dev/member"]: node_of(pod) for pod in job.pods("ps")}
+
+    def count_places():
+        holdings = job.rest("/v1/job/partitions")["holdings"]
+        return len({(nodes[h["ps"]], id) for h in holdings for id in h["serving"] + h["following"]})
+
+    until(lambda: count_places() == 2 * 64)
 
 
 @pytest.mark.soak

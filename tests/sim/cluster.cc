@@ -144,8 +144,11 @@ void Cluster::Kill(Node& node) {
 }
 
 Node* Cluster::AnyAlive() {
-  const auto role =
-      static_cast<Role>(world_.Between(0, job_.spec().model_servers().empty() ? 2 : 3));
+  return AnyAlive(
+      static_cast<Role>(world_.Between(0, job_.spec().model_servers().empty() ? 2 : 3)));
+}
+
+Node* Cluster::AnyAlive(Role role) {
   std::vector<Node*> alive;
   for (const auto& node : nodes_) {
     if (node->alive && node->role == role) alive.push_back(node.get());
@@ -179,6 +182,7 @@ void Cluster::Strike() {
   } else if (die <= 91) {
     scale_request_.emplace().set_workers(world_.Between(1, 4));
     scale_request_->set_ps(world_.Between(1, std::min(3, job_.spec().ps().partitions())));
+    if (world_.Chance(0.3)) scale_request_->set_copies(world_.Between(1, 2));
   } else if (die <= 94) {
     world_.Note("the user presses Ctrl-C");
     reconciler_->Suspend();
@@ -186,6 +190,44 @@ void Cluster::Strike() {
     DamageNewestCheckpoint();
   } else {
     LosePower();
+  }
+}
+
+bool Cluster::HasEverySecondCopy() const {
+  const MasterNode* node = master();
+  if (node == nullptr || node->coordinator() == nullptr || world_.now() < healed_at_) return false;
+  const pb::JobStatus status = node->coordinator()->Status();
+  return status.has_copies() && status.copies().single() == 0 && status.activity() != "restoring" &&
+         std::ranges::all_of(status.ps().members(), [&](const pb::JobStatus::Member& ps) {
+           return nodes_.at(ps.pid() - 1)->alive;
+         });
+}
+
+void Cluster::StrikeOneCopy() {
+  Node& victim = *AnyAlive(Role::kPs);
+  const absl::Duration duration = world_.UpTo(3 * kLease);
+  const int die = world_.Between(1, 100);
+  healed_at_ = world_.now() + absl::Milliseconds(20);
+  if (die <= 50) {
+    Kill(victim);
+    if (die <= 20) Kill(*master());
+  } else if (die <= 55) {
+    Kill(*master());
+  } else if (die <= 70) {
+    world_.Note("%s is paused for %s", victim.name, absl::FormatDuration(duration));
+    victim.paused_until = world_.now() + duration;
+    healed_at_ += duration;
+  } else if (die <= 80) {
+    const Node& other = *AnyAlive(Role::kPs);
+    world_.Note("%s is cut off from %s for %s", victim.name, other.name,
+                absl::FormatDuration(duration));
+    world_.Cut(victim, &other == &victim ? *master() : other, duration);
+    healed_at_ += duration + kLease;
+  } else if (die <= 90) {
+    world_.Note("%s gets SIGTERM", victim.name);
+    world_.After({}, victim, [&victim] { victim.OnSigterm(); });
+  } else {
+    scale_request_.emplace().set_ps(world_.Between(2, std::min(4, job_.spec().ps().partitions())));
   }
 }
 

@@ -38,6 +38,7 @@ class Cluster {
   ~Cluster();
 
   World& world() { return world_; }
+  const pb::JobSpec& spec() const { return job_.spec(); }
   const ModelFactory& make_model() const { return make_model_; }
 
   // The one that its Service leads to, if any.
@@ -64,6 +65,11 @@ class Cluster {
   // Does something nasty, chosen by chance.
   void Strike();
 
+  // Whether the master knows of two copies of every partition, and nothing is amiss with any ps.
+  bool HasEverySecondCopy() const;
+  // Does something that two copies are to ride out, without a checkpoint.
+  void StrikeOneCopy();
+
   // Whether a checkpoint has been damaged.
   bool has_damage() const { return !damaged_.empty(); }
 
@@ -71,6 +77,9 @@ class Cluster {
   absl::Status broken_promise;
   // Called with each event that a master tells of, if it is set.
   std::function<void(const pb::Event&)> on_event;
+
+  // While this is set, it breaks a promise to go back to a checkpoint.
+  bool must_lose_nothing = false;
 
   // The kinds of event that masters have told of.
   std::set<pb::Event::Type> seen;
@@ -87,6 +96,7 @@ class Cluster {
   void DamageScores();
   void MendDamage();
   Node* AnyAlive();
+  Node* AnyAlive(Role role);
 
   World& world_;
   pb::Job job_;
@@ -97,7 +107,8 @@ class Cluster {
   std::optional<Reconciler> reconciler_;
   std::optional<pb::Scale> scale_request_;
   std::string damaged_;
-  std::vector<std::unique_ptr<Node>> nodes_;  // All that ever were. A pid is a position, from 1.
+  absl::Time healed_at_ = absl::InfinitePast();  // After the last strike at one copy.
+  std::vector<std::unique_ptr<Node>> nodes_;     // All that ever were. A pid is a position, from 1.
   std::map<std::string, Node*> listed_;
   std::optional<pb::JobStatus> outcome_;
 };

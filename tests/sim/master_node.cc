@@ -84,6 +84,9 @@ void MasterNode::Advance() {
   for (const pb::Event& event : effects.events) {
     world_.Note("master (pid %d): %s", pid, event.message());
     cluster_.seen.insert(event.type());
+    if (cluster_.must_lose_nothing &&
+        (event.type() == pb::Event::Restored || event.type() == pb::Event::RolledBack))
+      cluster_.broken_promise.Update(Invalid("with one copy spared: %s", event.message()));
     if (cluster_.on_event) world_.Check([&] { cluster_.on_event(event); });
     if (event.type() == pb::Event::Autoscaled) cluster_.decisions.push_back(event.message());
   }

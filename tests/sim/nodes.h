@@ -57,6 +57,8 @@ class MasterNode final : public Node {
   void OnQuestion(pb::Question question, std::shared_ptr<RpcPeer> client);
   void OnHangUp(const MemberNode& from);
   void RollBack(const pb::Rollback& request);
+  // Null until it has read its output.
+  const Coordinator* coordinator() const { return coordinator_ ? &*coordinator_ : nullptr; }
   pb::SupervisionReply Supervise(const pb::Supervision& supervision);
 
  private:
@@ -108,7 +110,7 @@ class PsNode final : public MemberNode {
     pb::PsRequest message;
     Attachment gradients;
     // Its stream's. A late or repeated request finds it as newer ones have left it.
-    std::shared_ptr<PullMemory> memory = std::make_shared<PullMemory>();
+    std::shared_ptr<CallerMemory> memory = std::make_shared<CallerMemory>();
   };
   using Reply = std::function<void(const pb::PsReply&, const Attachment& weights)>;
 
@@ -123,14 +125,19 @@ class PsNode final : public MemberNode {
   void Describe(pb::Report& report) override;
   void OnOutOfTouch() override;
 
-  void Do(const Transfer& transfer);
-  void Fetch(const Transfer& transfer, const std::shared_ptr<Fetcher>& fetcher);
+  void Write(const std::vector<SnapshotFile>& files);
+  void Ask(const std::string& source);
+  void OnAsked(PsNode& follower, const pb::FeedRequest& request, int stream);
+  void Feed();
   void PassOnNews();
 
   std::optional<Host> host_;
   double share_ = 1;  // Of the model.
   absl::Time busy_until_;
   std::vector<std::pair<Request, Reply>> parked_;
+  std::map<std::string, int> streams_;  // By source: the number of the request in flight.
+  int requests_ = 0;
+  std::map<int, std::pair<pb::FeedRequest, int>> asking_;  // By the follower's pid.
 };
 
 class WorkerNode final : public MemberNode {
@@ -148,8 +155,8 @@ class WorkerNode final : public MemberNode {
     bool is_waiting = true;
     bool has_called = false;  // Since it last computed.
     absl::Time called_at;
-    std::set<std::string> awaited;                               // Addresses.
-    std::map<std::string, std::shared_ptr<PullMemory>> streams;  // What each ps keeps for it.
+    std::set<std::string> awaited;                                 // Addresses.
+    std::map<std::string, std::shared_ptr<CallerMemory>> streams;  // What each ps keeps for it.
   };
 
   void Configure(uint64_t job_id, const pb::Setup& setup) override;

@@ -29,6 +29,7 @@ struct ProgramRecipe {
         settings{
             absl::StrCat("ps.partitions=", partitions),
             absl::StrCat("ps.replicas=", world.Between(1, std::min(3, partitions))),
+            absl::StrCat("ps.copies=", world.Between(1, 2)),
             absl::StrCat("worker.replicas=", world.Between(1, 3)),
             absl::StrCat("checkpoint.everySeconds=", world.Chance(0.7) ? 0.3 : 60),
             // Damage needs an intact checkpoint before it, and after a restore two share files.
@@ -55,6 +56,7 @@ struct Writer {
   Ids keys;  // Of its count's copies.
   Serial era = 0;
   int count = 0;
+  int most_begun = 0;
   int saved = 0;                              // In the last checkpoint that was committed.
   std::set<int> ever_saved = {0};             // In any that a master has written or inherited.
   std::set<std::pair<Serial, int>> arrivals;  // At barriers: each era and phase.
@@ -78,6 +80,8 @@ class ProgramJob {
   // Whether the job may have gone back behind its last checkpoint.
   bool MayHaveLostSaves() const { return has_restored || cluster_->has_damage(); }
 
+  bool MustLoseNothing() const { return cluster_->must_lose_nothing; }
+
   // Whether a barrier must wait for it. None waits for a process that was lost or replaced.
   bool IsAwaited(const Writer& writer) const {
     return !writer.was_lost && std::ranges::count_if(writers, [&](const auto& other) {
@@ -89,6 +93,7 @@ class ProgramJob {
   const ProgramRecipe recipe;
   std::map<int, Writer> writers;  // By pid.
   bool has_restored = false;
+  bool has_inherited = false;  // Some master has carried on with the journal of an earlier one.
 
  private:
   absl::Status RunProcess(ProgramNode& node);
@@ -127,9 +132,14 @@ class CountingProgram {
     own_.era = session().era();
     SHOAL_ASSIGN_OR_RETURN(counts_,
                            client_.Declare({kCounts, Type::kFloat32, {0}, Kind::kHashed64}));
+    const int acknowledged = own_.count;
     SHOAL_ASSIGN_OR_RETURN(own_.count, ReadCount());
+    if (job_.MustLoseNothing() && own_.count != acknowledged)
+      return Invalid("%d writes were acknowledged, but a new era has %d", acknowledged, own_.count);
     job_.world.Note("%s (pid %d) begins era %x at %d", own_.name, node_.pid, own_.era, own_.count);
-    if (!own_.ever_saved.contains(own_.count) || (own_.count < least && !job_.MayHaveLostSaves()))
+    const bool is_possible = own_.ever_saved.contains(own_.count) ||
+                             (job_.has_inherited && own_.count <= own_.most_begun);
+    if (!is_possible || (own_.count < least && !job_.MayHaveLostSaves()))
       return Invalid("it is back at %d writes, but the checkpoint has %d", own_.count, least);
     if (recipe_.servers > 0) {
       SHOAL_ASSIGN_OR_RETURN(RemoteModel remote, RemoteModel::Open(client_, kServerGroup));
@@ -157,6 +167,7 @@ class CountingProgram {
   }
 
   absl::Status AddOne() {
+    own_.most_begun = std::max(own_.most_begun, own_.count + 1);
     if (recipe_.reports) {
       Gradients gradients;
       gradients.Add(kCounts, own_.keys, Filled(own_.keys.size(), -1));
@@ -252,6 +263,7 @@ absl::Status ProgramJob::OnEvent(const pb::Event& event) {
     for (auto& [pid, writer] : writers)
       writer.was_lost = writer.was_lost || event.message().starts_with(writer.name + " ");
   }
+  has_inherited = has_inherited || event.message().starts_with("the ps have kept");
   const bool is_committed = event.type() == pb::Event::Checkpointed;
   if (!is_committed && event.type() != pb::Event::MasterStarted) return absl::OkStatus();
 
@@ -303,7 +315,7 @@ absl::StatusOr<EventTypes> ProgramJob::Run() {
   Cluster& cluster = cluster_.emplace(world, ProgramJobWith(recipe.settings),
                                       Program(std::bind_front(&ProgramJob::RunProcess, this)));
   cluster.on_event = [&](const pb::Event& event) { cluster.broken_promise.Update(OnEvent(event)); };
-  Storm(world, cluster);
+  Storm(world, cluster, /*may_spare_a_copy=*/!recipe.restores);
   SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
 
   SHOAL_ASSIGN_OR_RETURN(const SavedModel model, SavedModel::Load(Output(world.disk(), "out"), ""));

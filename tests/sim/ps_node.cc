@@ -10,16 +10,17 @@ void PsNode::Configure(uint64_t job_id, const pb::Setup& setup) {
 
 void PsNode::Obey(const pb::Orders& orders) {
   if (!host_) return;
-  share_ = static_cast<double>(orders.ps().partitions_size()) / host_->config()->partitions();
+  const auto owned =
+      std::ranges::count(orders.ps().partitions(), false, &pb::PsOrders::Partition::has_follow);
+  share_ = static_cast<double>(owned) / host_->config()->partitions();
   const Host::Work work = host_->Obey(orders.ps());
-  for (const Transfer& transfer : work.transfers)
-    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, transfer] { Do(transfer); });
-  for (const SnapshotFile& file : work.files) {
-    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, file] {
-      Save(*host_, output_, file);
+  for (const Transfer& transfer : work.transfers) {
+    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, transfer] {
+      Restore(*host_, output_, transfer);
       PassOnNews();
     });
   }
+  Write(work.files);
   if (work.merge) {
     world_.After(world_.UpTo(absl::Milliseconds(400)), *this, [this, merge = *work.merge] {
       Merge(*host_, output_, merge);
@@ -28,6 +29,19 @@ void PsNode::Obey(const pb::Orders& orders) {
   }
   PassOnNews();
   for (const auto& [request, reply] : std::exchange(parked_, {})) Serve(request, reply);
+  Feed();
+  if (!work.sources) return;
+  streams_.clear();
+  for (const std::string& source : *work.sources) Ask(source);
+}
+
+void PsNode::Write(const std::vector<SnapshotFile>& files) {
+  for (const SnapshotFile& file : files) {
+    world_.After(world_.UpTo(absl::Milliseconds(80)), *this, [this, file] {
+      Save(*host_, output_, file);
+      PassOnNews();
+    });
+  }
 }
 
 void PsNode::Describe(pb::Report& report) {
@@ -58,33 +72,44 @@ void PsNode::Serve(const Request& request, const Reply& reply) {
   } else {
     parked_.emplace_back(request, reply);
   }
+  Feed();
 }
 
-void PsNode::Do(const Transfer& transfer) {
-  if (std::holds_alternative<pb::Snapshot>(transfer.source)) {
-    Restore(*host_, output_, transfer);
-  } else {
-    Fetch(transfer, std::make_shared<Fetcher>(*host_, transfer));
-  }
-  PassOnNews();
+// Over a stream that breaks where a message is lost, and is then opened anew.
+void PsNode::Ask(const std::string& source) {
+  const int stream = streams_[source] = ++requests_;
+  const pb::FeedRequest request = host_->Ask(source, {});
+  if (request.feeds().empty()) return;
+  PsNode& owner = cluster_.PsAt(source);
+  world_.Send(*this, owner, [=, this, &owner] { owner.OnAsked(*this, request, stream); });
+  world_.After(kLease / 4, *this, [=, this] {
+    if (streams_[source] == stream) Ask(source);
+  });
 }
 
-// Over a stream, which repeats nothing, and breaks where a message is lost.
-void PsNode::Fetch(const Transfer& transfer, const std::shared_ptr<Fetcher>& fetcher) {
-  const auto over = std::make_shared<bool>(false);
-  PsNode& source = cluster_.PsAt(fetcher->address());
-  world_.Send(*this, source, [=, this, &source, request = fetcher->request()] {
-    pb::HandOverReply reply;
-    source.host_->HandOver(request, reply);
-    world_.Send(source, *this, [=, this] {
-      if (!std::exchange(*over, true) && fetcher->OnReply(reply)) Fetch(transfer, fetcher);
-      PassOnNews();
+void PsNode::OnAsked(PsNode& follower, const pb::FeedRequest& request, int stream) {
+  if (!host_) return;
+  asking_[follower.pid] = {request, stream};
+  Feed();
+  for (const auto& [call, reply] : std::exchange(parked_, {})) Serve(call, reply);
+}
+
+// A reply on a stream that has been given up is taken in too, which no transport would do.
+void PsNode::Feed() {
+  std::erase_if(asking_, [&](const auto& one) {
+    const auto& [request, stream] = one.second;
+    pb::FeedReply reply;
+    Attachment changes;
+    if (!host_->ServeFeeds(request, Attachment::OnHeap, reply, changes)) return false;
+    PsNode& to = cluster_.PsAt(std::to_string(one.first));
+    world_.Send(*this, to, [&to, source = std::to_string(pid), reply, changes, stream = stream] {
+      to.Write(to.host_->Follow(reply, changes.values()));
+      to.PassOnNews();
+      if (to.streams_[source] == stream) to.Ask(source);
     });
+    return true;
   });
-  world_.After(kLease, *this, [=, this] {
-    if (!std::exchange(*over, true)) fetcher->OnFailure(absl::UnavailableError("the stream broke"));
-    PassOnNews();
-  });
+  PassOnNews();
 }
 
 void PsNode::PassOnNews() {

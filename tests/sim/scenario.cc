@@ -74,6 +74,7 @@ struct Recipe {
     all.insert(all.end(),
                {absl::StrCat("ps.partitions=", partitions),
                 absl::StrCat("ps.replicas=", world.Between(1, std::min(3, partitions))),
+                absl::StrCat("ps.copies=", world.Between(1, 2)),
                 absl::StrCat("worker.replicas=", world.Between(1, 3)),
                 absl::StrCat("checkpoint.keep=", world.Chance(0.3) ? 1000 : world.Between(1, 2)),
                 absl::StrCat("checkpoint.everySeconds=", world.Chance(0.8) ? 0.15 : 60)});
@@ -104,7 +105,7 @@ absl::StatusOr<Result> Run(World& world, const Recipe& recipe, bool stormy) {
   Cluster cluster(world, TestJob(stormy ? recipe.all : recipe.fixed),
                   recipe.sync ? MakeBuiltInModel : MakeCountingModel);
   cluster.machines.rows_per_ps = stormy ? recipe.rows_per_ps : 0;
-  if (stormy) Storm(world, cluster);
+  if (stormy) Storm(world, cluster, /*may_spare_a_copy=*/recipe.rows_per_ps == 0);
   SHOAL_RETURN_IF_ERROR(cluster.RunUntilSucceeded());
   const pb::JobStatus& status = *cluster.outcome();
   const bool samples = std::ranges::count(recipe.fixed, "data.negativeSampling=0.8") > 0;
@@ -180,9 +181,29 @@ absl::Status CheckSameBits(const Recipe& recipe, const Result& result) {
                  expected);
 }
 
+// Each fault waits until the copies that the last one took are made anew.
+void StrikeOneCopyAtATime(World& world, Cluster& cluster) {
+  const auto await_copies = [&] {
+    if (!world.RunUntil([&] { return cluster.is_over() || cluster.HasEverySecondCopy(); },
+                        world.now() + absl::Minutes(2)))
+      cluster.broken_promise.Update(Invalid("some partition never gets its second copy"));
+    return !cluster.is_over();
+  };
+  for (int strikes = world.Between(2, 12); strikes > 0 && await_copies(); --strikes) {
+    cluster.must_lose_nothing = true;
+    world.RunUntil([&] { return cluster.is_over(); },
+                   world.now() + world.UpTo(absl::Milliseconds(300)));
+    if (await_copies()) cluster.StrikeOneCopy();
+  }
+  await_copies();
+}
+
 }  // namespace
 
-void Storm(World& world, Cluster& cluster) {
+void Storm(World& world, Cluster& cluster, bool may_spare_a_copy) {
+  const pb::PsSpec& ps = cluster.spec().ps();
+  if (may_spare_a_copy && ps.copies() > 1 && ps.replicas() > 1 && world.Chance(0.5))
+    return StrikeOneCopyAtATime(world, cluster);
   const auto sometimes = [&](double chance) { return world.Chance(0.5) ? chance : 0; };
   world.weather = {.delay = sometimes(0.02),
                    .loss = sometimes(0.03),

@@ -28,7 +28,8 @@ absl::StatusOr<EventTypes> RunScenario(uint64_t seed, bool verbose);
 
 // The rest are its parts.
 
-void Storm(World& world, Cluster& cluster);
+// With `may_spare_a_copy`, a job with two copies sometimes gets only what it must ride out.
+void Storm(World& world, Cluster& cluster, bool may_spare_a_copy);
 absl::StatusOr<EventTypes> RunProgramScenario(World& world);
 absl::StatusOr<EventTypes> RunStreamScenario(World& world);
 

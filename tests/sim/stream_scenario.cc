@@ -51,6 +51,7 @@ struct StreamRecipe {
     const int keep = rolls_back ? 6 : world.Chance(0.2) ? 1000 : world.Between(1, 2);
     varied = {absl::StrCat("checkpoint.keep=", keep),
               absl::StrCat("ps.replicas=", world.Between(1, std::min(3, partitions))),
+              absl::StrCat("ps.copies=", world.Between(1, 2)),
               absl::StrCat("worker.replicas=", world.Between(1, 3))};
   }
 
@@ -139,11 +140,12 @@ class StreamRun {
     if (stormy_ && world_.Chance(0.8))
       world_.RunUntil([&] { return cluster_.status().model_version() > 0; },
                       world_.now() + absl::Minutes(1));
-    if (stormy_) Storm(world_, cluster_);
+    if (stormy_) Storm(world_, cluster_, /*may_spare_a_copy=*/!recipe_.rolls_back);
     is_calm_ = true;
     if (!recipe_.is_prefilled) {
       world_.RunUntil([&] { return written_ == recipe_.files || cluster_.is_over(); },
                       world_.now() + absl::Minutes(3));
+      cluster_.must_lose_nothing = false;
       cluster_.Edit(recipe_.Job(stormy_, /*ends=*/true));
     }
     SHOAL_RETURN_IF_ERROR(cluster_.RunUntilSucceeded());

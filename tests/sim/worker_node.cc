@@ -90,8 +90,8 @@ void WorkerNode::Send(Thread& thread, PsCall& call) {
       if (thread.awaited.empty()) EndCall(thread, absl::OkStatus());
     });
   };
-  std::shared_ptr<PullMemory>& memory = thread.streams[call.address];
-  if (!memory) memory = std::make_shared<PullMemory>();
+  std::shared_ptr<CallerMemory>& memory = thread.streams[call.address];
+  if (!memory) memory = std::make_shared<CallerMemory>();
   const PsNode::Request request{call.request, Attachment::Join(call.gradients, Attachment::OnHeap),
                                 memory};
   world_.Send(*this, ps, [&ps, request, send_back] { ps.Enqueue(request, send_back); });

@@ -52,7 +52,7 @@ std::shared_ptr<const StoreConfig> ConfigOf(const pb::CommitRecord& commit_recor
 }
 
 std::string StateOf(Partition& partition) {
-  partition.Pin(SnapshotKind::kMove);
+  partition.Pin(SnapshotKind::kCopy);
   std::string head;
   std::map<Key, std::string> rows;
   for (pb::SnapshotRecord record; partition.NextPinned(record);) {

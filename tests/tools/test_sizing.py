@@ -37,3 +37,10 @@ def test_what_cannot_be_planned_says_why(arguments, complaint):
     done = run(*arguments)
     assert done.returncode != 0
     assert complaint in done.stderr
+
+
+def test_two_copies_take_two_ps_and_nearly_twice_the_memory():
+    machines = sizing.Machines(ps_gib=16)
+    assert sizing.plan(sizing.Workload(copies=2), machines, 1000).ps == 2
+    one, two = (sizing.plan(sizing.Workload(rows=1e9, copies=n), machines, 1000) for n in (1, 2))
+    assert two.ps / one.ps == pytest.approx(1.9, abs=0.1)

@@ -16,7 +16,7 @@ function show() {
   showEvaluations(status);
   if (hasEnded(status)) return;
   showMembers(recent);
-  showPartitions(latest.partitions);
+  showPartitions(latest.partitions, status);
   showScale(status);
 }
 

@@ -56,11 +56,11 @@ function workerRates(accounts) {
 
 const describeProcess = ({ pid }) => ({ lines: [`pid ${pid}`] });
 
-function describePs({ id, partitions, rows, memoryBytes, memoryLimitBytes }) {
+function describePs({ id, partitions, secondCopies, rows, memoryBytes, memoryLimitBytes }) {
   const limit = memoryLimitBytes ? ` of ${bytes(memoryLimitBytes)}` : "";
   return {
     lines: [
-      counted(partitions, "partition"),
+      counted(partitions, "partition") + (secondCopies ? `, ${whole(secondCopies)} copied` : ""),
       `${compact(rows)} rows, ${bytes(memoryBytes)}${limit}`,
     ],
     colour: psColour(id, "var(--ps-lightness)"),

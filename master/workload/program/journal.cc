@@ -5,15 +5,13 @@
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/model/optimizer.h"
+#include "lib/variables/journal_state.h"
 #include "lib/variables/variable_store.h"
 
 namespace shoal {
 namespace {
 
 using Request = pb::Question::Commit;
-
-// Far more than the clients that live at once.
-constexpr int kMostReceipts = 1 << 16;
 
 using Slot = pb::VariableFacts::Slot;
 
@@ -33,6 +31,17 @@ std::string DescribeWithoutCapacity(pb::VariableSpec spec) {
 
 }  // namespace
 
+// The checkpoint may be from a history that was given up, and have as many entries as this one.
+// With one more entry, this one cannot be taken for saved.
+Journal::Journal(const pb::TrainingSpec& training, const pb::JournalTail& inherited)
+    : training_(training),
+      state_(inherited.state()),
+      unfollowed_(inherited.entries().begin(), inherited.entries().end()) {
+  if (state_.sequence() == 0) return;
+  Append();
+  DescribeChange();
+}
+
 absl::Status Journal::Declare(const pb::VariableSpec& spec) {
   SHOAL_RETURN_IF_ERROR(CheckSpec(spec));
   if (const auto known = state_.variables().find(spec.name()); known != state_.variables().end()) {
@@ -42,6 +51,7 @@ absl::Status Journal::Declare(const pb::VariableSpec& spec) {
                    shoal::Describe(known->second.spec()), shoal::Describe(spec));
   }
   *(*state_.mutable_variables())[spec.name()].mutable_spec() = *Append().mutable_declare() = spec;
+  DescribeChange(spec.name());
   return absl::OkStatus();
 }
 
@@ -72,6 +82,7 @@ absl::Status Journal::Commit(uint64_t client, const Request& commit, bool in_rou
   pb::JournalEntry& entry = Append();
   entry.mutable_write()->set_client(client);
   entry.mutable_write()->set_number(commit.write());
+  *entry.mutable_staged_on() = commit.staged_on();
   if (commit.kind() == Request::INITIALIZE || commit.kind() == Request::REINITIALIZE) {
     facts->set_initialized(true);
     facts->clear_steps();
@@ -85,6 +96,7 @@ absl::Status Journal::Commit(uint64_t client, const Request& commit, bool in_rou
   }
   GiveReceipt(entry.write());
   for (const pb::CallId& id : commit.on_behalf_of()) GiveReceipt(id);
+  DescribeChange(commit.variable());
   return absl::OkStatus();
 }
 
@@ -92,6 +104,8 @@ absl::Status Journal::Check(const Request& commit) const {
   if (!commit.variable().empty() || !commit.mark().empty() ||
       commit.kind() == Request::INITIALIZE || commit.kind() == Request::REINITIALIZE)
     SHOAL_RETURN_IF_ERROR(Describe(commit.variable()).status());
+  if (!std::ranges::is_sorted(commit.staged_on()))
+    return Invalid("the partitions of a write must be in order");
   for (const auto& [name, optimizer] : commit.optimizers())
     SHOAL_RETURN_IF_ERROR(Describe(name).status());
   if (commit.kind() == Request::REPORT &&
@@ -132,6 +146,7 @@ void Journal::EndRound(int tickets) {
   pb::JournalEntry::Step& step = AddReportedStep(Append());
   step.set_dense_divisor(tickets);
   step.set_sparse_divisor(tickets);
+  DescribeChange();
 }
 
 pb::JournalEntry::Step& Journal::AddReportedStep(pb::JournalEntry& entry) {
@@ -167,15 +182,29 @@ pb::JournalEntry& Journal::Append() {
 }
 
 void Journal::GiveReceipt(const pb::CallId& id) {
-  auto& receipts = *state_.mutable_receipts();
-  pb::JournalState::Receipt& receipt = receipts[id.client()];
+  pb::JournalState::Receipt& receipt = (*state_.mutable_receipts())[id.client()];
   receipt.set_number(id.number());
   receipt.set_sequence(state_.sequence());
   receipt.set_version(state_.version());
-  if (std::cmp_less_equal(receipts.size(), kMostReceipts)) return;
-  receipts.erase(std::min_element(
-      receipts.begin(), receipts.end(),
-      [](const auto& a, const auto& b) { return a.second.sequence() < b.second.sequence(); }));
+  (*unfollowed_.back().mutable_change()->mutable_receipts())[id.client()] = receipt;
+  TrimReceipts(state_);
+}
+
+void Journal::DescribeChange(const std::string& variable) {
+  pb::JournalEntry& entry = unfollowed_.back();
+  pb::JournalState& change = *entry.mutable_change();
+  if (!std::exchange(has_told_whole_state_, true)) {
+    change = state_;
+    return;
+  }
+  change.set_sequence(state_.sequence());
+  change.set_version(state_.version());
+  change.set_reports(state_.reports());
+  *change.mutable_reported() = state_.reported();
+  auto& changed = *change.mutable_variables();
+  if (!variable.empty()) changed[variable] = state_.variables().at(variable);
+  for (const auto& [name, steps] : entry.step().steps())
+    changed[name] = state_.variables().at(name);
 }
 
 void Journal::OnFollowed(int64_t sequence) {

@@ -18,6 +18,9 @@ class Journal {
   Journal(const pb::TrainingSpec& training, pb::JournalState state)
       : training_(training), state_(std::move(state)) {}
 
+  // Carries on from an earlier master's.
+  Journal(const pb::TrainingSpec& training, const pb::JournalTail& inherited);
+
   const pb::JournalState& state() const { return state_; }
 
   // Declaring the same again changes nothing.
@@ -47,10 +50,14 @@ class Journal {
   pb::JournalEntry::Step& AddReportedStep(pb::JournalEntry& entry);
   pb::JournalEntry& Append();
   void GiveReceipt(const pb::CallId& id);
+  // Has the newest entry say what it has changed, of the variables only for its step's and this
+  // one.
+  void DescribeChange(const std::string& variable = "");
 
   pb::TrainingSpec training_;
   pb::JournalState state_;
   std::deque<pb::JournalEntry> unfollowed_;
+  bool has_told_whole_state_ = false;
 };
 
 }  // namespace shoal

@@ -15,7 +15,9 @@ std::optional<Placement::Policy> Program::Advance(absl::Time now) {
     return is_back || now >= deadline;
   });
   std::optional<Placement::Policy> policy = tasks_->Advance(now);
-  if (policy) policy->has_journal = true;
+  if (!policy) return policy;
+  policy->has_journal = true;
+  policy->lowest_sequence = service_.journal().followed();
   return policy;
 }
 
@@ -58,6 +60,9 @@ void Program::CommitRestore(const pb::Checkpoint& checkpoint) {
   next.set_number(job_.committed.checkpoint().number() + 1);
   next.set_attempt(job_.committed.checkpoint().attempt());
   next.set_era(commit.record.number());
+  // Or else a new master could adopt the partitions that the program has given up.
+  const Serial ownership = job_.serials.Next();
+  for (pb::Snapshot& snapshot : *next.mutable_snapshots()) snapshot.set_ownership(ownership);
 }
 
 Answers Program::TakeAnswers() {
@@ -68,6 +73,8 @@ Answers Program::TakeAnswers() {
 
 void Program::FillPsOrders(pb::PsOrders& orders) const {
   tasks_->FillPsOrders(orders);
+  orders.set_era(service_.era());
+  orders.set_followed(service_.journal().followed());
   const int64_t last = LastEntryToFollow();
   for (const pb::JournalEntry& entry : service_.journal().unfollowed()) {
     if (entry.sequence() <= last) *orders.add_journal() = entry;
@@ -119,8 +126,18 @@ void Program::OnSaveCommitted() {
 }
 
 void Program::OnPartitionsRecovered(bool rolled_back) {
-  if (rolled_back) service_.BeginEra(job_.serials.Next());
+  if (rolled_back) {
+    service_.BeginEra(job_.serials.Next(),
+                      Journal(job_.spec().training(), job_.committed.checkpoint().journal()));
+  }
   tasks_->OnPartitionsRecovered(rolled_back);
+}
+
+void Program::OnJournalInherited(const pb::JournalTail& journal, absl::Time now) {
+  job_.events.Add(now, pb::Event::TookOver,
+                  "the ps have kept the program's variables, at version %d",
+                  journal.state().version());
+  service_.BeginEra(job_.serials.Next(), Journal(job_.spec().training(), journal));
 }
 
 absl::Status Program::OnQuestion(pb::Question&& question) {

@@ -33,6 +33,7 @@ class Program final : public Workload {
   void OnSaveCollected(pb::CommitRecord& next) override;
   void OnSaveCommitted() override;
   void OnPartitionsRecovered(bool rolled_back) override;
+  void OnJournalInherited(const pb::JournalTail& journal, absl::Time now) override;
   void OnFallBack() override { tasks_->OnFallBack(); }
 
   absl::Status OnQuestion(pb::Question&& question) override;

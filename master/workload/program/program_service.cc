@@ -69,7 +69,8 @@ absl::StatusOr<ProgramService::Ready> ProgramService::Begin(Caller& caller) {
     return AtOnce;
   if (question.era() != era_)
     return absl::AbortedError(
-        "the job has gone back to a checkpoint; reconnect, and go on from there");
+        "the job has a new master or has gone back to a checkpoint; reconnect, and go on from "
+        "there");
 
   switch (question.topic_case()) {
     case Question::kRoutes:
@@ -246,9 +247,9 @@ void ProgramService::OnSupervision(const pb::Supervision& supervision) {
   rendezvous_.SetWorkers(supervision.replicas().workers());
 }
 
-void ProgramService::BeginEra(Serial era) {
+void ProgramService::BeginEra(Serial era, Journal journal) {
   era_ = era;
-  journal_ = Journal(job_.spec().training(), job_.committed.checkpoint().journal());
+  journal_ = std::move(journal);
   rendezvous_.Reset();
   saves_.clear();
   restore_.reset();
@@ -283,6 +284,7 @@ Answers ProgramService::TakeAnswers() {
     Poll(caller);
     if (!caller.due_at || *caller.due_at > journal_.followed()) continue;
     caller.answered = true;
+    caller.answer.set_followed(journal_.followed());
     caller.answer.set_number(caller.question.id().number());
     answers.emplace_back(client, caller.answer);
   }

@@ -15,8 +15,9 @@ namespace shoal {
 
 // Answers the questions of a custom job's programs, each when its time has come. Pure.
 //
-// An era lasts from one restore to the next. A question from an earlier one is refused, which is
-// how a program learns that the variables have gone back.
+// An era lasts until the next restore or the next master. A question from an earlier one is
+// refused, which is how a program learns that the variables may have gone back, and that nobody
+// waits for it.
 class ProgramService {
  public:
   // `job` must outlive this.
@@ -26,8 +27,9 @@ class ProgramService {
   void OnGone(MemberId member);
   void OnSupervision(const pb::Supervision& supervision);
 
-  // All partitions are returning to the commit record's checkpoint.
-  void BeginEra(Serial era);
+  // `journal` is as far as the partitions are, or will be once they are restored.
+  void BeginEra(Serial era, Journal journal);
+  Serial era() const { return era_; }
 
   // Returns the answers that have become due. Call it after each change.
   Answers TakeAnswers();

@@ -6,7 +6,7 @@ from signal import SIGINT
 import pytest
 
 from tests.e2e.chaos import FAULTS, FRAGILE, sync_spec, torment
-from tests.e2e.helpers import Workspace, digest, trained_past
+from tests.e2e.helpers import Workspace, digest, merged, trained_past
 from tools.job import pids, shoal
 
 
@@ -15,10 +15,19 @@ def either_transport(monkeypatch, chaos_seed):
     monkeypatch.setenv("SHOAL_TRANSPORT", "tcp" if chaos_seed % 2 else "")
 
 
+@pytest.fixture(params=[1, 2], ids=["one_copy", "two_copies"])
+def copies(request):
+    return request.param
+
+
+def fragile(copies):
+    return merged(FRAGILE, {"ps": {"copies": copies, "replicas": 1 + copies}})
+
+
 @pytest.mark.usefixtures("either_transport")
-def test_async_is_exactly_once(work, chaos_seed):
-    job = work.start(work.proof(100_000, **FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+def test_async_is_exactly_once(work, chaos_seed, copies):
+    job = work.start(work.proof(100_000, **fragile(copies)))
+    assert torment(job, chaos_seed, [copies]) >= FAULTS / 2
     work.assert_exactly_once(job.finish())
 
 
@@ -36,9 +45,9 @@ def undisturbed(tmp_path_factory, clicks):
 
 
 @pytest.mark.usefixtures("either_transport")
-def test_sync_gives_the_same_bits(work, clicks, undisturbed, chaos_seed):
-    job = work.start(sync_spec(clicks, **FRAGILE))
-    assert torment(job, chaos_seed) >= FAULTS / 2
+def test_sync_gives_the_same_bits(work, clicks, undisturbed, chaos_seed, copies):
+    job = work.start(sync_spec(clicks, **fragile(copies)))
+    assert torment(job, chaos_seed, [copies]) >= FAULTS / 2
     assert outcome(work, job.finish(), clicks) == undisturbed
 
 

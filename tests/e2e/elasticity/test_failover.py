@@ -1,15 +1,12 @@
 """Each row of the table in docs/guarantees.md that concerns a ps or the master."""
 
 import json
-import os
-import socket
-import subprocess
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 
 from tests.e2e.helpers import attempt, eventually, trained_past
-from tools.job import SHOAL, pids
+from tools.job import pids
 
 
 def kinds(job):
@@ -103,28 +100,16 @@ def test_every_process_at_once(work, number):
 def test_a_ps_with_nowhere_to_go_is_checkpointed_and_the_master_exits_last(work):
     spec = work.proof(100_000, output=str(work.output))
 
-    def reserve():
-        holder = work.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{holder.getsockname()[1]}"
-
-    def start(*arguments):
-        environment = {**os.environ, "SHOAL_TOKEN": "secret"}
-        process = work.enter_context(
-            subprocess.Popen([SHOAL, *arguments], cwd=work.folder, env=environment)
-        )
-        work.callback(process.kill)
-        return process
-
     def version():
         done = attempt("status", f"http://{rest}", "--json")
         return done.returncode == 0 and json.loads(done.stdout)["modelVersion"]
 
     # With no reconciler, nothing replaces the ps.
-    rest, rpc = reserve(), reserve()
-    master = start("master", work.manifest(spec), "--listen", rest, "--rpc", rpc)
-    ps, worker = (start(role, "--name", role, "--master", rpc) for role in ("ps", "worker"))
+    rest, rpc = work.reserve_address(), work.reserve_address()
+    master = work.start_by_hand("master", work.manifest(spec), "--listen", rest, "--rpc", rpc)
+    ps, worker = (
+        work.start_by_hand(role, "--name", role, "--master", rpc) for role in ("ps", "worker")
+    )
     seen = eventually(version)
     for process in (ps, worker, master):
         process.terminate()

@@ -67,7 +67,7 @@ TEST_F(SimulatedProgramTest, AWriteThatIsStagedButNeverCommittedLeavesNothing) {
   EXPECT_EQ(found, std::vector<double>(kKeys, 2));
 }
 
-TEST_F(SimulatedProgramTest, ANewMasterReturnsToTheCheckpointAndRefusesTheOldEra) {
+TEST_F(SimulatedProgramTest, ANewMasterKeepsEveryWriteAndRefusesTheOldEra) {
   std::vector<double> found;
   RunJob({"ps.replicas=2"}, [&](ProgramNode& node, Client& client) -> absl::Status {
     SHOAL_ASSIGN_OR_RETURN(const Variable counts, DeclareCounts(client));
@@ -75,7 +75,7 @@ TEST_F(SimulatedProgramTest, ANewMasterReturnsToTheCheckpointAndRefusesTheOldEra
     SHOAL_RETURN_IF_ERROR(client.Save());
     SHOAL_RETURN_IF_ERROR(counts.Add(Keys(), Filled(kKeys, 10)));
     world.kill(*cluster->master());
-    while (!cluster->seen.contains(pb::Event::RolledBack)) node.Sleep(kLease);
+    while (!cluster->seen.contains(pb::Event::TookOver)) node.Sleep(kLease);
     EXPECT_TRUE(IsRestored(client.Refresh()));
     // It still has the old routes, which lead to the same ps.
     EXPECT_TRUE(IsRestored(counts.Pull(Keys()).status()));
@@ -85,6 +85,53 @@ TEST_F(SimulatedProgramTest, ANewMasterReturnsToTheCheckpointAndRefusesTheOldEra
     found = values.ToDoubles();
     return absl::OkStatus();
   });
+  EXPECT_EQ(found, std::vector<double>(kKeys, 11));
+}
+
+TEST_F(SimulatedProgramTest, WhatARestoreHasGivenUpIsNotAdoptedByTheNextMaster) {
+  std::vector<double> found;
+  RunJob({"ps.replicas=1"}, [&](ProgramNode& node, Client& client) -> absl::Status {
+    SHOAL_ASSIGN_OR_RETURN(const Variable counts, DeclareCounts(client));
+    SHOAL_RETURN_IF_ERROR(counts.Add(Keys(), Filled(kKeys, 1)));
+    SHOAL_RETURN_IF_ERROR(client.Save());
+    SHOAL_RETURN_IF_ERROR(counts.Add(Keys(), Filled(kKeys, 10)));
+    // The ps never hears of the restore from this master.
+    const int ps = cluster->master()->coordinator()->Status().ps().members(0).pid();
+    world.Cut(*cluster->master(), *cluster->NodeAt(std::to_string(ps)), absl::Hours(1));
+    world.After(kLease / 4, node, [&] { world.kill(*cluster->master()); });
+    client.Restore().IgnoreError();
+    node.Sleep(3 * kLease);
+    SHOAL_RETURN_IF_ERROR(client.Reconnect());
+    SHOAL_ASSIGN_OR_RETURN(const Tensor values, counts.Pull(Keys()));
+    found = values.ToDoubles();
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(found, std::vector<double>(kKeys, 1));
+}
+
+TEST_F(SimulatedProgramTest, AReplacedOwnerThatLivesOnDoesNotHideAWrite) {
+  std::vector<double> found;
+  const auto worker = [&](ProgramNode& node, Client& writer) -> absl::Status {
+    SHOAL_ASSIGN_OR_RETURN(Client reader, node.Connect());
+    SHOAL_ASSIGN_OR_RETURN(const Variable written, DeclareCounts(writer));
+    SHOAL_ASSIGN_OR_RETURN(const Variable read, DeclareCounts(reader));
+    node.Sleep(kLease);
+    SHOAL_RETURN_IF_ERROR(read.Pull(Keys()).status());  // It has the routes now.
+    // Only the master sees the connection drop.
+    MasterNode& master = *cluster->master();
+    PsNode& ps =
+        cluster->PsAt(std::to_string(master.coordinator()->Status().ps().members(0).pid()));
+    world.Cut(master, ps, 2 * kLease);
+    node.Sleep(kLease / 50);
+    master.OnHangUp(ps);
+    node.Sleep(kLease / 20);
+    SHOAL_RETURN_IF_ERROR(written.Add(Keys(), Filled(kKeys, 1)));
+    SHOAL_RETURN_IF_ERROR(reader.Refresh());
+    SHOAL_ASSIGN_OR_RETURN(const Tensor values, read.Pull(Keys()));
+    found = values.ToDoubles();
+    return absl::OkStatus();
+  };
+  RunJob({"ps={replicas: 2, copies: 2, partitions: 2}"}, worker);
   EXPECT_EQ(found, std::vector<double>(kKeys, 1));
 }
 

@@ -26,7 +26,11 @@ bool HoldsTraining(const Members& ps) {
   supervision.mutable_replicas()->set_ps(2);
   supervision.mutable_ps_autoscale()->set_max_replicas(2);
   autoscaler.OnSupervision(supervision, absl::UnixEpoch());
-  autoscaler.Update({.workers = {}, .ps = ps, .is_training = true, .now = absl::UnixEpoch()});
+  autoscaler.Update({.workers = {},
+                     .ps = ps,
+                     .is_training = true,
+                     .now = absl::UnixEpoch(),
+                     .are_copies_at_rest = true});
   return autoscaler.holds_training();
 }
 
@@ -34,6 +38,23 @@ TEST(AutoscalerTest, TrainingWaitsForAMissingPsButNotForOneTooManyToGo) {
   EXPECT_TRUE(HoldsTraining(NearlyFullPs({6})));
   EXPECT_FALSE(HoldsTraining(NearlyFullPs({3, 3})));
   EXPECT_FALSE(HoldsTraining(NearlyFullPs({2, 2, 2})));
+}
+
+TEST(AutoscalerTest, SecondCopiesGetThePsThatTheyNeed) {
+  EventLog events;
+  Autoscaler autoscaler(TestJob({"ps={partitions: 6}"}).spec(), {}, events);
+  pb::Supervision supervision;
+  supervision.mutable_replicas()->set_ps(1);
+  supervision.mutable_replicas()->set_copies(2);
+  supervision.mutable_ps_autoscale()->set_max_replicas(6);
+  autoscaler.OnSupervision(supervision, absl::UnixEpoch());
+  EXPECT_EQ(autoscaler.replicas().ps(), 2);
+
+  Members ps = NearlyFullPs({3, 3});  // They have found no room for a second copy.
+  for (auto& [id, one] : ps) one.report.mutable_ps()->set_memory_bytes(55);
+  autoscaler.Update(
+      {.workers = {}, .ps = ps, .now = absl::UnixEpoch(), .are_copies_at_rest = true});
+  EXPECT_EQ(autoscaler.replicas().ps(), 5);
 }
 
 }  // namespace

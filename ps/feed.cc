@@ -1,0 +1,71 @@
+#include "ps/feed.h"
+
+#include <utility>
+
+namespace shoal {
+namespace {
+
+// Small enough to stay in the cache, and to keep workers from their partition only briefly.
+constexpr size_t kRecordsInAPiece = 4;
+constexpr size_t kBytesForAPiece = 1 << 20;
+
+}  // namespace
+
+Feed::Feed(Serial number, bool is_in_step, Mark now)
+    : number_(number), phase_(is_in_step ? Phase::kInStep : Phase::kUnasked), confirmed_(now) {}
+
+Feed::Piece& Feed::OpenPiece(Mark now) {
+  if (waiting_.empty() || waiting_.back().log.bytes() >= kBytesForAPiece)
+    waiting_.emplace_back().log.Reserve(usual_bytes_ + usual_bytes_ / 4);
+  waiting_.back().end = now;
+  return waiting_.back();
+}
+
+bool Feed::Confirm(int64_t position) {
+  if (!sent_ || position != position_ + 1) return false;
+  confirmed_ = std::exchange(sent_, nullptr)->end;
+  ++position_;
+  return true;
+}
+
+std::shared_ptr<const Feed::Piece> Feed::Next(Partition& partition, Mark now) {
+  if (sent_ || (is_in_step() && waiting_.empty())) return sent_;
+  if (!has_begun()) {
+    partition.Pin(SnapshotKind::kCopy);
+    phase_ = Phase::kSnapshot;
+    confirmed_ = now;
+  }
+  sent_ = std::make_shared<Piece>(holds_the_pin() ? TakeRecords(partition) : TakeChanges(now));
+  return sent_;
+}
+
+Feed::Piece Feed::TakeRecords(Partition& partition) {
+  Piece piece{.end = confirmed_};
+  while (holds_the_pin() && piece.records.size() < kRecordsInAPiece) {
+    if (partition.NextPinned(piece.records.emplace_back())) continue;
+    piece.records.pop_back();
+    phase_ = Phase::kCatchingUp;
+  }
+  return piece;
+}
+
+// The piece that leaves nothing waiting puts the follower in step, even if it is empty.
+Feed::Piece Feed::TakeChanges(Mark now) {
+  if (waiting_.empty()) OpenPiece(now);
+  Piece piece = std::move(waiting_.front());
+  waiting_.pop_front();
+  usual_bytes_ = piece.log.bytes();
+  waiting_bytes_ -= piece.log.bytes();
+  if (waiting_.empty()) phase_ = Phase::kInStep;
+  piece.is_in_step = is_in_step();
+  return piece;
+}
+
+void Feed::Describe(pb::PsReport::Partition::Feed& report) const {
+  report.set_number(number_);
+  report.set_position(position_);
+  report.set_is_in_step(is_in_step());
+  report.set_is_behind(!is_in_step() || sent_ || !waiting_.empty());
+}
+
+}  // namespace shoal
