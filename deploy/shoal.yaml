@@ -1708,6 +1708,14 @@ spec:
                         format: int32
                         minimum: 1
                         maximum: 10000
+                  copies:
+                    description: How many ps hold each partition. With 2 the model takes twice
+                      the memory, and when a ps is lost the others carry on without a checkpoint.
+                    type: integer
+                    format: int32
+                    minimum: 1
+                    maximum: 2
+                    default: 1
                 default: {}
                 x-kubernetes-validations:
                 - rule: has(self.partitions) == has(oldSelf.partitions) && (!has(self.partitions)
@@ -2318,6 +2326,22 @@ spec:
                   heldBack:
                     description: Why the gate holds newer checkpoints back, while it does.
                     type: string
+              copies:
+                description: While a job with spec.ps.copies above 1 runs.
+                type: object
+                properties:
+                  desired:
+                    description: How many there should be of each partition.
+                    type: integer
+                    format: int32
+                  single:
+                    description: The partitions that have only one.
+                    type: integer
+                    format: int32
+                  coming:
+                    description: Those of them whose second is being made.
+                    type: integer
+                    format: int32
               observedGeneration:
                 description: The generation of the spec that the operator has acted on.
                 type: integer

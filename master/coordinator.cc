@@ -86,7 +86,7 @@ void Coordinator::Remove(const Member& member, const char* how, absl::Time now) 
     const int partitions = job_.placement ? job_.placement->PartitionsOf(member.id()) : 0;
     job_.events.Add(now, pb::Event::Lost, "%s was lost with %s: %s", member.name(),
                     Counted(partitions, "partition"), how);
-    if (job_.placement && job_.placement->HasOnlyCopyOfAny(member.id())) {
+    if (job_.placement && job_.placement->HasOnlyCopyOfAny(member.id(), job_.members.ps())) {
       checkpointer_.OnLoss(now);
       stalls_.OnPsLost();
     }

@@ -1,5 +1,6 @@
 #include "ps/feed.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace shoal {
@@ -8,6 +9,10 @@ namespace {
 // Small enough to stay in the cache, and to keep workers from their partition only briefly.
 constexpr size_t kRecordsInAPiece = 4;
 constexpr size_t kBytesForAPiece = 1 << 20;
+
+// Changes wait while a follower takes in its snapshot, up to half the partition's size or its share
+// of this.
+constexpr size_t kBytesThatMayWait = 256 << 20;
 
 }  // namespace
 
@@ -34,6 +39,8 @@ std::shared_ptr<const Feed::Piece> Feed::Next(Partition& partition, Mark now) {
     partition.Pin(SnapshotKind::kCopy);
     phase_ = Phase::kSnapshot;
     confirmed_ = now;
+    allowance_ =
+        std::max(partition.MemoryBytes() / 2, kBytesThatMayWait / partition.config().partitions());
   }
   sent_ = std::make_shared<Piece>(holds_the_pin() ? TakeRecords(partition) : TakeChanges(now));
   return sent_;
@@ -56,6 +63,8 @@ Feed::Piece Feed::TakeChanges(Mark now) {
   waiting_.pop_front();
   usual_bytes_ = piece.log.bytes();
   waiting_bytes_ -= piece.log.bytes();
+  // So what waits must shrink, however fast the workers are, and the follower is sure to catch up.
+  allowance_ -= std::min(allowance_, piece.log.bytes() / 2);
   if (waiting_.empty()) phase_ = Phase::kInStep;
   piece.is_in_step = is_in_step();
   return piece;

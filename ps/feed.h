@@ -39,7 +39,8 @@ class Feed {
   bool is_in_step() const { return phase_ == Phase::kInStep; }
   bool has_begun() const { return phase_ != Phase::kUnasked; }
   bool holds_the_pin() const { return phase_ == Phase::kSnapshot; }
-  size_t waiting_bytes() const { return waiting_bytes_; }
+  // Until it is in step: whether so many changes are waiting that training has to give way.
+  bool is_backed_up() const { return waiting_bytes_ > allowance_; }
 
   // Has `add` log the change that led to `now`, unless the snapshot will have it.
   template <typename Add>
@@ -73,6 +74,7 @@ class Feed {
   std::shared_ptr<const Piece> sent_;
   std::deque<Piece> waiting_;
   size_t waiting_bytes_ = 0;
+  size_t allowance_ = 0;
   size_t usual_bytes_ = 0;  // In a piece of changes.
 };
 

@@ -13,19 +13,29 @@ constexpr absl::Duration kLongWait = absl::Hours(1);
 
 }  // namespace
 
-FeedReader::FeedReader(Host& host, std::string source, Host::Share share, const std::string& token,
+FeedReader::FeedReader(Host& host, std::string source, const std::string& token,
                        OnFollowed on_followed)
     : host_(host),
       source_(std::move(source)),
-      share_(share),
       on_followed_(std::move(on_followed)),
       client_(PreferSharedMemory(kFeedMethod, token, RpcClient::Create(kFeedMethod, token))),
       thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
+void FeedReader::Follow(std::vector<int> partitions) {
+  const MutexLock lock(mutex_);
+  partitions_ = std::move(partitions);
+  client_->Wake();
+}
+
+pb::FeedRequest FeedReader::NextRequest() const {
+  const MutexLock lock(mutex_);
+  return host_.Ask(source_, partitions_);
+}
+
 void FeedReader::Run(const std::stop_token& stop) {
-  const std::stop_callback on_stop(stop, [this] { Reconsider(); });
+  const std::stop_callback on_stop(stop, [this] { client_->Wake(); });
   while (!stop.stop_requested()) {
-    const pb::FeedRequest request = host_.Ask(source_, share_);
+    const pb::FeedRequest request = NextRequest();
     if (!request.feeds().empty()) client_->Send(source_, request, reply_);
     Await(request, stop);
   }
@@ -42,8 +52,7 @@ void FeedReader::Await(const pb::FeedRequest& request, const std::stop_token& st
       return;
     }
     // A stream takes one request at a time, so other feeds need a new one.
-    if (!std::ranges::equal(host_.Ask(source_, share_).feeds(), request.feeds()))
-      return client_->Drop(source_);
+    if (!std::ranges::equal(NextRequest().feeds(), request.feeds())) return client_->Drop(source_);
   }
 }
 

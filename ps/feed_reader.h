@@ -17,23 +17,24 @@ class FeedReader {
   // Called on that thread after each reply, with the files that are now to be written.
   using OnFollowed = std::function<void(std::vector<SnapshotFile>)>;
 
-  FeedReader(Host& host, std::string source, Host::Share share, const std::string& token,
-             OnFollowed on_followed);
+  FeedReader(Host& host, std::string source, const std::string& token, OnFollowed on_followed);
 
-  // Call it when the Host may have other feeds from this source.
-  void Reconsider() { client_->Wake(); }
+  // Gives it its partitions. Call it whenever the Host may have other feeds from this source.
+  void Follow(std::vector<int> partitions);
 
  private:
+  pb::FeedRequest NextRequest() const;
   void Run(const std::stop_token& stop);
   // Returns once it is time for a new request.
   void Await(const pb::FeedRequest& request, const std::stop_token& stop);
 
   Host& host_;
   const std::string source_;
-  const Host::Share share_;
   const OnFollowed on_followed_;
   const std::unique_ptr<RpcClient> client_;
   pb::FeedReply reply_;
+  mutable Mutex mutex_;  // Taken before any of the Host's.
+  std::vector<int> partitions_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

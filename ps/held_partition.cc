@@ -7,13 +7,6 @@
 #include "lib/base/text.h"
 
 namespace shoal {
-namespace {
-
-// Changes wait while a follower takes in its snapshot. Training gives way once they fill this or as
-// much as the partition itself, so that the follower is sure to catch up.
-constexpr size_t kBytesThatMayWait = 64 << 20;
-
-}  // namespace
 
 void HeldPartition::Describe(Reported& report) const {
   report.set_ownership(number_);
@@ -155,9 +148,7 @@ int64_t HeldPartition::Stage(const pb::StagedWrite& write) {
 
 bool HeldPartition::AreCopied(int64_t changes) const {
   return std::ranges::all_of(feeds_, [&](const Feed& feed) {
-    if (feed.is_in_step()) return feed.confirmed().changes >= changes;
-    return feed.waiting_bytes() < kBytesThatMayWait ||
-           feed.waiting_bytes() < partition_->MemoryBytes();
+    return feed.is_in_step() ? feed.confirmed().changes >= changes : !feed.is_backed_up();
   });
 }
 

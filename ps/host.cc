@@ -17,7 +17,6 @@ Host::Work Host::Obey(const pb::PsOrders& orders) {
     return work;
   }
   EndSaveOtherThan(orders.save().attempt());
-  journal_.OnOrders(orders);
   std::vector wanted(slots_.size(), &HeldPartition::Order::default_instance());
   for (const auto& order : orders.partitions()) wanted.at(order.id()) = &order;
   bool has_new_numbers = false;
@@ -31,11 +30,12 @@ Host::Work Host::Obey(const pb::PsOrders& orders) {
     for (const pb::JournalEntry& entry : orders.journal()) held.FollowJournal(entry);
     CollectNews(held);
   }
+  journal_.OnOrders(orders);  // By now no feed of an earlier era can add to it.
   max_staleness_ = orders.max_staleness();
   if (!serving_.exchange(true) || has_new_numbers) {
     work.sources.emplace();
     for (const auto& order : orders.partitions()) {
-      if (order.has_follow()) work.sources->insert(order.follow().address());
+      if (order.has_follow()) (*work.sources)[order.follow().address()].push_back(order.id());
     }
   }
   const MutexLock lock(save_mutex_);

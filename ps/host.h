@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -53,12 +53,15 @@ class Host {
  public:
   using NewAttachment = absl::FunctionRef<Attachment(size_t size)>;
 
+  // By an owner's address: its partitions that this ps follows.
+  using Sources = std::map<std::string, std::vector<int>>;
+
   struct Work {
     std::vector<Transfer> transfers;
     std::vector<SnapshotFile> files;
     std::optional<pb::PsOrders::Merge> merge;
-    // The addresses of the owners that it follows, if Ask() may now give something else for any.
-    std::optional<std::set<std::string>> sources;
+    // Present if Ask() may now give something else for any of them.
+    std::optional<Sources> sources;
   };
 
   // A request as it has arrived on a stream.
@@ -67,12 +70,6 @@ class Host {
     std::span<const float> gradients;
     CallerMemory& memory;  // The stream's own.
     NewAttachment new_attachment;
-  };
-
-  // Several streams to one owner each take a share of the feeds, to use as many threads.
-  struct Share {
-    int index = 0;
-    int of = 1;
   };
 
   Host(uint64_t job_id, std::shared_ptr<const StoreConfig> config);
@@ -102,7 +99,7 @@ class Host {
                   pb::FeedReply& reply, Attachment& changes);
 
   // A follower's side. A request without feeds is not worth sending.
-  pb::FeedRequest Ask(const std::string& source, Share share) const;
+  pb::FeedRequest Ask(const std::string& source, std::span<const int> partitions) const;
   std::vector<SnapshotFile> Follow(const pb::FeedReply& reply, std::span<const float> changes);
 
   // The side of slow work. What later orders have made pointless is CANCELLED or ignored.

@@ -47,16 +47,14 @@ bool Host::ServeFeeds(const pb::FeedRequest& request, NewAttachment new_attachme
   return true;
 }
 
-pb::FeedRequest Host::Ask(const std::string& source, Share share) const {
+pb::FeedRequest Host::Ask(const std::string& source, std::span<const int> partitions) const {
   pb::FeedRequest request;
   if (!serving_) return request;
   request.set_job_id(job_id_);
-  int found = 0;
-  for (int id = 0; id < std::ssize(slots_); ++id) {
+  for (const int id : partitions) {
     const MutexLock lock(slots_[id].mutex);
     const HeldPartition& held = slots_[id].held;
-    if (held.source() == nullptr || *held.source() != source || found++ % share.of != share.index)
-      continue;
+    if (held.source() == nullptr || *held.source() != source) continue;
     request.add_partitions(id);
     request.add_feeds(held.number());
     request.add_positions(held.position());

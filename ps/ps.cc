@@ -167,17 +167,21 @@ class PsProcess final : private MasterLink::Member {
   }
 
   // A follower does as much for each batch as its owner, and so gets as many threads.
-  void ReadFeedsOf(const std::set<std::string>& sources) {
+  void ReadFeedsOf(const Host::Sources& sources) {
     std::erase_if(readers_, [&](const auto& one) { return !sources.contains(one.first); });
     const auto on_followed = [this](std::vector<SnapshotFile> files) {
       Write(std::move(files));
       PassOnNews();
     };
-    for (const std::string& source : sources) {
+    for (const auto& [source, partitions] : sources) {
+      const size_t count = std::min<size_t>(threads_, partitions.size());
       std::deque<FeedReader>& readers = readers_[source];
-      for (FeedReader& reader : readers) reader.Reconsider();
-      for (auto i = static_cast<int>(readers.size()); i < threads_; ++i)
-        readers.emplace_back(*owned_host_, source, Host::Share{i, threads_}, token_, on_followed);
+      while (readers.size() > count) readers.pop_back();
+      while (readers.size() < count)
+        readers.emplace_back(*owned_host_, source, token_, on_followed);
+      std::vector<std::vector<int>> shares(count);
+      for (size_t i = 0; i < partitions.size(); ++i) shares[i % count].push_back(partitions[i]);
+      for (size_t i = 0; i < count; ++i) readers[i].Follow(std::move(shares[i]));
     }
   }
 

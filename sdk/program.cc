@@ -69,7 +69,8 @@ int RunProgram(const std::function<absl::Status(Client&)>& program) {
     };
     absl::Status status = once();
     while (IsRestored(status)) {
-      LogInfo("the job has gone back to a checkpoint; starting over from there");
+      LogInfo(
+          "the job has a new master or has gone back to a checkpoint; starting over from there");
       SHOAL_RETURN_IF_ERROR(client.Reconnect());
       status = once();
     }

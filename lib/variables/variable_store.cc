@@ -88,6 +88,11 @@ bool VariableStore::Follow(const pb::JournalEntry& entry) {
   sequence_ = entry.sequence();
   if (partition_ == 0) ApplyChange(entry.change(), journal_ ? *journal_ : journal_.emplace());
   if (entry.has_declare()) variables_.try_emplace(entry.declare().name(), entry.declare(), seed_);
+  if (entry.resets_unsaved()) {
+    for (auto& [name, variable] : variables_) {
+      if (!variable.spec().saved()) variable.columns().clear();
+    }
+  }
 
   std::vector<pb::Change> aside;
   std::vector<pb::Change>& gradients = entry.step().aside() ? aside : gradients_;

@@ -134,6 +134,7 @@ void Mover::Plan(const Context& context, std::span<const PlacedPartition> slots)
     inputs = SubSeed(inputs, id, ps.staying(), context.copies > 1 && IsOverfull(ps));
   if (std::exchange(planned_for_, inputs) == inputs && !homes_.empty()) return;
   Replan();
+  awaits_ps_ = context.awaits_ps;
   std::vector<std::vector<MemberId>> holders(slots.size());
   std::ranges::transform(slots, holders.begin(), HoldersOf);
   if (const std::vector<Site> sites = SitesOf(context.ps); !context.awaits_ps && !sites.empty()) {
@@ -194,15 +195,16 @@ bool Mover::FinishSwitch(PlacedPartition& slot) {
 }
 
 bool Mover::BeginCopies(const Context& context, std::span<PlacedPartition> slots) {
-  std::vector<PlacedPartition*> most_urgent_first;
-  for (PlacedPartition& slot : slots) most_urgent_first.push_back(&slot);
-  std::ranges::stable_sort(most_urgent_first, {}, [&](const PlacedPartition* slot) {
-    return std::ranges::count_if(HoldersOf(*slot),
-                                 [&](MemberId ps) { return !context.ps.at(ps).report.leaving(); });
-  });
+  const auto is_safe = [&](MemberId ps) { return !context.ps.at(ps).report.leaving(); };
+  std::multimap<int64_t, PlacedPartition*> by_safe_copies;
+  for (PlacedPartition& slot : slots) {
+    if (!IsAtHome(slot, homes_[slot.order.id()]))
+      by_safe_copies.emplace(std::ranges::count_if(HoldersOf(slot), is_safe), &slot);
+  }
+  if (by_safe_copies.empty()) return false;
   const int64_t most = std::max<int64_t>(1, kBytesForARound / BytesPerCopy(context.ps));
   std::map<MemberId, int64_t> arriving;
-  for (PlacedPartition* slot : most_urgent_first) {
+  for (const auto& [safe_copies, slot] : by_safe_copies) {
     const Home& home = homes_[slot->order.id()];
     const MemberId to = slot->IsOn(home.owner) ? home.second : home.owner;
     if (to == 0 || slot->IsOn(to) || arriving[to]++ >= most) continue;

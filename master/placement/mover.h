@@ -46,7 +46,7 @@ class Mover {
   bool has_failures() const { return failures_ > 0; }
   // Whether the partition is to get a second copy, and nothing seems to stand in the way.
   bool ExpectsSecondCopy(int partition) const {
-    return failures_ == 0 && (homes_.empty() || homes_[partition].second != 0);
+    return failures_ == 0 && (homes_.empty() || awaits_ps_ || homes_[partition].second != 0);
   }
 
  private:
@@ -61,6 +61,7 @@ class Mover {
   EventLog& events_;
   std::vector<Home> homes_;   // By partition.
   uint64_t planned_for_ = 0;  // A hash of all that they depend on.
+  bool awaits_ps_ = false;
   bool is_at_rest_ = false;
 
   bool is_in_round_ = false;

@@ -139,7 +139,9 @@ bool Placement::ObserveFollower(const Context& context, const PlacedPartition& s
   if (fed == nullptr) return true;
   const auto feed = std::ranges::find(fed->feeds(), follower.feed, &Reported::Feed::number);
   if (feed == fed->feeds().end()) return follower.start != pb::PsOrders::Partition::Feed::KEPT;
-  if (std::exchange(follower.position, feed->position()) != feed->position() || !feed->is_behind())
+  // Followers stand still while there are orphans.
+  if (std::exchange(follower.position, feed->position()) != feed->position() ||
+      !feed->is_behind() || has_orphans())
     follower.moved_at = absl::InfiniteFuture();
   // By the owner's reports and not by the clock, since an owner that hangs needs its follower most.
   if (feed->is_behind()) follower.moved_at = std::min(follower.moved_at, owner->heard);
@@ -250,9 +252,12 @@ bool Placement::Needs(MemberId ps) const {
   return std::ranges::any_of(slots_, [&](const PlacedPartition& slot) { return slot.IsOn(ps); });
 }
 
-bool Placement::HasOnlyCopyOfAny(MemberId ps) const {
+bool Placement::HasOnlyCopyOfAny(MemberId ps, const Members& all) const {
+  const auto can_take_over = [&](const FollowingPs& follower) {
+    return follower.may_take_over() && all.contains(follower.ps);
+  };
   return std::ranges::any_of(slots_, [&](const PlacedPartition& slot) {
-    return slot.owner == ps && !slot.has_second_copy();
+    return slot.owner == ps && std::ranges::none_of(slot.followers, can_take_over);
   });
 }
 

@@ -82,7 +82,7 @@ class Placement {
   int SecondCopiesOn(MemberId ps) const;
   bool Needs(MemberId ps) const;
   // Whether the loss of that ps would send the job back to its checkpoint.
-  bool HasOnlyCopyOfAny(MemberId ps) const;
+  bool HasOnlyCopyOfAny(MemberId ps, const Members& all) const;
   MemberId OwnerOf(int partition) const { return slots_[partition].owner; }
   Serial OwnershipOf(int partition) const { return slots_[partition].order.ownership(); }
 

@@ -135,6 +135,7 @@ class PsNode final : public MemberNode {
   double share_ = 1;  // Of the model.
   absl::Time busy_until_;
   std::vector<std::pair<Request, Reply>> parked_;
+  Host::Sources sources_;
   std::map<std::string, int> streams_;  // By source: the number of the request in flight.
   int requests_ = 0;
   std::map<int, std::pair<pb::FeedRequest, int>> asking_;  // By the follower's pid.

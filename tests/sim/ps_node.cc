@@ -32,7 +32,8 @@ void PsNode::Obey(const pb::Orders& orders) {
   Feed();
   if (!work.sources) return;
   streams_.clear();
-  for (const std::string& source : *work.sources) Ask(source);
+  sources_ = *work.sources;
+  for (const auto& [source, partitions] : sources_) Ask(source);
 }
 
 void PsNode::Write(const std::vector<SnapshotFile>& files) {
@@ -78,7 +79,7 @@ void PsNode::Serve(const Request& request, const Reply& reply) {
 // Over a stream that breaks where a message is lost, and is then opened anew.
 void PsNode::Ask(const std::string& source) {
   const int stream = streams_[source] = ++requests_;
-  const pb::FeedRequest request = host_->Ask(source, {});
+  const pb::FeedRequest request = host_->Ask(source, sources_.at(source));
   if (request.feeds().empty()) return;
   PsNode& owner = cluster_.PsAt(source);
   world_.Send(*this, owner, [=, this, &owner] { owner.OnAsked(*this, request, stream); });

@@ -38,7 +38,7 @@ Journal::Journal(const pb::TrainingSpec& training, const pb::JournalTail& inheri
       state_(inherited.state()),
       unfollowed_(inherited.entries().begin(), inherited.entries().end()) {
   if (state_.sequence() == 0) return;
-  Append();
+  Append().set_resets_unsaved(true);
   DescribeChange();
 }
 

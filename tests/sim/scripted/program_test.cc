@@ -74,6 +74,10 @@ TEST_F(SimulatedProgramTest, ANewMasterKeepsEveryWriteAndRefusesTheOldEra) {
     SHOAL_RETURN_IF_ERROR(counts.Add(Keys(), Filled(kKeys, 1)));
     SHOAL_RETURN_IF_ERROR(client.Save());
     SHOAL_RETURN_IF_ERROR(counts.Add(Keys(), Filled(kKeys, 10)));
+    VariableSpec unsaved{"scratch", Type::kFloat32, {0}, Kind::kHashed64};
+    unsaved.saved = false;
+    SHOAL_ASSIGN_OR_RETURN(const Variable scratch, client.Declare(unsaved));
+    SHOAL_RETURN_IF_ERROR(scratch.Add(Keys(), Filled(kKeys, 1)));
     world.kill(*cluster->master());
     while (!cluster->seen.contains(pb::Event::TookOver)) node.Sleep(kLease);
     EXPECT_TRUE(IsRestored(client.Refresh()));
@@ -81,6 +85,8 @@ TEST_F(SimulatedProgramTest, ANewMasterKeepsEveryWriteAndRefusesTheOldEra) {
     EXPECT_TRUE(IsRestored(counts.Pull(Keys()).status()));
     EXPECT_TRUE(IsRestored(counts.Add(Keys(), Filled(kKeys, 100))));
     SHOAL_RETURN_IF_ERROR(client.Reconnect());
+    SHOAL_ASSIGN_OR_RETURN(const Tensor forgotten, scratch.Pull(Keys()));
+    EXPECT_THAT(forgotten.ToDoubles(), Each(0));
     SHOAL_ASSIGN_OR_RETURN(const Tensor values, counts.Pull(Keys()));
     found = values.ToDoubles();
     return absl::OkStatus();

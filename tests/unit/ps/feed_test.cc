@@ -25,9 +25,11 @@ class FeedRig : public HostRig {
     follower.Obey(followers_orders);
   }
 
+  pb::FeedRequest Ask() const { return follower.Ask("ps", std::array{0, 1}); }
+
   // One request, and its reply if there is one.
   bool PassPiece() {
-    if (!host.ServeFeeds(follower.Ask("ps", {}), Attachment::OnHeap, reply, changes)) return false;
+    if (!host.ServeFeeds(Ask(), Attachment::OnHeap, reply, changes)) return false;
     std::ranges::move(follower.Follow(reply, changes.values()), std::back_inserter(files));
     return true;
   }
@@ -109,6 +111,18 @@ TEST(FeedTest, TrainingGoesOnWhileACopyIsMadeAndTheCopyHasTheSameBits) {
   EXPECT_EQ(rig.WeightsOnFollower(), weights);
 }
 
+TEST(FeedTest, AFollowerCatchesUpWithWorkersThatAreFasterThanItsFeed) {
+  Partition partition(ConfigOf(IndexedCommitRecord({"ps.partitions=64"})), 0);
+  Feed feed(1, /*is_in_step=*/false, {});
+  const std::vector<float> values(100'000);
+  for (int64_t pieces = 0; !feed.is_in_step(); feed.Confirm(++pieces)) {
+    ASSERT_LT(pieces, 100);
+    while (feed.has_begun() && !feed.is_backed_up())
+      feed.Log({}, [&](ChangeLog& log) { log.AddGradient({.dense = values}, 0); });
+    feed.Next(partition, {});
+  }
+}
+
 TEST(FeedTest, AFollowerLacksAtMostOneCallOfEachStream) {
   FeedRig rig;
   rig.CatchUp();
@@ -132,7 +146,7 @@ TEST(FeedTest, APieceThatIsLostIsSentAgainAndOneThatIsRepeatedCountsOnce) {
   FeedRig rig;
   rig.CatchUp();
   rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.follower.Ask("ps", {}), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
   ASSERT_TRUE(rig.PassPiece());
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().state(), Held::FOLLOWING);
@@ -143,7 +157,7 @@ TEST(FeedTest, ChangesThatAreCutShortFailTheCopy) {
   FeedRig rig;
   rig.CatchUp();
   rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.follower.Ask("ps", {}), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
   rig.reply.mutable_pieces(0)->set_change_floats(rig.reply.pieces(0).change_floats() - 2);
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().state(), Held::FAILED);
@@ -153,7 +167,7 @@ TEST(FeedTest, ACopyStandsStillWhileItsPsWaitsForAMaster) {
   FeedRig rig;
   rig.CatchUp();
   rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.follower.Ask("ps", {}), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
   rig.follower.StopServing();
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().version(), 0);
