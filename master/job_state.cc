@@ -33,6 +33,12 @@ JobState::JobState(const StartingState& start, absl::Time now)
     events.Add(now, pb::Event::Warning, "%s", warning);
 }
 
+bool JobState::AwaitsSecondCopies() const {
+  pb::JobStatus::Copies copies;
+  if (placement && replicas().copies() > 1) placement->CountCopies(copies);
+  return copies.coming() > 0;
+}
+
 void JobState::End(Ending how, absl::Time now) {
   if (ended()) return;
   // Batches that were still in flight came too late for the last checkpoint.

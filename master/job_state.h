@@ -58,6 +58,9 @@ struct JobState {
   // on has to stand still in that time.
   bool IsPinning() const { return save && !save->AllPinned(members.ps()); }
 
+  // Whether some partition has one copy, and is about to get its second.
+  bool AwaitsSecondCopies() const;
+
   // Only the first end counts, and `pending_failure` takes its place.
   void End(Ending how, absl::Time now);
   void Fail(std::string reason, std::string message, absl::Time now) {

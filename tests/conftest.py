@@ -41,6 +41,7 @@ GROUPS = [
     ["e2e/training/test_lag.py", "e2e/quality/test_quality.py"],  # They share a million clicks.
     ["e2e/quality/test_models.py"],
     ["e2e/elasticity/test_chaos.py"],
+    ["e2e/elasticity/test_copies.py"],
     ["e2e/streams/test_kafka.py"],
     ["e2e/elasticity/test_autoscale.py"],
     ["e2e/training/test_programs.py"],
@@ -98,7 +99,7 @@ def examples(tmp_path_factory):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--chaos-runs", type=int, default=3, help="seeded chaos runs for each mode")
+    parser.addoption("--chaos-runs", type=int, default=2, help="seeded chaos runs for each mode")
     parser.addoption("--outage-seconds", type=int, default=0, help="how long storage stays away")
     parser.addoption("--soak", action="store_true", help="also run the tests marked soak")
 

@@ -43,7 +43,7 @@ for preset in "$@"; do
     # Several threads in each ps and worker, however few cores there are.
     export SHOAL_CPUS=3
     # librdkafka starts C11 threads, which GCC's ThreadSanitizer does not notice, and then crashes in.
-    pytest tests/e2e --ignore tests/e2e/streams/test_kafka.py -k 'test_rest or test_access or test_mutual_tls or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_ or test_it_follows_a_job or leave_the_server'
+    pytest tests/e2e --ignore tests/e2e/streams/test_kafka.py -k 'test_rest or test_access or test_mutual_tls or test_copies or is_exactly_once or gives_the_same_bits or number_of_cores or test_a_server_ or test_it_follows_a_job or leave_the_server'
     unset SHOAL_CPUS
   fi
   pytest tests/cluster -k operator_outside

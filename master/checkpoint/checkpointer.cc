@@ -24,13 +24,15 @@ Checkpointer::Checkpointer(JobState& job, Committer& committer, Workload& worklo
       committer_(committer),
       workload_(workload),
       committed_at_(UnsavedSince(job, now)),
-      pacer_(committed_at_) {
+      pacer_(committed_at_),
+      had_its_copies_at_(now) {
   if (job.follows_a_failure) pacer_.OnLoss(now);
 }
 
 void Checkpointer::Advance(absl::Time now) {
   using Kind = SaveAttempt::Kind;
   WatchMerge(now);
+  if (!job_.AwaitsSecondCopies()) had_its_copies_at_ = now;
   if (job_.save) return Collect(now);
   if (!job_.placement || !job_.placement->settled() || !IsWanted(now) || !job_.placement->MaySave())
     return;
@@ -66,7 +68,10 @@ bool Checkpointer::IsDue(absl::Time now) const {
   const Backoff retries = {.first = absl::Seconds(1), .longest = interval};
   // A first save at once would publish a run's first few records before a gate could judge them.
   const absl::Time last = saved_as_of_ == absl::InfinitePast() ? committed_at_ : saved_as_of_;
-  return (now >= committed_at_ + interval || (needs.every && now >= last + *needs.every)) &&
+  // A save holds new copies up, and they protect more for less. So they go first, for a while.
+  const bool gives_way = had_its_copies_at_ < now && now < had_its_copies_at_ + interval;
+  return ((now >= committed_at_ + interval && !gives_way) ||
+          (needs.every && now >= last + *needs.every)) &&
          now >= committer_.failed_at() + retries.DelayAfter(committer_.failures()) &&
          (job_.progress.version != job_.committed.checkpoint().version() ||
           needs.has_unsaved_state);

@@ -44,6 +44,7 @@ class Checkpointer {
   Workload& workload_;
   absl::Time committed_at_;  // When the last checkpoint was, or the job began.
   SavePacer pacer_;
+  absl::Time had_its_copies_at_;                   // When the job last awaited no second copy.
   absl::Time told_at_ = absl::InfinitePast();      // Of the last event for a checkpoint.
   absl::Time saved_as_of_ = absl::InfinitePast();  // When the last complete save was begun.
 };

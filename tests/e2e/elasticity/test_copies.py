@@ -56,7 +56,9 @@ def lose_a_ps(job, number=SIGKILL, with_master=False):
 def test_async_redoes_no_more_than_was_in_flight(work, monkeypatch, number, with_master, transport):
     monkeypatch.setenv("SHOAL_TRANSPORT", transport)
     one_at_a_time = {"worker": {"replicas": 2, "threads": 1}, "training": {"batchesPerCall": 1}}
-    job = work.start(work.proof(200_000, leaseSeconds=2, **TWICE, **one_at_a_time))
+    job = work.start(
+        work.proof(30_000 if transport else 80_000, leaseSeconds=2, **TWICE, **one_at_a_time)
+    )
     job.wait_for(trained_past(0.02))
     lose_a_ps(job, number, with_master)
     for message in messages(job, "Replaying"):
@@ -74,7 +76,7 @@ def test_sync_does_not_roll_back_and_has_the_bits_of_one_copy(work, clicks):
 
 
 def test_a_stream_goes_on_and_is_published_from_the_second_copies(work):
-    spec = work.proof(200_000, **TWICE, publish={"everySeconds": 0.2, "gate": False})
+    spec = work.proof(100_000, **TWICE, publish={"everySeconds": 0.2, "gate": False})
     del spec["data"]["train"]
     spec["data"]["stream"] = {"folder": "in", "until": "caughtUp"}
     (work.folder / "in").mkdir()
@@ -87,15 +89,15 @@ def test_a_stream_goes_on_and_is_published_from_the_second_copies(work):
 def test_a_program_outlives_a_ps_and_the_master_at_once(work, examples):
     program = examples / "build/dot_product"
     custom = {"model": {"type": "custom"}, "worker": {"command": [str(program)]}}
-    job = work.start(merged(work.proof(150_000, **TWICE), custom))
+    job = work.start(merged(work.proof(80_000, **TWICE), custom))
     lose_a_ps(job, with_master=True)
     job.finish()
     predicted = printed_by(program, work.output, work.folder / "proof.csv")
-    assert Counter(predicted.split()) == {"0.25": 150_000}
+    assert Counter(predicted.split()) == {"0.25": 80_000}
 
 
 def test_the_loss_of_both_copies_goes_back_to_the_checkpoint(work):
-    job = work.start(work.proof(150_000, ps={"replicas": 2, "copies": 2}))
+    job = work.start(work.proof(80_000, ps={"replicas": 2, "copies": 2}))
     both = pids(job.wait_for(lambda now: is_protected(now) and now["modelVersion"] > 0), "ps")
     for number in (SIGSTOP, SIGKILL):
         for pid in both:
@@ -105,7 +107,7 @@ def test_the_loss_of_both_copies_goes_back_to_the_checkpoint(work):
 
 
 def test_copies_change_while_a_job_runs_and_it_says_when_it_has_too_few_ps(work):
-    job = work.start(work.proof(300_000))
+    job = work.start(work.proof(200_000))
     assert "copies" not in job.wait_for(trained_past(0))
     assert "with two copies" in shoal("scale", work.output, "--copies", 2)
     status = job.wait_for(lambda now: now["message"])

@@ -340,6 +340,17 @@ def test_behind_a_path_prefix(paused, page, prefix):
     expect(page.locator("#ps-count")).to_have_text("1 of 1")
 
 
+def test_it_says_how_many_partitions_have_only_one_copy(work, page):
+    job = work.start(work.proof(1000, training={"epochs": 100_000}, ps={"copies": 2}))
+    job.wait_for(lambda status: status["modelVersion"] > 0)
+    job.scale(workers=0)
+    page.goto(job.url)
+    expect(page.locator("#partitions-count")).to_have_text("8 of 8 served, 8 with only one copy")
+    job.scale(ps=2)
+    expect(page.locator("#partitions-count")).to_have_text("8 of 8 served, each with two copies")
+    expect(page.locator("#ps li").first).to_contain_text("4 partitions, 4 copied")
+
+
 def test_a_thousand_workers_and_the_most_partitions(paused, page):
     status = paused.wait_for(bool)
     [ps] = status["ps"]["members"]

@@ -380,5 +380,19 @@ TEST(CoordinatorTest, AJobFailsWhenAnotherTakesItsOutput) {
   EXPECT_EQ(rig.master->Status().reason(), "OutputInUse");
 }
 
+TEST(CoordinatorTest, ACheckpointThatIsDueWaitsForComingCopiesButNotForEver) {
+  Rig rig("async", "checkpoint.everySeconds=1");
+  rig.Wait(absl::Seconds(2), {kWorker, kPs});
+  pb::Supervision supervision;  // The second ps has yet to join.
+  supervision.mutable_replicas()->set_ps(2);
+  supervision.mutable_replicas()->set_copies(2);
+  rig.master->OnSupervision(supervision, absl::UnixEpoch());
+  rig.ps.mutable_partitions(0)->set_version(1);
+  rig.Wait(absl::Milliseconds(500), {kWorker, kPs});
+  EXPECT_FALSE(rig.PsOrders().has_save());
+  rig.Wait(absl::Seconds(1), {kWorker, kPs});
+  EXPECT_TRUE(rig.PsOrders().has_save());
+}
+
 }  // namespace
 }  // namespace shoal

@@ -19,14 +19,14 @@ TEST(TestClusterTest, AProgramMeetsEveryFaultInOneProcess) {
     master ? cluster->KillMaster() : cluster->KillPs(1);
     EXPECT_TRUE(IsRestored(add()));
     ASSERT_OK(client.Reconnect());
-    EXPECT_THAT(v.Pull(), Holds({1}));
+    EXPECT_THAT(v.Pull(), Holds({master ? 2.0 : 1.0}));
   }
   cluster->AddPs();
   ASSERT_OK(add());
   EXPECT_THAT(ValueOf(cluster->Finish()), testing::HasSubstr("Succeeded"));
   EXPECT_TRUE(absl::IsCancelled(add()));
   ASSERT_OK(ConvertToText(cluster->output(), {"v"}, cluster->output(), {.checkpoint = ""}));
-  EXPECT_EQ(TextOf(cluster->output() + "/v"), "2\n");
+  EXPECT_EQ(TextOf(cluster->output() + "/v"), "3\n");
 }
 
 TEST(TestClusterTest, TheOutputIsCompleteOnceTheJobHasFinished) {
