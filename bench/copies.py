@@ -17,6 +17,7 @@ COPIES = (1, 2)
 PS = 4
 ROWS = 14_000_000  # Of 144 bytes.
 SAMPLES = 12_000_000
+REPEATS = 3  # Of the files, so that no epoch ends while it measures.
 SECONDS_BETWEEN_KILLS = 10
 KILLS = 6
 
@@ -72,13 +73,11 @@ def rate(job: Job, kills: list[float] | None) -> float:
 
 
 def recovery(mode: str, copies: int) -> Recovery:
-    spec = spec_for(
-        spread(ROWS, SAMPLES),
-        "deepfm",
-        training={"mode": mode, "epochs": 100},
-        ps={"replicas": PS, "copies": copies},
-    )
     with scratch_folder() as folder:
+        for path, repeat in itertools.product(spread(ROWS, SAMPLES).glob("*.tsv"), range(REPEATS)):
+            (folder / f"{path.stem}-{repeat}.tsv").symlink_to(path)
+        training = {"mode": mode, "epochs": 100}
+        spec = spec_for(folder, "deepfm", training=training, ps={"replicas": PS, "copies": copies})
         manifest = write_manifest(folder / "job.json", spec)
         with Job(manifest, folder / "out", stderr=subprocess.DEVNULL) as job:
             job.wait_for(lambda status: is_full(status) and "checkpoint" in status, 900, pause=0.5)

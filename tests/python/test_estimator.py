@@ -78,7 +78,7 @@ def test_a_reader_goes_back_with_the_model(cluster, client):
         if len(read) == 2:
             client.save()
         if len(read) == 4:
-            cluster.kill_master()
+            cluster.kill_ps(0)
         read.append(numbers.next)
         total.add(numbers.next)
         numbers.next += 1

@@ -99,7 +99,7 @@ def test_writes_and_model_servers_outlive_every_kill(work, examples):
             assert job.signal(pids(status, role)[0], SIGKILL)
         job.finish()
     said = (work.folder / "log").read_text()
-    assert "the job has gone back to a checkpoint" in said
+    assert "has gone back to a checkpoint" in said
     assert set(re.findall(r"after .*", said)) == {"after 1500 steps, 7 is 7"}
 
 

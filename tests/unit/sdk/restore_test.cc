@@ -76,18 +76,17 @@ TEST_P(RestoreTest, ASaveThatIsDamagedIsRefusedAndCostsNothing) {
   EXPECT_THAT(v.Pull(), IsAll(1));
 }
 
-TEST_P(RestoreTest, TheDeathOfAPsOrOfTheMasterTakesEveryPartitionBack) {
+TEST_P(RestoreTest, TheDeathOfAPsTakesEveryPartitionBackAndThatOfTheMasterNone) {
   Client& client = Start();
   const Variable v = Declare({"v", Type::kInt32, {kEverywhere}});
-  int saved = 0;
-  for (const char* victim : {"ps-0", "master"}) {
+  for (const auto& [victim, left] : {std::pair("ps-0", 1), {"master", 3}}) {
     ASSERT_OK(v.Add(kAllOnes));
     ASSERT_OK(client.Save());
     ASSERT_OK(v.Add(kAllOnes));
     Replace(victim);
     EXPECT_TRUE(IsRestored(client.Close()));
     ASSERT_OK(client.Reconnect());
-    EXPECT_THAT(v.Pull(), IsAll(++saved));
+    EXPECT_THAT(v.Pull(), IsAll(left));
   }
 }
 
@@ -144,7 +143,7 @@ TEST_P(RestoreTest, AWriteWhoseAnswerIsLostCountsOnceEvenAcrossARestore) {
   EXPECT_EQ(ValueOf(session.Ask(again)).sequence(), sequence);
   ASSERT_OK(client.Save());
   Replace("master");
-  EXPECT_EQ(ValueOf(session.Ask(again)).sequence(), sequence);
+  EXPECT_EQ(ValueOf(session.Ask(again)).sequence(), sequence + 1);  // The new era has one entry.
   ASSERT_OK(client.Reconnect());
   EXPECT_THAT(v.Pull(), IsAll(1));
 }
