@@ -33,8 +33,11 @@ bool Feed::Confirm(int64_t position) {
   return true;
 }
 
-std::shared_ptr<const Feed::Piece> Feed::Next(Partition& partition, Mark now) {
+std::shared_ptr<const Feed::Piece> Feed::Next(Partition& partition, Mark now,
+                                              bool may_take_records) {
   if (sent_ || (is_in_step() && waiting_.empty())) return sent_;
+  if (!may_take_records && (!has_begun() || holds_the_pin()))
+    return sent_ = std::make_shared<Piece>(Piece{.end = confirmed_});
   if (!has_begun()) {
     partition.Pin(SnapshotKind::kCopy);
     phase_ = Phase::kSnapshot;

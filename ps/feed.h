@@ -55,8 +55,10 @@ class Feed {
   // The follower has this many pieces. False if that is no news.
   bool Confirm(int64_t position);
 
-  // The piece at position(), or null if there is nothing to tell. The first call pins `partition`.
-  std::shared_ptr<const Piece> Next(Partition& partition, Mark now);
+  // The piece at position(), or null if there is nothing to tell. Its first records pin
+  // `partition`. A snapshot that has to wait its turn gets an empty piece, which shows that the
+  // feed is alive.
+  std::shared_ptr<const Piece> Next(Partition& partition, Mark now, bool may_take_records);
 
   void Describe(pb::PsReport::Partition::Feed& report) const;
 

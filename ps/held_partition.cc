@@ -44,7 +44,7 @@ bool HeldPartition::Obey(const Order& order) {
 void HeldPartition::TakeNumber(const Order& order) {
   // Only a copy that has stood still can be the same as its new owner's.
   const bool keeps = order.has_keep() && number_ >= order.keep() && is_whole() &&
-                     !(order.has_follow() && state_ == Reported::SERVING);
+                     (!order.has_follow() || state_ != Reported::SERVING);
   if (!keeps) *this = HeldPartition();
   number_ = order.ownership();
   position_ = 0;
@@ -152,7 +152,8 @@ bool HeldPartition::AreCopied(int64_t changes) const {
   });
 }
 
-std::shared_ptr<const Feed::Piece> HeldPartition::NextPiece(Serial number, int64_t position) {
+std::shared_ptr<const Feed::Piece> HeldPartition::NextPiece(Serial number, int64_t position,
+                                                            bool may_take_records) {
   const auto feed = std::ranges::find(feeds_, number, &Feed::number);
   if (feed == feeds_.end()) return nullptr;
   if (const Feed::Mark before = feed->confirmed(); feed->Confirm(position)) {
@@ -167,7 +168,7 @@ std::shared_ptr<const Feed::Piece> HeldPartition::NextPiece(Serial number, int64
     if (pinned_for_ != 0 || std::ranges::any_of(feeds_, &Feed::holds_the_pin)) return nullptr;
     last_snapshot_.clear();
   }
-  return feed->Next(*partition_, Now());
+  return feed->Next(*partition_, Now(), may_take_records);
 }
 
 void HeldPartition::TakePiece(const pb::FeedReply::Piece& piece, std::span<const float> log,

@@ -58,7 +58,8 @@ class HeldPartition {
   // Whether the followers that may take over have that many changes, and no other is far behind.
   bool AreCopied(int64_t changes) const;
   // Returns the piece for a follower that has `position` of them, if there is one.
-  std::shared_ptr<const Feed::Piece> NextPiece(Serial feed, int64_t position);
+  std::shared_ptr<const Feed::Piece> NextPiece(Serial number, int64_t position,
+                                               bool may_take_records);
 
   // ---- A follower's side.
 

@@ -7,6 +7,9 @@ namespace {
 
 // The feeds that do not fit have their turn in the next reply.
 constexpr size_t kFloatsForAReply = 16 << 20;
+// So snapshots go a few at a time. A ps is often copied from because it is short of memory, and
+// each snapshot under way takes some.
+constexpr size_t kRecordBytesForAReply = 1 << 20;
 
 }  // namespace
 
@@ -20,12 +23,14 @@ bool Host::ServeFeeds(const pb::FeedRequest& request, NewAttachment new_attachme
   std::vector<std::shared_ptr<const Feed::Piece>> pieces;
   std::vector<std::span<const float>> logs;
   size_t floats = 0;
+  size_t record_bytes = 0;
   for (int i = 0; i < count && request.partitions(i) < slots_.size(); ++i) {
     std::shared_ptr<const Feed::Piece> piece;
     {
       Slot& slot = slots_[request.partitions(i)];
       const MutexLock lock(slot.mutex);
-      piece = slot.held.NextPiece(request.feeds(i), request.positions(i));
+      piece = slot.held.NextPiece(request.feeds(i), request.positions(i),
+                                  record_bytes < kRecordBytesForAReply);
       CollectNews(slot.held);
     }
     if (!piece || floats >= kFloatsForAReply) continue;
@@ -38,7 +43,7 @@ bool Host::ServeFeeds(const pb::FeedRequest& request, NewAttachment new_attachme
     floats += told.change_floats();
     for (const pb::SnapshotRecord& record : piece->records) {
       *told.add_records() = record;
-      floats += record.ByteSizeLong() / sizeof(float);
+      record_bytes += record.ByteSizeLong();
     }
     pieces.push_back(std::move(piece));
   }

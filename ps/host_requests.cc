@@ -138,6 +138,7 @@ bool Host::ServeBatches(const Call& call, std::span<const float> gradients,
     const MutexLock lock(slots_[id].mutex);
     HeldPartition& held = slots_[id].held;
     const auto is_refused = [&](const SliceCursor& cursor) {
+      slots_[id].mutex.AssertHeld();
       return cursor.partition() == id && !held.Serves(cursor.ownership());
     };
     if (std::ranges::any_of(pushes, is_refused) || std::ranges::any_of(pulls, is_refused))

@@ -28,6 +28,7 @@ void Host::EndSaveOtherThan(Serial attempt) {
 std::vector<SnapshotFile> Host::BeginSaveIfReady() {
   const pb::PsOrders::Save& wanted = wanted_save_;
   const auto lags = [&](const Slot& slot) {
+    save_mutex_.AssertHeld();
     const MutexLock lock(slot.mutex);
     return slot.held.saves() && !slot.held.IsReadyFor(wanted);
   };

@@ -119,8 +119,16 @@ TEST(FeedTest, AFollowerCatchesUpWithWorkersThatAreFasterThanItsFeed) {
     ASSERT_LT(pieces, 100);
     while (feed.has_begun() && !feed.is_backed_up())
       feed.Log({}, [&](ChangeLog& log) { log.AddGradient({.dense = values}, 0); });
-    feed.Next(partition, {});
+    feed.Next(partition, {}, /*may_take_records=*/true);
   }
+}
+
+TEST(FeedTest, ASnapshotThatWaitsItsTurnPinsNothingAndStillGetsOn) {
+  Partition partition(ConfigOf(IndexedCommitRecord({})), 0);
+  Feed feed(1, /*is_in_step=*/false, {});
+  EXPECT_THAT(feed.Next(partition, {}, /*may_take_records=*/false)->records, testing::IsEmpty());
+  EXPECT_TRUE(feed.Confirm(1));
+  EXPECT_FALSE(feed.has_begun());
 }
 
 TEST(FeedTest, AFollowerLacksAtMostOneCallOfEachStream) {
