@@ -51,7 +51,7 @@ def test_a_job_is_scaled_finishes_and_leaves_nothing_behind(space):
         job.patch(ps={"replicas": ps})
         settles(job, workers=1, ps=ps)
         assert space.get("pdb", "scaled-ps")["spec"]["minAvailable"] == ps - 1
-    assert "Moved" in event_types(job)
+    until(lambda: "Moved" in event_types(job))
     assert not {"Lost", "Restored", "Replaying"} & set(event_types(job))
     scale = space.get(job.ref, "--subresource=scale")["status"]
     assert names(space.list("pods", "-l", scale["selector"])) == names(job.pods("worker"))

@@ -57,6 +57,8 @@ def stream(tmp_path_factory):
         job = start_stream(work)
         assert scrape(job.url)["shoal_job_held_back"] == 0
         spoil(work, job)
+        job.scale(copies=2)  # So that it has those metrics too.
+        job.wait_for(lambda now: "copies" in now)
         yield job
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.e2e.certificates import FILES, issue
-from tests.e2e.helpers import Workspace, attempt, has_replicas, trained_past
+from tests.e2e.helpers import Workspace, attempt, eventually, has_replicas, trained_past
 from tests.e2e.ports import METHODS, channel_to, connect, grpc_port, outcome, rest_of, token_of
 from tests.e2e.programs import example
 from tools.job import pids
@@ -49,7 +49,7 @@ def test_a_job_outlives_a_move_and_a_master_and_removes_its_certificates(work):
     job.wait_for(trained_past(0))
     job.scale(workers=0, ps=2)
     job.wait_for(lambda status: [ps["partitions"] for ps in status["ps"]["members"]] == [4, 4])
-    assert "Moved" in {event["type"] for event in job.events()}
+    eventually(lambda: "Moved" in {event["type"] for event in job.events()})
     assert job.signal(*pids(job.wait_for(bool), "master"), SIGKILL)
     job.wait_for(lambda status: status["master"]["restarts"] == 1 and status["ps"]["replicas"] == 2)
     job.scale(workers=2)
