@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kFloatsForAReply = 16 << 20;
 // So snapshots go a few at a time. A ps is often copied from because it is short of memory, and
 // each snapshot under way takes some.
-constexpr size_t kRecordBytesForAReply = 1 << 20;
+constexpr size_t kRecordBytesForAReply = 512 << 10;
 
 }  // namespace
 
