@@ -359,6 +359,14 @@ MUTANTS = (
         [tests("GateTest.*")],
     ),
     Mutant(
+        "stream-gate-swing",
+        "the gate takes a young model's overshooting for bad data",
+        "master/workload/stream/gate.cc",
+        "const double swing = Swing();",
+        "const double swing = 0 * Swing();",
+        [tests("GateTest.*")],
+    ),
+    Mutant(
         "stream-7-ids",
         "a portion's ids are forgotten with the portion",
         "master/workload/stream/stream.cc",

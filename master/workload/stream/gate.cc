@@ -70,7 +70,9 @@ class Course {
     const double loss_noise = Deviation(block, kLoss, kSquaredLoss) /
                               std::max(kTiny, Mean(block, kLoss)) / std::sqrt(block[kRecords]);
     const bool is_regression = task_ == Objective::Task::kRegression;
-    if (Excess(loss, block, std::log(is_regression ? 1.5 : 1.1), loss_noise, FallOf(loss)) > 0) {
+    const double swing = Swing();
+    const double rise = std::log(is_regression ? 1.5 : 1.1);
+    if (Excess(loss, block, rise + swing, loss_noise, FallOf(loss)) > 0) {
       return absl::StrFormat("its %s has risen to %.3g from %.3g",
                              task_ == Objective::Task::kBinary ? "normalized entropy" : "loss",
                              LossOf(block), std::exp(LevelOf(loss)));
@@ -92,7 +94,7 @@ class Course {
       return scaled(one, kPredicted) - scaled(one, kObserved);
     };
     // To come closer to the labels is no fault.
-    if (Excess(offset, block, margin, noise) != 0 &&
+    if (Excess(offset, block, margin + swing, noise) != 0 &&
         std::abs(offset(block)) > std::abs(LevelOf(offset))) {
       return absl::StrFormat(
           "its calibration is off: it predicts a mean of %.3g for labels whose mean is %.3g",
@@ -153,6 +155,19 @@ class Course {
     const double floor = task_ == Objective::Task::kRegression ? 1e-3 * Mean(all_, kLoss) : 1e-3;
     const double loss = std::max({kTiny, floor, Mean(block, kLoss)});
     return task_ == Objective::Task::kBinary ? loss / EntropyOf(ShareOf(block, kObserved)) : loss;
+  }
+
+  // A young model overshoots on good data too, and then does worse than a constant would. Its next
+  // block may be off by as much again, so this gives the logarithm of how much worse it is.
+  double Swing() const {
+    const double variance = std::pow(Deviation(all_, kObserved, kSquaredObserved), 2);
+    const auto over_constant = [&](const Block& one) {
+      if (task_ == Objective::Task::kBinary) return LossOf(one);
+      const double squared_error =
+          Mean(one, kSquaredPredicted) - 2 * Mean(one, kProduct) + Mean(one, kSquaredObserved);
+      return variance > kTiny ? squared_error / variance : 1;
+    };
+    return std::log(std::max(1.0, LevelOf(over_constant)));
   }
 
   template <typename Signal>

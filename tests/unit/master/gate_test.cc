@@ -165,6 +165,18 @@ TEST(GateOfOtherTasksTest, LabelsThatBecomeAllAlikeKeepItShutThoughTheyAreLearnt
   }
 }
 
+TEST_F(GateTest, AYoungModelMaySwingUntilItHasSettled) {
+  for (const double offset : {-4, -8, -2, -7})
+    EXPECT_FALSE(Feed(2000, {.model_offset = offset, .model_slope = -3})) << offset;
+  EXPECT_FALSE(Feed(150'000));
+  EXPECT_TRUE(Feed(10'000, {.model_offset = 1}));
+}
+
+TEST_F(GateTest, TheLabelsOfAModelThatSwingsAreStillJudged) {
+  Feed(4000, {.model_offset = -4, .model_slope = -3});
+  EXPECT_TRUE(Feed(2000, {.model_offset = -4, .model_slope = -3, .labels = Traffic::kAllZero}));
+}
+
 TEST_F(GateTest, AModelWhosePredictionsRunAwayIsHeldBack) {
   Feed(50'000, {.center = -5});
   EXPECT_TRUE(Feed(50'000, {.center = -5, .model_offset = 1}));
