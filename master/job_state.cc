@@ -33,10 +33,12 @@ JobState::JobState(const StartingState& start, absl::Time now)
     events.Add(now, pb::Event::Warning, "%s", warning);
 }
 
-bool JobState::AwaitsSecondCopies() const {
+std::optional<pb::JobStatus::Copies> JobState::Copies() const {
+  if (replicas().copies() <= 1 || !placement) return std::nullopt;
   pb::JobStatus::Copies copies;
-  if (placement && replicas().copies() > 1) placement->CountCopies(copies);
-  return copies.coming() > 0;
+  copies.set_desired(replicas().copies());
+  placement->CountCopies(copies);
+  return copies;
 }
 
 void JobState::End(Ending how, absl::Time now) {

@@ -58,8 +58,8 @@ struct JobState {
   // on has to stand still in that time.
   bool IsPinning() const { return save && !save->AllPinned(members.ps()); }
 
-  // Whether some partition has one copy, and is about to get its second.
-  bool AwaitsSecondCopies() const;
+  // How many partitions lack a second copy, if the job asks for one.
+  std::optional<pb::JobStatus::Copies> Copies() const;
 
   // Only the first end counts, and `pending_failure` takes its place.
   void End(Ending how, absl::Time now);

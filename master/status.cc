@@ -56,14 +56,6 @@ void DescribeMembers(const JobState& job, pb::JobStatus& status) {
                 });
 }
 
-std::optional<pb::JobStatus::Copies> CopiesOf(const JobState& job) {
-  if (job.replicas().copies() == 1 || !job.placement) return std::nullopt;
-  pb::JobStatus::Copies copies;
-  copies.set_desired(job.replicas().copies());
-  job.placement->CountCopies(copies);
-  return copies;
-}
-
 void DescribeCounters(const pb::Counters& counters, pb::JobStatus& status) {
   if (counters.has_loss()) status.set_loss(counters.loss());
   status.mutable_gradients()->set_stale(counters.stale());
@@ -103,7 +95,7 @@ pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std:
   status.set_phase(has_begun ? pb::JobStatus::Running : pb::JobStatus::Pending);
   status.set_activity(std::string(ActivityOf(job, workload)));
   status.set_message(message);
-  if (const auto copies = CopiesOf(job)) *status.mutable_copies() = *copies;
+  if (const auto copies = job.Copies()) *status.mutable_copies() = *copies;
   if (Stage* stage = workload.stage())
     status.mutable_tasks()->set_running(stage->scheduler().running());
   return status;
@@ -117,7 +109,7 @@ std::string_view ActivityOf(const JobState& job, const Workload& workload) {
 }
 
 std::string WhyTooFewCopies(const JobState& job) {
-  const std::optional<pb::JobStatus::Copies> copies = CopiesOf(job);
+  const std::optional<pb::JobStatus::Copies> copies = job.Copies();
   if (!copies || copies->single() == copies->coming()) return "";
   const int staying = CountStaying(job.members.ps());
   const char* why = job.replicas().ps() == 1 ? "two copies need two ps; raise spec.ps.replicas"

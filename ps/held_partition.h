@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "lib/store/copy_state.h"
 #include "lib/store/partition.h"
 #include "proto/control.pb.h"
 #include "ps/feed.h"
@@ -23,10 +24,7 @@ class HeldPartition {
   // Its ownership or, for a follower, its feed's number. 0 if the partition is not here.
   Serial number() const { return number_; }
   Reported::State state() const { return state_; }
-  bool is_whole() const {
-    return state_ == Reported::SERVING || state_ == Reported::FROZEN ||
-           state_ == Reported::FOLLOWING;
-  }
+  bool is_whole() const { return IsWhole(state_); }
   bool Serves(Serial ownership) const {
     return number_ == ownership && state_ == Reported::SERVING;
   }

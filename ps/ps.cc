@@ -32,14 +32,9 @@ constexpr absl::Duration kWaitForMaster = absl::Seconds(5);
 
 constexpr const char* kTransportVariable = "SHOAL_TRANSPORT";
 
-std::string FromEnvironment(const char* variable) {
-  const char* const set = std::getenv(variable);
-  return set == nullptr ? "" : set;
-}
-
 // A job that asks for TLS gets it on every connection.
 absl::StatusOr<bool> MayShareMemory(const RpcServer::Options& options) {
-  const std::string transport = FromEnvironment(kTransportVariable);
+  const std::string transport = EnvironmentValue(kTransportVariable);
   if (transport.empty()) return options.address.IsLoopback() && !options.tls.value();
   if (transport == "tcp") return false;
   return Invalid("%s is %s; set it to tcp, or unset it", kTransportVariable, Quoted(transport));
@@ -256,8 +251,8 @@ class PsProcess final : private MasterLink::Member {
   const std::string token_;
   const int threads_;
   const int64_t memory_limit_ = MemoryLimit();
-  const std::string node_ = Printable(FromEnvironment(kNodeVariable));
-  const std::string zone_ = Printable(FromEnvironment(kZoneVariable));
+  const std::string node_ = Printable(EnvironmentValue(kNodeVariable));
+  const std::string zone_ = Printable(EnvironmentValue(kZoneVariable));
   MasterLink link_;
   std::atomic<bool> leaving_ = false;
   ReportPacer pacer_;

@@ -53,6 +53,7 @@ PushCursor::PushCursor(const StoreConfig& config, const pb::Push& push, const pb
 
 void PushCursor::Serve(HeldPartition& held, int64_t max_staleness) {
   const Partition& partition = *held.partition();
+  // One partition counts the scores, so that each batch counts once.
   share_.score_sums = this->partition() == 0 ? View(push_.score_sums()) : std::span<const double>();
   for (int t = 0; t < config_.tables(); ++t) {
     const std::span<const Key> keys = TakeKeys(t);

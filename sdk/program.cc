@@ -15,11 +15,6 @@
 namespace shoal {
 namespace {
 
-std::string Setting(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 // An exit with 0 would count as done, and with another status as a crash. The first process of a
 // container is deaf to the signal, and so says it as a shell would.
 [[noreturn]] void DieOfSigterm(int /*signal*/ = 0) {
@@ -46,16 +41,17 @@ int Main(const std::function<absl::Status(const Identity&)>& run) {
 
 absl::StatusOr<Identity> Identity::FromEnvironment() {
   for (const char* variable : {kNameVariable, kMasterVariable, kTokenVariable}) {
-    if (Setting(variable).empty()) {
+    if (EnvironmentValue(variable).empty()) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "%s is not set; a job starts this program, as its spec.worker.command or one of "
                    "its spec.modelServers",
                    variable);
     }
   }
-  Identity identity{Setting(kNameVariable), Setting(kMasterVariable), Setting(kTokenVariable),
-                    Setting(kUidVariable), std::atoi(Setting(kCpusVariable).c_str())};
-  if (!Setting(kHostVariable).empty()) identity.host = Setting(kHostVariable);
+  Identity identity{EnvironmentValue(kNameVariable), EnvironmentValue(kMasterVariable),
+                    EnvironmentValue(kTokenVariable), EnvironmentValue(kUidVariable),
+                    std::atoi(EnvironmentValue(kCpusVariable).c_str())};
+  if (!EnvironmentValue(kHostVariable).empty()) identity.host = EnvironmentValue(kHostVariable);
   return identity;
 }
 

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 #include <utility>
 
@@ -42,6 +43,11 @@ StopWatcher::StopWatcher() {
 StopWatcher::~StopWatcher() {
   thread_.request_stop();
   pthread_kill(thread_.native_handle(), kWakeSignal);
+}
+
+std::string EnvironmentValue(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value == nullptr ? "" : value;
 }
 
 int UsableCpus() {

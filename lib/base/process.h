@@ -45,6 +45,9 @@ class StopWatcher {
   std::jthread thread_;
 };
 
+// A variable that is not set reads as empty.
+std::string EnvironmentValue(const char* variable);
+
 // The CPUs that this process may run on.
 int UsableCpus();
 

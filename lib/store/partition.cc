@@ -87,7 +87,6 @@ pb::BatchPlace Partition::PlaceOf(const BatchId& batch, const pb::BatchPlace* to
 }
 
 void Partition::AddScores(std::span<const double> sums) {
-  if (id_ != 0) return;
   score_sums_.resize(std::max(score_sums_.size(), sums.size()));
   std::ranges::transform(sums, score_sums_, score_sums_.begin(), std::plus());
 }
@@ -136,7 +135,7 @@ Partition::Answer Partition::Stage(const Gradient& gradient, int64_t pulled_vers
   staged.set_crowding(gradient.contention.crowding);
   staged.set_rate_cuts(gradient.rate_cuts);
   *staged.mutable_place() = place;
-  if (id_ == 0) Append(gradient.score_sums, *staged.mutable_score_sums());
+  Append(gradient.score_sums, *staged.mutable_score_sums());
   for (const Gradient::Rows& rows : gradient.tables) {
     pb::Rows& copy = *staged.add_tables();
     Append(rows.keys, *copy.mutable_keys());

@@ -4,11 +4,15 @@
 
 namespace shoal {
 
+void CopyHead(const pb::JournalState& from, pb::JournalState& to) {
+  to.set_sequence(from.sequence());
+  to.set_version(from.version());
+  to.set_reports(from.reports());
+  *to.mutable_reported() = from.reported();
+}
+
 void ApplyChange(const pb::JournalState& change, pb::JournalState& state) {
-  state.set_sequence(change.sequence());
-  state.set_version(change.version());
-  state.set_reports(change.reports());
-  *state.mutable_reported() = change.reported();
+  CopyHead(change, state);
   for (const auto& [name, facts] : change.variables()) (*state.mutable_variables())[name] = facts;
   for (const auto& [client, one] : change.receipts()) (*state.mutable_receipts())[client] = one;
   TrimReceipts(state);

@@ -32,7 +32,7 @@ Checkpointer::Checkpointer(JobState& job, Committer& committer, Workload& worklo
 void Checkpointer::Advance(absl::Time now) {
   using Kind = SaveAttempt::Kind;
   WatchMerge(now);
-  if (!job_.AwaitsSecondCopies()) had_its_copies_at_ = now;
+  if (const auto copies = job_.Copies(); !copies || copies->coming() == 0) had_its_copies_at_ = now;
   if (job_.save) return Collect(now);
   if (!job_.placement || !job_.placement->settled() || !IsWanted(now) || !job_.placement->MaySave())
     return;

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "lib/store/copy_state.h"
 #include "lib/variables/journal_state.h"
 
 namespace shoal {
@@ -11,9 +12,7 @@ namespace {
 using Copy = pb::PsReport::Partition;
 
 bool IsWithin(const ClaimBounds& bounds, const Member& ps, const Copy& copy) {
-  const bool is_whole = copy.state() == Copy::SERVING || copy.state() == Copy::FROZEN ||
-                        copy.state() == Copy::FOLLOWING;
-  return is_whole && !ps.dismissed && ps.report.incarnation() >= bounds.incarnation &&
+  return IsWhole(copy.state()) && !ps.dismissed && ps.report.incarnation() >= bounds.incarnation &&
          bounds.lowest_version <= copy.version() && copy.version() <= bounds.highest_version &&
          copy.sequence() >= bounds.lowest_sequence;
 }

@@ -164,7 +164,6 @@ bool Mover::BeginSwitch(PlacedPartition& slot, const Context& context) const {
   } else if (!context.ps.at(slot.owner).staying() && context.ps.at(follower).staying()) {
     slot.heir = follower;
   }
-  slot.order.set_frozen(slot.heir != 0);
   return slot.heir != 0;
 }
 

@@ -45,7 +45,7 @@ struct PlacedPartition {
   }
 
   MemberId owner = 0;
-  pb::PsOrders::Partition order;  // The owner's, but for its feeds.
+  pb::PsOrders::Partition order;  // The owner's, but for what the rest implies.
   Serial oldest_ownership = 0;    // A copy from before it may lack what has been served since.
   bool confirmed = false;         // The owner has it, under the order's ownership.
   std::vector<FollowingPs> followers;
@@ -59,6 +59,12 @@ struct PlacedPartition {
   bool awaits_followers = false;
   int64_t sequence = 0;  // Of the last journal entry that the followers have too.
 };
+
+// What the last checkpoint has of a partition. Before the first one, that is the initial state.
+inline const pb::Snapshot& SnapshotOf(const pb::CommitRecord& commit_record, int partition) {
+  return commit_record.has_checkpoint() ? commit_record.checkpoint().snapshots(partition)
+                                        : pb::Snapshot::default_instance();
+}
 
 // What a ps last said of its copy of a partition, or null.
 inline const pb::PsReport::Partition* FindCopy(const Member& ps, int partition) {

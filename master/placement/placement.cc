@@ -32,8 +32,7 @@ Placement::Placement(const pb::CommitRecord& commit_record, SerialSource& serial
       not_before_(claims_until) {
   for (int id = 0; id < std::ssize(slots_); ++id) {
     slots_[id].order.set_id(id);
-    if (commit_record.has_checkpoint())
-      slots_[id].oldest_ownership = commit_record.checkpoint().snapshots(id).ownership();
+    slots_[id].oldest_ownership = SnapshotOf(commit_record, id).ownership();
   }
 }
 
@@ -262,10 +261,11 @@ bool Placement::HasOnlyCopyOfAny(MemberId ps, const Members& all) const {
 }
 
 bool Placement::IsAtRest(const Members& ps) const {
+  if (!mover_.is_at_rest()) return false;
   int64_t copies = 0;
   for (const PlacedPartition& slot : slots_) copies += 1 + std::ssize(slot.followers);
   for (const auto& [id, member] : ps) copies -= member.report.ps().partitions_size();
-  return mover_.is_at_rest() && copies == 0;
+  return copies == 0;
 }
 
 void Placement::CountCopies(pb::JobStatus::Copies& copies) const {
@@ -283,6 +283,7 @@ void Placement::FillOrders(MemberId ps, const Members& all, pb::PsOrders& orders
     if (slot.owner == ps) {
       pb::PsOrders::Partition& order = *orders.add_partitions() = slot.order;
       order.set_saves(slot.followers.empty());
+      order.set_frozen(slot.heir != 0);
       for (const FollowingPs& follower : slot.followers) {
         pb::PsOrders::Partition::Feed& feed = *order.add_feeds();
         feed.set_number(follower.feed);

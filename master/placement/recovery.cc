@@ -10,11 +10,6 @@
 namespace shoal {
 namespace {
 
-const pb::Snapshot& SnapshotOf(const pb::CommitRecord& commit_record, int partition) {
-  return commit_record.has_checkpoint() ? commit_record.checkpoint().snapshots(partition)
-                                        : pb::Snapshot::default_instance();
-}
-
 std::string DescribeCheckpoint(const pb::CommitRecord& commit_record) {
   if (!commit_record.has_checkpoint()) return "the initial state";
   return absl::StrFormat("checkpoint %d, at version %d", commit_record.checkpoint().number(),

@@ -197,10 +197,7 @@ void Journal::DescribeChange(const std::string& variable) {
     change = state_;
     return;
   }
-  change.set_sequence(state_.sequence());
-  change.set_version(state_.version());
-  change.set_reports(state_.reports());
-  *change.mutable_reported() = state_.reported();
+  CopyHead(state_, change);
   auto& changed = *change.mutable_variables();
   if (!variable.empty()) changed[variable] = state_.variables().at(variable);
   for (const auto& [name, steps] : entry.step().steps())

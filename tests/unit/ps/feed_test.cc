@@ -37,6 +37,13 @@ class FeedRig : public HostRig {
     for (int pieces = 0; PassPiece(); ++pieces) ASSERT_LT(pieces, 10);
   }
 
+  // Leaves in `reply` the piece that has a follower's first push.
+  void SendPushWithoutDelivering() {
+    CatchUp();
+    Serve(Push(0));
+    host.ServeFeeds(Ask(), Attachment::OnHeap, reply, changes);
+  }
+
   Held FollowersCopy() const {
     pb::PsReport report;
     follower.Describe(report);
@@ -152,9 +159,7 @@ TEST(FeedTest, NothingWaitsForAFollowerThatTheMasterHasDropped) {
 
 TEST(FeedTest, APieceThatIsLostIsSentAgainAndOneThatIsRepeatedCountsOnce) {
   FeedRig rig;
-  rig.CatchUp();
-  rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.SendPushWithoutDelivering();
   ASSERT_TRUE(rig.PassPiece());
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().state(), Held::FOLLOWING);
@@ -163,9 +168,7 @@ TEST(FeedTest, APieceThatIsLostIsSentAgainAndOneThatIsRepeatedCountsOnce) {
 
 TEST(FeedTest, ChangesThatAreCutShortFailTheCopy) {
   FeedRig rig;
-  rig.CatchUp();
-  rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.SendPushWithoutDelivering();
   rig.reply.mutable_pieces(0)->set_change_floats(rig.reply.pieces(0).change_floats() - 2);
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().state(), Held::FAILED);
@@ -173,9 +176,7 @@ TEST(FeedTest, ChangesThatAreCutShortFailTheCopy) {
 
 TEST(FeedTest, ACopyStandsStillWhileItsPsWaitsForAMaster) {
   FeedRig rig;
-  rig.CatchUp();
-  rig.Serve(rig.Push(0));
-  rig.host.ServeFeeds(rig.Ask(), Attachment::OnHeap, rig.reply, rig.changes);
+  rig.SendPushWithoutDelivering();
   rig.follower.StopServing();
   rig.follower.Follow(rig.reply, rig.changes.values());
   EXPECT_EQ(rig.FollowersCopy().version(), 0);
