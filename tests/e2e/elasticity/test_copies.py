@@ -56,8 +56,10 @@ def lose_a_ps(job, number=SIGKILL, with_master=False):
 def test_async_redoes_no_more_than_was_in_flight(work, monkeypatch, number, with_master, transport):
     monkeypatch.setenv("SHOAL_TRANSPORT", transport)
     one_at_a_time = {"worker": {"replicas": 2, "threads": 1}, "training": {"batchesPerCall": 1}}
+    # Under a short lease, a stall of the master would look like a death where the ps only leaves.
+    lease = 2 if number == SIGSTOP else 10
     job = work.start(
-        work.proof(30_000 if transport else 80_000, leaseSeconds=2, **TWICE, **one_at_a_time)
+        work.proof(30_000 if transport else 80_000, leaseSeconds=lease, **TWICE, **one_at_a_time)
     )
     job.wait_for(trained_past(0.02))
     lose_a_ps(job, number, with_master)
