@@ -148,7 +148,7 @@ MANY_CALLS = calls(20_000)
 @pytest.mark.parametrize(
     "flood",
     [
-        MANY_CALLS,
+        pytest.param(MANY_CALLS, marks=pytest.mark.unsanitized),
         calls(500),
         calls(1) + frame(DATA, bytes(16_000)) * 64,
         frame(0x77, b"") * 50_000,
