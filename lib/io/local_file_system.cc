@@ -20,6 +20,7 @@ namespace shoal {
 namespace {
 
 constexpr unsigned kFacts = STATX_BASIC_STATS | STATX_BTIME;
+constexpr int64_t kBytesForAWriteBack = 8 << 20;
 
 // Inodes are used again, but not in the same instant.
 FileInfo InfoFrom(const struct statx& facts) {
@@ -108,12 +109,13 @@ class LocalWriter final : public FileWriter {
   void ExpectRivals() override { has_rivals_ = true; }
 
   absl::Status Append(std::string_view bytes) override {
+    size_ += std::ssize(bytes);
     while (!bytes.empty()) {
       const ssize_t written = write(file_.get(), bytes.data(), bytes.size());
       if (written < 0 && errno != EINTR) return FileError("write", path_);
       bytes.remove_prefix(std::max<ssize_t>(written, 0));
     }
-    return absl::OkStatus();
+    return size_ - sent_to_disk_ < kBytesForAWriteBack ? absl::OkStatus() : WriteBack();
   }
 
   absl::Status Publish(IfExists if_exists) override {
@@ -127,6 +129,17 @@ class LocalWriter final : public FileWriter {
   }
 
  private:
+  // Waits for what went to the disk last time, and sends what has come since. A process that is
+  // killed in fsync keeps its connections until that returns, so little must be left for it.
+  absl::Status WriteBack() {
+    constexpr unsigned kWaitThenSend = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
+    sent_to_disk_ = size_;
+    // An error that is reported here is not reported again by fsync.
+    if (sync_file_range(file_.get(), 0, size_, kWaitThenSend) != 0 && !IsUnsupported(errno))
+      return FileError("write", path_);
+    return absl::OkStatus();
+  }
+
   absl::Status TakeName() const {
     return rename(draft_.c_str(), path_.c_str()) == 0 ? absl::OkStatus() : Refused();
   }
@@ -155,6 +168,8 @@ class LocalWriter final : public FileWriter {
   const std::string path_;
   const std::string draft_;
   Descriptor file_;
+  int64_t size_ = 0;
+  int64_t sent_to_disk_ = 0;
   bool has_rivals_ = false;
 };
 

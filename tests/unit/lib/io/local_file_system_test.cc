@@ -1,9 +1,23 @@
+#include <fcntl.h>
+
+#include <cerrno>
 #include <filesystem>
 
 #include "lib/base/random.h"
 #include "lib/io/file_system.h"
 #include "tests/support/jobs.h"
 #include "tests/support/matchers.h"
+
+namespace {
+thread_local int write_back_error = 0;
+}  // namespace
+
+// Takes the place of the C library's, since no test can make a real disk fail.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int sync_file_range(int /*file*/, off64_t /*from*/, off64_t /*size*/, unsigned /*how*/) {
+  errno = write_back_error;
+  return errno == 0 ? 0 : -1;
+}
 
 namespace shoal {
 namespace {
@@ -42,6 +56,17 @@ TEST_F(LocalFileSystemTest, OnlyOneOfTwoExclusiveWritersWins) {
   EXPECT_THAT(files.Replace(path, "third"), IsOk());
   EXPECT_EQ(ValueOf(files.ReadAll(path)), "third");
   EXPECT_THAT(ValueOf(files.List(folder + "/deep")), ElementsAre("file"));
+}
+
+TEST_F(LocalFileSystemTest, ALargeFileGoesToTheDiskWhileItIsWritten) {
+  const std::string large(16 << 20, 'x');
+  auto writer = Draft("");
+  write_back_error = ENOSYS;  // Then fsync does it all.
+  EXPECT_THAT(writer->Append(large), IsOk());
+  write_back_error = ENOSPC;
+  EXPECT_THAT(writer->Append("a little more"), IsOk());
+  EXPECT_THAT(writer->Append(large), FailsWith("No space left"));
+  write_back_error = 0;
 }
 
 }  // namespace
