@@ -376,7 +376,6 @@ pb::JobStatus Coordinator::Status(int most_evaluations) const {
   std::string message = committer_.warning();
   if (message.empty()) message = stalls_.cause();
   if (message.empty()) message = workload_->Notice();
-  if (message.empty()) message = WhyTooFewCopies(job_);
   return StatusOf(job_, *workload_, message, most_evaluations);
 }
 

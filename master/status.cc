@@ -73,6 +73,22 @@ void DescribeStored(const pb::CommitRecord& commit_record, pb::JobStatus& status
   if (commit_record.has_best()) status.set_best_model_version(commit_record.best().version());
 }
 
+// Empty unless some partitions have one copy where they should have two, and none is on its way.
+std::string WhyTooFewCopies(const JobState& job, const pb::JobStatus::Copies& copies) {
+  if (copies.single() == copies.coming()) return "";
+  const int staying = CountStaying(job.members.ps());
+  const char* why = job.replicas().ps() == 1 ? "two copies need two ps; raise spec.ps.replicas"
+                    : staying < job.replicas().ps() ? "the job is short of ps"
+                    : job.placement->has_failed_to_copy()
+                        ? "copying fails; the events say why"
+                        : "the ps have no memory for more; raise their limit or their number";
+  return absl::StrFormat("%s only one copy, since %s",
+                         copies.single() == 1
+                             ? "1 partition has"
+                             : absl::StrFormat("%d partitions have", copies.single()),
+                         why);
+}
+
 }  // namespace
 
 pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std::string& message,
@@ -95,7 +111,10 @@ pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std:
   status.set_phase(has_begun ? pb::JobStatus::Running : pb::JobStatus::Pending);
   status.set_activity(std::string(ActivityOf(job, workload)));
   status.set_message(message);
-  if (const auto copies = job.Copies()) *status.mutable_copies() = *copies;
+  if (const auto copies = job.Copies()) {
+    *status.mutable_copies() = *copies;
+    if (message.empty()) status.set_message(WhyTooFewCopies(job, *copies));
+  }
   if (Stage* stage = workload.stage())
     status.mutable_tasks()->set_running(stage->scheduler().running());
   return status;
@@ -106,22 +125,6 @@ std::string_view ActivityOf(const JobState& job, const Workload& workload) {
   if (job.replicas().workers() == 0 && job.members.workers().empty()) return "paused";
   if (job.placement && job.placement->routes().owners().empty()) return "restoring";
   return workload.Activity();
-}
-
-std::string WhyTooFewCopies(const JobState& job) {
-  const std::optional<pb::JobStatus::Copies> copies = job.Copies();
-  if (!copies || copies->single() == copies->coming()) return "";
-  const int staying = CountStaying(job.members.ps());
-  const char* why = job.replicas().ps() == 1 ? "two copies need two ps; raise spec.ps.replicas"
-                    : staying < job.replicas().ps() ? "the job is short of ps"
-                    : job.placement->has_failed_to_copy()
-                        ? "copying fails; the events say why"
-                        : "the ps have no memory for more; raise their limit or their number";
-  return absl::StrFormat("%s only one copy, since %s",
-                         copies->single() == 1
-                             ? "1 partition has"
-                             : absl::StrFormat("%d partitions have", copies->single()),
-                         why);
 }
 
 pb::PartitionMap PartitionMapOf(const JobState& job) {

@@ -15,9 +15,6 @@ pb::JobStatus StatusOf(const JobState& job, const Workload& workload, const std:
 
 std::string_view ActivityOf(const JobState& job, const Workload& workload);
 
-// Empty unless some partitions have one copy where they should have two, and none is on its way.
-std::string WhyTooFewCopies(const JobState& job);
-
 pb::PartitionMap PartitionMapOf(const JobState& job);
 
 }  // namespace shoal

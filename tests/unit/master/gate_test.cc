@@ -140,6 +140,31 @@ TEST_F(GateTest, AnExpectedShareGuardsTheVeryFirstRecords) {
   }
 }
 
+TEST(GateOfOtherTasksTest, ARegressionMaySwingOnlyWhileItIsWorseThanAConstant) {
+  const RunningScores running(Objective{Objective::Task::kRegression, 1});
+  Gate gate(running, {}, {});
+  std::vector<double> sums(running.size());
+  const auto is_shut_by = [&](float error, int batches) {
+    bool was_shut = false;
+    for (int batch = 0; batch < batches; ++batch) {
+      std::vector<float> labels;
+      std::vector<float> scores;
+      for (int i = 0; i < 600; ++i)
+        scores.push_back(labels.emplace_back(static_cast<float>(i % 3)) + error);
+      const std::vector<float> weights(labels.size(), 1);
+      std::vector<double> more;
+      running.Measure({.labels = labels, .weights = weights}, scores, more);
+      std::ranges::transform(more, sums, sums.begin(), std::plus());
+      gate.Observe(sums);
+      was_shut = was_shut || !gate.Objection().empty();
+    }
+    return was_shut;
+  };
+  for (const float error : {3.0F, 6.0F, 2.0F, 5.0F}) EXPECT_FALSE(is_shut_by(error, 4)) << error;
+  EXPECT_FALSE(is_shut_by(0.3F, 300));
+  EXPECT_TRUE(is_shut_by(0.6F, 20));
+}
+
 TEST(GateOfOtherTasksTest, LabelsThatBecomeAllAlikeKeepItShutThoughTheyAreLearnt) {
   for (const Objective& objective :
        {Objective{Objective::Task::kRegression, 1}, Objective{Objective::Task::kMulticlass, 3}}) {
