@@ -43,8 +43,7 @@ void AddEncoding(CLI::App& app, std::string& encoding, const std::string& by_def
 }
 
 absl::Status CheckLogFormat() {
-  const char* given = std::getenv(kLogFormatVariable);
-  const std::string_view format = given != nullptr ? given : "";
+  const std::string format = EnvironmentValue(kLogFormatVariable);
   if (format.empty() || format == "text" || LogsAreJson()) return absl::OkStatus();
   return Invalid("%s: must be text or json, but is %s", kLogFormatVariable, Quoted(format));
 }

@@ -1,10 +1,9 @@
 #include "cli/job_client.h"
 
-#include <cstdlib>
-
 #include "absl/time/clock.h"
 #include "lib/base/backoff.h"
 #include "lib/base/clock.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
 #include "lib/net/certificates.h"
@@ -26,15 +25,14 @@ absl::StatusOr<Endpoint> Locate(const std::string& run) {
 }
 
 std::string TokenFor(const Endpoint& endpoint) {
-  const char* given = std::getenv(kTokenVariable);
-  return endpoint.token.empty() && given != nullptr ? given : endpoint.token;
+  return endpoint.token.empty() ? EnvironmentValue(kTokenVariable) : endpoint.token;
 }
 
 // With SHOAL_TLS, https trusts the job's own authority in place of the system's.
 absl::StatusOr<HttpResponse> Exchange(const std::string& url, const HttpRequest& request) {
   HttpClient::Options options{.timeout = kTimeout};
-  const char* folder = std::getenv(kTlsVariable);
-  if (url.starts_with("https://") && folder != nullptr && *folder != '\0') {
+  const std::string folder = EnvironmentValue(kTlsVariable);
+  if (url.starts_with("https://") && !folder.empty()) {
     options.ca_file = JoinPath(folder, "ca.crt");
     options.server_name = kTlsName;
     SHOAL_RETURN_IF_ERROR(Within(kTlsVariable, LocalFileSystem().Stat(options.ca_file).status()));

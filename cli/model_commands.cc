@@ -230,8 +230,8 @@ Exit Serve::Execute() const {
   absl::Status usage = CheckChoice(model);
   usage.Update(Within("--listen", address.status()));
   // A Secret that was made from a file often ends with a line break.
-  const char* const variable = requires_token ? std::getenv(kTokenVariable) : nullptr;
-  const std::string token(absl::StripAsciiWhitespace(variable == nullptr ? "" : variable));
+  const std::string token(
+      absl::StripAsciiWhitespace(requires_token ? EnvironmentValue(kTokenVariable) : ""));
   if (requires_token && token.empty())
     usage.Update(Invalid("--require-token: put the token into the variable %s", kTokenVariable));
   if (!usage.ok()) return Finish(usage, Exit::kBadUsage);

@@ -28,8 +28,8 @@ Command& ThisCommand() {
 
 // A wheel's command names its environment's Python.
 std::string ChoosePython() {
-  const char* const chosen = std::getenv("SHOAL_PYTHON");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+  const std::string chosen = EnvironmentValue("SHOAL_PYTHON");
+  return chosen.empty() ? "python3" : chosen;
 }
 
 bool HasThePackage(const std::string& python) {

@@ -5,6 +5,7 @@
 #include "cli/manifest.h"
 #include "cli/models.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 #include "lib/net/certificates.h"
@@ -24,8 +25,8 @@ template <typename Prepare>
 Exit RunRole(const std::string& name, Prepare prepare) {
   SetLogName(name);
   AllowManyConnections();
-  const char* token = std::getenv(kTokenVariable);
-  if (token == nullptr || *token == '\0') {
+  const std::string token = EnvironmentValue(kTokenVariable);
+  if (token.empty()) {
     return Finish(
         Invalid("set %s to a secret that all of the job's processes share", kTokenVariable),
         Exit::kBadUsage);

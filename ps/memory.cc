@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
 #include "absl/strings/numbers.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/spec/member_name.h"
 
@@ -26,9 +26,9 @@ int64_t AnonymousBytes() {
 }  // namespace
 
 int64_t MemoryLimit() {
-  const char* text = std::getenv(kMemoryLimitVariable);
+  const std::string text = EnvironmentValue(kMemoryLimitVariable);
   int64_t limit = 0;
-  if (text == nullptr || (absl::SimpleAtoi(text, &limit) && limit >= 0)) return limit;
+  if (text.empty() || (absl::SimpleAtoi(text, &limit) && limit >= 0)) return limit;
   LogWarning("%s is %s, which is no number of bytes; going on without a limit",
              kMemoryLimitVariable, Quoted(text));
   return 0;

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/io/s3.h"
 #include "lib/io/s3_client.h"
@@ -239,7 +240,7 @@ std::string CaFile() {
 
 std::string FirstSet(std::initializer_list<const char*> variables) {
   for (const char* variable : variables) {
-    if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') return value;
+    if (std::string value = EnvironmentValue(variable); !value.empty()) return value;
   }
   return "";
 }

@@ -1,10 +1,10 @@
 #include "lib/member/member_metrics.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/metrics/metric_set.h"
 #include "lib/net/access.h"
@@ -53,8 +53,8 @@ HttpResponse MetricsOf(const pb::Report& report) {
 }  // namespace
 
 MemberMetrics::MemberMetrics(std::string token) : token_(std::move(token)) {
-  const char* address = std::getenv(kMetricsVariable);
-  if (address == nullptr || *address == '\0') return;
+  const std::string address = EnvironmentValue(kMetricsVariable);
+  if (address.empty()) return;
   if (const absl::Status listens = Listen(address); !listens.ok())
     LogWarning("serving no metrics: %s: %s", kMetricsVariable, listens.message());
 }

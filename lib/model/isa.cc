@@ -1,8 +1,8 @@
 #include "lib/model/isa.h"
 
-#include <cstdlib>
 #include <vector>
 
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/base/text.h"
 
@@ -22,8 +22,7 @@ std::span<const Isa> AllIsas() {
 }
 
 absl::StatusOr<Isa> ChooseIsa(const std::string& demanded) {
-  const char* variable = std::getenv(kIsaVariable);
-  const std::string forced = variable != nullptr ? variable : "";
+  const std::string forced = EnvironmentValue(kIsaVariable);
   const std::string source = demanded.empty() ? kIsaVariable : "this sync job's instruction set";
   if (!demanded.empty() && !forced.empty() && demanded != forced) {
     return Invalid("%s is %s, and another would change its bits, but %s is %s; unset it", source,

@@ -4,11 +4,11 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "lib/base/process.h"
 #include "lib/base/random.h"
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
@@ -104,8 +104,8 @@ absl::Status CheckKey(const std::string& key, STACK_OF(X509) * chain) {
 }
 
 absl::StatusOr<std::optional<Certificates>> ReadFromEnvironment() {
-  const char* folder = std::getenv(kTlsVariable);
-  if (folder == nullptr || *folder == '\0') return std::nullopt;
+  const std::string folder = EnvironmentValue(kTlsVariable);
+  if (folder.empty()) return std::nullopt;
   Certificates certificates;
   for (const auto& [name, text] : kCertificateFiles) {
     absl::StatusOr<std::string> read = LocalFileSystem().ReadAll(JoinPath(folder, name));

@@ -37,9 +37,8 @@ std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string
 
 absl::StatusOr<std::string> FindProgram(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
-  const char* folders = std::getenv("PATH");
-  for (const absl::string_view folder :
-       absl::StrSplit(is_path || folders == nullptr ? "" : folders, ':')) {
+  const std::string folders = is_path ? "" : EnvironmentValue("PATH");
+  for (const absl::string_view folder : absl::StrSplit(folders, ':')) {
     std::string path =
         is_path ? name : (std::filesystem::path(std::string(folder)) / name).string();
     if (std::error_code error; (is_path || !folder.empty()) &&

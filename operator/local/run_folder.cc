@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "lib/base/backoff.h"
 #include "lib/base/hash.h"
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/checkpoint/output.h"
 #include "lib/io/file_system.h"
@@ -32,10 +33,9 @@ std::string ReadLine(const std::string& folder, const char* name) {
 
 std::string RunFolder::For(const std::string& output) {
   if (!IsOnS3(output)) return output;
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  const std::string root =
-      cache != nullptr ? cache : JoinPath(home != nullptr ? home : "/tmp", ".cache");
+  const std::string cache = EnvironmentValue("XDG_CACHE_HOME");
+  const std::string home = EnvironmentValue("HOME");
+  const std::string root = cache.empty() ? JoinPath(home.empty() ? "/tmp" : home, ".cache") : cache;
   return JoinPath(root, absl::StrFormat("shoal/running/%016x", HashBytes(JoinPath(output, ""))));
 }
 

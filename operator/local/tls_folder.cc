@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "lib/base/process.h"
 #include "lib/base/status.h"
 #include "lib/io/file_system.h"
 #include "lib/net/certificates.h"
@@ -15,8 +16,8 @@ TlsFolder::~TlsFolder() {
 }
 
 absl::Status TlsFolder::Create() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string parent = chosen != nullptr && *chosen == '/' ? chosen : "/tmp";
+  const std::string chosen = EnvironmentValue("TMPDIR");
+  const std::string parent = chosen.starts_with('/') ? chosen : "/tmp";
   std::string path = JoinPath(parent, "shoal-tls-XXXXXX");
   if (mkdtemp(path.data()) == nullptr)
     return SystemError("make a folder for the job's certificates in " + parent);
