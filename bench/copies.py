@@ -17,7 +17,7 @@ COPIES = (1, 2)
 PS = 4
 ROWS = 14_000_000  # Of 144 bytes.
 SAMPLES = 12_000_000
-REPEATS = 3  # Of the files, so that no epoch ends while it measures.
+REPEATS = 8  # Of the files, so that no epoch ends while it measures.
 SECONDS_BETWEEN_KILLS = 10
 KILLS = 6
 
@@ -84,6 +84,8 @@ def recovery(mode: str, copies: int) -> Recovery:
             calm = rate(job, None)
             kills: list[float] = []
             stormy = rate(job, kills)
+            if job.wait_for(bool)["records"]["trained"] >= REPEATS * SAMPLES:
+                raise RuntimeError("an epoch has ended, which pauses training; raise REPEATS")
             return Recovery(max(kills), calm, stormy)
 
 

@@ -23,6 +23,7 @@ TORCH: Json = {
     "entrypoint": f"{ROOT}/examples/torch/deepfm.py:build",
     "args": {"dim": 16, "hidden": [256, 128]},
 }
+AUTOCAST = TORCH | {"entrypoint": f"{ROOT}/bench/autocast_deepfm.py:build"}
 
 
 def run_shoal(data: Path, model: str, /, **more: Json) -> Result:
@@ -47,11 +48,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
-    os.environ |= {"SHOAL_PYTHON": sys.executable, "PYTHONPATH": str(ROOT / "python")}
+    os.environ |= {"SHOAL_PYTHON": sys.executable, "PYTHONPATH": f"{ROOT}/python:{ROOT}"}
     data = workloads.reference()
     programs = {
         "built in": lambda: run_shoal(data, "deepfm"),
         "torch model": lambda: run_shoal(data, "torch", model={"torch": TORCH}),
+        "with autocast": lambda: run_shoal(data, "torch", model={"torch": AUTOCAST}),
     }
     if workloads.PEER_SCRIPTS.exists():
         programs["PyTorch alone"] = lambda: run_peer(data)

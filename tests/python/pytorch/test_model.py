@@ -100,6 +100,18 @@ def test_a_table_fetches_only_what_it_looks_up_and_sums_the_gradients_of_its_cal
     assert gradient == {11: 3, 12: 3, 21: 1, 22: 1}
 
 
+def test_a_module_may_compute_in_bfloat16(build):
+    def forward(net, batch):
+        with torch.autocast("cpu", torch.bfloat16):
+            return net.scale(net.rows(batch.id("user")))
+
+    net = Net(forward, rows=Embedding(1), scale=nn.Linear(1, 1, bias=False))
+    nn.init.constant_(net.scale.weight, 2.001)  # In bfloat16 that is 2.
+    scores, _, gradient = step(build(net, lambda scores, labels: scores))
+    assert scores == [22, 24]
+    assert gradient == {11: 2, 12: 2}
+
+
 def test_layers_of_the_same_features_share_a_table(build):
     def forward(net, batch):
         user = batch.id("user")
