@@ -147,10 +147,12 @@ TEST(GateOfOtherTasksTest, ARegressionMaySwingOnlyWhileItIsWorseThanAConstant) {
   const auto is_shut_by = [&](float error, int batches) {
     bool was_shut = false;
     for (int batch = 0; batch < batches; ++batch) {
-      std::vector<float> labels;
-      std::vector<float> scores;
-      for (int i = 0; i < 600; ++i)
-        scores.push_back(labels.emplace_back(static_cast<float>(i % 3)) + error);
+      std::vector<float> labels(600);
+      std::vector<float> scores(labels.size());
+      for (size_t i = 0; i < labels.size(); ++i) {
+        labels[i] = static_cast<float>(i % 3);
+        scores[i] = labels[i] + error;
+      }
       const std::vector<float> weights(labels.size(), 1);
       std::vector<double> more;
       running.Measure({.labels = labels, .weights = weights}, scores, more);
