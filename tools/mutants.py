@@ -58,7 +58,8 @@ MUTANTS = (
         "ps/held_partition.h",
         "number_ == ownership &&",
         "ownership != 0 &&",
-        [PROGRAM_SEEDS],
+        # The simulator needs some thousands of seeds to meet such a request.
+        [tests("HostTest.*"), *ANY_CHECK],
     ),
     Mutant(
         "rule-2-thaw",
